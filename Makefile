@@ -1,0 +1,60 @@
+# `make help` lists the targets. Everything is built under build/.
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wvla -Wformat=2 \
+	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wundef $(if $(WERROR),-Werror)
+# No fused multiply-add: results must not depend on the processor or the compiler.
+LANGUAGE := -std=c11 -D_XOPEN_SOURCE=700 -ffp-contract=off -I. -I$(BUILD)/gen
+SANITIZERS := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer
+LIBRARIES := -lgsl -lgslcblas -lcjson -lz -lm -ldl -pthread
+
+LAYERS := $(wildcard sim models traces scenarios analysis)
+SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
+MAIN := $(wildcard analysis/cli/main.c)
+PROGRAM_SOURCES := $(filter-out $(MAIN),$(SOURCES))
+LIBRARY_SOURCES := $(filter sim/%,$(SOURCES))
+
+# Files that must exist before anything compiles. tools/*.mk add to the list.
+GENERATED :=
+include tools/generate.mk
+include $(filter-out tools/generate.mk,$(sort $(wildcard tools/*.mk)))
+
+.PHONY: all clean help
+all: $(if $(MAIN),$(BUILD)/kvsim) $(BUILD)/libkvsim.a ## build build/kvsim and build/libkvsim.a
+
+# $(1): the variant's folder; $(2): the variable that holds its flags.
+define VARIANT
+$(1)/obj/%.o: %.c | $$(GENERATED)
+	@mkdir -p $$(@D)
+	$$(QUIET)$$(CC) $$(LANGUAGE) $$(WARNINGS) $$(CPPFLAGS) $$($(2)) -MMD -MP -c $$< -o $$@
+
+$(1)/program.a: $$(PROGRAM_SOURCES:%.c=$(1)/obj/%.o)
+	@rm -f $$@ && $$(AR) qcsT $$@ $$^
+
+$(1)/kvsim: $(1)/obj/$$(MAIN:.c=.o) $(1)/program.a
+	$$(QUIET)$$(CC) $$($(2)) $$(LDFLAGS) $$^ $$(LIBRARIES) -o $$@
+
+$(1)/tests/%: $(1)/obj/tests/%.o $$(TEST_SUPPORT:%.c=$(1)/obj/%.o) $(1)/program.a
+	@mkdir -p $$(@D)
+	$$(QUIET)$$(CC) $$($(2)) $$(LDFLAGS) $$^ -lcmocka $$(LIBRARIES) -o $$@
+
+-include $$(shell find $(1)/obj -name '*.d' 2>/dev/null)
+endef
+QUIET = $(if $(V),,@echo '  $@';)
+$(eval $(call VARIANT,$(BUILD),CFLAGS))
+$(eval $(call VARIANT,$(BUILD)/sanitize,SANITIZERS))
+
+$(BUILD)/libkvsim.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
+	$(QUIET)rm -f $@ && $(AR) qcs $@ $^
+
+clean: ## remove everything that was built
+	rm -rf $(BUILD) compile_commands.json
+
+help: ## list the targets
+	@sed -n 's/^\([a-z_.-]*\):.*## \(.*\)/\1|\2/p' Makefile tools/*.mk | sort | \
+		awk -F'|' '{printf "  make %-22s %s\n", $$1, $$2}'

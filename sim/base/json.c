@@ -1,0 +1,135 @@
+#include "sim/base/json.h"
+
+#include <errno.h>
+#include <string.h>
+
+static void delete_document(void *document)
+{
+    cJSON_Delete(document);
+}
+
+static bool fail_at(const char *name, const char *text, const char *place, KvsimError *error)
+{
+    size_t line = 1;
+    const char *line_start = text;
+    for (const char *at = text; at < place; at++) {
+        if (*at == '\n') {
+            line++;
+            line_start = at + 1;
+        }
+    }
+    return FAIL(error,
+                "%s: line %zu, column %zu: not valid JSON; look for a missing or extra comma, "
+                "quote or bracket",
+                name, line, (size_t)(place - line_start) + 1);
+}
+
+bool json_parse(Arena *arena, const char *name, const char *text, size_t length, cJSON **document,
+                KvsimError *error)
+{
+    const char *end = text;
+    errno = 0;
+    cJSON *parsed = cJSON_ParseWithLengthOpts(text, length, &end, false);
+    if (parsed == NULL && errno != ENOMEM) {
+        return fail_at(name, text, end, error);
+    }
+    *document = arena_defer(arena, delete_document, parsed);
+    while (end < text + length && *end != '\0' && strchr(" \t\r\n", *end) != NULL) {
+        end++;
+    }
+    return end == text + length || fail_at(name, text, end, error);
+}
+
+cJSON *json_object(Arena *arena)
+{
+    return arena_defer(arena, delete_document, cJSON_CreateObject());
+}
+
+static NEVER_NULL cJSON *attach(Arena *arena, cJSON *parent, const char *key, cJSON *item)
+{
+    if (item == NULL || !(key != NULL ? cJSON_AddItemToObject(parent, key, item)
+                                      : cJSON_AddItemToArray(parent, item))) {
+        cJSON_Delete(item);
+        arena_out_of_memory(arena);
+    }
+    return item;
+}
+
+cJSON *json_add_object(Arena *arena, cJSON *parent, const char *key)
+{
+    return attach(arena, parent, key, cJSON_CreateObject());
+}
+
+cJSON *json_add_array(Arena *arena, cJSON *parent, const char *key)
+{
+    return attach(arena, parent, key, cJSON_CreateArray());
+}
+
+cJSON *json_add_copy(Arena *arena, cJSON *parent, const char *key, const cJSON *value)
+{
+    return attach(arena, parent, key,
+                  value != NULL ? cJSON_Duplicate(value, true) : cJSON_CreateNull());
+}
+
+void json_add_number(Arena *arena, cJSON *parent, const char *key, double value)
+{
+    /* cJSON converts every number to an int as well, which is undefined for NaN. */
+    attach(arena, parent, key,
+           __builtin_isfinite(value) ? cJSON_CreateNumber(value) : cJSON_CreateNull());
+}
+
+void json_add_integer(Arena *arena, cJSON *parent, const char *key, int64_t value)
+{
+    json_add_number(arena, parent, key, (double)value);
+}
+
+void json_add_string(Arena *arena, cJSON *parent, const char *key, const char *value)
+{
+    attach(arena, parent, key, value != NULL ? cJSON_CreateString(value) : cJSON_CreateNull());
+}
+
+void json_add_bool(Arena *arena, cJSON *parent, const char *key, bool value)
+{
+    attach(arena, parent, key, cJSON_CreateBool(value));
+}
+
+static const cJSON *member(const cJSON *object, const char *key, size_t length)
+{
+    for (const cJSON *item = cJSON_IsObject(object) ? object->child : NULL; item != NULL;
+         item = item->next) {
+        if (strncmp(item->string, key, length) == 0 && item->string[length] == '\0') {
+            return item;
+        }
+    }
+    return NULL;
+}
+
+const cJSON *json_at(const cJSON *object, const char *path)
+{
+    for (;;) {
+        const size_t length = strcspn(path, ".");
+        object = member(object, path, length);
+        if (path[length] == '\0') {
+            return object;
+        }
+        path += length + 1;
+    }
+}
+
+double json_number_at(const cJSON *object, const char *path, double fallback)
+{
+    const cJSON *item = json_at(object, path);
+    return item != NULL && cJSON_IsNumber(item) ? item->valuedouble : fallback;
+}
+
+const char *json_string_at(const cJSON *object, const char *path, const char *fallback)
+{
+    const cJSON *item = json_at(object, path);
+    return item != NULL && cJSON_IsString(item) ? item->valuestring : fallback;
+}
+
+const char *json_print(Arena *arena, const cJSON *document, bool indented)
+{
+    return arena_defer(arena, cJSON_free,
+                       indented ? cJSON_Print(document) : cJSON_PrintUnformatted(document));
+}
