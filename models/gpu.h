@@ -1,0 +1,24 @@
+/* A GPU's datasheet. */
+#ifndef MODELS_GPU_H
+#define MODELS_GPU_H
+
+#include "sim/base/arena.h"
+
+typedef struct {
+    const char *name;
+    const char *description;
+    int64_t memory_bytes; /* as CUDA reports it, which is less than nvidia-smi does */
+    double bandwidth_bytes_per_s;
+    double fp16_flops, fp8_flops, int8_flops; /* dense; 0 where it has no such units */
+    bool has_bfloat16;
+    double host_bytes_per_s; /* one way */
+    const char *link;        /* to the other GPUs of a replica */
+    double link_bytes_per_s; /* one way */
+    bool link_is_pcie;
+    int32_t max_num_seqs, max_num_batched_tokens; /* what `vllm serve` defaults to on it */
+} Gpu;
+
+bool gpu_parse(Arena *arena, const char *name, const char *text, size_t length, Gpu *gpu,
+               KvsimError *error);
+
+#endif
