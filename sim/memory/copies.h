@@ -1,0 +1,57 @@
+/* The cached blocks of one pool: the copies that hang on the prefix tree's nodes, and the order in
+ * which the eviction part would give them up.
+ *
+ * Two requests can compute the same blocks, so a node may have several copies; they are never
+ * merged. A copy is in one of the queues exactly when it is a leaf: idle, and either without cached
+ * children or with another copy to stand in for it. So what is cached always starts at the root. */
+#ifndef SIM_MEMORY_COPIES_H
+#define SIM_MEMORY_COPIES_H
+
+#include "sim/base/heap.h"
+#include "sim/memory/tree.h"
+#include "sim/policy.h"
+
+typedef struct Copy {
+    KvsimRun run; /* first, so that a run is its copy */
+    Node *node;
+    struct Copy *newer;
+    struct Copy *above; /* what it was last split from; good for those who pinned it before that */
+    int64_t ready_ns;   /* when a transfer has filled it */
+    int32_t pins;
+    int32_t queue;
+    HeapLink leaf;
+} Copy;
+
+typedef struct {
+    Arena *arena;
+    Tree tree;
+    Slab slab;
+    Heap *queues;
+    int32_t queue_count;
+    const KvsimEviction *eviction;
+    void *state; /* the eviction part's */
+} Copies;
+
+void copies_init(Copies *copies, Arena *arena, const KvsimEviction *eviction);
+
+/* Adds the newest copy of a node, pinned once. */
+NEVER_NULL Copy *copies_add(Copies *copies, Node *node);
+/* Splits a node and its copies, and returns the new parent. */
+NEVER_NULL Node *copies_split(Copies *copies, Node *node, int32_t block);
+/* Removes the last blocks of a leaf. */
+void copies_trim(Copies *copies, Copy *leaf, int32_t blocks);
+
+/* Queues the copy under a fresh rank if it is a leaf, and takes it out if not. */
+void copies_rank(Copies *copies, Copy *copy);
+void copies_rank_all(Copies *copies);
+Copy *copies_lowest(const Copies *copies, int32_t queue);
+/* The leaf that the eviction part gives up next. There must be an idle copy. */
+NEVER_NULL Copy *copies_choose(Copies *copies);
+
+static inline bool copy_is_leaf(const Copy *copy)
+{
+    const Node *node = copy->node;
+    return copy->pins == 0 && (node->stored_children == 0 || node->copies->newer != NULL);
+}
+
+#endif

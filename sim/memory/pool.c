@@ -1,0 +1,321 @@
+#include "sim/memory/pool.h"
+
+#include "sim/base/numbers.h"
+
+/* What a user pinned in one node. Later splits leave a chain from `copy` up to `first_block`. */
+typedef struct Piece {
+    struct Piece *above;
+    Copy *copy;
+    int32_t first_block;
+} Piece;
+
+struct EmptyRun {
+    EmptyRun *newer;
+    int64_t blocks;
+    int64_t released_order;
+};
+
+void pool_init(Pool *pool, Arena *arena, int64_t blocks, const KvsimEviction *eviction,
+               const int64_t *now_ns)
+{
+    *pool = (Pool){
+        .now_ns = now_ns,
+        .total_blocks = blocks,
+        .free_blocks = blocks,
+        .empty_blocks = blocks,
+        .pieces = slab_of(arena, sizeof(Piece)),
+        .empty_runs = slab_of(arena, sizeof(EmptyRun)),
+        .settled_ns = *now_ns,
+    };
+    copies_init(&pool->copies, arena, eviction);
+}
+
+static int64_t evict(Pool *pool, Copy *leaf, int64_t most_blocks)
+{
+    const int32_t blocks = (int32_t)MIN(most_blocks, leaf->run.blocks);
+    if (pool->before_eviction != NULL) {
+        pool->before_eviction(pool->eviction_context, leaf->node->path, leaf->node->end);
+    }
+    pool->idle_blocks -= blocks;
+    copies_trim(&pool->copies, leaf, blocks);
+    return blocks;
+}
+
+static int64_t use_oldest_empty(Pool *pool, int64_t most_blocks)
+{
+    EmptyRun *run = pool->oldest_empty;
+    const int64_t blocks = MIN(most_blocks, run->blocks);
+    run->blocks -= blocks;
+    if (run->blocks == 0) {
+        pool->oldest_empty = run->newer;
+        slab_give(&pool->empty_runs, run);
+    }
+    return blocks;
+}
+
+static void find_owed_blocks(Pool *pool)
+{
+    const int64_t empty = MIN(pool->owed_blocks, pool->empty_blocks);
+    int64_t owed = pool->owed_blocks - empty;
+    pool->empty_blocks -= empty;
+    pool->owed_blocks = 0;
+    while (owed > 0) {
+        const EmptyRun *queued = pool->oldest_empty;
+        Copy *leaf = queued == NULL || pool->idle_blocks > 0 ? copies_choose(&pool->copies) : NULL;
+        if (leaf == NULL ||
+            (queued != NULL && queued->released_order <= leaf->run.released_order)) {
+            owed -= use_oldest_empty(pool, owed);
+        } else {
+            const int64_t evicted = evict(pool, leaf, owed);
+            pool->evictions += evicted;
+            owed -= evicted;
+        }
+    }
+}
+
+void pool_settle(Pool *pool)
+{
+    const int64_t idle_before = pool->idle_blocks;
+    if (pool->owed_blocks > 0) {
+        find_owed_blocks(pool);
+    }
+    if (*pool->now_ns > pool->settled_ns) {
+        pool->idle_block_ns += 0.5 * (double)(idle_before + pool->idle_blocks) *
+                               (double)(*pool->now_ns - pool->settled_ns);
+        pool->settled_ns = *pool->now_ns;
+    }
+}
+
+Match pool_match(Pool *pool, Path *path, int32_t limit, int64_t ready_by_ns)
+{
+    pool_settle(pool);
+    Match match = {0};
+    Walk walk = tree_walk_from(&pool->copies.tree.root, path);
+    while (match.blocks < limit && match.blocks == walk.node->end) {
+        int32_t end = 0;
+        Node *node = tree_next(&pool->copies.tree, &walk, limit, &end);
+        if (node == NULL || node->copies == NULL || node->copies->ready_ns > ready_by_ns) {
+            break;
+        }
+        match.idle_blocks += node->copies->pins == 0 ? end - match.blocks : 0;
+        match.ready_ns = MAX(match.ready_ns, node->copies->ready_ns);
+        match.blocks = end;
+        walk.node = node;
+    }
+    return match;
+}
+
+/* Moves on to a node that lies wholly on the path and within `limit`, making one if need be. */
+static Node *descend(Pool *pool, Walk *walk, int32_t limit)
+{
+    int32_t end = limit;
+    Node *node = tree_next(&pool->copies.tree, walk, limit, &end);
+    if (node == NULL) {
+        node = tree_grow(&pool->copies.tree, walk, limit);
+    } else if (end < node->end) {
+        node = copies_split(&pool->copies, node, end);
+    }
+    return walk->node = node;
+}
+
+static void hold(Pool *pool, Holding *holding, Copy *copy)
+{
+    Piece *piece = slab_take(&pool->pieces);
+    *piece = (Piece){holding->deepest, copy, copy->run.first_block};
+    *holding = (Holding){piece, copy->node->end};
+}
+
+void pool_pin(Pool *pool, Holding *holding, Path *path, int32_t blocks, const KvsimJob *job)
+{
+    pool_settle(pool);
+    Copies *copies = &pool->copies;
+    Walk walk = tree_walk_from(&copies->tree.root, path);
+    while (holding->blocks < blocks) {
+        Copy *copy = descend(pool, &walk, blocks)->copies;
+        if (copy->pins++ == 0) {
+            pool->idle_blocks -= copy->run.blocks;
+            pool->free_blocks -= copy->run.blocks;
+            copies_rank(copies, copy);
+        }
+        copy->run.hits += copy->run.hits < INT32_MAX;
+        hold(pool, holding, copy);
+        if (copies->eviction->hit != NULL) {
+            copies->eviction->hit(copies->state, &copy->run, job);
+        }
+    }
+}
+
+void pool_store(Pool *pool, Holding *holding, Path *path, int32_t end_block, int64_t ready_ns,
+                const KvsimJob *job)
+{
+    pool_settle(pool);
+    Copies *copies = &pool->copies;
+    Node *start = holding->deepest != NULL ? holding->deepest->copy->node : &copies->tree.root;
+    Walk walk = tree_walk_from(start, path);
+    const int64_t order = ++pool->acts;
+    while (holding->blocks < end_block) {
+        Copy *copy = copies_add(copies, descend(pool, &walk, end_block));
+        copy->ready_ns = ready_ns;
+        copy->run.stored_order = order;
+        copy->run.stored_ns = *pool->now_ns;
+        hold(pool, holding, copy);
+        if (copies->eviction->stored != NULL) {
+            copies->eviction->stored(copies->state, &copy->run, job);
+        }
+    }
+}
+
+static void unpin(Pool *pool, Copy *copy, const KvsimJob *job)
+{
+    if (--copy->pins > 0) {
+        return;
+    }
+    Copies *copies = &pool->copies;
+    pool->idle_blocks += copy->run.blocks;
+    pool->free_blocks += copy->run.blocks;
+    copy->run.released_order = pool->acts;
+    copy->run.released_ns = *pool->now_ns;
+    if (copies->eviction->released != NULL) {
+        copies->eviction->released(copies->state, &copy->run, job);
+    }
+    copies_rank(copies, copy);
+}
+
+static void queue_empty_blocks(Pool *pool, int64_t blocks)
+{
+    EmptyRun *run = slab_take(&pool->empty_runs);
+    *run = (EmptyRun){.blocks = blocks, .released_order = pool->acts};
+    *(pool->oldest_empty != NULL ? &pool->newest_empty->newer : &pool->oldest_empty) = run;
+    pool->newest_empty = run;
+}
+
+void pool_release(Pool *pool, Holding *holding, int64_t private_blocks, const KvsimJob *job)
+{
+    pool_settle(pool);
+    pool->acts++;
+    pool->free_blocks += private_blocks;
+    if (pool->queues_empty_blocks && private_blocks > 0) {
+        queue_empty_blocks(pool, private_blocks);
+    } else {
+        pool->empty_blocks += private_blocks;
+    }
+    for (Piece *piece = holding->deepest, *above = NULL; piece != NULL; piece = above) {
+        Copy *copy = piece->copy;
+        for (; copy->run.first_block > piece->first_block; copy = copy->above) {
+            unpin(pool, copy, job);
+        }
+        unpin(pool, copy, job);
+        above = piece->above;
+        slab_give(&pool->pieces, piece);
+    }
+    *holding = (Holding){0};
+}
+
+void pool_return(Pool *pool, int64_t blocks)
+{
+    pool_settle(pool);
+    pool->free_blocks += blocks;
+    pool->empty_blocks += blocks;
+}
+
+int32_t pool_visit(Pool *pool, Path *path, int32_t blocks, int64_t ready_ns, const KvsimJob *job)
+{
+    const int32_t found = pool_match(pool, path, blocks, KVSIM_NEVER).blocks;
+    Holding holding = {0};
+    pool_pin(pool, &holding, path, found, job);
+    const int32_t added = (int32_t)MIN(blocks - found, pool->free_blocks);
+    pool_take(pool, added);
+    pool_store(pool, &holding, path, found + added, ready_ns, job);
+    pool_release(pool, &holding, 0, job);
+    return found;
+}
+
+void pool_clear(Pool *pool)
+{
+    pool_settle(pool);
+    while (pool->idle_blocks > 0) {
+        Copy *leaf = copies_choose(&pool->copies);
+        pool->idle_blocks -= leaf->run.blocks;
+        pool->empty_blocks += leaf->run.blocks;
+        copies_trim(&pool->copies, leaf, leaf->run.blocks);
+    }
+}
+
+static void change_wanted(Pool *pool, Node *node, int32_t change)
+{
+    const bool was_wanted = node->wanted > 0;
+    node->wanted += change;
+    if (!was_wanted) {
+        node->wanted_order = pool->acts;
+    }
+    for (Copy *copy = node->copies; copy != NULL; copy = copy->newer) {
+        copy->run.wanted = node->wanted;
+        copy->run.wanted_order = node->wanted_order;
+        if (was_wanted != (node->wanted > 0)) {
+            copies_rank(&pool->copies, copy);
+        }
+    }
+}
+
+Node *pool_want(Pool *pool, Path *path, int32_t blocks)
+{
+    pool_settle(pool);
+    pool->acts++;
+    Walk walk = tree_walk_from(&pool->copies.tree.root, path);
+    while (walk.node->end < blocks) {
+        change_wanted(pool, descend(pool, &walk, blocks), 1);
+    }
+    return walk.node;
+}
+
+void pool_unwant(Pool *pool, Node *end)
+{
+    pool_settle(pool);
+    for (Node *node = end; node->parent != NULL; node = node->parent) {
+        change_wanted(pool, node, -1);
+    }
+    tree_prune(&pool->copies.tree, end);
+}
+
+static bool audit_node(const Node *node, KvsimError *error)
+{
+    if (node->start != node->parent->end || node->end <= node->start) {
+        return FAIL(error, "a node does not continue its parent");
+    }
+    if (node->copies != NULL && node->parent->parent != NULL && node->parent->copies == NULL) {
+        return FAIL(error, "a cached block has lost the block before it");
+    }
+    for (const Copy *copy = node->copies; copy != NULL; copy = copy->newer) {
+        if (copy_is_leaf(copy) != heap_holds(&copy->leaf)) {
+            return FAIL(error, "the eviction queues do not hold exactly the idle leaves");
+        }
+    }
+    return true;
+}
+
+bool pool_audit(const Pool *pool, int64_t *pinned_blocks, int64_t *pin_count, KvsimError *error)
+{
+    const Tree *tree = &pool->copies.tree;
+    int64_t idle = 0;
+    *pinned_blocks = *pin_count = 0;
+    for (size_t i = 0; i < tree->bucket_count; i++) {
+        for (const Node *node = tree->buckets[i]; node != NULL; node = node->same_bucket) {
+            if (!audit_node(node, error)) {
+                return false;
+            }
+            for (const Copy *copy = node->copies; copy != NULL; copy = copy->newer) {
+                *(copy->pins > 0 ? pinned_blocks : &idle) += node->end - node->start;
+                *pin_count += (int64_t)copy->pins * (node->end - node->start);
+            }
+        }
+    }
+    int64_t empty = pool->empty_blocks;
+    for (const EmptyRun *run = pool->oldest_empty; run != NULL; run = run->newer) {
+        empty += run->blocks;
+    }
+    if (idle != pool->idle_blocks || pool->free_blocks < 0 ||
+        idle + empty - pool->owed_blocks != pool->free_blocks) {
+        return FAIL(error, "cached and empty blocks do not add up to the free ones");
+    }
+    return true;
+}

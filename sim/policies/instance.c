@@ -1,0 +1,234 @@
+#include "sim/policies/instance.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "sim/base/numbers.h"
+#include "sim/base/random.h"
+
+/* A timer that is set again and again cannot stop the clock. */
+#define SHORTEST_TIMER_NS INT64_C(1000)
+
+static void *allocate(KvsimHost *host, size_t count, size_t item_bytes)
+{
+    return arena_alloc(policy_of(host)->arena, count, item_bytes);
+}
+
+static void release(KvsimHost *host, void *memory)
+{
+    (void)host;
+    arena_free(memory);
+}
+
+static double random_share(KvsimHost *host)
+{
+    Policy *policy = policy_of(host);
+    if (policy->random == NULL) {
+        policy->random =
+            random_stream(policy->arena, policy->setup.seed, "policy", policy->setup.index);
+    }
+    return gsl_rng_uniform(policy->random);
+}
+
+static double parameter(KvsimHost *host, const char *name)
+{
+    const ChosenPart *chosen = ((ActivePart *)host)->chosen;
+    const KvsimParameter *parameters = chosen->part->parameters;
+    for (size_t i = 0; parameters != NULL && parameters[i].name != NULL; i++) {
+        if (strcmp(parameters[i].name, name) == 0) {
+            return chosen->values[i];
+        }
+    }
+    return NAN;
+}
+
+static void *state_of(KvsimHost *host, const KvsimPart *used)
+{
+    const Policy *policy = policy_of(host);
+    for (int32_t i = 0; i < policy->setup.spec->part_count; i++) {
+        if (policy->setup.spec->parts[i].part == used) {
+            return policy->parts[i].state;
+        }
+    }
+    return NULL;
+}
+
+static void *notes(KvsimHost *host, const KvsimJob *job)
+{
+    return (char *)job + ((ActivePart *)host)->notes_offset;
+}
+
+static int64_t now_ns(KvsimHost *host)
+{
+    return *policy_of(host)->setup.now_ns;
+}
+
+KvsimState policy_cache_state(KvsimHost *host)
+{
+    const Policy *policy = policy_of(host);
+    return (KvsimState){
+        .now_ns = now_ns(host),
+        .block_size = policy->setup.block_size,
+        .total_blocks = policy->pool.total_blocks,
+        .free_blocks = policy->pool.free_blocks,
+    };
+}
+
+static void find_next_timer(Policy *policy)
+{
+    policy->next_timer_ns = KVSIM_NEVER;
+    for (int32_t i = 0; i < policy->setup.spec->part_count; i++) {
+        policy->next_timer_ns = MIN(policy->next_timer_ns, policy->parts[i].timer_ns);
+    }
+}
+
+static void wake_at(KvsimHost *host, int64_t time_ns)
+{
+    ((ActivePart *)host)->timer_ns = MAX(time_ns, now_ns(host) + SHORTEST_TIMER_NS);
+    find_next_timer(policy_of(host));
+}
+
+static uint64_t block_name(KvsimHost *host, KvsimPrefix prefix, int32_t block)
+{
+    (void)host;
+    const Path *path = prefix.path;
+    if (block < 0 || block >= prefix.blocks) {
+        return 0;
+    }
+    return span_block_name(&path->spans[path_span_of(path, block)], block);
+}
+
+static KvsimRun *lowest(KvsimHost *host, int32_t queue)
+{
+    return (KvsimRun *)copies_lowest(&policy_of(host)->pool.copies, queue);
+}
+
+static void rerank(KvsimHost *host, KvsimRun *run)
+{
+    Copies *copies = &policy_of(host)->pool.copies;
+    if (run != NULL) {
+        copies_rank(copies, (Copy *)run);
+    } else {
+        copies_rank_all(copies);
+    }
+}
+
+/* A bare cache has no running or waiting requests. */
+
+static const KvsimJob *no_job(KvsimHost *host, const KvsimJob *job)
+{
+    (void)host, (void)job;
+    return NULL;
+}
+
+static void no_queue(KvsimHost *host)
+{
+    (void)host;
+}
+
+static int32_t no_hit(KvsimHost *host, const KvsimJob *job)
+{
+    (void)host, (void)job;
+    return 0;
+}
+
+static void no_want(KvsimHost *host, const KvsimJob *job)
+{
+    (void)host, (void)job;
+}
+
+static int64_t no_blocks(KvsimHost *host, const KvsimJob *job, int64_t blocks)
+{
+    (void)host, (void)job, (void)blocks;
+    return 0;
+}
+
+static void no_score(KvsimHost *host, int64_t horizon_ns, double blocks)
+{
+    (void)host, (void)horizon_ns, (void)blocks;
+}
+
+static int32_t no_future(KvsimHost *host, const KvsimJob *job)
+{
+    (void)host, (void)job;
+    return -1;
+}
+
+static const KvsimHost CACHE_HOST = {
+    .allocate = allocate,
+    .release = release,
+    .random = random_share,
+    .parameter = parameter,
+    .state_of = state_of,
+    .notes = notes,
+    .now_ns = now_ns,
+    .state = policy_cache_state,
+    .wake_at = wake_at,
+    .block_name = block_name,
+    .lowest = lowest,
+    .rerank = rerank,
+    .running_before = no_job,
+    .waiting_after = no_job,
+    .reorder = no_queue,
+    .hit_tokens = no_hit,
+    .want = no_want,
+    .reserve = no_blocks,
+    .prefetch = no_blocks,
+    .forecast = no_score,
+    .true_output_tokens = no_future,
+};
+
+void policy_init(Policy *policy, Arena *arena, const PolicySetup *setup)
+{
+    const PolicySpec *spec = setup->spec;
+    *policy = (Policy){.setup = *setup, .arena = arena, .next_timer_ns = KVSIM_NEVER};
+    pool_init(&policy->pool, arena, setup->blocks,
+              spec->parts[spec->decider[KVSIM_EVICTION]].part->eviction, setup->now_ns);
+    policy->parts = ARENA_ARRAY(arena, ActivePart, spec->part_count);
+    size_t notes_offset = setup->notes_offset;
+    for (int32_t i = 0; i < spec->part_count; i++) {
+        policy->parts[i] =
+            (ActivePart){CACHE_HOST, policy, &spec->parts[i], NULL, notes_offset, KVSIM_NEVER};
+        notes_offset += part_job_bytes(spec->parts[i].part);
+    }
+    for (ActivePart *active = policy->parts; active < policy->parts + spec->part_count; active++) {
+        const KvsimPart *part = active->chosen->part;
+        if (setup->extend_host != NULL) {
+            setup->extend_host(&active->host);
+        }
+        active->state = part->create != NULL ? part->create(&active->host) : &active->host;
+        policy->listens |= part->notify != NULL;
+    }
+    policy->pool.copies.state = policy_decider(policy, KVSIM_EVICTION)->state;
+}
+
+static void tell(const ActivePart *active, KvsimEvent event, const KvsimJob *job)
+{
+    if (active->chosen->part->notify != NULL) {
+        active->chosen->part->notify(active->state, event, job);
+    }
+}
+
+/* Evictions that are owed are settled first, so that they do not profit from later news. */
+void policy_tell_parts(Policy *policy, KvsimEvent event, const KvsimJob *job)
+{
+    pool_settle(&policy->pool);
+    for (int32_t i = 0; i < policy->setup.spec->part_count; i++) {
+        tell(&policy->parts[i], event, job);
+    }
+}
+
+void policy_fire_timers(Policy *policy)
+{
+    if (policy->next_timer_ns > *policy->setup.now_ns) {
+        return;
+    }
+    pool_settle(&policy->pool);
+    for (int32_t i = 0; i < policy->setup.spec->part_count; i++) {
+        if (policy->parts[i].timer_ns <= *policy->setup.now_ns) {
+            policy->parts[i].timer_ns = KVSIM_NEVER;
+            tell(&policy->parts[i], KVSIM_EVENT_TIMER, NULL);
+        }
+    }
+    find_next_timer(policy);
+}

@@ -1,0 +1,71 @@
+/* A policy at work on one pool: its parts' states, their timers, and the host that serves them. */
+#ifndef SIM_POLICIES_INSTANCE_H
+#define SIM_POLICIES_INSTANCE_H
+
+#include <gsl/gsl_rng.h>
+
+#include "sim/memory/pool.h"
+#include "sim/policies/spec.h"
+
+typedef struct Policy Policy;
+
+typedef struct {
+    KvsimHost host; /* first, so that a host is its part */
+    Policy *policy;
+    const ChosenPart *chosen;
+    void *state;
+    size_t notes_offset; /* from the start of a KvsimJob */
+    int64_t timer_ns;
+} ActivePart;
+
+typedef struct {
+    const PolicySpec *spec; /* must outlast the policy */
+    int64_t blocks;
+    int32_t block_size;
+    const int64_t *now_ns;
+    uint64_t seed, index; /* `index` tells this instance's random stream from the others' */
+    size_t notes_offset;  /* where policy_spec_job_bytes() start, from the start of a KvsimJob */
+    /* Replaces the host's functions about requests. NULL makes a bare cache. */
+    void (*extend_host)(KvsimHost *host);
+    void *owner; /* for those functions */
+} PolicySetup;
+
+struct Policy {
+    Pool pool;
+    PolicySetup setup;
+    Arena *arena;
+    ActivePart *parts;
+    bool listens; /* some part has a notify() */
+    int64_t next_timer_ns;
+    gsl_rng *random;
+};
+
+/* Creates the pool and then the parts. The policy must not move afterwards. */
+void policy_init(Policy *policy, Arena *arena, const PolicySetup *setup);
+
+static inline ActivePart *policy_decider(const Policy *policy, KvsimDecision decision)
+{
+    return &policy->parts[policy->setup.spec->decider[decision]];
+}
+
+static inline Policy *policy_of(KvsimHost *host)
+{
+    return ((ActivePart *)host)->policy;
+}
+
+void policy_tell_parts(Policy *policy, KvsimEvent event, const KvsimJob *job);
+
+static inline void policy_notify(Policy *policy, KvsimEvent event, const KvsimJob *job)
+{
+    if (policy->listens) {
+        policy_tell_parts(policy, event, job);
+    }
+}
+
+/* Fires the timers that are due. */
+void policy_fire_timers(Policy *policy);
+
+/* The state of a bare cache; a replica adds to it. */
+KvsimState policy_cache_state(KvsimHost *host);
+
+#endif

@@ -1,0 +1,244 @@
+#include "sim/policies/spec.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "sim/base/text.h"
+
+static bool fail_unknown(const char *kind, const Nearest *nearest, KvsimError *error)
+{
+    if (nearest->name != NULL) {
+        return FAIL(error, "unknown %s \"%.80s\"; did you mean \"%s\"?", kind, nearest->typed,
+                    nearest->name);
+    }
+    return FAIL(error, "unknown %s \"%.80s\"; `kvsim list policies` shows them all", kind,
+                nearest->typed);
+}
+
+static void offer_parts(const Registry *registry, KvsimDecision decision, Nearest *nearest)
+{
+    for (const KvsimPart **part = registry->parts; *part != NULL; part++) {
+        if ((*part)->decision == decision) {
+            nearest_offer(nearest, (*part)->name);
+        }
+    }
+}
+
+static bool name_parts(const Registry *registry, const char *name, bool priority_scheduling,
+                       const char **names, KvsimError *error)
+{
+    const KvsimPolicy plain = {.eviction = name};
+    const KvsimPolicy *policy = registry_policy(registry, name);
+    if (policy == NULL && registry_part(registry, KVSIM_EVICTION, name) == NULL) {
+        Nearest nearest = {.typed = name};
+        for (const KvsimPolicy **known = registry->policies; *known != NULL; known++) {
+            nearest_offer(&nearest, (*known)->name);
+        }
+        offer_parts(registry, KVSIM_EVICTION, &nearest);
+        return fail_unknown("policy", &nearest, error);
+    }
+    policy = policy != NULL ? policy : &plain;
+    const char *const given[DECISION_COUNT] = {policy->eviction, policy->allocation, policy->order,
+                                               policy->victim, policy->prefetch};
+    const char *const usual[DECISION_COUNT] = {"lru", "on-demand",
+                                               priority_scheduling ? "priority" : "fcfs",
+                                               priority_scheduling ? "priority" : "newest", "off"};
+    for (int decision = 0; decision < DECISION_COUNT; decision++) {
+        names[decision] = given[decision] != NULL ? given[decision] : usual[decision];
+    }
+    return true;
+}
+
+static int32_t index_of(const PolicySpec *spec, const KvsimPart *part)
+{
+    for (int32_t i = 0; i < spec->part_count; i++) {
+        if (spec->parts[i].part == part) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+static bool add_part(Arena *arena, PolicySpec *spec, const KvsimPart *part, int depth,
+                     KvsimError *error)
+{
+    if (index_of(spec, part) >= 0) {
+        return true;
+    }
+    for (const KvsimPart *const *used = part->uses; used && *used && depth < MOST_PARTS; used++) {
+        if (!add_part(arena, spec, *used, depth + 1, error)) {
+            return false;
+        }
+    }
+    if (depth == MOST_PARTS || spec->part_count == MOST_PARTS) {
+        return FAIL(error, "a policy has at most %d parts, and none may use itself", MOST_PARTS);
+    }
+    size_t count = 0;
+    while (part->parameters != NULL && part->parameters[count].name != NULL) {
+        count++;
+    }
+    double *values = ARENA_ARRAY(arena, double, count);
+    for (size_t i = 0; i < count; i++) {
+        values[i] = part->parameters[i].fallback;
+    }
+    spec->parts[spec->part_count++] = (ChosenPart){part, values};
+    spec->sees_future |= part->sees_future;
+    return true;
+}
+
+static bool parse_choice(Arena *arena, const KvsimParameter *parameter, const char *text,
+                         double *value, KvsimError *error)
+{
+    size_t count = 0;
+    char **choices = text_split(arena, parameter->choices, '|', &count);
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(choices[i], text) == 0) {
+            *value = (double)i;
+            return true;
+        }
+    }
+    return FAIL(error, "%s must be one of %s", parameter->name, parameter->choices);
+}
+
+static bool parse_number(const KvsimParameter *parameter, const char *text, double *value,
+                         KvsimError *error)
+{
+    const size_t name_length = strlen(parameter->name);
+    const bool is_time = name_length > 2 && strcmp(parameter->name + name_length - 2, "_s") == 0;
+    char *unit = NULL;
+    *value = strtod(text, &unit);
+    const bool in_ms = is_time && strcmp(unit, "ms") == 0;
+    const bool unit_known = *unit == '\0' || in_ms || (is_time && strcmp(unit, "s") == 0);
+    *value /= in_ms ? 1000 : 1;
+    if (unit == text || !unit_known || !(*value >= parameter->least && *value <= parameter->most) ||
+        (parameter->whole && *value != floor(*value))) {
+        return FAIL(error, "%s must be a %snumber from %g to %g", parameter->name,
+                    parameter->whole ? "whole " : "", parameter->least, parameter->most);
+    }
+    return true;
+}
+
+/* Sets the parameter in every part that has one of this name. */
+static bool set_parameter(Arena *arena, PolicySpec *spec, const char *key, const char *text,
+                          KvsimError *error)
+{
+    Nearest nearest = {.typed = key};
+    bool found = false;
+    for (const ChosenPart *chosen = spec->parts; chosen < spec->parts + spec->part_count;
+         chosen++) {
+        const KvsimParameter *parameters = chosen->part->parameters;
+        for (size_t i = 0; parameters != NULL && parameters[i].name != NULL; i++) {
+            nearest_offer(&nearest, parameters[i].name);
+            if (strcmp(parameters[i].name, key) != 0) {
+                continue;
+            }
+            found = true;
+            if (parameters[i].choices != NULL
+                    ? !parse_choice(arena, &parameters[i], text, &chosen->values[i], error)
+                    : !parse_number(&parameters[i], text, &chosen->values[i], error)) {
+                return false;
+            }
+        }
+    }
+    for (int decision = 0; !found && decision < DECISION_COUNT; decision++) {
+        nearest_offer(&nearest, decision_name(decision));
+    }
+    return found || fail_unknown("parameter", &nearest, error);
+}
+
+static int decision_named(const char *key)
+{
+    int decision = 0;
+    while (decision < DECISION_COUNT && strcmp(decision_name(decision), key) != 0) {
+        decision++;
+    }
+    return decision;
+}
+
+static bool add_deciders(Arena *arena, const Registry *registry, const char *const *names,
+                         PolicySpec *spec, KvsimError *error)
+{
+    for (int decision = 0; decision < DECISION_COUNT; decision++) {
+        const KvsimPart *part = registry_part(registry, decision, names[decision]);
+        if (part == NULL) {
+            Nearest nearest = {.typed = names[decision]};
+            offer_parts(registry, decision, &nearest);
+            return fail_unknown(decision_name(decision), &nearest, error);
+        }
+        if (!add_part(arena, spec, part, 0, error)) {
+            return false;
+        }
+        spec->decider[decision] = index_of(spec, part);
+    }
+    return true;
+}
+
+static bool apply_settings(Arena *arena, const Registry *registry, char **keys, size_t count,
+                           const char **names, PolicySpec *spec, KvsimError *error)
+{
+    const char **values = ARENA_ARRAY(arena, const char *, count);
+    for (size_t i = 0; i < count; i++) {
+        char *equals = strchr(keys[i], '=');
+        if (equals == NULL) {
+            return FAIL(error, "write each setting as :key=value");
+        }
+        *equals = '\0';
+        values[i] = equals + 1;
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (strcmp(keys[earlier], keys[i]) == 0) {
+                return FAIL(error, "%.80s is set twice", keys[i]);
+            }
+        }
+        if (decision_named(keys[i]) < DECISION_COUNT) {
+            names[decision_named(keys[i])] = values[i];
+        }
+    }
+    bool ok = add_deciders(arena, registry, names, spec, error);
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = decision_named(keys[i]) < DECISION_COUNT ||
+             set_parameter(arena, spec, keys[i], values[i], error);
+    }
+    return ok;
+}
+
+bool policy_spec_parse(Arena *arena, const Registry *registry, const char *text,
+                       bool priority_scheduling, PolicySpec *spec, KvsimError *error)
+{
+    *spec = (PolicySpec){0};
+    size_t count = 0;
+    char **pieces = text_split(arena, text, ':', &count);
+    const char *names[DECISION_COUNT];
+    if (!name_parts(registry, pieces[0], priority_scheduling, names, error)) {
+        return false;
+    }
+    if (!apply_settings(arena, registry, pieces + 1, count - 1, names, spec, error)) {
+        error_prefix(error, "policy %.200s", text);
+        return false;
+    }
+    return true;
+}
+
+/* The eviction part is added first, so the parts up to it are those that it uses. */
+PolicySpec policy_spec_eviction_only(const PolicySpec *spec)
+{
+    PolicySpec only = *spec;
+    only.part_count = spec->decider[KVSIM_EVICTION] + 1;
+    only.sees_future = false;
+    for (int32_t i = 0; i < only.part_count; i++) {
+        only.sees_future |= only.parts[i].part->sees_future;
+    }
+    for (int decision = KVSIM_EVICTION + 1; decision < DECISION_COUNT; decision++) {
+        only.decider[decision] = -1;
+    }
+    return only;
+}
+
+size_t policy_spec_job_bytes(const PolicySpec *spec)
+{
+    size_t bytes = 0;
+    for (int32_t i = 0; i < spec->part_count; i++) {
+        bytes += part_job_bytes(spec->parts[i].part);
+    }
+    return bytes;
+}

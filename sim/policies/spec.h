@@ -1,0 +1,37 @@
+/* A policy as users write it, NAME:key=value:key=value, resolved to parts and parameters. */
+#ifndef SIM_POLICIES_SPEC_H
+#define SIM_POLICIES_SPEC_H
+
+#include "sim/policies/registry.h"
+
+enum {
+    MOST_PARTS = 24
+};
+
+typedef struct {
+    const KvsimPart *part;
+    double *values; /* one for each of its parameters */
+} ChosenPart;
+
+typedef struct {
+    ChosenPart parts[MOST_PARTS]; /* each after those that it uses */
+    int32_t part_count;
+    int32_t decider[DECISION_COUNT]; /* indices into `parts` */
+    bool sees_future;
+} PolicySpec;
+
+bool policy_spec_parse(Arena *arena, const Registry *registry, const char *text,
+                       bool priority_scheduling, PolicySpec *spec, KvsimError *error);
+
+/* The eviction part and those that it uses, for a bare cache. Other deciders are -1. */
+PolicySpec policy_spec_eviction_only(const PolicySpec *spec);
+
+/* What the parts keep on each request. */
+size_t policy_spec_job_bytes(const PolicySpec *spec);
+
+static inline size_t part_job_bytes(const KvsimPart *part)
+{
+    return (part->job_bytes + 7) / 8 * 8;
+}
+
+#endif
