@@ -1,0 +1,256 @@
+#include "analysis/cli/arguments.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+typedef struct {
+    const Option *option;
+    const char *text;
+} Flag;
+
+typedef struct {
+    Arena *arena;
+    Scenario *scenario;
+    VECTOR(Flag) flags;
+    VECTOR(const char *) arguments;
+} Line;
+
+/* The second word of a command whose first word is `first`, or NULL. */
+static const char *subcommand_of(const Command *command, const char *first)
+{
+    const size_t length = strlen(first);
+    return strncmp(command->name, first, length) == 0 && command->name[length] == ' '
+               ? command->name + length + 1
+               : NULL;
+}
+
+static bool fail_on_command(Arena *arena, Words words, KvsimError *error)
+{
+    const char *first = words.items[0];
+    Nearest nearest = {.typed = first};
+    Nearest nearest_second = {.typed = words.count > 1 ? words.items[1] : ""};
+    Text seconds = {.arena = arena};
+    size_t count = 0;
+    const Command *const *commands = commands_all(&count);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = commands[i]->name;
+        const char *second = subcommand_of(commands[i], first);
+        nearest_offer(&nearest, name);
+        nearest_offer(&nearest, text_copy(arena, name, strcspn(name, " ")));
+        if (second != NULL) {
+            nearest_offer(&nearest_second, second);
+            text_add(&seconds, "%s%s", seconds.length > 0 ? ", " : "", second);
+        }
+    }
+    if (seconds.length > 0) {
+        return FAIL(error, "'%s' takes one of %s%s", first, seconds.bytes,
+                    did_you_mean(arena, "", nearest_second.name));
+    }
+    if (first[0] == '-' || strchr(first, '.') != NULL) {
+        return FAIL(error, "a command comes first, as in: kvsim run %.60s", first);
+    }
+    return FAIL(error, "unknown command '%.60s'%s", first,
+                nearest.name != NULL ? did_you_mean(arena, "", nearest.name)
+                                     : "; kvsim --help lists them");
+}
+
+bool arguments_command(Arena *arena, Words *words, const Command **command, KvsimError *error)
+{
+    for (size_t used = MIN(words->count, 2); used > 0; used--) {
+        *command =
+            command_find(used == 1 ? words->items[0]
+                                   : text_format(arena, "%s %s", words->items[0], words->items[1]));
+        if (*command != NULL) {
+            *words = (Words){words->items + used, words->count - used};
+            return true;
+        }
+    }
+    return fail_on_command(arena, *words, error);
+}
+
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && word[1] != '\0' && strchr(".0123456789", word[1]) == NULL;
+}
+
+/* A value may start with a dash (-1), or be a whole command line. */
+static bool can_be_value(const char *word)
+{
+    return strncmp(word, "--", 2) != 0 || strpbrk(word, " \n") != NULL;
+}
+
+/* Reads the flag at `*index`, and moves past its value. */
+static bool read_flag(Line *line, Words words, size_t *index, KvsimError *error)
+{
+    const char *word = words.items[*index] + (words.items[*index][1] == '-' ? 2 : 1);
+    const char *equals = strchr(word, '=');
+    const char *name = text_copy(line->arena, word, strcspn(word, "="));
+    const bool negated =
+        (strncmp(name, "no-", 3) == 0 || strncmp(name, "no_", 3) == 0) && option_find(name) == NULL;
+    Flag flag = {scenario_option(line->scenario, negated ? name + 3 : name, error),
+                 equals != NULL ? equals + 1 : NULL};
+    if (flag.option == NULL) {
+        return false;
+    }
+    if (negated && (flag.option->type != OPTION_BOOL || flag.text != NULL)) {
+        return FAIL(error, flag.text != NULL ? "--no-%s takes no value" : "--%s has no --no- form",
+                    flag.option->name);
+    }
+    if (flag.text == NULL && flag.option->type == OPTION_BOOL) {
+        flag.text = negated ? "false" : "true";
+    } else if (flag.text == NULL) {
+        if (*index + 1 == words.count || !can_be_value(words.items[*index + 1])) {
+            return FAIL(error, "--%s needs a value", flag.option->name);
+        }
+        flag.text = words.items[++*index];
+    }
+    VECTOR_PUSH(line->arena, &line->flags, flag);
+    return true;
+}
+
+static bool read_words(Line *line, Words words, KvsimError *error)
+{
+    bool flags_ended = false;
+    for (size_t i = 0; i < words.count; i++) {
+        if (!flags_ended && strcmp(words.items[i], "--") == 0) {
+            flags_ended = true;
+        } else if (flags_ended || !is_flag(words.items[i])) {
+            VECTOR_PUSH(line->arena, &line->arguments, words.items[i]);
+        } else if (!read_flag(line, words, &i, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_argument_count(const Line *line, const Command *command, KvsimError *error)
+{
+    const size_t most = command->takes_scenario ? 1 : command->max_arguments;
+    const char *usage = command->arguments != NULL ? command->arguments : "[options]";
+    if (line->arguments.count > most) {
+        return FAIL(error, "unexpected argument '%.60s'; usage: kvsim %s %s",
+                    line->arguments.items[most], command->name, usage);
+    }
+    return line->arguments.count >= command->min_arguments ||
+           FAIL(error, "an argument is missing; usage: kvsim %s %s", command->name, usage);
+}
+
+static bool load_scenario_file(const Line *line, const char *path, KvsimError *error)
+{
+    const char *extension = strrchr(path, '.');
+    if (extension != NULL && words_include(".csv|.jsonl|.gz|.tsv", '|', extension)) {
+        return FAIL(error, "%s is not a scenario file; to replay it, write --trace before it",
+                    path);
+    }
+    return scenario_load(line->scenario, path, error);
+}
+
+static bool apply_arguments(const Line *line, const Command *command, KvsimError *error)
+{
+    if (command->takes_scenario && line->arguments.count > 0) {
+        return load_scenario_file(line, line->arguments.items[0], error);
+    }
+    if (command->argument_options == NULL) {
+        return true;
+    }
+    size_t count = 0;
+    char **names = text_split(line->arena, command->argument_options, ' ', &count);
+    for (size_t i = 0; i < MIN(count, line->arguments.count); i++) {
+        if (!scenario_set(line->scenario, names[i], line->arguments.items[i], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool adds_an_item(const Line *line, size_t index)
+{
+    const Option *option = line->flags.items[index].option;
+    for (size_t i = 0; i < index && (option->flags & OPTION_REPEATABLE) != 0; i++) {
+        if (line->flags.items[i].option == option) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool apply_flags(const Line *line, KvsimError *error)
+{
+    for (size_t i = 0; i < line->flags.count; i++) {
+        const Flag *flag = &line->flags.items[i];
+        if (!(adds_an_item(line, i) ? scenario_add : scenario_set)(
+                line->scenario, flag->option->name, flag->text, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool same_regular_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && S_ISREG(first.st_mode) && stat(b, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static bool is_output(const Option *option)
+{
+    return option->type == OPTION_PATH && (option->flags & OPTION_NO_ECHO) != 0;
+}
+
+static bool is_an_input(const Line *line, const Command *command, const char *path)
+{
+    const bool arguments_are_read = command->argument_options == NULL;
+    for (size_t i = 0; arguments_are_read && i < line->arguments.count; i++) {
+        if (same_regular_file(path, line->arguments.items[i])) {
+            return true;
+        }
+    }
+    const OptionRows *rows = scenario_rows(line->scenario);
+    for (size_t i = 0; i < rows->count; i++) {
+        const Option *option = rows->items[i].option;
+        if (is_output(option) ||
+            (option->type != OPTION_PATH && option->type != OPTION_NAME_OR_PATH)) {
+            continue;
+        }
+        size_t count = 0;
+        const OptionValue *items = scenario_items(line->scenario, option->name, &count);
+        for (size_t j = 0; j < count; j++) {
+            if (items[j].text[0] == '/' && same_regular_file(path, items[j].text)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool spare_inputs(const Line *line, const Command *command, KvsimError *error)
+{
+    const OptionRows *rows = scenario_rows(line->scenario);
+    for (size_t i = 0; i < rows->count; i++) {
+        const Option *option = rows->items[i].option;
+        const char *path = is_output(option) ? scenario_text(line->scenario, option->name) : NULL;
+        if (path != NULL && is_an_input(line, command, path)) {
+            return FAIL(error, "--%s would replace %s, which this command reads; name another file",
+                        option->name, path);
+        }
+    }
+    return true;
+}
+
+bool arguments_parse(const Command *command, Words words, Study *study, Notes *notes,
+                     KvsimError *error)
+{
+    (void)notes;
+    Line line = {.arena = study->arena,
+                 .scenario = scenario_create(study->arena, command->options)};
+    if (!read_words(&line, words, error) || !check_argument_count(&line, command, error) ||
+        !apply_arguments(&line, command, error) || !apply_flags(&line, error)) {
+        return false;
+    }
+    study->scenario = line.scenario;
+    study->arguments = line.arguments.items;
+    study->argument_count = line.arguments.count;
+    return spare_inputs(&line, command, error);
+}

@@ -1,0 +1,62 @@
+/* Text for a terminal: wrapped paragraphs and aligned tables, within 100 columns. Whatever goes in
+ * stays text: control characters and bytes that are not UTF-8 are shown as escapes. */
+#ifndef ANALYSIS_REPORT_PAGE_H
+#define ANALYSIS_REPORT_PAGE_H
+
+#include "sim/base/json.h"
+#include "sim/base/text.h"
+
+enum {
+    PAGE_COLUMNS = 100
+};
+
+typedef enum {
+    STYLE_PLAIN,
+    STYLE_BOLD,
+    STYLE_GOOD,
+    STYLE_WARNING,
+    STYLE_BAD
+} Style;
+
+typedef struct {
+    Arena *arena;
+    Text text;
+    bool colour;
+} Page;
+
+static inline Page page_of(Arena *arena, bool colour)
+{
+    return (Page){.arena = arena, .text = {.arena = arena}, .colour = colour};
+}
+
+/* A paragraph, wrapped at spaces. */
+void page_line(Page *page, const char *format, ...) PRINTF_LIKE(2, 3);
+void page_styled(Page *page, Style style, const char *format, ...) PRINTF_LIKE(3, 4);
+/* A label, and a paragraph that hangs beside it at column `indent`. */
+void page_item(Page *page, size_t indent, const char *label, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+/* One empty line, unless the page is empty or already ends in one. */
+void page_gap(Page *page);
+/* The result's "notes", if it has any. */
+void page_notes(Page *page, const cJSON *result);
+
+/* A table whose first row is its heading. Its first column is aligned left and the others right.
+ * Columns that do not fit continue below, beside the first one again. */
+typedef struct Table Table;
+
+NEVER_NULL Table *table_create(Page *page);
+void table_align_left(Table *table, size_t column);
+/* Starts a row with its first cell. */
+void table_row(Table *table, const char *format, ...) PRINTF_LIKE(2, 3);
+void table_cell(Table *table, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Styles the cell that was added last. */
+void table_style(Table *table, Style style);
+/* Adds the table to its page. */
+void table_finish(Table *table);
+
+/* The text with its control characters escaped, for output that bypasses a page. */
+NEVER_NULL const char *terminal_safe(Arena *arena, const char *text);
+/* The columns that safe text takes. */
+size_t terminal_width(const char *text);
+
+#endif

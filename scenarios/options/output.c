@@ -1,0 +1,37 @@
+/* Where a result goes, and how the work is done. None of these changes a result. */
+#include "scenarios/options.h"
+
+static const Option output_rows[] = {
+    {.name = "json",
+     .type = OPTION_BOOL,
+     .flags = OPTION_NO_ECHO,
+     .help = "print the result as JSON"},
+    {.name = "out",
+     .type = OPTION_PATH,
+     .flags = OPTION_NO_ECHO,
+     .help = "write the result to a file, as JSON"},
+    {.name = "quiet",
+     .type = OPTION_BOOL,
+     .flags = OPTION_NO_ECHO,
+     .help = "show no progress and no warnings"},
+};
+const OptionGroup options_output = {"output", "Output", NULL, output_rows, COUNT_OF(output_rows)};
+
+static const Option requests_rows[] = {
+    {.name = "requests",
+     .type = OPTION_PATH,
+     .flags = OPTION_NO_ECHO,
+     .help = "write a CSV row for each request and policy"},
+};
+const OptionGroup options_requests = {"requests", "Output", NULL, requests_rows,
+                                      COUNT_OF(requests_rows)};
+
+static const Option jobs_rows[] = {
+    {.name = "jobs",
+     .type = OPTION_INTEGER,
+     .flags = OPTION_NO_ECHO,
+     .min = 1,
+     .max = 1024,
+     .help = "threads to use (default: one for each processor)"},
+};
+const OptionGroup options_jobs = {"jobs", "Output", NULL, jobs_rows, COUNT_OF(jobs_rows)};

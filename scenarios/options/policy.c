@@ -1,0 +1,30 @@
+/* What is compared, and what counts as good service. */
+#include "scenarios/options.h"
+
+static const Option policy_rows[] = {
+    {.name = "policy",
+     .type = OPTION_TEXT,
+     .flags = OPTION_LIST,
+     .unit = "NAME",
+     .fallback = "lru,fifo,predictive",
+     .help = "the policies to compare; NAME:key=value changes a part or a parameter (see kvsim "
+             "list policies)"},
+};
+const OptionGroup options_policy = {"policy", "Policies", "replay", policy_rows,
+                                    COUNT_OF(policy_rows)};
+
+static const Option slo_rows[] = {
+    {.name = "slo",
+     .type = OPTION_TEXT,
+     .flags = OPTION_LIST | OPTION_REPEATABLE,
+     .unit = "LIMIT",
+     .help = "a service objective, such as 'ttft_s.p95<=2' or 'tpot_s.p99<=50ms'; goodput counts "
+             "the requests within every limit"},
+};
+const OptionGroup options_slo = {"slo", "Policies", "replay", slo_rows, COUNT_OF(slo_rows)};
+
+static const Option seed_rows[] = {
+    {.name = "seed", .type = OPTION_INTEGER, .fallback = "0", .help = "for all that is random"},
+};
+const OptionGroup options_seed = {"seed", "Policies", "input replay", seed_rows,
+                                  COUNT_OF(seed_rows)};
