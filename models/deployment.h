@@ -10,7 +10,7 @@ typedef struct {
     const Gpu *gpu; /* NULL where only sizes are wanted */
     int32_t tensor_parallel_size, pipeline_parallel_size;
     const char *dtype, *kv_cache_dtype; /* resolved: never "auto" */
-    int32_t dtype_bytes, kv_element_bytes;
+    double dtype_bytes, kv_element_bytes;
     WeightFormat weights;
 } Deployment;
 
@@ -31,6 +31,10 @@ bool deployment_set_types(Deployment *deployment, const char *dtype, const char 
                           const char *kv_cache_dtype, KvsimError *error);
 /* Whether the model's heads and layers divide among the GPUs. */
 bool deployment_check_split(const Deployment *deployment, KvsimError *error);
+
+/* Whether it asks for FP8 weights, or an FP8 KV cache, of a GPU that has no FP8 units. */
+bool deployment_emulates_fp8_weights(const Deployment *deployment);
+bool deployment_emulates_fp8_kv(const Deployment *deployment);
 
 Shard deployment_shard(const Deployment *deployment, int32_t stage);
 /* The model as if on one GPU. */

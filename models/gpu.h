@@ -4,12 +4,18 @@
 
 #include "sim/base/arena.h"
 
+/* What `vllm serve` defaults to below 70 GiB, and on an A100. */
+enum {
+    SMALL_GPU_MAX_NUM_SEQS = 256,
+    SMALL_GPU_MAX_NUM_BATCHED_TOKENS = 2048
+};
+
 typedef struct {
     const char *name;
     const char *description;
     int64_t memory_bytes; /* as CUDA reports it, which is less than nvidia-smi does */
     double bandwidth_bytes_per_s;
-    double fp16_flops, fp8_flops, int8_flops; /* dense; 0 where it has no such units */
+    double fp16_flops, fp8_flops; /* dense; 0 where it has no such units */
     bool has_bfloat16;
     double host_bytes_per_s; /* one way */
     const char *link;        /* to the other GPUs of a replica */

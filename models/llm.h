@@ -54,7 +54,7 @@ int64_t llm_parameters(const Llm *llm);
 /* Those that one token passes through. */
 int64_t llm_active_parameters(const Llm *llm);
 int64_t llm_count_layers(const Llm *llm, Mixer mixer);
-/* Such as "32 layers, grouped-query attention". */
+/* Such as "48 layers, GQA, 8 of 128 experts". */
 const char *llm_describe(Arena *arena, const Llm *llm);
 
 #endif

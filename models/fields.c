@@ -1,0 +1,140 @@
+#include "models/fields.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void fields_fail(Fields *fields, const char *format, ...)
+{
+    if (fields->failed) {
+        return;
+    }
+    char message[sizeof fields->error->message];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(message, sizeof message, format, values);
+    va_end(values);
+    error_set(fields->error, KVSIM_BAD_INPUT, "%s", message);
+    fields->failed = true;
+}
+
+static int first_key_length(const char *keys)
+{
+    return (int)strcspn(keys, " ");
+}
+
+static const char *later_keys(const char *keys)
+{
+    keys += first_key_length(keys);
+    return keys + (*keys == ' ');
+}
+
+static bool is_first_key(const char *keys, const char *name)
+{
+    const size_t length = (size_t)first_key_length(keys);
+    return name != NULL && strncmp(name, keys, length) == 0 && name[length] == '\0';
+}
+
+/* The last of a repeated key wins, as it does in Python. */
+const cJSON *field_value(const Fields *fields, const char *key)
+{
+    const cJSON *found = NULL;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, fields->object) {
+        found = is_first_key(key, item->string) ? item : found;
+    }
+    return cJSON_IsNull(found) ? NULL : found;
+}
+
+const cJSON *field_any(const Fields *fields, const char *keys)
+{
+    for (; *keys != '\0'; keys = later_keys(keys)) {
+        const cJSON *value = field_value(fields, keys);
+        if (value != NULL) {
+            return value;
+        }
+    }
+    return NULL;
+}
+
+static int64_t whole_number(Fields *fields, const cJSON *value, int64_t least, int64_t most)
+{
+    const double number = cJSON_GetNumberValue(value);
+    if (number >= (double)least && number <= (double)most && number == floor(number)) {
+        return (int64_t)number;
+    }
+    fields_fail(fields, "\"%s\" must be a whole number from %lld to %lld", value->string,
+                (long long)least, (long long)most);
+    return 1;
+}
+
+int64_t field_count(Fields *fields, const char *keys, int64_t most)
+{
+    const cJSON *value = field_any(fields, keys);
+    if (value == NULL) {
+        fields_fail(fields, "\"%.*s\" is missing; add it", first_key_length(keys), keys);
+        return 1;
+    }
+    return whole_number(fields, value, 1, most);
+}
+
+int64_t field_count_or(Fields *fields, const char *keys, int64_t most, int64_t fallback)
+{
+    const cJSON *value = field_any(fields, keys);
+    const int64_t count = value != NULL ? whole_number(fields, value, 0, most) : 0;
+    return count > 0 ? count : fallback;
+}
+
+double field_number(Fields *fields, const char *key, double least, double most, double fallback)
+{
+    const cJSON *value = field_value(fields, key);
+    if (value == NULL && fallback >= 0) {
+        return fallback;
+    }
+    const double number = cJSON_GetNumberValue(value);
+    if (number >= least && number <= most) {
+        return number;
+    }
+    fields_fail(fields, "\"%s\" %s a number from %g to %g", key,
+                value == NULL ? "is missing; give" : "must be", least, most);
+    return 1;
+}
+
+bool field_flag(Fields *fields, const char *key, bool fallback)
+{
+    const cJSON *value = field_value(fields, key);
+    if (value != NULL && !cJSON_IsBool(value)) {
+        fields_fail(fields, "\"%s\" must be true or false", key);
+    }
+    return value != NULL ? cJSON_IsTrue(value) : fallback;
+}
+
+const char *field_text(Fields *fields, const char *keys, const char *fallback)
+{
+    const cJSON *value = field_any(fields, keys);
+    if (value != NULL && !cJSON_IsString(value)) {
+        fields_fail(fields, "\"%s\" must be a string", value->string);
+    }
+    return value != NULL && cJSON_IsString(value) ? value->valuestring : fallback;
+}
+
+void fields_allow_only(Fields *fields, const char *keys)
+{
+    if (!cJSON_IsObject(fields->object)) {
+        fields_fail(fields, "expected a JSON object with these keys: %s", keys);
+        return;
+    }
+    for (const cJSON *item = fields->object->child; item != NULL && !fields->failed;
+         item = item->next) {
+        const char *rest = keys;
+        while (*rest != '\0' && !is_first_key(rest, item->string)) {
+            rest = later_keys(rest);
+        }
+        if (*rest == '\0') {
+            fields_fail(fields, "unknown key \"%.60s\"; the keys are: %s", item->string, keys);
+        } else if (cJSON_GetObjectItemCaseSensitive(fields->object, item->string) != item) {
+            fields_fail(fields, "\"%s\" is there twice; keep one", item->string);
+        }
+    }
+}

@@ -1,0 +1,33 @@
+/* Reads the numbers of a JSON object with no failure branch at each one. The first bad field fills
+ * the error and sets `failed`; reads then give a harmless 1. A null counts as absent. */
+#ifndef MODELS_FIELDS_H
+#define MODELS_FIELDS_H
+
+#include "sim/base/json.h"
+
+typedef struct {
+    const cJSON *object;
+    KvsimError *error;
+    bool failed;
+} Fields;
+
+void fields_fail(Fields *fields, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* NULL if it is absent. */
+const cJSON *field_value(const Fields *fields, const char *key);
+/* The first of the keys, between spaces, that is present; otherwise NULL. */
+const cJSON *field_any(const Fields *fields, const char *keys);
+
+/* A whole number from 1 to `most` that must be there, under any of the keys. */
+int64_t field_count(Fields *fields, const char *keys, int64_t most);
+/* One from 0 to `most`. Absent or 0, it is the fallback. */
+int64_t field_count_or(Fields *fields, const char *keys, int64_t most, int64_t fallback);
+/* A negative fallback means that it must be there. */
+double field_number(Fields *fields, const char *key, double least, double most, double fallback);
+bool field_flag(Fields *fields, const char *key, bool fallback);
+const char *field_text(Fields *fields, const char *keys, const char *fallback);
+
+/* For kvsim's own formats: fails on a key that is not among `keys`, or that is there twice. */
+void fields_allow_only(Fields *fields, const char *keys);
+
+#endif
