@@ -5,8 +5,6 @@
 
 #include "models/fields.h"
 
-#define BYTES_PER_GIB 1073741824.0
-
 static void read_gpu(Fields *fields, Gpu *gpu)
 {
     fields_allow_only(fields, "schema description memory_gib bandwidth_gb_s fp16_tflops fp8_tflops "

@@ -4,6 +4,8 @@
 
 #include "sim/base/arena.h"
 
+#define BYTES_PER_GIB 1073741824.0
+
 /* What `vllm serve` defaults to below 70 GiB, and on an A100. */
 enum {
     SMALL_GPU_MAX_NUM_SEQS = 256,

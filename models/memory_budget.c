@@ -5,14 +5,13 @@
 
 #include "sim/base/numbers.h"
 
-#define GIB 1073741824.0
-
 static const double SAMPLER_BYTES_PER_LOGIT = 14.5; /* float32 copies, and a sort's indices */
-static const double BUFFER_BYTES = 0.04 * GIB;
-static const double RUNTIME_BYTES = 0.25 * GIB;
-static const double PARALLEL_RUNTIME_BYTES = 2.1 * GIB; /* with the all-reduce's buffers */
-static const double GRAPH_BYTES = 0.2 * GIB;
-static const double GRAPH_BYTES_PER_LAYER = 0.02 * GIB;
+static const double BUFFER_BYTES = 0.04 * BYTES_PER_GIB;
+static const double RUNTIME_BYTES = 0.25 * BYTES_PER_GIB;
+static const double PARALLEL_RUNTIME_BYTES =
+    2.1 * BYTES_PER_GIB; /* with the all-reduce's buffers */
+static const double GRAPH_BYTES = 0.2 * BYTES_PER_GIB;
+static const double GRAPH_BYTES_PER_LAYER = 0.02 * BYTES_PER_GIB;
 static const double LARGEST_GRAPH_TOKENS = 512;
 
 /* The highest of three moments: a full batch in the widest block, the sampler on a full batch, and
@@ -51,8 +50,10 @@ static MemoryBudget stage_budget(const Deployment *deployment, const MemorySetti
 {
     const Llm *llm = deployment->llm;
     const int32_t ranks = deployment->tensor_parallel_size;
-    const Shard shard = deployment_shard(deployment, stage);
-    const int64_t total_bytes = deployment->gpu->memory_bytes;
+    Shard shard = deployment_shard(deployment, stage);
+    shard.kv_bytes_per_token +=
+        shard.head_bytes > 0 ? settings->draft.kv_bytes_per_token / ranks : 0;
+    const int64_t total_bytes = deployment->gpu != NULL ? deployment->gpu->memory_bytes : 0;
     const int64_t requested_bytes =
         (int64_t)ceil((double)total_bytes * settings->gpu_memory_utilization);
     const int64_t rotary_bytes =
@@ -65,7 +66,7 @@ static MemoryBudget stage_budget(const Deployment *deployment, const MemorySetti
         .headroom_bytes = total_bytes - requested_bytes,
         .weight_bytes = shard.weight_bytes + rotary_bytes,
         .adapter_bytes = llround(MIN(adapter_bytes, 1e18)),
-        .draft_bytes = shard.head_bytes > 0 ? settings->draft_weight_bytes / ranks : 0,
+        .draft_bytes = shard.head_bytes > 0 ? settings->draft.weight_bytes / ranks : 0,
         .activation_bytes = llround(MIN(activation_peak_bytes(deployment, settings, &shard), 1e18)),
         .runtime_bytes = llround(ranks > 1 ? PARALLEL_RUNTIME_BYTES : RUNTIME_BYTES),
         .cudagraph_bytes =

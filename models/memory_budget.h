@@ -9,7 +9,7 @@ typedef struct {
     int32_t block_size, max_num_seqs, max_num_batched_tokens;
     bool reserve_cudagraph_memory;
     int32_t max_loras, max_lora_rank;
-    int64_t draft_weight_bytes; /* of a draft model, over all GPUs */
+    Shard draft; /* a draft model, whole; zeros if there is none */
 } MemorySettings;
 
 /* For the GPU of the pipeline stage that has room for the fewest blocks. The parts add up to
@@ -20,9 +20,10 @@ typedef struct {
     int64_t weight_bytes, adapter_bytes, draft_bytes;
     int64_t activation_bytes, runtime_bytes, cudagraph_bytes;
     int64_t kv_bytes; /* negative if the rest does not fit */
-    Shard shard;
+    Shard shard;      /* with a draft model's KV */
 } MemoryBudget;
 
+/* With no GPU, only `shard` and `weight_bytes` mean anything. */
 MemoryBudget memory_budget(const Deployment *deployment, const MemorySettings *settings);
 
 /* The usable blocks in that many bytes of one GPU: vLLM keeps one more as its null block. */

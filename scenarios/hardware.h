@@ -6,6 +6,7 @@
 #define SCENARIOS_HARDWARE_H
 
 #include "models/memory_budget.h"
+#include "models/profile.h"
 #include "scenarios/notes.h"
 #include "scenarios/scenario.h"
 
@@ -17,7 +18,9 @@ typedef enum {
 } StepSource;
 
 typedef struct {
-    Deployment deployment; /* `llm` and `gpu` are each NULL if not given */
+    Deployment deployment;  /* `llm` and `gpu` are each NULL if not given */
+    Deployment draft;       /* `llm` is NULL without --draft-model */
+    const Profile *profile; /* or NULL */
     int32_t gpus_per_replica;
     /* What vLLM defaults to on this GPU, or on a small one if there is none. */
     int32_t default_max_num_seqs, default_max_num_batched_tokens;
@@ -41,6 +44,13 @@ bool hardware_load(Arena *arena, const Scenario *scenario, Hardware *hardware, N
  * that fits. Only one above 0 is refused when the pool cannot hold it. */
 bool hardware_fit(Arena *arena, const Scenario *scenario, Hardware *hardware, KvsimConfig *config,
                   Notes *notes, KvsimError *error);
+
+/* The parts of hardware_fit(), for a study that sizes a pool without replaying anything. */
+MemorySettings hardware_memory_settings(const Scenario *scenario, const Hardware *hardware,
+                                        const KvsimEngine *engine);
+/* The usable blocks that an option sets in place of the memory budget, or -1 if none does. */
+int64_t hardware_set_blocks(const Scenario *scenario, const Shard *shard, int32_t block_size,
+                            Notes *notes);
 
 /* Adds "model" and "gpu" (names, or null), "gpus_per_replica", and "step_time": {"source",
  * "error", "label"}. The source is "constant", "datasheet", "calibrated" or "rescaled". */
