@@ -47,7 +47,10 @@ typedef struct {
     double min, max;      /* a `max` of 0 is as much as the type holds */
     const char *choices;  /* "fcfs|priority"; for a numeric type, words that it takes as well */
     const char *fallback; /* the default, as a user would type it; NULL is none */
-    const char *help;     /* a lower-case phrase; --help adds the choices and the default */
+    /* Options, between spaces, that this one stands in for: as a flag, it unsets those that came
+     * from the scenario file. */
+    const char *replaces;
+    const char *help; /* a lower-case phrase; --help adds the choices and the default */
 } Option;
 
 typedef struct {

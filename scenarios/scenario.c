@@ -232,6 +232,11 @@ bool scenario_has(const Scenario *scenario, const char *name)
     return known_slot(scenario, name)->values.count > 0;
 }
 
+bool scenario_set_by_user(const Scenario *scenario, const char *name)
+{
+    return known_slot(scenario, name)->origin == FROM_USER;
+}
+
 bool scenario_given(const Scenario *scenario, const char *name)
 {
     const Slot *slot = known_slot(scenario, name);

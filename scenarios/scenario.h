@@ -46,6 +46,7 @@ bool scenario_load_json(Scenario *scenario, const cJSON *object, const char *fol
 
 /* Whether it has a value, from anywhere. */
 bool scenario_has(const Scenario *scenario, const char *name);
+bool scenario_set_by_user(const Scenario *scenario, const char *name);
 /* Whether the user gave it a value other than the table's default. Refuse an option that can have
  * no effect by this test, which an echoed `config` passes too. */
 bool scenario_given(const Scenario *scenario, const char *name);

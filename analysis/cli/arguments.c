@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "scenarios/vllm_args.h"
+
 typedef struct {
     const Option *option;
     const char *text;
@@ -73,10 +75,9 @@ static bool is_flag(const char *word)
     return word[0] == '-' && word[1] != '\0' && strchr(".0123456789", word[1]) == NULL;
 }
 
-/* A value may start with a dash (-1), or be a whole command line. */
-static bool can_be_value(const char *word)
+static bool can_be_value(const Option *option, const char *word)
 {
-    return strncmp(word, "--", 2) != 0 || strpbrk(word, " \n") != NULL;
+    return strncmp(word, "--", 2) != 0 || option_is_named(option, "vllm-args");
 }
 
 /* Reads the flag at `*index`, and moves past its value. */
@@ -99,7 +100,7 @@ static bool read_flag(Line *line, Words words, size_t *index, KvsimError *error)
     if (flag.text == NULL && flag.option->type == OPTION_BOOL) {
         flag.text = negated ? "false" : "true";
     } else if (flag.text == NULL) {
-        if (*index + 1 == words.count || !can_be_value(words.items[*index + 1])) {
+        if (*index + 1 == words.count || !can_be_value(flag.option, words.items[*index + 1])) {
             return FAIL(error, "--%s needs a value", flag.option->name);
         }
         flag.text = words.items[++*index];
@@ -145,10 +146,26 @@ static bool load_scenario_file(const Line *line, const char *path, KvsimError *e
     return scenario_load(line->scenario, path, error);
 }
 
+static bool unset_replaced_options(const Line *line, KvsimError *error)
+{
+    for (size_t i = 0; i < line->flags.count; i++) {
+        const char *replaces = line->flags.items[i].option->replaces;
+        size_t count = 0;
+        char **names = replaces != NULL ? text_split(line->arena, replaces, ' ', &count) : NULL;
+        for (size_t j = 0; j < count; j++) {
+            if (!scenario_set(line->scenario, names[j], NULL, error)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
 static bool apply_arguments(const Line *line, const Command *command, KvsimError *error)
 {
     if (command->takes_scenario && line->arguments.count > 0) {
-        return load_scenario_file(line, line->arguments.items[0], error);
+        return load_scenario_file(line, line->arguments.items[0], error) &&
+               unset_replaced_options(line, error);
     }
     if (command->argument_options == NULL) {
         return true;
@@ -161,6 +178,21 @@ static bool apply_arguments(const Line *line, const Command *command, KvsimError
         }
     }
     return true;
+}
+
+/* As a flag it wins over the scenario file; as a key it yields to the file's other keys. */
+static bool apply_vllm_args(const Line *line, Notes *notes, KvsimError *error)
+{
+    const char *text = scenario_text(line->scenario, "vllm-args");
+    bool is_a_flag = false;
+    for (size_t i = 0; i < line->flags.count; i++) {
+        if (option_is_named(line->flags.items[i].option, "vllm-args")) {
+            text = line->flags.items[i].text;
+            is_a_flag = true;
+        }
+    }
+    return text == NULL ||
+           vllm_args_apply(line->arena, line->scenario, text, is_a_flag, notes, error);
 }
 
 static bool adds_an_item(const Line *line, size_t index)
@@ -242,11 +274,11 @@ static bool spare_inputs(const Line *line, const Command *command, KvsimError *e
 bool arguments_parse(const Command *command, Words words, Study *study, Notes *notes,
                      KvsimError *error)
 {
-    (void)notes;
     Line line = {.arena = study->arena,
                  .scenario = scenario_create(study->arena, command->options)};
     if (!read_words(&line, words, error) || !check_argument_count(&line, command, error) ||
-        !apply_arguments(&line, command, error) || !apply_flags(&line, error)) {
+        !apply_arguments(&line, command, error) || !apply_vllm_args(&line, notes, error) ||
+        !apply_flags(&line, error)) {
         return false;
     }
     study->scenario = line.scenario;

@@ -10,7 +10,8 @@
 #include "sim/base/numbers.h"
 
 enum {
-    BAR_COLUMNS = 30
+    BAR_COLUMNS = 30,
+    OPENING_BYTES = 60 /* of a sentence: enough to know it by, and short of where it wraps */
 };
 
 static const double FIRST_DRAWN_AFTER_S = 0.5;
@@ -40,16 +41,29 @@ bool console_print(const char *text, KvsimError *error)
            FAIL_AS(error, KVSIM_IO_ERROR, "cannot write standard output: %s", strerror(errno));
 }
 
-/* A log gets one line for each warning, and a terminal gets it wrapped. */
-void console_warn(Arena *arena, const char *sentence)
+/* A log gets one line for each message, and a terminal gets it wrapped. */
+static void print_message(Arena *arena, Style style, const char *kind, const char *sentence)
 {
     Page page = console_page(arena, stderr);
     if (is_terminal(stderr)) {
-        page_styled(&page, STYLE_WARNING, "warning: %s", sentence);
+        page_styled(&page, style, "%s: %s", kind, sentence);
     } else {
-        text_add(&page.text, "warning: %s\n", terminal_safe(arena, sentence));
+        text_add(&page.text, "%s: %s\n", kind, terminal_safe(arena, sentence));
     }
     fputs(text_string(&page.text), stderr);
+}
+
+void console_note(Arena *arena, const char *sentence)
+{
+    print_message(arena, STYLE_PLAIN, "note", sentence);
+}
+
+void console_warn(Arena *arena, const char *sentence, const char *printed)
+{
+    const char *opening = text_format(arena, "%.*s", OPENING_BYTES, sentence);
+    if (!is_terminal(stdout) || !is_terminal(stderr) || strstr(printed, opening) == NULL) {
+        print_message(arena, STYLE_WARNING, "warning", sentence);
+    }
 }
 
 static double clock_s(void)

@@ -57,39 +57,46 @@ static const char *result_path(const Scenario *scenario)
     return NULL;
 }
 
-static void print_warnings(Arena *arena, const Notes *notes, const cJSON *result)
+static void print_notes(Arena *arena, const Notes *notes)
 {
-    for (size_t i = 0; i < notes->warnings.count; i++) {
-        console_warn(arena, notes->warnings.items[i]);
+    for (size_t i = 0; i < notes->notes.count; i++) {
+        console_note(arena, notes->notes.items[i]);
     }
+    for (size_t i = 0; i < notes->warnings.count; i++) {
+        console_warn(arena, notes->warnings.items[i], "");
+    }
+}
+
+static void print_warnings(Arena *arena, const cJSON *result, const char *printed)
+{
     const cJSON *warnings = json_at(result, "warnings");
     const cJSON *warning = NULL;
     cJSON_ArrayForEach (warning, warnings) {
         if (cJSON_IsString(warning)) {
-            console_warn(arena, warning->valuestring);
+            console_warn(arena, warning->valuestring, printed);
         }
     }
 }
 
-static bool print_result(const Command *command, const Study *study, const cJSON *result,
-                         KvsimError *error)
+static const char *text_to_print(const Command *command, const Study *study, const cJSON *result)
 {
     Arena *arena = study->arena;
     if (outputs_use_standard_output(study->outputs)) {
-        return true;
+        return "";
     }
     if (scenario_bool(study->scenario, "json")) {
-        return console_print(text_format(arena, "%s\n", json_print(arena, result, true)), error);
+        return text_format(arena, "%s\n", json_print(arena, result, true));
     }
     Page page = console_page(arena, stdout);
     if (command->render != NULL) {
         command->render(&page, result);
     }
-    return console_print(text_string(&page.text), error);
+    return text_string(&page.text);
 }
 
 /* --out is opened first, so that a bad path is found before the work and not after it. */
-static bool run_study(const Command *command, const Study *study, cJSON **result, KvsimError *error)
+static bool study_and_save(const Command *command, const Study *study, cJSON **result,
+                           KvsimError *error)
 {
     const char *path = result_path(study->scenario);
     FILE *file = NULL;
@@ -121,18 +128,22 @@ static bool run_command(Arena *arena, const Command *command, Invocation *invoca
         return false;
     }
     const bool quiet = scenario_bool(study.scenario, "quiet");
-    study.progress = quiet ? (Progress){0} : console_progress(arena);
+    if (!quiet) {
+        print_notes(arena, &notes);
+        study.progress = console_progress(arena);
+    }
     unfinished_outputs = study.outputs;
     cJSON *result = NULL;
-    if (!run_study(command, &study, &result, error)) {
+    if (!study_and_save(command, &study, &result, error)) {
         return false;
     }
+    const char *printed = text_to_print(command, &study, result);
     if (!quiet) {
-        print_warnings(arena, &notes, result);
+        print_warnings(arena, result, printed);
     }
     invocation->exit_code =
         cJSON_IsFalse(json_at(result, "passed")) ? EXIT_CHECK_FAILED : EXIT_DONE;
-    return print_result(command, &study, result, error);
+    return console_print(printed, error);
 }
 
 static bool has_flag(Words words, const char *spellings)

@@ -36,14 +36,19 @@ static void add_spaces(Page *page, size_t count)
     text_add(&page->text, "%*s", (int)count, "");
 }
 
-static void add_styled(Page *page, Style style, const char *text)
+static void start_style(Page *page, Style style)
 {
     static const char *const codes[] = {
         [STYLE_BOLD] = "1", [STYLE_GOOD] = "32", [STYLE_WARNING] = "33", [STYLE_BAD] = "31"};
     if (page->colour && style != STYLE_PLAIN) {
-        text_add(&page->text, "\x1b[%sm%s\x1b[0m", codes[style], text);
-    } else {
-        text_add(&page->text, "%s", text);
+        text_add(&page->text, "\x1b[%sm", codes[style]);
+    }
+}
+
+static void end_style(Page *page, Style style)
+{
+    if (page->colour && style != STYLE_PLAIN) {
+        text_add(&page->text, "\x1b[0m");
     }
 }
 
@@ -62,6 +67,7 @@ static void add_wrapped(Page *page, size_t indent, Style style, const char *text
     size_t count = 0;
     char **words = text_split(page->arena, text, ' ', &count);
     size_t column = indent;
+    start_style(page, style);
     for (size_t i = 0; i < count; i++) {
         const size_t width = terminal_width(words[i]);
         if (i > 0 && column + 1 + width > PAGE_COLUMNS) {
@@ -72,9 +78,10 @@ static void add_wrapped(Page *page, size_t indent, Style style, const char *text
             add_spaces(page, 1);
             column++;
         }
-        add_styled(page, style, words[i]);
+        text_add(&page->text, "%s", words[i]);
         column += width;
     }
+    end_style(page, style);
     end_line(page);
 }
 
@@ -98,7 +105,7 @@ void page_item(Page *page, size_t indent, const char *label, const char *format,
 {
     label = terminal_safe(page->arena, label);
     size_t column = terminal_width(label);
-    add_styled(page, STYLE_PLAIN, label);
+    text_add(&page->text, "%s", label);
     if (column > 0 && column >= indent) {
         end_line(page);
         column = 0;
@@ -197,7 +204,9 @@ static void print_cell(const Table *table, const Row *row, size_t column)
     const size_t padding = table->widths.items[column] - terminal_width(cell.text);
     const bool left = is_left_aligned(table, column);
     add_spaces(table->page, left ? 0 : padding);
-    add_styled(table->page, cell.style, cell.text);
+    start_style(table->page, cell.style);
+    text_add(&table->page->text, "%s", cell.text);
+    end_style(table->page, cell.style);
     add_spaces(table->page, (left ? padding : 0) + GUTTER);
 }
 

@@ -19,7 +19,7 @@ static const Option slo_rows[] = {
      .flags = OPTION_LIST | OPTION_REPEATABLE,
      .unit = "LIMIT",
      .help = "a service objective, such as 'ttft_s.p95<=2' or 'tpot_s.p99<=50ms'; goodput counts "
-             "the requests within every limit"},
+             "the requests within the limits"},
 };
 const OptionGroup options_slo = {"slo", "Policies", "replay", slo_rows, COUNT_OF(slo_rows)};
 

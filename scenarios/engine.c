@@ -1,0 +1,171 @@
+#include "scenarios/engine.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    LONGEST_REQUEST_TOKENS = 2 * KVSIM_MAX_TOKENS,
+    V0_MAX_NUM_SEQS = 256,
+    V0_MAX_NUM_BATCHED_TOKENS = 2048,
+    HOST_COPY_LATENCY_NS = 10000
+};
+
+/* PCIe 4.0 x16 in practice, for a replica with no named GPU. */
+static const double PLAIN_HOST_BYTES_PER_S = 25e9;
+
+static const struct {
+    const char *engines, *option, *value;
+} presets[] = {
+    {"vllm|vllm-0.19", "enable-prefix-caching", "true"},
+    {"vllm|vllm-0.19", "enable-chunked-prefill", "true"},
+    {"vllm|vllm-0.19", "watermark", "0"},
+    {"vllm|vllm-v0", "reuse-empty-blocks-first", "true"},
+    {"vllm-0.19", "reuse-empty-blocks-first", "false"},
+    {"vllm-0.19|vllm-v0", "gpu-memory-utilization", "0.9"},
+    {"vllm-0.19|vllm-v0", "reserve-cudagraph-memory", "false"},
+    {"vllm-v0", "enable-prefix-caching", "false"},
+    {"vllm-v0", "enable-chunked-prefill", "false"},
+    {"vllm-v0", "async-scheduling", "false"},
+    {"vllm-v0", "watermark", "0.01"},
+};
+
+static int32_t small_integer(const Scenario *scenario, const char *name)
+{
+    return (int32_t)scenario_integer(scenario, name);
+}
+
+static void apply_preset(Scenario *scenario)
+{
+    const char *engine = scenario_text(scenario, "engine");
+    for (size_t i = 0; i < COUNT_OF(presets); i++) {
+        if (words_include(presets[i].engines, '|', engine)) {
+            scenario_default(scenario, presets[i].option, "%s", presets[i].value);
+        }
+    }
+    const int32_t drafts = small_integer(scenario, "num-speculative-tokens");
+    scenario_default(scenario, "num-lookahead-slots", "%d", drafts);
+    scenario_default(scenario, "prefill-first", "%d",
+                     scenario_is(scenario, "engine", "vllm-v0") &&
+                         !scenario_bool(scenario, "enable-chunked-prefill"));
+    scenario_default(scenario, "async-scheduling", "%d",
+                     drafts == 0 && !scenario_bool(scenario, "prefill-first"));
+}
+
+/* A defaulted budget holds a whole prompt where prompts are not chunked, and is never more than a
+ * full batch could use. A defaulted batch never has more requests than the budget has tokens. */
+static void default_batch_limits(Scenario *scenario, const Hardware *hardware)
+{
+    const bool v0 = scenario_is(scenario, "engine", "vllm-v0");
+    int64_t model_len = scenario_integer(scenario, "max-model-len");
+    model_len = model_len > 0 ? model_len : hardware->default_max_model_len;
+    model_len = model_len > 0 ? model_len : LONGEST_REQUEST_TOKENS;
+
+    int64_t seqs = v0 ? V0_MAX_NUM_SEQS : hardware->default_max_num_seqs;
+    if (scenario_has(scenario, "max-num-seqs")) {
+        seqs = scenario_integer(scenario, "max-num-seqs");
+    }
+    int64_t budget = v0 ? V0_MAX_NUM_BATCHED_TOKENS : hardware->default_max_num_batched_tokens;
+    if (!scenario_bool(scenario, "enable-chunked-prefill")) {
+        budget = MAX(budget, model_len);
+    }
+    scenario_default(scenario, "max-num-batched-tokens", "%" PRId64, MIN(budget, seqs * model_len));
+    budget = scenario_integer(scenario, "max-num-batched-tokens");
+    scenario_default(scenario, "max-num-seqs", "%" PRId64, MIN(seqs, budget));
+}
+
+static void read_engine(const Scenario *scenario, KvsimEngine *engine)
+{
+    engine->block_size = small_integer(scenario, "block-size");
+    engine->max_num_seqs = small_integer(scenario, "max-num-seqs");
+    engine->max_num_batched_tokens = small_integer(scenario, "max-num-batched-tokens");
+    engine->max_model_len = small_integer(scenario, "max-model-len");
+    if (engine->max_model_len == 0 && scenario_has(scenario, "max-model-len")) {
+        engine->max_model_len = -1; /* "auto" */
+    }
+    engine->long_prefill_token_threshold = small_integer(scenario, "long-prefill-token-threshold");
+    engine->enable_prefix_caching = scenario_bool(scenario, "enable-prefix-caching");
+    engine->enable_chunked_prefill = scenario_bool(scenario, "enable-chunked-prefill");
+    engine->async_scheduling = scenario_bool(scenario, "async-scheduling");
+    engine->scheduler_reserve_full_isl = scenario_bool(scenario, "scheduler-reserve-full-isl");
+    engine->reuse_empty_blocks_first = scenario_bool(scenario, "reuse-empty-blocks-first");
+    engine->priority_scheduling = scenario_is(scenario, "scheduling-policy", "priority");
+    engine->prefill_first = scenario_bool(scenario, "prefill-first");
+    engine->swap_on_preemption = scenario_is(scenario, "preemption-mode", "swap");
+    engine->watermark = scenario_number(scenario, "watermark");
+    engine->max_loras = small_integer(scenario, "max-loras");
+    engine->num_speculative_tokens = small_integer(scenario, "num-speculative-tokens");
+    if (engine->num_speculative_tokens > 0) {
+        engine->lookahead_tokens = small_integer(scenario, "num-lookahead-slots");
+        engine->acceptance_rate = scenario_number(scenario, "acceptance-rate");
+    }
+}
+
+static bool check_engine(const KvsimEngine *engine, KvsimError *error)
+{
+    if (engine->max_num_batched_tokens < engine->max_num_seqs) {
+        return FAIL(error,
+                    "--max-num-batched-tokens (%d) is below --max-num-seqs (%d), which vLLM "
+                    "refuses; raise the first or lower the second",
+                    engine->max_num_batched_tokens, engine->max_num_seqs);
+    }
+    if (engine->async_scheduling && (engine->num_speculative_tokens > 0 || engine->prefill_first)) {
+        return FAIL(error, "--async-scheduling is not modelled together with %s; leave it out",
+                    engine->prefill_first ? "--prefill-first, the default of vllm-v0"
+                                          : "--num-speculative-tokens");
+    }
+    return true;
+}
+
+/* These only warn, so that a sweep can turn a feature off and keep its settings. */
+static void warn_of_idle_options(const Scenario *scenario, const KvsimEngine *engine, Notes *notes)
+{
+    if (engine->num_speculative_tokens == 0 &&
+        (scenario_given(scenario, "acceptance-rate") ||
+         scenario_integer(scenario, "num-lookahead-slots") > 0)) {
+        notes_warn(notes, "--acceptance-rate and --num-lookahead-slots have no effect without "
+                          "--num-speculative-tokens.");
+    }
+    if (!engine->swap_on_preemption && scenario_given(scenario, "swap-space")) {
+        notes_warn(notes, "--swap-space has no effect without --preemption-mode swap.");
+    }
+}
+
+bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, KvsimEngine *engine,
+                      Notes *notes, KvsimError *error)
+{
+    apply_preset(scenario);
+    if (!hardware_load(arena, scenario, hardware, notes, error)) {
+        return false;
+    }
+    default_batch_limits(scenario, hardware);
+    read_engine(scenario, engine);
+    warn_of_idle_options(scenario, engine, notes);
+    return check_engine(engine, error);
+}
+
+bool engine_add_swap_space(const Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
+                           Notes *notes, KvsimError *error)
+{
+    if (!config->engine.swap_on_preemption) {
+        return true;
+    }
+    if (config->tier_count > 0) {
+        if (scenario_given(scenario, "swap-space")) {
+            notes_warn(notes,
+                       "--swap-space has no effect: requests are swapped to the first tier.");
+        }
+        return true;
+    }
+    if (config->engine.block_bytes == 0) {
+        return FAIL(error, "--preemption-mode swap needs the size of a block; give --model or "
+                           "--kv-bytes-per-token");
+    }
+    const double bytes = scenario_number(scenario, "swap-space") * hardware->gpus_per_replica;
+    config->tiers[config->tier_count++] = (KvsimTier){
+        .capacity_bytes = (int64_t)MIN(bytes, 1e18),
+        .latency_ns = HOST_COPY_LATENCY_NS,
+        .bandwidth_bytes_per_s =
+            hardware->host_bytes_per_s > 0 ? hardware->host_bytes_per_s : PLAIN_HOST_BYTES_PER_S,
+        .write_policy = KVSIM_WRITE_NONE};
+    return true;
+}

@@ -1,0 +1,17 @@
+/* From the engine's options to one replica's KvsimEngine. An engine name is only a set of option
+ * defaults, and the batch limits default to vLLM's for the GPU. */
+#ifndef SCENARIOS_ENGINE_H
+#define SCENARIOS_ENGINE_H
+
+#include "scenarios/hardware.h"
+
+/* Sets those defaults in the scenario, loads the hardware, and fills every field of `engine` that
+ * hardware_fit() does not. */
+bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, KvsimEngine *engine,
+                      Notes *notes, KvsimError *error);
+
+/* Gives swapping its host memory, unless the configuration has tiers already. */
+bool engine_add_swap_space(const Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
+                           Notes *notes, KvsimError *error);
+
+#endif
