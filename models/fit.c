@@ -22,19 +22,22 @@ int64_t fit_default_context(const Llm *llm, int32_t max_model_len)
                                  : USUAL_CONTEXT_TOKENS;
 }
 
-int64_t fit_request_blocks(const Shard *shard, int64_t context_tokens, int32_t block_size)
+/* A window need not start at the start of a block, so it can take one more. */
+double fit_request_bytes(const Shard *shard, int32_t block_size, Demand demand)
 {
-    return ceil_div(context_tokens, block_size) + shard_state_blocks(shard, block_size);
+    const int64_t blocks = ceil_div(demand.context_tokens, block_size);
+    const int64_t window_blocks = ceil_div(demand.window_tokens, block_size) + 1;
+    const int64_t freed_blocks = demand.window_tokens > 0 ? MAX(0, blocks - window_blocks) : 0;
+    const int64_t held_blocks = blocks + shard_state_blocks(shard, block_size);
+    return block_size * ((double)held_blocks * (double)shard->kv_bytes_per_token -
+                         (double)freed_blocks * (double)shard->sliding_bytes_per_token);
 }
 
 double fit_shortfall_bytes(const MemoryBudget *budget, int32_t block_size, Demand demand)
 {
-    const Shard *shard = &budget->shard;
-    const double null_block = 1;
-    const double blocks =
-        null_block + (double)demand.concurrency *
-                         (double)fit_request_blocks(shard, demand.context_tokens, block_size);
-    return blocks * block_size * (double)shard->kv_bytes_per_token - (double)budget->kv_bytes;
+    const double null_block_bytes = (double)budget->shard.kv_bytes_per_token * block_size;
+    return (double)demand.concurrency * fit_request_bytes(&budget->shard, block_size, demand) +
+           null_block_bytes - (double)budget->kv_bytes;
 }
 
 static bool fits(const Deployment *deployment, const MemorySettings *settings, Demand demand)

@@ -7,14 +7,15 @@
 /* So many requests at once, each of so many tokens. */
 typedef struct {
     int64_t context_tokens, concurrency;
+    int64_t window_tokens; /* the most that a sliding layer holds; 0 charges it as full attention */
 } Demand;
 
 /* The context to plan for where none is asked for: max_model_len if that is above 0, and otherwise
  * 8,192 tokens or the model's longest, whichever is less. */
 int64_t fit_default_context(const Llm *llm, int32_t max_model_len);
 
-/* The blocks that one request holds, with every layer charged as full attention. */
-int64_t fit_request_blocks(const Shard *shard, int64_t context_tokens, int32_t block_size);
+/* What one of the requests holds of a shard: whole blocks of KV, and any fixed state. */
+double fit_request_bytes(const Shard *shard, int32_t block_size, Demand demand);
 /* What the tightest GPU lacks; 0 or less if the demand fits. */
 double fit_shortfall_bytes(const MemoryBudget *budget, int32_t block_size, Demand demand);
 

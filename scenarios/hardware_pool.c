@@ -65,7 +65,8 @@ static bool refuse_oversized_model(Arena *arena, const Deployment *deployment,
                 "%s does not fit on %d x %s: each GPU is %.2f GiB short of room for any KV cache. "
                 "%s%s. `kvsim size` shows where the memory goes",
                 deployment->llm->name, deployment->tensor_parallel_size, deployment->gpu->name,
-                fit_shortfall_bytes(budget, settings->block_size, (Demand){1, 1}) / BYTES_PER_GIB,
+                fit_shortfall_bytes(budget, settings->block_size, (Demand){1, 1, 0}) /
+                    BYTES_PER_GIB,
                 remedies != NULL ? "It would fit with " : "It needs more or larger GPUs",
                 remedies != NULL ? remedies : "");
 }
@@ -102,7 +103,7 @@ static bool size_pool(Arena *arena, const Scenario *scenario, const Hardware *ha
                     "list gpus`), or --kv-blocks");
     }
     engine->kv_blocks = shard_usable_blocks(shard, budget.kv_bytes, engine->block_size);
-    const Demand one_request = {fit_default_context(deployment->llm, engine->max_model_len), 1};
+    const Demand one_request = {fit_default_context(deployment->llm, engine->max_model_len), 1, 0};
     return engine->kv_blocks > engine->state_blocks ||
            refuse_oversized_model(arena, deployment, &settings, &budget, one_request, error);
 }
