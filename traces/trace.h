@@ -4,8 +4,8 @@
  *
  * trace_load() parses the file once, checks every row and packs them: in memory while they are few,
  * and then in an unnamed temporary file. So every fact and every error is known before a replay
- * starts, and memory does not follow the length of a sorted trace. An unsorted one is kept in
- * memory, with a stable index. A loaded trace never changes, and any number of threads may each
+ * starts, and memory does not follow the length of a sorted trace. An unsorted one is sorted
+ * stably, in memory. A loaded trace never changes, and any number of threads may each
  * replay it through a source of their own. */
 #ifndef TRACES_TRACE_H
 #define TRACES_TRACE_H
@@ -36,6 +36,7 @@ typedef struct {
     int32_t hash_block_size;
     TraceTurns turns;
     TraceDateOrder date_order;
+    char decimal_mark; /* '.' or ',' */
 } TraceOptions;
 
 /* The kinds of prefix identity, as bits: a trace may mix them. */
@@ -113,6 +114,9 @@ KvsimSource trace_source_with_failed(Arena *arena, const Trace *trace);
 /* The id of a session, an adapter or a prefix. A positive decimal integer is its own id, so an id
  * that is written out reads back the same. Never 0. */
 uint64_t trace_name_id(const char *name, size_t length);
+/* A row with a session and no ids has the segments [its named prefix, if any], [this id, to the end
+ * of its output], for as long as each turn holds the last one's prompt and output. */
+uint64_t trace_session_segment_id(uint64_t session);
 /* The name that the file gave an adapter, or NULL. */
 const char *trace_adapter_name(const Trace *trace, uint64_t adapter);
 

@@ -1,0 +1,74 @@
+/* The state of reading one trace, and what a format's own functions may do with it.
+ *
+ * The file's records are bound to fields (columns.h), read into a row (fields.h), counted
+ * (tally.h) and stored. */
+#ifndef TRACES_READING_READER_H
+#define TRACES_READING_READER_H
+
+#include "traces/reading/columns.h"
+#include "traces/reading/tally.h"
+#include "traces/replay.h"
+#include "traces/text/number.h"
+
+enum {
+    READER_SCANNERS = 8
+};
+
+struct Reader {
+    Arena *arena; /* ends with the reading; the trace's own is `trace_arena` */
+    Arena *trace_arena;
+    Trace *trace;
+    const TraceOptions *options;
+    const Format *format;
+    void *format_state;
+    Columns columns;
+    Bindings bindings;
+    uint64_t fields_seen;
+    Store store; /* in the file's order */
+    Tally tally;
+
+    /* Where the record is, for messages. */
+    const char *file_name;
+    int64_t file_number, line;
+    bool in_folder;
+    const Value *record;   /* if it is JSON */
+    const char *first_bad; /* the message of the first row that was skipped */
+    int64_t next_id;
+
+    bool expects_times;
+    bool increments; /* the file says so itself */
+    NumberStyle numbers;
+    TraceDateOrder date_order;
+    const char *first_ambiguous_date; /* its message */
+    Map replicas;                     /* from a name to its number, from 1 */
+
+    /* Scratch. A format's `expand` takes one scanner for each level of lists that it walks. */
+    JsonScanner scanners[READER_SCANNERS];
+    Ids ids;
+    Text text;
+};
+
+/* Starts reading in this format. */
+bool reader_use_format(Reader *reader, const Format *format, KvsimError *error);
+
+/* Adds the members of an object to the bindings; NULL adds nothing. */
+void reader_bind(Reader *reader, const Value *object);
+/* Binds a value as if a record had it under `name`. It must last until the row is emitted. */
+void reader_bind_as(Reader *reader, const char *name, const Value *value);
+/* Makes a row of what is bound. False only if reading cannot go on. */
+bool reader_emit(Reader *reader, KvsimError *error);
+/* Emits each item of a list on top of the present bindings, which it leaves as they were. */
+bool reader_emit_each(Reader *reader, JsonScanner *scanner, const Value *list, KvsimError *error);
+/* Counts the row that `error` describes as bad. True if bad rows are to be skipped. */
+bool reader_skip_bad_row(Reader *reader, KvsimError *error);
+
+static inline const Value *reader_value(const Reader *reader, Field field)
+{
+    return bound(&reader->bindings, field);
+}
+
+/* Each adds a sentence to the trace's facts, unless it is there. */
+void reader_note(Reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
+void reader_warn(Reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#endif

@@ -1,0 +1,147 @@
+#include "traces/reading/tally.h"
+
+#include "traces/reading/fields.h"
+#include "traces/reading/scalars.h"
+
+enum {
+    MAX_LABEL_VALUES = 256, /* rows with further ones are counted together */
+    SHOWN_LABEL_BYTES = 80,
+    MISSING_IDS_TOLERATED = 3
+};
+
+static void note_order(Reader *reader, Row *row)
+{
+    Tally *tally = &reader->tally;
+    const bool first = reader->store.rows == 0;
+    if (row->waits && row->waits_for == 0 && !first && row->session == tally->last_session &&
+        (!row->timed || row->arrival_ns == 0 || row->arrival_ns >= tally->last_ns)) {
+        row->follows = true;
+    }
+    row->follows &= !first;
+    row->waits &= !row->follows;
+    tally->needs_ordering |= row->waits;
+    tally->last_session = row->session;
+    if (!row->timed) {
+        row->arrival_ns = tally->last_ns;
+    } else if (!row->follows && !(row->waits && row->arrival_ns == 0)) {
+        const bool first_time = tally->timed_rows++ == 0;
+        const bool early = !first_time && row->arrival_ns < tally->last_ns;
+        reader->trace->facts.out_of_order += early;
+        tally->needs_ordering |= early;
+        tally->last_ns = row->arrival_ns;
+    }
+}
+
+static void weigh_block_sizes(Reader *reader, const Row *row)
+{
+    Tally *tally = &reader->tally;
+    if (row->hash_block_size != 0) {
+        const bool agrees =
+            tally->stated_block_size == 0 || tally->stated_block_size == row->hash_block_size;
+        tally->stated_block_size = agrees ? row->hash_block_size : -1;
+        return;
+    }
+    const int64_t ids = (int64_t)row->id_count;
+    const int64_t tokens = row->prompt_tokens;
+    tally->unsized_rows++;
+    for (int shift = 0; shift < HASH_SIZE_CHOICES; shift++) {
+        tally->rounded_up[shift] += ids == ((tokens - 1) >> shift) + 1;
+        tally->rounded_down[shift] += ids == tokens >> shift;
+    }
+    const int64_t usual = reader->format->hash_block_size;
+    tally->near_usual_size +=
+        (ids - 1) * usual < tokens && (ids + MISSING_IDS_TOLERATED + 1) * usual > tokens;
+}
+
+typedef struct {
+    uint64_t first_id;
+    bool has_id;
+    int32_t last_tokens;
+} TurnClues;
+
+static void weigh_increments(Reader *reader, const Row *row)
+{
+    Tally *tally = &reader->tally;
+    MapValue *slot = map_put(reader->arena, &tally->conversations, row->session);
+    TurnClues *clues = slot->pointer;
+    const bool has_id = row->id_kind == ROW_HASH_IDS;
+    if (clues == NULL) {
+        slot->pointer = clues = ARENA_NEW(reader->arena, TurnClues);
+    } else if (has_id && clues->has_id) {
+        *(row->ids[0] == clues->first_id ? &tally->same_start : &tally->other_start) += 1;
+    } else {
+        *(row->prompt_tokens >= clues->last_tokens ? &tally->grown : &tally->shrunk) += 1;
+    }
+    /* The id of a partial block changes as the prompt grows, so it says nothing. */
+    if (!clues->has_id && has_id && row->id_count > 1) {
+        clues->first_id = row->ids[0];
+        clues->has_id = true;
+    }
+    clues->last_tokens = row->prompt_tokens + row->output_tokens;
+}
+
+static void count_label(Reader *reader, Field field, const Row *row)
+{
+    Tally *tally = &reader->tally;
+    TraceFacts *facts = &reader->trace->facts;
+    int64_t *values = &tally->label_values[field - FIELD_MODEL];
+    uint64_t key = hash_chain(field, read_name(reader, field));
+    const bool other = *values >= MAX_LABEL_VALUES && map_find(&tally->cohorts, key) == NULL;
+    key = other ? field : key;
+    MapValue *place = map_put(reader->arena, &tally->cohorts, key);
+    if (place->number == 0) {
+        Arena *arena = reader->trace_arena;
+        const TraceCohort cohort = {
+            .field = text_format(arena, "%s", reader->bindings.columns[field]->name),
+            .value = other
+                         ? "(others)"
+                         : value_printable(arena, reader_value(reader, field), SHOWN_LABEL_BYTES)};
+        VECTOR_PUSH(arena, &facts->cohorts, cohort);
+        VECTOR_PUSH(reader->arena, &tally->cohort_fields, field);
+        place->number = (int64_t)facts->cohorts.count;
+        ++*values;
+    }
+    TraceCohort *cohort = &facts->cohorts.items[place->number - 1];
+    cohort->requests++;
+    cohort->prompt_tokens += row->prompt_tokens;
+    cohort->output_tokens += row->output_tokens;
+}
+
+static void note_identity(Reader *reader, const Row *row)
+{
+    static const unsigned kinds[] = {[ROW_HASH_IDS] = TRACE_HASH_IDS,
+                                     [ROW_TOKEN_IDS] = TRACE_TOKEN_IDS,
+                                     [ROW_SEGMENTS] = TRACE_SEGMENTS};
+    TraceFacts *facts = &reader->trace->facts;
+    facts->identity |= row->id_count > 0 ? kinds[row->id_kind] : 0;
+    facts->identity |= row->prefix_tokens > 0 ? TRACE_NAMED_PREFIXES : 0;
+    facts->names_outputs |=
+        (row->id_kind == ROW_TOKEN_IDS && row->id_count > (size_t)row->prompt_tokens) ||
+        (row->id_kind == ROW_SEGMENTS && row->id_count > 0 &&
+         row->ids[row->id_count - 1] > (uint64_t)row->prompt_tokens);
+    if (row->id_kind == ROW_HASH_IDS) {
+        weigh_block_sizes(reader, row);
+    }
+    if (row->session != 0 && reader->format->may_hold_increments && !row_failed(row)) {
+        weigh_increments(reader, row);
+    }
+}
+
+void tally_row(Reader *reader, Row *row)
+{
+    TraceFacts *facts = &reader->trace->facts;
+    facts->requests++;
+    facts->written_prompt_tokens += row->prompt_tokens;
+    facts->output_tokens += row->output_tokens;
+    if (row_failed(row)) {
+        facts->failed++;
+        facts->rate_limited += fields_verdict(reader) == VERDICT_RATE_LIMITED;
+    }
+    note_order(reader, row);
+    note_identity(reader, row);
+    for (Field field = FIELD_MODEL; field <= FIELD_KIND; field++) {
+        if (reader_value(reader, field) != NULL) {
+            count_label(reader, field, row);
+        }
+    }
+}

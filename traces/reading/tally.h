@@ -1,0 +1,39 @@
+/* Counts rows as they are read, and gathers the evidence for what only the whole file can tell:
+ * whether it is sorted, the size of its hash blocks, and whether its turns are increments. */
+#ifndef TRACES_READING_TALLY_H
+#define TRACES_READING_TALLY_H
+
+#include "sim/base/map.h"
+#include "traces/reading/format.h"
+
+enum {
+    HASH_SIZE_CHOICES = 17, /* 1, 2, 4, ... 65,536 tokens */
+    LABEL_COUNT = FIELD_KIND - FIELD_MODEL + 1
+};
+
+typedef struct {
+    int64_t timed_rows;
+    int64_t last_ns; /* of the last row that had a time and followed no other */
+    uint64_t last_session;
+    bool needs_ordering;
+
+    /* Rows with hash ids and no block size, and how many of them each size would explain. */
+    int64_t unsized_rows;
+    int64_t rounded_up[HASH_SIZE_CHOICES], rounded_down[HASH_SIZE_CHOICES];
+    int64_t near_usual_size;
+    int32_t stated_block_size; /* negative if there are several */
+
+    /* Later turns: whether their ids start as their conversation's do, or else if they grow. */
+    Map conversations;
+    int64_t same_start, other_start, grown, shrunk;
+
+    Map cohorts;                       /* to its place in the facts, from 1 */
+    VECTOR(Field) cohort_fields;       /* beside the facts' cohorts */
+    int64_t label_values[LABEL_COUNT]; /* how many each label has */
+} Tally;
+
+/* Gives a row without a time that of the row above, and makes it a follower if it waits for that.
+ */
+void tally_row(Reader *reader, Row *row);
+
+#endif

@@ -1,0 +1,100 @@
+#include "traces/replay.h"
+
+#include "sim/base/numbers.h"
+
+static void restart(Replay *replay)
+{
+    replay->cursor.place = (StorePlace){0};
+    replay->identity =
+        (Identity){.arena = arena_child(replay->arena), .rules = replay->trace->rules};
+}
+
+Replay *replay_start(Arena *arena, const Trace *trace)
+{
+    Replay *replay = ARENA_NEW(arena, Replay);
+    replay->arena = arena;
+    replay->trace = trace;
+    replay->cursor = (StoreCursor){.arena = arena, .store = &trace->store};
+    restart(replay);
+    return replay;
+}
+
+KvsimNext replay_next(Replay *replay, KvsimRequest *request, KvsimError *error)
+{
+    const Trace *trace = replay->trace;
+    Row row;
+    const KvsimNext next = store_next(&replay->cursor, &row, error);
+    if (next != KVSIM_NEXT_REQUEST) {
+        return next;
+    }
+    *request = (KvsimRequest){
+        .id = row.id,
+        .arrival_ns = MAX(row.arrival_ns - trace->facts.origin_ns, INT64_C(0)),
+        .output_tokens = row.output_tokens,
+        .max_tokens = row.max_tokens,
+        .priority = row.priority,
+        .replica = row.named_replica ? trace->replica_numbers[row.replica] : row.replica,
+        .session = row.session,
+        .adapter = row.adapter,
+        .follows = row.follows,
+        .think_ns = row.follows ? row.think_ns : 0,
+        .warmup = row.warmup,
+        .has_observed = row.has_observed,
+        .observed = row.observed,
+    };
+    return identity_resolve(&replay->identity, &row, request, error) ? KVSIM_NEXT_REQUEST
+                                                                     : KVSIM_NEXT_ERROR;
+}
+
+static KvsimNext next_row(void *replay, KvsimRequest *request, KvsimError *error)
+{
+    return replay_next(replay, request, error);
+}
+
+/* A failed row takes no time, so whoever follows it takes its place in the chain. */
+static KvsimNext next_served(void *replay, KvsimRequest *request, KvsimError *error)
+{
+    KvsimNext next = replay_next(replay, request, error);
+    while (next == KVSIM_NEXT_REQUEST &&
+           (request->prompt_tokens == 0 || request->output_tokens == 0)) {
+        const KvsimRequest failed = *request;
+        next = replay_next(replay, request, error);
+        if (next == KVSIM_NEXT_REQUEST && request->follows) {
+            request->follows = failed.follows;
+            request->think_ns =
+                failed.follows ? MIN(failed.think_ns + request->think_ns, KVSIM_MAX_TIME_NS) : 0;
+            request->arrival_ns = failed.follows ? request->arrival_ns : failed.arrival_ns;
+        }
+    }
+    return next;
+}
+
+static bool rewind_replay(void *context, KvsimError *error)
+{
+    (void)error;
+    Replay *replay = context;
+    arena_destroy(replay->identity.arena);
+    restart(replay);
+    return true;
+}
+
+KvsimSource trace_source(Arena *arena, const Trace *trace)
+{
+    return (KvsimSource){replay_start(arena, trace), next_served, rewind_replay};
+}
+
+KvsimSource trace_source_with_failed(Arena *arena, const Trace *trace)
+{
+    return (KvsimSource){replay_start(arena, trace), next_row, rewind_replay};
+}
+
+const TraceFacts *trace_facts(const Trace *trace)
+{
+    return &trace->facts;
+}
+
+const char *trace_adapter_name(const Trace *trace, uint64_t adapter)
+{
+    const MapValue *name = map_find(&trace->adapter_names, adapter);
+    return name != NULL ? name->pointer : NULL;
+}

@@ -1,0 +1,28 @@
+/* What a loaded trace holds, and one pass over it. For traces/ only: others use trace.h. */
+#ifndef TRACES_REPLAY_H
+#define TRACES_REPLAY_H
+
+#include "traces/identity.h"
+#include "traces/store.h"
+#include "traces/trace.h"
+
+struct Trace {
+    TraceFacts facts;
+    Store store; /* in the order of replay */
+    IdentityRules rules;
+    Map adapter_names;
+    int32_t *replica_numbers; /* of named replicas, by first appearance */
+};
+
+typedef struct {
+    Arena *arena;
+    const Trace *trace;
+    StoreCursor cursor;
+    Identity identity;
+} Replay;
+
+NEVER_NULL Replay *replay_start(Arena *arena, const Trace *trace);
+/* The next row, failed or not. */
+KvsimNext replay_next(Replay *replay, KvsimRequest *request, KvsimError *error);
+
+#endif

@@ -1,0 +1,222 @@
+#include "traces/text/date.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "sim/base/numbers.h"
+#include "traces/text/value.h"
+
+enum {
+    FIRST_YEAR = 1970,
+    LAST_YEAR = 2200,
+    SECONDS_PER_DAY = 86400
+};
+
+typedef struct {
+    const char *at, *end;
+} Cursor;
+
+typedef struct {
+    int year, month, day;
+    bool either_order;
+} Day;
+
+static inline char peek(const Cursor *cursor)
+{
+    return (char)(cursor->at < cursor->end ? *cursor->at : '\0');
+}
+
+static inline bool accept(Cursor *cursor, char letter)
+{
+    const bool found = peek(cursor) == letter;
+    cursor->at += found;
+    return found;
+}
+
+static inline void skip_spaces(Cursor *cursor)
+{
+    while (accept(cursor, ' ') || accept(cursor, ',')) {
+    }
+}
+
+/* Up to `most` digits, or -1 if there are none. */
+static inline int read_digits(Cursor *cursor, int most)
+{
+    int number = is_digit(peek(cursor)) ? 0 : -1;
+    for (; most > 0 && is_digit(peek(cursor)); most--) {
+        number = number * 10 + (*cursor->at++ - '0');
+    }
+    return number;
+}
+
+/* The place in `names` of the word at the cursor, which may be cut to three letters; or -1. */
+static int read_name(Cursor *cursor, const char *const *names, size_t count)
+{
+    size_t length = 0;
+    while (cursor->at + length < cursor->end && is_letter(cursor->at[length])) {
+        length++;
+    }
+    for (size_t i = 0; i < count && length > 0; i++) {
+        if (length >= MIN(strlen(names[i]), (size_t)3) &&
+            strncasecmp(cursor->at, names[i], length) == 0) {
+            cursor->at += length;
+            return (int)i;
+        }
+    }
+    return -1;
+}
+
+static int read_month_name(Cursor *cursor)
+{
+    static const char *const months[] = {"january",   "february", "march",    "april",
+                                         "may",       "june",     "july",     "august",
+                                         "september", "october",  "november", "december"};
+    return read_name(cursor, months, COUNT_OF(months)) + 1;
+}
+
+static inline void skip_mark(Cursor *cursor)
+{
+    (void)(accept(cursor, '-') || accept(cursor, '/') || accept(cursor, '.'));
+    skip_spaces(cursor);
+}
+
+/* Spellings that end in the year. */
+static Day read_year_last(Cursor *cursor)
+{
+    static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
+                                           "friday", "saturday", "sunday"};
+    read_name(cursor, weekdays, COUNT_OF(weekdays));
+    skip_spaces(cursor);
+    Day day = {.month = read_month_name(cursor)};
+    skip_mark(cursor);
+    day.day = read_digits(cursor, 2);
+    const bool dotted = peek(cursor) == '.'; /* nobody puts the month first with dots */
+    skip_mark(cursor);
+    if (day.month == 0) {
+        day.either_order = is_digit(peek(cursor)) && !dotted;
+        day.month = is_digit(peek(cursor)) ? read_digits(cursor, 2) : read_month_name(cursor);
+        skip_mark(cursor);
+    }
+    const char *year = cursor->at;
+    day.year = read_digits(cursor, 4) + (cursor->at - year == 2 ? 2000 : 0);
+    return day;
+}
+
+static Day read_day(Cursor *cursor)
+{
+    const Cursor start = *cursor;
+    Day day = {.year = read_digits(cursor, 4)};
+    if (cursor->at - start.at < 4) {
+        *cursor = start;
+        return read_year_last(cursor);
+    }
+    skip_mark(cursor);
+    day.month = is_digit(peek(cursor)) ? read_digits(cursor, 2) : read_month_name(cursor);
+    skip_mark(cursor);
+    day.day = read_digits(cursor, 2);
+    return day;
+}
+
+static int64_t read_fraction_ns(Cursor *cursor)
+{
+    static const int32_t scales[] = {0,     100000000, 10000000, 1000000, 100000,
+                                     10000, 1000,      100,      10,      1};
+    const char *start = cursor->at;
+    const int64_t digits = read_digits(cursor, 9);
+    const int64_t fraction_ns = digits * scales[cursor->at - start];
+    while (read_digits(cursor, 1) >= 0) {
+    }
+    return fraction_ns;
+}
+
+/* Nanoseconds since midnight, or -1. */
+static int64_t read_clock_ns(Cursor *cursor)
+{
+    static const char *const halves[] = {"am", "pm"};
+    int hour = read_digits(cursor, 2);
+    accept(cursor, ':');
+    const int minute = read_digits(cursor, 2);
+    const int second = accept(cursor, ':') || is_digit(peek(cursor)) ? read_digits(cursor, 2) : 0;
+    const int64_t fraction_ns =
+        accept(cursor, '.') || accept(cursor, ',') ? read_fraction_ns(cursor) : 0;
+    skip_spaces(cursor);
+    const int half = is_letter(peek(cursor)) ? read_name(cursor, halves, COUNT_OF(halves)) : -1;
+    if (hour > (half < 0 ? 23 : 12) || minute < 0 || minute > 59 || second < 0 || second > 60) {
+        return -1;
+    }
+    hour = half < 0 ? hour : hour % 12 + 12 * half;
+    return ((hour * 60 + minute) * 60 + second) * NS_PER_S + fraction_ns;
+}
+
+/* Abbreviations that name several zones, such as CST and IST, are left out. */
+static int read_named_zone_minutes(Cursor *cursor)
+{
+    static const char *const zones[] = {"z",   "utc", "gmt", "est", "edt",  "cdt", "mst",
+                                        "mdt", "pst", "pdt", "cet", "cest", "jst", "kst"};
+    static const int hours[COUNT_OF(zones)] = {0, 0, 0, -5, -4, -5, -7, -6, -8, -7, 1, 2, 9, 9};
+    const int zone = read_name(cursor, zones, COUNT_OF(zones));
+    return zone < 0 ? 0 : 60 * hours[zone];
+}
+
+/* Reads to the end of the text. */
+static bool read_zone(Cursor *cursor, int *minutes)
+{
+    skip_spaces(cursor);
+    *minutes = is_letter(peek(cursor)) ? read_named_zone_minutes(cursor) : 0;
+    skip_spaces(cursor);
+    const int sign = accept(cursor, '+') - accept(cursor, '-');
+    if (sign != 0) {
+        const int hour = read_digits(cursor, 2);
+        const int minute =
+            accept(cursor, ':') || is_digit(peek(cursor)) ? read_digits(cursor, 2) : 0;
+        *minutes = sign * (hour * 60 + minute);
+        skip_spaces(cursor);
+        while (is_letter(peek(cursor))) { /* Go writes "+0800 CST" */
+            cursor->at++;
+        }
+        return hour >= 0 && hour <= 23 && minute >= 0 && minute <= 59 && cursor->at == cursor->end;
+    }
+    return cursor->at == cursor->end;
+}
+
+static int leap_years_before(int year)
+{
+    return (year - 1) / 4 - (year - 1) / 100 + (year - 1) / 400;
+}
+
+static inline int64_t instant_ns(int year, int month, int day, int64_t since_midnight_ns)
+{
+    static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
+    if (year < FIRST_YEAR || year > LAST_YEAR || month < 1 || month > 12 || day < 1) {
+        return -1;
+    }
+    const bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    if (day > before[month] - before[month - 1] + (leap && month == 2)) {
+        return -1;
+    }
+    const int64_t days = (year - FIRST_YEAR) * 365 + leap_years_before(year) -
+                         leap_years_before(FIRST_YEAR) + before[month - 1] + (leap && month > 2) +
+                         day - 1;
+    return MAX(days * SECONDS_PER_DAY * NS_PER_S + since_midnight_ns, INT64_C(-1));
+}
+
+bool date_parse(const char *text, size_t length, DateReadings *date)
+{
+    Cursor cursor = {text, text + length};
+    skip_spaces(&cursor);
+    const Day day = read_day(&cursor);
+    (void)(accept(&cursor, 'T') || accept(&cursor, 't') || accept(&cursor, ':') ||
+           accept(&cursor, '_') || accept(&cursor, '-'));
+    skip_spaces(&cursor);
+    const int64_t clock_ns = is_digit(peek(&cursor)) ? read_clock_ns(&cursor) : 0;
+    int zone_minutes = 0;
+    if (clock_ns < 0 || !read_zone(&cursor, &zone_minutes)) {
+        return false;
+    }
+    const int64_t since_midnight_ns = clock_ns - NS_PER_S * 60 * zone_minutes;
+    date->day_first_ns = instant_ns(day.year, day.month, day.day, since_midnight_ns);
+    date->month_first_ns = day.either_order
+                               ? instant_ns(day.year, day.day, day.month, since_midnight_ns)
+                               : date->day_first_ns;
+    return date->day_first_ns >= 0 || date->month_first_ns >= 0;
+}
