@@ -1,0 +1,73 @@
+/* The event queue. Events are totally ordered: by time, then by phase, then by index. */
+#ifndef SIM_ENGINE_EVENTS_H
+#define SIM_ENGINE_EVENTS_H
+
+#include "sim/base/heap.h"
+#include "sim/base/list.h"
+
+/* Only events from PHASE_TIMER to PHASE_ARRIVAL may read or change a replica from outside. */
+typedef enum {
+    PHASE_OUTPUT,  /* a step ends; index: the replica */
+    PHASE_TIMER,   /* a policy's timer, or a load that ends; index: the replica */
+    PHASE_CONTROL, /* the fleet looks at itself or changes */
+    PHASE_SAMPLE,
+    PHASE_ARRIVAL, /* index: the request's place in the stream */
+    PHASE_FORM     /* a batch forms; index: the replica */
+} Phase;
+
+/* Embedded in whatever it is about. */
+typedef struct Event {
+    HeapLink link;
+    void (*fire)(struct Event *event);
+} Event;
+
+typedef struct {
+    Arena *arena;
+    Heap heap;
+    int64_t now_ns;
+    HeapKey reached; /* the latest key fired so far */
+} Events;
+
+static inline HeapKey event_key(int64_t time_ns, Phase phase, int64_t index)
+{
+    return (HeapKey){time_ns, (int64_t)phase << 56 | index};
+}
+
+/* Schedules the event, or moves it. */
+static inline void events_set(Events *events, Event *event, HeapKey key)
+{
+    heap_set(events->arena, &events->heap, &event->link, key);
+}
+
+static inline void events_cancel(Events *events, Event *event)
+{
+    if (heap_holds(&event->link)) {
+        heap_remove(&events->heap, &event->link);
+    }
+}
+
+static inline void events_reach(Events *events, HeapKey key)
+{
+    events->now_ns = key.major;
+    if (heap_key_less(events->reached, key)) {
+        events->reached = key;
+    }
+}
+
+/* True if an event with this key would be the next to fire. */
+static inline bool events_would_be_next(const Events *events, HeapKey key)
+{
+    return events->heap.count == 0 || heap_key_less(key, events->heap.items[0].key);
+}
+
+/* There must be an event. */
+static inline void events_fire_next(Events *events)
+{
+    const HeapEntry next = events->heap.items[0];
+    heap_remove(&events->heap, next.link);
+    events_reach(events, next.key);
+    Event *event = OWNER_OF(next.link, Event, link);
+    event->fire(event);
+}
+
+#endif

@@ -1,0 +1,152 @@
+/* What a policy may ask of its replica. */
+#include <math.h>
+
+#include "sim/engine/cruise.h"
+#include "sim/engine/offload.h"
+
+static Replica *replica_of(KvsimHost *host)
+{
+    return policy_of(host)->setup.owner;
+}
+
+/* The job, if it is waiting on this replica. */
+static Job *waiting_job(const KvsimJob *view)
+{
+    Job *job = view != NULL ? job_of(view) : NULL;
+    return job != NULL && !view->running && job->state != JOB_OUTSIDE ? job : NULL;
+}
+
+static KvsimState state(KvsimHost *host)
+{
+    const Replica *replica = replica_of(host);
+    KvsimState state = policy_cache_state(host);
+    state.reserved_blocks = replica->reserved_blocks;
+    state.waiting_blocks = replica->waiting_blocks;
+    state.running = replica->running.count;
+    state.waiting = replica->waiting;
+    state.config = &replica->world->config;
+    return state;
+}
+
+static const KvsimJob *running_before(KvsimHost *host, const KvsimJob *view)
+{
+    Replica *replica = replica_of(host);
+    if (view != NULL && !view->running) {
+        return NULL;
+    }
+    const Link *link = view != NULL ? job_of(view)->place.previous : replica->running.last;
+    if (link == NULL) {
+        return NULL;
+    }
+    Job *job = OWNER_OF(link, Job, place);
+    cruise_refresh(replica, job);
+    return &job->view;
+}
+
+static const KvsimJob *waiting_after(KvsimHost *host, const KvsimJob *view)
+{
+    const Job *job = view != NULL ? job_of(view) : NULL;
+    if (job != NULL && (job->state != JOB_QUEUED || heap_holds(&job->heap))) {
+        return NULL;
+    }
+    const Job *next = queue_after(&replica_of(host)->queue, job);
+    return next != NULL ? &next->view : NULL;
+}
+
+static void reorder(KvsimHost *host)
+{
+    replica_of(host)->reorder_due = true;
+}
+
+/* Past this, none of the job's blocks can be in any cache. */
+static int32_t findable_blocks(const Replica *replica, const Job *job)
+{
+    const int32_t limit = most_hit_blocks(replica, job);
+    return job->view.preemptions > 0 ? limit : MIN(limit, path_shared_blocks(job->path));
+}
+
+static int32_t hit_tokens(KvsimHost *host, const KvsimJob *view)
+{
+    Replica *replica = replica_of(host);
+    const Job *job = job_of(view);
+    const Match hit =
+        pool_match(pool_of(replica), job->path, findable_blocks(replica, job), KVSIM_NEVER);
+    return hit.blocks * replica->engine->block_size;
+}
+
+static void want(KvsimHost *host, const KvsimJob *view)
+{
+    Replica *replica = replica_of(host);
+    Job *job = waiting_job(view);
+    if (job != NULL && job->wanted == NULL && findable_blocks(replica, job) > 0) {
+        job->wanted = pool_want(pool_of(replica), job->path, findable_blocks(replica, job));
+    }
+}
+
+static int64_t reserve(KvsimHost *host, const KvsimJob *view, int64_t blocks)
+{
+    Replica *replica = replica_of(host);
+    Job *job = waiting_job(view);
+    if (job == NULL) {
+        return 0;
+    }
+    replica->queue_changed |= blocks < view->reserved_blocks;
+    holder_leave(replica, job);
+    job_reserve(replica, job, blocks);
+    holder_enter(replica, job);
+    return view->reserved_blocks;
+}
+
+static int64_t prefetch(KvsimHost *host, const KvsimJob *view, int64_t most_blocks)
+{
+    Job *job = waiting_job(view);
+    return job != NULL ? offload_prefetch(replica_of(host), job, most_blocks) : 0;
+}
+
+static double demand_blocks(const Replica *replica)
+{
+    return (double)(replica_active_blocks(replica) + replica->waiting_blocks);
+}
+
+/* One forecast at a time is scored. */
+static void forecast(KvsimHost *host, int64_t horizon_ns, double blocks)
+{
+    Replica *replica = replica_of(host);
+    Forecast *forecast = &replica->forecast;
+    forecast->latest_blocks = blocks >= 0 ? MIN(blocks, 1e18) : 0;
+    if (forecast->due_ns == KVSIM_NEVER && horizon_ns > 0 && horizon_ns < KVSIM_MAX_TIME_NS) {
+        forecast->due_ns = now_of(replica) + horizon_ns;
+        forecast->blocks = forecast->latest_blocks;
+        forecast->naive_blocks = demand_blocks(replica);
+    }
+}
+
+void score_due_forecast(Replica *replica)
+{
+    Forecast *forecast = &replica->forecast;
+    if (forecast->due_ns <= now_of(replica)) {
+        forecast->due_ns = KVSIM_NEVER;
+        replica->tally.forecasts++;
+        replica->tally.forecast_error_blocks += fabs(forecast->blocks - demand_blocks(replica));
+        replica->tally.naive_error_blocks += fabs(forecast->naive_blocks - demand_blocks(replica));
+    }
+}
+
+static int32_t true_output_tokens(KvsimHost *host, const KvsimJob *view)
+{
+    return ((ActivePart *)host)->chosen->part->sees_future ? job_of(view)->output_tokens : -1;
+}
+
+void replica_extend_host(KvsimHost *host)
+{
+    host->state = state;
+    host->running_before = running_before;
+    host->waiting_after = waiting_after;
+    host->reorder = reorder;
+    host->hit_tokens = hit_tokens;
+    host->want = want;
+    host->reserve = reserve;
+    host->prefetch = prefetch;
+    host->forecast = forecast;
+    host->true_output_tokens = true_output_tokens;
+}

@@ -1,0 +1,86 @@
+/* The end of a step: tokens come out, and jobs that have all theirs finish. */
+#include "sim/engine/cruise.h"
+#include "sim/engine/offload.h"
+
+/* Drafts are accepted one after another until the first is rejected. The KV of the rest is void. */
+static int32_t verify_drafts(Replica *replica, Job *job, int32_t drafts)
+{
+    int32_t accepted = 0;
+    while (accepted < drafts &&
+           gsl_rng_uniform(replica->drafts) < replica->engine->acceptance_rate) {
+        accepted++;
+    }
+    job->view.computed_tokens -= drafts - accepted;
+    replica->tally.accepted_draft_tokens += accepted;
+    replica->tally.rejected_draft_tokens += drafts - accepted;
+    return accepted;
+}
+
+static void note_token_time(Replica *replica, Job *job)
+{
+    if (job->first_token_ns < 0) {
+        job->first_token_ns = replica->clock.ns;
+        report_moment(replica, (KvsimMoment){.kind = KVSIM_MOMENT_FIRST_TOKEN, .id = job->view.id});
+    } else if (!job->warmup) {
+        histogram_add(replica->world->recorder.itl_ps, ps_between(job->last_token, replica->clock),
+                      1);
+    }
+    job->last_token = replica->clock;
+}
+
+/* A job that was preempted with a token in flight still gets it. */
+static void emit(Replica *replica, const Entry *entry)
+{
+    Job *job = entry->job;
+    const int32_t known = job_known_tokens(job);
+    const int32_t accepted = entry->drafts > 0 ? verify_drafts(replica, job, entry->drafts) : 0;
+    const int32_t tokens = MIN(1 + accepted, job->output_tokens - job->view.generated_tokens);
+    job->in_flight--;
+    job->view.generated_tokens += tokens;
+    replica->tally.output_tokens += tokens;
+    replica->fruitless_preemptions = 0;
+    note_token_time(replica, job);
+    if (!job->view.running) {
+        replica->waiting_blocks += blocks_for(replica, known + tokens) - blocks_for(replica, known);
+    } else if (entry->prefill) {
+        offload_write(replica, job);
+    }
+}
+
+static void add_in_admission_order(Replica *replica, Job *job)
+{
+    VECTOR_PUSH(replica->world->arena, &replica->finishing, job);
+    Job **jobs = replica->finishing.items;
+    size_t index = replica->finishing.count - 1;
+    for (; index > 0 && jobs[index - 1]->admitted_order > job->admitted_order; index--) {
+        jobs[index] = jobs[index - 1];
+    }
+    jobs[index] = job;
+}
+
+void process_outputs(Replica *replica, Batch *batch)
+{
+    Cruise *cruise = &replica->cruise;
+    cruise->emitted++;
+    replica->tally.output_tokens += cruise->jobs;
+    if (cruise->measured_jobs > 0) {
+        histogram_add(replica->world->recorder.itl_ps, batch->time.time_ps, cruise->measured_jobs);
+    }
+    replica->finishing.count = 0;
+    for (size_t i = 0; i < batch->entries.count; i++) {
+        const Entry *entry = &batch->entries.items[i];
+        Job *job = entry->job;
+        if (job == NULL || !entry->emits) {
+            continue;
+        }
+        emit(replica, entry);
+        if (job->view.generated_tokens == job->output_tokens) {
+            add_in_admission_order(replica, job);
+        } else if (job->state == JOB_WALKED) {
+            cruise_join(replica, job);
+        }
+    }
+    for (size_t i = 0; i < replica->finishing.count; i++) {
+        job_end(replica, replica->finishing.items[i], KVSIM_COMPLETED, 0);
+    }
+}

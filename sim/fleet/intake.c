@@ -1,0 +1,114 @@
+/* From the source's stream to arrival events. Only requests in flight, their followers and the next
+ * arrival are in memory. */
+#include <inttypes.h>
+
+#include "sim/engine/config.h"
+#include "sim/fleet/fleet.h"
+
+static Request *make_request(Fleet *fleet, const KvsimRequest *read)
+{
+    Intake *intake = &fleet->intake;
+    Request *request = slab_take(&intake->requests);
+    request->fleet = fleet;
+    request->arrival = (Event){.fire = request_arrives};
+    request->follower = NULL;
+    request->row = intake->rows++;
+    request->think_ns = read->think_ns;
+    request->recorded_replica = read->replica;
+    request->replica = -1;
+    request->has_observed = read->has_observed;
+    request->observed = read->observed;
+    request->job.path = path_create(&intake->paths, read, request->row);
+    request->job.output_tokens = read->output_tokens;
+    request->job.warmup = read->warmup;
+    request->job.view = (KvsimJob){
+        .id = read->id,
+        .arrival_ns = read->arrival_ns,
+        .session = read->session,
+        .adapter = read->adapter,
+        .priority = read->priority,
+        .prompt_tokens = read->prompt_tokens,
+        .max_tokens = read->max_tokens,
+    };
+    fleet->open_requests++;
+    return request;
+}
+
+static bool check_order(const KvsimRequest *read, const Request *before, KvsimError *error)
+{
+    if (read->follows) {
+        return before != NULL || FAIL(error, "the first request cannot follow another");
+    }
+    return before == NULL || read->arrival_ns >= before->job.view.arrival_ns ||
+           FAIL(error, "request %" PRId64 " arrives before the one before it", read->id);
+}
+
+/* Reads the followers of `leader`, and returns the request after them, or NULL. */
+static Request *read_past(Fleet *fleet, Request *leader)
+{
+    const KvsimSource *source = &fleet->intake.source;
+    World *world = &fleet->world;
+    for (Request *last = leader;;) {
+        KvsimRequest read = {.replica = -1};
+        const KvsimNext next = source->next(source->context, &read, world->error);
+        if (next == KVSIM_NEXT_END) {
+            return NULL;
+        }
+        if (next != KVSIM_NEXT_REQUEST || !request_check(&read, world->error) ||
+            !check_order(&read, leader, world->error)) {
+            world->failed = true;
+            return NULL;
+        }
+        Request *request = make_request(fleet, &read);
+        if (!read.follows || last == NULL) {
+            return request;
+        }
+        last = last->follower = request;
+    }
+}
+
+static void schedule_arrival(Fleet *fleet, Request *request, int64_t time_ns)
+{
+    request->job.view.arrival_ns = time_ns;
+    events_set(&fleet->world.events, &request->arrival,
+               event_key(time_ns, PHASE_ARRIVAL, request->row));
+}
+
+static void schedule_next(Fleet *fleet)
+{
+    Intake *intake = &fleet->intake;
+    intake->newest = intake->ahead;
+    if (intake->newest != NULL) {
+        intake->ahead = read_past(fleet, intake->newest);
+        schedule_arrival(fleet, intake->newest, intake->newest->job.view.arrival_ns);
+    }
+}
+
+void intake_start(Fleet *fleet, const KvsimSource *source)
+{
+    Intake *intake = &fleet->intake;
+    World *world = &fleet->world;
+    intake->source = *source;
+    intake->requests = slab_of(world->arena, sizeof(Request) + world->note_bytes);
+    path_maker_init(&intake->paths, world->arena, world->config.engine.block_size);
+    intake->ahead = read_past(fleet, NULL);
+    schedule_next(fleet);
+}
+
+void intake_advance(Fleet *fleet, const Request *arrived)
+{
+    if (arrived == fleet->intake.newest) {
+        schedule_next(fleet);
+    }
+}
+
+void intake_retire(Fleet *fleet, Request *request)
+{
+    if (request->follower != NULL) {
+        schedule_arrival(fleet, request->follower,
+                         fleet->world.events.now_ns + request->follower->think_ns);
+    }
+    path_drop(request->job.path);
+    slab_give(&fleet->intake.requests, request);
+    fleet->open_requests--;
+}

@@ -1,0 +1,80 @@
+/* Shows the observer the whole fleet at the times that it asks for. */
+#include "sim/fleet/fleet.h"
+
+static void add_tiers(Fleet *fleet, KvsimSample *sample)
+{
+    const World *world = &fleet->world;
+    for (size_t i = 0; i < world->tiers.count; i++) {
+        Tier *tier = world->tiers.items[i];
+        const TierLevel *level = tier->level;
+        const LinkTraffic traffic = link_traffic(&tier->link, sample->time_ns);
+        int64_t *const totals[] = {&sample->tier_used_bytes[level->index],
+                                   &sample->tier_read_bytes[level->index],
+                                   &sample->tier_written_bytes[level->index]};
+        const int64_t blocks[] = {tier_used_blocks(tier), traffic.reads, traffic.writes};
+        for (size_t k = 0; k < COUNT_OF(totals); k++) {
+            *totals[k] = (int64_t)MIN(*totals[k] + (Wide)blocks[k] * level->block_bytes, INT64_MAX);
+        }
+    }
+}
+
+static int64_t take_sample(Fleet *fleet)
+{
+    World *world = &fleet->world;
+    Sampler *sampler = &fleet->sampler;
+    sampler->gauges.count = 0;
+    for (size_t i = 0; i < fleet->replicas.count; i++) {
+        KvsimGauges gauges = replica_sample(fleet->replicas.items[i]);
+        gauges.serving = true;
+        VECTOR_PUSH(world->arena, &sampler->gauges, gauges);
+    }
+    KvsimSample sample = {
+        .time_ns = world->events.now_ns,
+        .replicas = sampler->gauges.items,
+        .replica_count = (int32_t)sampler->gauges.count,
+        .rejected = world->recorder.rejected_with_warmup,
+    };
+    add_tiers(fleet, &sample);
+    return world->observer.sample(world->observer.context, &sample);
+}
+
+static void schedule_sample(Fleet *fleet, int64_t time_ns)
+{
+    if (time_ns <= KVSIM_MAX_TIME_NS) {
+        events_set(&fleet->world.events, &fleet->sampler.event,
+                   event_key(time_ns, PHASE_SAMPLE, 0));
+    }
+}
+
+static void sample_fires(Event *event)
+{
+    Fleet *fleet = OWNER_OF(event, Fleet, sampler.event);
+    const int64_t asked_ns = take_sample(fleet);
+    const int64_t next_ns = MAX(asked_ns, fleet->world.events.now_ns + 1);
+    if (fleet->in_flight == 0) {
+        fleet->sampler.held_until_ns = next_ns;
+    } else {
+        schedule_sample(fleet, next_ns);
+    }
+}
+
+void sampler_init(Fleet *fleet)
+{
+    fleet->sampler.event.fire = sample_fires;
+    fleet->sampler.held_until_ns = fleet->world.observer.sample != NULL ? 0 : -1;
+}
+
+void sampler_wake(Fleet *fleet)
+{
+    if (fleet->sampler.held_until_ns >= 0) {
+        schedule_sample(fleet, MAX(fleet->sampler.held_until_ns, fleet->world.events.now_ns));
+        fleet->sampler.held_until_ns = -1;
+    }
+}
+
+void sampler_finish(Fleet *fleet)
+{
+    if (fleet->world.observer.sample != NULL) {
+        take_sample(fleet);
+    }
+}

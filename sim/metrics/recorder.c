@@ -1,0 +1,248 @@
+#include "sim/metrics/recorder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A run is overloaded if queue delay grows this fast and this many still wait at the last arrival:
+ * a queue that merely fluctuates does neither. */
+#define OVERLOAD_GROWTH 0.02
+#define OVERLOAD_BACKLOG_SHARE 0.01
+#define OVERLOAD_BACKLOG_REQUESTS 10
+
+#define TAIL_START_SHARE 0.95
+
+void recorder_init(Recorder *recorder, Arena *arena, const KvsimSlo *slo)
+{
+    *recorder = (Recorder){.arena = arena, .slo = *slo};
+    Sample **samples[] = {&recorder->queue_delay_ns, &recorder->ttft_ns,   &recorder->tpot_ps,
+                          &recorder->prefill_ns,     &recorder->decode_ns, &recorder->latency_ns};
+    /* One large allocation comes as untouched pages, of which few are ever used. */
+    Sample *block = ARENA_ARRAY(arena, Sample, COUNT_OF(samples) + 1);
+    for (size_t i = 0; i < COUNT_OF(samples); i++) {
+        *samples[i] = &block[i];
+    }
+    recorder->itl_ps = &block[COUNT_OF(samples)].histogram;
+    recorder->stages = ARENA_ARRAY(arena, Stages, HISTOGRAM_BUCKETS);
+}
+
+static Sample *copy_of(Arena *arena, const Sample *sample)
+{
+    Sample *copy = ARENA_NEW(arena, Sample);
+    copy->histogram = sample->histogram;
+    for (size_t i = 0; i < sample->values.count; i++) {
+        VECTOR_PUSH(arena, &copy->values, sample->values.items[i]);
+    }
+    return copy;
+}
+
+static PriorityClass *add_class(Recorder *recorder, int32_t priority)
+{
+    Arena *arena = recorder->arena;
+    PriorityClass *classes = recorder->classes;
+    if (recorder->class_count == 1) {
+        classes[0].ttft_ns = copy_of(arena, recorder->ttft_ns);
+        classes[0].latency_ns = copy_of(arena, recorder->latency_ns);
+    }
+    const bool lone = recorder->class_count == 0;
+    int32_t place = recorder->class_count++;
+    for (; place > 0 && classes[place - 1].priority > priority; place--) {
+        classes[place] = classes[place - 1];
+    }
+    classes[place] = (PriorityClass){.priority = priority};
+    classes[place].ttft_ns = lone ? recorder->ttft_ns : ARENA_NEW(arena, Sample);
+    classes[place].latency_ns = lone ? recorder->latency_ns : ARENA_NEW(arena, Sample);
+    return &classes[place];
+}
+
+static PriorityClass *class_for(Recorder *recorder, int32_t priority)
+{
+    PriorityClass *nearest = recorder->classes;
+    for (int32_t i = 1; i < recorder->class_count; i++) {
+        if (llabs((int64_t)recorder->classes[i].priority - priority) <
+            llabs((int64_t)nearest->priority - priority)) {
+            nearest = &recorder->classes[i];
+        }
+    }
+    const bool known = recorder->class_count > 0 && nearest->priority == priority;
+    return known || recorder->class_count == MOST_PRIORITY_CLASSES ? nearest
+                                                                   : add_class(recorder, priority);
+}
+
+static bool within(int64_t limit_ns, double time_ns)
+{
+    return limit_ns == 0 || time_ns <= (double)limit_ns;
+}
+
+static void add_to_trend(Trend *trend, double arrival_s, double delay_s)
+{
+    trend->count++;
+    trend->arrival += arrival_s;
+    trend->delay += delay_s;
+    trend->arrival_squared += arrival_s * arrival_s;
+    trend->product += arrival_s * delay_s;
+}
+
+/* As in `vllm bench serve`, a request with one output token has no TPOT. */
+static void add_completed(Recorder *recorder, PriorityClass *class, const KvsimOutcome *outcome)
+{
+    Arena *arena = recorder->arena;
+    const int64_t queue_ns = outcome->scheduled_ns - outcome->arrival_ns;
+    const int64_t prefill_ns = outcome->first_token_ns - outcome->scheduled_ns;
+    const int64_t decode_ns = outcome->finish_ns - outcome->first_token_ns;
+    const int64_t ttft_ns = queue_ns + prefill_ns;
+    const int64_t latency_ns = ttft_ns + decode_ns;
+    const double tpot_ns = share_of((double)decode_ns, outcome->output_tokens - 1);
+    sample_add(arena, recorder->queue_delay_ns, queue_ns);
+    sample_add(arena, recorder->prefill_ns, prefill_ns);
+    sample_add(arena, recorder->decode_ns, decode_ns);
+    sample_add(arena, recorder->ttft_ns, ttft_ns);
+    sample_add(arena, recorder->latency_ns, latency_ns);
+    if (outcome->output_tokens > 1) {
+        sample_add(arena, recorder->tpot_ps, (int64_t)MIN(tpot_ns * 1e3 + 0.5, 4e18));
+    }
+    if (recorder->class_count > 1) {
+        sample_add(arena, class->ttft_ns, ttft_ns);
+        sample_add(arena, class->latency_ns, latency_ns);
+    }
+    Stages *stages = &recorder->stages[histogram_bucket(latency_ns)];
+    stages->queue_ns += (double)queue_ns;
+    stages->prefill_ns += (double)prefill_ns;
+    stages->decode_ns += (double)decode_ns;
+    add_to_trend(&recorder->trend, (double)(outcome->arrival_ns - recorder->start_ns) * 1e-9,
+                 (double)queue_ns * 1e-9);
+
+    const KvsimSlo *slo = &recorder->slo;
+    recorder->output_tokens += outcome->output_tokens;
+    class->counts.completed++;
+    class->counts.within_slo +=
+        within(slo->queue_delay_ns, (double)queue_ns) && within(slo->ttft_ns, (double)ttft_ns) &&
+        within(slo->tpot_ns, tpot_ns) && within(slo->latency_ns, (double)latency_ns);
+}
+
+static void add_to_replica(Recorder *recorder, const KvsimOutcome *outcome)
+{
+    while (recorder->replicas.count <= (size_t)outcome->replica) {
+        VECTOR_PUSH(recorder->arena, &recorder->replicas, (ReplicaRequests){0});
+    }
+    ReplicaRequests *replica = &recorder->replicas.items[outcome->replica];
+    replica->requests++;
+    replica->completed += outcome->end == KVSIM_COMPLETED;
+    if (outcome->scheduled_ns >= 0 && !outcome->will_retry) {
+        replica->prompt_tokens += outcome->prompt_tokens;
+        replica->cached_tokens += outcome->cached_tokens;
+        recorder->prompt_tokens += outcome->prompt_tokens;
+        recorder->cached_tokens += outcome->cached_tokens;
+    }
+}
+
+void recorder_add(Recorder *recorder, const KvsimOutcome *outcome)
+{
+    const bool rejected = outcome->end != KVSIM_COMPLETED && outcome->end != KVSIM_TIMED_OUT;
+    recorder->rejected_with_warmup += rejected;
+    recorder->end_ns = outcome->finish_ns;
+    if (outcome->warmup) {
+        return;
+    }
+    PriorityClass *class = class_for(recorder, outcome->priority);
+    if (outcome->replica >= 0) {
+        add_to_replica(recorder, outcome);
+    }
+    if (outcome->will_retry) {
+        class->counts.retried++;
+        return;
+    }
+    recorder->ends[outcome->end]++;
+    class->counts.offered++;
+    class->counts.rejected += rejected;
+    class->counts.timed_out += outcome->end == KVSIM_TIMED_OUT;
+    if (outcome->end == KVSIM_COMPLETED) {
+        add_completed(recorder, class, outcome);
+    }
+}
+
+static void summarize_tail(const Recorder *recorder, KvsimResult *result)
+{
+    const Histogram *latency = &recorder->latency_ns->histogram;
+    const double wanted = (1 - TAIL_START_SHARE) * (double)latency->count;
+    Stages sum = {0};
+    double count = 0;
+    for (size_t bucket = histogram_bucket(latency->most); count < wanted; bucket--) {
+        count += (double)latency->buckets[bucket];
+        sum.queue_ns += recorder->stages[bucket].queue_ns;
+        sum.prefill_ns += recorder->stages[bucket].prefill_ns;
+        sum.decode_ns += recorder->stages[bucket].decode_ns;
+    }
+    result->tail_queue_s = share_of(sum.queue_ns, count) / (double)NS_PER_S;
+    result->tail_prefill_s = share_of(sum.prefill_ns, count) / (double)NS_PER_S;
+    result->tail_decode_s = share_of(sum.decode_ns, count) / (double)NS_PER_S;
+}
+
+static void summarize_overload(const Recorder *recorder, KvsimResult *result)
+{
+    const Trend *trend = &recorder->trend;
+    const double spread = trend->count * trend->arrival_squared - trend->arrival * trend->arrival;
+    result->queue_growth =
+        share_of(trend->count * trend->product - trend->arrival * trend->delay, spread);
+    const bool one_burst_queued = spread <= 0 && result->tail_queue_s > result->tail_prefill_s;
+    result->overloaded =
+        (result->queue_growth > OVERLOAD_GROWTH || one_burst_queued) &&
+        result->final_backlog >= OVERLOAD_BACKLOG_REQUESTS &&
+        (double)result->final_backlog >= OVERLOAD_BACKLOG_SHARE * (double)result->requests.offered;
+}
+
+static void summarize_classes(Recorder *recorder, KvsimResult *result)
+{
+    const bool lone = recorder->class_count == 1;
+    KvsimCounts *total = &result->requests;
+    result->class_count = recorder->class_count;
+    for (int32_t i = 0; i < recorder->class_count; i++) {
+        const PriorityClass *class = &recorder->classes[i];
+        result->classes[i] = (KvsimClassResult){
+            .priority = class->priority,
+            .requests = class->counts,
+            .ttft_s = lone ? result->ttft_s : sample_summary(recorder->arena, class->ttft_ns, 1e9),
+            .latency_s =
+                lone ? result->latency_s : sample_summary(recorder->arena, class->latency_ns, 1e9),
+        };
+        total->offered += class->counts.offered;
+        total->completed += class->counts.completed;
+        total->rejected += class->counts.rejected;
+        total->timed_out += class->counts.timed_out;
+        total->retried += class->counts.retried;
+        total->within_slo += class->counts.within_slo;
+    }
+}
+
+void recorder_summarize(Recorder *recorder, KvsimResult *result)
+{
+    Arena *arena = recorder->arena;
+    result->exact_percentiles = sample_is_exact(recorder->latency_ns);
+    result->queue_delay_s = sample_summary(arena, recorder->queue_delay_ns, 1e9);
+    result->ttft_s = sample_summary(arena, recorder->ttft_ns, 1e9);
+    result->tpot_s = sample_summary(arena, recorder->tpot_ps, 1e12);
+    result->itl_s = histogram_summary(recorder->itl_ps, 1e12);
+    result->prefill_s = sample_summary(arena, recorder->prefill_ns, 1e9);
+    result->decode_s = sample_summary(arena, recorder->decode_ns, 1e9);
+    result->latency_s = sample_summary(arena, recorder->latency_ns, 1e9);
+    summarize_classes(recorder, result);
+    summarize_tail(recorder, result);
+    summarize_overload(recorder, result);
+
+    memcpy(result->ends, recorder->ends, sizeof result->ends);
+    result->duration_s =
+        result->requests.offered > 0 ? ns_to_s(recorder->end_ns - recorder->start_ns) : 0;
+    result->prompt_tokens = recorder->prompt_tokens;
+    result->cached_tokens = recorder->cached_tokens;
+    result->output_tokens = recorder->output_tokens;
+    result->prefix_hit_rate =
+        share_of((double)result->cached_tokens, (double)result->prompt_tokens);
+    result->output_tokens_per_s = share_of((double)result->output_tokens, result->duration_s);
+    result->goodput_per_s = share_of((double)result->requests.within_slo, result->duration_s);
+    for (size_t i = 0; i < recorder->replicas.count; i++) {
+        const ReplicaRequests *served = &recorder->replicas.items[i];
+        result->replicas[i].requests = served->requests;
+        result->replicas[i].completed = served->completed;
+        result->replicas[i].prefix_hit_rate =
+            share_of((double)served->cached_tokens, (double)served->prompt_tokens);
+    }
+}

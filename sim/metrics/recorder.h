@@ -1,0 +1,55 @@
+/* What a run records about its requests, in memory that does not grow past a million of them. */
+#ifndef SIM_METRICS_RECORDER_H
+#define SIM_METRICS_RECORDER_H
+
+#include "sim/base/quantiles.h"
+
+/* Past this many priorities, a new one is counted with the nearest. */
+enum {
+    MOST_PRIORITY_CLASSES = 16
+};
+
+typedef struct {
+    int32_t priority;
+    KvsimCounts counts;
+    Sample *ttft_ns, *latency_ns;
+} PriorityClass;
+
+typedef struct {
+    int64_t requests, completed, prompt_tokens, cached_tokens;
+} ReplicaRequests;
+
+/* The time that completed requests of about one latency spent in each stage. */
+typedef struct {
+    double queue_ns, prefill_ns, decode_ns;
+} Stages;
+
+/* Sums for the slope of queue delay against arrival time, in seconds. */
+typedef struct {
+    double count, arrival, delay, arrival_squared, product;
+} Trend;
+
+typedef struct {
+    Arena *arena;
+    KvsimSlo slo;
+    int64_t start_ns, end_ns; /* the first arrival after the warm-up, and the last end */
+    int64_t ends[KVSIM_END_COUNT];
+    int64_t prompt_tokens, cached_tokens, output_tokens;
+    int64_t rejected_with_warmup;
+    Sample *queue_delay_ns, *ttft_ns, *tpot_ps, *prefill_ns, *decode_ns, *latency_ns;
+    Histogram *itl_ps;
+    Stages *stages; /* by bucket of `latency_ns` */
+    Trend trend;
+    PriorityClass classes[MOST_PRIORITY_CLASSES]; /* a lone class shares the run's samples */
+    int32_t class_count;
+    VECTOR(ReplicaRequests) replicas;
+} Recorder;
+
+void recorder_init(Recorder *recorder, Arena *arena, const KvsimSlo *slo);
+void recorder_add(Recorder *recorder, const KvsimOutcome *outcome);
+
+/* Fills the parts of the result that are about requests. `result->replicas` and `result->classes`
+ * have room, and `final_backlog` is set. */
+void recorder_summarize(Recorder *recorder, KvsimResult *result);
+
+#endif
