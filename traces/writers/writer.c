@@ -1,0 +1,305 @@
+#include "traces/writers/writer.h"
+
+#include "sim/base/numbers.h"
+#include "traces/writers/hash_ids.h"
+
+typedef enum {
+    FIELD_ARRIVAL,
+    FIELD_PROMPT,
+    FIELD_OUTPUT,
+    FIELD_SESSION,
+    FIELD_THINK,
+    FIELD_FOLLOWS,
+    FIELD_PREFIX_ID,
+    FIELD_PREFIX_TOKENS,
+    FIELD_REPLICA,
+    FIELD_PRIORITY,
+    FIELD_ADAPTER,
+    FIELD_MAX_TOKENS,
+    FIELD_QUEUE_DELAY,
+    FIELD_TTFT,
+    FIELD_LATENCY,
+    FIELD_CACHED,
+    FIELD_WARMUP,
+    FIELD_SOURCE_ROW,
+    FIELD_HASH_SIZE,
+    FIELD_HASH_IDS,
+    FIELD_SEGMENT_IDS,
+    FIELD_SEGMENT_ENDS,
+    FIELD_COUNT
+} Field;
+
+#define BIT(field) (UINT32_C(1) << (field))
+#define BIT_IF(condition, field) ((condition) ? BIT(field) : 0)
+
+static const char *const field_names[FIELD_COUNT] = {
+    [FIELD_ARRIVAL] = "arrival_s",
+    [FIELD_PROMPT] = "prompt_tokens",
+    [FIELD_OUTPUT] = "output_tokens",
+    [FIELD_SESSION] = "session",
+    [FIELD_THINK] = "think_s",
+    [FIELD_FOLLOWS] = "follows",
+    [FIELD_PREFIX_ID] = "prefix_id",
+    [FIELD_PREFIX_TOKENS] = "prefix_tokens",
+    [FIELD_REPLICA] = "replica",
+    [FIELD_PRIORITY] = "priority",
+    [FIELD_ADAPTER] = "adapter",
+    [FIELD_MAX_TOKENS] = "max_tokens",
+    [FIELD_QUEUE_DELAY] = "observed_queue_delay_s",
+    [FIELD_TTFT] = "observed_ttft_s",
+    [FIELD_LATENCY] = "observed_latency_s",
+    [FIELD_CACHED] = "observed_cached_tokens",
+    [FIELD_WARMUP] = "warmup",
+    [FIELD_SOURCE_ROW] = "source_row",
+    [FIELD_HASH_SIZE] = "hash_block_size",
+    [FIELD_HASH_IDS] = "hash_ids",
+    [FIELD_SEGMENT_IDS] = "segment_ids",
+    [FIELD_SEGMENT_ENDS] = "segment_ends",
+};
+
+/* ---- Which fields a request needs ---- */
+
+static int32_t recorded_block_size(const Writer *writer)
+{
+    return writer->trace != NULL ? trace_facts(writer->trace)->hash_block_size : 0;
+}
+
+/* Whether a reader would make just these segments of the session and a named prefix. */
+static bool names_say_it_all(const KvsimRequest *request, int32_t *prefixes)
+{
+    const KvsimSegment *segments = request->segments;
+    *prefixes = request->segment_count - (request->session != 0);
+    if (*prefixes < 0 || *prefixes > 1 ||
+        (*prefixes == 1 &&
+         (segments[0].id == 0 || segments[0].end_token > request->prompt_tokens))) {
+        return false;
+    }
+    return request->session == 0 ||
+           (segments[*prefixes].id == trace_session_segment_id(request->session) &&
+            segments[*prefixes].end_token == request->prompt_tokens + request->output_tokens);
+}
+
+static uint32_t identity_fields(const Writer *writer, const KvsimRequest *request)
+{
+    int32_t prefixes = 0;
+    if (writer->hash_block_size > 0 || segments_are_blocks(request, recorded_block_size(writer))) {
+        return BIT(FIELD_HASH_SIZE) | BIT(FIELD_HASH_IDS);
+    }
+    if (names_say_it_all(request, &prefixes) &&
+        (request->session == 0 || writer->turns_are_in_order)) {
+        return prefixes > 0 ? BIT(FIELD_PREFIX_ID) | BIT(FIELD_PREFIX_TOKENS) : 0;
+    }
+    return BIT(FIELD_SEGMENT_IDS) | BIT(FIELD_SEGMENT_ENDS);
+}
+
+static uint32_t observed_fields(const KvsimObserved *observed)
+{
+    return BIT_IF(observed->queue_delay_ns >= 0, FIELD_QUEUE_DELAY) |
+           BIT_IF(observed->ttft_ns >= 0, FIELD_TTFT) |
+           BIT_IF(observed->latency_ns >= 0, FIELD_LATENCY) |
+           BIT_IF(observed->cached_tokens >= 0, FIELD_CACHED);
+}
+
+static uint32_t fields_of(const Writer *writer, const KvsimRequest *request, int64_t row)
+{
+    return BIT(FIELD_ARRIVAL) | BIT(FIELD_PROMPT) | BIT(FIELD_OUTPUT) |
+           BIT_IF(request->session != 0, FIELD_SESSION) | BIT_IF(request->follows, FIELD_THINK) |
+           BIT_IF(request->follows, FIELD_FOLLOWS) | BIT_IF(request->replica >= 0, FIELD_REPLICA) |
+           BIT_IF(request->priority != 0, FIELD_PRIORITY) |
+           BIT_IF(request->adapter != 0, FIELD_ADAPTER) |
+           BIT_IF(request->max_tokens > 0, FIELD_MAX_TOKENS) |
+           BIT_IF(request->warmup, FIELD_WARMUP) | BIT_IF(request->id != row, FIELD_SOURCE_ROW) |
+           (request->has_observed ? observed_fields(&request->observed) : 0) |
+           identity_fields(writer, request);
+}
+
+void writer_survey(Writer *writer, const KvsimRequest *request, int64_t row)
+{
+    writer->columns |= fields_of(writer, request, row);
+}
+
+/* ---- Native rows ---- */
+
+/* A name is kept if it is the same text in JSON and in CSV, and no formula in a spreadsheet. Any
+ * other is written as its id, which reads back the same. */
+static void put_adapter(const Writer *writer, uint64_t adapter)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+                                "-_./:";
+    const char *name = writer->trace != NULL ? trace_adapter_name(writer->trace, adapter) : NULL;
+    const char *quote = writer->format == WRITE_CSV ? "" : "\"";
+    const size_t length = name != NULL ? strspn(name, plain) : 0;
+    if (length == 0 || length > SINK_BYTES || name[length] != '\0' || name[0] < 'A' ||
+        trace_name_id(name, length) != adapter) {
+        sink_unsigned(writer->sink, adapter);
+        return;
+    }
+    sink_text(writer->sink, quote);
+    sink_text(writer->sink, name);
+    sink_text(writer->sink, quote);
+}
+
+static void put_list(const Writer *writer, Field field, const KvsimRequest *request)
+{
+    const bool csv = writer->format == WRITE_CSV;
+    const char *separator = csv ? " " : ",";
+    const bool rehashed = field == FIELD_HASH_IDS && writer->hash_block_size > 0;
+    const bool bracketed = !csv || (request->segment_count == 0 && !rehashed);
+    sink_text(writer->sink, bracketed ? "[" : "");
+    if (rehashed) {
+        hash_ids_write(writer->sink, request, writer->hash_block_size, writer->rows, separator);
+    } else if (field != FIELD_SEGMENT_ENDS) {
+        segment_ids_write(writer->sink, request, separator);
+    } else {
+        for (int32_t i = 0; i < request->segment_count; i++) {
+            sink_text(writer->sink, i > 0 ? separator : "");
+            sink_signed(writer->sink, request->segments[i].end_token);
+        }
+    }
+    sink_text(writer->sink, bracketed ? "]" : "");
+}
+
+static int64_t number_of(const Writer *writer, Field field, const KvsimRequest *request)
+{
+    switch (field) {
+    case FIELD_ARRIVAL:
+        return request->arrival_ns;
+    case FIELD_PROMPT:
+        return request->prompt_tokens;
+    case FIELD_OUTPUT:
+        return request->output_tokens;
+    case FIELD_THINK:
+        return request->think_ns;
+    case FIELD_PREFIX_TOKENS:
+        return request->segments[0].end_token;
+    case FIELD_REPLICA:
+        return request->replica;
+    case FIELD_PRIORITY:
+        return request->priority;
+    case FIELD_MAX_TOKENS:
+        return request->max_tokens;
+    case FIELD_QUEUE_DELAY:
+        return request->observed.queue_delay_ns;
+    case FIELD_TTFT:
+        return request->observed.ttft_ns;
+    case FIELD_LATENCY:
+        return request->observed.latency_ns;
+    case FIELD_CACHED:
+        return request->observed.cached_tokens;
+    case FIELD_HASH_SIZE:
+        return writer->hash_block_size > 0 ? writer->hash_block_size : recorded_block_size(writer);
+    default:
+        return request->id;
+    }
+}
+
+static void put_value(const Writer *writer, Field field, const KvsimRequest *request)
+{
+    switch (field) {
+    case FIELD_ARRIVAL:
+    case FIELD_THINK:
+    case FIELD_QUEUE_DELAY:
+    case FIELD_TTFT:
+    case FIELD_LATENCY:
+        sink_seconds(writer->sink, number_of(writer, field, request));
+        break;
+    case FIELD_SESSION:
+        sink_unsigned(writer->sink, request->session);
+        break;
+    case FIELD_PREFIX_ID:
+        sink_unsigned(writer->sink, request->segments[0].id);
+        break;
+    case FIELD_ADAPTER:
+        put_adapter(writer, request->adapter);
+        break;
+    case FIELD_FOLLOWS:
+    case FIELD_WARMUP:
+        sink_text(writer->sink, "true");
+        break;
+    case FIELD_HASH_IDS:
+    case FIELD_SEGMENT_IDS:
+    case FIELD_SEGMENT_ENDS:
+        put_list(writer, field, request);
+        break;
+    default:
+        sink_signed(writer->sink, number_of(writer, field, request));
+    }
+}
+
+/* The lowest field of a set. */
+static Field first_of(uint32_t fields)
+{
+    return (Field)__builtin_ctz(fields);
+}
+
+static void add_json_line(const Writer *writer, const KvsimRequest *request)
+{
+    for (uint32_t left = fields_of(writer, request, writer->rows); left != 0; left &= left - 1) {
+        sink_bytes(writer->sink, first_of(left) == FIELD_ARRIVAL ? "{\"" : ",\"", 2);
+        sink_text(writer->sink, field_names[first_of(left)]);
+        sink_text(writer->sink, "\":");
+        put_value(writer, first_of(left), request);
+    }
+    sink_text(writer->sink, "}\n");
+}
+
+static void add_csv_row(const Writer *writer, const KvsimRequest *request)
+{
+    const uint32_t fields = fields_of(writer, request, writer->rows);
+    for (uint32_t left = writer->columns; left != 0; left &= left - 1) {
+        if ((fields & BIT(first_of(left))) != 0) {
+            put_value(writer, first_of(left), request);
+        }
+        sink_bytes(writer->sink, (left & (left - 1)) != 0 ? "," : "\n", 1);
+    }
+}
+
+/* ---- Mooncake rows ---- */
+
+static void add_mooncake_line(const Writer *writer, const KvsimRequest *request)
+{
+    enum {
+        NS_PER_MS = 1000000
+    };
+    Sink *sink = writer->sink;
+    const int32_t block_size = writer->hash_block_size;
+    sink_text(sink, "{\"timestamp\":");
+    sink_signed(sink, (request->arrival_ns + NS_PER_MS / 2) / NS_PER_MS);
+    sink_text(sink, ",\"input_length\":");
+    sink_signed(sink, request->prompt_tokens);
+    sink_text(sink, ",\"output_length\":");
+    sink_signed(sink, request->output_tokens);
+    sink_text(sink, ",\"hash_ids\":[");
+    if (writer->ids_are_chained) {
+        segment_ids_write(sink, request, ",");
+    } else {
+        hash_ids_write(sink, request, block_size, writer->rows, ",");
+    }
+    sink_text(sink, "]}\n");
+}
+
+void writer_start(Writer *writer, Sink *sink)
+{
+    writer->sink = sink;
+    for (uint32_t left = writer->format == WRITE_CSV ? writer->columns : 0; left != 0;
+         left &= left - 1) {
+        sink_text(sink, field_names[first_of(left)]);
+        sink_text(sink, (left & (left - 1)) != 0 ? "," : "\n");
+    }
+}
+
+void writer_add(Writer *writer, const KvsimRequest *request)
+{
+    switch (writer->format) {
+    case WRITE_JSON_LINES:
+        add_json_line(writer, request);
+        break;
+    case WRITE_CSV:
+        add_csv_row(writer, request);
+        break;
+    case WRITE_MOONCAKE:
+        add_mooncake_line(writer, request);
+        break;
+    }
+    writer->rows++;
+}
