@@ -1,0 +1,94 @@
+#include "analysis/run.h"
+
+#include "analysis/outputs.h"
+#include "analysis/replay.h"
+#include "analysis/report/requests_csv.h"
+#include "analysis/report/run.h"
+
+enum {
+    REQUESTS_WORTH_THREADS = 50000
+};
+
+typedef struct {
+    Plan plan;
+    Outputs *outputs;
+    FILE *requests; /* NULL without --requests */
+    const KvsimResult **results;
+} Runs;
+
+static bool run_policy(void *context, const Job *job, KvsimError *error)
+{
+    const Runs *runs = context;
+    Replay replay = {.plan = &runs->plan,
+                     .policy = runs->plan.policies.items[job->index],
+                     .progress = job->progress};
+    KvsimObserver observer;
+    if (runs->requests != NULL) {
+        observer =
+            requests_csv_observer(job->scratch, runs->outputs, runs->requests, replay.policy);
+        replay.observer = &observer;
+    }
+    return replay_run(job->arena, &replay, &runs->results[job->index], error);
+}
+
+/* The policies take turns at the file of requests. */
+static int64_t threads_for(const Runs *runs)
+{
+    const Plan *plan = &runs->plan;
+    const int64_t asked = scenario_integer(plan->scenario, "jobs");
+    const bool is_short = traffic_facts(plan->traffic)->expected_requests < REQUESTS_WORTH_THREADS;
+    return runs->requests != NULL || (asked == 0 && is_short) ? 1 : asked;
+}
+
+static void note_caveats(Notes *notes, const char *policy, const KvsimResult *result)
+{
+    if (result->sees_future) {
+        notes_add(notes, "%s sees the future: it is a bound, which no server could run.", policy);
+    }
+    if (!result->exact_percentiles) {
+        notes_add(notes, "Past a million requests, percentiles come from a sketch, within 0.5%%.");
+    }
+}
+
+static cJSON *result_of(Arena *arena, Runs *runs)
+{
+    Plan *plan = &runs->plan;
+    cJSON *result = result_create(arena, "run", plan->scenario);
+    plan_describe(arena, plan, result);
+    cJSON *array = json_add_array(arena, result, "runs");
+    for (size_t i = 0; i < plan->policies.count; i++) {
+        const Replay replay = {.plan = plan, .policy = plan->policies.items[i]};
+        replay_to_json(arena, &replay, runs->results[i], json_add_object(arena, array, NULL));
+        note_caveats(&plan->notes, replay.policy, runs->results[i]);
+    }
+    const char *overload = runs_overload_warning(arena, array);
+    if (overload != NULL) {
+        notes_warn(&plan->notes, "%s", overload);
+    }
+    notes_to_json(arena, &plan->notes, result);
+    return result;
+}
+
+bool run_study(const Study *study, cJSON **result, KvsimError *error)
+{
+    Arena *arena = study->arena;
+    Runs runs = {.outputs = study->outputs};
+    if (!plan_build(arena, study->scenario, NULL, &runs.plan, error)) {
+        return false;
+    }
+    const char *path = scenario_text(study->scenario, "requests");
+    if (path != NULL && !requests_csv_open(study->outputs, path, &runs.requests, error)) {
+        return false;
+    }
+    runs.results = ARENA_ARRAY(arena, const KvsimResult *, runs.plan.policies.count);
+    const Jobs jobs = {.count = runs.plan.policies.count,
+                       .threads = threads_for(&runs),
+                       .context = &runs,
+                       .work = run_policy,
+                       .progress = study->progress};
+    if (!jobs_run(arena, &jobs, error)) {
+        return false;
+    }
+    *result = result_of(arena, &runs);
+    return true;
+}

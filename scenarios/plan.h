@@ -1,0 +1,31 @@
+/* A plan: all that it takes to replay a scenario under each of its policies. Building one finds
+ * every mistake in the options before anything runs. A built plan never changes, so threads may
+ * replay it at once; and each may build plans of its own, in its own arena, from one scenario. */
+#ifndef SCENARIOS_PLAN_H
+#define SCENARIOS_PLAN_H
+
+#include "scenarios/hardware.h"
+#include "scenarios/slo.h"
+#include "scenarios/traffic.h"
+
+typedef struct {
+    Scenario *scenario; /* a copy, with every default resolved */
+    Hardware hardware;
+    KvsimConfig config; /* under the first policy */
+    VECTOR(const char *) policies;
+    Slos slos;
+    Traffic *traffic;
+    Notes notes;
+} Plan;
+
+/* The scenario must outlive the plan. `earlier` is as for traffic_open(): a study that builds many
+ * plans passes one plan's traffic to the others, and so reads the trace once. */
+bool plan_build(Arena *arena, const Scenario *scenario, const Traffic *earlier, Plan *plan,
+                KvsimError *error);
+/* The same without traffic, for a study that brings its own requests or needs none. */
+bool plan_configure(Arena *arena, const Scenario *scenario, Plan *plan, KvsimError *error);
+
+/* Adds "trace", which has the checksum, and "setup": the hardware, the pool and the step times. */
+void plan_describe(Arena *arena, const Plan *plan, cJSON *result);
+
+#endif

@@ -1,0 +1,81 @@
+/* Independent jobs on threads. */
+#include "analysis/jobs.h"
+#include "tests/support/testing.h"
+
+enum {
+    JOB_COUNT = 200
+};
+
+typedef struct {
+    size_t *squares[JOB_COUNT];
+    size_t fails_from;
+    double done;
+    bool went_back;
+} Work;
+
+static bool square(void *context, const Job *job, KvsimError *error)
+{
+    Work *work = context;
+    if (job->index >= work->fails_from) {
+        return FAIL(error, "job %zu", job->index);
+    }
+    progress_report(&job->progress, 0.5);
+    work->squares[job->index] = ARENA_NEW(job->arena, size_t);
+    *work->squares[job->index] = job->index * job->index;
+    return true;
+}
+
+static bool exhaust_memory(void *context, const Job *job, KvsimError *error)
+{
+    (void)context, (void)error;
+    arena_out_of_memory(job->scratch);
+}
+
+static void note_progress(void *context, double done)
+{
+    Work *work = context;
+    work->went_back |= done < work->done;
+    work->done = done;
+}
+
+static void every_job_runs_once_on_any_number_of_threads(void **state)
+{
+    for (int64_t threads = 0; threads <= 5; threads++) {
+        Work work = {.fails_from = JOB_COUNT};
+        const Jobs jobs = {JOB_COUNT, threads, &work, square, {&work, note_progress}};
+        KvsimError error;
+        assert_ok(jobs_run(*state, &jobs, &error), &error);
+        for (size_t i = 0; i < JOB_COUNT; i++) {
+            assert_int_equal(*work.squares[i], i * i);
+        }
+        assert_near(work.done, 1, 1e-12);
+        assert_false(work.went_back);
+    }
+}
+
+static void the_first_failure_by_index_is_reported(void **state)
+{
+    Work work = {.fails_from = 57};
+    const Jobs jobs = {.count = JOB_COUNT, .threads = 4, .context = &work, .work = square};
+    KvsimError error;
+    assert_false(jobs_run(*state, &jobs, &error));
+    assert_string_equal(error.message, "job 57");
+}
+
+static void a_thread_that_runs_out_of_memory_fails_its_job(void **state)
+{
+    KvsimError error;
+    assert_false(
+        jobs_run(*state, &(Jobs){.count = 8, .threads = 4, .work = exhaust_memory}, &error));
+    assert_int_equal(error.status, KVSIM_NO_MEMORY);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(every_job_runs_once_on_any_number_of_threads),
+        ARENA_TEST(the_first_failure_by_index_is_reported),
+        ARENA_TEST(a_thread_that_runs_out_of_memory_fails_its_job),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
