@@ -5,6 +5,7 @@
 #include "models/catalogue.h"
 #include "models/gpu.h"
 #include "models/llm.h"
+#include "sim/base/text.h"
 #include "sim/policies/registry.h"
 #include "traces/trace.h"
 
