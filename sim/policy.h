@@ -106,6 +106,9 @@ struct KvsimHost {
     /* Eviction: the idle leaf of lowest rank in a queue, or NULL; and asking for ranks again. */
     KvsimRun *(*lowest)(KvsimHost *host, int32_t queue);
     void (*rerank)(KvsimHost *host, KvsimRun *run); /* NULL is every idle leaf */
+    /* Only inside stored(): splits the run before a block that lies within it, and returns the
+     * upper part. The run itself keeps the rest. */
+    KvsimRun *(*split)(KvsimHost *host, KvsimRun *run, int32_t block);
 
     /* The running request admitted before `job`; NULL gives the newest. */
     const KvsimJob *(*running_before)(KvsimHost *host, const KvsimJob *job);
@@ -147,10 +150,16 @@ typedef enum {
 typedef struct {
     int32_t queue;
     int64_t rank; /* the lowest goes first; on a tie, the deepest */
+    /* Trimming stops when the prefix is down to this many blocks, and the rank is asked again. */
+    int32_t keep_blocks;
 } KvsimRank;
 
 /* Only a leaf can be evicted: an idle run that no cached block depends on. It is trimmed from its
- * end. `job` is NULL where no request is behind the call, as in a write-back. */
+ * end. `job` is NULL where no request is behind the call, as in a write-back.
+ *
+ * The evictions of many decode steps are made together, later. So that this changes nothing,
+ * rank(), choose() and evicted() must not read the clock, and trimming in pieces must equal
+ * trimming once. */
 typedef struct {
     size_t run_bytes;
     int32_t queues; /* 0 counts as 1 */
@@ -158,8 +167,9 @@ typedef struct {
     bool queues_empty_blocks;
     /* Required. Asked when a run becomes an idle leaf, and when it is split or wanted as one. */
     KvsimRank (*rank)(void *state, const KvsimRun *run);
-    /* The leaf to trim. NULL takes the lowest of the first queue that has any. */
-    KvsimRun *(*choose)(void *state);
+    /* The leaf to trim. NULL takes the lowest of the first queue that has any. Lower `*most_blocks`
+     * to be asked again after that many. */
+    KvsimRun *(*choose)(void *state, int64_t *most_blocks);
     void (*stored)(void *state, KvsimRun *run, const KvsimJob *job);
     void (*hit)(void *state, KvsimRun *run, const KvsimJob *job);
     void (*released)(void *state, KvsimRun *run, const KvsimJob *job); /* its last user has gone */

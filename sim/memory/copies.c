@@ -36,23 +36,34 @@ void copies_rank(Copies *copies, Copy *copy)
         dequeue(copies, copy);
         copy->queue = queue;
     }
+    copy->keep_blocks = rank.keep_blocks < copy->node->end ? rank.keep_blocks : 0;
     const HeapKey key = {rank.rank, -copy->run.first_block};
     heap_set(copies->arena, &copies->queues[queue], &copy->leaf, key);
 }
 
+int64_t copies_leaf_count(const Copies *copies)
+{
+    size_t count = 0;
+    for (int32_t queue = 0; queue < copies->queue_count; queue++) {
+        count += copies->queues[queue].count;
+    }
+    return (int64_t)count;
+}
+
 void copies_rank_all(Copies *copies)
 {
-    VECTOR(Copy *) leaves = {0};
+    Copy **leaves = arena_resize(copies->arena, NULL, copies_leaf_count(copies), sizeof(Copy *));
+    size_t count = 0;
     for (int32_t queue = 0; queue < copies->queue_count; queue++) {
         const Heap *heap = &copies->queues[queue];
         for (size_t i = 0; i < heap->count; i++) {
-            VECTOR_PUSH(copies->arena, &leaves, OWNER_OF(heap->items[i].link, Copy, leaf));
+            leaves[count++] = OWNER_OF(heap->items[i].link, Copy, leaf);
         }
     }
-    for (size_t i = 0; i < leaves.count; i++) {
-        copies_rank(copies, leaves.items[i]);
+    for (size_t i = 0; i < count; i++) {
+        copies_rank(copies, leaves[i]);
     }
-    arena_free(leaves.items);
+    arena_free(leaves);
 }
 
 /* After a node has gained or lost a copy or a cached child. */
@@ -72,10 +83,12 @@ Copy *copies_lowest(const Copies *copies, int32_t queue)
     return top != NULL ? OWNER_OF(top->link, Copy, leaf) : NULL;
 }
 
-Copy *copies_choose(Copies *copies)
+static Copy *next_leaf(Copies *copies, int64_t *most_blocks)
 {
     if (copies->eviction->choose != NULL) {
-        Copy *chosen = (Copy *)copies->eviction->choose(copies->state);
+        int64_t limit = *most_blocks;
+        Copy *chosen = (Copy *)copies->eviction->choose(copies->state, &limit);
+        *most_blocks = MAX(1, MIN(limit, *most_blocks));
         if (chosen != NULL && heap_holds(&chosen->leaf)) {
             return chosen;
         }
@@ -85,6 +98,14 @@ Copy *copies_choose(Copies *copies)
         queue++;
     }
     return OWNER_OF(queue->items[0].link, Copy, leaf);
+}
+
+Copy *copies_choose(Copies *copies, int64_t *most_blocks)
+{
+    Copy *leaf = next_leaf(copies, most_blocks);
+    const int32_t kept = MAX(leaf->node->start, leaf->keep_blocks);
+    *most_blocks = MIN(*most_blocks, leaf->node->end - kept);
+    return leaf;
 }
 
 static void fit_to_node(Copy *copy, Node *node)
@@ -174,6 +195,9 @@ void copies_trim(Copies *copies, Copy *leaf, int32_t blocks)
     if (partly && node_can_shrink) {
         node->end -= blocks;
         fit_to_node(leaf, node);
+        if (node->end == leaf->keep_blocks) {
+            copies_rank(copies, leaf);
+        }
     } else {
         remove_copy(copies, leaf);
     }

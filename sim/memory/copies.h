@@ -19,6 +19,7 @@ typedef struct Copy {
     int64_t ready_ns;   /* when a transfer has filled it */
     int32_t pins;
     int32_t queue;
+    int32_t keep_blocks; /* of its rank */
     HeapLink leaf;
 } Copy;
 
@@ -44,9 +45,11 @@ void copies_trim(Copies *copies, Copy *leaf, int32_t blocks);
 /* Queues the copy under a fresh rank if it is a leaf, and takes it out if not. */
 void copies_rank(Copies *copies, Copy *copy);
 void copies_rank_all(Copies *copies);
+int64_t copies_leaf_count(const Copies *copies);
 Copy *copies_lowest(const Copies *copies, int32_t queue);
-/* The leaf that the eviction part gives up next. There must be an idle copy. */
-NEVER_NULL Copy *copies_choose(Copies *copies);
+/* The leaf that the eviction part gives up next. Lowers `*most_blocks` to what may be trimmed from
+ * it before choosing again. There must be an idle copy. */
+NEVER_NULL Copy *copies_choose(Copies *copies, int64_t *most_blocks);
 
 static inline bool copy_is_leaf(const Copy *copy)
 {

@@ -66,9 +66,20 @@ static inline int32_t path_shared_blocks(const Path *path)
 /* The index of the span that holds the block. */
 int32_t path_span_of(const Path *path, int32_t block);
 
+/* Tells one request's path from every other's. */
+static inline uint64_t path_owner(const Path *path)
+{
+    return path->spans[path->span_count - 1].key;
+}
+
 static inline uint64_t span_block_name(const Span *span, int32_t block)
 {
     return hash_mix(span->key + (uint64_t)block);
+}
+
+static inline uint64_t path_block_name(const Path *path, int32_t block)
+{
+    return span_block_name(&path->spans[path_span_of(path, block)], block);
 }
 
 #endif

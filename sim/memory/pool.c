@@ -30,15 +30,14 @@ void pool_init(Pool *pool, Arena *arena, int64_t blocks, const KvsimEviction *ev
     copies_init(&pool->copies, arena, eviction);
 }
 
-static int64_t evict(Pool *pool, Copy *leaf, int64_t most_blocks)
+static void evict(Pool *pool, Copy *leaf, int64_t blocks)
 {
-    const int32_t blocks = (int32_t)MIN(most_blocks, leaf->run.blocks);
     if (pool->before_eviction != NULL) {
         pool->before_eviction(pool->eviction_context, leaf->node->path, leaf->node->end);
     }
     pool->idle_blocks -= blocks;
-    copies_trim(&pool->copies, leaf, blocks);
-    return blocks;
+    pool->evictions += blocks;
+    copies_trim(&pool->copies, leaf, (int32_t)blocks);
 }
 
 static int64_t use_oldest_empty(Pool *pool, int64_t most_blocks)
@@ -61,14 +60,15 @@ static void find_owed_blocks(Pool *pool)
     pool->owed_blocks = 0;
     while (owed > 0) {
         const EmptyRun *queued = pool->oldest_empty;
-        Copy *leaf = queued == NULL || pool->idle_blocks > 0 ? copies_choose(&pool->copies) : NULL;
+        int64_t blocks = owed;
+        Copy *leaf =
+            queued == NULL || pool->idle_blocks > 0 ? copies_choose(&pool->copies, &blocks) : NULL;
         if (leaf == NULL ||
             (queued != NULL && queued->released_order <= leaf->run.released_order)) {
             owed -= use_oldest_empty(pool, owed);
         } else {
-            const int64_t evicted = evict(pool, leaf, owed);
-            pool->evictions += evicted;
-            owed -= evicted;
+            evict(pool, leaf, blocks);
+            owed -= blocks;
         }
     }
 }
@@ -234,10 +234,11 @@ void pool_clear(Pool *pool)
 {
     pool_settle(pool);
     while (pool->idle_blocks > 0) {
-        Copy *leaf = copies_choose(&pool->copies);
-        pool->idle_blocks -= leaf->run.blocks;
-        pool->empty_blocks += leaf->run.blocks;
-        copies_trim(&pool->copies, leaf, leaf->run.blocks);
+        int64_t blocks = pool->idle_blocks;
+        Copy *leaf = copies_choose(&pool->copies, &blocks);
+        pool->idle_blocks -= blocks;
+        pool->empty_blocks += blocks;
+        copies_trim(&pool->copies, leaf, (int32_t)blocks);
     }
 }
 

@@ -111,7 +111,7 @@ Node *tree_split(Tree *tree, Node *node, int32_t block)
     upper->wanted_order = node->wanted_order;
     node->parent = upper;
     node->start = block;
-    node->name = span_block_name(&node->path->spans[path_span_of(node->path, block)], block);
+    node->name = path_block_name(node->path, block);
     file_node(tree, node);
     return upper;
 }

@@ -20,7 +20,10 @@ typedef struct Node {
     int32_t children;
     int32_t stored_children; /* those that have a copy */
     int32_t wanted;          /* by waiting requests, which keep the node in the tree */
-    int64_t wanted_order;
+    union {
+        int64_t wanted_order;
+        int64_t mark; /* in a tree without copies; see marks.h */
+    };
 } Node;
 
 typedef struct {

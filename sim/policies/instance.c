@@ -91,11 +91,7 @@ static void wake_at(KvsimHost *host, int64_t time_ns)
 static uint64_t block_name(KvsimHost *host, KvsimPrefix prefix, int32_t block)
 {
     (void)host;
-    const Path *path = prefix.path;
-    if (block < 0 || block >= prefix.blocks) {
-        return 0;
-    }
-    return span_block_name(&path->spans[path_span_of(path, block)], block);
+    return block >= 0 && block < prefix.blocks ? path_block_name(prefix.path, block) : 0;
 }
 
 static KvsimRun *lowest(KvsimHost *host, int32_t queue)
@@ -111,6 +107,16 @@ static void rerank(KvsimHost *host, KvsimRun *run)
     } else {
         copies_rank_all(copies);
     }
+}
+
+static KvsimRun *split(KvsimHost *host, KvsimRun *run, int32_t block)
+{
+    Copy *copy = (Copy *)run;
+    if (block <= run->first_block || block >= run->prefix.blocks) {
+        return run;
+    }
+    copies_split(&policy_of(host)->pool.copies, copy->node, block);
+    return &copy->above->run;
 }
 
 /* A bare cache has no running or waiting requests. */
@@ -167,6 +173,7 @@ static const KvsimHost CACHE_HOST = {
     .block_name = block_name,
     .lowest = lowest,
     .rerank = rerank,
+    .split = split,
     .running_before = no_job,
     .waiting_after = no_job,
     .reorder = no_queue,

@@ -27,7 +27,8 @@ typedef struct {
     size_t notes_offset;  /* where policy_spec_job_bytes() start, from the start of a KvsimJob */
     /* Replaces the host's functions about requests. NULL makes a bare cache. */
     void (*extend_host)(KvsimHost *host);
-    void *owner; /* for those functions */
+    void *owner;                 /* for those functions */
+    const struct Future *future; /* for an eviction part that sees it; see future.h */
 } PolicySetup;
 
 struct Policy {

@@ -1,0 +1,35 @@
+/* A prefix tree that holds no blocks, and only remembers a number, its `mark`, for each node: who
+ * used it last, say. A new node's mark is 0, and both halves of a split keep theirs. */
+#ifndef SIM_MEMORY_MARKS_H
+#define SIM_MEMORY_MARKS_H
+
+#include "sim/memory/tree.h"
+
+/* Moves on to a node that lies wholly on the path and within `limit`, making one if need be. */
+static inline NEVER_NULL Node *marks_descend(Tree *tree, Walk *walk, int32_t limit)
+{
+    int32_t end = limit;
+    Node *node = tree_next(tree, walk, limit, &end);
+    if (node == NULL) {
+        node = tree_grow(tree, walk, limit);
+    } else if (end < node->end) {
+        node = tree_split(tree, node, end);
+        node->wanted = 0;
+    }
+    return walk->node = node;
+}
+
+/* Keeps a node, and so its ancestors, in the tree. */
+static inline void marks_keep(Node *node)
+{
+    node->wanted++;
+}
+
+/* Undoes marks_keep(), and removes what nobody keeps. */
+static inline void marks_forget(Tree *tree, Node *node)
+{
+    node->wanted--;
+    tree_prune(tree, node);
+}
+
+#endif

@@ -1,0 +1,202 @@
+#include "sim/policies/eviction/reuse/hazard.h"
+
+#include <math.h>
+#include <stdbool.h>
+
+#include "sim/base/numbers.h"
+
+/* Before any evidence, every bin is as likely as the next, so worth falls with age as in LRU. */
+#define FIRST_RETURNS_PER_BIN 0.05F
+/* In returns. Age is free to take any shape, while a trait must earn its say. */
+#define FIRST_AGE_CONFIDENCE 0.5F
+#define FIRST_TRAIT_CONFIDENCE 8.0F
+#define NEIGHBOUR_SHARE (1.0F / 3)
+#define LARGEST_SCALE 1e3F
+#define NEGLIGIBLE 0.01F
+
+enum {
+    ON_PACE = TRAIT_LEVELS / 2, /* the level at which the age equals the pace */
+    OVERDUE_DOUBLINGS = 3,
+    NEIGHBOURS = 2,
+    LOOK_AHEAD_BINS = 2,
+    FACTORS = 1 + TRAIT_COUNT + PACE_COUNT
+};
+
+static void fill(Factor *factors, int32_t count, float scale, float confidence)
+{
+    for (int32_t i = 0; i < count; i++) {
+        factors[i] = (Factor){scale, confidence};
+    }
+}
+
+/* Two beliefs that every cache holds, and that evidence soon overrides: what was used often is
+ * likelier to return, and what is long overdue is not. */
+static void set_first_beliefs(Hazard *hazard)
+{
+    Factor *uses = hazard->traits[TRAIT_USES];
+    for (int32_t level = 2; level < TRAIT_LEVELS; level++) {
+        uses[level].scale = MIN(uses[level - 1].scale * 1.25F, LARGEST_SCALE);
+    }
+    Factor *gap = hazard->paces[PACE_GAP];
+    for (int32_t level = ON_PACE + OVERDUE_DOUBLINGS; level < TRAIT_LEVELS; level++) {
+        gap[level].scale = MAX(gap[level - 1].scale * 0.7F, 1 / LARGEST_SCALE);
+    }
+}
+
+void hazard_init(Hazard *hazard, double memory)
+{
+    *hazard = (Hazard){.most_confidence = (float)memory, .known_bins = 1};
+    const float confidence = MIN(FIRST_TRAIT_CONFIDENCE, hazard->most_confidence);
+    fill(hazard->ages, AGE_BINS, FIRST_RETURNS_PER_BIN, FIRST_AGE_CONFIDENCE);
+    for (int trait = 0; trait < TRAIT_COUNT; trait++) {
+        fill(hazard->traits[trait], TRAIT_LEVELS, 1, confidence);
+    }
+    for (int pace = 0; pace < PACE_COUNT; pace++) {
+        fill(hazard->paces[pace], TRAIT_LEVELS, 1, confidence);
+    }
+    for (int32_t bin = 0; bin < AGE_BINS; bin++) {
+        hazard->bin_s[bin] = (float)ns_to_s(age_bin_start_ns(bin + 1) - age_bin_start_ns(bin));
+    }
+    set_first_beliefs(hazard);
+}
+
+int32_t age_bin_of(int64_t age_ns)
+{
+    const int32_t even = 2 * doublings(age_ns / age_bin_start_ns(1));
+    if (even >= AGE_BINS) {
+        return AGE_BINS - 1;
+    }
+    return even - (age_ns < age_bin_start_ns(even) && even > 0);
+}
+
+static int32_t pace_level(int32_t pace, int32_t bin)
+{
+    return pace == 0 ? 0 : (2 * ON_PACE + bin - pace + 1) / 2;
+}
+
+float hazard_scale(const Hazard *hazard, const Traits *traits)
+{
+    float scale = 1;
+    for (int trait = 0; trait < TRAIT_COUNT; trait++) {
+        scale *= hazard->traits[trait][traits->levels[trait]].scale;
+    }
+    return scale;
+}
+
+static float returns_in_bin(const Hazard *hazard, const Traits *traits, float scale, int32_t bin)
+{
+    scale *= hazard->ages[MIN(bin, hazard->known_bins - 1)].scale;
+    for (int pace = 0; pace < PACE_COUNT; pace++) {
+        scale *= hazard->paces[pace][pace_level(traits->paces[pace], bin)].scale;
+    }
+    return scale;
+}
+
+/* Multiplies by about e^step, with arithmetic that is the same on every machine. */
+static void nudge(Factor *factor, float step)
+{
+    const float scale = step > 0 ? factor->scale * (1 + step) : factor->scale / (1 - step);
+    factor->scale = MAX(1 / (LARGEST_SCALE * LARGEST_SCALE), MIN(scale, LARGEST_SCALE));
+}
+
+/* A factor in its row, of which those from `first` to `last` are its kin. */
+typedef struct {
+    Factor *row;
+    int32_t level, first, last;
+} Place;
+
+/* Kin follow a step in part, the less the more they know themselves. */
+static void nudge_with_kin(const Place *place, float step)
+{
+    Factor *factor = &place->row[place->level];
+    nudge(factor, step);
+    for (int32_t distance = 1; distance <= NEIGHBOURS; distance++) {
+        step *= NEIGHBOUR_SHARE;
+        for (int32_t level = place->level - distance; level <= place->level + distance;
+             level += 2 * distance) {
+            if (level >= place->first && level <= place->last) {
+                Factor *kin = &place->row[level];
+                nudge(kin, step * MIN(1, factor->confidence / kin->confidence));
+            }
+        }
+    }
+}
+
+static Place place_in(Factor *row, int32_t level, bool ordered)
+{
+    return ordered && level > 0 ? (Place){row, level, 1, TRAIT_LEVELS - 1}
+                                : (Place){row, level, level, level};
+}
+
+/* One Newton step of a Poisson regression, with the surprise shared out among the factors in
+ * proportion to their doubt. */
+void hazard_learn(Hazard *hazard, const Traits *traits, const Passage *passage)
+{
+    /* A bin that nothing has reached yet starts from the one before it. */
+    for (; hazard->known_bins <= passage->bin; hazard->known_bins++) {
+        hazard->ages[hazard->known_bins].scale = hazard->ages[hazard->known_bins - 1].scale;
+    }
+    Place places[FACTORS] = {{hazard->ages, passage->bin, 0, hazard->known_bins - 1}};
+    for (int trait = 0; trait < TRAIT_COUNT; trait++) {
+        places[1 + trait] =
+            place_in(hazard->traits[trait], traits->levels[trait], trait < TRAIT_FIRST_UNORDERED);
+    }
+    for (int pace = 0; pace < PACE_COUNT; pace++) {
+        places[1 + TRAIT_COUNT + pace] =
+            place_in(hazard->paces[pace], pace_level(traits->paces[pace], passage->bin), true);
+    }
+    float expected = passage->weight * passage->waited;
+    float doubt = 0;
+    for (const Place *place = places; place < places + FACTORS; place++) {
+        expected *= place->row[place->level].scale;
+        doubt += 1 / place->row[place->level].confidence;
+    }
+    const float seen = passage->weight * passage->returned;
+    const float surprise = (seen - expected) / (1 + doubt * MAX(expected, (seen + expected) / 2));
+    const float evidence = expected / (1 + doubt * expected);
+    for (const Place *place = places; place < places + FACTORS; place++) {
+        Factor *factor = &place->row[place->level];
+        nudge_with_kin(place, surprise / factor->confidence);
+        factor->confidence = MIN(factor->confidence + evidence, hazard->most_confidence);
+    }
+}
+
+/* Once the rate has risen for the last time, a longer horizon can only lower the mean. */
+void hazard_review(Hazard *hazard, int64_t horizon_ns)
+{
+    hazard->least_horizon_s = (float)ns_to_s(horizon_ns);
+    hazard->far_bin = age_bin_of(horizon_ns);
+    float lowest_rate = INFINITY;
+    for (int32_t bin = 0; bin < hazard->known_bins; bin++) {
+        const float rate = hazard->ages[bin].scale / hazard->bin_s[bin];
+        if (rate > lowest_rate) {
+            hazard->far_bin = MAX(hazard->far_bin, bin);
+        }
+        lowest_rate = MIN(lowest_rate, rate);
+    }
+}
+
+float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns)
+{
+    const float scale = hazard_scale(hazard, traits);
+    const int32_t first = age_bin_of(age_ns);
+    const int32_t due = MAX(first, MAX(hazard->far_bin, traits->paces[PACE_GAP]));
+    const int32_t last = MAX(first, MIN(due + LOOK_AHEAD_BINS, hazard->known_bins - 1));
+    const float left_s = (float)ns_to_s(age_bin_start_ns(first + 1) - age_ns);
+    float share = MAX(left_s / hazard->bin_s[first], NEGLIGIBLE);
+    float waiting = 1;
+    float hits = 0;
+    float held_s = 0;
+    float best = 0;
+    for (int32_t bin = first; bin <= last && waiting > NEGLIGIBLE; bin++) {
+        const float returns = returns_in_bin(hazard, traits, scale, bin) * share;
+        /* The mean share that waits through the bin: about (1 - e^-returns) / returns. */
+        const float held = waiting / (1 + returns * (1 + MIN(returns, 1)) / 2);
+        hits += held * returns;
+        held_s += held * share * hazard->bin_s[bin];
+        waiting -= held * returns;
+        best = MAX(best, hits / MAX(held_s, hazard->least_horizon_s));
+        share = 1;
+    }
+    return best;
+}

@@ -1,0 +1,43 @@
+/* What a cache has lately been asked for, evicted or not, and what that says of what will return.
+ *
+ *     a request's blocks   [ system prompt ][ earlier turns + this turn + answer ]
+ *     its stretches         used 4,000 times  used 3 times, every 40 s
+ *
+ * When a request ends, its blocks are cut into stretches that share a past. A stretch then waits
+ * until later prompts have taken all its blocks, and teaches the hazard as it ages. Only the latest
+ * stretches are remembered. */
+#ifndef SIM_POLICIES_EVICTION_REUSE_HISTORY_H
+#define SIM_POLICIES_EVICTION_REUSE_HISTORY_H
+
+#include "sim/base/arena.h"
+#include "sim/memory/path.h"
+#include "sim/policy.h"
+
+typedef struct History History;
+
+/* `memory` is about how many returns each estimate is averaged over. */
+NEVER_NULL History *history_create(Arena *arena, double memory);
+
+/* A prompt has arrived: whatever it shares with the history has returned. `user` is the
+ * path_owner() of its request, which cannot return to itself. */
+void history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t now_ns);
+
+/* A request lets go of its blocks. `job` may be NULL. Returns a ticket, never 0. */
+int64_t history_release(History *history, KvsimPrefix held, uint64_t user, const KvsimJob *job,
+                        int64_t now_ns);
+
+/* Forgets all but the latest stretches. Worth is from now on reckoned over at least `horizon_ns`.
+ */
+void history_review(History *history, int64_t stretches, int64_t horizon_ns);
+
+/* Expected hits per block-second for the blocks from `first_block` up to some end. */
+typedef struct {
+    float hits_per_s;
+    int32_t first_block;
+} Worth;
+
+/* Of the blocks before `end_block` that were released with the ticket, as of the latest call above.
+ * Those that it has forgotten are worth nothing. */
+Worth history_worth(const History *history, int64_t ticket, int32_t end_block);
+
+#endif

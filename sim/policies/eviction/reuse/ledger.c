@@ -1,0 +1,147 @@
+#include "sim/policies/eviction/reuse/ledger.h"
+
+#include <math.h>
+
+#include "sim/base/numbers.h"
+
+#define STAKE_NEWS (-1.0F)
+/* Most bins pass with nothing happening. Such passages are sampled, and weighted up to match, so
+ * that each one learned from stands for about this many expected returns. */
+#define RETURNS_PER_SAMPLE 0.25F
+#define LEAST_SAMPLED_SHARE (1.0F / 64)
+/* A return at the very start of a bin must not look infinitely fast. */
+#define LEAST_WAITED_SHARE (1.0F / 16)
+
+enum {
+    FIRST_ROOM = 16,
+    SIZES_AVERAGED = 1024
+};
+
+enum {
+    LEFT_WHOLE,
+    LEFT_MOST,
+    LEFT_LITTLE
+};
+
+void ledger_init(Ledger *ledger, Arena *arena, double memory)
+{
+    *ledger = (Ledger){.arena = arena, .oldest = 1, .next = 1};
+    for (int kind = 0; kind < STRETCH_KINDS; kind++) {
+        hazard_init(&ledger->hazards[kind], memory);
+    }
+}
+
+/* Hits are counted in blocks, but a stretch is one trial however long it is: take the middle way.
+ */
+static float weight_of(const Ledger *ledger, int32_t blocks)
+{
+    return sqrtf((float)blocks / ledger->mean_blocks);
+}
+
+static float stake_of(const Ledger *ledger, const Stretch *stretch)
+{
+    return weight_of(ledger, stretch->end_block - stretch->open_block) *
+           hazard_scale(&ledger->hazards[stretch->kind], &stretch->traits);
+}
+
+static void learn_news(Ledger *ledger, Stretch *stretch, Timer *timer, int32_t bin)
+{
+    Hazard *hazard = &ledger->hazards[stretch->kind];
+    Passage passage = {bin, 1, stretch->returned, weight_of(ledger, stretch->watched_blocks)};
+    if (stretch->open_block == stretch->end_block) {
+        const int64_t waited_ns = stretch->taken_ns - timer->released_ns - age_bin_start_ns(bin);
+        passage.waited = MAX((float)ns_to_s(waited_ns) / hazard->bin_s[bin], LEAST_WAITED_SHARE);
+    }
+    hazard_learn(hazard, &stretch->traits, &passage);
+    stretch->traits.levels[TRAIT_LEFT_BEHIND] = stretch->left_behind;
+    stretch->returned = 0;
+    timer->stake = stake_of(ledger, stretch);
+}
+
+static void learn_quiet(Ledger *ledger, const Stretch *stretch, Timer *timer, int32_t bin)
+{
+    Hazard *hazard = &ledger->hazards[timer->kind];
+    const float expected = timer->stake * hazard->ages[bin].scale;
+    const float share = MAX(LEAST_SAMPLED_SHARE, MIN(expected * (1 / RETURNS_PER_SAMPLE), 1));
+    float *sampled = &ledger->sampled[timer->kind][bin];
+    *sampled += share;
+    if (*sampled >= 1) {
+        *sampled -= 1;
+        const float weight = weight_of(ledger, stretch->end_block - stretch->open_block) / share;
+        hazard_learn(hazard, &stretch->traits, &(Passage){bin, 1, 0, weight});
+        timer->stake = stake_of(ledger, stretch);
+    }
+}
+
+/* A return is learned when its bin ends, like its absence, so that neither comes in sooner. */
+void ledger_advance(Ledger *ledger, int64_t now_ns)
+{
+    if (now_ns == ledger->now_ns) {
+        return;
+    }
+    ledger->now_ns = now_ns;
+    int64_t entered = ledger->next;
+    for (int32_t bin = 0; bin < AGE_BINS - 1 && entered > ledger->oldest; bin++) {
+        const int64_t released_by_ns = now_ns - age_bin_start_ns(bin + 1);
+        int64_t serial = MAX(ledger->cursors[bin], ledger->oldest);
+        for (; serial < entered; serial++) {
+            const int64_t slot = serial & (ledger->room - 1);
+            Timer *timer = &ledger->timers[slot];
+            if (timer->released_ns > released_by_ns) {
+                break;
+            }
+            if (timer->stake > 0) {
+                learn_quiet(ledger, &ledger->stretches[slot], timer, bin);
+            } else if (timer->stake < 0) {
+                learn_news(ledger, &ledger->stretches[slot], timer, bin);
+            }
+        }
+        entered = ledger->cursors[bin] = serial;
+    }
+}
+
+static void grow(Ledger *ledger)
+{
+    const int64_t room = MAX(2 * ledger->room, FIRST_ROOM);
+    ledger->stretches = arena_resize(ledger->arena, ledger->stretches, room, sizeof(Stretch));
+    ledger->timers = arena_resize(ledger->arena, ledger->timers, room, sizeof(Timer));
+    for (int64_t serial = ledger->oldest; serial < ledger->next; serial++) {
+        ledger->stretches[serial & (room - 1)] = ledger->stretches[serial & (ledger->room - 1)];
+        ledger->timers[serial & (room - 1)] = ledger->timers[serial & (ledger->room - 1)];
+    }
+    ledger->room = room;
+}
+
+void ledger_add(Ledger *ledger, const Stretch *stretch)
+{
+    if (ledger->next - ledger->oldest == ledger->room) {
+        grow(ledger);
+    }
+    const float blocks = (float)(stretch->end_block - stretch->first_block);
+    ledger->mean_blocks +=
+        (blocks - ledger->mean_blocks) / (float)MIN(ledger->next, SIZES_AVERAGED);
+    const int64_t slot = ledger->next++ & (ledger->room - 1);
+    ledger->stretches[slot] = *stretch;
+    ledger->timers[slot] = (Timer){ledger->now_ns, stake_of(ledger, stretch), stretch->kind};
+}
+
+void ledger_take(Ledger *ledger, Stretch *stretch, int32_t end_block, bool returned)
+{
+    if (end_block <= stretch->open_block) {
+        return;
+    }
+    Timer *timer = &ledger->timers[stretch - ledger->stretches];
+    const int32_t open_blocks = stretch->end_block - stretch->open_block;
+    if (timer->stake != STAKE_NEWS) {
+        timer->stake = STAKE_NEWS;
+        stretch->watched_blocks = open_blocks;
+    }
+    if (returned) {
+        const int32_t blocks = end_block - stretch->open_block;
+        stretch->returned += (float)blocks / (float)stretch->watched_blocks;
+        stretch->left_behind =
+            MAX(stretch->left_behind, blocks < open_blocks - blocks ? LEFT_MOST : LEFT_LITTLE);
+    }
+    stretch->open_block = end_block;
+    stretch->taken_ns = ledger->now_ns;
+}
