@@ -139,8 +139,8 @@ void ledger_take(Ledger *ledger, Stretch *stretch, int32_t end_block, bool retur
     if (returned) {
         const int32_t blocks = end_block - stretch->open_block;
         stretch->returned += (float)blocks / (float)stretch->watched_blocks;
-        stretch->left_behind =
-            MAX(stretch->left_behind, blocks < open_blocks - blocks ? LEFT_MOST : LEFT_LITTLE);
+        const uint8_t left = blocks < open_blocks - blocks ? LEFT_MOST : LEFT_LITTLE;
+        stretch->left_behind = MAX(stretch->left_behind, left);
     }
     stretch->open_block = end_block;
     stretch->taken_ns = ledger->now_ns;
