@@ -60,9 +60,9 @@ typedef struct {
     KvsimPrefix prefix; /* from the start of the prompt to the end of the run */
     int32_t first_block, blocks;
     int32_t hits;
-    int32_t wanted; /* by this many waiting requests; see KvsimHost.want */
-    /* Each counts up over the pool: acts of storing, of releasing, and of first wanting. */
-    int64_t stored_order, released_order, wanted_order;
+    int32_t wanted;       /* by this many waiting requests; see KvsimHost.want */
+    int64_t wanted_order; /* the lowest `order` among those that have wanted it since none did */
+    int64_t stored_order, released_order; /* these count up over the pool */
     int64_t stored_ns, released_ns;
     void *notes; /* the eviction part's `run_bytes`: zero at first, copied in a split */
 } KvsimRun;

@@ -83,8 +83,8 @@ bool cache_replay(Arena *arena, const CacheSetup *setup, const KvsimSource *sour
     *counts = (CacheCounts){0};
     Arena *scratch = arena_child(arena);
     const PolicySpec spec = policy_spec_eviction_only(setup->policy);
-    Future *future = NULL;
-    bool ok = !spec.sees_future || future_read(scratch, source, setup->block_size, &future, error);
+    Future *future = spec.sees_future ? future_create(scratch, setup->block_size) : NULL;
+    bool ok = future_read(future, source, error);
     if (ok) {
         Cache *cache = ARENA_NEW(scratch, Cache);
         cache->job_bytes = sizeof(KvsimJob) + policy_spec_job_bytes(&spec);

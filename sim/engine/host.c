@@ -79,7 +79,8 @@ static void want(KvsimHost *host, const KvsimJob *view)
     Replica *replica = replica_of(host);
     Job *job = waiting_job(view);
     if (job != NULL && job->wanted == NULL && findable_blocks(replica, job) > 0) {
-        job->wanted = pool_want(pool_of(replica), job->path, findable_blocks(replica, job));
+        job->wanted =
+            pool_want(pool_of(replica), job->path, findable_blocks(replica, job), view->order);
     }
 }
 

@@ -51,6 +51,7 @@ Replica *replica_create(World *world, int32_t index)
         .notes_offset = sizeof(KvsimJob),
         .extend_host = replica_extend_host,
         .owner = replica,
+        .future = world->future,
     };
     policy_init(&replica->policy, world->arena, &setup);
     Pool *pool = pool_of(replica);

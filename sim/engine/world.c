@@ -2,6 +2,14 @@
 
 #include "sim/engine/config.h"
 
+static const Future *future_for(World *world, const PolicySpec *spec)
+{
+    if (world->future == NULL && policy_spec_eviction_only(spec).sees_future) {
+        world->future = future_create(world->arena, world->config.engine.block_size);
+    }
+    return world->future;
+}
+
 static bool add_level(World *world, const Registry *registry, int32_t index, KvsimError *error)
 {
     const KvsimTier *tier = &world->config.tiers[index];
@@ -21,6 +29,7 @@ static bool add_level(World *world, const Registry *registry, int32_t index, Kvs
             .block_size = world->config.engine.block_size,
             .block_bytes = world->config.engine.block_bytes,
             .policy = policy_spec_eviction_only(&spec),
+            .future = future_for(world, &spec),
             .notes_offset = sizeof(KvsimJob) + world->note_bytes,
         };
         world->note_bytes += policy_spec_job_bytes(&level->policy);
@@ -48,6 +57,7 @@ bool world_init(World *world, Arena *arena, const KvsimConfig *config,
                            &world->policy, error)) {
         return false;
     }
+    future_for(world, &world->policy);
     world->note_bytes = policy_spec_job_bytes(&world->policy);
     for (int32_t index = 0; index < config->tier_count; index++) {
         if (!add_level(world, &registry, index, error)) {

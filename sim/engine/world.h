@@ -4,6 +4,7 @@
 
 #include "sim/engine/events.h"
 #include "sim/engine/job.h"
+#include "sim/memory/future.h"
 #include "sim/memory/tier.h"
 #include "sim/metrics/recorder.h"
 
@@ -17,6 +18,7 @@ struct World {
     Recorder recorder;
 
     PolicySpec policy;
+    Future *future;                    /* NULL unless some eviction part sees it */
     TierLevel levels[KVSIM_MAX_TIERS]; /* those that have room for a block, top down */
     int32_t level_count;
     VECTOR(Tier *) tiers; /* of every level and replica */

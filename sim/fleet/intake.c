@@ -91,12 +91,17 @@ void intake_start(Fleet *fleet, const KvsimSource *source)
     intake->source = *source;
     intake->requests = slab_of(world->arena, sizeof(Request) + world->note_bytes);
     path_maker_init(&intake->paths, world->arena, world->config.engine.block_size);
+    if (!future_read(world->future, source, world->error)) {
+        world->failed = true;
+        return;
+    }
     intake->ahead = read_past(fleet, NULL);
     schedule_next(fleet);
 }
 
 void intake_advance(Fleet *fleet, const Request *arrived)
 {
+    future_arrive(fleet->world.future, arrived->row);
     if (arrived == fleet->intake.newest) {
         schedule_next(fleet);
     }

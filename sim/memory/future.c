@@ -4,6 +4,7 @@
 
 #include "sim/base/numbers.h"
 #include "sim/base/vector.h"
+#include "sim/engine/config.h"
 #include "sim/memory/marks.h"
 
 typedef struct {
@@ -70,23 +71,33 @@ static void list_uses(Arena *arena, Future *future)
     }
 }
 
-bool future_read(Arena *arena, const KvsimSource *source, int32_t block_size, Future **future,
-                 KvsimError *error)
+Future *future_create(Arena *arena, int32_t block_size)
 {
+    Future *future = ARENA_NEW(arena, Future);
+    path_maker_init(&future->paths, arena, block_size);
+    tree_init(&future->tree, arena);
+    return future;
+}
+
+bool future_read(Future *future, const KvsimSource *source, KvsimError *error)
+{
+    if (future == NULL) {
+        return true;
+    }
     if (source->rewind == NULL) {
         return FAIL(error, "a policy that sees the future needs a source that can be rewound");
     }
-    *future = ARENA_NEW(arena, Future);
-    path_maker_init(&(*future)->paths, arena, block_size);
-    tree_init(&(*future)->tree, arena);
     for (;;) {
-        KvsimRequest request = {0};
+        KvsimRequest request = {.replica = -1};
         const KvsimNext next = source->next(source->context, &request, error);
-        if (next != KVSIM_NEXT_REQUEST) {
-            list_uses(arena, *future);
-            return next == KVSIM_NEXT_END && source->rewind(source->context, error);
+        if (next == KVSIM_NEXT_END) {
+            list_uses(future->paths.arena, future);
+            return source->rewind(source->context, error);
         }
-        add_prompt(arena, *future, &request);
+        if (next != KVSIM_NEXT_REQUEST || !request_check(&request, error)) {
+            return false;
+        }
+        add_prompt(future->paths.arena, future, &request);
     }
 }
 

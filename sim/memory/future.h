@@ -8,9 +8,9 @@
 
 typedef struct Future Future;
 
-/* Reads the source to its end, and rewinds it. */
-bool future_read(Arena *arena, const KvsimSource *source, int32_t block_size, Future **future,
-                 KvsimError *error);
+NEVER_NULL Future *future_create(Arena *arena, int32_t block_size);
+/* Reads the source to its end, and rewinds it. A NULL future reads nothing. */
+bool future_read(Future *future, const KvsimSource *source, KvsimError *error);
 
 /* The request at this place in the source, counted from 0, has arrived. Saying so again, or to a
  * NULL future, does nothing. */

@@ -242,29 +242,29 @@ void pool_clear(Pool *pool)
     }
 }
 
-static void change_wanted(Pool *pool, Node *node, int32_t change)
+static void change_wanted(Pool *pool, Node *node, int32_t change, int64_t order)
 {
     const bool was_wanted = node->wanted > 0;
+    const bool sooner = !was_wanted || order < node->wanted_order;
     node->wanted += change;
-    if (!was_wanted) {
-        node->wanted_order = pool->acts;
+    if (sooner) {
+        node->wanted_order = order;
     }
     for (Copy *copy = node->copies; copy != NULL; copy = copy->newer) {
         copy->run.wanted = node->wanted;
         copy->run.wanted_order = node->wanted_order;
-        if (was_wanted != (node->wanted > 0)) {
+        if (sooner || node->wanted == 0) {
             copies_rank(&pool->copies, copy);
         }
     }
 }
 
-Node *pool_want(Pool *pool, Path *path, int32_t blocks)
+Node *pool_want(Pool *pool, Path *path, int32_t blocks, int64_t order)
 {
     pool_settle(pool);
-    pool->acts++;
     Walk walk = tree_walk_from(&pool->copies.tree.root, path);
     while (walk.node->end < blocks) {
-        change_wanted(pool, descend(pool, &walk, blocks), 1);
+        change_wanted(pool, descend(pool, &walk, blocks), 1, order);
     }
     return walk.node;
 }
@@ -273,7 +273,7 @@ void pool_unwant(Pool *pool, Node *end)
 {
     pool_settle(pool);
     for (Node *node = end; node->parent != NULL; node = node->parent) {
-        change_wanted(pool, node, -1);
+        change_wanted(pool, node, -1, KVSIM_NEVER);
     }
     tree_prune(&pool->copies.tree, end);
 }

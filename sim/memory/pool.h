@@ -33,7 +33,7 @@ typedef struct {
     int64_t owed_blocks; /* taken, but not yet found among the idle and empty ones */
     int64_t idle_blocks;
     int64_t evictions;
-    int64_t acts; /* numbers each storing, releasing and wanting */
+    int64_t acts; /* numbers each storing and releasing */
 
     int64_t empty_blocks;     /* those that are used before any eviction */
     bool queues_empty_blocks; /* vLLM 0.19: released ones wait their turn instead */
@@ -80,8 +80,9 @@ int32_t pool_visit(Pool *pool, Path *path, int32_t blocks, int64_t ready_ns, con
 /* Evicts every idle block. */
 void pool_clear(Pool *pool);
 
-/* Marks the first `blocks` of the path as wanted, whether or not they are cached yet. */
-NEVER_NULL Node *pool_want(Pool *pool, Path *path, int32_t blocks);
+/* Marks the first `blocks` of the path as wanted, whether or not they are cached yet, by the
+ * request that arrived in this order. */
+NEVER_NULL Node *pool_want(Pool *pool, Path *path, int32_t blocks, int64_t order);
 void pool_unwant(Pool *pool, Node *end);
 
 /* Recounts the tree. `*pinned_blocks` is each pinned block once; `*pin_count` is each pin. */

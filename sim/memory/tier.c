@@ -29,6 +29,7 @@ Tier *tier_create(Arena *arena, const TierLevel *level, const int64_t *now_ns, u
         .seed = hash_mix(seed + 1),
         .index = index,
         .notes_offset = level->notes_offset,
+        .future = level->future,
     };
     policy_init(&tier->policy, arena, &setup);
     link_init(&tier->link, arena, level->config, level->block_bytes,

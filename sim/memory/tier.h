@@ -16,6 +16,7 @@ typedef struct {
     int32_t block_size;
     int64_t block_bytes;
     PolicySpec policy;
+    const struct Future *future;
     size_t notes_offset;
     Tier *shared; /* the only one, at a fleet-wide level */
 } TierLevel;

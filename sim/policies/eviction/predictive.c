@@ -85,15 +85,25 @@ static void see_prompt(Predictive *predictive, KvsimPrefix prompt, uint64_t user
     }
 }
 
+static bool is_watching(const Predictive *predictive)
+{
+    return predictive->learns && predictive->history == NULL;
+}
+
 static void notify(void *state, KvsimEvent event, const KvsimJob *job)
 {
     Predictive *predictive = state;
-    KvsimHost *host = predictive->host;
-    if (event == KVSIM_EVENT_ARRIVED && !predictive->bare) {
+    const bool arrived = event == KVSIM_EVENT_ARRIVED;
+    if (arrived && !predictive->bare) {
         see_prompt(predictive, job->prompt, path_owner(job->prompt.path));
     }
-    if (predictive->spares && (event == KVSIM_EVENT_ARRIVED || event == KVSIM_EVENT_PREEMPTED)) {
-        host->want(host, job);
+    if (event == KVSIM_EVENT_ADMITTED && job->cached_tokens > 0 && is_watching(predictive)) {
+        start_learning(predictive);
+    }
+    const bool may_be_cached =
+        event == KVSIM_EVENT_PREEMPTED || (arrived && !is_watching(predictive));
+    if (predictive->spares && may_be_cached) {
+        predictive->host->want(predictive->host, job);
     }
 }
 
