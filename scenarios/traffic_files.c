@@ -66,8 +66,8 @@ static const char *file_key(const TrafficFiles *files, const char *path)
 
 static void pass_on_messages(const TrafficFiles *files, const char *path, const TraceFacts *facts)
 {
-    const char *label =
-        files->files.count == 1 ? "" : text_format(files->arena, "%s: ", path_base(path));
+    const char *played = scenario_text(files->scenario, "trace");
+    const char *label = played == path ? "" : text_format(files->arena, "%s: ", path_base(path));
     for (size_t i = 0; i < facts->warnings.count; i++) {
         notes_warn(files->notes, "%s%s", label, facts->warnings.items[i]);
     }

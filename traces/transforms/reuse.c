@@ -37,7 +37,8 @@ typedef struct {
 typedef struct {
     Shelf *shelf; /* NULL if none was found */
     size_t index;
-    int32_t tokens;
+    int32_t tokens; /* to share with it */
+    bool branches;  /* the context stays for others */
 } Place;
 
 typedef struct {
@@ -97,7 +98,7 @@ static Place find(Weaver *weaver, const KvsimRequest *request, int step)
             const Context *context = shelf->contexts[i];
             if ((context->tokens < request->prompt_tokens) == (step < 0) &&
                 context->adapter == request->adapter) {
-                return (Place){shelf, i, context->tokens};
+                return (Place){shelf, i, context->tokens, false};
             }
         }
     }
@@ -105,7 +106,8 @@ static Place find(Weaver *weaver, const KvsimRequest *request, int step)
 }
 
 /* A whole earlier context is a plain next turn. Part of a longer one is a turn that was edited; it
- * serves where no context covers half of the prompt, or where the hit rate is `behind`. */
+ * serves where no context covers half of the prompt, or where the hit rate is `behind`. Then the
+ * longer one also stays, or a high hit rate would use up the long contexts that it needs. */
 static Place choose(Weaver *weaver, const KvsimRequest *request, bool behind)
 {
     const Place whole = find(weaver, request, -1);
@@ -114,6 +116,7 @@ static Place choose(Weaver *weaver, const KvsimRequest *request, bool behind)
     }
     Place part = find(weaver, request, 1);
     part.tokens = request->prompt_tokens - MAX(1, behind ? 0 : request->prompt_tokens / 8);
+    part.branches = behind;
     return part.shelf != NULL ? part : whole;
 }
 
@@ -158,20 +161,22 @@ static void add_own_segment(Weaver *weaver, KvsimRequest *request)
 
 static void go_on_from(Weaver *weaver, KvsimRequest *request, const Place *place)
 {
-    Context *context = take(place->shelf, place->index);
+    const Context *context = place->shelf->contexts[place->index];
     KvsimSegment *last = NULL;
     do {
         last = &weaver->segments[request->segment_count];
         *last = context->segments[request->segment_count++];
     } while (last->end_token < place->tokens);
-    request->session = context->session;
+    request->session = place->branches ? ++weaver->sessions : context->session;
     if (place->tokens == context->tokens) {
         last->end_token = request->prompt_tokens + request->output_tokens;
     } else {
         last->end_token = place->tokens;
         add_own_segment(weaver, request);
     }
-    arena_free(context);
+    if (!place->branches) {
+        arena_free(take(place->shelf, place->index));
+    }
 }
 
 static void leave_context(Weaver *weaver, const KvsimRequest *request)
