@@ -63,10 +63,20 @@ const char *bottleneck_tail(const KvsimResult *result)
     return result->tail_prefill_s > result->tail_decode_s ? "prefill" : "decode";
 }
 
+/* The most GPU time that larger batches could free: what is idle, and each step's fixed costs. */
+static double gpu_slack(const KvsimConfig *config, const KvsimResult *result)
+{
+    const double spread_s =
+        (double)result->steps * (config->step.fixed_s + config->step.weight_read_s);
+    const double idle_share = 1 - result->gpu_busy;
+    return MIN(1, idle_share + share_of(spread_s, result->replica_seconds));
+}
+
 void bottleneck_to_json(Arena *arena, const KvsimConfig *config, const KvsimResult *result,
                         cJSON *run)
 {
     json_add_string(arena, run, "limited_by", bottleneck_limit(config, result));
+    json_add_number(arena, run, "gpu_slack", gpu_slack(config, result));
     cJSON *waits = json_add_object(arena, run, "wait_share");
     for (KvsimWait wait = KVSIM_WAIT_KV_BLOCKS; wait < KVSIM_WAIT_COUNT; wait++) {
         json_add_number(arena, waits, kvsim_wait_name(wait), result->wait_share[wait]);

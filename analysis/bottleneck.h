@@ -10,7 +10,8 @@ const char *bottleneck_limit(const KvsimConfig *config, const KvsimResult *resul
 /* "queueing", "prefill" or "decode"; NULL if no request completed. */
 const char *bottleneck_tail(const KvsimResult *result);
 
-/* Adds "limited_by", "wait_share", "tail", "overloaded", "queue_growth" and "final_backlog". */
+/* Adds "limited_by", "gpu_slack", "wait_share", "tail", "overloaded", "queue_growth" and
+ * "final_backlog". */
 void bottleneck_to_json(Arena *arena, const KvsimConfig *config, const KvsimResult *result,
                         cJSON *run);
 

@@ -10,6 +10,13 @@ enum {
     FINDING_INDENT = 12
 };
 
+static const double LITTLE_GPU_SLACK = 0.25;
+
+typedef struct {
+    const char *name; /* NULL if there is nothing to say */
+    const char *evidence;
+} Finding;
+
 static const struct {
     const char *limit, *name, *wait, *waited_for;
 } limits[] = {
@@ -37,30 +44,52 @@ static const char *pool_casualties(Arena *arena, const cJSON *run)
     return text_string(&text);
 }
 
-const char *run_limit_sentence(Arena *arena, const cJSON *run)
+static Finding limit_of(Arena *arena, const cJSON *run)
 {
     const char *limit = json_string_at(run, "limited_by", "");
+    const double slack = json_number_at(run, "gpu_slack", 1);
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
-        if (strcmp(limits[i].limit, limit) == 0) {
-            const double share = json_number_at(json_at(run, "wait_share"), limits[i].wait, NAN);
-            return text_format(arena, "%s (requests waited %s %s of the time%s)", limits[i].name,
-                               limits[i].waited_for, show_share(arena, share),
-                               i == 0 ? pool_casualties(arena, run) : "");
+        if (strcmp(limits[i].limit, limit) != 0) {
+            continue;
         }
+        const double share = json_number_at(json_at(run, "wait_share"), limits[i].wait, NAN);
+        Finding finding = {limits[i].name,
+                           text_format(arena, "requests waited %s %s of the time%s",
+                                       limits[i].waited_for, show_share(arena, share),
+                                       i == 0 ? pool_casualties(arena, run) : "")};
+        if (slack < LITTLE_GPU_SLACK && strcmp(limit, "gpu_time") != 0) {
+            finding.name = text_format(arena, "%s, and GPU time", finding.name);
+            finding.evidence = text_format(arena,
+                                           "%s; larger batches could free at most %s of the "
+                                           "GPU's time",
+                                           finding.evidence, show_share(arena, slack));
+        }
+        return finding;
     }
-    return "nothing (requests seldom had to wait)";
+    return (Finding){"nothing", "requests seldom had to wait"};
+}
+
+static Finding tail_of(Arena *arena, const cJSON *run)
+{
+    return (Finding){json_string_at(run, "tail.source", NULL),
+                     text_format(arena,
+                                 "the slowest 5%% spent %s queued, %s in prefill, %s in decode",
+                                 show_time(arena, json_number_at(run, "tail.queue_s", NAN)),
+                                 show_time(arena, json_number_at(run, "tail.prefill_s", NAN)),
+                                 show_time(arena, json_number_at(run, "tail.decode_s", NAN)))};
+}
+
+const char *run_limit_sentence(Arena *arena, const cJSON *run)
+{
+    const Finding finding = limit_of(arena, run);
+    return text_format(arena, "%s: %s", finding.name, finding.evidence);
 }
 
 const char *run_tail_sentence(Arena *arena, const cJSON *run)
 {
-    const char *source = json_string_at(run, "tail.source", NULL);
-    if (source == NULL) {
-        return NULL;
-    }
-    return text_format(arena, "%s (the slowest 5%%: %s queueing, %s prefill, %s decode)", source,
-                       show_time(arena, json_number_at(run, "tail.queue_s", NAN)),
-                       show_time(arena, json_number_at(run, "tail.prefill_s", NAN)),
-                       show_time(arena, json_number_at(run, "tail.decode_s", NAN)));
+    const Finding finding = tail_of(arena, run);
+    return finding.name != NULL ? text_format(arena, "%s: %s", finding.name, finding.evidence)
+                                : NULL;
 }
 
 const char *runs_overload_warning(Arena *arena, const cJSON *runs)
@@ -83,42 +112,47 @@ const char *runs_overload_warning(Arena *arena, const cJSON *runs)
                        policies.bytes);
 }
 
-typedef const char *Sentence(Arena *arena, const cJSON *run);
+typedef Finding Finder(Arena *arena, const cJSON *run);
 
-/* Policies that all agree at `path` share the first one's sentence. */
-static void render_finding(Page *page, const cJSON *runs, const char *label, const char *path,
-                           Sentence *sentence_of)
+static bool all_agree(Arena *arena, const cJSON *runs, Finder *find)
 {
-    const cJSON *first = cJSON_GetArrayItem(runs, 0);
-    bool agree = true;
+    const char *first = find(arena, runs->child).name;
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
-        agree =
-            agree && strcmp(json_string_at(run, path, ""), json_string_at(first, path, "")) == 0;
+        const char *name = find(arena, run).name;
+        if (first == NULL || name == NULL || strcmp(name, first) != 0) {
+            return false;
+        }
     }
-    cJSON_ArrayForEach (run, runs) {
-        const char *sentence = sentence_of(page->arena, run);
-        const char *policy = json_string_at(run, "policy", "?");
-        if (sentence == NULL || (agree && run != first)) {
-            continue;
+    return true;
+}
+
+/* Policies that all agree share one line, with the first one's figures. */
+static void render_finding(Page *page, const cJSON *runs, const char *label, Finder *find)
+{
+    Arena *arena = page->arena;
+    const cJSON *end = all_agree(arena, runs, find) ? runs->child->next : NULL;
+    for (const cJSON *run = runs->child; run != end; run = run->next) {
+        const Finding finding = find(arena, run);
+        const char *under =
+            runs->child->next != NULL
+                ? text_format(arena, "under %s, ", json_string_at(run, "policy", "?"))
+                : "";
+        if (finding.name != NULL) {
+            page_item(page, FINDING_INDENT, label, "%s: %s%s", finding.name, under,
+                      finding.evidence);
+            label = "";
         }
-        if (first->next == NULL) {
-            page_item(page, FINDING_INDENT, label, "%s", sentence);
-        } else {
-            page_item(page, FINDING_INDENT, label, "%s%s: %s", policy, agree ? " and the rest" : "",
-                      sentence);
-        }
-        label = "";
     }
 }
 
 void render_findings(Page *page, const cJSON *runs)
 {
-    if (cJSON_GetArrayItem(runs, 0) == NULL) {
+    if (runs == NULL || runs->child == NULL) {
         return;
     }
-    render_finding(page, runs, "Limited by", "limited_by", run_limit_sentence);
-    render_finding(page, runs, "Tail from", "tail.source", run_tail_sentence);
+    render_finding(page, runs, "Limited by", limit_of);
+    render_finding(page, runs, "Tail from", tail_of);
     const char *overload = runs_overload_warning(page->arena, runs);
     if (overload != NULL) {
         page_gap(page);

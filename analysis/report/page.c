@@ -61,7 +61,8 @@ static void end_line(Page *page)
     text_add(text, "\n");
 }
 
-/* Goes on from column `indent`, where each further line starts too. A word is never broken. */
+/* Goes on from column `indent`, where each further line starts too. A word is never broken:
+ * one that is too long starts further left. */
 static void add_wrapped(Page *page, size_t indent, Style style, const char *text)
 {
     size_t count = 0;
@@ -72,8 +73,8 @@ static void add_wrapped(Page *page, size_t indent, Style style, const char *text
         const size_t width = terminal_width(words[i]);
         if (i > 0 && column + 1 + width > PAGE_COLUMNS) {
             end_line(page);
-            add_spaces(page, indent);
-            column = indent;
+            column = MIN(indent, PAGE_COLUMNS - MIN(width, PAGE_COLUMNS));
+            add_spaces(page, column);
         } else if (i > 0) {
             add_spaces(page, 1);
             column++;

@@ -81,7 +81,7 @@ static void render_traffic(Page *page, const cJSON *result, const cJSON *run)
                       : text_format(arena, "from %s (%s)",
                                     strcmp(trace, "-") == 0 ? "standard input" : path_base(trace),
                                     json_string_at(result, "trace.format", "?"));
-    page_item(page, SETUP_INDENT, "Requests", "%s %s, over %s",
+    page_item(page, SETUP_INDENT, "Requests", "%s %s, in %s of simulated time",
               count_at(arena, run, "requests.offered"), source,
               show_time(arena, json_number_at(run, "duration_s", NAN)));
     page_item(page, SETUP_INDENT, "Tokens", "%s of prompt and %s of output served",
@@ -123,7 +123,7 @@ void render_setup(Page *page, const cJSON *result, const cJSON *runs)
         render_traffic(page, result, cJSON_GetArrayItem(runs, 0));
     }
     render_fleet(page, result);
-    page_item(page, SETUP_INDENT, "Step time", "%s",
+    page_item(page, SETUP_INDENT, "Timing", "%s",
               json_string_at(result, "setup.step_time.label", "-"));
 }
 

@@ -7,8 +7,8 @@ static const Option policy_rows[] = {
      .flags = OPTION_LIST,
      .unit = "NAME",
      .fallback = "lru,fifo,predictive",
-     .help = "the policies to compare; NAME:key=value changes a part or a parameter (see kvsim "
-             "list policies)"},
+     .help = "the policies to compare, from `kvsim list policies`; NAME:key=value changes a part "
+             "or a parameter"},
 };
 const OptionGroup options_policy = {"policy", "Policies", "replay", policy_rows,
                                     COUNT_OF(policy_rows)};
