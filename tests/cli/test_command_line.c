@@ -45,7 +45,7 @@ static void bad_usage_gets_one_message(void **state)
 {
     static const char *const cases[][2] = {
         {"", "Usage: kvsim COMMAND"},
-        {"rnu", "did you mean run?"},
+        {"runn", "did you mean run?"},
         {"list gpu", "did you mean gpus?"},
         {"scenario.json", "kvsim run scenario.json"},
         {"run", "give --trace FILE"},

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "scenarios/files.h"
+#include "sim/base/numbers.h"
 #include "tests/support/command.h"
 
 #define RUN "\"$KVSIM\" run --kv-blocks 1000 --step-time 10ms --policy lru --trace t.csv"

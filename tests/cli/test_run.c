@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "scenarios/files.h"
+#include "sim/base/numbers.h"
 #include "tests/support/command.h"
 
 #define HEADER "arrival_s,prompt_tokens,output_tokens\n"

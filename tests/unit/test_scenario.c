@@ -1,4 +1,5 @@
 /* The option table, values with units, and scenario files. */
+#include <stdio.h>
 #include <string.h>
 
 #include "scenarios/files.h"
