@@ -163,10 +163,12 @@ static void keep_hash_ids(Identity *identity, Conversation *conversation, const 
 static bool add_turn(Identity *identity, const Row *row, KvsimRequest *request, KvsimError *error)
 {
     MapValue *slot = map_put(identity->arena, &identity->conversations, row->session);
-    const bool first = slot->pointer == NULL;
-    Conversation *turn = first ? ARENA_NEW(identity->arena, Conversation) : slot->pointer;
-    slot->pointer = turn;
-    request->prompt_tokens += identity->rules.increments ? turn->named_tokens : 0;
+    const bool first = slot->pointer == NULL || row->restarts;
+    if (slot->pointer == NULL) {
+        slot->pointer = ARENA_NEW(identity->arena, Conversation);
+    }
+    Conversation *turn = slot->pointer;
+    request->prompt_tokens += identity->rules.increments && !first ? turn->named_tokens : 0;
     if (request->prompt_tokens > KVSIM_MAX_TOKENS) {
         return FAIL(error,
                     "request %lld: as increments, its conversation passes the limit of %d tokens; "

@@ -28,6 +28,7 @@ typedef struct {
     bool waits;         /* for the last turn of its session */
     bool follows;       /* waits for the row just above */
     bool stands_alone;  /* its session's earlier turns are no part of its prompt */
+    bool restarts;      /* a whole prompt among increments, as after compaction */
     bool named_replica; /* `replica` counts the trace's names of replicas */
     bool warmup, has_observed;
     KvsimObserved observed;

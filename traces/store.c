@@ -28,7 +28,8 @@ enum {
     IS_WAITING = 1 << 9,
     IS_ALONE = 1 << 10,
     IS_WARMUP = 1 << 11,
-    HAS_NAMED_REPLICA = 1 << 12
+    HAS_NAMED_REPLICA = 1 << 12,
+    IS_RESTART = 1 << 13
 };
 
 static inline unsigned char *put(unsigned char *at, uint64_t number)
@@ -74,7 +75,7 @@ static unsigned flags_of(const Store *store, const Row *row)
            (row->id != store->last_id + 1) * HAS_ID_GAP | extras * HAS_EXTRAS |
            (row->prefix_tokens != 0) * HAS_PREFIX | row->follows * IS_FOLLOWER |
            row->waits * IS_WAITING | row->stands_alone * IS_ALONE | row->warmup * IS_WARMUP |
-           row->named_replica * HAS_NAMED_REPLICA;
+           row->named_replica * HAS_NAMED_REPLICA | row->restarts * IS_RESTART;
 }
 
 static unsigned char *put_ids(unsigned char *at, const Row *row)
@@ -281,6 +282,7 @@ KvsimNext store_next(StoreCursor *cursor, Row *row, KvsimError *error)
     row->follows = flags & IS_FOLLOWER;
     row->waits = flags & IS_WAITING;
     row->stands_alone = flags & IS_ALONE;
+    row->restarts = flags & IS_RESTART;
     row->warmup = flags & IS_WARMUP;
     row->named_replica = flags & HAS_NAMED_REPLICA;
     row->arrival_ns = place->last_arrival_ns += get_signed(&at);

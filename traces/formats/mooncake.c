@@ -1,9 +1,9 @@
 /* Mooncake's JSON Lines, with the conversations that AIPerf and Dynamo add to it. */
 #include "traces/reading/scalars.h"
 
-#define FIELD_TOOL_WAIT FIELD_OWN_1
-#define FIELD_REQUEST_ID FIELD_OWN_2
-#define FIELD_WAIT_FOR FIELD_OWN_3
+#define FIELD_TOOL_WAIT OWN_FIELD(0)
+#define FIELD_REQUEST_ID OWN_FIELD(1)
+#define FIELD_WAIT_FOR OWN_FIELD(2)
 
 static const Column columns[] = {
     {FIELD_ARRIVAL, "timestamp", MILLISECONDS},

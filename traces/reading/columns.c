@@ -207,6 +207,9 @@ bool columns_build(Arena *arena, const Format *format, const TraceOptions *optio
     }
     columns->user_count = columns->all.count;
     add_format(arena, format, options->time_unit_ns, columns);
+    if (format->has_native_fields) {
+        add_format(arena, &format_native, options->time_unit_ns, columns);
+    }
     for (size_t i = 0; i < options->where_count; i++) {
         char *name = text_format(arena, "%s", options->where[i]);
         const char *wanted = cut_pair(name);

@@ -87,6 +87,12 @@ const Format *detect_format(const Reader *reader, const Names *names)
 
 static bool fail_unknown(const Reader *reader, const Names *names, KvsimError *error)
 {
+    if (has_marks(names, "experiments|text_input|messages")) {
+        return FAIL(error,
+                    "line %lld: it holds text in place of token counts, as GenAI-Perf exports and "
+                    "request bodies do; count the tokens with the model's tokenizer first",
+                    (long long)reader->line);
+    }
     const char *found = names->listed.length > 0
                             ? text_format(reader->arena, " (it has %s)", names->listed.bytes)
                             : "";

@@ -130,9 +130,6 @@ static bool read_observed(Reader *reader, Row *row, KvsimError *error)
         !read_since_arrival(reader, FIELD_FIRST_TOKEN, row, &observed->ttft_ns, error)) {
         return false;
     }
-    row->has_observed =
-        !row_failed(row) && (observed->queue_delay_ns >= 0 || observed->ttft_ns >= 0 ||
-                             observed->latency_ns >= 0 || observed->cached_tokens >= 0);
     return true;
 }
 
@@ -278,6 +275,12 @@ static bool check_arrival(Reader *reader, const Row *row, KvsimError *error)
                                   : field_fail(reader, FIELD_ARRIVAL, error, "is missing or empty");
 }
 
+static bool is_measured(const KvsimObserved *observed)
+{
+    return observed->queue_delay_ns >= 0 || observed->ttft_ns >= 0 || observed->latency_ns >= 0 ||
+           observed->cached_tokens >= 0;
+}
+
 bool fields_read(Reader *reader, Row *row, KvsimError *error)
 {
     row->timed = has(reader, FIELD_ARRIVAL);
@@ -290,6 +293,12 @@ bool fields_read(Reader *reader, Row *row, KvsimError *error)
           read_identity(reader, row, error) && read_routing(reader, row, error))) {
         return false;
     }
-    return (reader->format->adjust == NULL || reader->format->adjust(reader, row, error)) &&
-           check_arrival(reader, row, error);
+    if (reader->format->adjust != NULL && !reader->format->adjust(reader, row, error)) {
+        return false;
+    }
+    row->has_observed = !row_failed(row) && is_measured(&row->observed);
+    return check_arrival(reader, row, error) &&
+           (row->prompt_tokens <= KVSIM_MAX_TOKENS ||
+            field_fail(reader, FIELD_PROMPT, error, "makes a prompt longer than the limit of %d",
+                       KVSIM_MAX_TOKENS));
 }

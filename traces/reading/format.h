@@ -12,6 +12,7 @@
 #include "traces/trace.h"
 
 enum {
+    MAX_OWN_FIELDS = 10,
     MAX_FILTERS = 16
 };
 
@@ -49,14 +50,12 @@ typedef enum {
     FIELD_RUN,
     FIELD_TENANT,
     FIELD_KIND,
-    /* For a format's own functions. */
-    FIELD_OWN_1,
-    FIELD_OWN_2,
-    FIELD_OWN_3,
-    FIELD_OWN_4,
-    FIELD_FILTER, /* the first of those that --where reads */
+    FIELD_OWN,                                 /* the first of those for a format's own functions */
+    FIELD_FILTER = FIELD_OWN + MAX_OWN_FIELDS, /* the first of those that --where reads */
     FIELD_COUNT = FIELD_FILTER + MAX_FILTERS
 } Field;
+
+#define OWN_FIELD(number) ((Field)(FIELD_OWN + (number)))
 
 #define SECONDS NS_PER_S
 #define MILLISECONDS INT64_C(1000000)
@@ -83,6 +82,7 @@ typedef struct {
     bool may_hold_increments; /* later turns may be increments, and need not have a time */
     bool arbitrary_origin;    /* its times count from nothing in particular */
     bool names_replicas;      /* even numbers are only names */
+    bool has_native_fields;   /* beside its own columns */
     bool may_be_csv;          /* though it has an `expand` */
 
     /* Called before each file. `path` is NULL if it has none. May be NULL. */

@@ -24,6 +24,21 @@ void reader_bind_as(Reader *reader, const char *name, const Value *value)
     bind_hash(&reader->columns, &reader->bindings, name_hash(0, name, strlen(name)), value);
 }
 
+void reader_bind_next_run(Reader *reader, const char *name)
+{
+    snprintf(reader->run_number, sizeof reader->run_number, "%lld", (long long)reader->runs++);
+    reader->run = value_of_text(reader->run_number);
+    reader_bind_as(reader, name, &reader->run);
+}
+
+void *reader_state(Reader *reader, size_t bytes)
+{
+    if (reader->format_state == NULL) {
+        reader->format_state = arena_alloc(reader->arena, 1, bytes);
+    }
+    return reader->format_state;
+}
+
 static bool filter_matches(Reader *reader, size_t filter)
 {
     const Value *value = reader_value(reader, (Field)(FIELD_FILTER + filter));

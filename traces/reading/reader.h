@@ -42,6 +42,10 @@ struct Reader {
     const char *first_ambiguous_date; /* its message */
     Map replicas;                     /* from a name to its number, from 1 */
 
+    int64_t runs;
+    char run_number[24];
+    Value run;
+
     /* Scratch. A format's `expand` takes one scanner for each level of lists that it walks. */
     JsonScanner scanners[READER_SCANNERS];
     Ids ids;
@@ -55,12 +59,17 @@ bool reader_use_format(Reader *reader, const Format *format, KvsimError *error);
 void reader_bind(Reader *reader, const Value *object);
 /* Binds a value as if a record had it under `name`. It must last until the row is emitted. */
 void reader_bind_as(Reader *reader, const char *name, const Value *value);
+/* Labels the rows that follow with the number of their benchmark run, from 0, under `name`. */
+void reader_bind_next_run(Reader *reader, const char *name);
 /* Makes a row of what is bound. False only if reading cannot go on. */
 bool reader_emit(Reader *reader, KvsimError *error);
 /* Emits each item of a list on top of the present bindings, which it leaves as they were. */
 bool reader_emit_each(Reader *reader, JsonScanner *scanner, const Value *list, KvsimError *error);
 /* Counts the row that `error` describes as bad. True if bad rows are to be skipped. */
 bool reader_skip_bad_row(Reader *reader, KvsimError *error);
+
+/* The format's own state: zeroed at first, and kept from file to file. */
+NEVER_NULL void *reader_state(Reader *reader, size_t bytes);
 
 static inline const Value *reader_value(const Reader *reader, Field field)
 {

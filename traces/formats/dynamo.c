@@ -1,0 +1,46 @@
+/* NVIDIA Dynamo's request traces: events, of which those that end a request are kept. */
+#include "traces/reading/reader.h"
+
+static const Column columns[] = {
+    {FIELD_ARRIVAL, "request.request_received_ms", MILLISECONDS},
+    {FIELD_PROMPT, "request.replay.input_length", NO_UNIT},
+    {FIELD_PROMPT, "request.input_tokens", NO_UNIT},
+    {FIELD_OUTPUT, "request.output_tokens", NO_UNIT},
+    {FIELD_HASH_IDS, "request.replay.input_sequence_hashes", NO_UNIT},
+    {FIELD_HASH_BLOCK_SIZE, "request.replay.trace_block_size", NO_UNIT},
+    {FIELD_SESSION, "agent_context.session_id", NO_UNIT},
+    /* The worker that computes the prompt is the one whose cache is searched. */
+    {FIELD_REPLICA, "request.worker.prefill_worker_id", NO_UNIT},
+    {FIELD_REPLICA, "request.worker.decode_worker_id", NO_UNIT},
+    {FIELD_TTFT, "request.ttft_ms", MILLISECONDS},
+    {FIELD_LATENCY, "request.total_time_ms", MILLISECONDS},
+    {FIELD_CACHED_TOKENS, "request.cached_tokens", NO_UNIT},
+    {FIELD_MODEL, "request.model", NO_UNIT},
+    {FIELD_STATUS, "request.status", NO_UNIT},
+};
+
+static bool expand(Reader *reader, const Value *record, KvsimError *error)
+{
+    const Value *wrapped = value_member(record, "event");
+    const Value *event = wrapped != NULL && wrapped->kind == VALUE_OBJECT ? wrapped : record;
+    const Value *type = value_member(event, "event_type");
+    if (type != NULL && !value_is(type, "request_end")) {
+        return true;
+    }
+    reader_bind(reader, event);
+    /* A stream that was dropped before its first token has no count of output. */
+    const Value dropped = value_of_text("cancelled");
+    if (reader_value(reader, FIELD_OUTPUT) == NULL && reader_value(reader, FIELD_STATUS) == NULL) {
+        reader_bind_as(reader, "request.status", &dropped);
+    }
+    return reader_emit(reader, error);
+}
+
+const Format format_dynamo = {
+    .info = {"dynamo", "NVIDIA Dynamo's request traces (JSON Lines, or a folder of shards)", false},
+    .marks = "request.request_received_ms|event.request.request_received_ms",
+    COLUMNS(columns),
+    .arbitrary_origin = true,
+    .names_replicas = true,
+    .expand = expand,
+};
