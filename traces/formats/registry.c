@@ -1,21 +1,20 @@
 #include "traces/reading/format.h"
 
+extern const Format format_otlp, format_guidellm, format_weka, format_sglang_bench,
+    format_vllm_bench, format_aiperf, format_dynamo, format_bailian, format_mooncake,
+    format_llmservingsim, format_blis, format_azure, format_burstgpt, format_vidur,
+    format_splitwise, format_usage;
+
 /* In the order in which they are tried: a format comes before any whose marks it also has. */
-#define FORMATS(X)                                                                                 \
-    X(native)                                                                                      \
-    X(otlp)                                                                                        \
-    X(guidellm)                                                                                    \
-    X(weka) X(sglang_bench) X(vllm_bench) X(aiperf) X(dynamo) X(bailian) X(mooncake)               \
-        X(llmservingsim) X(blis) X(azure) X(burstgpt) X(vidur) X(splitwise) X(usage)
-
-#define DECLARE(name) extern const Format format_##name;
-#define ADDRESS(name) &format_##name,
-
-FORMATS(DECLARE)
+static const Format *const formats[] = {
+    &format_native,        &format_otlp,   &format_guidellm, &format_weka,     &format_sglang_bench,
+    &format_vllm_bench,    &format_aiperf, &format_dynamo,   &format_bailian,  &format_mooncake,
+    &format_llmservingsim, &format_blis,   &format_azure,    &format_burstgpt, &format_vidur,
+    &format_splitwise,     &format_usage,
+};
 
 const Format *format_at(size_t index)
 {
-    static const Format *const formats[] = {FORMATS(ADDRESS)};
     return index < COUNT_OF(formats) ? formats[index] : NULL;
 }
 
