@@ -1,0 +1,177 @@
+#include "sim/policies/forecast/projection.h"
+
+#include <math.h>
+
+#include "sim/policies/output_cap.h"
+
+/* The batch is walked again when this share of it has changed. */
+#define STALE_SHARE 0.25
+
+/* Sums over requests, by stage. A request counts as ended only if it is when the stage starts, and
+ * as grown to the stage's end, so that no peak hides inside a stage. */
+typedef struct {
+    float grown_blocks[STAGES]; /* if none ended */
+    float ends[STAGES];         /* expected */
+    float ends_variance[STAGES];
+    float released_blocks[STAGES]; /* expected, growth included */
+} Curve;
+
+struct Projection {
+    KvsimHost *host;
+    const KvsimEngine *engine;
+    Lengths *lengths;
+    const Stages *stages;
+    float blocks_per_token;
+    int64_t running;
+    Curve batch;
+    int64_t least_own_blocks;
+    int64_t changes;   /* since the batch was walked */
+    float reach_steps; /* of the stages that it was walked with */
+};
+
+typedef struct {
+    int64_t shared_blocks; /* that others held when it started, and that it will not give back */
+    bool running;
+} Notes;
+
+static void add_request(Projection *projection, Curve *restrict curve, const KvsimJob *job,
+                        int64_t own_blocks)
+{
+    const float *restrict stop_chances = lengths_stop_chances(projection->lengths, job);
+    const Stages *restrict stages = projection->stages;
+    const float left = (float)(output_cap_tokens(projection->engine, job) - job->generated_tokens);
+    const float per_token = projection->blocks_per_token, own = (float)own_blocks;
+    for (int32_t stage = 0; stage < STAGES; stage++) {
+        const float capped = stages->start_steps[stage] >= left ? 1.0F : 0.0F;
+        const float ended = MAX(stop_chances[stage], capped);
+        const float grown = MIN(stages->end_steps[stage], left) * per_token;
+        curve->grown_blocks[stage] += grown;
+        curve->ends[stage] += ended;
+        curve->ends_variance[stage] += ended * (1 - ended);
+        curve->released_blocks[stage] += ended * (own + grown);
+    }
+}
+
+static void add_running(Projection *projection, const KvsimJob *job)
+{
+    const Notes *notes = projection->host->notes(projection->host, job);
+    const int64_t own_blocks = job->held_blocks + job->reserved_blocks - notes->shared_blocks;
+    add_request(projection, &projection->batch, job, own_blocks);
+    projection->least_own_blocks = MIN(projection->least_own_blocks, own_blocks);
+}
+
+static float reach_steps(Projection *projection)
+{
+    projection->stages = lengths_fit(projection->lengths, projection->running);
+    return projection->stages->end_steps[STAGES - 1];
+}
+
+static bool is_fresh(const Projection *projection)
+{
+    return (double)projection->changes <= STALE_SHARE * (double)projection->running;
+}
+
+static void refresh(Projection *projection)
+{
+    const float reach = reach_steps(projection);
+    if (is_fresh(projection) && reach == projection->reach_steps) {
+        return;
+    }
+    KvsimHost *host = projection->host;
+    projection->batch = (Curve){0};
+    projection->least_own_blocks = INT64_MAX;
+    projection->changes = 0;
+    projection->reach_steps = reach;
+    for (const KvsimJob *job = host->running_before(host, NULL); job != NULL;
+         job = host->running_before(host, job)) {
+        add_running(projection, job);
+    }
+}
+
+void projection_started(Projection *projection, const KvsimJob *job)
+{
+    Notes *notes = projection->host->notes(projection->host, job);
+    notes->running = true;
+    projection->running++;
+    projection->changes++;
+    if (projection->reach_steps > 0 && is_fresh(projection)) {
+        add_running(projection, job);
+    } else {
+        projection->reach_steps = 0;
+    }
+}
+
+void projection_stopped(Projection *projection, const KvsimJob *job)
+{
+    Notes *notes = projection->host->notes(projection->host, job);
+    projection->running -= notes->running;
+    projection->changes += notes->running;
+    notes->running = false;
+}
+
+int64_t projection_most_growth_blocks(Projection *projection)
+{
+    const float each = reach_steps(projection) * projection->blocks_per_token;
+    return (int64_t)(each * (float)(projection->running + 1)) + 1;
+}
+
+int64_t projection_growth_blocks(Projection *projection, const KvsimJob *job, int64_t needed_blocks,
+                                 double caution)
+{
+    refresh(projection);
+    Curve curve = projection->batch;
+    if (job != NULL) {
+        Notes *notes = projection->host->notes(projection->host, job);
+        notes->shared_blocks =
+            blocks_holding(projection->engine, known_tokens(job)) - needed_blocks;
+        add_request(projection, &curve, job, needed_blocks);
+    }
+    float peak = 0;
+    for (int32_t stage = 0; stage < STAGES; stage++) {
+        const float sure_ends =
+            curve.ends[stage] - (float)caution * sqrtf(curve.ends_variance[stage]);
+        const float released =
+            sure_ends > 0 ? curve.released_blocks[stage] * sure_ends / curve.ends[stage] : 0;
+        peak = MAX(peak, curve.grown_blocks[stage] - released);
+    }
+    return (int64_t)ceilf(peak);
+}
+
+double projection_chance_to_outlast(Projection *projection, const KvsimJob *job, int64_t blocks)
+{
+    refresh(projection);
+    const Curve *batch = &projection->batch;
+    int32_t stage = 0;
+    while (stage + 1 < STAGES &&
+           batch->released_blocks[stage + 1] - batch->grown_blocks[stage + 1] < (float)blocks) {
+        stage++;
+    }
+    Curve alone = {0};
+    add_request(projection, &alone, job, 0);
+    return 1 - alone.ends[stage];
+}
+
+int64_t projection_least_release_blocks(Projection *projection)
+{
+    refresh(projection);
+    return projection->least_own_blocks;
+}
+
+static void *create(KvsimHost *host)
+{
+    Projection *projection = host->allocate(host, 1, sizeof(Projection));
+    projection->host = host;
+    projection->engine = &host->state(host).config->engine;
+    projection->lengths = host->state_of(host, &common_lengths);
+    projection->blocks_per_token = 1 / (float)projection->engine->block_size;
+    return projection;
+}
+
+const KvsimPart common_projection = {
+    .name = "projection",
+    .summary = "projects the running batch's peak of blocks",
+    .decision = KVSIM_COMMON,
+    .uses = (const KvsimPart *const[]){&common_lengths, NULL},
+    .job_bytes = sizeof(Notes),
+    .create = create,
+};
