@@ -186,6 +186,19 @@ static void a_bad_policy_is_found_before_the_trace_is_read(void **state)
     command_refused(*state, "twice", "run --trace absent.csv " TOY " --policy lru,lru");
 }
 
+/* Popular rubrics are old, so fifo drops them; one-off chats are new, so lru keeps them. */
+static void the_demo_sets_the_policies_apart(void **state)
+{
+    const cJSON *lru = first_run(command_json(*state, "run scenarios/examples/demo.json"));
+    const cJSON *fifo = lru->next;
+    const cJSON *predictive = fifo->next;
+    const double lru_hit_rate = json_number_at(lru, "prefix_hit_rate", NAN);
+    assert_true(json_number_at(fifo, "prefix_hit_rate", NAN) < lru_hit_rate - 0.01);
+    assert_true(json_number_at(predictive, "prefix_hit_rate", NAN) > lru_hit_rate + 0.01);
+    assert_true(json_number_at(lru, "preemptions", NAN) > 0);
+    assert_true(cJSON_IsFalse(json_at(lru, "overloaded")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +211,7 @@ int main(void)
         ARENA_TEST(priority_classes_get_their_own_rows),
         ARENA_TEST(the_config_reproduces_the_result_from_anywhere),
         ARENA_TEST(flags_win_over_a_vllm_line_which_wins_over_the_file),
+        ARENA_TEST(the_demo_sets_the_policies_apart),
         ARENA_TEST(a_bad_policy_is_found_before_the_trace_is_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
