@@ -5,8 +5,8 @@
 #include "models/catalogue.h"
 #include "models/gpu.h"
 #include "models/llm.h"
+#include "scenarios/plugins.h"
 #include "sim/base/text.h"
-#include "sim/policies/registry.h"
 #include "traces/trace.h"
 
 static cJSON *start_list(Arena *arena, const char *things, cJSON **result)
@@ -83,10 +83,11 @@ static void add_part(Arena *arena, cJSON *list, const KvsimPart *part)
 bool list_policies(const Study *study, cJSON **result, KvsimError *error)
 {
     Arena *arena = study->arena;
-    Registry registry;
-    if (!registry_load(arena, NULL, 0, &registry, error)) {
+    Plugins plugins;
+    if (!plugins_load(arena, study->scenario, &plugins, error)) {
         return false;
     }
+    const Registry registry = plugins.registry;
     cJSON *list = start_list(arena, "policies", result);
     for (const KvsimPolicy **policy = registry.policies; *policy != NULL; policy++) {
         add_entry(arena, list, (*policy)->name, (*policy)->summary);

@@ -1,45 +1,19 @@
 #include "scenarios/plan.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "scenarios/engine.h"
-#include "sim/policies/spec.h"
-
-static bool is_listed(const Plan *plan, const char *policy)
-{
-    for (size_t i = 0; i < plan->policies.count; i++) {
-        if (strcmp(plan->policies.items[i], policy) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
 
 static bool read_policies(Arena *arena, Plan *plan, KvsimError *error)
 {
-    KvsimConfig *config = &plan->config;
-    Registry registry;
-    if (!registry_load(arena, config->plugins, config->plugin_count, &registry, error)) {
+    const PolicySpec *specs = NULL;
+    if (!plugins_load(arena, plan->scenario, &plan->plugins, error) ||
+        !policies_read(arena, plan->scenario, &plan->plugins, &plan->policies, &specs, error)) {
         return false;
     }
-    size_t count = 0;
-    const OptionValue *items = scenario_items(plan->scenario, "policy", &count);
-    if (count == 0) {
-        return FAIL(error, "--policy names no policy");
-    }
-    for (size_t i = 0; i < count; i++) {
-        PolicySpec spec;
-        if (!policy_spec_parse(arena, &registry, items[i].text, config->engine.priority_scheduling,
-                               &spec, error)) {
-            return false;
-        }
-        if (is_listed(plan, items[i].text)) {
-            return FAIL(error, "--policy names %.60s twice", items[i].text);
-        }
-        VECTOR_PUSH(arena, &plan->policies, items[i].text);
-    }
-    config->policy = items[0].text;
+    plan->config.plugins = plan->plugins.loaded;
+    plan->config.plugin_count = plan->plugins.count;
+    plan->config.policy = plan->policies.items[0];
     return true;
 }
 
@@ -86,6 +60,7 @@ void plan_describe(Arena *arena, const Plan *plan, cJSON *result)
     if (plan->traffic != NULL) {
         traffic_describe(arena, plan->traffic, json_add_object(arena, result, "trace"));
     }
+    plugins_describe(arena, &plan->plugins, result);
     const KvsimEngine *engine = &plan->config.engine;
     const double blocks = (double)engine->kv_blocks;
     cJSON *setup = json_add_object(arena, result, "setup");

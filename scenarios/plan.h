@@ -5,6 +5,7 @@
 #define SCENARIOS_PLAN_H
 
 #include "scenarios/hardware.h"
+#include "scenarios/policies.h"
 #include "scenarios/slo.h"
 #include "scenarios/traffic.h"
 
@@ -12,7 +13,8 @@ typedef struct {
     Scenario *scenario; /* a copy, with every default resolved */
     Hardware hardware;
     KvsimConfig config; /* under the first policy */
-    VECTOR(const char *) policies;
+    Plugins plugins;
+    PolicyNames policies;
     Slos slos;
     Traffic *traffic;
     Notes notes;

@@ -24,7 +24,7 @@ const Command command_list_policies = {
     .name = "list policies",
     .summary = "list the policies, their parts and their parameters",
     .examples = "kvsim list policies\nkvsim list policies --json\n",
-    .options = "output",
+    .options = "plugin output",
     .study = list_policies,
     .render = list_render_policies,
 };

@@ -1,0 +1,14 @@
+/* The policies that a scenario names, and the plugins that it loads for them. */
+#ifndef SCENARIOS_POLICIES_H
+#define SCENARIOS_POLICIES_H
+
+#include "scenarios/plugins.h"
+#include "sim/policies/spec.h"
+
+typedef VECTOR(const char *) PolicyNames;
+
+/* Checks each name of --policy. `*specs` has one entry for each. */
+bool policies_read(Arena *arena, const Scenario *scenario, const Plugins *plugins,
+                   PolicyNames *names, const PolicySpec **specs, KvsimError *error);
+
+#endif
