@@ -31,9 +31,19 @@ static PRINTF_LIKE(2, 0) const char *safe_format(Arena *arena, const char *forma
     return terminal_safe(arena, text_string(&text));
 }
 
+static void add_text(Page *page, const char *text)
+{
+    text_add_bytes(&page->text, text, strlen(text));
+}
+
 static void add_spaces(Page *page, size_t count)
 {
-    text_add(&page->text, "%*s", (int)count, "");
+    static const char spaces[] = "                                ";
+    while (count > 0) {
+        const size_t length = MIN(count, strlen(spaces));
+        text_add_bytes(&page->text, spaces, length);
+        count -= length;
+    }
 }
 
 static void start_style(Page *page, Style style)
@@ -58,7 +68,7 @@ static void end_line(Page *page)
     while (text->length > 0 && text->bytes[text->length - 1] == ' ') {
         text->length--;
     }
-    text_add(text, "\n");
+    add_text(page, "\n");
 }
 
 /* Goes on from column `indent`, where each further line starts too. A word is never broken:
@@ -79,7 +89,7 @@ static void add_wrapped(Page *page, size_t indent, Style style, const char *text
             add_spaces(page, 1);
             column++;
         }
-        text_add(&page->text, "%s", words[i]);
+        add_text(page, words[i]);
         column += width;
     }
     end_style(page, style);
@@ -106,7 +116,7 @@ void page_item(Page *page, size_t indent, const char *label, const char *format,
 {
     label = terminal_safe(page->arena, label);
     size_t column = terminal_width(label);
-    text_add(&page->text, "%s", label);
+    add_text(page, label);
     if (column > 0 && column >= indent) {
         end_line(page);
         column = 0;
@@ -206,7 +216,7 @@ static void print_cell(const Table *table, const Row *row, size_t column)
     const bool left = is_left_aligned(table, column);
     add_spaces(table->page, left ? 0 : padding);
     start_style(table->page, cell.style);
-    text_add(&table->page->text, "%s", cell.text);
+    add_text(table->page, cell.text);
     end_style(table->page, cell.style);
     add_spaces(table->page, (left ? padding : 0) + GUTTER);
 }

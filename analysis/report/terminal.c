@@ -38,16 +38,19 @@ static bool moves_the_cursor(uint32_t code)
 const char *terminal_safe(Arena *arena, const char *text)
 {
     Text safe = {.arena = arena};
+    const char *uncopied = text;
     while (*text != '\0') {
         uint32_t code = 0;
         const size_t length = decode(text, &code);
         if (length == 0 || moves_the_cursor(code)) {
+            text_add_bytes(&safe, uncopied, (size_t)(text - uncopied));
             text_add(&safe, "\\x%02x", (unsigned char)*text++);
+            uncopied = text;
         } else {
-            text_add_bytes(&safe, text, length);
             text += length;
         }
     }
+    text_add_bytes(&safe, uncopied, (size_t)(text - uncopied));
     return text_string(&safe);
 }
 

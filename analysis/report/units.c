@@ -16,9 +16,10 @@ const char *show_count(Arena *arena, double count)
     }
     const char *digits = text_format(arena, "%.0f", fabs(round(count)));
     Text text = {.arena = arena};
-    text_add(&text, "%s", round(count) < 0 ? "-" : "");
+    text_add_bytes(&text, "-", round(count) < 0);
     for (size_t left = strlen(digits); left > 0; left--) {
-        text_add(&text, "%c%s", *digits++, left % 3 == 1 && left > 1 ? "," : "");
+        text_add_bytes(&text, digits++, 1);
+        text_add_bytes(&text, ",", left % 3 == 1 && left > 1);
     }
     return text_string(&text);
 }
