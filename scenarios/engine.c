@@ -130,6 +130,19 @@ static void warn_of_idle_options(const Scenario *scenario, const KvsimEngine *en
     }
 }
 
+static void warn_of_unservable_prompts(const KvsimEngine *engine, const Hardware *hardware,
+                                       Notes *notes)
+{
+    const int32_t model_len =
+        engine->max_model_len > 0 ? engine->max_model_len : hardware->default_max_model_len;
+    if (!engine->enable_chunked_prefill && engine->max_num_batched_tokens < model_len) {
+        notes_warn(notes,
+                   "Without chunked prefill, prompts over --max-num-batched-tokens (%d) are "
+                   "rejected, and vLLM would refuse to start with a --max-model-len of %d.",
+                   engine->max_num_batched_tokens, model_len);
+    }
+}
+
 bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, KvsimEngine *engine,
                       Notes *notes, KvsimError *error)
 {
@@ -140,6 +153,7 @@ bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, Kvsi
     default_batch_limits(scenario, hardware);
     read_engine(scenario, engine);
     warn_of_idle_options(scenario, engine, notes);
+    warn_of_unservable_prompts(engine, hardware, notes);
     return check_engine(engine, error);
 }
 

@@ -268,3 +268,10 @@ bool vllm_args_apply(Arena *arena, Scenario *scenario, const char *line, bool re
     }
     return true;
 }
+
+bool vllm_args_knows(Arena *arena, const char *flag)
+{
+    const char *name = long_name(arena, flag);
+    return words_include(NO_BEARING, ' ', name) || words_include(NOT_MODELLED, ' ', name) ||
+           words_include("data-parallel-size speculative-config enable-lora", ' ', name);
+}

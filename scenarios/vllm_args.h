@@ -11,4 +11,7 @@
 bool vllm_args_apply(Arena *arena, Scenario *scenario, const char *line, bool replace, Notes *notes,
                      KvsimError *error);
 
+/* Whether this is a flag of vLLM that only --vllm-args takes. */
+bool vllm_args_knows(Arena *arena, const char *flag);
+
 #endif

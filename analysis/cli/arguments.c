@@ -91,13 +91,21 @@ static bool read_flag(Line *line, Words words, size_t *index, KvsimError *error)
     Flag flag = {scenario_option(line->scenario, negated ? name + 3 : name, error),
                  equals != NULL ? equals + 1 : NULL};
     if (flag.option == NULL) {
+        if (option_find(name) == NULL && vllm_args_knows(line->arena, name)) {
+            return FAIL(error,
+                        "--%s is a flag of vLLM but no option of kvsim; --vllm-args '...' "
+                        "takes a whole vLLM line",
+                        name);
+        }
         return false;
     }
     if (negated && (flag.option->type != OPTION_BOOL || flag.text != NULL)) {
         return FAIL(error, flag.text != NULL ? "--no-%s takes no value" : "--%s has no --no- form",
                     flag.option->name);
     }
-    if (flag.text == NULL && flag.option->type == OPTION_BOOL) {
+    const bool spelled_out = !negated && *index + 1 < words.count &&
+                             words_include("true false True False", ' ', words.items[*index + 1]);
+    if (flag.text == NULL && flag.option->type == OPTION_BOOL && !spelled_out) {
         flag.text = negated ? "false" : "true";
     } else if (flag.text == NULL) {
         if (*index + 1 == words.count || !can_be_value(flag.option, words.items[*index + 1])) {

@@ -48,7 +48,7 @@ static const Figure figures[] = {
     {"Offered", "requests.offered", show_count, ALWAYS},
     {"Completed", "requests.completed", show_count, ALWAYS},
     {"Rejected", "requests.rejected", show_count, ALWAYS},
-    {"  too long for the model", "statuses.exceeds_model_len", show_count, UNLESS_ZERO},
+    {"  too long for the engine", "statuses.exceeds_model_len", show_count, UNLESS_ZERO},
     {"  too long for the pool", "statuses.exceeds_pool", show_count, UNLESS_ZERO},
     {"  outgrew the pool", "statuses.outgrew_pool", show_count, UNLESS_ZERO},
     {"  refused", "statuses.refused", show_count, UNLESS_ZERO},

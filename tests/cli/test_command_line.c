@@ -50,6 +50,8 @@ static void bad_usage_gets_one_message(void **state)
         {"scenario.json", "kvsim run scenario.json"},
         {"run", "give --trace FILE"},
         {"run --max-num-seq 4", "did you mean --max-num-seqs?"},
+        {"run --enforce_eager", "--vllm-args"},
+        {"run --enable-prefix-caching False", "give --trace FILE"},
         {"run --block-size", "--block-size needs a value"},
         {"run --block-size --json", "--block-size needs a value"},
         {"run --block-size -1", "at least 1"},

@@ -57,6 +57,9 @@ static void a_defaulted_budget_is_raised_and_capped(void **state)
                      400);
     assert_int_equal(engine_of(*state, ON_H100 ", \"max_num_batched_tokens\": 512").max_num_seqs,
                      512);
+    const Configured unchunked = configure(
+        *state, ON_H100 ", \"enable_chunked_prefill\": false, \"max_num_batched_tokens\": 2048");
+    assert_contains(unchunked.notes.warnings.items[0], "prompts over --max-num-batched-tokens");
     const Configured refused =
         configure(*state, "\"max_num_seqs\": 64, \"max_num_batched_tokens\": 63");
     assert_false(refused.ok);
