@@ -1,0 +1,19 @@
+/* Comparing replays. Each function describes the first difference, or returns NULL. */
+#ifndef TESTS_REFERENCE_DIFFERENCE_H
+#define TESTS_REFERENCE_DIFFERENCE_H
+
+#include "tests/reference/trial.h"
+
+const char *difference_in_outcome(Arena *arena, const KvsimOutcome *one, const KvsimOutcome *other);
+/* A failure of either replay counts as a difference, here and below. */
+const char *difference_in_outcomes(Arena *arena, const Replay *one, const Replay *other);
+/* The outcomes, and the totals that the reference simulator keeps. */
+const char *difference_from_reference(Arena *arena, const Replay *engine, const Replay *reference);
+/* The outcomes, and every figure of the results, bit for bit. */
+const char *difference_in_results(Arena *arena, const Replay *one, const Replay *other);
+/* Each replica's moments, and the requests that ended, before a time. */
+const char *difference_before(Arena *arena, const Replay *one, const Replay *other,
+                              int64_t time_ns);
+const char *difference_in_samples(Arena *arena, const Replay *one, const Replay *other);
+
+#endif

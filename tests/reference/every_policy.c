@@ -1,0 +1,96 @@
+#include "tests/reference/every_policy.h"
+
+#include "sim/base/random.h"
+#include "sim/base/text.h"
+#include "sim/policies/spec.h"
+#include "tests/reference/random_trial.h"
+
+enum {
+    MIXTURES = 12
+};
+
+static Registry built_in(Arena *arena)
+{
+    Registry registry;
+    KvsimError error;
+    assert_ok(registry_load(arena, NULL, 0, &registry, &error), &error);
+    return registry;
+}
+
+static void add_choices(Arena *arena, PolicyNames *names, const char *policy, const KvsimPart *part)
+{
+    for (const KvsimParameter *each = part->parameters; each != NULL && each->name != NULL;
+         each++) {
+        size_t count = 0;
+        char **choices =
+            each->choices != NULL ? text_split(arena, each->choices, '|', &count) : NULL;
+        for (size_t i = 0; i < count; i++) {
+            if (i != (size_t)each->fallback) {
+                VECTOR_PUSH(arena, names,
+                            text_format(arena, "%s:%s=%s", policy, each->name, choices[i]));
+            }
+        }
+    }
+}
+
+static const char *mixture(Arena *arena, const Registry *registry, gsl_rng *random)
+{
+    Text text = {.arena = arena};
+    text_add(&text, "lru");
+    for (KvsimDecision decision = 0; decision < KVSIM_COMMON; decision++) {
+        const char *chosen = NULL;
+        unsigned long seen = 0;
+        for (const KvsimPart **part = registry->parts; *part != NULL; part++) {
+            if ((*part)->decision == decision && gsl_rng_uniform_int(random, ++seen) == 0) {
+                chosen = (*part)->name;
+            }
+        }
+        text_add(&text, ":%s=%s", decision_name(decision), chosen);
+    }
+    return text_string(&text);
+}
+
+PolicyNames every_policy(Arena *arena)
+{
+    const Registry registry = built_in(arena);
+    PolicyNames names = {0};
+    for (const KvsimPolicy **policy = registry.policies; *policy != NULL; policy++) {
+        VECTOR_PUSH(arena, &names, (*policy)->name);
+    }
+    for (const KvsimPart **part = registry.parts; *part != NULL; part++) {
+        if ((*part)->decision != KVSIM_COMMON) {
+            const char *name =
+                text_format(arena, "lru:%s=%s", decision_name((*part)->decision), (*part)->name);
+            VECTOR_PUSH(arena, &names, name);
+            add_choices(arena, &names, name, *part);
+        }
+    }
+    gsl_rng *random = random_stream(arena, 0, "policy mixtures", 0);
+    for (int i = 0; i < MIXTURES; i++) {
+        VECTOR_PUSH(arena, &names, mixture(arena, &registry, random));
+    }
+    return names;
+}
+
+PolicyNames every_live_policy(Arena *arena)
+{
+    const Registry registry = built_in(arena);
+    const PolicyNames all = every_policy(arena);
+    PolicyNames live = {0};
+    for (size_t i = 0; i < all.count; i++) {
+        PolicySpec spec;
+        KvsimError error;
+        assert_ok(policy_spec_parse(arena, &registry, all.items[i], false, &spec, &error), &error);
+        if (!spec.sees_future) {
+            VECTOR_PUSH(arena, &live, all.items[i]);
+        }
+    }
+    return live;
+}
+
+void every_policy_in_turn(Arena *arena, Trial *trial, void *policy_names)
+{
+    const PolicyNames *names = policy_names;
+    trial->config.policy = names->items[trial->config.seed % names->count];
+    random_trial_add_anything(arena, trial);
+}

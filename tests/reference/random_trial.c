@@ -1,0 +1,360 @@
+#include "tests/reference/random_trial.h"
+
+#include "sim/base/numbers.h"
+#include "sim/base/random.h"
+#include "sim/policy.h"
+
+enum {
+    MOST_REQUESTS = 36,
+    FLOOD_REQUESTS = 2 * KVSIM_QUEUE_WINDOW, /* the engine keeps a long queue in two parts */
+    BLOCK_BYTES = 1024
+};
+
+static int32_t between(gsl_rng *random, int32_t least, int32_t most)
+{
+    return least + (int32_t)gsl_rng_uniform_int(random, (unsigned long)(most - least) + 1);
+}
+
+static bool chance(gsl_rng *random, double share)
+{
+    return gsl_rng_uniform(random) < share;
+}
+
+/* A value in the range, or else 0, which turns most settings off. */
+static int32_t sometimes(gsl_rng *random, double share, int32_t least, int32_t most)
+{
+    return chance(random, share) ? between(random, least, most) : 0;
+}
+
+/* ---- Settings ---- */
+
+/* Draws stand in statements of their own, as C leaves the order within an initializer open. */
+static void draw_engine(gsl_rng *random, KvsimEngine *engine)
+{
+    static const int32_t BLOCK_SIZES[] = {1, 2, 3, 4, 4, 4, 5, 8, 16};
+    engine->block_size = BLOCK_SIZES[between(random, 0, COUNT_OF(BLOCK_SIZES) - 1)];
+    engine->kv_blocks = chance(random, 0.5) ? between(random, 3, 16) : between(random, 16, 56);
+    const int32_t pool_tokens = (int32_t)engine->kv_blocks * engine->block_size;
+    engine->max_num_seqs = chance(random, 0.25) ? between(random, 1, 3) : between(random, 4, 12);
+    engine->max_num_batched_tokens = chance(random, 0.5) ? pool_tokens : pool_tokens / 4;
+    engine->max_num_batched_tokens =
+        engine->max_num_seqs + between(random, 0, engine->max_num_batched_tokens);
+    if (chance(random, 0.04)) {
+        engine->max_num_batched_tokens = between(random, 1, engine->max_num_seqs);
+    }
+    engine->max_model_len = sometimes(random, 0.2, 2 + pool_tokens / 4, 2 + pool_tokens);
+    engine->long_prefill_token_threshold = sometimes(random, 0.25, 1, 3 * engine->block_size);
+    engine->enable_prefix_caching = chance(random, 0.9);
+    engine->prefill_first = chance(random, 0.12);
+    engine->enable_chunked_prefill = chance(random, engine->prefill_first ? 0.3 : 0.85);
+    engine->async_scheduling = chance(random, 0.55);
+    engine->scheduler_reserve_full_isl = chance(random, 0.6);
+    engine->reuse_empty_blocks_first = chance(random, 0.5);
+    engine->priority_scheduling = chance(random, 0.35);
+    engine->watermark = sometimes(random, 0.2, 1, 30) / 100.0;
+    engine->state_blocks = sometimes(random, 0.1, 1, 2);
+    engine->max_loras = sometimes(random, 0.2, 1, 2);
+}
+
+/* Many short requests in tiny blocks, whose victims are often in the middle of the batch. */
+static void crowd_engine(gsl_rng *random, KvsimEngine *engine)
+{
+    engine->block_size = between(random, 1, 2);
+    engine->max_num_seqs = 16;
+    engine->max_num_batched_tokens = between(random, 16, 40);
+    engine->max_model_len = 0;
+    engine->watermark = 0;
+    engine->priority_scheduling = engine->async_scheduling = true;
+    engine->prefill_first = false;
+}
+
+/* Whole seconds make ties. Steps of a few nanoseconds make ties that hang on the picoseconds. */
+static void draw_step_model(gsl_rng *random, KvsimStepModel *step)
+{
+    if (chance(random, 0.3)) {
+        return;
+    }
+    const double unit_s = chance(random, 0.4) ? 3e-9 : 1e-2;
+    step->fixed_s = unit_s * (0.4 + gsl_rng_uniform(random));
+    step->weight_read_s = unit_s * gsl_rng_uniform(random);
+    step->token_s = unit_s * gsl_rng_uniform(random) / 4;
+    step->kv_read_s = chance(random, 0.85) ? unit_s * gsl_rng_uniform(random) / 50 : 0;
+    step->attention_pair_s = unit_s * gsl_rng_uniform(random) / 500;
+    if (chance(random, 0.4)) {
+        step->sequence_s = unit_s * gsl_rng_uniform(random) / 10;
+        step->window_kv_read_s = unit_s * gsl_rng_uniform(random) / 50;
+        step->window_tokens = between(random, 2, 60);
+        step->tile_overlap = sometimes(random, 0.5, 1, 10) / 10.0;
+    }
+}
+
+int64_t random_trial_step_ns(const Trial *trial)
+{
+    return s_to_ns(trial->config.step.fixed_s + trial->config.step.weight_read_s);
+}
+
+/* ---- Requests ---- */
+
+typedef enum {
+    IDENTITY_NONE,
+    IDENTITY_HASH_IDS,     /* an id for each so many prompt tokens, as in Mooncake's traces */
+    IDENTITY_CONVERSATION, /* each turn extends an earlier prompt and its output */
+    IDENTITY_RAGGED,       /* few ids with any ends, so lists part in the middle of segments */
+    IDENTITY_MIXED
+} Identity;
+
+typedef struct {
+    Arena *arena;
+    gsl_rng *random;
+    Trial *trial;
+    Identity identity;
+    int32_t hash_tokens, longest_prompt, longest_output, longest_gap_steps;
+    double follower_share, cap_share;
+    bool crowded, adapters, recorded;
+    int64_t clock_ns;
+} Traffic;
+
+typedef VECTOR(KvsimSegment) Segments;
+
+static int32_t covered_tokens(const Segments *segments)
+{
+    return segments->count > 0 ? segments->items[segments->count - 1].end_token : 0;
+}
+
+static void copy_segments(const Traffic *traffic, const KvsimRequest *from, int32_t end_token,
+                          Segments *segments)
+{
+    for (int32_t i = 0; i < from->segment_count && covered_tokens(segments) < end_token; i++) {
+        const KvsimSegment cut = {from->segments[i].id,
+                                  MIN(from->segments[i].end_token, end_token)};
+        VECTOR_PUSH(traffic->arena, segments, cut);
+    }
+}
+
+static void draw_hash_ids(const Traffic *traffic, const KvsimRequest *earlier,
+                          KvsimRequest *request, Segments *segments)
+{
+    gsl_rng *random = traffic->random;
+    const bool repeats = chance(random, 0.3);
+    if (repeats) {
+        request->prompt_tokens = earlier->prompt_tokens;
+    }
+    const int32_t prompt = request->prompt_tokens;
+    copy_segments(traffic, earlier, repeats ? prompt : between(random, 0, prompt), segments);
+    const int32_t named = chance(random, 0.8) ? prompt : between(random, 0, prompt);
+    while (covered_tokens(segments) < named) {
+        const int32_t end =
+            (covered_tokens(segments) / traffic->hash_tokens + 1) * traffic->hash_tokens;
+        const KvsimSegment segment = {(uint64_t)between(random, 0, 5), MIN(end, prompt)};
+        VECTOR_PUSH(traffic->arena, segments, segment);
+    }
+}
+
+static void draw_turn(const Traffic *traffic, const KvsimRequest *earlier, KvsimRequest *request,
+                      Segments *segments)
+{
+    gsl_rng *random = traffic->random;
+    const int32_t history = earlier->prompt_tokens + earlier->output_tokens;
+    request->session = (uint64_t)request->id + 100;
+    if (earlier->session != 0 && history < 2 * traffic->longest_prompt && chance(random, 0.7)) {
+        request->session = earlier->session;
+        request->prompt_tokens = history + between(random, 0, 1 + traffic->longest_prompt / 4);
+        copy_segments(traffic, earlier, history, segments);
+        segments->count -= segments->count > 0 && chance(random, 0.5);
+    } else if (chance(random, 0.5)) {
+        const KvsimSegment system_prompt = {1, MIN(traffic->hash_tokens, request->prompt_tokens)};
+        VECTOR_PUSH(traffic->arena, segments, system_prompt);
+    }
+    const KvsimSegment turn = {request->session, request->prompt_tokens + request->output_tokens};
+    VECTOR_PUSH(traffic->arena, segments, turn);
+}
+
+static void draw_ragged(const Traffic *traffic, const KvsimRequest *earlier,
+                        const KvsimRequest *request, Segments *segments)
+{
+    gsl_rng *random = traffic->random;
+    const int32_t named = between(random, 0, request->prompt_tokens + request->output_tokens + 4);
+    copy_segments(traffic, earlier, between(random, 0, 2 * named), segments);
+    while (covered_tokens(segments) < named) {
+        KvsimSegment segment = {.id = (uint64_t)between(random, 0, 1)};
+        segment.end_token = covered_tokens(segments) + between(random, 1, 2 * traffic->hash_tokens);
+        VECTOR_PUSH(traffic->arena, segments, segment);
+    }
+}
+
+static void draw_identity(const Traffic *traffic, KvsimRequest *request)
+{
+    gsl_rng *random = traffic->random;
+    const int64_t earlier_row = request->id - between(random, 1, 5);
+    const KvsimRequest *earlier = &traffic->trial->requests[MAX(earlier_row, 0)];
+    const Identity identity = traffic->identity == IDENTITY_MIXED
+                                  ? (Identity)between(random, IDENTITY_NONE, IDENTITY_RAGGED)
+                                  : traffic->identity;
+    Segments segments = {0};
+    if (identity == IDENTITY_HASH_IDS) {
+        draw_hash_ids(traffic, earlier, request, &segments);
+    } else if (identity == IDENTITY_CONVERSATION) {
+        draw_turn(traffic, earlier, request, &segments);
+    } else if (identity == IDENTITY_RAGGED) {
+        draw_ragged(traffic, earlier, request, &segments);
+    }
+    request->segments = segments.items;
+    request->segment_count = (int32_t)segments.count;
+}
+
+static int64_t draw_gap_ns(const Traffic *traffic)
+{
+    gsl_rng *random = traffic->random;
+    const int32_t half_steps = sometimes(random, 0.7, 0, 2 * traffic->longest_gap_steps);
+    const int32_t lull = chance(random, 0.04) ? 20 : 1;
+    return random_trial_step_ns(traffic->trial) * half_steps * lull / 2;
+}
+
+static void draw_request(Traffic *traffic)
+{
+    gsl_rng *random = traffic->random;
+    const KvsimConfig *config = &traffic->trial->config;
+    KvsimRequest *request = trial_add(traffic->arena, traffic->trial, 0, 0, 0);
+    const int32_t oversize = chance(random, 0.02) ? 4 : 1;
+    request->prompt_tokens = between(random, 1, traffic->longest_prompt * oversize);
+    request->output_tokens = between(random, 1, chance(random, 0.2) ? 2 : traffic->longest_output);
+    request->max_tokens = sometimes(random, traffic->cap_share, MAX(request->output_tokens - 2, 1),
+                                    request->output_tokens + 6);
+    request->priority = between(random, -1, 2);
+    request->adapter = traffic->adapters ? (uint64_t)between(random, 0, 3) : 0;
+    request->replica = traffic->recorded ? between(random, 0, config->fleet.replicas - 1) : -1;
+    request->follows = request->id > 0 && chance(random, traffic->follower_share);
+    if (request->follows) {
+        request->think_ns = draw_gap_ns(traffic);
+    } else {
+        traffic->clock_ns += draw_gap_ns(traffic);
+        request->arrival_ns = traffic->clock_ns;
+    }
+    draw_identity(traffic, request);
+}
+
+static void draw_traffic(Traffic *traffic)
+{
+    gsl_rng *random = traffic->random;
+    const KvsimConfig *config = &traffic->trial->config;
+    const int32_t block_size = config->engine.block_size;
+    const int32_t pool_tokens = (int32_t)config->engine.kv_blocks * block_size;
+    const bool long_outputs = !traffic->crowded && chance(random, 0.25);
+    traffic->identity = (Identity)between(random, IDENTITY_NONE, IDENTITY_MIXED);
+    traffic->hash_tokens = chance(random, 0.3) ? block_size : between(random, 1, 4 * block_size);
+    traffic->longest_prompt = 1 + pool_tokens / between(random, 2, 7);
+    traffic->longest_output = long_outputs ? MIN(2 + pool_tokens / 2, 150)
+                                           : between(random, 2, 2 + MIN(pool_tokens / 2, 24));
+    traffic->longest_gap_steps = between(random, 0, traffic->longest_output);
+    if (traffic->crowded) {
+        traffic->longest_prompt = between(random, 2, 6);
+        traffic->longest_output = between(random, 3, 9);
+        traffic->longest_gap_steps = 1;
+    }
+    traffic->follower_share = sometimes(random, 0.25, 10, 80) / 100.0;
+    traffic->cap_share = sometimes(random, 0.4, 20, 100) / 100.0;
+    traffic->adapters = chance(random, config->engine.max_loras > 0 ? 1 : 0.05);
+    traffic->clock_ns = chance(random, 0.1) ? KVSIM_MAX_TIME_NS / 2 : between(random, 0, 3);
+    const int32_t count =
+        traffic->crowded ? MOST_REQUESTS : between(random, 2, long_outputs ? 10 : 22);
+    for (int32_t i = 0; i < MIN(count * config->fleet.replicas, MOST_REQUESTS); i++) {
+        draw_request(traffic);
+    }
+    if (traffic->crowded && chance(random, 0.05)) {
+        traffic->longest_gap_steps = 0;
+        for (int32_t i = 0; i < FLOOD_REQUESTS; i++) {
+            draw_request(traffic);
+        }
+    }
+}
+
+Trial random_trial(Arena *arena, uint64_t seed)
+{
+    gsl_rng *random = random_stream(arena, seed, "trial", 0);
+    Trial trial = trial_of(0);
+    KvsimConfig *config = &trial.config;
+    config->seed = seed;
+    config->policy = chance(random, 0.5) ? "lru" : "fifo";
+    config->fleet.replicas = 1 + sometimes(random, 0.25, 1, 3);
+    draw_engine(random, &config->engine);
+    draw_step_model(random, &config->step);
+    Traffic traffic = {.arena = arena, .random = random, .trial = &trial};
+    traffic.crowded = chance(random, 0.12);
+    if (traffic.crowded) {
+        crowd_engine(random, &config->engine);
+    }
+    traffic.recorded = config->fleet.replicas > 1 && chance(random, 0.3);
+    config->fleet.router = traffic.recorded ? "recorded" : "round-robin";
+    draw_traffic(&traffic);
+    return trial;
+}
+
+/* ---- Beyond the reference simulator ---- */
+
+static void draw_tier(gsl_rng *random, const Trial *trial, KvsimTier *tier)
+{
+    const int64_t step_ns = random_trial_step_ns(trial);
+    const double steps_per_s = 1 / ns_to_s(step_ns);
+    const int32_t pool_blocks = (int32_t)trial->config.engine.kv_blocks;
+    tier->replication = sometimes(random, 0.2, 1, 2);
+    tier->capacity_bytes = (int64_t)between(random, 1, 4 * pool_blocks) * BLOCK_BYTES;
+    tier->latency_ns = step_ns * sometimes(random, 0.7, 1, 8) / 16;
+    tier->latency_p99_ns = tier->latency_ns * sometimes(random, 0.3, 2, 8);
+    tier->bandwidth_bytes_per_s = BLOCK_BYTES * steps_per_s * (1 << between(random, 0, 8)) / 2;
+    tier->iops = steps_per_s * sometimes(random, 0.2, 1, 32);
+    tier->write_policy = (KvsimWritePolicy)between(random, KVSIM_WRITE_THROUGH, KVSIM_WRITE_BACK);
+    tier->eviction = chance(random, 0.2) ? "fifo" : NULL;
+    if (chance(random, 0.15)) {
+        tier->fail_ns = trial->requests[0].arrival_ns + step_ns * between(random, 1, 60);
+        tier->rebuild_ns = step_ns * between(random, 1, 30);
+        tier->rebuild_bandwidth_share = 0.25;
+    }
+}
+
+void random_trial_add_tiers(Arena *arena, Trial *trial)
+{
+    KvsimConfig *config = &trial->config;
+    gsl_rng *random = random_stream(arena, config->seed, "trial tiers", 0);
+    config->engine.block_bytes = BLOCK_BYTES;
+    config->engine.enable_prefix_caching = true;
+    config->tier_count = 1 + sometimes(random, 0.4, 1, 2);
+    for (int32_t i = 0; i < config->tier_count; i++) {
+        draw_tier(random, trial, &config->tiers[i]);
+    }
+    config->tiers[config->tier_count - 1].fleet_wide = chance(random, 0.3);
+}
+
+void random_trial_add_speculation(Arena *arena, Trial *trial)
+{
+    KvsimEngine *engine = &trial->config.engine;
+    gsl_rng *random = random_stream(arena, trial->config.seed, "trial speculation", 0);
+    engine->num_speculative_tokens = between(random, 1, 5);
+    engine->lookahead_tokens = chance(random, 0.5) ? engine->num_speculative_tokens : 0;
+    engine->acceptance_rate = between(random, 0, 10) / 10.0;
+    engine->draft_token_ns = random_trial_step_ns(trial) * sometimes(random, 0.5, 1, 4) / 8;
+}
+
+void random_trial_add_anything(Arena *arena, Trial *trial)
+{
+    KvsimConfig *config = &trial->config;
+    gsl_rng *random = random_stream(arena, config->seed, "trial extras", 0);
+    const int64_t step_ns = random_trial_step_ns(trial);
+    if (chance(random, 0.4)) {
+        random_trial_add_tiers(arena, trial);
+        config->engine.swap_on_preemption = chance(random, 0.5);
+        if (config->engine.swap_on_preemption && chance(random, 0.4)) {
+            config->tiers[0].write_policy = KVSIM_WRITE_NONE;
+        }
+    }
+    if (chance(random, 0.12)) {
+        random_trial_add_speculation(arena, trial);
+    }
+    if (config->engine.max_loras > 0) {
+        config->engine.lora_load_ns = step_ns * sometimes(random, 0.7, 1, 8) / 2;
+    }
+    for (int32_t i = sometimes(random, 0.2, 1, trial->count / 2); i > 0; i--) {
+        trial->requests[i - 1].warmup = true;
+    }
+    config->slo.ttft_ns = step_ns * sometimes(random, 0.3, 1, 20);
+    config->slo.tpot_ns = step_ns * sometimes(random, 0.3, 1, 4);
+}

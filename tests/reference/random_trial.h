@@ -1,0 +1,19 @@
+/* Seeded random trials. They are small, so that the limits are met often and ties are common. */
+#ifndef TESTS_REFERENCE_RANDOM_TRIAL_H
+#define TESTS_REFERENCE_RANDOM_TRIAL_H
+
+#include "tests/reference/trial.h"
+
+/* A trial that the reference simulator can replay. */
+Trial random_trial(Arena *arena, uint64_t seed);
+
+/* These add what only the engine can replay, drawing on the trial's seed. */
+void random_trial_add_tiers(Arena *arena, Trial *trial);
+void random_trial_add_speculation(Arena *arena, Trial *trial);
+/* Any of those two, swap, adapter load time, a warm-up and an SLO. */
+void random_trial_add_anything(Arena *arena, Trial *trial);
+
+/* About how long one of the trial's steps takes. */
+int64_t random_trial_step_ns(const Trial *trial);
+
+#endif

@@ -1,0 +1,68 @@
+/* The reference simulator's replica: vLLM's scheduler, one step at a time. */
+#ifndef TESTS_REFERENCE_REFERENCE_REPLICA_H
+#define TESTS_REFERENCE_REFERENCE_REPLICA_H
+
+#include "sim/base/numbers.h"
+#include "tests/reference/reference_pool.h"
+
+typedef struct {
+    const KvsimRequest *row;
+    KvsimOutcome *outcome;
+    int64_t arrival_order;
+    bool arrived, ended;
+    bool passed_over; /* it is in the side queue, at the front of the waiting list */
+    uint64_t *names;  /* of every block that it can fill */
+
+    int32_t output_limit; /* the tokens that it will generate, given the room */
+    bool ends_on_stop_token;
+    int32_t known;         /* prompt and generated tokens */
+    int32_t computed;      /* tokens that have KV, or are in a batch that gives it */
+    int32_t in_flight;     /* output tokens of batches that have not ended */
+    int32_t scheduled;     /* tokens in the batch being formed */
+    int32_t prefill_end;   /* `known` when it was last admitted */
+    int32_t hashable;      /* the most tokens that vLLM has hashed since then */
+    int32_t most_computed; /* before any preemption */
+    Wide last_token_ps;
+
+    PlainBlocks blocks, state_blocks;
+    int32_t stored_blocks; /* the first so many of `blocks` have their names */
+} PlainRequest;
+
+typedef VECTOR(PlainRequest *) PlainRequests;
+
+typedef struct {
+    Wide start_ps, end_ps;
+    PlainRequests emitting; /* those that get a token when it ends, in batch order */
+} PlainBatch;
+
+/* What all the replicas of one run share. */
+typedef struct {
+    Arena *arena;
+    const KvsimConfig *config;
+    Corners *corners;
+    KvsimResult *totals;
+    int64_t now_ns;
+    int64_t peak_blocks;
+    Wide token_gaps_ps, held_block_ps;
+} PlainRun;
+
+typedef struct {
+    PlainRun *run;
+    const KvsimEngine *engine;
+    PlainPool pool;
+    PlainRequests running, waiting;
+    PlainBatch batches[2]; /* in flight, oldest first */
+    int32_t batch_count;
+    Wide clock_ps;    /* when the last batch formed so far ends */
+    bool wants_batch; /* it forms a batch at this instant */
+    int64_t quiet_steps, last_context_tokens;
+} PlainReplica;
+
+/* Queues the request, or rejects it. */
+void reference_replica_receive(PlainReplica *replica, PlainRequest *request);
+/* Forms as many batches as may be in flight. */
+void reference_replica_schedule(PlainReplica *replica);
+/* Hands out the tokens of the oldest batch. */
+void reference_replica_end_step(PlainReplica *replica);
+
+#endif

@@ -1,0 +1,193 @@
+#include "tests/reference/trial.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "sim/base/numbers.h"
+#include "sim/base/text.h"
+
+Trial trial_of(int64_t kv_blocks)
+{
+    Trial trial = {.config = kvsim_default_config()};
+    trial.config.policy = "lru";
+    trial.config.engine = (KvsimEngine){
+        .kv_blocks = kv_blocks,
+        .block_size = 4,
+        .max_num_seqs = 8,
+        .max_num_batched_tokens = 1024,
+        .enable_prefix_caching = true,
+        .enable_chunked_prefill = true,
+        .scheduler_reserve_full_isl = true,
+    };
+    trial.config.step.fixed_s = 1;
+    trial.config.check_invariants = true;
+    return trial;
+}
+
+Trial trial_of_full_size(int64_t kv_blocks)
+{
+    Trial trial = {.config = kvsim_default_config()};
+    trial.config.engine.kv_blocks = kv_blocks;
+    trial.config.engine.max_num_seqs = 1024;
+    trial.config.engine.max_num_batched_tokens = 8192;
+    trial.config.step =
+        (KvsimStepModel){.weight_read_s = 6e-3, .token_s = 25e-6, .kv_read_s = 5e-8};
+    return trial;
+}
+
+KvsimRequest *trial_add(Arena *arena, Trial *trial, double arrival_s, int32_t prompt_tokens,
+                        int32_t output_tokens)
+{
+    const size_t count = (size_t)trial->count;
+    if ((count & (count - 1)) == 0) {
+        trial->requests =
+            arena_resize(arena, trial->requests, MAX(2 * count, 1), sizeof(KvsimRequest));
+    }
+    KvsimRequest *request = &trial->requests[count];
+    *request = (KvsimRequest){
+        .id = trial->count++,
+        .arrival_ns = s_to_ns(arrival_s),
+        .prompt_tokens = prompt_tokens,
+        .output_tokens = output_tokens,
+        .replica = -1,
+    };
+    return request;
+}
+
+void trial_name(Arena *arena, KvsimRequest *request, const char *letters, int32_t tokens_each)
+{
+    request->segment_count = (int32_t)strlen(letters);
+    KvsimSegment *segments = ARENA_ARRAY(arena, KvsimSegment, request->segment_count);
+    for (int32_t i = 0; i < request->segment_count; i++) {
+        segments[i] = (KvsimSegment){(unsigned char)letters[i], (i + 1) * tokens_each};
+    }
+    request->segments = segments;
+}
+
+KvsimRequest *trial_add_named(Arena *arena, Trial *trial, double arrival_s, int32_t prompt_tokens,
+                              int32_t output_tokens, const char *letters)
+{
+    KvsimRequest *request = trial_add(arena, trial, arrival_s, prompt_tokens, output_tokens);
+    trial_name(arena, request, letters, trial->config.engine.block_size);
+    return request;
+}
+
+Trial trial_copy(Arena *arena, const Trial *trial)
+{
+    Trial copy = {.config = trial->config};
+    for (int32_t i = 0; i < trial->count; i++) {
+        *trial_add(arena, &copy, 0, 0, 0) = trial->requests[i];
+    }
+    return copy;
+}
+
+/* ---- Describing ---- */
+
+static void describe_number(Text *text, const char *name, double value)
+{
+    if (value != 0) {
+        text_add(text, " %s=%.17g", name, value);
+    }
+}
+
+#define DESCRIBE(text, owner, field) describe_number(text, #field, (double)(owner)->field)
+
+static void describe_engine(Text *text, const KvsimEngine *engine)
+{
+    DESCRIBE(text, engine, kv_blocks);
+    DESCRIBE(text, engine, block_size);
+    DESCRIBE(text, engine, max_num_seqs);
+    DESCRIBE(text, engine, max_num_batched_tokens);
+    DESCRIBE(text, engine, max_model_len);
+    DESCRIBE(text, engine, long_prefill_token_threshold);
+    DESCRIBE(text, engine, enable_prefix_caching);
+    DESCRIBE(text, engine, enable_chunked_prefill);
+    DESCRIBE(text, engine, async_scheduling);
+    DESCRIBE(text, engine, scheduler_reserve_full_isl);
+    DESCRIBE(text, engine, reuse_empty_blocks_first);
+    DESCRIBE(text, engine, priority_scheduling);
+    DESCRIBE(text, engine, prefill_first);
+    DESCRIBE(text, engine, swap_on_preemption);
+    DESCRIBE(text, engine, watermark);
+    DESCRIBE(text, engine, state_blocks);
+    DESCRIBE(text, engine, block_bytes);
+    DESCRIBE(text, engine, max_loras);
+    DESCRIBE(text, engine, lora_load_ns);
+    DESCRIBE(text, engine, num_speculative_tokens);
+    DESCRIBE(text, engine, lookahead_tokens);
+    DESCRIBE(text, engine, acceptance_rate);
+    DESCRIBE(text, engine, draft_token_ns);
+}
+
+static void describe_step(Text *text, const KvsimStepModel *step)
+{
+    DESCRIBE(text, step, fixed_s);
+    DESCRIBE(text, step, sequence_s);
+    DESCRIBE(text, step, weight_read_s);
+    DESCRIBE(text, step, token_s);
+    DESCRIBE(text, step, kv_read_s);
+    DESCRIBE(text, step, attention_pair_s);
+    DESCRIBE(text, step, window_kv_read_s);
+    DESCRIBE(text, step, window_tokens);
+    DESCRIBE(text, step, tile_overlap);
+}
+
+static void describe_tier(Text *text, const KvsimTier *tier)
+{
+    text_add(text, "\ntier: eviction=%s", tier->eviction != NULL ? tier->eviction : "(the policy)");
+    DESCRIBE(text, tier, capacity_bytes);
+    DESCRIBE(text, tier, fleet_wide);
+    DESCRIBE(text, tier, latency_ns);
+    DESCRIBE(text, tier, latency_p99_ns);
+    DESCRIBE(text, tier, bandwidth_bytes_per_s);
+    DESCRIBE(text, tier, iops);
+    DESCRIBE(text, tier, write_policy);
+    DESCRIBE(text, tier, replication);
+    DESCRIBE(text, tier, fail_ns);
+    DESCRIBE(text, tier, rebuild_ns);
+    DESCRIBE(text, tier, rebuild_bandwidth_share);
+}
+
+static void describe_request(Text *text, const KvsimRequest *request)
+{
+    text_add(text, "\n%3" PRId64 ":", request->id);
+    DESCRIBE(text, request, arrival_ns);
+    DESCRIBE(text, request, follows);
+    DESCRIBE(text, request, think_ns);
+    DESCRIBE(text, request, prompt_tokens);
+    DESCRIBE(text, request, output_tokens);
+    DESCRIBE(text, request, max_tokens);
+    DESCRIBE(text, request, priority);
+    DESCRIBE(text, request, adapter);
+    DESCRIBE(text, request, session);
+    DESCRIBE(text, request, warmup);
+    if (request->replica >= 0) {
+        text_add(text, " replica=%d", request->replica);
+    }
+    for (int32_t i = 0; i < request->segment_count; i++) {
+        const KvsimSegment *segment = &request->segments[i];
+        text_add(text, " %" PRIu64 "@%d", segment->id, segment->end_token);
+    }
+}
+
+void trial_fail(Arena *arena, const Trial *trial, const char *why)
+{
+    const KvsimConfig *config = &trial->config;
+    Text text = {.arena = arena};
+    text_add(&text, "policy=%s router=%s", config->policy,
+             config->fleet.router != NULL ? config->fleet.router : "round-robin");
+    DESCRIBE(&text, &config->fleet, replicas);
+    DESCRIBE(&text, config, seed);
+    DESCRIBE(&text, config, plain_walk);
+    describe_engine(&text, &config->engine);
+    describe_step(&text, &config->step);
+    for (int32_t i = 0; i < config->tier_count; i++) {
+        describe_tier(&text, &config->tiers[i]);
+    }
+    for (int32_t i = 0; i < trial->count; i++) {
+        describe_request(&text, &trial->requests[i]);
+    }
+    fprintf(stderr, "%s\n", text_string(&text)); /* cmocka would cut it short */
+    fail_msg("%s", why);
+}
