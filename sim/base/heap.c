@@ -1,39 +1,63 @@
 #include "sim/base/heap.h"
 
-static void put(Heap *heap, size_t index, HeapEntry entry)
+static inline void put(HeapEntry *items, size_t index, HeapEntry entry)
 {
-    heap->items[index] = entry;
+    items[index] = entry;
     entry.link->place = (uint32_t)index + 1;
 }
 
-/* Fills the hole at `index` with the entry, moving it up or down to where it belongs. */
-static void settle(Heap *heap, size_t index, HeapEntry entry)
+/* Each fills the hole at `index` with the entry, moving it to where it belongs. */
+
+static inline void sift_up(Heap *heap, size_t index, HeapEntry entry)
 {
-    const HeapEntry *items = heap->items;
+    HeapEntry *items = heap->items;
     while (index > 0 && heap_key_less(entry.key, items[(index - 1) / 2].key)) {
-        put(heap, index, items[(index - 1) / 2]);
+        put(items, index, items[(index - 1) / 2]);
         index = (index - 1) / 2;
     }
-    for (size_t child = 2 * index + 1; child < heap->count; child = 2 * index + 1) {
-        if (child + 1 < heap->count) {
+    put(items, index, entry);
+}
+
+static inline void sift_down(Heap *heap, size_t index, HeapEntry entry)
+{
+    HeapEntry *items = heap->items;
+    const size_t count = heap->count;
+    for (size_t child = 2 * index + 1; child < count; child = 2 * index + 1) {
+        if (child + 1 < count) {
             child += heap_key_less(items[child + 1].key, items[child].key);
         }
         if (!heap_key_less(items[child].key, entry.key)) {
             break;
         }
-        put(heap, index, items[child]);
+        put(items, index, items[child]);
         index = child;
     }
-    put(heap, index, entry);
+    put(items, index, entry);
+}
+
+static void replace(Heap *heap, size_t index, HeapEntry entry)
+{
+    if (heap_key_less(entry.key, heap->items[index].key)) {
+        sift_up(heap, index, entry);
+    } else {
+        sift_down(heap, index, entry);
+    }
 }
 
 void heap_set(Arena *arena, Heap *heap, HeapLink *link, HeapKey key)
 {
-    if (!heap_holds(link)) {
-        VECTOR_RESERVE(arena, heap, heap->count + 1);
-        link->place = (uint32_t)++heap->count;
+    if (heap_holds(link)) {
+        replace(heap, link->place - 1, (HeapEntry){key, link});
+        return;
     }
-    settle(heap, link->place - 1, (HeapEntry){key, link});
+    VECTOR_RESERVE(arena, heap, heap->count + 1);
+    sift_up(heap, heap->count++, (HeapEntry){key, link});
+}
+
+void heap_replace_top(Heap *heap, HeapLink *link, HeapKey key)
+{
+    heap->items[0].link->place = 0;
+    sift_down(heap, 0, (HeapEntry){key, link});
 }
 
 void heap_remove(Heap *heap, HeapLink *link)
@@ -44,6 +68,6 @@ void heap_remove(Heap *heap, HeapLink *link)
     const size_t index = link->place - 1;
     link->place = 0;
     if (index < --heap->count) {
-        settle(heap, index, heap->items[heap->count]);
+        replace(heap, index, heap->items[heap->count]);
     }
 }

@@ -23,7 +23,7 @@ typedef VECTOR(HeapEntry) Heap;
 
 static inline bool heap_key_less(HeapKey a, HeapKey b)
 {
-    return (a.major < b.major) | ((a.major == b.major) & (a.minor < b.minor));
+    return a.major != b.major ? a.major < b.major : a.minor < b.minor;
 }
 
 static inline bool heap_holds(const HeapLink *link)
@@ -39,6 +39,8 @@ static inline const HeapEntry *heap_top(const Heap *heap)
 
 /* Adds the item, or moves it if it is already there. */
 void heap_set(Arena *arena, Heap *heap, HeapLink *link, HeapKey key);
+/* Removes the smallest item and adds one that is in no heap, for the cost of one move. */
+void heap_replace_top(Heap *heap, HeapLink *link, HeapKey key);
 /* Does nothing to an item that is in no heap. */
 void heap_remove(Heap *heap, HeapLink *link);
 

@@ -5,7 +5,8 @@
 _Static_assert(sizeof(long) == sizeof(int64_t), "GSL sorts the values as longs");
 
 enum {
-    SUMMARY_POINTS = 4
+    SUMMARY_POINTS = 4,
+    SMALL_SAMPLE = 1024
 };
 static const double SUMMARY_SHARES[SUMMARY_POINTS] = {0.5, 0.9, 0.95, 0.99};
 
@@ -93,44 +94,82 @@ double histogram_quantile(const Histogram *histogram, double share)
                    at.fraction);
 }
 
-void sample_add(Arena *arena, Sample *sample, int64_t value)
+void sample_make_room(Arena *arena, Sample *sample)
 {
-    histogram_add(&sample->histogram, value, 1);
+    const size_t count = sample->values.count;
     if (sample_is_exact(sample)) {
-        VECTOR_PUSH(arena, &sample->values, value);
-    } else if (sample->values.items != NULL) {
+        /* Pages that are never touched cost nothing, and growing by steps would copy. */
+        VECTOR_RESERVE(arena, &sample->values,
+                       count < SMALL_SAMPLE ? count + 1 : SAMPLE_EXACT_LIMIT);
+    } else {
         arena_free(sample->values.items);
         sample->values.items = NULL;
         sample->values.count = sample->values.capacity = 0;
     }
 }
 
-/* The histogram says which buckets hold the two ranks, so only their values are sorted. */
-double sample_quantile(Arena *arena, const Sample *sample, double share)
+static double exact_value(const Position *at, long *near, size_t count)
 {
-    const Histogram *histogram = &sample->histogram;
-    if (!sample_is_exact(sample) || histogram->least == histogram->most) {
-        return histogram_quantile(histogram, share);
-    }
-    const Position at = locate(histogram, share);
-    const int64_t least = bucket_least(at.bucket[0]);
-    const uint64_t width = (uint64_t)(bucket_most(at.bucket[1]) - least);
-    if (width == 0) {
-        return (double)least;
-    }
-    const int64_t room = histogram->buckets[at.bucket[0]] + histogram->buckets[at.bucket[1]];
-    long *near = ARENA_ARRAY(arena, long, room);
-    size_t count = 0;
-    for (size_t i = 0; i < sample->values.count; i++) {
-        if ((uint64_t)(sample->values.items[i] - least) <= width) {
-            near[count++] = sample->values.items[i];
-        }
+    if (at->bucket[0] == at->bucket[1] &&
+        bucket_least(at->bucket[0]) == bucket_most(at->bucket[0])) {
+        return (double)bucket_least(at->bucket[0]);
     }
     gsl_sort_long(near, 1, count);
-    const double value =
-        between(near[at.rank[0] - at.count_below], near[at.rank[1] - at.count_below], at.fraction);
-    arena_free(near);
-    return value;
+    return between(near[at->rank[0] - at->count_below], near[at->rank[1] - at->count_below],
+                   at->fraction);
+}
+
+/* The histogram says which buckets hold each quantile's two ranks, so only their values are sorted,
+ * and one pass gathers them all. There are at most SUMMARY_POINTS shares. */
+static void exact_quantiles(Arena *arena, const Sample *sample, const double *shares, int count,
+                            double *quantiles)
+{
+    const Histogram *histogram = &sample->histogram;
+    uint8_t wanted_by[HISTOGRAM_BUCKETS] = {0};
+    Position at[SUMMARY_POINTS];
+    long *near[SUMMARY_POINTS];
+    size_t gathered[SUMMARY_POINTS] = {0};
+    for (int point = 0; point < count; point++) {
+        at[point] = locate(histogram, shares[point]);
+        const size_t *buckets = at[point].bucket;
+        wanted_by[buckets[0]] |= (uint8_t)(1 << point);
+        wanted_by[buckets[1]] |= (uint8_t)(1 << point);
+        near[point] = ARENA_ARRAY(arena, long,
+                                  histogram->buckets[buckets[0]] + histogram->buckets[buckets[1]]);
+    }
+    for (size_t i = 0; i < sample->values.count; i++) {
+        const int64_t value = sample->values.items[i];
+        const unsigned wanted = wanted_by[histogram_bucket(value)];
+        for (int point = 0; wanted != 0 && point < count; point++) {
+            if (wanted >> point & 1) {
+                near[point][gathered[point]++] = value;
+            }
+        }
+    }
+    for (int point = 0; point < count; point++) {
+        quantiles[point] = exact_value(&at[point], near[point], gathered[point]);
+        arena_free(near[point]);
+    }
+}
+
+static void sample_quantiles(Arena *arena, const Sample *sample, const double *shares, int count,
+                             double *quantiles)
+{
+    const Histogram *histogram = &sample->histogram;
+    if (sample_is_exact(sample) && histogram->least != histogram->most) {
+        exact_quantiles(arena, sample, shares, count, quantiles);
+        return;
+    }
+    for (int point = 0; point < count; point++) {
+        quantiles[point] = histogram_quantile(histogram, shares[point]);
+    }
+}
+
+double sample_quantile(Arena *arena, const Sample *sample, double share)
+{
+    double quantile = 0;
+    sample_quantiles(arena, sample, &share, 1, &quantile);
+    return quantile;
 }
 
 static KvsimDistribution summary_of(const Histogram *histogram, const double *points,
@@ -159,8 +198,6 @@ KvsimDistribution histogram_summary(const Histogram *histogram, double units_per
 KvsimDistribution sample_summary(Arena *arena, const Sample *sample, double units_per_s)
 {
     double points[SUMMARY_POINTS];
-    for (int i = 0; i < SUMMARY_POINTS; i++) {
-        points[i] = sample_quantile(arena, sample, SUMMARY_SHARES[i]);
-    }
+    sample_quantiles(arena, sample, SUMMARY_SHARES, SUMMARY_POINTS, points);
     return summary_of(&sample->histogram, points, units_per_s);
 }

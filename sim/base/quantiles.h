@@ -47,12 +47,25 @@ void histogram_add_series(Histogram *histogram, int64_t first, int64_t rise, int
 /* `share` is from 0 to 1. An empty histogram gives 0. */
 double histogram_quantile(const Histogram *histogram, double share);
 
-void sample_add(Arena *arena, Sample *sample, int64_t value);
 double sample_quantile(Arena *arena, const Sample *sample, double share);
 
 static inline bool sample_is_exact(const Sample *sample)
 {
     return sample->histogram.count <= SAMPLE_EXACT_LIMIT;
+}
+
+/* For sample_add(): grows the values, or drops them once there are too many. */
+void sample_make_room(Arena *arena, Sample *sample);
+
+static inline void sample_add(Arena *arena, Sample *sample, int64_t value)
+{
+    histogram_add(&sample->histogram, value, 1);
+    if (sample->values.count == sample->values.capacity) {
+        sample_make_room(arena, sample);
+    }
+    if (sample->values.count < sample->values.capacity) {
+        sample->values.items[sample->values.count++] = value;
+    }
 }
 
 /* The usual summary, each value divided by `units_per_s`. */

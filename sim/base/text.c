@@ -86,23 +86,24 @@ static int folded(char letter)
     return letter == '_' || letter == ' ' ? '-' : tolower((unsigned char)letter);
 }
 
-/* Levenshtein's distance, blind to case and to the kind of separator. */
+/* Letters added, dropped, replaced or swapped, blind to case and to the kind of separator. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {
-    size_t row[LONGEST_NAME + 1] = {0};
-    for (size_t j = 0; j <= b_length; j++) {
-        row[j] = j;
-    }
-    for (size_t i = 0; i < a_length; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 0; j < b_length; j++) {
-            const size_t replaced = diagonal + (folded(a[i]) != folded(b[j]));
-            const size_t added_or_dropped = MIN(row[j], row[j + 1]) + 1;
-            diagonal = row[j + 1];
-            row[j + 1] = MIN(replaced, added_or_dropped);
+    uint8_t edits[LONGEST_NAME + 1][LONGEST_NAME + 1] = {{0}};
+    for (size_t i = 0; i <= a_length; i++) {
+        for (size_t j = 0; j <= b_length; j++) {
+            int fewest = (int)MAX(i, j);
+            if (i > 0 && j > 0) {
+                fewest = MIN(edits[i - 1][j], edits[i][j - 1]) + 1;
+                fewest = MIN(fewest, edits[i - 1][j - 1] + (folded(a[i - 1]) != folded(b[j - 1])));
+            }
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+                fewest = MIN(fewest, edits[i - 2][j - 2] + 1);
+            }
+            edits[i][j] = (uint8_t)fewest;
         }
     }
-    return row[b_length];
+    return edits[a_length][b_length];
 }
 
 void nearest_offer(Nearest *nearest, const char *name)

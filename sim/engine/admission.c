@@ -166,7 +166,7 @@ static void pass_over(Pass *pass, Job *job)
 /* Returns whether the pass goes on. */
 static bool consider(Replica *replica, Pass *pass, Job *job)
 {
-    const Start start = plan_start(replica, pass, job);
+    Start start = plan_start(replica, pass, job);
     if (!replica->engine->enable_chunked_prefill &&
         start.tokens < cap_chunk(replica, job_known_tokens(job) - start.computed_tokens)) {
         note_wait(pass, job, KVSIM_WAIT_TOKEN_BUDGET);
@@ -175,24 +175,20 @@ static bool consider(Replica *replica, Pass *pass, Job *job)
     if (!start.offer.fits && replica->running.count == 0 && take_from_other_holders(replica, job)) {
         return true;
     }
-    const int64_t available = job_available_blocks(replica, job);
+    replica->policy_moved_blocks = false;
     const KvsimVerdict verdict = ask_policy(replica, job, &start.offer);
     if (verdict.action == KVSIM_REFUSE) {
         job_end(replica, job, KVSIM_REFUSED, verdict.back_off_ns);
         return true;
     }
+    if (replica->policy_moved_blocks) {
+        start = plan_start(replica, pass, job);
+    }
     if (verdict.action == KVSIM_START && start.offer.fits) {
-        /* The policy may have moved blocks while it decided. */
-        const Start fresh =
-            replica->policy.listens || available != job_available_blocks(replica, job)
-                ? plan_start(replica, pass, job)
-                : start;
-        if (fresh.offer.fits) {
-            if (!offload_start_load(replica, job, fresh.hit)) {
-                start_job(replica, pass, job, &fresh, verdict.total_blocks);
-            }
-            return true;
+        if (!offload_start_load(replica, job, start.hit)) {
+            start_job(replica, pass, job, &start, verdict.total_blocks);
         }
+        return true;
     }
     note_wait(pass, job, start.offer.fits ? KVSIM_WAIT_POLICY : KVSIM_WAIT_KV_BLOCKS);
     pass_over(pass, job);
@@ -225,7 +221,7 @@ static bool has_room(const Replica *replica, Pass *pass)
     return wait == KVSIM_WAIT_NONE;
 }
 
-static void run_pass(Replica *replica, Pass *pass)
+static void try_candidates(Replica *replica, Pass *pass)
 {
     if (!has_room(replica, pass)) {
         return;
@@ -257,25 +253,23 @@ static KvsimWait reason_to_wait(const Replica *replica, const Pass *pass)
     return replica->loading.count > 0 ? KVSIM_WAIT_TRANSFER : KVSIM_WAIT_KV_BLOCKS;
 }
 
-/* Decoding only uses blocks up, so a pass that admitted no one would admit no one again until the
- * queue, the pool or the budget changes. It is not repeated until then. */
-void admit_waiting(Replica *replica, Batch *batch, bool swapped_only)
+static void set_wait(Replica *replica, KvsimWait wait, int64_t blocked_id)
 {
-    if (!replica->queue_changed && batch->budget_tokens == replica->budget_at_last_pass) {
-        return;
-    }
-    replica->budget_at_last_pass = batch->budget_tokens;
-    Pass pass = {.batch = batch, .swapped_only = swapped_only, .blocked_id = -1};
-    if (replica->waiting > 0) {
-        run_pass(replica, &pass);
-    }
-    replica->queue_changed = pass.admitted > 0;
-    const KvsimWait wait = reason_to_wait(replica, &pass);
     if (wait != replica->wait) {
         replica->wait = wait;
         report_moment(replica, (KvsimMoment){.kind = KVSIM_MOMENT_BLOCKED,
-                                             .id = wait != KVSIM_WAIT_NONE ? pass.blocked_id : -1,
+                                             .id = wait != KVSIM_WAIT_NONE ? blocked_id : -1,
                                              .blocks = pool_of(replica)->free_blocks,
                                              .wait = wait});
     }
+}
+
+void run_waiting_pass(Replica *replica, Batch *batch, bool swapped_only)
+{
+    Pass pass = {.batch = batch, .swapped_only = swapped_only, .blocked_id = -1};
+    if (replica->waiting > 0) {
+        try_candidates(replica, &pass);
+    }
+    replica->queue_changed = pass.admitted > 0;
+    set_wait(replica, reason_to_wait(replica, &pass), pass.blocked_id);
 }

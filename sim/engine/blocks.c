@@ -11,6 +11,7 @@ void job_reserve(Replica *replica, Job *job, int64_t blocks)
     } else if (change < 0) {
         pool_return(pool, -change);
     }
+    replica->policy_moved_blocks |= change != 0;
     job->view.reserved_blocks += change;
     replica->reserved_blocks += change;
 }

@@ -119,14 +119,11 @@ void cruise_drop(Replica *replica, Job *job)
     insert_among_walked(replica, job);
 }
 
-void cruise_land_due(Replica *replica)
+void cruise_land_next(Replica *replica)
 {
-    const Cruise *cruise = &replica->cruise;
-    while (cruise->jobs > 0 && cruise->landings.items[0].key.major <= cruise->scheduled) {
-        Job *job = OWNER_OF(cruise->landings.items[0].link, Job, heap);
-        land(replica, job);
-        insert_among_walked(replica, job);
-    }
+    Job *job = OWNER_OF(replica->cruise.landings.items[0].link, Job, heap);
+    land(replica, job);
+    insert_among_walked(replica, job);
 }
 
 void cruise_land_all(Replica *replica)
@@ -142,15 +139,4 @@ void cruise_land_all(Replica *replica)
     for (Link *link = replica->running.first; link != NULL; link = link->next) {
         list_append(&replica->walked, &OWNER_OF(link, Job, place)->second);
     }
-}
-
-void cruise_schedule(Replica *replica, Batch *batch)
-{
-    Cruise *cruise = &replica->cruise;
-    pool_take(pool_of(replica), cruise_next_blocks(cruise));
-    replica->reserved_blocks -= cruise->from_reserve[cruise->slot];
-    cruise->slot = cruise->slot + 1 < replica->engine->block_size ? cruise->slot + 1 : 0;
-    cruise->scheduled++;
-    cruise->context_tokens += cruise->jobs;
-    batch->budget_tokens -= cruise->jobs;
 }

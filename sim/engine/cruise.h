@@ -19,8 +19,13 @@ void cruise_refresh(Replica *replica, Job *job);
 /* Makes a job walked again, for one that is leaving the replica. */
 void cruise_drop(Replica *replica, Job *job);
 
-/* While a batch forms: lands the jobs whose time has come; or all of them. */
-void cruise_land_due(Replica *replica);
+static inline bool cruise_landing_is_due(const Cruise *cruise)
+{
+    return cruise->jobs > 0 && cruise->landings.items[0].key.major <= cruise->scheduled;
+}
+
+/* While a batch forms: lands the job whose time comes first; or all of them. */
+void cruise_land_next(Replica *replica);
 void cruise_land_all(Replica *replica);
 
 /* The free blocks that the cruising jobs need in the next batch. */
@@ -30,6 +35,15 @@ static inline int64_t cruise_next_blocks(const Cruise *cruise)
 }
 
 /* Gives each cruising job its token of the batch. */
-void cruise_schedule(Replica *replica, Batch *batch);
+static inline void cruise_schedule(Replica *replica, Batch *batch)
+{
+    Cruise *cruise = &replica->cruise;
+    pool_take(pool_of(replica), cruise_next_blocks(cruise));
+    replica->reserved_blocks -= cruise->from_reserve[cruise->slot];
+    cruise->slot = cruise->slot + 1 < replica->engine->block_size ? cruise->slot + 1 : 0;
+    cruise->scheduled++;
+    cruise->context_tokens += cruise->jobs;
+    batch->budget_tokens -= cruise->jobs;
+}
 
 #endif

@@ -26,6 +26,9 @@ typedef struct {
     Heap heap;
     int64_t now_ns;
     HeapKey reached; /* the latest key fired so far */
+    /* Holds the top of the heap while an event fires. Most events schedule another, which then
+     * takes that place in one move. */
+    HeapLink vacancy;
 } Events;
 
 static inline HeapKey event_key(int64_t time_ns, Phase phase, int64_t index)
@@ -36,7 +39,11 @@ static inline HeapKey event_key(int64_t time_ns, Phase phase, int64_t index)
 /* Schedules the event, or moves it. */
 static inline void events_set(Events *events, Event *event, HeapKey key)
 {
-    heap_set(events->arena, &events->heap, &event->link, key);
+    if (heap_holds(&events->vacancy) && !heap_holds(&event->link)) {
+        heap_replace_top(&events->heap, &event->link, key);
+    } else {
+        heap_set(events->arena, &events->heap, &event->link, key);
+    }
 }
 
 static inline void events_cancel(Events *events, Event *event)
@@ -54,20 +61,31 @@ static inline void events_reach(Events *events, HeapKey key)
     }
 }
 
-/* True if an event with this key would be the next to fire. */
-static inline bool events_would_be_next(const Events *events, HeapKey key)
+/* True if no event is due at this time or before. */
+static inline bool events_all_after(const Events *events, int64_t time_ns)
 {
-    return events->heap.count == 0 || heap_key_less(key, events->heap.items[0].key);
+    const HeapEntry *items = events->heap.items;
+    const size_t count = events->heap.count;
+    if (!heap_holds(&events->vacancy)) {
+        return count == 0 || items[0].key.major > time_ns;
+    }
+    return (count < 2 || items[1].key.major > time_ns) &&
+           (count < 3 || items[2].key.major > time_ns);
 }
 
 /* There must be an event. */
 static inline void events_fire_next(Events *events)
 {
-    const HeapEntry next = events->heap.items[0];
-    heap_remove(&events->heap, next.link);
-    events_reach(events, next.key);
-    Event *event = OWNER_OF(next.link, Event, link);
+    HeapEntry *top = events->heap.items;
+    Event *event = OWNER_OF(top->link, Event, link);
+    events_reach(events, top->key);
+    event->link.place = 0;
+    events->vacancy.place = 1;
+    *top = (HeapEntry){{INT64_MIN, 0}, &events->vacancy};
     event->fire(event);
+    if (heap_holds(&events->vacancy)) {
+        heap_remove(&events->heap, &events->vacancy);
+    }
 }
 
 #endif

@@ -206,6 +206,7 @@ int64_t offload_prefetch(Replica *replica, Job *job, int64_t most_blocks)
                                                       : read_from_tiers(replica, job, hit, limit);
     job->loaded = had_load;
     if (loaded.blocks > hit.blocks) {
+        replica->policy_moved_blocks = true;
         pool_visit(pool, job->path, loaded.blocks, loaded.ready_ns, &job->view);
     }
     return loaded.blocks - hit.blocks;

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-/* Keeps a stretch's sums within 64 bits. A longer one is taken in parts. */
+/* These keep a stretch's sums within 64 bits. A longer one is taken in parts. */
+#define MOST_JOBS_BY_STEPS_CUBED 1e18
 #define LONGEST_STRETCH_PS 1e18
 
 static Batch *last_formed(const Replica *replica)
@@ -32,8 +33,8 @@ static bool holds_only_cruisers(const Replica *replica, const Batch *batch)
 static bool is_quiet(const Replica *replica)
 {
     const Batch *last = last_formed(replica);
-    if (replica->walked.count > 0 || replica->cruise.jobs == 0 || replica->queue_changed ||
-        replica->stall_until_ns != 0 || !holds_only_cruisers(replica, last)) {
+    if (replica->cruise.jobs == 0 || replica->queue_changed || replica->stall_until_ns != 0 ||
+        !holds_only_cruisers(replica, last)) {
         return false;
     }
     return last == replica->current ||
@@ -60,6 +61,14 @@ static int64_t steps_with_free_blocks(const Replica *replica, int64_t most_steps
     return MIN(steps, most_steps);
 }
 
+static bool is_too_long(const Replica *replica, double steps)
+{
+    const double last_ps =
+        (double)last_formed(replica)->time.time_ps + steps * (double)rise_ps(replica);
+    return (steps + 1) * last_ps > LONGEST_STRETCH_PS ||
+           (double)replica->cruise.jobs * steps * steps * steps > MOST_JOBS_BY_STEPS_CUBED;
+}
+
 int64_t quiet_step_count(const Replica *replica)
 {
     if (!is_quiet(replica)) {
@@ -73,9 +82,7 @@ int64_t quiet_step_count(const Replica *replica)
         steps = MAX(tokens_on_line, 0) / cruise->jobs;
     }
     steps = steps_with_free_blocks(replica, steps);
-    const double rise = (double)rise_ps(replica);
-    while (steps > 0 && (double)(steps + 1) * ((double)time->time_ps + (double)steps * rise) >
-                            LONGEST_STRETCH_PS) {
+    while (steps > 0 && is_too_long(replica, (double)steps)) {
         steps /= 2;
     }
     return steps;
@@ -122,40 +129,67 @@ typedef struct {
     Wide block_ps;  /* each of them, times how long it has been held */
 } Growth;
 
-/* Step i = q x block_size + r runs with q x per_cycle + taken(r) more blocks than the first, where
- * taken(r) is the sum of the first r needs, and lasts first + i x rise. */
+/* Over the first `steps` of a cycle, where taken(r) is the sum of the first r needs. */
+typedef struct {
+    int64_t steps;
+    int64_t taken;       /* taken(steps) */
+    int64_t sum;         /* of taken(r) */
+    int64_t sum_of_sums; /* of taken(r) x (steps - r) */
+} Sums;
+
+static inline void add_needs(Sums *sums, const int32_t *needs, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        sums->sum += sums->taken;
+        sums->sum_of_sums += sums->sum;
+        sums->taken += needs[i];
+    }
+    sums->steps += count;
+}
+
+static inline Sums sums_up_to(const Replica *replica, const int32_t *needs, Sums sums,
+                              int64_t steps)
+{
+    const int64_t cycle = replica->engine->block_size;
+    int64_t slot = replica->cruise.slot + sums.steps;
+    if (slot < cycle) {
+        add_needs(&sums, needs + slot, MIN(steps - sums.steps, cycle - slot));
+        slot = cycle;
+    }
+    add_needs(&sums, needs + (slot - cycle), steps - sums.steps);
+    return sums;
+}
+
+/* The sum of taken(r) x r. */
+static int64_t moment_of(Sums sums)
+{
+    return sums.steps * sums.sum - sums.sum_of_sums;
+}
+
+/* Step i = q x block_size + r runs with q x per_cycle + taken(r) more blocks than the first, and
+ * lasts first + i x rise. The sums are over the whole cycles, and then over the rest. */
 static Growth growth_over(const Replica *replica, const int32_t *needs, int64_t per_cycle,
                           int64_t steps)
 {
     const int64_t cycle = replica->engine->block_size;
     const int64_t cycles = (uint32_t)steps / (uint32_t)cycle;
-    const int64_t rest = steps - cycles * cycle;
-    int64_t taken = 0, sum = 0, moment = 0; /* taken(r), and its sums by 1 and by r */
-    int64_t rest_taken = 0, rest_sum = 0, rest_moment = 0;
-    int64_t slot = replica->cruise.slot;
-    for (int64_t r = 0; r < MIN(cycle, steps + 1); r++) {
-        if (r == rest) {
-            rest_taken = taken, rest_sum = sum, rest_moment = moment;
-        }
-        sum += taken;
-        moment += taken * r;
-        taken += needs[slot];
-        slot = slot + 1 < cycle ? slot + 1 : 0;
+    const Sums rest = sums_up_to(replica, needs, (Sums){0}, steps - cycles * cycle);
+    int64_t block_steps = rest.sum;
+    int64_t block_steps_by_i = moment_of(rest);
+    if (cycles > 0) {
+        const Sums whole = sums_up_to(replica, needs, rest, cycle);
+        const int64_t sum_q = triangle(cycles);
+        const int64_t sum_q_squared = sum_q * (2 * cycles - 1) / 3;
+        block_steps += per_cycle * (cycle * sum_q + cycles * rest.steps) + cycles * whole.sum;
+        block_steps_by_i +=
+            per_cycle * (sum_q_squared * cycle * cycle + sum_q * triangle(cycle) +
+                         cycles * (cycles * cycle * rest.steps + triangle(rest.steps))) +
+            cycle * (sum_q * whole.sum + cycles * rest.sum) + cycles * moment_of(whole);
     }
-    const int64_t sum_q = triangle(cycles);
-    const Wide sum_q_squared = cycles < 1000000 ? (Wide)(sum_q * (2 * cycles - 1) / 3)
-                                                : (Wide)sum_q * (2 * cycles - 1) / 3;
-    const Wide block_steps =
-        (Wide)per_cycle * (cycle * sum_q + cycles * rest) + (Wide)cycles * sum + rest_sum;
-    const Wide by_cycles = sum_q_squared * cycle * cycle + (Wide)sum_q * triangle(cycle) +
-                           (Wide)cycles * (cycles * cycle * rest + triangle(rest));
-    const Wide block_steps_by_i = by_cycles * per_cycle + (Wide)(sum_q * cycle) * sum +
-                                  (Wide)cycles * moment + (Wide)(cycles * cycle) * rest_sum +
-                                  rest_moment;
     return (Growth){
-        .blocks = cycles * per_cycle + rest_taken,
-        .block_ps =
-            block_steps * replica->current->time.time_ps + block_steps_by_i * rise_ps(replica),
+        .blocks = cycles * per_cycle + rest.taken,
+        .block_ps = (Wide)block_steps * replica->current->time.time_ps +
+                    (Wide)block_steps_by_i * rise_ps(replica),
     };
 }
 

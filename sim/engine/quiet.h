@@ -9,7 +9,7 @@
 
 #include "sim/engine/scheduler.h"
 
-/* How many steps, from the current one on, can end and be followed by the next unvisited. */
+/* For a replica with no walked job: how many steps, from the current one on, can end unvisited. */
 int64_t quiet_step_count(const Replica *replica);
 /* When the first `steps` of them, or one more, have ended. */
 Instant quiet_end_of(const Replica *replica, int64_t steps);

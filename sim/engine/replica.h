@@ -77,6 +77,7 @@ typedef struct Replica {
     bool queue_changed;
     int64_t budget_at_last_pass;
     bool reorder_due;
+    bool policy_moved_blocks; /* by reserving or prefetching, so an offer may be stale */
     KvsimWait wait;
 
     Batch batches[2];

@@ -114,7 +114,9 @@ static bool cruisers_can_go_first(const Replica *replica, const Batch *batch)
 
 void continue_running(Replica *replica, Batch *batch)
 {
-    cruise_land_due(replica);
+    while (cruise_landing_is_due(&replica->cruise)) {
+        cruise_land_next(replica);
+    }
     if (replica->cruise.jobs > 0) {
         if (cruisers_can_go_first(replica, batch)) {
             cruise_schedule(replica, batch);

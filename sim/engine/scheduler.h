@@ -84,7 +84,7 @@ static inline bool batch_exists(const Batch *batch)
 /* ---- running.c, admission.c, outputs.c ---- */
 
 void continue_running(Replica *replica, Batch *batch);
-void admit_waiting(Replica *replica, Batch *batch, bool swapped_only);
+void run_waiting_pass(Replica *replica, Batch *batch, bool swapped_only);
 void process_outputs(Replica *replica, Batch *batch);
 
 /* ---- lifecycle.c: a job's moves between the queue, the batch and the outside ---- */

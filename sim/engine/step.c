@@ -12,6 +12,18 @@ static bool head_is_swapped(const Replica *replica)
     return head != NULL && head->view.swapped_tokens > 0;
 }
 
+/* Decoding only uses blocks up, so a pass that admitted no one would admit no one again until the
+ * queue, the pool or the budget changes. It is not repeated until then. */
+static inline void admit_waiting(Replica *replica, Batch *batch, bool swapped_only)
+{
+    if (replica->waiting == 0 && replica->wait == KVSIM_WAIT_NONE) {
+        replica->queue_changed = false;
+    } else if (replica->queue_changed || batch->budget_tokens != replica->budget_at_last_pass) {
+        replica->budget_at_last_pass = batch->budget_tokens;
+        run_waiting_pass(replica, batch, swapped_only);
+    }
+}
+
 /* Running requests go first; a step that preempts admits no one. */
 static void fill_mixed_batch(Replica *replica, Batch *batch, bool swapped_only)
 {
@@ -107,22 +119,27 @@ static HeapKey form_key(const Replica *replica)
     return event_key(now_of(replica), PHASE_FORM, replica->index);
 }
 
-/* Timers sleep while the replica has no requests, so that a long gap costs nothing. */
-static void schedule_timer(Replica *replica)
+static void set_timer(Replica *replica, int64_t due_ns)
 {
     Events *events = &replica->world->events;
+    const HeapKey key = event_key(MAX(due_ns, now_of(replica)), PHASE_TIMER, replica->index);
+    if (!heap_holds(&replica->timer.link) ||
+        events->heap.items[replica->timer.link.place - 1].key.major != key.major) {
+        events_set(events, &replica->timer, key);
+    }
+}
+
+/* Timers sleep while the replica has no requests, so that a long gap costs nothing. */
+static inline void schedule_timer(Replica *replica)
+{
     int64_t due_ns = MIN(replica->policy.next_timer_ns, replica->forecast.due_ns);
     if (replica->loading.count > 0) {
         due_ns = MIN(due_ns, replica->loading.items[0].key.major);
     }
     if (due_ns == KVSIM_NEVER || replica->running.count + replica->waiting == 0) {
-        events_cancel(events, &replica->timer);
-        return;
-    }
-    const HeapKey key = event_key(MAX(due_ns, now_of(replica)), PHASE_TIMER, replica->index);
-    if (!heap_holds(&replica->timer.link) ||
-        events->heap.items[replica->timer.link.place - 1].key.major != key.major) {
-        events_set(events, &replica->timer, key);
+        events_cancel(&replica->world->events, &replica->timer);
+    } else {
+        set_timer(replica, due_ns);
     }
 }
 
@@ -134,7 +151,7 @@ void replica_reschedule(Replica *replica)
         return;
     }
     if (batch_exists(replica->current)) {
-        replica->quiet_steps = quiet_step_count(replica);
+        replica->quiet_steps = replica->walked.count == 0 ? quiet_step_count(replica) : 0;
         const Instant end = replica->quiet_steps > 0
                                 ? quiet_end_of(replica, replica->quiet_steps + 1)
                                 : current_step_end(replica);
@@ -160,7 +177,7 @@ void step_end_fires(Event *event)
     }
     end_step(replica);
     schedule_timer(replica);
-    if (events_would_be_next(events, form_key(replica))) { /* spares the heap a round trip */
+    if (events_all_after(events, now_of(replica))) { /* spares the heap a round trip */
         events_reach(events, form_key(replica));
         form_fires(&replica->form);
     } else {

@@ -4,9 +4,14 @@
 
 #include "sim/engine/events.h"
 #include "sim/engine/job.h"
+#include "sim/engine/step_time.h"
 #include "sim/memory/future.h"
 #include "sim/memory/tier.h"
 #include "sim/metrics/recorder.h"
+
+enum {
+    KNOWN_DECODE_BATCHES = 256
+};
 
 typedef struct World World;
 
@@ -16,6 +21,9 @@ struct World {
     KvsimObserver observer;
     Events events;
     Recorder recorder;
+
+    /* By batch size, once needed: the time of a decode step with no context. */
+    StepTime decode_times[KNOWN_DECODE_BATCHES];
 
     PolicySpec policy;
     Future *future;                    /* NULL unless some eviction part sees it */

@@ -28,10 +28,10 @@ void recorder_init(Recorder *recorder, Arena *arena, const KvsimSlo *slo)
 static Sample *copy_of(Arena *arena, const Sample *sample)
 {
     Sample *copy = ARENA_NEW(arena, Sample);
-    copy->histogram = sample->histogram;
     for (size_t i = 0; i < sample->values.count; i++) {
-        VECTOR_PUSH(arena, &copy->values, sample->values.items[i]);
+        sample_add(arena, copy, sample->values.items[i]);
     }
+    copy->histogram = sample->histogram;
     return copy;
 }
 

@@ -28,7 +28,9 @@ static inline void tally_steps(Tally *tally, int64_t steps, int64_t time_ps, int
     tally->steps += steps;
     tally->busy_ps[wait] += time_ps;
     tally->active_block_ps += (Wide)time_ps * active_blocks;
-    tally->reserved_block_ps += (Wide)time_ps * reserved_blocks;
+    if (reserved_blocks > 0) {
+        tally->reserved_block_ps += (Wide)time_ps * reserved_blocks;
+    }
 }
 
 static inline void tally_blocks(Tally *tally, int64_t active_blocks, int64_t free_blocks)

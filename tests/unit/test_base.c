@@ -138,6 +138,9 @@ static void nearest_name_is_offered_only_when_close(void **state)
     }
     assert_string_equal(typo.name, "block-size");
     assert_null(stranger.name);
+    Nearest swapped = {.typed = "lur"};
+    nearest_offer(&swapped, "lru");
+    assert_string_equal(swapped.name, "lru");
 }
 
 static void bad_json_is_reported_by_line(void **state)
