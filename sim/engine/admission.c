@@ -38,6 +38,7 @@ static Job *next_candidate(Replica *replica, const Pass *pass)
     for (size_t i = 0; i < queue->sides.count && !pass->sides_passed; i++) {
         Job *head = side_queue_head(&queue->sides.items[i]);
         if (adapter_can_join(replica, head->view.adapter) &&
+            (!pass->swapped_only || head->view.swapped_tokens > 0) &&
             (next == NULL || heap_key_less(head->queue_key, next->queue_key))) {
             next = head;
         }
@@ -253,7 +254,7 @@ static KvsimWait reason_to_wait(const Replica *replica, const Pass *pass)
     return replica->loading.count > 0 ? KVSIM_WAIT_TRANSFER : KVSIM_WAIT_KV_BLOCKS;
 }
 
-static void set_wait(Replica *replica, KvsimWait wait, int64_t blocked_id)
+void set_wait(Replica *replica, KvsimWait wait, int64_t blocked_id)
 {
     if (wait != replica->wait) {
         replica->wait = wait;

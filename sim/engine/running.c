@@ -8,6 +8,17 @@ static int32_t within_model_len(const Replica *replica, int32_t tokens, int32_t 
     return max_model_len > 0 ? MIN(tokens, max_model_len - spare) : tokens;
 }
 
+/* Drafts and lookahead slots stop where the pool does, or a lone job would preempt itself. */
+static int32_t with_extra_slots(const Replica *replica, int32_t tokens, int32_t extra)
+{
+    if (extra == 0) {
+        return tokens;
+    }
+    const KvsimEngine *engine = replica->engine;
+    const int64_t room = (engine->kv_blocks - engine->state_blocks) * engine->block_size - tokens;
+    return tokens + (int32_t)MAX(MIN(extra, room), 0);
+}
+
 /* A token in flight counts as known. A job whose last token is in flight wants none. */
 static int32_t tokens_wanted(const Replica *replica, const Job *job)
 {
@@ -15,13 +26,14 @@ static int32_t tokens_wanted(const Replica *replica, const Job *job)
         return 0;
     }
     const int32_t drafts = job_is_prefilling(job) ? 0 : replica->engine->num_speculative_tokens;
-    const int32_t end = job_known_tokens(job) + job->in_flight + drafts;
+    const int32_t end = with_extra_slots(replica, job_known_tokens(job) + job->in_flight, drafts);
     return cap_chunk(replica, within_model_len(replica, end, 1) - job->view.computed_tokens);
 }
 
 static int64_t blocks_lacking(const Replica *replica, const Job *job, int32_t tokens)
 {
-    const int32_t end = job->view.computed_tokens + tokens + replica->engine->lookahead_tokens;
+    const int32_t end = with_extra_slots(replica, job->view.computed_tokens + tokens,
+                                         replica->engine->lookahead_tokens);
     return MAX(blocks_for(replica, within_model_len(replica, end, 0)) - job->view.held_blocks, 0);
 }
 
@@ -126,6 +138,6 @@ void continue_running(Replica *replica, Batch *batch)
     }
     walk(replica, batch);
     if (batch->preempted > 0) {
-        replica->wait = KVSIM_WAIT_KV_BLOCKS;
+        set_wait(replica, KVSIM_WAIT_KV_BLOCKS, queue_after(&replica->queue, NULL)->view.id);
     }
 }

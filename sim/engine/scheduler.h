@@ -85,6 +85,8 @@ static inline bool batch_exists(const Batch *batch)
 
 void continue_running(Replica *replica, Batch *batch);
 void run_waiting_pass(Replica *replica, Batch *batch, bool swapped_only);
+/* Notes why the queue is held up, and behind which request. */
+void set_wait(Replica *replica, KvsimWait wait, int64_t blocked_id);
 void process_outputs(Replica *replica, Batch *batch);
 
 /* ---- lifecycle.c: a job's moves between the queue, the batch and the outside ---- */

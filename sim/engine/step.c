@@ -39,7 +39,11 @@ static void fill_prefill_first_batch(Replica *replica, Batch *batch)
 {
     if (head_is_swapped(replica)) {
         fill_mixed_batch(replica, batch, true);
-        return;
+        const bool empty = replica->running.count == 0 && batch->preempted == 0;
+        replica->queue_changed |= empty || !head_is_swapped(replica);
+        if (!empty) {
+            return;
+        }
     }
     admit_waiting(replica, batch, false);
     if (batch->entries.count > 0) {
