@@ -7,10 +7,13 @@
 #include "scenarios/traffic_files.h"
 #include "scenarios/workload_input.h"
 #include "sim/base/hash.h"
+#include "traces/measures/sharing.h"
 #include "traces/transforms/pipeline.h"
+#include "traces/transforms/stream.h"
 
 enum {
-    MOST_MIXED = 63
+    MOST_MIXED = 63,
+    SHORT_TRACE_REQUESTS = 5000 /* any more reach an assumed hit rate closely */
 };
 
 struct Traffic {
@@ -250,6 +253,35 @@ static bool hit_rate_to_assume(const Opening *opening, const Origin *origin, dou
     return true;
 }
 
+/* A few requests may have no lengths that fit each other. */
+static bool check_assumption_reached(const Opening *opening)
+{
+    const Traffic *traffic = opening->traffic;
+    const double assumed = traffic->facts.assumed_hit_rate;
+    const Pipeline whole = {
+        .origins = traffic->origins, .origin_count = 1, .seed = traffic->pipeline.seed};
+    if (traffic->origins->reuse == NULL || traffic->pipeline.origin_count > 1 ||
+        traffic->facts.expected_requests == 0 ||
+        traffic->facts.expected_requests > SHORT_TRACE_REQUESTS) {
+        return true;
+    }
+    Sharing sharing = {.arena = arena_child(opening->arena)};
+    const KvsimSource source = pipeline_source(sharing.arena, &whole);
+    KvsimRequest request;
+    KvsimNext next;
+    while ((next = source_next(&source, &request, opening->error)) == KVSIM_NEXT_REQUEST) {
+        sharing_add(&sharing, &request);
+    }
+    arena_destroy(sharing.arena);
+    if (next == KVSIM_NEXT_END && fabs(sharing_hit_rate(&sharing) - assumed) > 0.02) {
+        notes_warn(opening->notes,
+                   "With so few requests, the made-up conversations reach a hit rate of %.1f%%, "
+                   "not %.1f%%.",
+                   100 * sharing_hit_rate(&sharing), 100 * assumed);
+    }
+    return next == KVSIM_NEXT_END;
+}
+
 static bool assume_reuse(const Opening *opening)
 {
     Traffic *traffic = opening->traffic;
@@ -281,8 +313,12 @@ static bool assume_reuse(const Opening *opening)
                   "without limit find %.1f%% of the prompt tokens.",
                   100 * hit_rate);
     }
-    return assumed || FAIL(opening->error, "--assume-hit-rate is for traffic with no prefix "
-                                           "identity, and this has its own");
+    if (!assumed) {
+        return FAIL(
+            opening->error,
+            "--assume-hit-rate is for traffic with no prefix identity, and this has its own");
+    }
+    return check_assumption_reached(opening);
 }
 
 static void settle_jitter(const Opening *opening)
@@ -302,6 +338,24 @@ static void settle_jitter(const Opening *opening)
                    "false bursts can triple p95 TTFT: --jitter %gs spreads them.",
                    ns_to_s(step_ns), ns_to_s(step_ns));
     }
+}
+
+static bool check_rate_scale(const Opening *opening)
+{
+    const Traffic *traffic = opening->traffic;
+    const Origin *origin = traffic->origins;
+    const TraceFacts *trace = origin->trace != NULL ? trace_facts(origin->trace) : NULL;
+    if (traffic->facts.clients > 0) {
+        return refuse_any(opening, "rate-scale", "cannot speed up a closed loop: change --clients");
+    }
+    if (scenario_given(opening->scenario, "rate-scale") && trace != NULL &&
+        trace->first_arrival_ns == trace->last_arrival_ns && trace->followers == 0 &&
+        origin->arrivals == NULL && traffic->pipeline.origin_count == 1 &&
+        traffic->pipeline.jitter_ns == 0) {
+        notes_warn(opening->notes, "The requests all arrive at once, so --rate-scale changes "
+                                   "nothing: spread them with --rate.");
+    }
+    return true;
 }
 
 static void read_transforms(const Scenario *scenario, Traffic *traffic)
@@ -333,8 +387,7 @@ bool traffic_open(Arena *arena, const Scenario *scenario, const Traffic *earlier
     read_transforms(scenario, traffic);
     if (!check_options(&opening) || !open_origins(&opening) ||
         (scenario_has(scenario, "assume-hit-rate") && !assume_reuse(&opening)) ||
-        (facts->clients > 0 &&
-         !refuse_any(&opening, "rate-scale", "cannot speed up a closed loop: change --clients"))) {
+        !check_rate_scale(&opening)) {
         return false;
     }
     settle_jitter(&opening);

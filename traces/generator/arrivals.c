@@ -110,7 +110,9 @@ static bool has_keys_of_its_process(Key key, ArrivalProcess process)
     };
     return key_object(key, keys[process]) ||
            KEY_FAIL(key, "the process %s takes only these keys: %s",
-                    json_string_at(key.json, "process", "poisson"), keys[process]);
+                    json_string_at(key.json, "process",
+                                   process == ARRIVALS_POISSON ? "poisson" : "closed-loop"),
+                    keys[process]);
 }
 
 bool arrivals_read(Key key, Arrivals *arrivals)

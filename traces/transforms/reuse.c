@@ -16,6 +16,7 @@ enum {
     MOST_SEGMENTS = 32,
     /* A shortfall is made up over about this many requests, and sooner in a short trace. */
     CATCH_UP_REQUESTS = 16,
+    REQUESTS_PER_CATCH_UP = 100,
     MOST_WOKEN_EARLY = 8
 };
 
@@ -130,7 +131,7 @@ static double chance_to_go_on(const Weaver *weaver)
     const double hit_rate = weaver->reuse->hit_rate;
     const double owed = hit_rate * (double)weaver->prompt_tokens - (double)weaver->reused_tokens;
     const double mean_prompt = share_of((double)weaver->prompt_tokens, (double)weaver->requests);
-    const int64_t horizon = MIN(CATCH_UP_REQUESTS, 1 + weaver->requests / CATCH_UP_REQUESTS);
+    const int64_t horizon = MIN(CATCH_UP_REQUESTS, 1 + weaver->requests / REQUESTS_PER_CATCH_UP);
     return hit_rate + share_of(owed, (double)horizon * mean_prompt);
 }
 
