@@ -19,7 +19,7 @@ typedef struct {
     Traffic *traffic;
     FILE *file;
     Writer writer;
-    int64_t first_ns, last_ns, prompt_tokens, output_tokens;
+    int64_t last_ns, prompt_tokens, output_tokens;
 } Writing;
 
 /* Takes the ending off `length` if the name has it. */
@@ -75,7 +75,6 @@ static bool write_rows(Writing *writing, const KvsimSource *source, KvsimError *
     KvsimRequest request;
     KvsimNext next;
     while ((next = source_next(source, &request, error)) == KVSIM_NEXT_REQUEST) {
-        writing->first_ns = writer->rows == 0 ? request.arrival_ns : writing->first_ns;
         writing->last_ns = MAX(writing->last_ns, request.arrival_ns);
         writing->prompt_tokens += request.prompt_tokens;
         writing->output_tokens += request.output_tokens;
@@ -135,7 +134,8 @@ static cJSON *describe(const Writing *writing, const char *command, const char *
     if (path != NULL) {
         json_add_string(arena, result, "format", formats[writing->writer.format]);
         json_add_integer(arena, result, "requests", writing->writer.rows);
-        json_add_number(arena, result, "duration_s", ns_to_s(writing->last_ns - writing->first_ns));
+        json_add_number(arena, result, "duration_s",
+                        ns_to_s(writing->last_ns - writing->writer.first_ns));
         json_add_integer(arena, json_add_object(arena, result, "prompt_tokens"), "sum",
                          writing->prompt_tokens);
         json_add_integer(arena, json_add_object(arena, result, "output_tokens"), "sum",

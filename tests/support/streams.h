@@ -2,6 +2,7 @@
 #ifndef TESTS_SUPPORT_STREAMS_H
 #define TESTS_SUPPORT_STREAMS_H
 
+#include "sim/base/numbers.h"
 #include "tests/support/testing.h"
 #include "traces/transforms/pipeline.h"
 

@@ -264,7 +264,7 @@ static void add_mooncake_line(const Writer *writer, const KvsimRequest *request)
     Sink *sink = writer->sink;
     const int32_t block_size = writer->hash_block_size;
     sink_text(sink, "{\"timestamp\":");
-    sink_signed(sink, (request->arrival_ns + NS_PER_MS / 2) / NS_PER_MS);
+    sink_signed(sink, (request->arrival_ns - writer->first_ns + NS_PER_MS / 2) / NS_PER_MS);
     sink_text(sink, ",\"input_length\":");
     sink_signed(sink, request->prompt_tokens);
     sink_text(sink, ",\"output_length\":");
@@ -290,6 +290,7 @@ void writer_start(Writer *writer, Sink *sink)
 
 void writer_add(Writer *writer, const KvsimRequest *request)
 {
+    writer->first_ns = writer->rows == 0 ? request->arrival_ns : writer->first_ns;
     switch (writer->format) {
     case WRITE_JSON_LINES:
         add_json_line(writer, request);

@@ -30,7 +30,7 @@ typedef struct {
     /* The writer's own: start them at zero. */
     Sink *sink;
     uint32_t columns;
-    int64_t rows;
+    int64_t rows, first_ns;
 } Writer;
 
 /* A CSV file has only the columns that it needs: show it every request before it starts. */
