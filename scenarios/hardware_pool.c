@@ -128,7 +128,8 @@ static bool set_max_model_len(const Hardware *hardware, KvsimEngine *engine, Not
                    "RoPE scaling to accept it.",
                    trained);
     }
-    return engine->max_model_len <= pool_tokens ||
+    /* vLLM's test counts its null block. */
+    return engine->max_model_len <= pool_tokens + engine->block_size ||
            FAIL(error,
                 "one request of --max-model-len %d does not fit the KV pool, which holds %lld "
                 "tokens; vLLM would refuse to start. Lower it to that, or enlarge the pool",
