@@ -13,9 +13,10 @@ typedef struct Scenario Scenario;
 
 /* One value, or one item of a list. */
 typedef struct {
-    double number;     /* in bytes or seconds; 0 or 1 for a BOOL; 0 for one of `choices` */
-    const char *text;  /* as typed, but for paths; NULL for JSON */
-    const cJSON *json; /* of a JSON option */
+    double number;      /* in bytes or seconds; 0 or 1 for a BOOL; 0 for one of `choices` */
+    const char *text;   /* as typed, but for paths; NULL for JSON */
+    const cJSON *json;  /* of a JSON option */
+    const char *folder; /* of the scenario file that gave it; otherwise NULL */
 } OptionValue;
 
 /* ---- Making one ---- */

@@ -140,7 +140,7 @@ static bool parse_document(Arena *arena, OptionValue *value, const char *folder,
             : !file_read_json(arena, path_join(arena, folder, text), &document, error)) {
         return false;
     }
-    *value = (OptionValue){.json = document};
+    *value = (OptionValue){.json = document, .folder = folder};
     return cJSON_IsObject(document) || cJSON_IsArray(document) ||
            FAIL(error, "%s must hold a JSON object or array", text);
 }
@@ -176,7 +176,7 @@ static bool add_item(Arena *arena, const Option *option, const char *text, const
         values->count = 0;
         return true;
     }
-    OptionValue value = {.text = text_copy(arena, text, strlen(text))};
+    OptionValue value = {.text = text_copy(arena, text, strlen(text)), .folder = folder};
     if (!parse_item(arena, option, &value, folder, error)) {
         return false;
     }
@@ -230,7 +230,7 @@ static bool add_json_item(Arena *arena, const Option *option, const cJSON *json,
                           OptionValues *values, KvsimError *error)
 {
     if (option->type == OPTION_JSON && (cJSON_IsObject(json) || cJSON_IsArray(json))) {
-        VECTOR_PUSH(arena, values, (OptionValue){.json = json});
+        VECTOR_PUSH(arena, values, (OptionValue){.json = json, .folder = folder});
         return true;
     }
     const char *text = cJSON_GetStringValue(json);
