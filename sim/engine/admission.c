@@ -138,6 +138,14 @@ static bool take_from_other_holders(Replica *replica, const Job *job)
     return took;
 }
 
+static Start plan_start_or_make_way(Replica *replica, const Pass *pass, Job *job)
+{
+    const Start start = plan_start(replica, pass, job);
+    return !start.offer.fits && replica->running.count == 0 && take_from_other_holders(replica, job)
+               ? plan_start(replica, pass, job)
+               : start;
+}
+
 static bool rejected_as_too_long(Replica *replica, Job *job)
 {
     const KvsimEngine *engine = replica->engine;
@@ -167,14 +175,11 @@ static void pass_over(Pass *pass, Job *job)
 /* Returns whether the pass goes on. */
 static bool consider(Replica *replica, Pass *pass, Job *job)
 {
-    Start start = plan_start(replica, pass, job);
+    Start start = plan_start_or_make_way(replica, pass, job);
     if (!replica->engine->enable_chunked_prefill &&
         start.tokens < cap_chunk(replica, job_known_tokens(job) - start.computed_tokens)) {
         note_wait(pass, job, KVSIM_WAIT_TOKEN_BUDGET);
         return false;
-    }
-    if (!start.offer.fits && replica->running.count == 0 && take_from_other_holders(replica, job)) {
-        return true;
     }
     replica->policy_moved_blocks = false;
     const KvsimVerdict verdict = ask_policy(replica, job, &start.offer);
@@ -183,7 +188,7 @@ static bool consider(Replica *replica, Pass *pass, Job *job)
         return true;
     }
     if (replica->policy_moved_blocks) {
-        start = plan_start(replica, pass, job);
+        start = plan_start_or_make_way(replica, pass, job);
     }
     if (verdict.action == KVSIM_START && start.offer.fits) {
         if (!offload_start_load(replica, job, start.hit)) {

@@ -4,6 +4,7 @@
 #include "sim/base/text.h"
 #include "sim/policies/spec.h"
 #include "tests/reference/random_trial.h"
+#include "tests/reference/restless.h"
 
 enum {
     MIXTURES = 12
@@ -92,5 +93,14 @@ void every_policy_in_turn(Arena *arena, Trial *trial, void *policy_names)
 {
     const PolicyNames *names = policy_names;
     trial->config.policy = names->items[trial->config.seed % names->count];
+    random_trial_add_anything(arena, trial);
+}
+
+void every_whim(Arena *arena, Trial *trial, void *unused)
+{
+    (void)unused;
+    trial->config.policy = "restless";
+    trial->config.plugins = RESTLESS_PLUGINS;
+    trial->config.plugin_count = 1;
     random_trial_add_anything(arena, trial);
 }

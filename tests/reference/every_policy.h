@@ -14,4 +14,7 @@ PolicyNames every_live_policy(Arena *arena);
 /* Prepares a property's trial: gives it the next of the PolicyNames, and any engine feature. */
 void every_policy_in_turn(Arena *arena, Trial *trial, void *policy_names);
 
+/* The same, under the restless policy. */
+void every_whim(Arena *arena, Trial *trial, void *unused);
+
 #endif

@@ -5,6 +5,7 @@
 #include "tests/reference/random_trial.h"
 
 enum {
+    RESTLESS_TRIALS = 200,
     TRIALS_PER_POLICY = 12
 };
 
@@ -42,10 +43,16 @@ static void plain_walk_and_fast_paths_agree_whether_watched_or_not(void **state)
                    TRIALS_PER_POLICY * (int64_t)names.count);
 }
 
+static void they_agree_whatever_a_plugin_does(void **state)
+{
+    property_holds(*state, (Property){every_whim, all_ways_agree, NULL}, RESTLESS_TRIALS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(plain_walk_and_fast_paths_agree_whether_watched_or_not),
+        ARENA_TEST(they_agree_whatever_a_plugin_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,6 +9,7 @@
 #include "tests/reference/random_trial.h"
 
 enum {
+    RESTLESS_TRIALS = 200,
     TRIALS_PER_POLICY = 20
 };
 
@@ -63,9 +64,10 @@ static const char *fault_in_gauges(const KvsimEngine *engine, const KvsimGauges 
     return NULL;
 }
 
-static bool is_share(double value)
+/* The duration is cut to whole nanoseconds, so a share of it can be that much too high. */
+static bool at_most(const KvsimResult *result, double share, double most)
 {
-    return value >= 0 && value <= 1 + 1e-12;
+    return share >= 0 && (share - most) * result->duration_s <= 2e-9;
 }
 
 static const char *fault_in_totals(const Replay *replay)
@@ -85,14 +87,13 @@ static const char *fault_in_totals(const Replay *replay)
     REQUIRE(counts->offered == offered && result->cached_tokens == cached_tokens);
     REQUIRE(counts->offered == counts->completed + counts->rejected + counts->timed_out);
     REQUIRE(counts->within_slo <= counts->completed);
-    REQUIRE(is_share(result->gpu_busy));
-    REQUIRE(is_share(wait_share));
-    REQUIRE(is_share(result->block_utilization_peak));
-    /* The duration is rounded down to a nanosecond. */
-    REQUIRE(result->block_utilization_mean * result->duration_s <=
-            result->block_utilization_peak * (result->duration_s + 2e-9));
-    REQUIRE(
-        is_share(result->block_utilization_mean + result->reserved_share + result->cached_share));
+    REQUIRE(result->gpu_busy >= 0 && result->gpu_busy <= 1);
+    REQUIRE(at_most(result, wait_share, result->gpu_busy));
+    REQUIRE(result->block_utilization_peak <= 1);
+    REQUIRE(at_most(result, result->block_utilization_mean, result->block_utilization_peak));
+    REQUIRE(result->reserved_share >= 0 && result->cached_share >= 0);
+    REQUIRE(at_most(
+        result, result->block_utilization_mean + result->reserved_share + result->cached_share, 1));
     return NULL;
 }
 
@@ -173,10 +174,16 @@ static void whatever_can_be_served_is_and_the_figures_add_up(void **state)
                    TRIALS_PER_POLICY * (int64_t)names.count);
 }
 
+static void no_plugin_can_change_that(void **state)
+{
+    property_holds(*state, (Property){every_whim, fault_in_run, NULL}, RESTLESS_TRIALS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(whatever_can_be_served_is_and_the_figures_add_up),
+        ARENA_TEST(no_plugin_can_change_that),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
