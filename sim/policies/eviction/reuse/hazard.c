@@ -12,12 +12,19 @@
 #define FIRST_TRAIT_CONFIDENCE 8.0F
 #define NEIGHBOUR_SHARE (1.0F / 3)
 #define LARGEST_SCALE 1e3F
+#define LEAST_SCALE 1e-6F
 #define NEGLIGIBLE 0.01F
+/* Traits get no say while less than this share of what they claim comes true, and all of it above
+ * the second share. They start half right, on the evidence of a few returns. */
+#define NO_TRUST_SHARE (1.0F / 3)
+#define FULL_TRUST_SHARE 0.8F
+#define FIRST_BOLDNESS 4.0F
 
 enum {
     ON_PACE = TRAIT_LEVELS / 2, /* the level at which the age equals the pace */
     OVERDUE_DOUBLINGS = 3,
     NEIGHBOURS = 2,
+    TRUST_MEMORIES = 8, /* trust rests on all the bins together, so it can look further back */
     LOOK_AHEAD_BINS = 2,
     FACTORS = 1 + TRAIT_COUNT + PACE_COUNT
 };
@@ -48,6 +55,9 @@ void hazard_init(Hazard *hazard, double memory)
     *hazard = (Hazard){.most_confidence = (float)memory, .known_bins = 1};
     const float confidence = MIN(FIRST_TRAIT_CONFIDENCE, hazard->most_confidence);
     fill(hazard->ages, AGE_BINS, FIRST_RETURNS_PER_BIN, FIRST_AGE_CONFIDENCE);
+    fill(hazard->plain, AGE_BINS, FIRST_RETURNS_PER_BIN, FIRST_AGE_CONFIDENCE);
+    hazard->boldness = FIRST_BOLDNESS;
+    hazard->agreement = FIRST_BOLDNESS / 2;
     for (int trait = 0; trait < TRAIT_COUNT; trait++) {
         fill(hazard->traits[trait], TRAIT_LEVELS, 1, confidence);
     }
@@ -58,6 +68,7 @@ void hazard_init(Hazard *hazard, double memory)
         hazard->bin_s[bin] = (float)ns_to_s(age_bin_start_ns(bin + 1) - age_bin_start_ns(bin));
     }
     set_first_beliefs(hazard);
+    hazard_review(hazard, 0);
 }
 
 int32_t age_bin_of(int64_t age_ns)
@@ -85,18 +96,19 @@ float hazard_scale(const Hazard *hazard, const Traits *traits)
 
 static float returns_in_bin(const Hazard *hazard, const Traits *traits, float scale, int32_t bin)
 {
-    scale *= hazard->ages[MIN(bin, hazard->known_bins - 1)].scale;
+    const int32_t known = MIN(bin, hazard->known_bins - 1);
+    scale *= hazard->ages[known].scale;
     for (int pace = 0; pace < PACE_COUNT; pace++) {
         scale *= hazard->paces[pace][pace_level(traits->paces[pace], bin)].scale;
     }
-    return scale;
+    return hazard->trust * scale + (1 - hazard->trust) * hazard->plain[known].scale;
 }
 
 /* Multiplies by about e^step, with arithmetic that is the same on every machine. */
 static void nudge(Factor *factor, float step)
 {
     const float scale = step > 0 ? factor->scale * (1 + step) : factor->scale / (1 - step);
-    factor->scale = MAX(1 / (LARGEST_SCALE * LARGEST_SCALE), MIN(scale, LARGEST_SCALE));
+    factor->scale = MAX(LEAST_SCALE, MIN(scale, LARGEST_SCALE));
 }
 
 /* A factor in its row, of which those from `first` to `last` are its kin. */
@@ -128,14 +140,38 @@ static Place place_in(Factor *row, int32_t level, bool ordered)
                                 : (Place){row, level, level, level};
 }
 
+/* A bin that nothing has reached yet starts from the one before it. */
+static void reach_bin(Hazard *hazard, int32_t bin)
+{
+    for (; hazard->known_bins <= bin; hazard->known_bins++) {
+        hazard->ages[hazard->known_bins].scale = hazard->ages[hazard->known_bins - 1].scale;
+        hazard->plain[hazard->known_bins].scale = hazard->plain[hazard->known_bins - 1].scale;
+    }
+}
+
+/* Scores the full forecast, `expected`, against the plain one, and then updates the plain one. */
+static void learn_plainly(Hazard *hazard, const Passage *passage, float expected)
+{
+    Factor *plain = &hazard->plain[passage->bin];
+    const float exposure = passage->weight * passage->waited;
+    const float seen = passage->weight * passage->returned;
+    const float plainly = plain->scale * exposure;
+    const float mean = (plainly + expected) / 2 + LEAST_SCALE;
+    const float claim = (expected - plainly) / (mean * (1 + mean));
+    const float fade = 1 - MIN(mean, 1) / (hazard->most_confidence * TRUST_MEMORIES);
+    hazard->agreement = hazard->agreement * fade + claim * (seen - plainly);
+    hazard->boldness = hazard->boldness * fade + claim * (expected - plainly);
+
+    const float returns = plain->confidence + seen;
+    plain->scale = MAX(returns / (plain->confidence / plain->scale + exposure), LEAST_SCALE);
+    plain->confidence = MIN(returns, hazard->most_confidence);
+}
+
 /* One Newton step of a Poisson regression, with the surprise shared out among the factors in
  * proportion to their doubt. */
 void hazard_learn(Hazard *hazard, const Traits *traits, const Passage *passage)
 {
-    /* A bin that nothing has reached yet starts from the one before it. */
-    for (; hazard->known_bins <= passage->bin; hazard->known_bins++) {
-        hazard->ages[hazard->known_bins].scale = hazard->ages[hazard->known_bins - 1].scale;
-    }
+    reach_bin(hazard, passage->bin);
     Place places[FACTORS] = {{hazard->ages, passage->bin, 0, hazard->known_bins - 1}};
     for (int trait = 0; trait < TRAIT_COUNT; trait++) {
         places[1 + trait] =
@@ -151,6 +187,7 @@ void hazard_learn(Hazard *hazard, const Traits *traits, const Passage *passage)
         expected *= place->row[place->level].scale;
         doubt += 1 / place->row[place->level].confidence;
     }
+    learn_plainly(hazard, passage, expected);
     const float seen = passage->weight * passage->returned;
     const float surprise = (seen - expected) / (1 + doubt * MAX(expected, (seen + expected) / 2));
     const float evidence = expected / (1 + doubt * expected);
@@ -161,14 +198,16 @@ void hazard_learn(Hazard *hazard, const Traits *traits, const Passage *passage)
     }
 }
 
-/* Once the rate has risen for the last time, a longer horizon can only lower the mean. */
 void hazard_review(Hazard *hazard, int64_t horizon_ns)
 {
     hazard->least_horizon_s = (float)ns_to_s(horizon_ns);
+    const float share = hazard->agreement / MAX(hazard->boldness, LEAST_SCALE);
+    hazard->trust = MAX(0, MIN((share - NO_TRUST_SHARE) / (FULL_TRUST_SHARE - NO_TRUST_SHARE), 1));
     hazard->far_bin = age_bin_of(horizon_ns);
+    /* Once the rate has risen for the last time, a longer horizon can only lower the mean. */
     float lowest_rate = INFINITY;
     for (int32_t bin = 0; bin < hazard->known_bins; bin++) {
-        const float rate = hazard->ages[bin].scale / hazard->bin_s[bin];
+        const float rate = hazard->plain[bin].scale / hazard->bin_s[bin];
         if (rate > lowest_rate) {
             hazard->far_bin = MAX(hazard->far_bin, bin);
         }

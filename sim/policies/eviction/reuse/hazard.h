@@ -6,7 +6,9 @@
  * that it waited in, so those that have not returned yet bias nothing.
  *
  * Each factor has a confidence, which is the returns that it has been tested on. A rarely seen
- * trait stays near 1, that is, near the whole. Confidence is capped, so old evidence fades. */
+ * trait stays near 1, that is, near the whole. Confidence is capped, so old evidence fades.
+ * Where traits tell nothing they would only add noise, so they count as far as they have proved
+ * better than age alone. */
 #ifndef SIM_POLICIES_EVICTION_REUSE_HAZARD_H
 #define SIM_POLICIES_EVICTION_REUSE_HAZARD_H
 
@@ -51,6 +53,10 @@ typedef struct {
     Factor ages[AGE_BINS];
     Factor traits[TRAIT_COUNT][TRAIT_LEVELS];
     Factor paces[PACE_COUNT][TRAIT_LEVELS];
+    Factor plain[AGE_BINS]; /* the estimate by age alone */
+    /* Each return is forecast both ways before it is learned. agreement / boldness is the share of
+     * the difference that came true, and sets the trust in traits, from 0 to 1. */
+    float agreement, boldness, trust;
     float bin_s[AGE_BINS]; /* widths */
     float most_confidence;
     int32_t known_bins; /* that some prefix has lived through */

@@ -18,6 +18,7 @@ enum {
 struct History {
     Tree tree; /* a mark is the serial number of the stretch that used the node last */
     Ledger ledger;
+    int64_t horizon_ns;
     uint64_t tenants[TENANTS];
     int32_t tenant_count;
     /* How much of its output comes back with a prompt that does. A client may resend the answer,
@@ -216,6 +217,7 @@ void history_review(History *history, int64_t stretches, int64_t horizon_ns)
     for (; ledger->next - ledger->oldest > stretches; ledger->oldest++) {
         marks_forget(&history->tree, ledger_at(ledger, ledger->oldest)->end_node);
     }
+    history->horizon_ns = horizon_ns;
     for (int kind = 0; kind < STRETCH_KINDS; kind++) {
         hazard_review(&ledger->hazards[kind], horizon_ns);
     }
@@ -233,8 +235,9 @@ Worth history_worth(const History *history, int64_t ticket, int32_t end_block)
     }
     Traits traits = stretch->traits;
     traits.levels[TRAIT_LEFT_BEHIND] = stretch->left_behind;
-    const float hits_per_s = hazard_worth(&ledger->hazards[stretch->kind], &traits,
-                                          ledger->now_ns - ledger_released_ns(ledger, stretch));
+    const int64_t age_ns = ledger->now_ns - ledger_released_ns(ledger, stretch);
+    const float hits_per_s =
+        hazard_worth(&ledger->hazards[stretch->kind], &traits, age_ns + history->horizon_ns / 2);
     if (end_block > stretch->prompt_blocks) {
         return (Worth){hits_per_s * history->output_share,
                        MAX(stretch->first_block, stretch->prompt_blocks)};
