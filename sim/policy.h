@@ -165,6 +165,8 @@ typedef struct {
     int32_t queues; /* 0 counts as 1 */
     /* Released empty blocks wait their turn by release order, unless `reuse_empty_blocks_first`. */
     bool queues_empty_blocks;
+    /* Blocks that one request stores in turn may join its last run, unannounced. It is faster. */
+    bool joins_runs;
     /* Required. Asked when a run becomes an idle leaf, and when it is split or wanted as one. */
     KvsimRank (*rank)(void *state, const KvsimRun *run);
     /* The leaf to trim. NULL takes the lowest of the first queue that has any. Lower `*most_blocks`

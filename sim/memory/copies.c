@@ -13,15 +13,18 @@ void copies_init(Copies *copies, Arena *arena, const KvsimEviction *eviction)
         .queue_count = MAX(eviction->queues, 1),
         .eviction = eviction,
     };
-    copies->queues = ARENA_ARRAY(arena, Heap, copies->queue_count);
+    copies->queues = ARENA_ARRAY(arena, Leaves, copies->queue_count);
     tree_init(&copies->tree, arena);
+}
+
+static Copy *copy_of(Leaf *leaf)
+{
+    return leaf != NULL ? OWNER_OF(leaf, Copy, leaf) : NULL;
 }
 
 static void dequeue(Copies *copies, Copy *copy)
 {
-    if (heap_holds(&copy->leaf)) {
-        heap_remove(&copies->queues[copy->queue], &copy->leaf);
-    }
+    leaves_remove(&copies->queues[copy->queue], &copy->leaf);
 }
 
 void copies_rank(Copies *copies, Copy *copy)
@@ -38,14 +41,14 @@ void copies_rank(Copies *copies, Copy *copy)
     }
     copy->keep_blocks = rank.keep_blocks < copy->node->end ? rank.keep_blocks : 0;
     const HeapKey key = {rank.rank, -copy->run.first_block};
-    heap_set(copies->arena, &copies->queues[queue], &copy->leaf, key);
+    leaves_set(copies->arena, &copies->queues[queue], &copy->leaf, key);
 }
 
 int64_t copies_leaf_count(const Copies *copies)
 {
     size_t count = 0;
     for (int32_t queue = 0; queue < copies->queue_count; queue++) {
-        count += copies->queues[queue].count;
+        count += leaves_count(&copies->queues[queue]);
     }
     return (int64_t)count;
 }
@@ -55,9 +58,12 @@ void copies_rank_all(Copies *copies)
     Copy **leaves = arena_resize(copies->arena, NULL, copies_leaf_count(copies), sizeof(Copy *));
     size_t count = 0;
     for (int32_t queue = 0; queue < copies->queue_count; queue++) {
-        const Heap *heap = &copies->queues[queue];
-        for (size_t i = 0; i < heap->count; i++) {
-            leaves[count++] = OWNER_OF(heap->items[i].link, Copy, leaf);
+        const Leaves *queued = &copies->queues[queue];
+        for (Link *link = queued->list.first; link != NULL; link = link->next) {
+            leaves[count++] = copy_of(leaf_in_list(link));
+        }
+        for (size_t i = 0; i < queued->heap.count; i++) {
+            leaves[count++] = copy_of(leaf_in_heap(&queued->heap.items[i]));
         }
     }
     for (size_t i = 0; i < count; i++) {
@@ -66,21 +72,39 @@ void copies_rank_all(Copies *copies)
     arena_free(leaves);
 }
 
-/* After a node has gained or lost a copy or a cached child. */
+/* After a node has gained or lost a copy or a cached child. Among several copies only pins decide
+ * which are leaves, so only one that is or was alone can change, and that is the oldest. */
 static void update_leaves(Copies *copies, const Node *node)
 {
-    for (Copy *copy = node->copies; copy != NULL; copy = copy->newer) {
-        if (copy_is_leaf(copy) != heap_holds(&copy->leaf)) {
-            copies_rank(copies, copy);
-        }
+    Copy *oldest = node->copies;
+    if (oldest != NULL && copy_is_leaf(oldest) != oldest->leaf.queued) {
+        copies_rank(copies, oldest);
     }
+}
+
+static void append_copy(Node *node, Copy *copy)
+{
+    Copy *oldest = node->copies;
+    copy->newer = NULL;
+    if (oldest == NULL) {
+        node->copies = copy->older = copy;
+        return;
+    }
+    copy->older = oldest->older;
+    copy->older->newer = copy;
+    oldest->older = copy;
+}
+
+static void unlink_copy(Node *node, const Copy *copy)
+{
+    (copy->newer != NULL ? copy->newer : node->copies)->older = copy->older;
+    *(copy == node->copies ? &node->copies : &copy->older->newer) = copy->newer;
 }
 
 Copy *copies_lowest(const Copies *copies, int32_t queue)
 {
     const bool known = queue >= 0 && queue < copies->queue_count;
-    const HeapEntry *top = known ? heap_top(&copies->queues[queue]) : NULL;
-    return top != NULL ? OWNER_OF(top->link, Copy, leaf) : NULL;
+    return known ? copy_of(leaves_lowest(&copies->queues[queue])) : NULL;
 }
 
 static Copy *next_leaf(Copies *copies, int64_t *most_blocks)
@@ -89,15 +113,15 @@ static Copy *next_leaf(Copies *copies, int64_t *most_blocks)
         int64_t limit = *most_blocks;
         Copy *chosen = (Copy *)copies->eviction->choose(copies->state, &limit);
         *most_blocks = MAX(1, MIN(limit, *most_blocks));
-        if (chosen != NULL && heap_holds(&chosen->leaf)) {
+        if (chosen != NULL && chosen->leaf.queued) {
             return chosen;
         }
     }
-    const Heap *queue = copies->queues;
-    while (queue->count == 0) {
-        queue++;
+    Leaf *lowest = NULL;
+    for (const Leaves *queue = copies->queues; lowest == NULL; queue++) {
+        lowest = leaves_lowest(queue);
     }
-    return OWNER_OF(queue->items[0].link, Copy, leaf);
+    return copy_of(lowest);
 }
 
 Copy *copies_choose(Copies *copies, int64_t *most_blocks)
@@ -117,6 +141,12 @@ static void fit_to_node(Copy *copy, Node *node)
     copy->run.notes = copy + 1;
 }
 
+void copies_resize(Copy *copy, int32_t end_block)
+{
+    copy->node->end = copy->run.prefix.blocks = end_block;
+    copy->run.blocks = end_block - copy->run.first_block;
+}
+
 Copy *copies_add(Copies *copies, Node *node)
 {
     Copy *copy = slab_take(&copies->slab);
@@ -125,11 +155,7 @@ Copy *copies_add(Copies *copies, Node *node)
         memset(copy + 1, 0, copies->eviction->run_bytes);
     }
     fit_to_node(copy, node);
-    Copy **link = &node->copies;
-    while (*link != NULL) {
-        link = &(*link)->newer;
-    }
-    *link = copy;
+    append_copy(node, copy);
     if (copy != node->copies) {
         update_leaves(copies, node);
     } else if (node->parent->stored_children++ == 0) {
@@ -141,33 +167,28 @@ Copy *copies_add(Copies *copies, Node *node)
 Node *copies_split(Copies *copies, Node *node, int32_t block)
 {
     Node *parent = tree_split(&copies->tree, node, block);
-    Copy **link = &parent->copies;
     for (Copy *lower = node->copies; lower != NULL; lower = lower->newer) {
         Copy *upper = memcpy(slab_take(&copies->slab), lower, copies->slab.item_bytes);
-        upper->newer = NULL;
-        upper->leaf = (HeapLink){0};
+        upper->leaf = (Leaf){0};
         lower->above = upper;
         fit_to_node(upper, parent);
         fit_to_node(lower, node);
-        *link = upper;
-        link = &upper->newer;
+        append_copy(parent, upper);
         if (copies->eviction->split != NULL) {
             copies->eviction->split(copies->state, &upper->run, &lower->run);
         }
         copies_rank(copies, lower);
     }
-    update_leaves(copies, parent);
+    for (Copy *upper = parent->copies; upper != NULL; upper = upper->newer) {
+        copies_rank(copies, upper);
+    }
     return parent;
 }
 
 static void remove_copy(Copies *copies, Copy *copy)
 {
     Node *node = copy->node;
-    Copy **link = &node->copies;
-    while (*link != copy) {
-        link = &(*link)->newer;
-    }
-    *link = copy->newer;
+    unlink_copy(node, copy);
     dequeue(copies, copy);
     slab_give(&copies->slab, copy);
     if (node->copies != NULL) {
@@ -184,8 +205,7 @@ void copies_trim(Copies *copies, Copy *leaf, int32_t blocks)
 {
     Node *node = leaf->node;
     const bool partly = blocks < leaf->run.blocks;
-    const bool node_can_shrink =
-        node->copies->newer == NULL && node->children == 0 && node->wanted == 0;
+    const bool node_can_shrink = copy_can_resize(leaf);
     if (partly && !node_can_shrink) {
         copies_split(copies, node, node->end - blocks);
     }
@@ -193,8 +213,7 @@ void copies_trim(Copies *copies, Copy *leaf, int32_t blocks)
         copies->eviction->evicted(copies->state, &leaf->run, blocks);
     }
     if (partly && node_can_shrink) {
-        node->end -= blocks;
-        fit_to_node(leaf, node);
+        copies_resize(leaf, node->end - blocks);
         if (node->end == leaf->keep_blocks) {
             copies_rank(copies, leaf);
         }

@@ -7,27 +7,28 @@
 #ifndef SIM_MEMORY_COPIES_H
 #define SIM_MEMORY_COPIES_H
 
-#include "sim/base/heap.h"
+#include "sim/memory/leaves.h"
 #include "sim/memory/tree.h"
 #include "sim/policy.h"
 
 typedef struct Copy {
     KvsimRun run; /* first, so that a run is its copy */
     Node *node;
-    struct Copy *newer;
+    struct Copy *newer; /* NULL for the newest */
+    struct Copy *older; /* the oldest points to the newest */
     struct Copy *above; /* what it was last split from; good for those who pinned it before that */
     int64_t ready_ns;   /* when a transfer has filled it */
     int32_t pins;
     int32_t queue;
     int32_t keep_blocks; /* of its rank */
-    HeapLink leaf;
+    Leaf leaf;
 } Copy;
 
 typedef struct {
     Arena *arena;
     Tree tree;
     Slab slab;
-    Heap *queues;
+    Leaves *queues;
     int32_t queue_count;
     const KvsimEviction *eviction;
     void *state; /* the eviction part's */
@@ -37,6 +38,8 @@ void copies_init(Copies *copies, Arena *arena, const KvsimEviction *eviction);
 
 /* Adds the newest copy of a node, pinned once. */
 NEVER_NULL Copy *copies_add(Copies *copies, Node *node);
+/* Moves the end of a copy and its node, if copy_can_resize(). */
+void copies_resize(Copy *copy, int32_t end_block);
 /* Splits a node and its copies, and returns the new parent. */
 NEVER_NULL Node *copies_split(Copies *copies, Node *node, int32_t block);
 /* Removes the last blocks of a leaf. */
@@ -50,6 +53,12 @@ Copy *copies_lowest(const Copies *copies, int32_t queue);
 /* The leaf that the eviction part gives up next. Lowers `*most_blocks` to what may be trimmed from
  * it before choosing again. There must be an idle copy. */
 NEVER_NULL Copy *copies_choose(Copies *copies, int64_t *most_blocks);
+
+static inline bool copy_can_resize(const Copy *copy)
+{
+    const Node *node = copy->node;
+    return node->copies->newer == NULL && node->children == 0 && node->wanted == 0;
+}
 
 static inline bool copy_is_leaf(const Copy *copy)
 {

@@ -73,7 +73,7 @@ static void find_owed_blocks(Pool *pool)
     }
 }
 
-void pool_settle(Pool *pool)
+void pool_catch_up(Pool *pool)
 {
     const int64_t idle_before = pool->idle_blocks;
     if (pool->owed_blocks > 0) {
@@ -145,10 +145,27 @@ void pool_pin(Pool *pool, Holding *holding, Path *path, int32_t blocks, const Kv
     }
 }
 
+/* Adds the blocks to the holder's deepest run, if nobody else has a part in it or could tell. */
+static bool lengthen(Pool *pool, Holding *holding, const Path *path, int32_t end_block,
+                     int64_t ready_ns)
+{
+    Copy *copy = holding->deepest != NULL ? holding->deepest->copy : NULL;
+    if (copy == NULL || !pool->copies.eviction->joins_runs || copy->run.hits > 0 ||
+        copy->node->path != path || copy->ready_ns != ready_ns || !copy_can_resize(copy)) {
+        return false;
+    }
+    holding->blocks = MAX(holding->blocks, end_block);
+    copies_resize(copy, holding->blocks);
+    return true;
+}
+
 void pool_store(Pool *pool, Holding *holding, Path *path, int32_t end_block, int64_t ready_ns,
                 const KvsimJob *job)
 {
     pool_settle(pool);
+    if (lengthen(pool, holding, path, end_block, ready_ns)) {
+        return;
+    }
     Copies *copies = &pool->copies;
     Node *start = holding->deepest != NULL ? holding->deepest->copy->node : &copies->tree.root;
     Walk walk = tree_walk_from(start, path);
@@ -287,7 +304,7 @@ static bool audit_node(const Node *node, KvsimError *error)
         return FAIL(error, "a cached block has lost the block before it");
     }
     for (const Copy *copy = node->copies; copy != NULL; copy = copy->newer) {
-        if (copy_is_leaf(copy) != heap_holds(&copy->leaf)) {
+        if (copy_is_leaf(copy) != copy->leaf.queued) {
             return FAIL(error, "the eviction queues do not hold exactly the idle leaves");
         }
     }

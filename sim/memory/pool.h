@@ -59,8 +59,15 @@ static inline void pool_take(Pool *pool, int64_t blocks)
     pool->owed_blocks += blocks;
 }
 
+void pool_catch_up(Pool *pool);
+
 /* Makes the evictions that are owed. Every function below starts with it. */
-void pool_settle(Pool *pool);
+static inline void pool_settle(Pool *pool)
+{
+    if (pool->owed_blocks > 0 || *pool->now_ns > pool->settled_ns) {
+        pool_catch_up(pool);
+    }
+}
 
 /* The longest cached start of the path, up to `limit`, that is filled by `ready_by_ns`. */
 Match pool_match(Pool *pool, Path *path, int32_t limit, int64_t ready_by_ns);

@@ -70,5 +70,7 @@ const KvsimPart eviction_belady = {
     .sees_future = true,
     .create = create,
     .notify = notify,
-    .eviction = &(const KvsimEviction){.queues = QUEUES, .rank = rank, .released = released},
+    .eviction =
+        &(const KvsimEviction){
+            .queues = QUEUES, .joins_runs = true, .rank = rank, .released = released},
 };

@@ -17,5 +17,5 @@ const KvsimPart eviction_lfu = {
     .name = "lfu",
     .summary = "fewest hits first, then least recently released",
     .decision = KVSIM_EVICTION,
-    .eviction = &(const KvsimEviction){.rank = rank},
+    .eviction = &(const KvsimEviction){.joins_runs = true, .rank = rank},
 };

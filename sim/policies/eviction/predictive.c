@@ -15,7 +15,7 @@ enum {
 enum {
     /* Worth moves with age, so all leaves are ranked again in rounds, this many in the time that it
      * takes to release as many new ones. */
-    ROUNDS_PER_TURNOVER = 4,
+    ROUNDS_PER_TURNOVER = 8,
     ROUNDS_AVERAGED = 8,
     /* To judge an age, the history must reach well past what is cached. */
     STRETCHES_PER_LEAF = 8,
@@ -196,7 +196,9 @@ const KvsimPart eviction_predictive = {
     .parameters = PARAMETERS,
     .create = create,
     .notify = notify,
-    .eviction =
-        &(const KvsimEviction){
-            .run_bytes = sizeof(RunNotes), .queues = QUEUES, .rank = rank, .released = released},
+    .eviction = &(const KvsimEviction){.run_bytes = sizeof(RunNotes),
+                                       .queues = QUEUES,
+                                       .joins_runs = true,
+                                       .rank = rank,
+                                       .released = released},
 };

@@ -60,7 +60,9 @@ const KvsimPart eviction_tlru = {
     .decision = KVSIM_EVICTION,
     .parameters = PARAMETERS,
     .create = create,
-    .eviction =
-        &(const KvsimEviction){
-            .run_bytes = sizeof(int32_t), .queues = QUEUES, .rank = rank, .released = released},
+    .eviction = &(const KvsimEviction){.run_bytes = sizeof(int32_t),
+                                       .queues = QUEUES,
+                                       .joins_runs = true,
+                                       .rank = rank,
+                                       .released = released},
 };

@@ -26,8 +26,8 @@ void history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t no
 int64_t history_release(History *history, KvsimPrefix held, uint64_t user, const KvsimJob *job,
                         int64_t now_ns);
 
-/* Forgets all but the latest stretches. Worth is from now on reckoned over at least `horizon_ns`.
- */
+/* Forgets all but the latest stretches. A worth will be acted on for `horizon_ns`, so it is
+ * reckoned over at least that long, and from half way through it. */
 void history_review(History *history, int64_t stretches, int64_t horizon_ns);
 
 /* Expected hits per block-second for the blocks from `first_block` up to some end. */
