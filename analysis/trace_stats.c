@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "scenarios/traffic.h"
 #include "sim/base/text.h"
@@ -232,6 +233,25 @@ static int by_value(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+/* The file's own labels, such as its models, with each field's values together. */
+static void add_labels(const Stats *stats, cJSON *cohorts)
+{
+    const TraceCohort *labels = stats->file->cohorts.items;
+    const size_t count = stats->file->cohorts.count;
+    bool *added = ARENA_ARRAY(stats->arena, bool, count);
+    for (size_t first = 0; first < count; first++) {
+        for (size_t i = first; i < count; i++) {
+            const TraceCohort *label = &labels[i];
+            if (!added[i] && strcmp(label->field, labels[first].field) == 0) {
+                added[i] = true;
+                add_cohort(
+                    stats, cohorts, label->field, label->value,
+                    &(Tally){0, label->requests, label->prompt_tokens, label->output_tokens});
+            }
+        }
+    }
+}
+
 static void add_cohorts(Stats *stats, cJSON *result)
 {
     static const char *const fields[BY_COUNT] = {"priority", "adapter", "replica"};
@@ -239,10 +259,8 @@ static void add_cohorts(Stats *stats, cJSON *result)
     for (size_t i = 0; i < COUNT_OF(length_bands); i++) {
         add_cohort(stats, cohorts, "prompt_tokens", length_bands[i].name, &stats->bands[i]);
     }
-    for (size_t i = 0; stats->file != NULL && i < stats->file->cohorts.count; i++) {
-        const TraceCohort *label = &stats->file->cohorts.items[i];
-        add_cohort(stats, cohorts, label->field, label->value,
-                   &(Tally){0, label->requests, label->prompt_tokens, label->output_tokens});
+    if (stats->file != NULL) {
+        add_labels(stats, cohorts);
     }
     for (CohortField field = BY_PRIORITY; field < BY_COUNT; field++) {
         Cohorts *group = &stats->cohorts[field];

@@ -119,7 +119,8 @@ static bool apply_arrivals(Arena *arena, const Scenario *scenario, cJSON *docume
     const bool closed = scenario_has(scenario, "clients");
     if (!closed && !arrivals_are_named(scenario)) {
         return arrivals != NULL || member_of(document, "tenants") != NULL ||
-               FAIL(error, "the workload has no \"arrivals\": add them, --rate or --clients");
+               FAIL(error, "nothing says when requests arrive: give --rate PER_S or --clients N, "
+                           "or add \"arrivals\" to a workload file");
     }
     if (some_tenant_has(document, "arrivals")) {
         return FAIL(error,

@@ -20,12 +20,12 @@ static void render_counts(Page *page, const cJSON *result)
 {
     static const struct {
         const char *key, *words;
-    } asides[] = {{"failed", "failed, and are not replayed"},
-                  {"rate_limited", "of those were rate-limited: unserved demand"},
-                  {"warmup", "are warm-up"},
-                  {"out_of_order", "were out of order"},
-                  {"bad_rows", "more were bad, and skipped"},
-                  {"filtered", "more were left out by --where"}};
+    } asides[] = {{"failed", "failed (not replayed)"},
+                  {"rate_limited", "of those rate-limited (unserved demand)"},
+                  {"warmup", "in the warm-up"},
+                  {"out_of_order", "out of order"},
+                  {"bad_rows", "more skipped as bad"},
+                  {"filtered", "more left out by --where"}};
     Arena *arena = page->arena;
     Text line = {.arena = arena};
     text_add(&line, "%s", show_count(arena, figure(result, "requests")));

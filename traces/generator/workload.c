@@ -8,7 +8,7 @@
 
 enum {
     MOST_TENANTS = 256,
-    MOST_CHOICES = 10000000, /* system prompts and adapters, over all tenants */
+    MOST_CHOICES = 10000000, /* of system prompts, and of adapters */
     MOST_LENGTH_ROWS = 1000000,
     MOST_TURNS = 100000
 };
@@ -19,7 +19,7 @@ enum {
 
 typedef struct {
     Workload *workload;
-    uint64_t choices; /* ids handed out so far */
+    uint64_t system_prompts, adapters; /* ids handed out so far */
 } Reading;
 
 static const Preset presets[] = {
@@ -91,7 +91,7 @@ static bool read_lengths(Key object, Tenant *tenant)
            read_tokens(object, "output_tokens", &tenant->output_tokens);
 }
 
-static bool read_choices(Reading *reading, Key key, Choices *choices)
+static bool read_choices(Key key, uint64_t *handed_out, Choices *choices)
 {
     int64_t count = 1;
     double exponent = 1;
@@ -99,10 +99,10 @@ static bool read_choices(Reading *reading, Key key, Choices *choices)
         !key_number(key, "zipf", 0, 10, &exponent)) {
         return false;
     }
-    const uint64_t first_id = reading->choices + 1;
-    reading->choices += (uint64_t)count;
-    if (reading->choices > MOST_CHOICES) {
-        return KEY_FAIL(key, "a workload has at most %d system prompts and adapters", MOST_CHOICES);
+    const uint64_t first_id = *handed_out + 1;
+    *handed_out += (uint64_t)count;
+    if (*handed_out > MOST_CHOICES) {
+        return KEY_FAIL(key, "a workload has at most %d of these, over all tenants", MOST_CHOICES);
     }
     *choices = (Choices){weights_zipf(key.arena, (size_t)count, exponent), first_id};
     return true;
@@ -119,15 +119,15 @@ static bool read_adapters(Reading *reading, Key object, Tenant *tenant)
         tenant->adapters = (Choices){{.count = 1}, trace_name_id(name, strlen(name))};
         return several.json == NULL || KEY_FAIL(several, "cannot go with \"adapter\"");
     }
-    return several.json == NULL ||
-           (key_object(several, "count zipf") && read_choices(reading, several, &tenant->adapters));
+    return several.json == NULL || (key_object(several, "count zipf") &&
+                                    read_choices(several, &reading->adapters, &tenant->adapters));
 }
 
 static bool read_system_prompts(Reading *reading, Key key, Tenant *tenant)
 {
     return key_object(key, "count zipf tokens") && key_needs(key, "tokens") &&
            read_tokens(key, "tokens", &tenant->system_tokens) &&
-           read_choices(reading, key, &tenant->system_prompts);
+           read_choices(key, &reading->system_prompts, &tenant->system_prompts);
 }
 
 static bool read_conversation(Key key, Tenant *tenant)

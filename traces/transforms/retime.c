@@ -112,9 +112,10 @@ static bool deal(Dealer *dealer, KvsimError *error)
     Heap by_work = {0};
     Map client_of_session = {0};
     Client *client = dealer->clients;
-    for (int64_t i = 0; i < dealer->client_count; i++) {
-        heap_set(dealer->arena, &by_work, &dealer->clients[i].link, (HeapKey){0, i});
-    }
+    int64_t count = 0;
+    do {
+        heap_set(dealer->arena, &by_work, &dealer->clients[count].link, (HeapKey){0, count});
+    } while (++count < dealer->client_count);
     KvsimRequest request;
     KvsimNext next;
     while ((next = source_next(&dealer->input, &request, error)) == KVSIM_NEXT_REQUEST) {

@@ -58,7 +58,7 @@ Reuse reuse_assumed(double hit_rate)
 {
     return (Reuse){
         .hit_rate = hit_rate,
-        .gap_s = {.kind = DISTRIBUTION_LOGNORMAL, .scale = 60, .shape = 1, .most = 3600}};
+        .gap_s = {.kind = DISTRIBUTION_LOGNORMAL, .scale = 120, .shape = 1, .most = 3600}};
 }
 
 /* ---- Shelves ---- */
