@@ -65,11 +65,12 @@ void offload_write(Replica *replica, Job *job)
     for (int32_t level = 0; level < level_count(replica); level++) {
         Tier *tier = replica->tiers[level];
         Holding *pinned = &job->offloaded->pinned[level];
-        if (pinned->blocks == 0) {
+        /* Others may have written more of a shared prefix since the job last looked. */
+        if (pinned->blocks == 0 || pinned->blocks < path_shared_blocks(job->path)) {
             tier_pin(tier, pinned, job->path, job->holding.blocks, &job->view);
         }
         const int32_t end_block = MIN(blocks_to_write(replica, tier, job), job->holding.blocks);
-        tier_write(tier, pinned, job->path, end_block, &job->view);
+        tier_write(tier, pinned, job->path, end_block, !job->view.running, &job->view);
     }
 }
 

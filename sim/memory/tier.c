@@ -78,7 +78,16 @@ int64_t tier_read(Tier *tier, int64_t blocks)
 void tier_pin(Tier *tier, Holding *holding, Path *path, int32_t limit, const KvsimJob *job)
 {
     Pool *pool = up_to_date_pool(tier);
-    pool_pin(pool, holding, path, pool_match(pool, path, limit, KVSIM_NEVER).blocks, job);
+    const int32_t found = pool_match(pool, path, limit, KVSIM_NEVER).blocks;
+    if (found <= holding->blocks) {
+        return;
+    }
+    Holding shorter = *holding;
+    *holding = (Holding){0};
+    pool_pin(pool, holding, path, found, job);
+    if (shorter.blocks > 0) {
+        pool_release(pool, &shorter, 0, job);
+    }
 }
 
 int64_t tier_used_blocks(const Tier *tier)
@@ -96,7 +105,8 @@ static int64_t take_and_write(Tier *tier, int64_t blocks)
                          true);
 }
 
-int64_t tier_write(Tier *tier, Holding *holding, Path *path, int32_t end_block, const KvsimJob *job)
+int64_t tier_write(Tier *tier, Holding *holding, Path *path, int32_t end_block, bool last_try,
+                   const KvsimJob *job)
 {
     Pool *pool = up_to_date_pool(tier);
     const int32_t blocks = (int32_t)MIN(end_block - holding->blocks, pool->free_blocks);
@@ -104,7 +114,7 @@ int64_t tier_write(Tier *tier, Holding *holding, Path *path, int32_t end_block, 
         return 0;
     }
     if (tier->link.free_at_ns - now_at(tier) > LONGEST_WRITE_BACKLOG_NS) {
-        tier->tally.dropped_blocks += blocks;
+        tier->tally.dropped_blocks += last_try ? blocks : 0;
         return 0;
     }
     const int64_t done_ns = take_and_write(tier, blocks);
@@ -121,7 +131,7 @@ int64_t tier_write_back(Tier *tier, Path *path, int32_t end_block)
     }
     Holding holding = {0};
     pool_pin(pool, &holding, path, found, NULL);
-    const int64_t done_ns = tier_write(tier, &holding, path, end_block, NULL);
+    const int64_t done_ns = tier_write(tier, &holding, path, end_block, true, NULL);
     pool_release(pool, &holding, 0, NULL);
     return done_ns;
 }

@@ -47,11 +47,11 @@ double tier_read_estimate_ns(const Tier *tier, int64_t blocks);
 /* Returns when the blocks have arrived. */
 int64_t tier_read(Tier *tier, int64_t blocks);
 
-/* Pins as many of the first `limit` blocks as are there. `holding` is empty. */
+/* Pins as many of the first `limit` blocks as are there, unless it holds them already. */
 void tier_pin(Tier *tier, Holding *holding, Path *path, int32_t limit, const KvsimJob *job);
 /* Writes on from the holding's end to `end_block`, as far as there is room. Returns when the write
- * is complete, or 0 if nothing is written. */
-int64_t tier_write(Tier *tier, Holding *holding, Path *path, int32_t end_block,
+ * is complete, or 0 if nothing is written. Only a last try counts blocks as dropped. */
+int64_t tier_write(Tier *tier, Holding *holding, Path *path, int32_t end_block, bool last_try,
                    const KvsimJob *job);
 /* Writes whatever it lacks of the path's first blocks, and returns as tier_write() does. */
 int64_t tier_write_back(Tier *tier, Path *path, int32_t end_block);

@@ -126,6 +126,35 @@ static void iops_limit_a_link_whose_bandwidth_would_not(void **state)
     assert_served(trial_replay(*state, &trial).outcomes[2], 202, 202, 0, 8);
 }
 
+/* A block takes 8 s to write, so the link is busy with abc from 13 s to 37 s. */
+static Trial backlogged_trial(Arena *arena)
+{
+    Trial trial = tiered_trial(30, 30, KVSIM_WRITE_THROUGH);
+    trial.config.tiers[0].iops = 0.125;
+    add_prompts(arena, &trial, "abc");
+    return trial;
+}
+
+static void write_is_dropped_only_if_the_link_is_still_behind_when_its_request_ends(void **state)
+{
+    Trial trial = backlogged_trial(*state);
+    trial_add_named(*state, &trial, 13, 9, 1, "xy");
+    assert_int_equal(trial_replay(*state, &trial).result->tiers[0].dropped_blocks, 2);
+    trial.requests[1].output_tokens = 20; /* it ends at 41 s, with seven full blocks */
+    const KvsimTierResult *tier = trial_replay(*state, &trial).result->tiers;
+    assert_int_equal(tier->dropped_blocks, 0);
+    assert_int_equal(tier->peak_blocks, 3 + 7);
+}
+
+static void late_write_leaves_out_what_another_request_wrote_meanwhile(void **state)
+{
+    Trial trial = backlogged_trial(*state);
+    trial_add_named(*state, &trial, 13, 13, 60, "axy");
+    trial_add_named(*state, &trial, 40, 13, 1, "axy");
+    /* abc, xy, and the 15 further blocks that the second request's 72 tokens fill. */
+    assert_int_equal(trial_replay(*state, &trial).result->tiers[0].peak_blocks, 3 + 2 + 15);
+}
+
 static void load_holds_up_no_other_request(void **state)
 {
     Trial trial = tiered_trial(4, 10, KVSIM_WRITE_THROUGH);
@@ -244,6 +273,8 @@ int main(void)
         ARENA_TEST(each_level_supplies_only_what_those_above_lack),
         ARENA_TEST(hit_is_recomputed_when_that_is_quicker),
         ARENA_TEST(iops_limit_a_link_whose_bandwidth_would_not),
+        ARENA_TEST(write_is_dropped_only_if_the_link_is_still_behind_when_its_request_ends),
+        ARENA_TEST(late_write_leaves_out_what_another_request_wrote_meanwhile),
         ARENA_TEST(load_holds_up_no_other_request),
         ARENA_TEST(requests_that_need_the_same_blocks_share_one_load),
         ARENA_TEST(only_a_fleet_wide_tier_serves_another_replica),

@@ -47,10 +47,7 @@ static const char *fault_in_level(const KvsimConfig *config, const Replay *repla
         const KvsimSample *sample = &replay->samples.items[i];
         const KvsimSample *before = sample - 1;
         const int64_t bytes = moved_bytes(sample, level) - moved_bytes(before, level);
-        const bool rebuilding = tier->rebuild_ns > 0 && before->time_ns >= tier->fail_ns &&
-                                sample->time_ns <= tier->fail_ns + tier->rebuild_ns;
-        const double most_bytes = bytes_per_s * ns_to_s(sample->time_ns - before->time_ns) *
-                                  (rebuilding ? tier->rebuild_bandwidth_share : 1);
+        const double most_bytes = bytes_per_s * ns_to_s(sample->time_ns - before->time_ns);
         REQUIRE(sample->tier_used_bytes[level] * copies <= links * tier->capacity_bytes);
         /* A block counts when its last byte is over. */
         REQUIRE(bytes >= 0 && (double)bytes <= (double)links * (most_bytes + (double)block_bytes));
