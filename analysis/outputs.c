@@ -27,6 +27,7 @@ typedef struct Output {
 struct Outputs {
     Arena *arena;
     Output *_Atomic first;
+    const char *superseded; /* may be NULL */
 };
 
 Outputs *outputs_create(Arena *arena)
@@ -194,6 +195,11 @@ static bool close_stream(Output *output, KvsimError *error)
     return (fclose(stream) == 0 && !failed_before) || fail_to_write(output, error);
 }
 
+void outputs_remove_on_commit(Outputs *outputs, const char *path)
+{
+    outputs->superseded = path;
+}
+
 bool outputs_commit(Outputs *outputs, KvsimError *error)
 {
     for (Output *output = outputs->first; output != NULL; output = output->next) {
@@ -206,6 +212,9 @@ bool outputs_commit(Outputs *outputs, KvsimError *error)
             return fail_to_write(output, error);
         }
         output->temporary = NULL;
+    }
+    if (outputs->superseded != NULL) {
+        unlink(outputs->superseded);
     }
     return true;
 }

@@ -21,6 +21,9 @@ bool outputs_check(const Outputs *outputs, FILE *stream, KvsimError *error);
 /* Whether one of them is standard output, which then has no room for a table. */
 bool outputs_use_standard_output(const Outputs *outputs);
 
+/* Removes a file of work in progress once every output is in its place. */
+void outputs_remove_on_commit(Outputs *outputs, const char *path);
+
 bool outputs_commit(Outputs *outputs, KvsimError *error);
 /* Removes the temporary files. Safe in a signal handler. */
 void outputs_abandon(const Outputs *outputs);

@@ -1,7 +1,8 @@
 #include "analysis/run.h"
 
 #include "analysis/outputs.h"
-#include "analysis/replay.h"
+#include "analysis/provenance.h"
+#include "analysis/repeats.h"
 #include "analysis/report/requests_csv.h"
 #include "analysis/report/run.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     Outputs *outputs;
     FILE *requests; /* NULL without --requests */
     const KvsimResult **results;
+    Repeats repeats;
 } Runs;
 
 static bool run_policy(void *context, const Job *job, KvsimError *error)
@@ -31,12 +33,22 @@ static bool run_policy(void *context, const Job *job, KvsimError *error)
     return replay_run(job->arena, &replay, &runs->results[job->index], error);
 }
 
+static bool run_or_repeat(void *context, const Job *job, KvsimError *error)
+{
+    const Runs *runs = context;
+    const size_t policies = runs->plan.policies.count;
+    return job->index < policies ? run_policy(context, job, error)
+                                 : repeats_replay(&runs->repeats, job->index % policies,
+                                                  job->index / policies, job, error);
+}
+
 /* The policies take turns at the file of requests. */
 static int64_t threads_for(const Runs *runs)
 {
     const Plan *plan = &runs->plan;
     const int64_t asked = scenario_integer(plan->scenario, "jobs");
-    const bool is_short = traffic_facts(plan->traffic)->expected_requests < REQUESTS_WORTH_THREADS;
+    const bool is_short = runs->repeats.count == 1 &&
+                          traffic_facts(plan->traffic)->expected_requests < REQUESTS_WORTH_THREADS;
     return runs->requests != NULL || (asked == 0 && is_short) ? 1 : asked;
 }
 
@@ -55,6 +67,7 @@ static cJSON *result_of(Arena *arena, Runs *runs)
     Plan *plan = &runs->plan;
     cJSON *result = result_create(arena, "run", plan->scenario);
     plan_describe(arena, plan, result);
+    provenance_add_files(arena, plan->scenario, result);
     cJSON *array = json_add_array(arena, result, "runs");
     for (size_t i = 0; i < plan->policies.count; i++) {
         const Replay replay = {.plan = plan, .policy = plan->policies.items[i]};
@@ -65,6 +78,7 @@ static cJSON *result_of(Arena *arena, Runs *runs)
     if (overload != NULL) {
         notes_warn(&plan->notes, "%s", overload);
     }
+    repeats_to_json(arena, &runs->repeats, result, &plan->notes);
     notes_to_json(arena, &plan->notes, result);
     return result;
 }
@@ -73,6 +87,7 @@ bool run_study(const Study *study, cJSON **result, KvsimError *error)
 {
     Arena *arena = study->arena;
     Runs runs = {.outputs = study->outputs};
+    repeats_settle_jitter(study->scenario);
     if (!plan_build(arena, study->scenario, NULL, &runs.plan, error)) {
         return false;
     }
@@ -81,10 +96,11 @@ bool run_study(const Study *study, cJSON **result, KvsimError *error)
         return false;
     }
     runs.results = ARENA_ARRAY(arena, const KvsimResult *, runs.plan.policies.count);
-    const Jobs jobs = {.count = runs.plan.policies.count,
+    runs.repeats = repeats_create(arena, &runs.plan);
+    const Jobs jobs = {.count = runs.plan.policies.count * runs.repeats.count,
                        .threads = threads_for(&runs),
                        .context = &runs,
-                       .work = run_policy,
+                       .work = run_or_repeat,
                        .progress = study->progress};
     if (!jobs_run(arena, &jobs, error)) {
         return false;

@@ -1,0 +1,49 @@
+#include "analysis/provenance.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "scenarios/files.h"
+#include "sim/base/hash.h"
+
+bool provenance_names_traffic(const char *key)
+{
+    return words_include("trace preset workload like lengths_from mix", ' ', key);
+}
+
+uint64_t provenance_file_checksum(Arena *arena, const char *path)
+{
+    Arena *scratch = arena_child(arena);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        path = path_join(scratch, path, "config.json");
+    }
+    Text content = {.arena = scratch};
+    const bool is_read = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                         file_read(scratch, path, &content, &(KvsimError){0});
+    const uint64_t checksum = is_read ? hash_text(text_string(&content), content.length) : 0;
+    arena_destroy(scratch);
+    return checksum;
+}
+
+void provenance_add_files(Arena *arena, const Scenario *scenario, cJSON *result)
+{
+    const OptionRows *rows = scenario_rows(scenario);
+    cJSON *files = NULL;
+    for (size_t i = 0; i < rows->count; i++) {
+        const Option *option = rows->items[i].option;
+        if ((option->type != OPTION_PATH && option->type != OPTION_NAME_OR_PATH) ||
+            (option->flags & (OPTION_NO_ECHO | OPTION_REPEATABLE)) != 0) {
+            continue;
+        }
+        const char *key = option_key(arena, option);
+        const char *path = scenario_text(scenario, option->name);
+        const uint64_t checksum = path != NULL && path[0] == '/' && !provenance_names_traffic(key)
+                                      ? provenance_file_checksum(arena, path)
+                                      : 0;
+        if (checksum != 0) {
+            files = files != NULL ? files : json_add_object(arena, result, "files");
+            json_add_string(arena, files, key, text_format(arena, "%016" PRIx64, checksum));
+        }
+    }
+}

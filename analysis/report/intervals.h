@@ -1,0 +1,10 @@
+/* The confidence intervals of a repeated run, as text. */
+#ifndef ANALYSIS_REPORT_INTERVALS_H
+#define ANALYSIS_REPORT_INTERVALS_H
+
+#include "analysis/report/page.h"
+
+/* Adds nothing to a result that was not repeated. */
+void render_intervals(Page *page, const cJSON *result);
+
+#endif
