@@ -5,10 +5,9 @@
 #include "sim/base/numbers.h"
 #include "traces/trace.h"
 
-/* After this many shortened turns a conversation's outputs go unnamed, which bounds its segments.
- */
 enum {
-    MAX_FORKS = 64
+    MAX_FORKS = 64, /* then a conversation's outputs go unnamed, which bounds its segments */
+    SWEEP_CONVERSATIONS = 1 << 15
 };
 
 /* A conversation's last turn: `base`, and then the segment `id`. */
@@ -19,7 +18,9 @@ typedef struct {
     int32_t base_count, hash_id_count;
     int32_t prompt_tokens, named_tokens;
     int32_t forks;
-    bool prefixed; /* `base` starts with a named prefix */
+    bool recent;    /* it has had a turn since the last sweep */
+    bool derivable; /* its next turn, if that extends it, has the same segments as a first turn */
+    bool prefixed;  /* `base` starts with a named prefix */
 } Conversation;
 
 uint64_t trace_session_segment_id(uint64_t session)
@@ -160,14 +161,49 @@ static void keep_hash_ids(Identity *identity, Conversation *conversation, const 
     conversation->hash_id_count = (int32_t)count;
 }
 
-static bool add_turn(Identity *identity, const Row *row, KvsimRequest *request, KvsimError *error)
+/* Forgets the derivable conversations that have been quiet since the last sweep, so that memory
+ * does not follow a long trace. All that is lost is the chance to see that their next turn is
+ * shorter. */
+static void sweep(Identity *identity)
 {
-    MapValue *slot = map_put(identity->arena, &identity->conversations, row->session);
-    const bool first = slot->pointer == NULL || row->restarts;
+    const Map old = identity->conversations;
+    size_t lasting = 0;
+    identity->conversations = (Map){0};
+    for (size_t i = 0; i < old.capacity; i++) {
+        Conversation *conversation = old.slots[i].used ? old.slots[i].value.pointer : NULL;
+        if (conversation != NULL && (conversation->recent || !conversation->derivable)) {
+            map_put(identity->arena, &identity->conversations, old.slots[i].key)->pointer =
+                conversation;
+            conversation->recent = false;
+            lasting += !conversation->derivable;
+        } else if (conversation != NULL) {
+            arena_free(conversation->base);
+            arena_free(conversation->hash_ids);
+            arena_free(conversation);
+        }
+    }
+    arena_free(old.slots);
+    identity->swept_count = identity->conversations.count + lasting;
+}
+
+static Conversation *find_conversation(Identity *identity, uint64_t session)
+{
+    if (identity->conversations.count >= identity->swept_count + SWEEP_CONVERSATIONS) {
+        sweep(identity);
+    }
+    MapValue *slot = map_put(identity->arena, &identity->conversations, session);
     if (slot->pointer == NULL) {
         slot->pointer = ARENA_NEW(identity->arena, Conversation);
     }
-    Conversation *turn = slot->pointer;
+    Conversation *conversation = slot->pointer;
+    conversation->recent = true;
+    return conversation;
+}
+
+static bool add_turn(Identity *identity, const Row *row, KvsimRequest *request, KvsimError *error)
+{
+    Conversation *turn = find_conversation(identity, row->session);
+    const bool first = turn->id == 0 || row->restarts;
     request->prompt_tokens += identity->rules.increments && !first ? turn->named_tokens : 0;
     if (request->prompt_tokens > KVSIM_MAX_TOKENS) {
         return FAIL(error,
@@ -191,6 +227,9 @@ static bool add_turn(Identity *identity, const Row *row, KvsimRequest *request, 
     turn->named_tokens = turn->prompt_tokens + (turn->forks < MAX_FORKS ? row->output_tokens : 0);
     add_segment(identity, turn->id, turn->named_tokens);
     keep_hash_ids(identity, turn, row);
+    turn->derivable = !identity->rules.increments && row->id_kind == ROW_NO_IDS &&
+                      turn->id == trace_session_segment_id(row->session) &&
+                      turn->base_count == (row->prefix_tokens > 0);
     return true;
 }
 
@@ -219,10 +258,12 @@ bool identity_resolve(Identity *identity, const Row *row, KvsimRequest *request,
     }
     identity->segments.count = 0;
     request->prompt_tokens = row->prompt_tokens;
-    if (!is_turn(identity, row)) {
+    if (is_turn(identity, row)) {
+        if (!add_turn(identity, row, request, error)) {
+            return false;
+        }
+    } else if (row->id_count > 0 || row->prefix_tokens > 0) {
         add_own(identity, row);
-    } else if (!add_turn(identity, row, request, error)) {
-        return false;
     }
     request->segments = identity->segments.items;
     request->segment_count = (int32_t)identity->segments.count;

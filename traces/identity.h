@@ -34,6 +34,7 @@ typedef struct {
     IdentityRules rules;
     IdentityCounts counts;
     Map conversations;
+    size_t swept_count; /* from which growth is counted towards the next sweep */
     VECTOR(KvsimSegment) segments;
 } Identity;
 

@@ -27,21 +27,21 @@ KvsimNext replay_next(Replay *replay, KvsimRequest *request, KvsimError *error)
     if (next != KVSIM_NEXT_REQUEST) {
         return next;
     }
-    *request = (KvsimRequest){
-        .id = row.id,
-        .arrival_ns = MAX(row.arrival_ns - trace->facts.origin_ns, INT64_C(0)),
-        .output_tokens = row.output_tokens,
-        .max_tokens = row.max_tokens,
-        .priority = row.priority,
-        .replica = row.named_replica ? trace->replica_numbers[row.replica] : row.replica,
-        .session = row.session,
-        .adapter = row.adapter,
-        .follows = row.follows,
-        .think_ns = row.follows ? row.think_ns : 0,
-        .warmup = row.warmup,
-        .has_observed = row.has_observed,
-        .observed = row.observed,
-    };
+    const int64_t arrival_ns = row.arrival_ns - trace->facts.origin_ns;
+    *request = replay->blank;
+    request->id = row.id;
+    request->arrival_ns = MIN(MAX(arrival_ns, trace->facts.first_arrival_ns), KVSIM_MAX_TIME_NS);
+    request->output_tokens = row.output_tokens;
+    request->max_tokens = row.max_tokens;
+    request->priority = row.priority;
+    request->replica = row.named_replica ? trace->replica_numbers[row.replica] : row.replica;
+    request->session = row.session;
+    request->adapter = row.adapter;
+    request->follows = row.follows;
+    request->think_ns = row.follows ? row.think_ns : 0;
+    request->warmup = row.warmup;
+    request->has_observed = row.has_observed;
+    request->observed = row.observed;
     return identity_resolve(&replay->identity, &row, request, error) ? KVSIM_NEXT_REQUEST
                                                                      : KVSIM_NEXT_ERROR;
 }

@@ -19,6 +19,7 @@ typedef struct {
     const Trace *trace;
     StoreCursor cursor;
     Identity identity;
+    KvsimRequest blank; /* as for ROW_EMPTY */
 } Replay;
 
 NEVER_NULL Replay *replay_start(Arena *arena, const Trace *trace);

@@ -37,7 +37,8 @@ typedef struct {
     const uint64_t *ids;
 } Row;
 
-static const Row ROW_EMPTY = {.replica = -1, .observed = {-1, -1, -1, -1}};
+/* Out of the compiler's sight, as copying it is several times quicker than clearing a row. */
+extern const Row ROW_EMPTY;
 
 static inline bool row_failed(const Row *row)
 {

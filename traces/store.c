@@ -49,14 +49,13 @@ static inline unsigned char *put_signed(unsigned char *at, uint64_t number)
 
 static inline uint64_t get(const unsigned char **at)
 {
-    uint64_t number = 0;
-    for (int shift = 0;; shift += 7) {
-        const unsigned char byte = *(*at)++;
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) {
-            return number;
-        }
+    uint64_t byte = *(*at)++;
+    uint64_t number = byte;
+    for (int shift = 7; byte >= 0x80; shift += 7) {
+        byte = *(*at)++;
+        number += (byte - 1) << shift; /* the 1 takes off the last byte's top bit */
     }
+    return number;
 }
 
 static inline int64_t get_signed(const unsigned char **at)
@@ -67,9 +66,9 @@ static inline int64_t get_signed(const unsigned char **at)
 
 static unsigned flags_of(const Store *store, const Row *row)
 {
-    const bool extras = row->max_tokens != 0 || row->priority != 0 || row->replica >= 0 ||
-                        row->adapter != 0 || row->day_first_ns != 0 || row->name != 0 ||
-                        row->waits_for != 0;
+    const bool extras =
+        (row->max_tokens | row->priority | (row->replica + 1)) != 0 ||
+        (row->adapter | (uint64_t)row->day_first_ns | row->name | row->waits_for) != 0;
     return !row->timed * IS_UNTIMED | (unsigned)row->id_kind << ID_KIND_SHIFT |
            (row->session != 0 || row->think_ns != 0) * HAS_TURN | row->has_observed * HAS_OBSERVED |
            (row->id != store->last_id + 1) * HAS_ID_GAP | extras * HAS_EXTRAS |
@@ -93,19 +92,20 @@ static unsigned char *put_ids(unsigned char *at, const Row *row)
     return at;
 }
 
-static void get_ids(StoreCursor *cursor, const unsigned char **at, Row *row)
+static const unsigned char *get_ids(StoreCursor *cursor, const unsigned char *at, Row *row)
 {
-    row->hash_block_size = (int32_t)get(at);
-    row->id_count = get(at);
+    row->hash_block_size = (int32_t)get(&at);
+    row->id_count = get(&at);
     VECTOR_RESERVE(cursor->arena, &cursor->ids, row->id_count);
     uint64_t *id = cursor->ids.items;
     row->ids = id;
     for (uint64_t next = 0; id < row->ids + row->id_count;) {
-        next += (uint64_t)get_signed(at);
-        for (uint64_t run = get(at); run > 0; run--) {
+        next += (uint64_t)get_signed(&at);
+        for (uint64_t run = get(&at); run > 0; run--) {
             *id++ = next++;
         }
     }
+    return at;
 }
 
 static unsigned char *put_parts(unsigned char *at, const Row *row, unsigned flags)
@@ -128,34 +128,41 @@ static unsigned char *put_parts(unsigned char *at, const Row *row, unsigned flag
     return row->id_kind != ROW_NO_IDS ? put_ids(at, row) : at;
 }
 
-static void get_parts(StoreCursor *cursor, const unsigned char **at, Row *row, unsigned flags)
+static const unsigned char *get_parts(StoreCursor *cursor, const unsigned char *at, Row *row,
+                                      unsigned flags)
 {
+    row->id_kind = (RowIds)(flags >> ID_KIND_SHIFT & 3);
+    row->has_observed = flags & HAS_OBSERVED;
+    row->follows = flags & IS_FOLLOWER;
+    row->waits = flags & IS_WAITING;
+    row->stands_alone = flags & IS_ALONE;
+    row->restarts = flags & IS_RESTART;
+    row->warmup = flags & IS_WARMUP;
+    row->named_replica = flags & HAS_NAMED_REPLICA;
     if (flags & HAS_TURN) {
-        row->session = get(at);
-        row->think_ns = (int64_t)get(at);
+        row->session = get(&at);
+        row->think_ns = (int64_t)get(&at);
     }
     if (flags & HAS_PREFIX) {
-        row->prefix_id = get(at);
-        row->prefix_tokens = (int32_t)get(at);
+        row->prefix_id = get(&at);
+        row->prefix_tokens = (int32_t)get(&at);
     }
     if (flags & HAS_OBSERVED) {
-        row->observed.queue_delay_ns = get_signed(at);
-        row->observed.ttft_ns = get_signed(at);
-        row->observed.latency_ns = get_signed(at);
-        row->observed.cached_tokens = (int32_t)get_signed(at);
+        row->observed.queue_delay_ns = get_signed(&at);
+        row->observed.ttft_ns = get_signed(&at);
+        row->observed.latency_ns = get_signed(&at);
+        row->observed.cached_tokens = (int32_t)get_signed(&at);
     }
     if (flags & HAS_EXTRAS) {
-        row->max_tokens = (int32_t)get(at);
-        row->priority = (int32_t)get_signed(at);
-        row->replica = (int32_t)get_signed(at);
-        row->adapter = get(at);
-        row->day_first_ns = get_signed(at);
-        row->name = get(at);
-        row->waits_for = get(at);
+        row->max_tokens = (int32_t)get(&at);
+        row->priority = (int32_t)get_signed(&at);
+        row->replica = (int32_t)get_signed(&at);
+        row->adapter = get(&at);
+        row->day_first_ns = get_signed(&at);
+        row->name = get(&at);
+        row->waits_for = get(&at);
     }
-    if (row->id_kind != ROW_NO_IDS) {
-        get_ids(cursor, at, row);
-    }
+    return row->id_kind != ROW_NO_IDS ? get_ids(cursor, at, row) : at;
 }
 
 static void close_file(void *file)
@@ -211,7 +218,8 @@ bool store_add(Store *store, const Row *row, KvsimError *error)
     if (flags & HAS_ID_GAP) {
         at = put_signed(at, (uint64_t)(row->id - store->last_id - 1));
     }
-    const size_t bytes = (size_t)(put_parts(at, row, flags) - memory->items) - memory->count;
+    const size_t bytes =
+        (size_t)((flags != 0 ? put_parts(at, row, flags) : at) - memory->items) - memory->count;
     memory->count += bytes;
     store->longest_row_bytes = MAX(store->longest_row_bytes, (int64_t)bytes);
     store->rows++;
@@ -277,19 +285,11 @@ KvsimNext store_next(StoreCursor *cursor, Row *row, KvsimError *error)
     const unsigned flags = (unsigned)get(&at);
     *row = ROW_EMPTY;
     row->timed = !(flags & IS_UNTIMED);
-    row->id_kind = (RowIds)(flags >> ID_KIND_SHIFT & 3);
-    row->has_observed = flags & HAS_OBSERVED;
-    row->follows = flags & IS_FOLLOWER;
-    row->waits = flags & IS_WAITING;
-    row->stands_alone = flags & IS_ALONE;
-    row->restarts = flags & IS_RESTART;
-    row->warmup = flags & IS_WARMUP;
-    row->named_replica = flags & HAS_NAMED_REPLICA;
     row->arrival_ns = place->last_arrival_ns += get_signed(&at);
     row->prompt_tokens = (int32_t)get(&at);
     row->output_tokens = (int32_t)get(&at);
     row->id = place->last_id += 1 + (flags & HAS_ID_GAP ? get_signed(&at) : 0);
-    get_parts(cursor, &at, row, flags);
+    at = flags != 0 ? get_parts(cursor, at, row, flags) : at;
     place->offset += at - start;
     return KVSIM_NEXT_REQUEST;
 }

@@ -4,7 +4,7 @@
 static const Option rows[] = {
     {.name = "trace",
      .type = OPTION_PATH,
-     .replaces = "workload preset like",
+     .replaces = "preset workload like count duration prompt-tokens output-tokens lengths-from",
      .help = "a trace in any known format, gzipped or not, or a folder of them; - is standard "
              "input"},
     {.name = "trace-format",

@@ -53,10 +53,24 @@ static void check_csv(Arena *arena, const char *text, size_t length)
     }
 }
 
+/* Dates between bars, which must read the same with a memo as without. */
+static void check_dates(Arena *arena, const char *text)
+{
+    size_t count = 0;
+    char **dates = text_split(arena, text, '|', &count);
+    DateMemo memo = {0};
+    for (size_t i = 0; i < count; i++) {
+        DateReadings plain;
+        DateReadings quick;
+        const bool good = date_parse(dates[i], strlen(dates[i]), &plain);
+        REQUIRE(good == date_parse_next(&memo, dates[i], strlen(dates[i]), &quick));
+        REQUIRE(!good || memcmp(&plain, &quick, sizeof plain) == 0);
+    }
+}
+
 static void fuzz_one(Arena *arena, char *text, size_t length)
 {
-    DateReadings date;
-    REQUIRE(!date_parse(text, length, &date) || MAX(date.day_first_ns, date.month_first_ns) >= 0);
+    check_dates(arena, text);
     check_json(arena, text, length);
     check_number(text, length);
     check_csv(arena, text, length);

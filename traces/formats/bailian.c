@@ -21,8 +21,9 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
     (void)error;
     Map *sessions = reader_state(reader, sizeof(Map));
     const uint64_t chat = read_name(reader, FIELD_CHAT);
+    const Value *named = reader_value(reader, FIELD_PARENT);
     const uint64_t parent =
-        value_is(reader_value(reader, FIELD_PARENT), "-1") ? 0 : read_name(reader, FIELD_PARENT);
+        named != NULL && named->text[0] != '-' ? read_name(reader, FIELD_PARENT) : 0;
     const MapValue *earlier = map_find(sessions, parent);
     row->session = earlier != NULL ? (uint64_t)earlier->number : parent;
     if (parent == 0) {

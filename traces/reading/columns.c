@@ -10,12 +10,14 @@ enum {
 
 uint64_t name_hash(uint64_t outer, const char *name, size_t length)
 {
+    /* A bit for each byte that counts: digits, letters, and all beyond ASCII. */
+    static const uint64_t counted[] = {UINT64_C(0x03ff000000000000), UINT64_C(0x07fffffe07fffffe),
+                                       UINT64_MAX, UINT64_MAX};
     uint64_t hash = outer;
     for (size_t i = 0; i < length; i++) {
-        const unsigned char byte = (unsigned char)name[i];
-        if (is_letter(name[i]) || is_digit(name[i]) || byte >= 0x80) {
+        const unsigned byte = (unsigned char)name[i];
+        if (counted[byte / 64] >> byte % 64 & 1) {
             hash = (hash + (byte < 0x80 ? byte | 0x20 : byte)) * UINT64_C(0x9e3779b97f4a7c15);
-            hash = hash << 29 | hash >> 35;
         }
     }
     return hash;
@@ -146,7 +148,7 @@ static bool add_mapped(Arena *arena, const TraceOptions *options, Columns *colum
         options->columns != NULL ? text_split(arena, options->columns, ',', &count) : NULL;
     for (size_t i = 0; i < count; i++) {
         const char *source = cut_pair(pairs[i]);
-        if (source == NULL || source[0] == '\0' || i == MAX_USER_COLUMNS) {
+        if (source == NULL || i == MAX_USER_COLUMNS) {
             return FAIL(error, "--columns takes FIELD=COLUMN pairs, such as "
                                "arrival_s=ts,prompt_tokens=usage.input");
         }
@@ -156,17 +158,17 @@ static bool add_mapped(Arena *arena, const TraceOptions *options, Columns *colum
         }
         const int64_t unit_ns =
             mapped_unit_ns(target->field, pairs[i], source, options->time_unit_ns);
-        VECTOR_PUSH(arena, &columns->all, (Column){target->field, source, unit_ns});
+        columns->mapped |= FIELD_BIT(target->field);
+        if (source[0] != '\0') { /* FIELD= alone ignores the format's own column */
+            VECTOR_PUSH(arena, &columns->all, (Column){target->field, source, unit_ns});
+        }
     }
     return true;
 }
 
 static void add_format(Arena *arena, const Format *format, int64_t time_unit_ns, Columns *columns)
 {
-    uint64_t mapped = 0;
-    for (size_t i = 0; i < columns->user_count; i++) {
-        mapped |= FIELD_BIT(columns->all.items[i].field);
-    }
+    uint64_t mapped = columns->mapped;
     if ((mapped & FIELD_BIT(FIELD_END)) && (mapped & FIELD_BIT(FIELD_LATENCY))) {
         mapped |= FIELD_BIT(FIELD_ARRIVAL);
     }

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     VECTOR(Column) all; /* the user's, and then the format's */
     size_t user_count;
+    uint64_t mapped; /* the fields that --columns names */
     struct {
         uint64_t hash;
         const Column *column;
@@ -59,6 +60,12 @@ void bind_object(Columns *columns, Bindings *bindings, uint64_t outer, const Val
 static inline const Value *bound(const Bindings *bindings, Field field)
 {
     return bindings->present & FIELD_BIT(field) ? bindings->values[field] : NULL;
+}
+
+/* Whether nothing is bound but an arrival and lengths, as in the largest traces. */
+static inline bool has_only_basics(const Bindings *bindings)
+{
+    return bindings->present < FIELD_BIT(FIELD_OUTPUT + 1);
 }
 
 #endif

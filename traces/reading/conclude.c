@@ -121,6 +121,19 @@ static void number_replicas(Reader *reader)
                 names->count == 1 ? "" : "s");
 }
 
+/* Sorting spoils what was surveyed while the rows were read. */
+static bool survey_again(Reader *reader, KvsimError *error)
+{
+    StoreCursor cursor = {.arena = reader->arena, .store = &reader->trace->store};
+    Row row;
+    KvsimNext next = KVSIM_NEXT_END;
+    reader->tally.survey = (Survey){0};
+    while ((next = store_next(&cursor, &row, error)) == KVSIM_NEXT_REQUEST) {
+        survey_row(&reader->tally.survey, &row);
+    }
+    return next == KVSIM_NEXT_END;
+}
+
 static bool settle_order(Reader *reader, OrderCounts *counts, KvsimError *error)
 {
     const bool day_first =
@@ -133,110 +146,84 @@ static bool settle_order(Reader *reader, OrderCounts *counts, KvsimError *error)
     *store = (Store){.arena = reader->trace_arena};
     const bool done = order_rows(&reader->store, day_first, store, counts, error);
     arena_destroy(reader->store.arena);
-    return done;
+    return done && survey_again(reader, error);
 }
 
-/* The first row that has a time of its own. Failed rows above it have none. */
-static bool settle_origin(Reader *reader, KvsimError *error)
+static bool settle_times(Reader *reader, KvsimError *error)
 {
     TraceFacts *facts = &reader->trace->facts;
-    StoreCursor cursor = {.arena = reader->arena, .store = &reader->trace->store};
-    Row row = ROW_EMPTY;
-    KvsimNext next = KVSIM_NEXT_REQUEST;
-    while (next == KVSIM_NEXT_REQUEST && facts->has_times && (!row.timed || row.follows)) {
-        next = store_next(&cursor, &row, error);
-    }
-    const bool shifted =
-        reader->format->arbitrary_origin || row.arrival_ns < 0 || row.arrival_ns >= EPOCH_FROM_NS;
-    facts->origin_ns = shifted ? row.arrival_ns : 0;
-    return next != KVSIM_NEXT_ERROR;
+    const Survey *survey = &reader->tally.survey;
+    const bool shifted = reader->format->arbitrary_origin || survey->first_ns < 0 ||
+                         survey->first_ns >= EPOCH_FROM_NS;
+    facts->has_times = survey->timed_rows > 0;
+    facts->origin_ns = shifted ? survey->first_ns : 0;
+    facts->first_arrival_ns = survey->first_ns - facts->origin_ns;
+    facts->last_arrival_ns = survey->last_ns - facts->origin_ns;
+    facts->time_step_ns = survey->step_ns;
+    facts->tied_arrivals = survey->tied_rows;
+    facts->followers = survey->followers;
+    return facts->last_arrival_ns <= KVSIM_MAX_TIME_NS ||
+           FAIL(error, "its arrivals span more than the limit of 100 years; check --time-unit");
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
+/* Whether the rows as written say all: none is a turn, and every count of hash ids fits. */
+static bool identity_is_plain(const Reader *reader)
 {
-    while (b != 0) {
-        const int64_t rest = a % b;
-        a = b;
-        b = rest;
+    const Tally *tally = &reader->tally;
+    bool fits = tally->unsized_rows == 0;
+    for (int shift = 0; shift < HASH_SIZE_CHOICES; shift++) {
+        fits |= reader->trace->rules.hash_block_size == 1 << shift &&
+                tally->rounded_up[shift] == tally->unsized_rows;
     }
-    return a;
+    return fits && !tally->has_turns && tally->stated_block_size == 0;
 }
 
-static uint64_t add_to_checksum(uint64_t checksum, const KvsimRequest *request)
-{
-    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t sum = (uint64_t)(request->follows ? ~request->think_ns : request->arrival_ns);
-    sum =
-        hash_chain(sum, (uint64_t)request->prompt_tokens << 32 | (uint32_t)request->output_tokens);
-    sum = hash_chain(sum, (uint64_t)request->priority << 32 | (uint32_t)request->replica);
-    sum = (sum + request->session) * odd + request->adapter;
-    sum = sum * odd + ((uint64_t)request->max_tokens << 1 | request->warmup);
-    for (int32_t i = 0; i < request->segment_count; i++) {
-        sum = (sum + request->segments[i].id) * odd + (uint64_t)request->segments[i].end_token;
-    }
-    return hash_chain(checksum, sum);
-}
-
-static void note_arrival(TraceFacts *facts, int64_t arrival_ns, bool first)
-{
-    const int64_t gap_ns = arrival_ns - facts->last_arrival_ns;
-    facts->last_arrival_ns = arrival_ns;
-    if (first) {
-        facts->first_arrival_ns = arrival_ns;
-    } else if (gap_ns == 0) {
-        facts->tied_arrivals += facts->has_times;
-    } else if (facts->time_step_ns != 1) {
-        facts->time_step_ns = common_divisor(gap_ns, facts->time_step_ns);
-    }
-}
-
-/* Replays the trace once, for the facts that depend on order or on identity. */
-static bool survey(Reader *reader, IdentityCounts *counts, KvsimError *error)
+/* Replays the trace once, to count what becomes of its turns and its ids. */
+static bool count_identity(Reader *reader, IdentityCounts *counts, KvsimError *error)
 {
     TraceFacts *facts = &reader->trace->facts;
     Replay *replay = replay_start(reader->arena, reader->trace);
     KvsimRequest request;
     KvsimNext next = KVSIM_NEXT_END;
-    for (bool first = true; (next = replay_next(replay, &request, error)) == KVSIM_NEXT_REQUEST;
-         first = false) {
-        if (!request.follows) {
-            note_arrival(facts, request.arrival_ns, first);
-        }
-        facts->followers += request.follows;
-        facts->observed += request.has_observed;
-        facts->has_replicas |= request.replica >= 0;
+    facts->prompt_tokens = facts->failed = 0; /* an empty increment still has a prompt */
+    facts->logged_prompt_tokens = facts->logged_cached_tokens = 0;
+    while ((next = replay_next(replay, &request, error)) == KVSIM_NEXT_REQUEST) {
         facts->prompt_tokens += request.prompt_tokens;
-        if (request.has_observed && request.observed.cached_tokens >= 0) {
-            facts->logged_cached_tokens +=
-                MIN(request.observed.cached_tokens, request.prompt_tokens);
-            facts->logged_prompt_tokens += request.prompt_tokens;
-        }
-        facts->checksum = add_to_checksum(facts->checksum, &request);
+        facts->failed += request.prompt_tokens == 0 || request.output_tokens == 0;
+        tally_cached_tokens(facts, request.observed.cached_tokens, request.prompt_tokens);
     }
     *counts = replay->identity.counts;
+    return next == KVSIM_NEXT_END;
+}
+
+static bool settle_identity(Reader *reader, IdentityCounts *counts, KvsimError *error)
+{
+    TraceFacts *facts = &reader->trace->facts;
+    const IdentityRules *rules = &reader->trace->rules;
+    facts->prompt_tokens = facts->written_prompt_tokens;
+    if (!identity_is_plain(reader) && !count_identity(reader, counts, error)) {
+        return false;
+    }
     facts->identity |=
         counts->extended_turns + counts->shortened_turns > 0 ? TRACE_CONVERSATIONS : 0;
     facts->names_outputs |= counts->extended_turns > 0;
-    facts->increments = reader->trace->rules.increments && counts->extended_turns > 0;
-    return next == KVSIM_NEXT_END &&
-           (facts->last_arrival_ns <= KVSIM_MAX_TIME_NS ||
-            FAIL(error, "its arrivals span more than the limit of 100 years; check --time-unit"));
+    facts->increments = rules->increments && counts->extended_turns > 0;
+    facts->checksum = hash_chain(reader->tally.survey.checksum,
+                                 (uint64_t)rules->hash_block_size << 1 | facts->increments);
+    return reader->options->turns != TRACE_TURNS_INCREMENTS || facts->increments ||
+           FAIL(error, "--turns increments has no effect: no session has a second turn");
 }
 
 bool conclude_trace(Reader *reader, KvsimError *error)
 {
     OrderCounts order = {0};
     IdentityCounts identity = {0};
-    reader->trace->facts.has_times = reader->tally.timed_rows > 0;
     settle_turns(reader);
     number_replicas(reader);
     if (!check_names_were_found(reader, error) || !check_rows(reader, error) ||
         !settle_block_size(reader, error) || !settle_order(reader, &order, error) ||
-        !settle_origin(reader, error) || !survey(reader, &identity, error)) {
+        !settle_times(reader, error) || !settle_identity(reader, &identity, error)) {
         return false;
-    }
-    if (reader->options->turns == TRACE_TURNS_INCREMENTS && identity.extended_turns == 0) {
-        return FAIL(error, "--turns increments has no effect: no session has a second turn");
     }
     add_remarks(reader, &order, &identity);
     return true;

@@ -10,9 +10,6 @@ enum {
     LOWEST_HTTP_ERROR = 400
 };
 
-#define LENGTHS_AND_ARRIVAL                                                                        \
-    (FIELD_BIT(FIELD_ARRIVAL) | FIELD_BIT(FIELD_PROMPT) | FIELD_BIT(FIELD_OUTPUT))
-
 static bool has(const Reader *reader, Field field)
 {
     return reader_value(reader, field) != NULL;
@@ -288,7 +285,7 @@ bool fields_read(Reader *reader, Row *row, KvsimError *error)
         !read_lengths(reader, row, error)) {
         return false;
     }
-    if ((reader->bindings.present & ~LENGTHS_AND_ARRIVAL) != 0 &&
+    if (!has_only_basics(&reader->bindings) &&
         !(read_turn(reader, row, error) && read_observed(reader, row, error) &&
           read_identity(reader, row, error) && read_routing(reader, row, error))) {
         return false;

@@ -8,6 +8,7 @@
 #include "traces/reading/columns.h"
 #include "traces/reading/tally.h"
 #include "traces/replay.h"
+#include "traces/text/date.h"
 #include "traces/text/number.h"
 
 enum {
@@ -38,6 +39,7 @@ struct Reader {
     bool expects_times;
     bool increments; /* the file says so itself */
     NumberStyle numbers;
+    DateMemo last_date;
     TraceDateOrder date_order;
     const char *first_ambiguous_date; /* its message */
     Map replicas;                     /* from a name to its number, from 1 */

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "traces/text/date.h"
-
 enum {
     SHOWN_WORD_BYTES = 12,
     SHOWN_NUMBER_BYTES = 40,
@@ -102,14 +100,6 @@ bool read_integer(Reader *reader, Field field, int64_t least, int64_t most, int6
                       (long long)least, (long long)most);
 }
 
-bool read_tokens(Reader *reader, Field field, int32_t *tokens, KvsimError *error)
-{
-    int64_t number = *tokens;
-    const bool good = read_integer(reader, field, 0, KVSIM_MAX_TOKENS, &number, error);
-    *tokens = good ? (int32_t)number : 0;
-    return good;
-}
-
 bool read_flag(Reader *reader, Field field, bool *flag, KvsimError *error)
 {
     const Value *value = reader_value(reader, field);
@@ -176,7 +166,7 @@ static bool choose_reading(Reader *reader, Field field, DateReadings date, int64
     }
     const bool day_first = reader->date_order == TRACE_DATES_DAY_FIRST;
     *time_ns = day_first ? date.day_first_ns : date.month_first_ns;
-    if (reader->date_order == TRACE_DATES_AUTO && date.day_first_ns != date.month_first_ns) {
+    if (reader->date_order == TRACE_DATES_AUTO) {
         *day_first_ns = date.day_first_ns - date.month_first_ns;
         if (reader->first_ambiguous_date == NULL) {
             field_fail(reader, field, error,
@@ -207,17 +197,18 @@ bool read_instant(Reader *reader, Field field, int64_t *time_ns, int64_t *day_fi
     if (!looks_like_iso_date(value) && number_parse(value, false, &reader->numbers, &decimal)) {
         return read_numeric_instant(reader, field, decimal, time_ns, error);
     }
-    Value plain = *value;
     if (value->escaped) {
         value_unescape(value, &reader->text);
-        plain = value_of_text(reader->text.bytes);
     }
     DateReadings date;
-    if (!date_parse(plain.text, plain.length, &date)) {
+    if (!date_parse_next(&reader->last_date, value->escaped ? reader->text.bytes : value->text,
+                         value->escaped ? reader->text.length : value->length, &date)) {
         return field_fail(reader, field, error,
                           "is not a number, or a date such as 2024-05-12T13:05:00+02:00");
     }
-    return choose_reading(reader, field, date, time_ns, day_first_ns, error);
+    *time_ns = date.day_first_ns;
+    return date.day_first_ns == date.month_first_ns ||
+           choose_reading(reader, field, date, time_ns, day_first_ns, error);
 }
 
 uint64_t trace_name_id(const char *name, size_t length)

@@ -14,8 +14,6 @@ bool field_fail(Reader *reader, Field field, KvsimError *error, const char *prob
 
 bool read_integer(Reader *reader, Field field, int64_t least, int64_t most, int64_t *number,
                   KvsimError *error);
-/* From 0 to KVSIM_MAX_TOKENS. */
-bool read_tokens(Reader *reader, Field field, int32_t *tokens, KvsimError *error);
 bool read_flag(Reader *reader, Field field, bool *flag, KvsimError *error);
 bool read_duration(Reader *reader, Field field, int64_t *duration_ns, KvsimError *error);
 /* `day_first_ns` is what to add if the file's dates prove to be day first. */
@@ -25,5 +23,23 @@ bool read_instant(Reader *reader, Field field, int64_t *time_ns, int64_t *day_fi
 uint64_t read_name(Reader *reader, Field field);
 /* Appends to the reader's `ids`. An id may be any word, or a negative number. */
 bool read_ids(Reader *reader, Field field, KvsimError *error);
+
+/* From 0 to KVSIM_MAX_TOKENS. */
+static inline bool read_tokens(Reader *reader, Field field, int32_t *tokens, KvsimError *error)
+{
+    const Value *value = reader_value(reader, field);
+    uint64_t plain = 0;
+    int64_t number = 0;
+    if (value == NULL) {
+        return true;
+    }
+    if (number_parse_digits(value->text, value->length, &plain) && plain <= KVSIM_MAX_TOKENS) {
+        number = (int64_t)plain;
+    } else if (!read_integer(reader, field, 0, KVSIM_MAX_TOKENS, &number, error)) {
+        return false;
+    }
+    *tokens = (int32_t)number;
+    return true;
+}
 
 #endif

@@ -44,7 +44,10 @@ static void weigh_block_sizes(Reader *reader, const Row *row)
     const int64_t ids = (int64_t)row->id_count;
     const int64_t tokens = row->prompt_tokens;
     tally->unsized_rows++;
-    for (int shift = 0; shift < HASH_SIZE_CHOICES; shift++) {
+    /* Several ids fit only sizes near tokens / ids, and one fits any that is larger too. */
+    const int middle = __builtin_clzll((uint64_t)ids) - __builtin_clzll((uint64_t)tokens | 1);
+    const int last = ids > 1 ? MIN(middle + 1, HASH_SIZE_CHOICES - 1) : HASH_SIZE_CHOICES - 1;
+    for (int shift = MAX(middle - 1, 0); shift <= last; shift++) {
         tally->rounded_up[shift] += ids == ((tokens - 1) >> shift) + 1;
         tally->rounded_down[shift] += ids == tokens >> shift;
     }
@@ -80,12 +83,24 @@ static void weigh_increments(Reader *reader, const Row *row)
     clues->last_tokens = row->prompt_tokens + row->output_tokens;
 }
 
+/* Blind to case, as --where is. */
+static uint64_t label_key(Reader *reader, Field field)
+{
+    uint64_t key = field;
+    value_trimmed(reader_value(reader, field), &reader->text);
+    for (size_t i = 0; i < reader->text.length; i++) {
+        const char letter = reader->text.bytes[i];
+        key = hash_chain(key, (unsigned char)(is_letter(letter) ? letter | 0x20 : letter));
+    }
+    return key;
+}
+
 static void count_label(Reader *reader, Field field, const Row *row)
 {
     Tally *tally = &reader->tally;
     TraceFacts *facts = &reader->trace->facts;
     int64_t *values = &tally->label_values[field - FIELD_MODEL];
-    uint64_t key = hash_chain(field, read_name(reader, field));
+    uint64_t key = label_key(reader, field);
     const bool other = *values >= MAX_LABEL_VALUES && map_find(&tally->cohorts, key) == NULL;
     key = other ? field : key;
     MapValue *place = map_put(reader->arena, &tally->cohorts, key);
@@ -119,6 +134,8 @@ static void note_identity(Reader *reader, const Row *row)
         (row->id_kind == ROW_TOKEN_IDS && row->id_count > (size_t)row->prompt_tokens) ||
         (row->id_kind == ROW_SEGMENTS && row->id_count > 0 &&
          row->ids[row->id_count - 1] > (uint64_t)row->prompt_tokens);
+    reader->tally.has_turns |=
+        row->session != 0 && !row->stands_alone && row->id_kind != ROW_SEGMENTS;
     if (row->id_kind == ROW_HASH_IDS) {
         weigh_block_sizes(reader, row);
     }
@@ -138,6 +155,15 @@ void tally_row(Reader *reader, Row *row)
         facts->rate_limited += fields_verdict(reader) == VERDICT_RATE_LIMITED;
     }
     note_order(reader, row);
+    survey_row(&reader->tally.survey, row);
+    if (has_only_basics(&reader->bindings)) {
+        return;
+    }
+    facts->has_replicas |= row->replica >= 0;
+    if (row->has_observed) {
+        facts->observed++;
+        tally_cached_tokens(facts, row->observed.cached_tokens, row->prompt_tokens);
+    }
     note_identity(reader, row);
     for (Field field = FIELD_MODEL; field <= FIELD_KIND; field++) {
         if (reader_value(reader, field) != NULL) {

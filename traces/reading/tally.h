@@ -5,6 +5,7 @@
 
 #include "sim/base/map.h"
 #include "traces/reading/format.h"
+#include "traces/reading/survey.h"
 
 enum {
     HASH_SIZE_CHOICES = 17, /* 1, 2, 4, ... 65,536 tokens */
@@ -15,7 +16,8 @@ typedef struct {
     int64_t timed_rows;
     int64_t last_ns; /* of the last row that had a time and followed no other */
     uint64_t last_session;
-    bool needs_ordering;
+    bool needs_ordering, has_turns;
+    Survey survey; /* right only if the rows need no ordering */
 
     /* Rows with hash ids and no block size, and how many of them each size would explain. */
     int64_t unsized_rows;
@@ -35,5 +37,15 @@ typedef struct {
 /* Gives a row without a time that of the row above, and makes it a follower if it waits for that.
  */
 void tally_row(Reader *reader, Row *row);
+
+/* Counts a row's cached tokens, unless they are unknown. */
+static inline void tally_cached_tokens(TraceFacts *facts, int32_t cached_tokens,
+                                       int32_t prompt_tokens)
+{
+    if (cached_tokens >= 0) {
+        facts->logged_cached_tokens += MIN(cached_tokens, prompt_tokens);
+        facts->logged_prompt_tokens += prompt_tokens;
+    }
+}
 
 #endif

@@ -1,5 +1,7 @@
 #include "traces/text/csv_scan.h"
 
+#include <string.h>
+
 static const char *fail(CsvScanner *scanner, const char *at, const char *problem)
 {
     scanner->stop = at;
@@ -9,7 +11,7 @@ static const char *fail(CsvScanner *scanner, const char *at, const char *problem
 
 static inline bool is_padding(char letter, char separator)
 {
-    return letter == ' ' || (letter == '\t' && separator != '\t');
+    return letter <= ' ' && (letter == ' ' || (letter == '\t' && separator != '\t'));
 }
 
 static inline bool ends_cell(const char *at, const char *end, char separator)
@@ -37,16 +39,32 @@ static const char *scan_quoted(CsvScanner *scanner, const char *at, const char *
                : fail(scanner, at, "text follows a closing quote; write a quote inside as \"\"");
 }
 
+/* Passes bytes that cannot end a cell, eight at a time where that many are left. Each test flags
+ * the lowest byte that passes it, and perhaps some above that. */
+static inline const char *skip_text(const char *at, const char *end, char separator)
+{
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    for (uint64_t word = 0; end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        const uint64_t differs = word ^ ones * (unsigned char)separator;
+        const uint64_t separators = (differs - ones) & ~differs;
+        const uint64_t controls = (word - ones * ('\r' + 1)) & ~word;
+        const uint64_t found = (separators | controls) & ones << 7;
+        if (found != 0) {
+            return at + __builtin_ctzll(found) / 8;
+        }
+    }
+#endif
+    return at;
+}
+
 static inline const char *scan_plain(const char *at, const char *end, char separator, Value *cell)
 {
     cell->text = at;
-    for (;; at++) {
-        while ((unsigned char)*at > '\r' && *at != separator) {
-            at++;
-        }
-        if (ends_cell(at, end, separator)) {
-            break;
-        }
+    at = skip_text(at, end, separator);
+    while (!ends_cell(at, end, separator)) {
+        at++;
     }
     const char *last = at;
     while (last > cell->text && is_padding(last[-1], separator)) {
@@ -69,7 +87,9 @@ bool csv_scan(CsvScanner *scanner, const char *text, const char *end)
         while (is_padding(*at, separator)) {
             at++;
         }
-        VECTOR_RESERVE(scanner->arena, &scanner->cells, count);
+        if (count > scanner->cells.capacity) {
+            VECTOR_RESERVE(scanner->arena, &scanner->cells, count);
+        }
         Value *cell = &scanner->cells.items[count - 1];
         *cell = (Value){.kind = VALUE_CELL};
         at =

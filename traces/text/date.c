@@ -117,16 +117,22 @@ static Day read_day(Cursor *cursor)
     return day;
 }
 
-static int64_t read_fraction_ns(Cursor *cursor)
+static inline int64_t read_fraction_ns(Cursor *cursor)
 {
     static const int32_t scales[] = {0,     100000000, 10000000, 1000000, 100000,
                                      10000, 1000,      100,      10,      1};
-    const char *start = cursor->at;
-    const int64_t digits = read_digits(cursor, 9);
-    const int64_t fraction_ns = digits * scales[cursor->at - start];
-    while (read_digits(cursor, 1) >= 0) {
+    const char *at = cursor->at;
+    const char *last = cursor->end - at > 9 ? at + 9 : cursor->end;
+    int64_t digits = 0;
+    for (; at < last && is_digit(*at); at++) {
+        digits = digits * 10 + (*at - '0');
     }
-    return fraction_ns;
+    digits *= scales[at - cursor->at];
+    while (at < cursor->end && is_digit(*at)) {
+        at++;
+    }
+    cursor->at = at;
+    return digits;
 }
 
 /* Nanoseconds since midnight, or -1. */
@@ -219,4 +225,55 @@ bool date_parse(const char *text, size_t length, DateReadings *date)
                                ? instant_ns(day.year, day.day, day.month, since_midnight_ns)
                                : date->day_first_ns;
     return date->day_first_ns >= 0 || date->month_first_ns >= 0;
+}
+
+/* Reads the seconds of "2024-05-12T13:05:59.25Z", and leaves the cursor at the zone. */
+static inline bool read_iso_seconds(Cursor *cursor, int64_t *seconds_ns)
+{
+    const char *text = cursor->at;
+    if (cursor->end - text < DATE_MINUTE_BYTES + 2 || text[DATE_MINUTE_BYTES] > '5' ||
+        !is_digit(text[DATE_MINUTE_BYTES]) || !is_digit(text[DATE_MINUTE_BYTES + 1])) {
+        return false;
+    }
+    *seconds_ns =
+        NS_PER_S * (10 * (text[DATE_MINUTE_BYTES] - '0') + text[DATE_MINUTE_BYTES + 1] - '0');
+    cursor->at += DATE_MINUTE_BYTES + 2;
+    *seconds_ns += accept(cursor, '.') ? read_fraction_ns(cursor) : 0;
+    return cursor->end - cursor->at <= DATE_ZONE_BYTES;
+}
+
+static bool starts_with_iso_minute(const char *text)
+{
+    static const char shape[] = "0000-00-00T00:00:";
+    for (size_t i = 0; i < DATE_MINUTE_BYTES; i++) {
+        const bool space_for_t = shape[i] == 'T' && text[i] == ' ';
+        if (shape[i] == '0' ? !is_digit(text[i]) : text[i] != shape[i] && !space_for_t) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool date_parse_next(DateMemo *memo, const char *text, size_t length, DateReadings *date)
+{
+    Cursor zone = {text, text + length};
+    int64_t seconds_ns = 0;
+    const bool has_seconds = read_iso_seconds(&zone, &seconds_ns);
+    const size_t zone_length = (size_t)(zone.end - zone.at);
+    if (has_seconds && memo->minute_ns > 0 && memcmp(text, memo->minute, DATE_MINUTE_BYTES) == 0 &&
+        zone_length == memo->zone_length &&
+        (zone_length == 0 || memcmp(zone.at, memo->zone, zone_length) == 0)) {
+        date->day_first_ns = date->month_first_ns = memo->minute_ns + seconds_ns;
+        return true;
+    }
+    if (!date_parse(text, length, date)) {
+        return false;
+    }
+    if (has_seconds && starts_with_iso_minute(text)) {
+        memcpy(memo->minute, text, DATE_MINUTE_BYTES);
+        memcpy(memo->zone, zone.at, zone_length);
+        memo->zone_length = zone_length;
+        memo->minute_ns = date->day_first_ns - seconds_ns;
+    }
+    return true;
 }

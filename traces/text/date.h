@@ -19,4 +19,19 @@ typedef struct {
 /* Years are from 1970 to 2200. */
 bool date_parse(const char *text, size_t length, DateReadings *date);
 
+enum {
+    DATE_MINUTE_BYTES = 17, /* "2024-05-12T13:05:" */
+    DATE_ZONE_BYTES = 8
+};
+
+/* The last ISO date that was read, but for its seconds. Starts zeroed. */
+typedef struct {
+    char minute[DATE_MINUTE_BYTES], zone[DATE_ZONE_BYTES];
+    size_t zone_length;
+    int64_t minute_ns; /* 0 if there is none */
+} DateMemo;
+
+/* As date_parse(), and much quicker for a date in the same minute and zone as the last. */
+bool date_parse_next(DateMemo *memo, const char *text, size_t length, DateReadings *date);
+
 #endif

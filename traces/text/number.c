@@ -3,6 +3,7 @@
 #include <string.h>
 
 enum {
+    PLAIN_DIGITS = 19, /* fit 64 bits */
     MAX_DIGITS = 24,
     MAX_EXPONENT = 9999,
     MAX_GROUPS = 8,
@@ -145,7 +146,7 @@ static bool parse_exponent(const char *at, const char *end, int *exponent)
     return true;
 }
 
-bool number_parse(const Value *value, bool whole, NumberStyle *style, Decimal *number)
+static bool parse_any(const Value *value, bool whole, NumberStyle *style, Decimal *number)
 {
     const char *at = value->text;
     const char *end = at + value->length;
@@ -179,6 +180,33 @@ bool number_parse(const Value *value, bool whole, NumberStyle *style, Decimal *n
     return true;
 }
 
+/* The fast path for "12" and "12.5", which read the same in any style. A cell's "12.500" may not.
+ */
+static bool parse_plain(const Value *value, const NumberStyle *style, Decimal *number)
+{
+    const char *end = value->text + value->length;
+    const char *point = NULL;
+    uint64_t digits = 0;
+    for (const char *at = value->text; at < end; at++) {
+        if (is_digit(*at)) {
+            digits = digits * 10 + (uint64_t)(*at - '0');
+        } else if (*at == '.' && point == NULL && at > value->text) {
+            point = at;
+        } else {
+            return false;
+        }
+    }
+    *number = (Decimal){digits, point != NULL ? (int)(point + 1 - end) : 0};
+    return point == NULL || value->kind == VALUE_WORD || style->mark == '.';
+}
+
+bool number_parse(const Value *value, bool whole, NumberStyle *style, Decimal *number)
+{
+    return (value->length >= 1 && value->length <= PLAIN_DIGITS &&
+            parse_plain(value, style, number)) ||
+           parse_any(value, whole, style, number);
+}
+
 static Wide power_of_ten(int exponent)
 {
     Wide power = 1;
@@ -193,6 +221,9 @@ bool decimal_scale(Decimal number, int64_t unit, int64_t *scaled)
     enum {
         WIDE_DIGITS = 38
     };
+    for (; number.exponent < 0 && unit % 10 == 0; number.exponent++) {
+        unit /= 10; /* spares the usual time a long division */
+    }
     Wide size = (number.digits < 0 ? -number.digits : number.digits) * unit;
     for (int i = 0; i < number.exponent && size != 0 && size <= INT64_MAX; i++) {
         size *= 10;

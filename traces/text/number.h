@@ -33,10 +33,11 @@ static inline bool number_parse_digits(const char *text, size_t length, uint64_t
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < length; i++) {
-        if (!is_digit(text[i]) || __builtin_mul_overflow(sum, 10, &sum) ||
-            __builtin_add_overflow(sum, text[i] - '0', &sum)) {
+        const uint64_t digit = (uint64_t)(unsigned char)text[i] - '0';
+        if (digit > 9 || (sum >= UINT64_MAX / 10 && sum > (UINT64_MAX - digit) / 10)) {
             return false;
         }
+        sum = sum * 10 + digit;
     }
     *number = sum;
     return length > 0;

@@ -1,0 +1,57 @@
+/* The facts that depend on the order of replay, gathered a row at a time. Times are the file's. */
+#ifndef TRACES_READING_SURVEY_H
+#define TRACES_READING_SURVEY_H
+
+#include "sim/base/hash.h"
+#include "traces/row.h"
+
+typedef struct {
+    int64_t timed_rows, tied_rows, followers;
+    int64_t first_ns, last_ns, step_ns;
+    uint64_t checksum;
+} Survey;
+
+static inline int64_t common_divisor(int64_t a, int64_t b)
+{
+    while (b != 0) {
+        const int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* Only the last step mixes well, which is enough to tell traces apart. */
+static inline uint64_t row_checksum(const Row *row, uint64_t time)
+{
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t sum = (time * odd + (uint64_t)row->prompt_tokens) * odd + (uint64_t)row->output_tokens;
+    sum = (sum * odd + row->session) * odd + row->adapter;
+    sum = (sum * odd + row->prefix_id) * odd + (uint64_t)row->prefix_tokens;
+    sum = (sum * odd + (uint64_t)row->priority) * odd + (uint64_t)row->replica;
+    sum = (sum * odd + (uint64_t)row->max_tokens) * odd + row->warmup;
+    sum = sum * odd + (uint64_t)row->hash_block_size;
+    for (size_t i = 0; i < row->id_count; i++) {
+        sum = sum * odd + row->ids[i];
+    }
+    return sum;
+}
+
+static inline void survey_row(Survey *survey, const Row *row)
+{
+    int64_t gap_ns = 0;
+    if (row->follows) {
+        survey->followers++;
+    } else if (row->timed && survey->timed_rows++ == 0) {
+        survey->first_ns = survey->last_ns = row->arrival_ns;
+    } else if (row->timed) {
+        gap_ns = row->arrival_ns - survey->last_ns;
+        survey->last_ns = row->arrival_ns;
+        survey->tied_rows += gap_ns == 0;
+        survey->step_ns = gap_ns > 0 ? common_divisor(gap_ns, survey->step_ns) : survey->step_ns;
+    }
+    const int64_t time_ns = row->follows ? ~row->think_ns : gap_ns;
+    survey->checksum = hash_chain(survey->checksum, row_checksum(row, (uint64_t)time_ns));
+}
+
+#endif
