@@ -7,6 +7,7 @@
 #include "models/llm.h"
 #include "scenarios/plugins.h"
 #include "sim/base/text.h"
+#include "sim/fleet/router.h"
 #include "traces/trace.h"
 
 static cJSON *start_list(Arena *arena, const char *things, cJSON **result)
@@ -60,14 +61,10 @@ bool list_models(const Study *study, cJSON **result, KvsimError *error)
     return true;
 }
 
-static void add_part(Arena *arena, cJSON *list, const KvsimPart *part)
+static void add_parameters(Arena *arena, cJSON *entry, const KvsimParameter *first)
 {
-    cJSON *entry = add_entry(arena, list, part->name, part->summary);
-    json_add_string(arena, entry, "decision",
-                    part->decision == KVSIM_COMMON ? "shared" : decision_name(part->decision));
-    json_add_bool(arena, entry, "sees_future", part->sees_future);
     cJSON *parameters = json_add_array(arena, entry, "parameters");
-    for (const KvsimParameter *at = part->parameters; at != NULL && at->name != NULL; at++) {
+    for (const KvsimParameter *at = first; at != NULL && at->name != NULL; at++) {
         cJSON *parameter = add_entry(arena, parameters, at->name, at->help);
         if (at->choices == NULL) {
             json_add_number(arena, parameter, "default", at->fallback);
@@ -78,6 +75,15 @@ static void add_part(Arena *arena, cJSON *list, const KvsimPart *part)
         json_add_string(arena, parameter, "default", choices[MIN((size_t)at->fallback, count - 1)]);
         json_add_string(arena, parameter, "choices", at->choices);
     }
+}
+
+static void add_part(Arena *arena, cJSON *list, const KvsimPart *part)
+{
+    cJSON *entry = add_entry(arena, list, part->name, part->summary);
+    json_add_string(arena, entry, "decision",
+                    part->decision == KVSIM_COMMON ? "shared" : decision_name(part->decision));
+    json_add_bool(arena, entry, "sees_future", part->sees_future);
+    add_parameters(arena, entry, part->parameters);
 }
 
 bool list_policies(const Study *study, cJSON **result, KvsimError *error)
@@ -104,6 +110,19 @@ bool list_policies(const Study *study, cJSON **result, KvsimError *error)
                 add_entry(arena, list, part->name, part->summary);
             }
         }
+    }
+    return true;
+}
+
+bool list_routers(const Study *study, cJSON **result, KvsimError *error)
+{
+    (void)error;
+    Arena *arena = study->arena;
+    cJSON *list = start_list(arena, "routers", result);
+    for (size_t i = 0; router_at(i) != NULL; i++) {
+        const Router *router = router_at(i);
+        add_parameters(arena, add_entry(arena, list, router->name, router->summary),
+                       router->parameters);
     }
     return true;
 }

@@ -5,6 +5,6 @@
 
 #include "analysis/study.h"
 
-StudyFunction list_gpus, list_models, list_policies, list_formats;
+StudyFunction list_gpus, list_models, list_policies, list_routers, list_formats;
 
 #endif

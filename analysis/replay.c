@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/bottleneck.h"
+#include "analysis/fleet.h"
 
 enum {
     REQUESTS_PER_REPORT = 256
@@ -176,5 +177,6 @@ void replay_to_json(Arena *arena, const Replay *replay, const KvsimResult *resul
     bottleneck_to_json(arena, &plan->config, result, run);
     add_features(arena, &plan->config.engine, result, run);
     add_classes(arena, result, run);
+    fleet_to_json(arena, plan, result, run);
     add_objectives(arena, &plan->slos, run);
 }

@@ -1,5 +1,6 @@
 #include "analysis/run.h"
 
+#include "analysis/fleet.h"
 #include "analysis/outputs.h"
 #include "analysis/provenance.h"
 #include "analysis/repeats.h"
@@ -74,6 +75,7 @@ static cJSON *result_of(Arena *arena, Runs *runs)
         replay_to_json(arena, &replay, runs->results[i], json_add_object(arena, array, NULL));
         note_caveats(&plan->notes, replay.policy, runs->results[i]);
     }
+    fleet_warn(&plan->notes, array);
     const char *overload = runs_overload_warning(arena, array);
     if (overload != NULL) {
         notes_warn(&plan->notes, "%s", overload);

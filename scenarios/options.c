@@ -124,3 +124,12 @@ const char *did_you_mean(Arena *arena, const char *prefix, const char *name)
 {
     return name != NULL ? text_format(arena, "; did you mean %s%s?", prefix, name) : "";
 }
+
+size_t name_index(const char *const *names, size_t count, const char *name)
+{
+    size_t index = 0;
+    while (index < count && !same_name(names[index], name)) {
+        index++;
+    }
+    return index;
+}

@@ -83,6 +83,8 @@ NEVER_NULL const char *option_key(Arena *arena, const Option *option);
 
 /* Whether `word` is one of `words`, such as an option's choices. */
 bool words_include(const char *words, char separator, const char *word);
+/* Where `name` is among the names, or their count. It may have '_' for '-'. */
+size_t name_index(const char *const *names, size_t count, const char *name);
 /* The end of a message about an unknown name. It is empty if `name` is NULL. */
 NEVER_NULL const char *did_you_mean(Arena *arena, const char *prefix, const char *name);
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "scenarios/engine.h"
+#include "scenarios/fleet.h"
 
 static bool read_policies(Arena *arena, Plan *plan, KvsimError *error)
 {
@@ -33,6 +34,7 @@ bool plan_configure(Arena *arena, const Scenario *scenario, Plan *plan, KvsimErr
     return engine_configure(arena, plan->scenario, hardware, &config->engine, notes, error) &&
            read_policies(arena, plan, error) &&
            hardware_fit(arena, plan->scenario, hardware, config, notes, error) &&
+           fleet_configure(arena, plan->scenario, hardware, config, notes, error) &&
            engine_add_swap_space(plan->scenario, hardware, config, notes, error);
 }
 
@@ -47,6 +49,7 @@ bool plan_build(Arena *arena, const Scenario *scenario, const Traffic *earlier, 
         !traffic_open(arena, plan->scenario, earlier, &plan->notes, &plan->traffic, error)) {
         return false;
     }
+    fleet_note_traffic(arena, &plan->config, traffic_facts(plan->traffic), &plan->notes);
     if (!traffic_facts(plan->traffic)->has_identity && plan->config.engine.enable_prefix_caching) {
         notes_add(&plan->notes,
                   "These requests have no prefix identity, so no reuse was assumed and the hit "

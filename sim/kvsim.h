@@ -330,6 +330,7 @@ typedef struct {
     int64_t ends[KVSIM_END_COUNT];        /* requests by how their last attempt ended */
     int64_t prompt_tokens, cached_tokens; /* of requests that were scheduled */
     int64_t output_tokens;                /* of completed requests */
+    int64_t completed_prompt_tokens;
     double prefix_hit_rate, output_tokens_per_s, goodput_per_s;
 
     double block_utilization_mean, block_utilization_peak; /* held by running requests */
@@ -362,6 +363,7 @@ typedef struct {
     KvsimClassResult *classes; /* by priority, most urgent first */
     int32_t class_count;
     KvsimTierResult tiers[KVSIM_MAX_TIERS];
+    KvsimFleetResult fleet;
 } KvsimResult;
 
 /* Replays the source. Returns NULL and fills the error on failure. `observer` may be NULL. */

@@ -29,6 +29,15 @@ const Command command_list_policies = {
     .render = list_render_policies,
 };
 
+const Command command_list_routers = {
+    .name = "list routers",
+    .summary = "list the routers and their parameters",
+    .examples = "kvsim list routers\nkvsim list routers --json\n",
+    .options = "output",
+    .study = list_routers,
+    .render = list_render_routers,
+};
+
 const Command command_list_formats = {
     .name = "list formats",
     .summary = "list the trace formats",

@@ -66,22 +66,28 @@ void list_render_models(Page *page, const cJSON *result)
     page_line(page, "--model also takes a Hugging Face config.json, or its folder.");
 }
 
-static void add_part(Arena *arena, Table *table, const cJSON *part)
+/* Ends the row of a part or a router, and adds one for each of its parameters. */
+static void add_details(Arena *arena, Table *table, const cJSON *part)
 {
-    const char *decision = json_string_at(part, "decision", "?");
-    table_row(table, "%s%s%s", strcmp(decision, "shared") == 0 ? "shared: " : decision,
-              strcmp(decision, "shared") == 0 ? "" : "=", json_string_at(part, "name", "?"));
     table_cell(table, "%s", json_string_at(part, "summary", ""));
     const cJSON *parameters = json_at(part, "parameters");
     const cJSON *parameter = NULL;
     cJSON_ArrayForEach (parameter, parameters) {
-        const char *number = text_format(arena, "%g", json_number_at(parameter, "default", NAN));
+        const char *number = text_format(arena, "%.10g", json_number_at(parameter, "default", NAN));
         const char *choices = json_string_at(parameter, "choices", NULL);
         table_row(table, "    %s=%s", json_string_at(parameter, "name", "?"),
                   json_string_at(parameter, "default", number));
         table_cell(table, "%s%s%s", json_string_at(parameter, "summary", ""),
                    choices != NULL ? ": " : "", choices != NULL ? choices : "");
     }
+}
+
+static void add_part(Arena *arena, Table *table, const cJSON *part)
+{
+    const char *decision = json_string_at(part, "decision", "?");
+    table_row(table, "%s%s%s", strcmp(decision, "shared") == 0 ? "shared: " : decision,
+              strcmp(decision, "shared") == 0 ? "" : "=", json_string_at(part, "name", "?"));
+    add_details(arena, table, part);
 }
 
 void list_render_policies(Page *page, const cJSON *result)
@@ -104,7 +110,18 @@ void list_render_policies(Page *page, const cJSON *result)
 
 void list_render_routers(Page *page, const cJSON *result)
 {
-    render_entries(page, json_at(result, "routers"), "router", NULL, 0);
+    Table *table = table_create(page);
+    table_align_left(table, 1);
+    table_row(table, "router, and its parameters");
+    const cJSON *routers = json_at(result, "routers");
+    const cJSON *router = NULL;
+    cJSON_ArrayForEach (router, routers) {
+        table_row(table, "%s", json_string_at(router, "name", "?"));
+        add_details(page->arena, table, router);
+    }
+    table_finish(table);
+    page_gap(page);
+    page_line(page, "NAME:key=value changes a parameter, as in --router skewed:share=0.7.");
 }
 
 void list_render_formats(Page *page, const cJSON *result)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/report/fleet.h"
 #include "analysis/report/intervals.h"
 #include "analysis/report/units.h"
 #include "scenarios/files.h"
@@ -231,6 +232,7 @@ void run_render(Page *page, const cJSON *result)
     page_gap(page);
     render_runs_table(page, result, runs);
     page_gap(page);
+    fleet_render(page, runs);
     render_intervals(page, result);
     render_findings(page, runs);
     page_notes(page, result);

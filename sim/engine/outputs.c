@@ -21,6 +21,9 @@ static void note_token_time(Replica *replica, Job *job)
     if (job->first_token_ns < 0) {
         job->first_token_ns = replica->clock.ns;
         report_moment(replica, (KvsimMoment){.kind = KVSIM_MOMENT_FIRST_TOKEN, .id = job->view.id});
+        if (replica->world->first_token != NULL) {
+            replica->world->first_token(replica->world, job);
+        }
     } else if (!job->warmup) {
         histogram_add(replica->world->recorder.itl_ps, ps_between(job->last_token, replica->clock),
                       1);

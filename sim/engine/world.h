@@ -35,6 +35,8 @@ struct World {
 
     /* Told when a job has left its replica. It may schedule events, but not touch a replica. */
     void (*job_ended)(World *world, Job *job, KvsimEnd end, int64_t back_off_ns);
+    /* Told of each first token, on the same terms; may be NULL. */
+    void (*first_token)(World *world, Job *job);
 
     KvsimError *error;
     bool failed; /* `error` is filled, and the run stops after this event */

@@ -1,71 +1,89 @@
-/* The fleet: requests come in from the source, are routed to replicas, and end. */
+/* The fleet: what the files of this folder share.
+ *
+ *     source -> intake -> front door -> router -> front door -> replica -> outcome
+ *                  ^      (the fleet's           (the replica's               |
+ *                  |       limits)                limits)                     |
+ *                  +------------------ followers, retries --------------------+
+ *
+ * Reading order: fleet.c (the run), attempt.c (a request's way through), then each part's header.
+ * A part that is off schedules no event. */
 #ifndef SIM_FLEET_FLEET_H
 #define SIM_FLEET_FLEET_H
 
-#include "sim/engine/replica.h"
+#include "sim/fleet/autoscaler.h"
+#include "sim/fleet/door.h"
+#include "sim/fleet/intake.h"
+#include "sim/fleet/members.h"
+#include "sim/fleet/routing.h"
+#include "sim/fleet/sampler.h"
+#include "sim/fleet/watermark.h"
 
-typedef struct Fleet Fleet;
-
-/* A request from when it is read until its last attempt ends. */
-typedef struct Request {
-    Fleet *fleet;
-    Event arrival;
-    struct Request *follower; /* arrives after this one ends */
-    int64_t row;              /* its place in the stream */
-    int64_t think_ns;
-    int32_t recorded_replica;
-    int32_t replica; /* negative while it is on none */
-    bool has_observed;
-    KvsimObserved observed;
-    Job job; /* last: the policy's notes follow it */
-} Request;
-
-/* Reads one request ahead, to see whether it follows the one before. */
-typedef struct {
-    KvsimSource source;
-    PathMaker paths;
-    Slab requests;
-    Request *ahead;  /* NULL once the source has ended */
-    Request *newest; /* read from the source and yet to arrive */
-    int64_t rows;
-} Intake;
-
-typedef struct {
-    Event event;
-    VECTOR(KvsimGauges) gauges;
-    int64_t held_until_ns; /* a sample that waits for the next arrival; negative if none does */
-} Sampler;
+/* The order of the fleet's own events within PHASE_CONTROL. */
+enum {
+    CONTROL_MEMBER = 0, /* plus its number */
+    CONTROL_SCRIPT = KVSIM_MAX_REPLICAS,
+    CONTROL_AUTOSCALER, /* from here on, and in PHASE_SAMPLE, events are periodic */
+    CONTROL_WATERMARKS,
+    CONTROL_ROUTER_VIEW
+};
 
 struct Fleet {
     World world;
+    const KvsimFleet *config;
     Intake intake;
+    Door door;
+    Watermarks watermarks;
+    Routing routing;
+    Members members;
+    Autoscaler autoscaler;
     Sampler sampler;
-    VECTOR(Replica *) replicas;
-    bool recorded_routing;
-    int64_t arrivals;
+
     int64_t open_requests; /* read, and not yet ended */
     int64_t in_flight;     /* on a replica */
-    bool measuring;        /* the warm-up is over */
+    int64_t backing_off;
+    bool started;   /* a request has arrived */
+    bool measuring; /* the warm-up is over */
     int64_t final_backlog;
+    KvsimFleetResult result;
 };
 
-/* ---- intake.c ---- */
+static inline int64_t fleet_now(const Fleet *fleet)
+{
+    return fleet->world.events.now_ns;
+}
 
-void intake_start(Fleet *fleet, const KvsimSource *source);
-/* Schedules the next request of the source, now that `arrived` has come. */
-void intake_advance(Fleet *fleet, const Request *arrived);
-/* Lets its follower come, and frees the request. */
-void intake_retire(Fleet *fleet, Request *request);
+static inline void fleet_schedule(Fleet *fleet, Event *event, int64_t time_ns, int64_t control)
+{
+    events_set(&fleet->world.events, event, event_key(time_ns, PHASE_CONTROL, control));
+}
+
+/* ---- periodic.c: the sampler's, the autoscaler's and the two polls' events ---- */
+
+#define PERIODIC_NO_HORIZON (INT64_MAX - KVSIM_MAX_TIME_NS / 2)
+
+/* When the next event that is not periodic comes. Until then
+ * nothing happens but decoding, so a periodic event may leap over turns that could change nothing.
+ */
+int64_t periodic_horizon_ns(const Fleet *fleet);
+/* The first multiple of the period that is after now and no earlier than `time_ns`. */
+int64_t periodic_turn_from(const Fleet *fleet, int64_t time_ns, int64_t period_ns);
+
+static inline bool event_is_periodic(HeapKey key)
+{
+    return key.minor >= event_key(0, PHASE_CONTROL, CONTROL_AUTOSCALER).minor &&
+           key.minor < event_key(0, PHASE_ARRIVAL, 0).minor;
+}
 
 /* ---- fleet.c ---- */
 
-void request_arrives(Event *event);
+/* At the first arrival of each request. */
+void fleet_note_arrival(Fleet *fleet, const Request *request);
 
-/* ---- sampler.c ---- */
+/* ---- attempt.c ---- */
 
-void sampler_init(Fleet *fleet);
-/* At each arrival: starts the samples, or resumes them after an idle time. */
-void sampler_wake(Fleet *fleet);
-void sampler_finish(Fleet *fleet);
+void attempt_schedule(Request *request, int64_t time_ns);
+void attempt_job_ended(World *world, Job *job, KvsimEnd end, int64_t back_off_ns);
+/* Takes the request off its failed replica, and has it routed again. */
+void attempt_displace(Request *request);
 
 #endif

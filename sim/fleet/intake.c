@@ -1,5 +1,3 @@
-/* From the source's stream to arrival events. Only requests in flight, their followers and the next
- * arrival are in memory. */
 #include <inttypes.h>
 
 #include "sim/engine/config.h"
@@ -10,12 +8,14 @@ static Request *make_request(Fleet *fleet, const KvsimRequest *read)
     Intake *intake = &fleet->intake;
     Request *request = slab_take(&intake->requests);
     request->fleet = fleet;
-    request->arrival = (Event){.fire = request_arrives};
+    request->event = (Event){0};
     request->follower = NULL;
     request->row = intake->rows++;
     request->think_ns = read->think_ns;
     request->recorded_replica = read->replica;
-    request->replica = -1;
+    request->state = REQUEST_NEW;
+    request->attempt = 0;
+    request->earlier_preemptions = 0;
     request->has_observed = read->has_observed;
     request->observed = read->observed;
     request->job.path = path_create(&intake->paths, read, request->row);
@@ -67,20 +67,13 @@ static Request *read_past(Fleet *fleet, Request *leader)
     }
 }
 
-static void schedule_arrival(Fleet *fleet, Request *request, int64_t time_ns)
-{
-    request->job.view.arrival_ns = time_ns;
-    events_set(&fleet->world.events, &request->arrival,
-               event_key(time_ns, PHASE_ARRIVAL, request->row));
-}
-
 static void schedule_next(Fleet *fleet)
 {
     Intake *intake = &fleet->intake;
     intake->newest = intake->ahead;
     if (intake->newest != NULL) {
         intake->ahead = read_past(fleet, intake->newest);
-        schedule_arrival(fleet, intake->newest, intake->newest->job.view.arrival_ns);
+        attempt_schedule(intake->newest, intake->newest->job.view.arrival_ns);
     }
 }
 
@@ -99,19 +92,28 @@ void intake_start(Fleet *fleet, const KvsimSource *source)
     schedule_next(fleet);
 }
 
-void intake_advance(Fleet *fleet, const Request *arrived)
+/* Followers come when they are served, so they thin out as any run ends. They are the offered load
+ * only in a closed loop, which has nothing else. */
+bool intake_advance(Fleet *fleet, const Request *arrived)
 {
     future_arrive(fleet->world.future, arrived->row);
-    if (arrived == fleet->intake.newest) {
+    Intake *intake = &fleet->intake;
+    intake->arrived++;
+    if (arrived == intake->newest) {
         schedule_next(fleet);
+        if (intake->newest != NULL) {
+            return false;
+        }
+        intake->closed_loop = fleet->open_requests == intake->rows;
+        return true;
     }
+    return intake->closed_loop && intake->arrived == intake->rows;
 }
 
 void intake_retire(Fleet *fleet, Request *request)
 {
     if (request->follower != NULL) {
-        schedule_arrival(fleet, request->follower,
-                         fleet->world.events.now_ns + request->follower->think_ns);
+        attempt_schedule(request->follower, fleet_now(fleet) + request->follower->think_ns);
     }
     path_drop(request->job.path);
     slab_give(&fleet->intake.requests, request);

@@ -1,4 +1,3 @@
-/* Shows the observer the whole fleet at the times that it asks for. */
 #include "sim/fleet/fleet.h"
 
 static void add_tiers(Fleet *fleet, KvsimSample *sample)
@@ -23,9 +22,10 @@ static int64_t take_sample(Fleet *fleet)
     World *world = &fleet->world;
     Sampler *sampler = &fleet->sampler;
     sampler->gauges.count = 0;
-    for (size_t i = 0; i < fleet->replicas.count; i++) {
-        KvsimGauges gauges = replica_sample(fleet->replicas.items[i]);
-        gauges.serving = true;
+    for (size_t i = 0; i < fleet->members.all.count; i++) {
+        const Member *member = fleet->members.all.items[i];
+        KvsimGauges gauges = replica_sample(member->replica);
+        gauges.serving = member->state == MEMBER_SERVING || member->state == MEMBER_DRAINING;
         VECTOR_PUSH(world->arena, &sampler->gauges, gauges);
     }
     KvsimSample sample = {

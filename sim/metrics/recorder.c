@@ -113,6 +113,7 @@ static void add_completed(Recorder *recorder, PriorityClass *class, const KvsimO
 
     const KvsimSlo *slo = &recorder->slo;
     recorder->output_tokens += outcome->output_tokens;
+    recorder->completed_prompt_tokens += outcome->prompt_tokens;
     class->counts.completed++;
     class->counts.within_slo +=
         within(slo->queue_delay_ns, (double)queue_ns) && within(slo->ttft_ns, (double)ttft_ns) &&
@@ -234,6 +235,7 @@ void recorder_summarize(Recorder *recorder, KvsimResult *result)
     result->prompt_tokens = recorder->prompt_tokens;
     result->cached_tokens = recorder->cached_tokens;
     result->output_tokens = recorder->output_tokens;
+    result->completed_prompt_tokens = recorder->completed_prompt_tokens;
     result->prefix_hit_rate =
         share_of((double)result->cached_tokens, (double)result->prompt_tokens);
     result->output_tokens_per_s = share_of((double)result->output_tokens, result->duration_s);

@@ -34,7 +34,7 @@ typedef struct {
     KvsimSlo slo;
     int64_t start_ns, end_ns; /* the first arrival after the warm-up, and the last end */
     int64_t ends[KVSIM_END_COUNT];
-    int64_t prompt_tokens, cached_tokens, output_tokens;
+    int64_t prompt_tokens, cached_tokens, output_tokens, completed_prompt_tokens;
     int64_t rejected_with_warmup;
     Sample *queue_delay_ns, *ttft_ns, *tpot_ps, *prefill_ns, *decode_ns, *latency_ns;
     Histogram *itl_ps;

@@ -103,7 +103,6 @@ static void add_tiers(KvsimResult *result, World *world, const TierLevel *level)
 {
     KvsimTierResult *sum = &result->tiers[level->index];
     LinkTraffic traffic = {0};
-    double links = 0;
     double busy_s = 0;
     for (size_t i = 0; i < world->tiers.count; i++) {
         Tier *tier = world->tiers.items[i];
@@ -115,7 +114,6 @@ static void add_tiers(KvsimResult *result, World *world, const TierLevel *level)
         traffic.reads += total.reads - tally->traffic_before.reads;
         traffic.writes += total.writes - tally->traffic_before.writes;
         busy_s += ns_to_s(total.busy_ns - tally->traffic_before.busy_ns);
-        links++;
         sum->peak_blocks = MAX(sum->peak_blocks, tally->peak_blocks);
         sum->hit_tokens += tally->hit_tokens;
         sum->declined_tokens += tally->declined_tokens;
@@ -127,7 +125,8 @@ static void add_tiers(KvsimResult *result, World *world, const TierLevel *level)
     sum->read_bytes = bytes_of(traffic.reads, level);
     sum->written_bytes = bytes_of(traffic.writes, level);
     sum->operations = traffic.reads + traffic.writes;
-    sum->busy = bounded_share(busy_s, links * result->duration_s);
+    sum->busy = bounded_share(busy_s, level->config->fleet_wide ? result->duration_s
+                                                                : result->replica_seconds);
     result->sees_future |= level->policy.sees_future;
 }
 

@@ -69,11 +69,9 @@ static void bad_usage_gets_one_message(void **state)
 
 static void lists_name_what_options_take(void **state)
 {
-    static const char *const cases[][2] = {{"gpus", "h100-sxm"},
-                                           {"models", "llama-3.1-8b"},
-                                           {"policies", "fifo"},
-                                           {"formats", "mooncake"},
-                                           {"options", "block_size"}};
+    static const char *const cases[][2] = {{"gpus", "h100-sxm"},    {"models", "llama-3.1-8b"},
+                                           {"policies", "fifo"},    {"routers", "round-robin"},
+                                           {"formats", "mooncake"}, {"options", "block_size"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const Ran ran = command_run(*state, "list %s", cases[i][0]);
         assert_contains(ran.out, text_format(*state, "\n%s ", cases[i][1]));

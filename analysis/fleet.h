@@ -1,0 +1,13 @@
+/* What a run's JSON says of the fleet: "replicas", "fleet", "front_door", "tiers", "gpu_hours" and
+ * "cost". */
+#ifndef ANALYSIS_FLEET_H
+#define ANALYSIS_FLEET_H
+
+#include "scenarios/plan.h"
+
+void fleet_to_json(Arena *arena, const Plan *plan, const KvsimResult *result, cJSON *run);
+
+/* Warns of what the fleet-wide figures of these runs hide. */
+void fleet_warn(Notes *notes, const cJSON *runs);
+
+#endif

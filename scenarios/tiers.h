@@ -1,0 +1,26 @@
+/* Tiers as users write them: KIND:SIZE:key=value:key=value, over a preset for each kind. */
+#ifndef SCENARIOS_TIERS_H
+#define SCENARIOS_TIERS_H
+
+#include "scenarios/hardware.h"
+
+#define HOURS_PER_MONTH 730.0
+
+typedef struct {
+    const char *kind; /* "dram", "nvme" or "nvme-of" */
+    KvsimTier tier;
+    double price_per_gib_month; /* of raw capacity */
+} TierSpec;
+
+/* The hardware gives the speed of the host's link. */
+bool tier_parse(Arena *arena, const char *text, const Hardware *hardware, TierSpec *spec,
+                KvsimError *error);
+
+/* Fills the configuration's tiers from --tier, once the pool is sized. */
+bool tiers_configure(Arena *arena, const Scenario *scenario, const Hardware *hardware,
+                     KvsimConfig *config, Notes *notes, KvsimError *error);
+
+/* "through", "selective", "back" or "none". */
+const char *write_policy_name(KvsimWritePolicy policy);
+
+#endif

@@ -1,0 +1,189 @@
+/* One attempt at a request: its way in, its end, and what its client does next. */
+#include <math.h>
+
+#include "sim/fleet/fleet.h"
+
+enum {
+    MOST_BACK_OFF_DOUBLINGS = 5
+};
+
+/* ---- Ending ---- */
+
+static void report(Request *request, KvsimEnd end, bool will_retry)
+{
+    World *world = &request->fleet->world;
+    const Job *job = &request->job;
+    const KvsimOutcome outcome = {
+        .id = job->view.id,
+        .end = end,
+        .arrival_ns = request->first_arrival_ns,
+        .scheduled_ns = job->scheduled_ns,
+        .first_token_ns = job->first_token_ns,
+        .finish_ns = world->events.now_ns,
+        .prompt_tokens = job->view.prompt_tokens,
+        .output_tokens = job->view.generated_tokens,
+        .cached_tokens = job->view.cached_tokens,
+        .preemptions = request->earlier_preemptions + job->view.preemptions,
+        .replica = request->replica,
+        .priority = job->view.priority,
+        .attempt = request->attempt,
+        .will_retry = will_retry,
+        .warmup = job->warmup,
+        .has_observed = request->has_observed,
+        .observed = request->observed,
+    };
+    recorder_add(&world->recorder, &outcome);
+    const KvsimObserver *observer = &world->observer;
+    if (observer->request_ended != NULL && !world->failed) {
+        world->failed = !observer->request_ended(observer->context, &outcome, world->error);
+    }
+}
+
+/* The jitter is a hash, so that a client waits alike under every policy. */
+static int64_t retry_delay_ns(const Request *request, int64_t back_off_ns)
+{
+    const KvsimClients *clients = &request->fleet->config->clients;
+    const uint64_t draw = hash_chain(hash_chain(request->fleet->world.config.seed, request->row),
+                                     (uint64_t)request->attempt);
+    const double own_ns =
+        ldexp((double)clients->back_off_ns, MIN(request->attempt, MOST_BACK_OFF_DOUBLINGS));
+    const double delay_ns = (back_off_ns > 0 ? (double)back_off_ns : own_ns) *
+                            (1 + clients->jitter * ldexp((double)draw, -64));
+    return (int64_t)MAX(MIN(delay_ns, (double)KVSIM_MAX_TIME_NS), 1);
+}
+
+static void conclude(Request *request, KvsimEnd end, int64_t back_off_ns)
+{
+    Fleet *fleet = request->fleet;
+    const bool may_pass = end == KVSIM_REFUSED || end == KVSIM_TIMED_OUT || end == KVSIM_NO_REPLICA;
+    const bool will_retry = may_pass && request->attempt < fleet->config->clients.retries;
+    report(request, end, will_retry);
+    if (!will_retry) {
+        intake_retire(fleet, request);
+        return;
+    }
+    attempt_schedule(request, fleet_now(fleet) + retry_delay_ns(request, back_off_ns));
+    request->state = REQUEST_BACKING_OFF;
+    request->attempt++;
+    request->earlier_preemptions = 0;
+    fleet->backing_off++;
+}
+
+static void refuse(Request *request, Refusal refusal)
+{
+    request->fleet->result.refusals[refusal.cause] += !request->job.warmup;
+    conclude(request, KVSIM_REFUSED, refusal.back_off_ns);
+}
+
+static Member *member_of(const Request *request)
+{
+    return request->fleet->members.all.items[request->replica];
+}
+
+static void leave_replica(Request *request)
+{
+    Fleet *fleet = request->fleet;
+    events_cancel(&fleet->world.events, &request->event);
+    fleet->in_flight--;
+    member_remove_request(member_of(request), request);
+}
+
+void attempt_job_ended(World *world, Job *job, KvsimEnd end, int64_t back_off_ns)
+{
+    (void)world;
+    Request *request = request_of(job);
+    leave_replica(request);
+    if (end == KVSIM_REFUSED) {
+        refuse(request, (Refusal){KVSIM_REFUSED_POLICY, back_off_ns});
+    } else {
+        conclude(request, end, 0);
+    }
+}
+
+static void cancel(Request *request)
+{
+    replica_cancel(member_of(request)->replica, &request->job);
+    leave_replica(request);
+}
+
+static void timeout_fires(Event *event)
+{
+    Request *request = OWNER_OF(event, Request, event);
+    cancel(request);
+    conclude(request, KVSIM_TIMED_OUT, 0);
+}
+
+void attempt_displace(Request *request)
+{
+    cancel(request);
+    request->fleet->result.rerouted += !request->job.warmup;
+    request->earlier_preemptions += request->job.view.preemptions;
+    request->state = REQUEST_DISPLACED;
+    attempt_schedule(request, fleet_now(request->fleet));
+}
+
+/* ---- Arriving ---- */
+
+static void send(Request *request, Member *member)
+{
+    Fleet *fleet = request->fleet;
+    request->state = REQUEST_SENT;
+    fleet->in_flight++;
+    routing_sent(&fleet->routing, request, member);
+    member_add_request(member, request);
+    const int64_t timeout_ns = fleet->config->clients.timeout_ns;
+    if (timeout_ns > 0) {
+        request->event.fire = timeout_fires;
+        events_set(&fleet->world.events, &request->event,
+                   event_key(request->job.view.arrival_ns + timeout_ns, PHASE_TIMER,
+                             KVSIM_MAX_REPLICAS + request->row));
+    }
+    replica_submit(member->replica, &request->job);
+}
+
+static void route(Request *request)
+{
+    Fleet *fleet = request->fleet;
+    const bool checked = fleet->door.has_limits && request->state != REQUEST_DISPLACED;
+    Refusal refusal;
+    if (checked && door_fleet_refuses(fleet, request, &refusal)) {
+        refuse(request, refusal);
+        return;
+    }
+    if (fleet->members.serving.count == 0) {
+        conclude(request, KVSIM_NO_REPLICA, 0);
+        return;
+    }
+    Member *member = routing_choose(&fleet->routing, request);
+    request->replica = member->number;
+    if (checked && door_replica_refuses(fleet, request, member, &refusal)) {
+        refuse(request, refusal);
+        return;
+    }
+    send(request, member);
+}
+
+static void arrival_fires(Event *event)
+{
+    Request *request = OWNER_OF(event, Request, event);
+    Fleet *fleet = request->fleet;
+    if (request->state == REQUEST_NEW) {
+        request->first_arrival_ns = fleet_now(fleet);
+        fleet_note_arrival(fleet, request);
+    }
+    if (request->state != REQUEST_DISPLACED) {
+        request->job.view.arrival_ns = fleet_now(fleet);
+    }
+    fleet->backing_off -= request->state == REQUEST_BACKING_OFF;
+    sampler_wake(fleet);
+    job_reset(&request->job, fleet->world.note_bytes);
+    request->replica = -1;
+    route(request);
+}
+
+void attempt_schedule(Request *request, int64_t time_ns)
+{
+    request->event.fire = arrival_fires;
+    events_set(&request->fleet->world.events, &request->event,
+               event_key(time_ns, PHASE_ARRIVAL, request->row));
+}

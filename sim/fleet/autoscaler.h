@@ -1,0 +1,22 @@
+/* Kubernetes' horizontal pod autoscaler, with its default scaling behaviour. */
+#ifndef SIM_FLEET_AUTOSCALER_H
+#define SIM_FLEET_AUTOSCALER_H
+
+#include "sim/fleet/request.h"
+
+typedef struct {
+    int64_t time_ns;
+    int32_t replicas;
+} Recommendation;
+
+typedef struct {
+    Event turn;
+    VECTOR(Recommendation) highest; /* of the scale-down window: each lower than the one before */
+    Recommendation period_start;    /* what the limit on scaling up counts from */
+} Autoscaler;
+
+void autoscaler_start(Fleet *fleet);
+/* A deployment starts another replica at once for one that it did not itself remove. */
+void autoscaler_replace(Fleet *fleet);
+
+#endif

@@ -1,0 +1,99 @@
+#include <math.h>
+
+#include "sim/fleet/fleet.h"
+
+/* Forgives the rounding in a limit's share and in the bucket's refills. */
+#define ROUNDING 1e-9
+
+void door_init(Door *door, const KvsimFrontDoor *config)
+{
+    *door = (Door){
+        .config = config,
+        .has_limits = config->max_concurrency > 0 || config->max_queued_requests > 0 ||
+                      config->bucket_per_s > 0 || config->watermarks.low_blocks > 0,
+        .bucket = config->bucket_size,
+    };
+}
+
+/* 0 for the most urgent class seen so far, 1 for the least, and even steps between. */
+static double expendability(Door *door, const Request *request)
+{
+    const int32_t priority = request->job.view.priority;
+    int32_t more_urgent = 0;
+    int32_t others = 0;
+    for (int32_t i = 0; i < door->priority_count; i++) {
+        more_urgent += door->priorities[i] < priority;
+        others += door->priorities[i] != priority;
+    }
+    if (others == door->priority_count && others < MOST_PRIORITY_CLASSES) {
+        door->priorities[door->priority_count++] = priority;
+    }
+    return share_of(more_urgent, others);
+}
+
+static bool is_full(int64_t count, int64_t limit, double denied_share)
+{
+    return limit > 0 && (double)count >= (double)limit * (1 - denied_share) - ROUNDING;
+}
+
+static double bucket_cost(const Door *door, const Request *request)
+{
+    return door->config->bucket_counts_tokens ? request->job.view.prompt_tokens : 1;
+}
+
+/* How long until the bucket could pay. A request too large for it passes when it is full, and
+ * leaves it in debt. */
+static int64_t bucket_wait_ns(Door *door, int64_t now_ns, double cost, double denied_share)
+{
+    const KvsimFrontDoor *config = door->config;
+    const double refill = ns_to_s(now_ns - door->bucket_ns) * config->bucket_per_s;
+    door->bucket = MIN(door->bucket + refill, config->bucket_size);
+    door->bucket_ns = now_ns;
+    const double needed = MIN(cost + denied_share * config->bucket_size, config->bucket_size);
+    if (door->bucket >= needed * (1 - ROUNDING)) {
+        return 0;
+    }
+    const double wait_ns = ceil((needed - door->bucket) / config->bucket_per_s * (double)NS_PER_S);
+    return (int64_t)MIN(wait_ns, (double)KVSIM_MAX_TIME_NS);
+}
+
+static bool refused(Refusal *refusal, KvsimRefusal cause, int64_t back_off_ns)
+{
+    *refusal = (Refusal){cause, back_off_ns};
+    return true;
+}
+
+bool door_fleet_refuses(Fleet *fleet, const Request *request, Refusal *refusal)
+{
+    Door *door = &fleet->door;
+    const double denied_share = door->config->priority_reserve * expendability(door, request);
+    if (is_full(fleet->in_flight, door->config->max_concurrency, denied_share)) {
+        return refused(refusal, KVSIM_REFUSED_CONCURRENCY, 0);
+    }
+    if (door->config->bucket_per_s == 0) {
+        return false;
+    }
+    const int64_t wait_ns =
+        bucket_wait_ns(door, fleet_now(fleet), bucket_cost(door, request), denied_share);
+    return wait_ns > 0 && refused(refusal, KVSIM_REFUSED_RATE, wait_ns);
+}
+
+bool door_replica_refuses(Fleet *fleet, const Request *request, Member *member, Refusal *refusal)
+{
+    Door *door = &fleet->door;
+    const double expendable = expendability(door, request);
+    const Pressure pressure = watermarks_pressure(fleet, member);
+    if (pressure.level == PRESSURE_EMERGENCY) {
+        return refused(refusal, KVSIM_REFUSED_EMERGENCY, 0);
+    }
+    if (pressure.level == PRESSURE_LOW_WATER &&
+        is_full(member->in_flight, pressure.most_in_flight, expendable)) {
+        return refused(refusal, KVSIM_REFUSED_LOW_WATER, 0);
+    }
+    if (is_full(member->replica->waiting, door->config->max_queued_requests,
+                door->config->priority_reserve * expendable)) {
+        return refused(refusal, KVSIM_REFUSED_QUEUE, 0);
+    }
+    door->bucket -= bucket_cost(door, request);
+    return false;
+}

@@ -1,0 +1,26 @@
+/* From the source's stream to arrival events. Only requests in flight, their followers and the next
+ * arrival are in memory. It reads one request ahead, to see whether it follows the one before. */
+#ifndef SIM_FLEET_INTAKE_H
+#define SIM_FLEET_INTAKE_H
+
+#include "sim/fleet/request.h"
+
+typedef struct {
+    KvsimSource source;
+    PathMaker paths;
+    Slab requests;
+    Request *ahead;  /* NULL once the source has ended */
+    Request *newest; /* read from the source and yet to arrive */
+    int64_t rows;    /* read */
+    int64_t arrived;
+    bool closed_loop; /* all but followers had arrived before any request ended */
+} Intake;
+
+void intake_start(Fleet *fleet, const KvsimSource *source);
+/* Schedules the next request of the source, now that `arrived` has come. Returns true if the
+ * offered load ends with it. */
+bool intake_advance(Fleet *fleet, const Request *arrived);
+/* Lets its follower come, and frees the request. */
+void intake_retire(Fleet *fleet, Request *request);
+
+#endif

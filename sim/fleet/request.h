@@ -1,0 +1,40 @@
+/* A request from when it is read until its last attempt ends. */
+#ifndef SIM_FLEET_REQUEST_H
+#define SIM_FLEET_REQUEST_H
+
+#include "sim/engine/events.h"
+#include "sim/engine/job.h"
+
+typedef struct Fleet Fleet;
+
+typedef enum {
+    REQUEST_NEW,
+    REQUEST_BACKING_OFF,
+    REQUEST_DISPLACED, /* by a failure; it has passed the front door already */
+    REQUEST_SENT
+} RequestState;
+
+typedef struct Request {
+    Fleet *fleet;
+    Event event;              /* its next arrival; or, once it is sent, its timeout */
+    struct Request *follower; /* arrives after this one ends */
+    int64_t row;              /* its place in the stream */
+    int64_t think_ns;
+    int64_t first_arrival_ns; /* the job has the latest attempt's */
+    RequestState state;
+    int32_t attempt;
+    int32_t recorded_replica;
+    int32_t replica;             /* negative while it has none */
+    int32_t earlier_preemptions; /* on replicas that failed */
+    int32_t prefill_tokens;      /* its part of its replica's `Load.prefill_tokens` */
+    bool has_observed;
+    KvsimObserved observed;
+    Job job; /* last: the policy's notes follow it */
+} Request;
+
+static inline Request *request_of(Job *job)
+{
+    return OWNER_OF(job, Request, job);
+}
+
+#endif
