@@ -34,6 +34,7 @@ static void compare_fractions(Comparison *comparison, const char *name, double o
              : compare_fractions, default                                                          \
              : compare_integers)(comparison, #field, one->field, other->field)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a member's name cannot be bracketed */
 #define SAME_DISTRIBUTION(field)                                                                   \
     (SAME(field.count), SAME(field.mean), SAME(field.p50), SAME(field.p90), SAME(field.p95),       \
      SAME(field.p99), SAME(field.max))
@@ -41,6 +42,7 @@ static void compare_fractions(Comparison *comparison, const char *name, double o
 #define SAME_COUNTS(field)                                                                         \
     (SAME(field.offered), SAME(field.completed), SAME(field.rejected), SAME(field.timed_out),      \
      SAME(field.retried), SAME(field.within_slo))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* ---- Outcomes ---- */
 

@@ -59,7 +59,7 @@ static void at_the_end_blocks_are_cached_and_none_is_in_use(void **state)
 
 static const KvsimResult *closed_loop(Arena *arena, int clients)
 {
-    Trial trial = trial_of_full_size(68 * 32);
+    Trial trial = trial_of_full_size(INT64_C(68) * 32);
     for (int i = 0; i < 2048; i++) {
         trial_add(arena, &trial, 0, 256, 256)->follows = i % (2048 / clients) > 0;
     }
