@@ -32,6 +32,23 @@ bool adapter_can_join(const Replica *replica, uint64_t adapter)
            slot_for(replica, adapter) != NULL;
 }
 
+/* If the very first cannot join, every slot is in the batch, and only their adapters can. */
+Job *first_skipped_that_can_join(const Replica *replica)
+{
+    Job *first = queue_first_skipped(&replica->queue);
+    if (first == NULL || adapter_can_join(replica, first->view.adapter)) {
+        return first;
+    }
+    first = queue_first_skipped_of(&replica->queue, 0);
+    for (size_t i = 0; i < replica->adapters.count; i++) {
+        Job *head = queue_first_skipped_of(&replica->queue, replica->adapters.items[i].adapter);
+        if (head != NULL && (first == NULL || heap_key_less(head->queue_key, first->queue_key))) {
+            first = head;
+        }
+    }
+    return first;
+}
+
 static void stall_for_load(Replica *replica)
 {
     const Batch *current = replica->current;

@@ -8,6 +8,8 @@
 /* Notes the adapters of the running jobs that are in the batch. */
 void adapters_start_pass(Replica *replica, const Batch *batch);
 bool adapter_can_join(const Replica *replica, uint64_t adapter);
+/* NULL if there is none. */
+Job *first_skipped_that_can_join(const Replica *replica);
 void adapter_join(Replica *replica, uint64_t adapter);
 
 #endif

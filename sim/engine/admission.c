@@ -33,17 +33,16 @@ static void note_wait(Pass *pass, const Job *job, KvsimWait wait)
 /* Skipped jobs go first, or by their rank under priority scheduling. */
 static Job *next_candidate(Replica *replica, const Pass *pass)
 {
-    const Queue *queue = &replica->queue;
-    Job *next = queue_after(queue, pass->last_passed);
-    for (size_t i = 0; i < queue->sides.count && !pass->sides_passed; i++) {
-        Job *head = side_queue_head(&queue->sides.items[i]);
-        if (adapter_can_join(replica, head->view.adapter) &&
-            (!pass->swapped_only || head->view.swapped_tokens > 0) &&
-            (next == NULL || heap_key_less(head->queue_key, next->queue_key))) {
-            next = head;
-        }
+    Job *next = queue_after(&replica->queue, pass->last_passed);
+    if (replica->queue.sides.count == 0 || pass->sides_passed) {
+        return next;
     }
-    return next;
+    Job *skipped = first_skipped_that_can_join(replica);
+    const bool may_start =
+        skipped != NULL && (!pass->swapped_only || skipped->view.swapped_tokens > 0);
+    return may_start && (next == NULL || heap_key_less(skipped->queue_key, next->queue_key))
+               ? skipped
+               : next;
 }
 
 static int64_t watermark_blocks(const Replica *replica)

@@ -74,7 +74,7 @@ bool replica_audit(Replica *replica, KvsimError *error)
     count_heap(replica, &count, &queue->rest);
     count_heap(replica, &count, &replica->loading);
     for (size_t i = 0; i < queue->sides.count; i++) {
-        count_heap(replica, &count, &queue->sides.items[i].jobs);
+        count_heap(replica, &count, &OWNER_OF(queue->sides.items[i].link, SideQueue, link)->jobs);
     }
     if (count.waiting != replica->waiting || count.waiting_blocks != replica->waiting_blocks) {
         return FAIL(error, "the waiting requests are miscounted");

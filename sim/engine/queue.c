@@ -42,32 +42,53 @@ void queue_add(Queue *queue, Job *job)
     }
 }
 
-static SideQueue *side_for(Queue *queue, uint64_t adapter)
+static Job *side_queue_head(const SideQueue *side)
 {
-    for (size_t i = 0; i < queue->sides.count; i++) {
-        if (queue->sides.items[i].adapter == adapter) {
-            return &queue->sides.items[i];
-        }
-    }
-    VECTOR_PUSH(queue->arena, &queue->sides, (SideQueue){.adapter = adapter});
-    return &queue->sides.items[queue->sides.count - 1];
+    return OWNER_OF(side->jobs.items[0].link, Job, heap);
+}
+
+Job *queue_first_skipped(const Queue *queue)
+{
+    const HeapEntry *top = heap_top(&queue->sides);
+    return top != NULL ? side_queue_head(OWNER_OF(top->link, SideQueue, link)) : NULL;
+}
+
+Job *queue_first_skipped_of(const Queue *queue, uint64_t adapter)
+{
+    const MapValue *side = map_find(&queue->side_of_adapter, adapter);
+    return side != NULL ? side_queue_head(side->pointer) : NULL;
 }
 
 void queue_add_skipped(Queue *queue, Job *job)
 {
+    MapValue *found = map_put(queue->arena, &queue->side_of_adapter, job->view.adapter);
+    if (found->pointer == NULL) {
+        found->pointer = ARENA_NEW(queue->arena, SideQueue);
+    }
+    SideQueue *side = found->pointer;
     job->state = JOB_SKIPPED;
-    heap_set(queue->arena, &side_for(queue, job->view.adapter)->jobs, &job->heap, job->queue_key);
+    heap_set(queue->arena, &side->jobs, &job->heap, job->queue_key);
+    heap_set(queue->arena, &queue->sides, &side->link, side_queue_head(side)->queue_key);
+}
+
+static void remove_skipped(Queue *queue, Job *job)
+{
+    SideQueue *side = map_put(queue->arena, &queue->side_of_adapter, job->view.adapter)->pointer;
+    heap_remove(&side->jobs, &job->heap);
+    if (side->jobs.count > 0) {
+        heap_set(queue->arena, &queue->sides, &side->link, side_queue_head(side)->queue_key);
+        return;
+    }
+    heap_remove(&queue->sides, &side->link);
+    map_remove(&queue->side_of_adapter, job->view.adapter);
+    arena_free(side->jobs.items);
+    arena_free(side);
 }
 
 void queue_remove(Queue *queue, Job *job)
 {
     if (job->state == JOB_SKIPPED) {
-        SideQueue *side = side_for(queue, job->view.adapter);
-        heap_remove(&side->jobs, &job->heap);
-        if (side->jobs.count == 0) {
-            arena_free(side->jobs.items);
-            *side = queue->sides.items[--queue->sides.count];
-        }
+        remove_skipped(queue, job);
     } else if (heap_holds(&job->heap)) {
         heap_remove(&queue->rest, &job->heap);
     } else {

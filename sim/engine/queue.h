@@ -8,18 +8,20 @@
 #ifndef SIM_ENGINE_QUEUE_H
 #define SIM_ENGINE_QUEUE_H
 
+#include "sim/base/map.h"
 #include "sim/engine/job.h"
 
 typedef struct {
-    uint64_t adapter;
-    Heap jobs;
+    Heap jobs; /* never empty */
+    HeapLink link;
 } SideQueue;
 
 typedef struct {
     Arena *arena;
     List front;
     Heap rest;
-    VECTOR(SideQueue) sides; /* none is empty */
+    Heap sides; /* by their first jobs */
+    Map side_of_adapter;
 } Queue;
 
 void queue_add(Queue *queue, Job *job);
@@ -36,9 +38,8 @@ static inline Job *queue_after(const Queue *queue, const Job *job)
     return link != NULL ? OWNER_OF(link, Job, place) : NULL;
 }
 
-static inline Job *side_queue_head(const SideQueue *side)
-{
-    return OWNER_OF(side->jobs.items[0].link, Job, heap);
-}
+/* The first skipped job, of all or of one adapter; or NULL. */
+Job *queue_first_skipped(const Queue *queue);
+Job *queue_first_skipped_of(const Queue *queue, uint64_t adapter);
 
 #endif

@@ -134,7 +134,7 @@ Job *replica_any_job(const Replica *replica)
         return OWNER_OF(replica->loading.items[0].link, Job, heap);
     }
     if (replica->queue.sides.count > 0) {
-        return side_queue_head(&replica->queue.sides.items[0]);
+        return queue_first_skipped(&replica->queue);
     }
     return queue_after(&replica->queue, NULL);
 }
