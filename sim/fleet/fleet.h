@@ -65,7 +65,8 @@ static inline void fleet_schedule(Fleet *fleet, Event *event, int64_t time_ns, i
  * nothing happens but decoding, so a periodic event may leap over turns that could change nothing.
  */
 int64_t periodic_horizon_ns(const Fleet *fleet);
-/* The first multiple of the period that is after now and no earlier than `time_ns`. */
+/* The first multiple of the period that is after now and no earlier than `time_ns`. The plain
+ * walk takes every turn. */
 int64_t periodic_turn_from(const Fleet *fleet, int64_t time_ns, int64_t period_ns);
 
 static inline bool event_is_periodic(HeapKey key)

@@ -26,5 +26,6 @@ int64_t periodic_horizon_ns(const Fleet *fleet)
 
 int64_t periodic_turn_from(const Fleet *fleet, int64_t time_ns, int64_t period_ns)
 {
-    return ceil_div(MAX(time_ns, fleet_now(fleet) + 1), period_ns) * period_ns;
+    const int64_t from_ns = fleet->world.config.plain_walk ? 0 : time_ns;
+    return ceil_div(MAX(from_ns, fleet_now(fleet) + 1), period_ns) * period_ns;
 }
