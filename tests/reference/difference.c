@@ -115,6 +115,11 @@ static void compare_breakdowns(Comparison *comparison, const KvsimResult *one,
                                const KvsimResult *other)
 {
     SAME(replica_count), SAME(class_count);
+    for (int cause = 0; cause < KVSIM_REFUSAL_COUNT; cause++) {
+        SAME(fleet.refusals[cause]);
+    }
+    SAME(fleet.rerouted), SAME(fleet.low_water_s), SAME(fleet.emergency_s), SAME(fleet.started);
+    SAME(fleet.drained), SAME(fleet.failed), SAME(fleet.peak_replicas), SAME(fleet.missed_events);
     for (int32_t i = 0; comparison->found == NULL && i < one->replica_count; i++) {
         SAME(replicas[i].requests), SAME(replicas[i].completed), SAME(replicas[i].preemptions);
         SAME(replicas[i].evictions), SAME(replicas[i].lowest_free_blocks);
@@ -196,7 +201,8 @@ static const char *difference_in_moments(Arena *arena, const Replay *one, const 
 const char *difference_before(Arena *arena, const Replay *one, const Replay *other, int64_t time_ns)
 {
     const char *found = failure_of(one, other);
-    for (int32_t i = 0; found == NULL && i < one->result->replica_count; i++) {
+    for (int32_t i = 0;
+         found == NULL && i < MAX(one->result->replica_count, other->result->replica_count); i++) {
         found = difference_in_moments(arena, one, other, i, time_ns);
     }
     for (int32_t i = 0; found == NULL && i < MIN(one->count, other->count); i++) {

@@ -85,8 +85,19 @@ static void shrink_settings(Shrinker *shrinker, KvsimConfig *config)
     TRY_ZERO(config->step.attention_pair_s), TRY_ZERO(config->step.sequence_s);
     TRY_ZERO(config->step.window_kv_read_s), TRY_ZERO(config->step.tile_overlap);
     try_less(shrinker, &config->tier_count, 1);
-    if (strcmp(config->fleet.router, "recorded") != 0) {
-        try_less(shrinker, &config->fleet.replicas, 1);
+}
+
+static void shrink_fleet(Shrinker *shrinker, KvsimFleet *fleet)
+{
+    TRY_ZERO(fleet->router_lag_ns), TRY_ZERO(fleet->door.bucket_per_s);
+    TRY_ZERO(fleet->door.max_concurrency), TRY_ZERO(fleet->door.max_queued_requests);
+    TRY_ZERO(fleet->clients.retries), TRY_ZERO(fleet->clients.timeout_ns);
+    for (int metric = 0; metric < KVSIM_SCALE_METRIC_COUNT; metric++) {
+        TRY_ZERO(fleet->autoscaler.targets[metric]);
+    }
+    try_less(shrinker, &fleet->event_count, 0);
+    if (strcmp(fleet->router, "recorded") != 0) {
+        try_less(shrinker, &fleet->replicas, 1);
     }
 }
 
@@ -99,6 +110,7 @@ static Trial shrink(Arena *arena, Property property, const Trial *trial)
             try_without_request(&shrinker, row);
         }
         shrink_settings(&shrinker, &shrinker.smallest.config);
+        shrink_fleet(&shrinker, &shrinker.smallest.config.fleet);
         for (int32_t row = 0; row < shrinker.smallest.count; row++) {
             shrink_request(&shrinker, &shrinker.smallest.requests[row]);
         }

@@ -1,34 +1,15 @@
 #include "tests/reference/random_trial.h"
 
-#include "sim/base/numbers.h"
-#include "sim/base/random.h"
 #include "sim/policy.h"
+#include "tests/reference/random_draws.h"
 
 enum {
     MOST_REQUESTS = 36,
-    FLOOD_REQUESTS = 2 * KVSIM_QUEUE_WINDOW, /* the engine keeps a long queue in two parts */
-    BLOCK_BYTES = 1024
+    FLOOD_REQUESTS = 2 * KVSIM_QUEUE_WINDOW /* the engine keeps a long queue in two parts */
 };
-
-static int32_t between(gsl_rng *random, int32_t least, int32_t most)
-{
-    return least + (int32_t)gsl_rng_uniform_int(random, (unsigned long)(most - least) + 1);
-}
-
-static bool chance(gsl_rng *random, double share)
-{
-    return gsl_rng_uniform(random) < share;
-}
-
-/* A value in the range, or else 0, which turns most settings off. */
-static int32_t sometimes(gsl_rng *random, double share, int32_t least, int32_t most)
-{
-    return chance(random, share) ? between(random, least, most) : 0;
-}
 
 /* ---- Settings ---- */
 
-/* Draws stand in statements of their own, as C leaves the order within an initializer open. */
 static void draw_engine(gsl_rng *random, KvsimEngine *engine)
 {
     static const int32_t BLOCK_SIZES[] = {1, 2, 3, 4, 4, 4, 5, 8, 16};
@@ -287,74 +268,4 @@ Trial random_trial(Arena *arena, uint64_t seed)
     config->fleet.router = traffic.recorded ? "recorded" : "round-robin";
     draw_traffic(&traffic);
     return trial;
-}
-
-/* ---- Beyond the reference simulator ---- */
-
-static void draw_tier(gsl_rng *random, const Trial *trial, KvsimTier *tier)
-{
-    const int64_t step_ns = random_trial_step_ns(trial);
-    const double steps_per_s = 1 / ns_to_s(step_ns);
-    const int32_t pool_blocks = (int32_t)trial->config.engine.kv_blocks;
-    tier->replication = sometimes(random, 0.2, 1, 2);
-    tier->capacity_bytes = (int64_t)between(random, 1, 4 * pool_blocks) * BLOCK_BYTES;
-    tier->latency_ns = step_ns * sometimes(random, 0.7, 1, 8) / 16;
-    tier->latency_p99_ns = tier->latency_ns * sometimes(random, 0.3, 2, 8);
-    tier->bandwidth_bytes_per_s = BLOCK_BYTES * steps_per_s * (1 << between(random, 0, 8)) / 2;
-    tier->iops = steps_per_s * sometimes(random, 0.2, 1, 32);
-    tier->write_policy = (KvsimWritePolicy)between(random, KVSIM_WRITE_THROUGH, KVSIM_WRITE_BACK);
-    tier->eviction = chance(random, 0.2) ? "fifo" : NULL;
-    if (chance(random, 0.15)) {
-        tier->fail_ns = trial->requests[0].arrival_ns + step_ns * between(random, 1, 60);
-        tier->rebuild_ns = step_ns * between(random, 1, 30);
-        tier->rebuild_bandwidth_share = 0.25;
-    }
-}
-
-void random_trial_add_tiers(Arena *arena, Trial *trial)
-{
-    KvsimConfig *config = &trial->config;
-    gsl_rng *random = random_stream(arena, config->seed, "trial tiers", 0);
-    config->engine.block_bytes = BLOCK_BYTES;
-    config->engine.enable_prefix_caching = true;
-    config->tier_count = 1 + sometimes(random, 0.4, 1, 2);
-    for (int32_t i = 0; i < config->tier_count; i++) {
-        draw_tier(random, trial, &config->tiers[i]);
-    }
-    config->tiers[config->tier_count - 1].fleet_wide = chance(random, 0.3);
-}
-
-void random_trial_add_speculation(Arena *arena, Trial *trial)
-{
-    KvsimEngine *engine = &trial->config.engine;
-    gsl_rng *random = random_stream(arena, trial->config.seed, "trial speculation", 0);
-    engine->num_speculative_tokens = between(random, 1, 5);
-    engine->lookahead_tokens = chance(random, 0.5) ? engine->num_speculative_tokens : 0;
-    engine->acceptance_rate = between(random, 0, 10) / 10.0;
-    engine->draft_token_ns = random_trial_step_ns(trial) * sometimes(random, 0.5, 1, 4) / 8;
-}
-
-void random_trial_add_anything(Arena *arena, Trial *trial)
-{
-    KvsimConfig *config = &trial->config;
-    gsl_rng *random = random_stream(arena, config->seed, "trial extras", 0);
-    const int64_t step_ns = random_trial_step_ns(trial);
-    if (chance(random, 0.4)) {
-        random_trial_add_tiers(arena, trial);
-        config->engine.swap_on_preemption = chance(random, 0.5);
-        if (config->engine.swap_on_preemption && chance(random, 0.4)) {
-            config->tiers[0].write_policy = KVSIM_WRITE_NONE;
-        }
-    }
-    if (chance(random, 0.12)) {
-        random_trial_add_speculation(arena, trial);
-    }
-    if (config->engine.max_loras > 0) {
-        config->engine.lora_load_ns = step_ns * sometimes(random, 0.7, 1, 8) / 2;
-    }
-    for (int32_t i = sometimes(random, 0.2, 1, trial->count / 2); i > 0; i--) {
-        trial->requests[i - 1].warmup = true;
-    }
-    config->slo.ttft_ns = step_ns * sometimes(random, 0.3, 1, 20);
-    config->slo.tpot_ns = step_ns * sometimes(random, 0.3, 1, 4);
 }

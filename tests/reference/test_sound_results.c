@@ -31,14 +31,23 @@ static bool can_be_served(const KvsimEngine *engine, const KvsimRequest *request
            (engine->enable_chunked_prefill || tokens_with_kv <= engine->max_num_batched_tokens);
 }
 
-static const char *fault_in_outcome(const KvsimEngine *engine, const KvsimRequest *request,
+static const char *fault_in_outcome(const KvsimConfig *config, const KvsimRequest *request,
                                     const KvsimOutcome *outcome)
 {
+    const KvsimEngine *engine = &config->engine;
     const bool completed = outcome->end == KVSIM_COMPLETED;
-    REQUIRE(completed || outcome->end == KVSIM_REFUSED || !can_be_served(engine, request));
+    const bool turned_away =
+        outcome->end == KVSIM_REFUSED ||
+        (outcome->end == KVSIM_TIMED_OUT && config->fleet.clients.timeout_ns > 0) ||
+        (outcome->end == KVSIM_NO_REPLICA && config->fleet.event_count > 0);
+    REQUIRE(completed || turned_away || !can_be_served(engine, request));
+    REQUIRE(outcome->attempt <= config->fleet.clients.retries);
+    REQUIRE(!turned_away || outcome->attempt == config->fleet.clients.retries);
     REQUIRE(outcome->arrival_ns <= outcome->finish_ns);
     REQUIRE(outcome->cached_tokens >= 0 && outcome->cached_tokens < request->prompt_tokens);
-    REQUIRE(outcome->cached_tokens == 0 || request->segment_count > 0);
+    /* A request that is sent again can find its own blocks. */
+    REQUIRE(outcome->cached_tokens == 0 || request->segment_count > 0 || outcome->attempt > 0 ||
+            config->fleet.event_count > 0);
     REQUIRE(outcome->cached_tokens == 0 || engine->enable_prefix_caching);
     if (completed) {
         REQUIRE(outcome->output_tokens == full_output(engine, request));
@@ -64,10 +73,12 @@ static const char *fault_in_gauges(const KvsimEngine *engine, const KvsimGauges 
     return NULL;
 }
 
-/* The duration is cut to whole nanoseconds, so a share of it can be that much too high. */
+/* Each spell of a replica's service is cut to whole nanoseconds, so a share can be that much over.
+ */
 static bool at_most(const KvsimResult *result, double share, double most)
 {
-    return share >= 0 && (share - most) * result->duration_s <= 2e-9;
+    const double spells = (double)(result->replica_count + result->fleet.started);
+    return share >= 0 && (share - most) * result->replica_seconds <= 2e-9 * spells;
 }
 
 static const char *fault_in_totals(const Replay *replay)
@@ -154,7 +165,7 @@ static const char *fault_in_run(Arena *arena, const Trial *trial, void *context)
     const Replay replay = trial_try(arena, trial, watch);
     const char *fault = replay.failure;
     for (int32_t i = 0; fault == NULL && i < trial->count; i++) {
-        fault = fault_in_outcome(engine, &trial->requests[i], &replay.outcomes[i]);
+        fault = fault_in_outcome(&trial->config, &trial->requests[i], &replay.outcomes[i]);
     }
     for (size_t i = 0; i < replay.samples.count; i++) {
         const KvsimSample *sample = &replay.samples.items[i];

@@ -133,6 +133,37 @@ static void describe_step(Text *text, const KvsimStepModel *step)
     DESCRIBE(text, step, tile_overlap);
 }
 
+static void describe_fleet(Text *text, const KvsimFleet *fleet)
+{
+    DESCRIBE(text, fleet, replicas);
+    DESCRIBE(text, fleet, router_lag_ns);
+    DESCRIBE(text, &fleet->door, max_concurrency);
+    DESCRIBE(text, &fleet->door, max_queued_requests);
+    DESCRIBE(text, &fleet->door, bucket_per_s);
+    DESCRIBE(text, &fleet->door, bucket_size);
+    DESCRIBE(text, &fleet->door, priority_reserve);
+    DESCRIBE(text, &fleet->door.watermarks, low_blocks);
+    DESCRIBE(text, &fleet->door.watermarks, emergency_blocks);
+    DESCRIBE(text, &fleet->door.watermarks, recovery_blocks);
+    DESCRIBE(text, &fleet->door.watermarks, reaction_ns);
+    DESCRIBE(text, &fleet->clients, retries);
+    DESCRIBE(text, &fleet->clients, back_off_ns);
+    DESCRIBE(text, &fleet->clients, jitter);
+    DESCRIBE(text, &fleet->clients, timeout_ns);
+    DESCRIBE(text, &fleet->autoscaler, max_replicas);
+    DESCRIBE(text, &fleet->autoscaler, interval_ns);
+    DESCRIBE(text, &fleet->autoscaler, scale_down_window_ns);
+    DESCRIBE(text, &fleet->autoscaler, startup_ns);
+    for (int metric = 0; metric < KVSIM_SCALE_METRIC_COUNT; metric++) {
+        describe_number(text, text_format(text->arena, "targets[%d]", metric),
+                        fleet->autoscaler.targets[metric]);
+    }
+    for (int32_t i = 0; i < fleet->event_count; i++) {
+        const KvsimReplicaEvent *event = &fleet->events[i];
+        text_add(text, " event=%" PRId64 ":%d:%d", event->time_ns, event->action, event->replica);
+    }
+}
+
 static void describe_tier(Text *text, const KvsimTier *tier)
 {
     text_add(text, "\ntier: eviction=%s", tier->eviction != NULL ? tier->eviction : "(the policy)");
@@ -177,7 +208,7 @@ void trial_fail(Arena *arena, const Trial *trial, const char *why)
     Text text = {.arena = arena};
     text_add(&text, "policy=%s router=%s", config->policy,
              config->fleet.router != NULL ? config->fleet.router : "round-robin");
-    DESCRIBE(&text, &config->fleet, replicas);
+    describe_fleet(&text, &config->fleet);
     DESCRIBE(&text, config, seed);
     DESCRIBE(&text, config, plain_walk);
     describe_engine(&text, &config->engine);
