@@ -32,6 +32,8 @@ static const Metric metrics[] = {
     {"recomputed_tokens", OPTION_INTEGER, GATED, {0.1, 10000}},
     {"evictions", OPTION_INTEGER, GATED, {0.1, 100}},
     {"peak_waiting", OPTION_INTEGER, 0, {0.25, 5}},
+    {"cost.per_million_output_tokens", OPTION_NUMBER, GATED, {0.02, 0}},
+    {"gpu_hours", OPTION_NUMBER, 0, {0.02, 0}},
     TIMES("queue_delay_s", 0.005, GATED, 0, GATED, 0),
     TIMES("ttft_s", 0.001, GATED, GATED, GATED, GATED),
     TIMES("tpot_s", 0.0001, 0, GATED, GATED, GATED),

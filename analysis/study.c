@@ -37,6 +37,20 @@ bool result_load(Arena *arena, const char *path, cJSON **result, KvsimError *err
     return true;
 }
 
+bool results_load(const Study *study, const StoredResult **results, KvsimError *error)
+{
+    StoredResult *loaded = ARENA_ARRAY(study->arena, StoredResult, study->argument_count);
+    for (size_t i = 0; i < study->argument_count; i++) {
+        cJSON *json = NULL;
+        if (!result_load(study->arena, study->arguments[i], &json, error)) {
+            return false;
+        }
+        loaded[i] = (StoredResult){study->arguments[i], json};
+    }
+    *results = loaded;
+    return true;
+}
+
 void result_add_distribution(Arena *arena, cJSON *parent, const char *key,
                              const KvsimDistribution *distribution)
 {

@@ -31,6 +31,14 @@ void result_set_passed(Arena *arena, cJSON *result, bool passed);
 /* Reads a stored result, and checks its schema. */
 bool result_load(Arena *arena, const char *path, cJSON **result, KvsimError *error);
 
+typedef struct {
+    const char *path;
+    const cJSON *json;
+} StoredResult;
+
+/* Reads the result that each of the study's arguments names. */
+bool results_load(const Study *study, const StoredResult **results, KvsimError *error);
+
 /* Adds {"mean", "p50", "p90", "p95", "p99", "max"}, all null if it counted nothing. */
 void result_add_distribution(Arena *arena, cJSON *parent, const char *key,
                              const KvsimDistribution *distribution);
