@@ -6,6 +6,8 @@
 #include "sim/policies/eviction/reuse/history.h"
 #include "sim/policies/instance.h"
 
+#define LEAST_RELEASE_GAP_NS (NS_PER_S / 64)
+
 enum {
     QUEUE_UNWANTED,
     QUEUE_WANTED,
@@ -30,6 +32,7 @@ typedef struct {
     uint32_t *watched;
     History *history;
     int64_t least_stretches;
+    int64_t lead_ns, last_release_ns; /* of the history's clock */
     int64_t released_order, ticket;   /* of the latest release */
     int64_t round;                    /* of ranking; counts from 1 */
     int64_t round_start_ns, round_ns; /* the length is a running mean */
@@ -57,6 +60,17 @@ static void *create(KvsimHost *host)
     return predictive;
 }
 
+/* The history's clock keeps time, but also moves on at each release. Otherwise nothing would age in
+ * a flood of requests, or in a trace without times. */
+static int64_t read_clock(Predictive *predictive, int64_t least_step_ns)
+{
+    const int64_t now_ns = predictive->host->now_ns(predictive->host);
+    const int64_t lacking_ns =
+        predictive->last_release_ns + least_step_ns - now_ns - predictive->lead_ns;
+    predictive->lead_ns += MAX(0, lacking_ns);
+    return now_ns + predictive->lead_ns;
+}
+
 static void start_learning(Predictive *predictive)
 {
     KvsimHost *host = predictive->host;
@@ -73,7 +87,7 @@ static void see_prompt(Predictive *predictive, KvsimPrefix prompt, uint64_t user
         return;
     }
     if (predictive->history != NULL) {
-        history_ask(predictive->history, prompt, user, predictive->host->now_ns(predictive->host));
+        history_ask(predictive->history, prompt, user, read_clock(predictive, 0));
         return;
     }
     const uint64_t name = path_block_name(prompt.path, 0);
@@ -134,7 +148,8 @@ static void record_release(Predictive *predictive, KvsimPrefix held, const Kvsim
     if (predictive->history == NULL) {
         return;
     }
-    const int64_t now_ns = predictive->host->now_ns(predictive->host);
+    const int64_t now_ns = predictive->last_release_ns =
+        read_clock(predictive, LEAST_RELEASE_GAP_NS);
     predictive->ticket = history_release(predictive->history, held, user, job, now_ns);
     if (predictive->releases_left-- == 0) {
         start_round(predictive, now_ns);
