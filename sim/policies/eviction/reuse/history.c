@@ -2,6 +2,7 @@
 
 #include "sim/base/numbers.h"
 #include "sim/memory/marks.h"
+#include "sim/policies/eviction/reuse/drought.h"
 #include "sim/policies/eviction/reuse/ledger.h"
 
 /* The latest gap's share in the running mean. */
@@ -12,6 +13,7 @@ enum {
     MOST_USES = 1 << 20,
     MOST_USE_LEVEL = 12,
     TENANTS = 16,
+    DOUBTFUL_REVIEWS = 16, /* about two turnovers of the cache */
     OUTPUTS_AVERAGED = 64
 };
 
@@ -19,6 +21,8 @@ struct History {
     Tree tree; /* a mark is the serial number of the stretch that used the node last */
     Ledger ledger;
     int64_t horizon_ns;
+    Drought drought;
+    int32_t doubtful_reviews; /* left until what was learned before a drought is believed again */
     uint64_t tenants[TENANTS];
     int32_t tenant_count;
     /* How much of its output comes back with a prompt that does. A client may resend the answer,
@@ -77,6 +81,9 @@ void history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t no
         known = end;
     }
     ask_for(history, serial, known, user);
+    if (drought_after(&history->drought, known >= prompt.blocks - known, now_ns)) {
+        history->doubtful_reviews = DOUBTFUL_REVIEWS;
+    }
 }
 
 /* A request's blocks, as they are cut into stretches. */
@@ -218,6 +225,7 @@ void history_review(History *history, int64_t stretches, int64_t horizon_ns)
         marks_forget(&history->tree, ledger_at(ledger, ledger->oldest)->end_node);
     }
     history->horizon_ns = horizon_ns;
+    history->doubtful_reviews -= history->doubtful_reviews > 0;
     for (int kind = 0; kind < STRETCH_KINDS; kind++) {
         hazard_review(&ledger->hazards[kind], horizon_ns);
     }
@@ -230,7 +238,7 @@ Worth history_worth(const History *history, int64_t ticket, int32_t end_block)
     while (stretch != NULL && stretch->first_block >= end_block) {
         stretch = ledger_at(ledger, --ticket);
     }
-    if (stretch == NULL || end_block <= stretch->open_block) {
+    if (stretch == NULL || end_block <= stretch->open_block || history->doubtful_reviews > 0) {
         return (Worth){0};
     }
     Traits traits = stretch->traits;

@@ -37,7 +37,8 @@ typedef struct {
 } Worth;
 
 /* Of the blocks before `end_block` that were released with the ticket, as of the latest call above.
- * Those that it has forgotten are worth nothing. */
+ * Those that it has forgotten are worth nothing, and so is everything in and just after a drought.
+ */
 Worth history_worth(const History *history, int64_t ticket, int32_t end_block);
 
 #endif
