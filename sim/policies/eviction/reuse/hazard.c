@@ -14,11 +14,15 @@
 #define LARGEST_SCALE 1e3F
 #define LEAST_SCALE 1e-6F
 #define NEGLIGIBLE 0.01F
-/* Traits get no say while less than this share of what they claim comes true, and all of it above
- * the second share. They start half right, on the evidence of a few returns. */
-#define NO_TRUST_SHARE (1.0F / 3)
-#define FULL_TRUST_SHARE 0.8F
+/* Traits get no say until the first share of what they claim has surely come true, and their whole
+ * say from the second on. They start half right, on the evidence of a few returns. */
+#define NO_TRUST_SHARE 0.2F
+#define FULL_TRUST_SHARE 0.7F
 #define FIRST_BOLDNESS 4.0F
+/* Without trust, close calls go as in LRU: the young get this much more, fading over some horizons.
+ */
+#define YOUTH_BONUS 0.5F
+#define YOUTH_HORIZONS 16
 
 enum {
     ON_PACE = TRAIT_LEVELS / 2, /* the level at which the age equals the pace */
@@ -201,7 +205,8 @@ void hazard_learn(Hazard *hazard, const Traits *traits, const Passage *passage)
 void hazard_review(Hazard *hazard, int64_t horizon_ns)
 {
     hazard->least_horizon_s = (float)ns_to_s(horizon_ns);
-    const float share = hazard->agreement / MAX(hazard->boldness, LEAST_SCALE);
+    const float standard_error = sqrtf(MAX(hazard->boldness, 0));
+    const float share = (hazard->agreement - standard_error) / MAX(hazard->boldness, LEAST_SCALE);
     hazard->trust = MAX(0, MIN((share - NO_TRUST_SHARE) / (FULL_TRUST_SHARE - NO_TRUST_SHARE), 1));
     hazard->far_bin = age_bin_of(horizon_ns);
     /* Once the rate has risen for the last time, a longer horizon can only lower the mean. */
@@ -237,5 +242,7 @@ float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns)
         best = MAX(best, hits / MAX(held_s, hazard->least_horizon_s));
         share = 1;
     }
-    return best;
+    const float youth_s = YOUTH_HORIZONS * hazard->least_horizon_s;
+    const float youth = youth_s / (youth_s + (float)ns_to_s(age_ns + 1));
+    return best * (1 + (1 - hazard->trust) * YOUTH_BONUS * youth);
 }
