@@ -10,7 +10,7 @@
 /* In returns. Age is free to take any shape, while a trait must earn its say. */
 #define FIRST_AGE_CONFIDENCE 0.5F
 #define FIRST_TRAIT_CONFIDENCE 8.0F
-#define NEIGHBOUR_SHARE (1.0F / 3)
+#define KIN_SHARE 0.5F
 #define LARGEST_SCALE 1e3F
 #define LEAST_SCALE 1e-6F
 #define NEGLIGIBLE 0.01F
@@ -27,9 +27,7 @@
 enum {
     ON_PACE = TRAIT_LEVELS / 2, /* the level at which the age equals the pace */
     OVERDUE_DOUBLINGS = 3,
-    NEIGHBOURS = 2,
     TRUST_MEMORIES = 8, /* trust rests on all the bins together, so it can look further back */
-    LOOK_AHEAD_BINS = 2,
     FACTORS = 1 + TRAIT_COUNT + PACE_COUNT
 };
 
@@ -115,33 +113,22 @@ static void nudge(Factor *factor, float step)
     factor->scale = MAX(LEAST_SCALE, MIN(scale, LARGEST_SCALE));
 }
 
-/* A factor in its row, of which those from `first` to `last` are its kin. */
+/* A factor, and those beside it in its row that are its kin. */
 typedef struct {
-    Factor *row;
-    int32_t level, first, last;
+    Factor *factor;
+    bool has_lower, has_higher;
 } Place;
 
 /* Kin follow a step in part, the less the more they know themselves. */
-static void nudge_with_kin(const Place *place, float step)
+static void nudge_kin(Factor *kin, const Factor *factor, float surprise)
 {
-    Factor *factor = &place->row[place->level];
-    nudge(factor, step);
-    for (int32_t distance = 1; distance <= NEIGHBOURS; distance++) {
-        step *= NEIGHBOUR_SHARE;
-        for (int32_t level = place->level - distance; level <= place->level + distance;
-             level += 2 * distance) {
-            if (level >= place->first && level <= place->last) {
-                Factor *kin = &place->row[level];
-                nudge(kin, step * MIN(1, factor->confidence / kin->confidence));
-            }
-        }
-    }
+    nudge(kin, KIN_SHARE * surprise / MAX(factor->confidence, kin->confidence));
 }
 
 static Place place_in(Factor *row, int32_t level, bool ordered)
 {
-    return ordered && level > 0 ? (Place){row, level, 1, TRAIT_LEVELS - 1}
-                                : (Place){row, level, level, level};
+    return (Place){&row[level], ordered && level > 1,
+                   ordered && level > 0 && level < TRAIT_LEVELS - 1};
 }
 
 /* A bin that nothing has reached yet starts from the one before it. */
@@ -176,7 +163,8 @@ static void learn_plainly(Hazard *hazard, const Passage *passage, float expected
 void hazard_learn(Hazard *hazard, const Traits *traits, const Passage *passage)
 {
     reach_bin(hazard, passage->bin);
-    Place places[FACTORS] = {{hazard->ages, passage->bin, 0, hazard->known_bins - 1}};
+    Place places[FACTORS] = {
+        {&hazard->ages[passage->bin], passage->bin > 0, passage->bin < hazard->known_bins - 1}};
     for (int trait = 0; trait < TRAIT_COUNT; trait++) {
         places[1 + trait] =
             place_in(hazard->traits[trait], traits->levels[trait], trait < TRAIT_FIRST_UNORDERED);
@@ -188,16 +176,22 @@ void hazard_learn(Hazard *hazard, const Traits *traits, const Passage *passage)
     float expected = passage->weight * passage->waited;
     float doubt = 0;
     for (const Place *place = places; place < places + FACTORS; place++) {
-        expected *= place->row[place->level].scale;
-        doubt += 1 / place->row[place->level].confidence;
+        expected *= place->factor->scale;
+        doubt += 1 / place->factor->confidence;
     }
     learn_plainly(hazard, passage, expected);
     const float seen = passage->weight * passage->returned;
     const float surprise = (seen - expected) / (1 + doubt * MAX(expected, (seen + expected) / 2));
     const float evidence = expected / (1 + doubt * expected);
     for (const Place *place = places; place < places + FACTORS; place++) {
-        Factor *factor = &place->row[place->level];
-        nudge_with_kin(place, surprise / factor->confidence);
+        Factor *factor = place->factor;
+        nudge(factor, surprise / factor->confidence);
+        if (place->has_lower) {
+            nudge_kin(factor - 1, factor, surprise);
+        }
+        if (place->has_higher) {
+            nudge_kin(factor + 1, factor, surprise);
+        }
         factor->confidence = MIN(factor->confidence + evidence, hazard->most_confidence);
     }
 }
@@ -208,15 +202,16 @@ void hazard_review(Hazard *hazard, int64_t horizon_ns)
     const float standard_error = sqrtf(MAX(hazard->boldness, 0));
     const float share = (hazard->agreement - standard_error) / MAX(hazard->boldness, LEAST_SCALE);
     hazard->trust = MAX(0, MIN((share - NO_TRUST_SHARE) / (FULL_TRUST_SHARE - NO_TRUST_SHARE), 1));
-    hazard->far_bin = age_bin_of(horizon_ns);
-    /* Once the rate has risen for the last time, a longer horizon can only lower the mean. */
-    float lowest_rate = INFINITY;
-    for (int32_t bin = 0; bin < hazard->known_bins; bin++) {
+    const int32_t horizon_bin = age_bin_of(horizon_ns);
+    float highest_rate = 0;
+    int32_t peak = 0;
+    for (int32_t bin = hazard->known_bins - 1; bin >= 0; bin--) {
         const float rate = hazard->plain[bin].scale / hazard->bin_s[bin];
-        if (rate > lowest_rate) {
-            hazard->far_bin = MAX(hazard->far_bin, bin);
+        if (rate >= highest_rate) {
+            highest_rate = rate;
+            peak = bin;
         }
-        lowest_rate = MIN(lowest_rate, rate);
+        hazard->due_bins[bin] = (uint8_t)MAX(peak, horizon_bin);
     }
 }
 
@@ -224,8 +219,8 @@ float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns)
 {
     const float scale = hazard_scale(hazard, traits);
     const int32_t first = age_bin_of(age_ns);
-    const int32_t due = MAX(first, MAX(hazard->far_bin, traits->paces[PACE_GAP]));
-    const int32_t last = MAX(first, MIN(due + LOOK_AHEAD_BINS, hazard->known_bins - 1));
+    const int32_t due = MAX(hazard->due_bins[first], traits->paces[PACE_GAP]);
+    const int32_t last = MAX(first, hazard->known_bins - 1);
     const float left_s = (float)ns_to_s(age_bin_start_ns(first + 1) - age_ns);
     float share = MAX(left_s / hazard->bin_s[first], NEGLIGIBLE);
     float waiting = 1;
@@ -239,7 +234,11 @@ float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns)
         hits += held * returns;
         held_s += held * share * hazard->bin_s[bin];
         waiting -= held * returns;
-        best = MAX(best, hits / MAX(held_s, hazard->least_horizon_s));
+        const float mean = hits / MAX(held_s, hazard->least_horizon_s);
+        if (mean <= best && bin >= due) {
+            break;
+        }
+        best = MAX(best, mean);
         share = 1;
     }
     const float youth_s = YOUTH_HORIZONS * hazard->least_horizon_s;

@@ -60,7 +60,8 @@ typedef struct {
     float bin_s[AGE_BINS]; /* widths */
     float most_confidence;
     int32_t known_bins; /* that some prefix has lived through */
-    int32_t far_bin;    /* the best horizon ends about here at the latest */
+    /* For each bin, where the rate is highest from then on. Past it, waiting longer seldom pays. */
+    uint8_t due_bins[AGE_BINS];
     float least_horizon_s;
 } Hazard;
 

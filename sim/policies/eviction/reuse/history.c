@@ -64,7 +64,7 @@ static void ask_for(History *history, int64_t serial, int32_t end_block, uint64_
 
 void history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t now_ns)
 {
-    ledger_advance(&history->ledger, now_ns);
+    history->ledger.now_ns = now_ns;
     Walk walk = tree_walk_from(&history->tree.root, (Path *)prompt.path);
     int64_t serial = 0;
     int32_t known = 0;
@@ -200,7 +200,7 @@ static Traits traits_of(History *history, const Stretch *stretch, const KvsimJob
 int64_t history_release(History *history, KvsimPrefix held, uint64_t user, const KvsimJob *job,
                         int64_t now_ns)
 {
-    ledger_advance(&history->ledger, now_ns);
+    history->ledger.now_ns = now_ns;
     Cut cut; /* not zeroed, for speed */
     cut.user = user;
     cut.count = cut.fresh_block = cut.inherited_blocks = 0;
@@ -221,6 +221,7 @@ int64_t history_release(History *history, KvsimPrefix held, uint64_t user, const
 void history_review(History *history, int64_t stretches, int64_t horizon_ns)
 {
     Ledger *ledger = &history->ledger;
+    ledger_learn(ledger);
     for (; ledger->next - ledger->oldest > stretches; ledger->oldest++) {
         marks_forget(&history->tree, ledger_at(ledger, ledger->oldest)->end_node);
     }

@@ -4,7 +4,6 @@
 
 #include "sim/base/numbers.h"
 
-#define STAKE_NEWS (-1.0F)
 /* Most bins pass with nothing happening. Such passages are sampled, and weighted up to match, so
  * that each one learned from stands for about this many expected returns. */
 #define RETURNS_PER_SAMPLE 0.25F
@@ -13,6 +12,7 @@
 #define LEAST_WAITED_SHARE (1.0F / 16)
 
 enum {
+    NO_NEWS = AGE_BINS,
     FIRST_ROOM = 16,
     SIZES_AVERAGED = 1024
 };
@@ -38,9 +38,9 @@ static float weight_of(const Ledger *ledger, int32_t blocks)
     return sqrtf((float)blocks / ledger->mean_blocks);
 }
 
-static float stake_of(const Ledger *ledger, const Stretch *stretch)
+static float stake_of(const Ledger *ledger, const Stretch *stretch, int32_t blocks)
 {
-    return weight_of(ledger, stretch->end_block - stretch->open_block) *
+    return weight_of(ledger, blocks) *
            hazard_scale(&ledger->hazards[stretch->kind], &stretch->traits);
 }
 
@@ -55,48 +55,52 @@ static void learn_news(Ledger *ledger, Stretch *stretch, Timer *timer, int32_t b
     hazard_learn(hazard, &stretch->traits, &passage);
     stretch->traits.levels[TRAIT_LEFT_BEHIND] = stretch->left_behind;
     stretch->returned = 0;
-    timer->stake = stake_of(ledger, stretch);
+    timer->news_bin = NO_NEWS;
+    timer->stake = stake_of(ledger, stretch, stretch->end_block - stretch->open_block);
 }
 
-static void learn_quiet(Ledger *ledger, const Stretch *stretch, Timer *timer, int32_t bin)
+static void learn_quiet(Ledger *ledger, const Stretch *stretch, Timer *timer, int32_t bin,
+                        float sampled_share)
 {
-    Hazard *hazard = &ledger->hazards[timer->kind];
-    const float expected = timer->stake * hazard->ages[bin].scale;
-    const float share = MAX(LEAST_SAMPLED_SHARE, MIN(expected * (1 / RETURNS_PER_SAMPLE), 1));
-    float *sampled = &ledger->sampled[timer->kind][bin];
-    *sampled += share;
-    if (*sampled >= 1) {
-        *sampled -= 1;
-        const float weight = weight_of(ledger, stretch->end_block - stretch->open_block) / share;
-        hazard_learn(hazard, &stretch->traits, &(Passage){bin, 1, 0, weight});
-        timer->stake = stake_of(ledger, stretch);
+    const int32_t blocks = timer->news_bin == NO_NEWS ? stretch->end_block - stretch->open_block
+                                                      : stretch->watched_blocks;
+    const Passage passage = {bin, 1, 0, weight_of(ledger, blocks) / sampled_share};
+    hazard_learn(&ledger->hazards[timer->kind], &stretch->traits, &passage);
+    timer->stake = stake_of(ledger, stretch, blocks);
+}
+
+/* Moves the bin's cursor past the stretches that have left it, up to `end` at most. */
+static void empty_bin(Ledger *ledger, int32_t bin, int64_t end)
+{
+    const int64_t released_by_ns = ledger->now_ns - age_bin_start_ns(bin + 1);
+    const int64_t last_slot = ledger->room - 1;
+    int64_t serial = MAX(ledger->cursors[bin], ledger->oldest);
+    for (; serial < end && ledger->timers[serial & last_slot].released_ns <= released_by_ns;
+         serial++) {
+        Timer *timer = &ledger->timers[serial & last_slot];
+        if (timer->news_bin <= bin) {
+            learn_news(ledger, &ledger->stretches[serial & last_slot], timer, bin);
+        } else if (timer->stake > 0) {
+            const float expected = timer->stake * ledger->hazards[timer->kind].ages[bin].scale;
+            const float share = MIN(LEAST_SAMPLED_SHARE + expected * (1 / RETURNS_PER_SAMPLE), 1);
+            float *sampled = &ledger->sampled[timer->kind][bin];
+            *sampled += share;
+            if (*sampled >= 1) {
+                *sampled -= 1;
+                learn_quiet(ledger, &ledger->stretches[serial & last_slot], timer, bin, share);
+            }
+        }
     }
+    ledger->cursors[bin] = serial;
 }
 
 /* A return is learned when its bin ends, like its absence, so that neither comes in sooner. */
-void ledger_advance(Ledger *ledger, int64_t now_ns)
+void ledger_learn(Ledger *ledger)
 {
-    if (now_ns == ledger->now_ns) {
-        return;
-    }
-    ledger->now_ns = now_ns;
     int64_t entered = ledger->next;
     for (int32_t bin = 0; bin < AGE_BINS - 1 && entered > ledger->oldest; bin++) {
-        const int64_t released_by_ns = now_ns - age_bin_start_ns(bin + 1);
-        int64_t serial = MAX(ledger->cursors[bin], ledger->oldest);
-        for (; serial < entered; serial++) {
-            const int64_t slot = serial & (ledger->room - 1);
-            Timer *timer = &ledger->timers[slot];
-            if (timer->released_ns > released_by_ns) {
-                break;
-            }
-            if (timer->stake > 0) {
-                learn_quiet(ledger, &ledger->stretches[slot], timer, bin);
-            } else if (timer->stake < 0) {
-                learn_news(ledger, &ledger->stretches[slot], timer, bin);
-            }
-        }
-        entered = ledger->cursors[bin] = serial;
+        empty_bin(ledger, bin, entered);
+        entered = ledger->cursors[bin];
     }
 }
 
@@ -117,12 +121,13 @@ void ledger_add(Ledger *ledger, const Stretch *stretch)
     if (ledger->next - ledger->oldest == ledger->room) {
         grow(ledger);
     }
-    const float blocks = (float)(stretch->end_block - stretch->first_block);
+    const int32_t blocks = stretch->end_block - stretch->first_block;
     ledger->mean_blocks +=
-        (blocks - ledger->mean_blocks) / (float)MIN(ledger->next, SIZES_AVERAGED);
+        ((float)blocks - ledger->mean_blocks) / (float)MIN(ledger->next, SIZES_AVERAGED);
     const int64_t slot = ledger->next++ & (ledger->room - 1);
     ledger->stretches[slot] = *stretch;
-    ledger->timers[slot] = (Timer){ledger->now_ns, stake_of(ledger, stretch), stretch->kind};
+    ledger->timers[slot] =
+        (Timer){ledger->now_ns, stake_of(ledger, stretch, blocks), stretch->kind, NO_NEWS};
 }
 
 void ledger_take(Ledger *ledger, Stretch *stretch, int32_t end_block, bool returned)
@@ -132,10 +137,10 @@ void ledger_take(Ledger *ledger, Stretch *stretch, int32_t end_block, bool retur
     }
     Timer *timer = &ledger->timers[stretch - ledger->stretches];
     const int32_t open_blocks = stretch->end_block - stretch->open_block;
-    if (timer->stake != STAKE_NEWS) {
-        timer->stake = STAKE_NEWS;
+    if (timer->news_bin == NO_NEWS) {
         stretch->watched_blocks = open_blocks;
     }
+    timer->news_bin = (uint8_t)age_bin_of(ledger->now_ns - timer->released_ns);
     if (returned) {
         const int32_t blocks = end_block - stretch->open_block;
         stretch->returned += (float)blocks / (float)stretch->watched_blocks;

@@ -24,25 +24,24 @@ typedef struct {
     int32_t prompt_blocks;  /* of its request */
     int32_t uses;           /* before that request */
     float gap_bin;          /* running mean of the age bins in which it returned */
-    int32_t watched_blocks; /* open when the present age bin began, if some have been taken since */
+    int32_t watched_blocks; /* open before the takings that are still to be learned */
     float returned;         /* share of those that returned */
     Traits traits;
     uint8_t kind;
-    uint8_t left_behind; /* the level that `traits` takes when the present age bin ends */
+    uint8_t left_behind; /* the level that `traits` takes once those are learned */
 } Stretch;
 
 /* What is read at every bin, kept apart so that ageing stays in the processor's cache. */
 typedef struct {
     int64_t released_ns;
-    /* How much it can teach: its weight times hazard_scale(). STAKE_NEWS if something has happened
-     * to it in the present bin, and 0 once it is all taken. */
-    float stake;
+    float stake; /* its weight times hazard_scale(), lately; 0 once it has no more to teach */
     uint8_t kind;
+    uint8_t news_bin; /* its age when blocks were taken, until that is learned */
 } Timer;
 
 typedef struct {
     Arena *arena;
-    int64_t now_ns;
+    int64_t now_ns;     /* the owner keeps it */
     Stretch *stretches; /* two rings of `room` entries, indexed by serial number */
     Timer *timers;
     int64_t room, oldest, next;
@@ -66,7 +65,8 @@ static inline int64_t ledger_released_ns(const Ledger *ledger, const Stretch *st
     return ledger->timers[stretch - ledger->stretches].released_ns;
 }
 
-void ledger_advance(Ledger *ledger, int64_t now_ns);
+/* Teaches the hazards what has happened up to now. */
+void ledger_learn(Ledger *ledger);
 /* Adds a stretch that is released now. */
 void ledger_add(Ledger *ledger, const Stretch *stretch);
 /* Takes its open blocks before `end_block`. They have `returned` if a new prompt asked for them;
