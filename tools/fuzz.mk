@@ -11,7 +11,7 @@ $(FUZZ)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(QUIET)$(FUZZ_CC) $(LANGUAGE) $(CPPFLAGS) $(FUZZ_FLAGS) -MMD -MP -c $< -o $@
 
-$(FUZZ)/program.a: $(filter-out $(FUZZ)/obj/analysis/%,$(PROGRAM_SOURCES:%.c=$(FUZZ)/obj/%.o))
+$(FUZZ)/program.a: $(PROGRAM_SOURCES:%.c=$(FUZZ)/obj/%.o)
 	@rm -f $@ && $(AR) qcsT $@ $^
 
 $(FUZZ)/fuzz_%: $(FUZZ)/obj/tests/fuzz/fuzz_%.o $(FUZZ)/program.a

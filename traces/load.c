@@ -43,16 +43,17 @@ static bool read_input(Arena *arena, Reader *reader, Input *input, const char *p
                        KvsimError *error)
 {
     reader->record = NULL;
-    /* A header's first cell may be empty, so a line with tabs is left whole. */
-    const size_t tabs = strspn(input->at, "\t");
-    if ((tabs == 0 || !is_letter(input->at[tabs])) && !records_skip_filler(input, error)) {
+    input_set_mark(input);
+    if (!records_skip_filler(input, error)) {
         return false;
     }
     if (input->at == input->end) {
         return reader->in_folder || FAIL(error, "line 1: the file is empty");
     }
-    const bool read = starts_json(input->at) ? records_read_json(arena, reader, input, path, error)
-                                             : records_read_csv(arena, reader, input, path, error);
+    const bool json = starts_json(input->at);
+    input_back_to_mark(input); /* a header may start with an empty cell, or with '#' */
+    const bool read =
+        (json ? records_read_json : records_read_csv)(arena, reader, input, path, error);
     reader->file_number += reader->next_id > 0;
     return read;
 }

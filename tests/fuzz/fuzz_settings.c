@@ -22,6 +22,18 @@ static bool names_no_path(const char *text)
     return strpbrk(text, "/\\~") == NULL && strstr(text, "..") == NULL;
 }
 
+/* Selecting the options takes far longer than any parser, so it is done once. */
+static Scenario *blank_scenario(Arena *arena)
+{
+    static Scenario *blank;
+    if (blank == NULL) {
+        Arena *lasting = arena_create();
+        REQUIRE(lasting != NULL);
+        blank = scenario_create(lasting, "replay *");
+    }
+    return scenario_copy(arena, blank);
+}
+
 static void echo(Arena *arena, const Scenario *scenario)
 {
     cJSON *config = json_object(arena);
@@ -32,7 +44,7 @@ static void echo(Arena *arena, const Scenario *scenario)
 /* NAME=VALUE, as on the command line. */
 static void set_option(Arena *arena, char *text, KvsimError *error)
 {
-    Scenario *scenario = scenario_create(arena, "replay *");
+    Scenario *scenario = blank_scenario(arena);
     char *value = strchr(text, '=');
     if (value == NULL) {
         return;
@@ -47,7 +59,7 @@ static void set_option(Arena *arena, char *text, KvsimError *error)
 
 static void load_scenario(Arena *arena, const cJSON *document, KvsimError *error)
 {
-    Scenario *scenario = scenario_create(arena, "replay *");
+    Scenario *scenario = blank_scenario(arena);
     if (scenario_load_json(scenario, document, NOWHERE, error)) {
         echo(arena, scenario);
     }
@@ -118,8 +130,8 @@ static void fuzz_one(Arena *arena, char *text, size_t length)
         break;
     case 'v':
         if (names_no_path(rest)) {
-            vllm_args_apply(arena, scenario_create(arena, "replay"), rest, true,
-                            &(Notes){.arena = arena}, &error);
+            vllm_args_apply(arena, blank_scenario(arena), rest, true, &(Notes){.arena = arena},
+                            &error);
         }
         break;
     default:

@@ -24,6 +24,8 @@ static void every_way_of_saving_gives_the_same_requests(void **state)
         " Arrival S , PROMPT_TOKENS , Output Tokens ,\n 0.5 , 1.2e3 , 3.0 ,\n2, 20, 4,\n",
         "output_tokens,note,prompt_tokens,arrival_s\n3,'a,''b''\nc',1200,0.5\n4,5' disk,20,2\n",
         "[Export] of May, by 'ops\n\n" HEADER "\n0.5,1200,3\n   \n2,20,4\n\n",
+        "# " CLEAN,
+        "Sorted by,prompt_tokens\nUnit,s\n" CLEAN,
         "```csv\n" CLEAN "```\n",
         HEADER "2,20,4\n\xef\xbb\xbf" HEADER "0.5,1200,3\n",
         "{'arrival_s':0.5,'prompt_tokens':1200,'output_tokens':3}\r\n\r\n"
@@ -135,6 +137,8 @@ static void a_guessed_decimal_mark_that_proves_wrong_is_refused(void **state)
     const char *file = "arrival_s;prompt_tokens;output_tokens\n1.234;1;1\n1.240,5;2;2\n";
     assert_contains(trace_refusal(*state, file, NO_OPTIONS), "give --decimal-mark comma");
     assert_reads(*state, file, OPTIONS(.decimal_mark = ','), "1234:1+1 1240.5:2+2");
+    assert_contains(trace_refusal(*state, HEADER "1,1,1\n'2,500',1,1\n", NO_OPTIONS),
+                    "line 3: a number such as 1,234 is ambiguous");
 }
 
 static void rows_are_sorted_stably_and_keep_their_numbers(void **state)

@@ -177,6 +177,14 @@ static void a_waiting_turn_comes_directly_after_the_last(void **state)
                  NO_OPTIONS, "4:3+1 >0:4+1 5:1+1 >3:2+1");
 }
 
+static void waiting_for_nothing_gets_a_warning(void **state)
+{
+    const Loaded loaded = trace_of_text(*state, TURNS "1,1,1,,5\n,2,1,a,5\n", NO_OPTIONS);
+    assert_string_equal(trace_outline(*state, &loaded), "1:1+1 1:2+1");
+    assert_contains(loaded.warnings, "1 row has a think time but no session");
+    assert_contains(loaded.warnings, "1 request has no arrival time and no earlier turn");
+}
+
 static void the_follower_of_a_failed_turn_takes_its_place(void **state)
 {
     assert_reads(*state, TURNS "0,9,1\n1,1,0,a\n,2,1,a,5\n,3,0,a,2\n,4,1,a,3\n", NO_OPTIONS,
@@ -221,6 +229,7 @@ int main(void)
         ARENA_TEST(ten_thousand_turns_need_few_segments),
         ARENA_TEST(a_conversation_outlasts_many_others),
         ARENA_TEST(a_waiting_turn_comes_directly_after_the_last),
+        ARENA_TEST(waiting_for_nothing_gets_a_warning),
         ARENA_TEST(the_follower_of_a_failed_turn_takes_its_place),
         ARENA_TEST(native_fields_reach_the_request),
     };

@@ -38,6 +38,23 @@ static bool check_rows(const Reader *reader, KvsimError *error)
                                       (long long)MAX(reader->line, 1));
 }
 
+/* Commas mark thousands too often for a guess to stand, except between semicolons. */
+static bool check_decimal_mark(Reader *reader, KvsimError *error)
+{
+    const NumberStyle *style = &reader->numbers;
+    if (style->mark != 0 || style->guess != ',') {
+        return true;
+    }
+    reader_note(
+        reader,
+        "The comma is taken as the decimal mark; --decimal-mark point reads 1,234 as thousands.");
+    return style->separator == ';' ||
+           FAIL(error,
+                "line %lld: a number such as 1,234 is ambiguous, and no other shows the "
+                "decimal mark; give --decimal-mark point or comma",
+                (long long)reader->first_guess_line);
+}
+
 /* The power of two that explains most rows' count of ids, or 0 if none explains half. */
 static int32_t likeliest_block_size(const Tally *tally)
 {
@@ -221,8 +238,9 @@ bool conclude_trace(Reader *reader, KvsimError *error)
     settle_turns(reader);
     number_replicas(reader);
     if (!check_names_were_found(reader, error) || !check_rows(reader, error) ||
-        !settle_block_size(reader, error) || !settle_order(reader, &order, error) ||
-        !settle_times(reader, error) || !settle_identity(reader, &identity, error)) {
+        !check_decimal_mark(reader, error) || !settle_block_size(reader, error) ||
+        !settle_order(reader, &order, error) || !settle_times(reader, error) ||
+        !settle_identity(reader, &identity, error)) {
         return false;
     }
     add_remarks(reader, &order, &identity);

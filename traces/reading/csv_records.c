@@ -51,42 +51,87 @@ static bool is_all_words(const CsvScanner *scanner)
             return false;
         }
     }
-    return scanner->cells.count > 1;
+    return true;
 }
 
-/* Stops with the header scanned. Failing that, `names` is the likeliest row, if any was likely. */
-static bool find_header(CsvRecords *csv, Names *names, KvsimError *error)
+/* How much a row looks like the header. */
+typedef enum {
+    LIKE_DATA,
+    LIKE_WORDS,
+    LIKE_A_FORMAT,
+    LIKE_A_WHOLE_HEADER
+} Likeness;
+
+typedef struct {
+    Likeness likeness;
+    int64_t line;
+    char separator;
+} Candidate;
+
+static Names names_of_row(Arena *arena, const CsvScanner *scanner)
+{
+    Names names = {.arena = arena};
+    for (size_t i = 0; i < scanner->cells.count; i++) {
+        names_add(&names, &scanner->cells.items[i]);
+    }
+    return names;
+}
+
+static Likeness likeness_of_row(const CsvRecords *csv)
+{
+    Arena *arena = arena_child(csv->arena);
+    const Names names = names_of_row(arena, &csv->scanner);
+    const Format *format = detect_format(csv->reader, &names);
+    Likeness likeness = is_all_words(&csv->scanner) ? LIKE_WORDS : LIKE_DATA;
+    if (format != NULL) {
+        likeness =
+            detect_both_lengths(csv->reader, format, &names) ? LIKE_A_WHOLE_HEADER : LIKE_A_FORMAT;
+    }
+    arena_destroy(arena);
+    return likeness;
+}
+
+/* Tries each separator on each of the first lines. */
+static bool look_for_header(CsvRecords *csv, Candidate *best, KvsimError *error)
 {
     Input *input = csv->input;
-    Reader *reader = csv->reader;
-    reader->line = input->line;
-    for (int line = 0; line <= MAX_LINES_ABOVE_HEADER && input->at != input->end; line++) {
+    while (best->likeness != LIKE_A_WHOLE_HEADER && input->line <= MAX_LINES_ABOVE_HEADER + 1) {
         for (const char *separator = ",;\t|"; *separator != '\0'; separator++) {
             bool valid = false;
             csv->scanner.separator = *separator;
             if (!scan_row(csv, &valid, error)) {
                 return false;
             }
-            Names row = {.arena = arena_child(csv->arena)};
-            for (size_t i = 0;
-                 valid && csv->scanner.cells.count > 1 && i < csv->scanner.cells.count; i++) {
-                names_add(&row, &csv->scanner.cells.items[i]);
-            }
-            const bool known = detect_format(reader, &row) != NULL;
-            if (known || (valid && is_all_words(&csv->scanner) && names->hashes.count == 0)) {
-                *names = row;
-                reader->line = input->line;
-            } else {
-                arena_destroy(row.arena);
-            }
-            if (known) {
-                return true;
-            }
+            const Likeness likeness =
+                valid && csv->scanner.cells.count > 1 ? likeness_of_row(csv) : LIKE_DATA;
+            *best =
+                likeness > best->likeness ? (Candidate){likeness, input->line, *separator} : *best;
         }
-        if (!input_skip_line(input, error) || !input_want(input, 1, error)) {
+        if (!input_skip_line(input, error)) {
             return false;
         }
     }
+    return true;
+}
+
+/* Scans the likeliest row and gives its names; none, if no row is likely. */
+static bool find_header(CsvRecords *csv, Names *names, KvsimError *error)
+{
+    Input *input = csv->input;
+    Candidate best = {LIKE_DATA, 1, ','};
+    input_set_mark(input);
+    bool good = look_for_header(csv, &best, error);
+    input_back_to_mark(input);
+    while (good && input->line < best.line) {
+        good = input_skip_line(input, error);
+    }
+    bool valid = false;
+    csv->reader->line = best.line;
+    csv->scanner.separator = best.separator;
+    if (!good || !scan_row(csv, &valid, error)) {
+        return false;
+    }
+    *names = best.likeness != LIKE_DATA ? names_of_row(csv->arena, &csv->scanner) : *names;
     return true;
 }
 

@@ -85,12 +85,23 @@ const Format *detect_format(const Reader *reader, const Names *names)
     return has_prompt || has_mapped ? &format_native : NULL;
 }
 
+bool detect_both_lengths(const Reader *reader, const Format *format, const Names *names)
+{
+    const Columns *columns = &reader->columns;
+    bool both = true;
+    for (Field field = FIELD_PROMPT; field <= FIELD_OUTPUT; field++) {
+        both &= has_column(names, format->columns, format->column_count, FIELD_BIT(field)) ||
+                has_column(names, columns->all.items, columns->all.count, FIELD_BIT(field));
+    }
+    return both;
+}
+
 static bool fail_unknown(const Reader *reader, const Names *names, KvsimError *error)
 {
     if (has_marks(names, "experiments|text_input|messages")) {
         return FAIL(error,
-                    "line %lld: it holds text in place of token counts, as GenAI-Perf exports and "
-                    "request bodies do; count the tokens with the model's tokenizer first",
+                    "line %lld: it holds text, as GenAI-Perf exports and request bodies do; count "
+                    "its tokens with the model's tokenizer, or name its counts with --columns",
                     (long long)reader->line);
     }
     const char *found = names->listed.length > 0

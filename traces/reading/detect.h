@@ -18,6 +18,8 @@ void names_add_keys(Names *names, const Value *object);
 
 /* The format in which the reader should take records with these names, or NULL. */
 const Format *detect_format(const Reader *reader, const Names *names);
+/* Whether the names hold a prompt's length and an output's, in the format or by --columns. */
+bool detect_both_lengths(const Reader *reader, const Format *format, const Names *names);
 /* Makes the reader ready for a file with these names, or says why they are not a trace's. `path` is
  * as for a format's `begin`. */
 bool detect_and_begin(Reader *reader, const Names *names, const char *path, KvsimError *error);

@@ -105,8 +105,7 @@ static RecordStatus next_record(JsonRecords *records, const Value **record, Kvsi
 static bool sample_keys(const Reader *reader, JsonRecords *records, Names *names, KvsimError *error)
 {
     Input *input = records->input;
-    const int64_t first_line = input->line;
-    input->mark = input->at;
+    input_set_mark(input);
     for (int count = 0; input->at - input->mark < LARGEST_SAMPLE_BYTES; count++) {
         if ((count >= USUAL_SAMPLE_RECORDS || input->at - input->mark > USUAL_SAMPLE_BYTES) &&
             detect_format(reader, names) != NULL) {
@@ -123,9 +122,7 @@ static bool sample_keys(const Reader *reader, JsonRecords *records, Names *names
             return false;
         }
     }
-    input->at = input->mark;
-    input->mark = NULL;
-    input->line = first_line;
+    input_back_to_mark(input);
     records->in_array = false;
     return true;
 }

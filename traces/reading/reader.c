@@ -77,6 +77,19 @@ bool reader_skip_bad_row(Reader *reader, KvsimError *error)
     return true;
 }
 
+static bool check_guess(Reader *reader, KvsimError *error)
+{
+    const NumberStyle *style = &reader->numbers;
+    reader->first_guess_line =
+        reader->first_guess_line != 0 ? reader->first_guess_line : reader->line;
+    return !style->contradicted ||
+           FAIL(error,
+                "line %lld: '%c' is the decimal mark here, but a number such as 1,234 or 1.234 on "
+                "line %lld was read the other way; give --decimal-mark %s",
+                (long long)reader->line, style->mark, (long long)reader->first_guess_line,
+                style->mark == '.' ? "point" : "comma");
+}
+
 bool reader_emit(Reader *reader, KvsimError *error)
 {
     Row row = ROW_EMPTY;
@@ -87,12 +100,8 @@ bool reader_emit(Reader *reader, KvsimError *error)
         return true;
     }
     const bool good = fields_read(reader, &row, error);
-    if (reader->numbers.contradicted) {
-        return FAIL(error,
-                    "line %lld: '%c' is the decimal mark here, but a number such as 1%c234 further "
-                    "up was ambiguous; give --decimal-mark %s",
-                    (long long)reader->line, reader->numbers.mark, reader->numbers.guess,
-                    reader->numbers.mark == '.' ? "point" : "comma");
+    if (reader->numbers.guess != 0 && !check_guess(reader, error)) {
+        return false;
     }
     if (!good) {
         return reader_skip_bad_row(reader, error);

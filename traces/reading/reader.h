@@ -39,6 +39,7 @@ struct Reader {
     bool expects_times;
     bool increments; /* the file says so itself */
     NumberStyle numbers;
+    int64_t first_guess_line; /* of the decimal mark */
     DateMemo last_date;
     TraceDateOrder date_order;
     const char *first_ambiguous_date; /* its message */

@@ -49,6 +49,10 @@ static void remark_on_times(Reader *reader, const OrderCounts *order)
                     "is used.",
                     counted(reader, order->orphans, "request has", "requests have"));
     }
+    if (reader->tally.idle_pauses > 0) {
+        reader_warn(reader, "%s a think time but no session, so it is ignored.",
+                    counted(reader, reader->tally.idle_pauses, "row has", "rows have"));
+    }
     if (order->branches > 0) {
         reader_warn(
             reader,

@@ -159,6 +159,8 @@ void tally_row(Reader *reader, Row *row)
     if (has_only_basics(&reader->bindings)) {
         return;
     }
+    reader->tally.idle_pauses +=
+        row->think_ns > 0 && row->session == 0 && !row->follows && !row->waits;
     facts->has_replicas |= row->replica >= 0;
     if (row->has_observed) {
         facts->observed++;

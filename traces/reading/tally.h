@@ -14,7 +14,8 @@ enum {
 
 typedef struct {
     int64_t timed_rows;
-    int64_t last_ns; /* of the last row that had a time and followed no other */
+    int64_t last_ns;     /* of the last row that had a time and followed no other */
+    int64_t idle_pauses; /* think times with nothing to wait for */
     uint64_t last_session;
     bool needs_ordering, has_turns;
     Survey survey; /* right only if the rows need no ordering */

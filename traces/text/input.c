@@ -153,12 +153,12 @@ static int64_t count_lines(const char *text, const char *end)
 static bool slide(Input *input, KvsimError *error)
 {
     Decoder *decoder = input->decoder;
-    if ((size_t)(input->end - input->at) > (size_t)INPUT_MAX_RECORD_MIB << 20) {
+    const char *kept = input->mark != NULL ? input->mark : input->at;
+    const size_t kept_bytes = (size_t)(input->end - kept);
+    if (kept_bytes >= (size_t)INPUT_MAX_RECORD_MIB << 20) {
         return FAIL(error, "line %lld: a line or record is longer than the limit of %d MiB",
                     (long long)input->line, INPUT_MAX_RECORD_MIB);
     }
-    const char *kept = input->mark != NULL ? input->mark : input->at;
-    const size_t kept_bytes = (size_t)(input->end - kept);
     const size_t read_bytes = (size_t)(input->at - kept);
     memmove(decoder->window, kept, kept_bytes);
     if (2 * kept_bytes > decoder->window_bytes) {

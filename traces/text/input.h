@@ -13,7 +13,8 @@ typedef struct {
     const char *at, *end; /* `*end` is a NUL */
     bool ended;           /* nothing lies beyond `end` */
     int64_t line;         /* of `at`, from 1; the parser keeps it */
-    const char *mark;     /* if not NULL, the text from here on is kept as well */
+    const char *mark;     /* of input_set_mark(), or NULL */
+    int64_t mark_line;
     struct Decoder *decoder;
 } Input;
 
@@ -28,5 +29,19 @@ bool input_more(Input *input, KvsimError *error);
 bool input_want(Input *input, size_t length, KvsimError *error);
 /* Moves to the start of the next line. */
 bool input_skip_line(Input *input, KvsimError *error);
+
+/* Keeps the text from here on, for a look ahead. */
+static inline void input_set_mark(Input *input)
+{
+    input->mark = input->at;
+    input->mark_line = input->line;
+}
+
+static inline void input_back_to_mark(Input *input)
+{
+    input->at = input->mark;
+    input->line = input->mark_line;
+    input->mark = NULL;
+}
 
 #endif
