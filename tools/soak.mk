@@ -1,7 +1,8 @@
 # The seeded properties of tests/reference, on an optimized build and many more trials.
 SOAK_TRIALS ?= 1000000
 SOAK_FIRST_SEED ?= 1
-SOAK_PROPERTIES := test_fast_paths test_causality test_sound_results test_tier_properties
+SOAK_PROPERTIES := test_fast_paths test_causality test_sound_results test_tier_properties \
+	test_fleet_properties
 
 .PHONY: soak soak-agreement $(SOAK_PROPERTIES:%=soak-%)
 soak: dependencies ## compare the engine with the reference on a million random scenarios

@@ -98,7 +98,7 @@ static void compare_other_totals(Comparison *comparison, const KvsimResult *one,
     SAME_COUNTS(requests);
     SAME(sees_future), SAME(exact_percentiles), SAME(goodput_per_s), SAME(reserved_share);
     SAME(cached_share), SAME(swaps), SAME(failed_allocations), SAME(peak_waiting), SAME(gpu_busy);
-    SAME(replica_seconds), SAME(adapter_loads);
+    SAME(replica_seconds), SAME(completed_prompt_tokens), SAME(adapter_loads);
     SAME(accepted_draft_tokens), SAME(rejected_draft_tokens);
     SAME_DISTRIBUTION(queue_delay_s), SAME_DISTRIBUTION(ttft_s), SAME_DISTRIBUTION(tpot_s);
     SAME_DISTRIBUTION(itl_s), SAME_DISTRIBUTION(prefill_s), SAME_DISTRIBUTION(decode_s);

@@ -109,18 +109,23 @@ static void draw_replica_events(Arena *arena, gsl_rng *random, Trial *trial)
     fleet->events = events;
 }
 
-static void add_fleet(Arena *arena, Trial *trial)
+void random_trial_add_fleet(Arena *arena, Trial *trial)
 {
     KvsimFleet *fleet = &trial->config.fleet;
     gsl_rng *random = random_stream(arena, trial->config.seed, "trial fleet", 0);
     const int64_t step_ns = random_trial_step_ns(trial);
-    fleet->replicas += between(random, 0, 1);
+    const int32_t fewest_replicas = between(random, 1, 4);
+    fleet->replicas = MAX(fleet->replicas, fewest_replicas);
     fleet->router = draw_router(random, fleet);
     fleet->router_lag_ns = step_ns * sometimes(random, 0.3, 1, 20) / 2;
     fleet->clients.retries = sometimes(random, 0.5, 1, 3);
     fleet->clients.back_off_ns = step_ns * between(random, 0, 6) / 2;
     fleet->clients.jitter = sometimes(random, 0.3, 1, 10) / 10.0;
     fleet->clients.timeout_ns = step_ns * sometimes(random, 0.4, 1, 80) / 2;
+    for (int32_t i = 0; i < trial->count; i++) {
+        const uint64_t session = (uint64_t)sometimes(random, 0.5, 1, 5);
+        trial->requests[i].session = MAX(trial->requests[i].session, session);
+    }
     if (chance(random, 0.5)) {
         draw_door(random, trial, &fleet->door);
     }
@@ -154,7 +159,7 @@ void random_trial_add_anything(Arena *arena, Trial *trial)
         trial->requests[i - 1].warmup = true;
     }
     if (chance(random, 0.4)) {
-        add_fleet(arena, trial);
+        random_trial_add_fleet(arena, trial);
     }
     config->slo.ttft_ns = step_ns * sometimes(random, 0.3, 1, 20);
     config->slo.tpot_ns = step_ns * sometimes(random, 0.3, 1, 4);

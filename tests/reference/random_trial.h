@@ -9,8 +9,9 @@ Trial random_trial(Arena *arena, uint64_t seed);
 
 /* These add what only the engine can replay, drawing on the trial's seed. */
 void random_trial_add_tiers(Arena *arena, Trial *trial);
-/* Any of: tiers, swap, speculation, adapter load time, a warm-up, an SLO, a router, the front door,
- * clients that retry and time out, the autoscaler, and replicas that join, drain or fail. */
+/* A router, the front door, clients that retry and time out, and replicas that come and go. */
+void random_trial_add_fleet(Arena *arena, Trial *trial);
+/* Any of those two, swap, speculation, adapter load time, a warm-up and an SLO. */
 void random_trial_add_anything(Arena *arena, Trial *trial);
 
 /* About how long one of the trial's steps takes. */

@@ -6,7 +6,7 @@
 
 enum {
     RESTLESS_TRIALS = 200,
-    TRIALS_PER_POLICY = 12
+    TRIALS_PER_POLICY = 16
 };
 
 static TrialWatch close_watch(const Trial *trial)

@@ -3,96 +3,19 @@
 #include <gsl/gsl_randist.h>
 
 #include "sim/base/random.h"
-#include "sim/base/text.h"
-#include "sim/fleet/router.h"
-#include "tests/reference/difference.h"
 #include "tests/reference/every_policy.h"
 #include "tests/reference/property.h"
 #include "tests/reference/random_trial.h"
 #include "tests/reference/worked.h"
 
 enum {
-    TRIALS = 400,
-    MOST_EVENTS = 6
+    TRIALS = 800
 };
 
-/* From 1 to `most`, or 0 with a chance of 1 - `share`. */
-static int32_t maybe(gsl_rng *random, double share, int64_t most)
-{
-    return gsl_rng_uniform(random) < share ? 1 + (int32_t)gsl_rng_uniform_int(random, most) : 0;
-}
-
-static const char *draw_router(gsl_rng *random)
-{
-    size_t count = 0;
-    while (router_at(count) != NULL) {
-        count++;
-    }
-    return router_at(gsl_rng_uniform_int(random, count))->name;
-}
-
-static KvsimFrontDoor draw_door(gsl_rng *random, int64_t kv_blocks, int64_t step_ns)
-{
-    const int64_t low_blocks = maybe(random, 0.35, kv_blocks / 2 + 1);
-    return (KvsimFrontDoor){
-        .max_concurrency = maybe(random, 0.25, 10),
-        .max_queued_requests = maybe(random, 0.25, 4),
-        .bucket_per_s = maybe(random, 0.2, 8) / ns_to_s(8 * step_ns),
-        .bucket_size = maybe(random, 1, 5),
-        .priority_reserve = maybe(random, 0.5, 4) / 4.0,
-        .watermarks = {low_blocks, low_blocks / 2, MIN(2 * low_blocks, kv_blocks),
-                       step_ns * maybe(random, 0.5, 8) / 2},
-    };
-}
-
-static KvsimAutoscaler draw_autoscaler(gsl_rng *random, int64_t step_ns)
-{
-    KvsimAutoscaler autoscaler = {
-        .min_replicas = 1,
-        .max_replicas = 6,
-        .tolerance = 0.1,
-        .interval_ns = step_ns * maybe(random, 1, 6),
-        .scale_down_window_ns = step_ns * maybe(random, 0.7, 12),
-        .startup_ns = step_ns * maybe(random, 0.7, 20) / 2,
-    };
-    autoscaler.targets[gsl_rng_uniform_int(random, KVSIM_SCALE_METRIC_COUNT)] =
-        maybe(random, 0.35, 8) / 4.0;
-    return autoscaler;
-}
-
-static void draw_script(Arena *arena, gsl_rng *random, Trial *trial)
-{
-    KvsimReplicaEvent *events = ARENA_ARRAY(arena, KvsimReplicaEvent, MOST_EVENTS);
-    for (int32_t i = 0; i < MOST_EVENTS; i++) {
-        const int64_t after_ns = random_trial_step_ns(trial) * maybe(random, 1, 80) / 2;
-        const int32_t action = maybe(random, 0.6, KVSIM_REPLICA_FAILS);
-        events[i] = (KvsimReplicaEvent){trial->requests[0].arrival_ns + after_ns,
-                                        (KvsimReplicaAction)action, maybe(random, 0.7, 4) - 1};
-    }
-    trial->config.fleet.events = events;
-    trial->config.fleet.event_count = maybe(random, 0.5, MOST_EVENTS);
-}
-
-static void add_fleet(Arena *arena, Trial *trial, void *policy_names)
+static void with_a_fleet(Arena *arena, Trial *trial, void *policy_names)
 {
     every_policy_in_turn(arena, trial, policy_names);
-    gsl_rng *random = random_stream(arena, trial->config.seed, "trial fleet", 0);
-    const int64_t step_ns = random_trial_step_ns(trial);
-    KvsimFleet *fleet = &trial->config.fleet;
-    fleet->replicas = maybe(random, 1, 4);
-    fleet->router = draw_router(random);
-    fleet->router_lag_ns = step_ns * maybe(random, 0.4, 12) / 2;
-    fleet->door = draw_door(random, trial->config.engine.kv_blocks, step_ns);
-    fleet->clients.retries = maybe(random, 0.5, 3);
-    fleet->clients.back_off_ns = step_ns * maybe(random, 0.9, 8) / 2;
-    fleet->clients.jitter = maybe(random, 0.3, 2) / 2.0;
-    fleet->clients.timeout_ns = step_ns * maybe(random, 0.35, 60) / 2;
-    fleet->autoscaler = draw_autoscaler(random, step_ns);
-    draw_script(arena, random, trial);
-    for (int32_t i = 0; i < trial->count; i++) {
-        trial->requests[i].replica = maybe(random, 1, fleet->replicas) - 1;
-        trial->requests[i].session = (uint64_t)maybe(random, 0.7, 5);
-    }
+    random_trial_add_fleet(arena, trial);
 }
 
 static const char *fault_in_outcomes(const KvsimFleet *fleet, const Replay *replay)
@@ -149,31 +72,21 @@ static const char *fault_in_totals(const KvsimResult *result)
     return NULL;
 }
 
-static const char *is_sound_every_way(Arena *arena, const Trial *trial, void *context)
+static const char *fault_in_fleet(Arena *arena, const Trial *trial, void *context)
 {
     (void)context;
-    const TrialWatch watch = {true, 1 + random_trial_step_ns(trial) * 3 / 2};
-    Trial walked = *trial;
-    walked.config.plain_walk = true;
-    Trial unchecked = *trial;
-    unchecked.config.check_invariants = false;
-    const Replay plain = trial_try(arena, &walked, watch);
-    const Replay watched = trial_try(arena, trial, watch);
-    const Replay unwatched = trial_try(arena, &unchecked, (TrialWatch){0});
-    const char *found = difference_in_results(arena, &plain, &watched);
-    found = found != NULL ? found : difference_in_samples(arena, &plain, &watched);
-    found = found != NULL ? found : difference_in_results(arena, &plain, &unwatched);
-    found = found != NULL ? found : fault_in_outcomes(&trial->config.fleet, &plain);
-    found = found != NULL ? found : fault_in_samples(&trial->config.fleet, &plain);
-    found = found != NULL ? found : fault_in_totals(plain.result);
-    return found != NULL ? text_format(arena, "behind %s, %s", trial->config.fleet.router, found)
-                         : NULL;
+    const TrialWatch watch = {.sample_every_ns = 1 + random_trial_step_ns(trial) * 3 / 2};
+    const Replay replay = trial_try(arena, trial, watch);
+    const char *fault = replay.failure;
+    fault = fault != NULL ? fault : fault_in_outcomes(&trial->config.fleet, &replay);
+    fault = fault != NULL ? fault : fault_in_samples(&trial->config.fleet, &replay);
+    return fault != NULL ? fault : fault_in_totals(replay.result);
 }
 
-static void any_fleet_is_sound_and_the_same_walked_or_fast_watched_or_not(void **state)
+static void any_fleet_keeps_its_limits_and_its_figures_add_up(void **state)
 {
     PolicyNames names = every_policy(*state);
-    property_holds(*state, (Property){add_fleet, is_sound_every_way, &names}, TRIALS);
+    property_holds(*state, (Property){with_a_fleet, fault_in_fleet, &names}, TRIALS);
 }
 
 /* ---- Queueing theory ---- */
@@ -220,7 +133,7 @@ static void mean_queue_delay_is_that_of_an_m_d_1_queue(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(any_fleet_is_sound_and_the_same_walked_or_fast_watched_or_not),
+        ARENA_TEST(any_fleet_keeps_its_limits_and_its_figures_add_up),
         ARENA_TEST(mean_queue_delay_is_that_of_an_m_d_1_queue),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

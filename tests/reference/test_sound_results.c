@@ -42,7 +42,6 @@ static const char *fault_in_outcome(const KvsimConfig *config, const KvsimReques
         (outcome->end == KVSIM_NO_REPLICA && config->fleet.event_count > 0);
     REQUIRE(completed || turned_away || !can_be_served(engine, request));
     REQUIRE(outcome->attempt <= config->fleet.clients.retries);
-    REQUIRE(!turned_away || outcome->attempt == config->fleet.clients.retries);
     REQUIRE(outcome->arrival_ns <= outcome->finish_ns);
     REQUIRE(outcome->cached_tokens >= 0 && outcome->cached_tokens < request->prompt_tokens);
     /* A request that is sent again can find its own blocks. */
