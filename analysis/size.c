@@ -112,7 +112,10 @@ static void add_verdict(const Sizing *sizing, cJSON *result)
     Arena *arena = sizing->arena;
     const int32_t block_size = sizing->settings.block_size;
     const Demand to_start = {MAX(1, sizing->max_model_len), 1, sizing->demand.window_tokens};
-    const double start_short_bytes = fit_shortfall_bytes(&sizing->budget, block_size, to_start);
+    /* That test counts the null block as room. */
+    const double start_short_bytes =
+        fit_request_bytes(&sizing->budget.shard, block_size, to_start) -
+        (double)sizing->budget.kv_bytes;
     const double demand_short_bytes =
         fit_shortfall_bytes(&sizing->budget, block_size, sizing->demand);
     const double short_bytes = MAX(start_short_bytes, demand_short_bytes);

@@ -16,6 +16,7 @@ const Coefficient COEFFICIENTS[COEFFICIENT_COUNT] = {
     NAMED(expert_read_s, "read of all experts"),
     NAMED(expert_token_s, "expert products, per token"),
     NAMED(kv_read_s, "KV read, per context token"),
+    NAMED(mixed_kv_read_s, "more KV read, in a step that also prefills"),
     NAMED(attention_pair_s, "prefill attention, per pair"),
     NAMED(window_kv_read_s, "window KV read, per token"),
     NAMED(window_pair_s, "window attention, per pair"),

@@ -11,7 +11,7 @@ typedef struct {
 } Coefficient;
 
 enum {
-    COEFFICIENT_COUNT = 11
+    COEFFICIENT_COUNT = 12
 };
 extern const Coefficient COEFFICIENTS[COEFFICIENT_COUNT];
 

@@ -70,7 +70,7 @@ static bool step_from_json(const Fields *root, const char *key, KvsimStepModel *
     Fields fields = {field_value(root, key), root->error, false};
     fields_allow_only(&fields, "fixed_s sequence_s token_overhead_s weight_read_s token_s "
                                "expert_read_s expert_token_s kv_read_s attention_pair_s "
-                               "window_kv_read_s window_pair_s serial_share");
+                               "window_kv_read_s window_pair_s mixed_kv_read_s serial_share");
     for (size_t i = 0; i < COEFFICIENT_COUNT; i++) {
         coefficient_set(model, i, field_number(&fields, COEFFICIENTS[i].key, 0, 1e6, 0));
     }

@@ -1,23 +1,23 @@
 #include "models/step_estimate.h"
 
-#include <math.h>
-
 #include "sim/base/numbers.h"
 
 const Efficiency DATASHEET_EFFICIENCY = {
-    .weight_bandwidth = 0.88,
-    .kv_bandwidth = 0.88,
-    .matmul_flops = 0.8,
-    .fp8_matmul_flops = 0.65,
-    .attention_flops = 0.55,
-    .link_bandwidth = 0.6,
-    .serial_share = 0.2,
-    .layer_s = 30e-6,
-    .all_reduce_s = 6e-6,
-    .sequence_s = 10e-6,
-    .host_s = 1e-3,
+    .weight_bandwidth = 0.95,
+    .kv_bandwidth = 0.885,
+    .matmul_flops = 0.77,
+    .fp8_matmul_flops = 0.55,
+    .attention_flops = 0.51,
+    .link_bandwidth = 0.69,
+    .serial_share = 0.16,
+    .mixed_kv_share = 0.62,
+    .layer_s = 25e-6,
+    .all_reduce_s = 23.5e-6,
+    .layer_sequence_s = 0.74e-6,
+    .host_s = 0.3e-3,
 };
 const double DATASHEET_ERROR = 0.1;
+const double OLD_GPU_ERROR = 0.6;
 
 static const double FLOAT32_SLOWDOWN = 16;        /* it runs outside the tensor cores */
 static const double PCIE_LATENCY_FACTOR = 3;      /* over a direct link's */
@@ -67,7 +67,8 @@ static void estimate_products(const Deployment *deployment, const Efficiency *ef
     model->expert_token_s = 2 * shard->expert_parameters * model->expert_share / flops;
     model->serial_share = MIN(efficiency->serial_share, 1);
     /* A hybrid reads and writes each request's state in every step. */
-    model->sequence_s = efficiency->sequence_s + 2 * (double)shard->state_bytes / bandwidth;
+    model->sequence_s = efficiency->layer_sequence_s * (double)shard->layers +
+                        2 * (double)shard->state_bytes / bandwidth;
 
     /* Each feed-forward block's activation reads two values of its width and writes one. */
     const double hidden = (double)llm->hidden_size;
@@ -100,6 +101,7 @@ static void estimate_attention(const Deployment *deployment, const Efficiency *e
     const double sliding_bytes = (double)shard->sliding_bytes_per_token;
     const double full_bytes = (double)shard->kv_bytes_per_token - sliding_bytes;
     model->kv_read_s = MAX(model->kv_read_s, full_bytes / bandwidth);
+    model->mixed_kv_read_s = model->kv_read_s * efficiency->mixed_kv_share;
     model->window_kv_read_s = MAX(model->window_kv_read_s, sliding_bytes / bandwidth);
     model->window_tokens = (double)llm->sliding_window;
 }
@@ -121,7 +123,7 @@ static void estimate_all_reduces(const Deployment *deployment, const Efficiency 
         (double)llm->hidden_size * deployment->dtype_bytes * 2 * (ranks - 1) / ranks;
     model->token_overhead_s +=
         count * sent_bytes / (gpu->link_bytes_per_s * efficiency->link_bandwidth);
-    model->fixed_s += count * efficiency->all_reduce_s * log2(ranks) *
+    model->fixed_s += count * efficiency->all_reduce_s * (ranks > 1) *
                       (gpu->link_is_pcie ? PCIE_LATENCY_FACTOR : 1);
 }
 

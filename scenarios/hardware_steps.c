@@ -69,24 +69,27 @@ static const char *unmeasured_feature(const Deployment *deployment)
                : NULL;
 }
 
-static void use_datasheet(Arena *arena, Hardware *hardware, KvsimConfig *config, Notes *notes)
+static void use_datasheet(Arena *arena, Hardware *hardware, KvsimConfig *config)
 {
     const Deployment *deployment = &hardware->deployment;
-    const char *unmeasured = unmeasured_feature(deployment);
     config->step =
         step_estimate(deployment, &DATASHEET_EFFICIENCY, config->engine.async_scheduling);
     hardware->step_source = STEPS_DATASHEET;
+    if (!deployment->gpu->has_bfloat16) {
+        hardware->step_error = OLD_GPU_ERROR;
+        hardware->step_label = text_format(
+            arena,
+            "Step times are a datasheet estimate, which was %.0f%% too short on a real T4: GPUs of "
+            "that age lack vLLM's fast kernels. Use `kvsim calibrate`.",
+            100 * OLD_GPU_ERROR);
+        return;
+    }
+    const char *unmeasured = unmeasured_feature(deployment);
     hardware->step_error = DATASHEET_ERROR;
     hardware->step_label = text_format(
         arena, "Step times are a datasheet estimate, with a known error of about %.0f%%%s%s.",
         100 * DATASHEET_ERROR, unmeasured != NULL ? ", which was not measured for " : "",
         unmeasured != NULL ? unmeasured : "");
-    if (!deployment->gpu->has_bfloat16) {
-        notes_warn(notes,
-                   "%s is too old for vLLM's fast attention kernels. On a real T4, long prompts "
-                   "were over twice as slow as the datasheet estimate: use `kvsim calibrate`.",
-                   deployment->gpu->name);
-    }
 }
 
 static double one_token_s(const KvsimStepModel *model)
@@ -163,7 +166,7 @@ bool hardware_fit_steps(Arena *arena, const Scenario *scenario, Hardware *hardwa
     } else if (hardware->profile != NULL) {
         chosen = use_profile(arena, scenario, hardware, &config->step, notes, error);
     } else {
-        use_datasheet(arena, hardware, config, notes);
+        use_datasheet(arena, hardware, config);
     }
     if (!chosen) {
         return false;

@@ -20,6 +20,7 @@ typedef struct {
     double serial_share;   /* of the lesser side of each max(), the part that adds to it anyway */
 
     double kv_read_s;        /* per context token */
+    double mixed_kv_read_s;  /* added to that in a step that also prefills */
     double attention_pair_s; /* per pair of a prefilled token and one that it attends to */
     double window_kv_read_s, window_pair_s;
     double window_tokens;

@@ -29,10 +29,10 @@ static bool all_within(const double *values, size_t count, double most)
 
 bool step_model_check(const KvsimStepModel *model, KvsimError *error)
 {
-    const double times[] = {model->fixed_s,          model->sequence_s,   model->token_overhead_s,
-                            model->weight_read_s,    model->token_s,      model->expert_read_s,
-                            model->expert_token_s,   model->kv_read_s,    model->attention_pair_s,
-                            model->window_kv_read_s, model->window_pair_s};
+    const double times[] = {model->fixed_s,          model->sequence_s,    model->token_overhead_s,
+                            model->weight_read_s,    model->token_s,       model->expert_read_s,
+                            model->expert_token_s,   model->kv_read_s,     model->attention_pair_s,
+                            model->window_kv_read_s, model->window_pair_s, model->mixed_kv_read_s};
     const double shares[] = {model->expert_share, model->serial_share, model->tile_overlap};
     if (!all_within(times, COUNT_OF(times), 1e6)) {
         return FAIL(error, "step-time coefficients must be from 0 to 1,000,000 seconds");
@@ -117,12 +117,14 @@ static StepTime on_higher_line(Line flat, Line steep, int64_t context_tokens,
 
 /* `other_s`, plus a share of the KV reads. Window layers stop growing at `filled_tokens`. */
 static inline Line step_line(const KvsimStepModel *model, double other_s, double kv_share,
-                             int64_t context_tokens, int64_t filled_tokens)
+                             const StepShape *shape, int64_t filled_tokens)
 {
-    Line line = {MAX(to_ps(other_s), PS_PER_NS), to_ps(kv_share * model->kv_read_s)};
+    const double read_s =
+        model->kv_read_s + (shape->prefill_tokens > 0 ? model->mixed_kv_read_s : 0);
+    Line line = {MAX(to_ps(other_s), PS_PER_NS), to_ps(kv_share * read_s)};
     if (model->window_tokens > 0) {
         const int64_t slope_ps = to_ps(kv_share * model->window_kv_read_s);
-        if (context_tokens <= filled_tokens) {
+        if (shape->context_tokens <= filled_tokens) {
             line.slope_ps += slope_ps;
         } else {
             line.base_ps += (int64_t)MIN((Wide)slope_ps * filled_tokens, LONGEST_STEP_PS);
@@ -149,11 +151,11 @@ StepTime step_time(const KvsimStepModel *model, const StepShape *shape)
     const double kept = 1 - model->tile_overlap;
     const double exposed_s = kept * (work.memory_s - work.hidden_s);
     const Line line =
-        step_line(model, overhead_s + work.compute_s + exposed_s, kept, context, filled);
+        step_line(model, overhead_s + work.compute_s + exposed_s, kept, shape, filled);
     if (model->tile_overlap == 0) {
         return on_line(line, context, last);
     }
     /* Traffic hides only while there is compute to hide behind, so memory is the floor. */
-    const Line memory = step_line(model, overhead_s + work.memory_s, 1, context, filled);
+    const Line memory = step_line(model, overhead_s + work.memory_s, 1, shape, filled);
     return on_higher_line(line, memory, context, last);
 }
