@@ -1,0 +1,140 @@
+#include "tests/validate/bench.h"
+
+#include <gsl/gsl_statistics_double.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/outputs.h"
+#include "analysis/replay.h"
+#include "scenarios/files.h"
+
+const TimedRun timed_runs[TIMED_RUNS] = {
+    {"RTX 4090", "rtx-4090", "measured/rtx4090-llama-3.1-8b",
+     "\"max_num_seqs\": 256, \"max_model_len\": 32768, \"num_gpu_blocks_override\": 2588"},
+    {"RTX PRO 6000", "rtx-pro-6000", "measured/rtxpro6000-llama-3.1-8b", "\"max_num_seqs\": 128"},
+};
+
+void report(Bench *bench, const char *check, const char *target, bool met, const char *format, ...)
+{
+    Text measured = {.arena = bench->arena};
+    va_list values;
+    va_start(values, format);
+    text_add_list(&measured, format, values);
+    va_end(values);
+    const bool missed = target != NULL && !met;
+    bench->misses += missed;
+    printf("| %s | %s | %s%s |\n", check, target != NULL ? target : "", text_string(&measured),
+           missed ? " **(missed)**" : "");
+    fflush(stdout);
+}
+
+void require(bool succeeded, const KvsimError *error)
+{
+    if (!succeeded) {
+        fprintf(stderr, "validate: %s\n", error->message);
+        exit(2);
+    }
+}
+
+const cJSON *read_rows(const Bench *bench, const char *name)
+{
+    Arena *arena = bench->arena;
+    KvsimError error;
+    Text text = {.arena = arena};
+    require(file_read_text(arena, path_join(arena, bench->data_folder, name), &text, &error),
+            &error);
+    size_t line_count = 0;
+    size_t column_count = 0;
+    char **lines = text_split(arena, text_string(&text), '\n', &line_count);
+    lines[0][strcspn(lines[0], "\r")] = '\0';
+    char **columns = text_split(arena, lines[0], ',', &column_count);
+    cJSON *rows = json_add_array(arena, json_object(arena), "rows");
+    for (size_t i = 1; i < line_count && lines[i][0] != '\0'; i++) {
+        size_t cell_count = 0;
+        lines[i][strcspn(lines[i], "\"\r")] = '\0';
+        char **cells = text_split(arena, lines[i], ',', &cell_count);
+        cJSON *row = json_add_object(arena, rows, NULL);
+        for (size_t c = 0; c < MIN(cell_count, column_count); c++) {
+            json_add_string(arena, row, columns[c], cells[c]);
+        }
+    }
+    return rows;
+}
+
+const char *cell_text(const cJSON *row, const char *column)
+{
+    return json_string_at(row, column, "");
+}
+
+double cell_number(const cJSON *row, const char *column)
+{
+    return strtod(cell_text(row, column), NULL);
+}
+
+Scenario *make_scenario(const Bench *bench, const char *options, const char *format, ...)
+{
+    Arena *arena = bench->arena;
+    Text members = {.arena = arena};
+    va_list values;
+    va_start(values, format);
+    text_add_list(&members, format, values);
+    va_end(values);
+    const char *text = text_format(arena, "{%s}", text_string(&members));
+    KvsimError error;
+    cJSON *object = NULL;
+    Scenario *scenario = scenario_create(arena, options);
+    require(json_parse(arena, text, text, strlen(text), &object, &error) &&
+                scenario_load_json(scenario, object, bench->data_folder, &error),
+            &error);
+    return scenario;
+}
+
+Scenario *timed_run_scenario(const Bench *bench, const char *options, const TimedRun *run)
+{
+    return make_scenario(bench, options,
+                         "\"trace\": \"%s.jsonl\", \"model\": \"llama-3.1-8b\", \"gpu\": \"%s\", "
+                         "\"engine\": \"vllm-0.19\", \"max_num_batched_tokens\": 2048, %s",
+                         run->file, run->gpu, run->settings);
+}
+
+void set_option(Scenario *scenario, const char *name, const char *value)
+{
+    KvsimError error;
+    require(scenario_set(scenario, name, value, &error), &error);
+}
+
+const cJSON *run_study_on(const Bench *bench, StudyFunction *study, Scenario *scenario)
+{
+    const Study given = {
+        .arena = bench->arena, .scenario = scenario, .outputs = outputs_create(bench->arena)};
+    KvsimError error;
+    cJSON *result = NULL;
+    require(study(&given, &result, &error) && outputs_commit(given.outputs, &error), &error);
+    return result;
+}
+
+const char *calibrate_on(const Bench *bench, Scenario *scenario)
+{
+    const char *path = text_format(bench->arena, "%s/%s-profile.json", bench->scratch_folder,
+                                   scenario_text(scenario, "gpu"));
+    set_option(scenario, "out", path);
+    run_study_on(bench, calibrate_study, scenario);
+    return path;
+}
+
+const KvsimResult *replay_with(const Bench *bench, const Scenario *scenario,
+                               const KvsimObserver *observer)
+{
+    KvsimError error;
+    Plan plan;
+    require(plan_build(bench->arena, scenario, NULL, &plan, &error), &error);
+    const Replay replay = {.plan = &plan, .policy = plan.config.policy, .observer = observer};
+    const KvsimResult *result = NULL;
+    require(replay_run(bench->arena, &replay, &result, &error), &error);
+    return result;
+}
+
+double median_of(double *values, size_t count)
+{
+    return gsl_stats_median(values, 1, count);
+}

@@ -1,0 +1,98 @@
+/* The runs of 300 requests: calibrated on the first half, and judged on the second. */
+#include <math.h>
+#include <string.h>
+
+#include "tests/validate/bench.h"
+
+static double error_of(const cJSON *result, const char *figure)
+{
+    const cJSON *figures = json_at(result, "figures");
+    const cJSON *row = NULL;
+    cJSON_ArrayForEach (row, figures) {
+        if (strcmp(json_string_at(row, "figure", ""), figure) == 0) {
+            return json_number_at(row, "error", NAN);
+        }
+    }
+    return NAN;
+}
+
+static void report_statistic(Bench *bench, const TimedRun *run, const cJSON *result,
+                             const char *statistic, double target)
+{
+    static const char *const metrics[] = {"ttft_s", "tpot_s", "latency_s"};
+    Arena *arena = bench->arena;
+    double errors[COUNT_OF(metrics)];
+    bool met = true;
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        errors[i] = error_of(result, text_format(arena, "%s.%s", metrics[i], statistic));
+        met &= fabs(errors[i]) <= target;
+    }
+    report(bench,
+           text_format(arena, "%s, calibrated: %s TTFT, TPOT, latency", run->label, statistic),
+           text_format(arena, "within %g%%", 100 * target), met, "%+.2f%%, %+.2f%%, %+.2f%%",
+           100 * errors[0], 100 * errors[1], 100 * errors[2]);
+}
+
+/* Walks the measured rows, one for each second, beside the replay. */
+typedef struct {
+    const cJSON *row;
+    double rows;
+    double running, waiting, kv_points; /* sums of absolute differences */
+    double measured_running, measured_waiting;
+} Series;
+
+static int64_t compare_sample(void *context, const KvsimSample *sample)
+{
+    Series *series = context;
+    const cJSON *row = series->row;
+    if (row != NULL && sample->time_ns >= s_to_ns(cell_number(row, "t"))) {
+        const KvsimGauges *gauges = &sample->replicas[0];
+        const int64_t pool = gauges->active_blocks + gauges->reserved_blocks +
+                             gauges->cached_blocks + gauges->empty_blocks;
+        series->rows++;
+        series->running += fabs((double)gauges->running - cell_number(row, "running"));
+        series->waiting += fabs((double)gauges->waiting - cell_number(row, "waiting"));
+        series->kv_points += fabs(100 * (double)gauges->active_blocks / (double)pool -
+                                  cell_number(row, "kv_cache_pct"));
+        series->measured_running += cell_number(row, "running");
+        series->measured_waiting += cell_number(row, "waiting");
+        series->row = row->next;
+    }
+    return series->row != NULL ? s_to_ns(cell_number(series->row, "t")) : KVSIM_MAX_TIME_NS;
+}
+
+static void report_time_series(Bench *bench, const TimedRun *run, const Scenario *scenario)
+{
+    Series series = {
+        .row = read_rows(bench, text_format(bench->arena, "%s.timeseries.csv", run->file))->child};
+    const KvsimObserver observer = {.context = &series, .sample = compare_sample};
+    replay_with(bench, scenario, &observer);
+    const double rows = series.rows;
+    report(bench,
+           text_format(bench->arena, "%s, calibrated: mean absolute error each second", run->label),
+           NULL, true, "running %.1f of %.0f, waiting %.1f of %.0f, KV usage %.1f points",
+           series.running / rows, series.measured_running / rows, series.waiting / rows,
+           series.measured_waiting / rows, series.kv_points / rows);
+}
+
+void check_timed_runs(Bench *bench)
+{
+    for (size_t i = 0; i < TIMED_RUNS; i++) {
+        const TimedRun *run = &timed_runs[i];
+        Scenario *first_half = timed_run_scenario(bench, CALIBRATE_OPTIONS, run);
+        set_option(first_half, "rows", ":150");
+        Scenario *second_half = timed_run_scenario(bench, VALIDATE_OPTIONS, run);
+        set_option(second_half, "rows", "150:");
+        set_option(second_half, "profile", calibrate_on(bench, first_half));
+        const cJSON *result = run_study_on(bench, validate_study, second_half);
+        report_statistic(bench, run, result, "mean", 0.01);
+        report_statistic(bench, run, result, "p95", 0.02);
+        const double per_request = error_of(result, "latency_s.per_request");
+        report(bench,
+               text_format(bench->arena, "%s, calibrated: latency of each request", run->label),
+               "under 1%", per_request < 0.01, "%.2f%%", 100 * per_request);
+        if (strcmp(run->gpu, "rtx-4090") == 0) {
+            report_time_series(bench, run, second_half);
+        }
+    }
+}

@@ -1,0 +1,10 @@
+# The simulator against measured servers. docs/accuracy.md quotes what it prints.
+MEASURED_DATA ?= ../shared/data
+VALIDATE_SOURCES := $(wildcard tests/validate/*.c)
+
+$(BUILD)/validate: $(VALIDATE_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/program.a
+	$(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+.PHONY: validate
+validate: $(BUILD)/validate ## compare the simulator with the measurements in MEASURED_DATA
+	@$(BUILD)/validate '$(MEASURED_DATA)' $(BUILD)
