@@ -53,16 +53,6 @@ static int64_t threads_for(const Runs *runs)
     return runs->requests != NULL || (asked == 0 && is_short) ? 1 : asked;
 }
 
-static void note_caveats(Notes *notes, const char *policy, const KvsimResult *result)
-{
-    if (result->sees_future) {
-        notes_add(notes, "%s sees the future: it is a bound, which no server could run.", policy);
-    }
-    if (!result->exact_percentiles) {
-        notes_add(notes, "Past a million requests, percentiles come from a sketch, within 0.5%%.");
-    }
-}
-
 static cJSON *result_of(Arena *arena, Runs *runs)
 {
     Plan *plan = &runs->plan;
@@ -73,7 +63,7 @@ static cJSON *result_of(Arena *arena, Runs *runs)
     for (size_t i = 0; i < plan->policies.count; i++) {
         const Replay replay = {.plan = plan, .policy = plan->policies.items[i]};
         replay_to_json(arena, &replay, runs->results[i], json_add_object(arena, array, NULL));
-        note_caveats(&plan->notes, replay.policy, runs->results[i]);
+        replay_note_caveats(&plan->notes, replay.policy, runs->results[i]);
     }
     fleet_warn(&plan->notes, array);
     const char *overload = runs_overload_warning(arena, array);

@@ -1,0 +1,80 @@
+#include "analysis/sweep/conclude.h"
+
+#include <string.h>
+
+#include "analysis/report/sweep.h"
+#include "analysis/report/values.h"
+#include "analysis/sweep/marks.h"
+
+enum {
+    MOST_SENTENCES = 12 /* each point keeps all of its own */
+};
+
+static void pass_on_remarks(const cJSON *point, Notes *notes)
+{
+    const cJSON *sentences = json_at(point, "notes");
+    const cJSON *sentence = NULL;
+    cJSON_ArrayForEach (sentence, sentences) {
+        if (cJSON_IsString(sentence) && notes->notes.count < MOST_SENTENCES) {
+            notes_add(notes, "%s", sentence->valuestring);
+        }
+    }
+    sentences = json_at(point, "warnings");
+    cJSON_ArrayForEach (sentence, sentences) {
+        if (cJSON_IsString(sentence) && notes->warnings.count < MOST_SENTENCES) {
+            notes_warn(notes, "%s", sentence->valuestring);
+        }
+    }
+}
+
+static bool review_points(const cJSON *points, bool is_whole, Notes *notes, KvsimError *error)
+{
+    const cJSON *first_failed = NULL;
+    int failed = 0;
+    const cJSON *point = NULL;
+    cJSON_ArrayForEach (point, points) {
+        pass_on_remarks(point, notes);
+        if (json_at(point, "error") != NULL && failed++ == 0) {
+            first_failed = point;
+        }
+    }
+    if (failed == 0) {
+        return true;
+    }
+    const char *where = show_values(notes->arena, json_at(first_failed, "values"));
+    const char *why = json_string_at(first_failed, "error", "");
+    const int count = cJSON_GetArraySize(points);
+    notes_warn(notes, "%d of %s could not run. At %s: %s", failed,
+               show_counted(notes->arena, count, "point"), where, why);
+    return failed < count || !is_whole || FAIL(error, "no point can run. At %s: %s", where, why);
+}
+
+static void warn_of_missing_prices(const cJSON *result, Notes *notes)
+{
+    const cJSON *axes = json_at(result, "axes");
+    const cJSON *axis = NULL;
+    cJSON_ArrayForEach (axis, axes) {
+        const char *key = json_string_at(axis, "key", "");
+        if (words_include("gpu tier", ' ', key) && !sweep_is_priced(result)) {
+            notes_warn(notes, "Without --gpu-price the cost is GPU time, which counts every GPU "
+                              "alike and every tier as free.");
+        }
+    }
+}
+
+bool sweep_conclude(Arena *arena, cJSON *result, KvsimError *error)
+{
+    const bool is_whole = json_at(result, "shard") == NULL;
+    const Metric *metric = metric_find(arena, json_string_at(result, "config.metric", ""), error);
+    Notes notes = {.arena = arena};
+    if (metric == NULL || !review_points(json_at(result, "points"), is_whole, &notes, error)) {
+        return false;
+    }
+    if (is_whole) {
+        sweep_mark(arena, metric, result);
+        warn_of_missing_prices(result, &notes);
+    }
+    json_add_string(arena, result, "summary", sweep_summary(arena, result));
+    notes_to_json(arena, &notes, result);
+    return true;
+}

@@ -1,0 +1,26 @@
+/* The knee of a curve, and the frontier of a cloud of points. */
+#ifndef ANALYSIS_SWEEP_SHAPES_H
+#define ANALYSIS_SWEEP_SHAPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    double x;
+    double badness; /* lower is better */
+    size_t id;
+} Dot;
+
+/* By x, then by id. */
+void dots_sort(Dot *dots, size_t count);
+
+/* Of sorted dots, the one furthest on the good side of the line between the first and the last: the
+ * last before a curve turns bad, or the first at which it levels off. NULL if none is further than
+ * a tenth of the curve's height. */
+const Dot *knee_of(const Dot *dots, size_t count);
+
+/* Of sorted dots whose x is a cost, keeps those that nothing as cheap beats, and returns how many
+ * they are. Costs within 1% count as one. */
+size_t frontier_of(Dot *dots, size_t count);
+
+#endif
