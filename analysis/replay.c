@@ -41,7 +41,8 @@ bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, 
 {
     const Traffic *traffic = replay->plan->traffic;
     Arena *scratch = arena_child(arena);
-    Metered metered = {.inner = traffic_source(scratch, traffic),
+    Metered metered = {.inner = replay->source != NULL ? *replay->source
+                                                       : traffic_source(scratch, traffic),
                        .progress = &replay->progress,
                        .expected = traffic_facts(traffic)->expected_requests};
     const KvsimSource source = replay->progress.report != NULL

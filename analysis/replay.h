@@ -10,6 +10,7 @@ typedef struct {
     const Plan *plan;
     const char *policy;
     const KvsimObserver *observer; /* may be NULL */
+    const KvsimSource *source;     /* in place of the plan's traffic; may be NULL */
     Progress progress;
 } Replay;
 

@@ -1,0 +1,9 @@
+/* A capacity result as text: the finding, then the answers and the replays behind them. */
+#ifndef ANALYSIS_REPORT_CAPACITY_H
+#define ANALYSIS_REPORT_CAPACITY_H
+
+#include "analysis/report/page.h"
+
+void capacity_render(Page *page, const cJSON *result);
+
+#endif
