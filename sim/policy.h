@@ -77,6 +77,7 @@ typedef struct {
     int64_t waiting_blocks;  /* that the known tokens of all waiting requests would fill */
     int64_t running, waiting;
     const KvsimConfig *config; /* NULL for a bare cache */
+    int64_t steps;             /* that have ended */
 } KvsimState;
 
 typedef struct KvsimHost KvsimHost;

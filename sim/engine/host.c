@@ -25,6 +25,7 @@ static KvsimState state(KvsimHost *host)
     state.running = replica->running.count;
     state.waiting = replica->waiting;
     state.config = &replica->world->config;
+    state.steps = replica->cruise.emitted;
     return state;
 }
 

@@ -6,4 +6,7 @@ const KvsimPolicy policy_predictive = {
     .summary = "admits by projected peak, evicts by expected reuse, and prefetches for the queue",
     .eviction = "predictive",
     .allocation = "forecast",
+    .order = "biased",
+    .victim = "least-work",
+    .prefetch = "queue",
 };

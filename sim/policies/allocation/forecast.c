@@ -1,51 +1,141 @@
-/* Starts a request only if the batch's projected peak of blocks fits. */
+/* Starts a request only if the batch's projected peak of blocks fits. The parts that it draws on
+ * are in sim/policies/forecast/. */
+#include "sim/policies/forecast/admission.h"
+#include "sim/policies/forecast/backfill.h"
+#include "sim/policies/forecast/cohorts.h"
+#include "sim/policies/forecast/demand.h"
+#include "sim/policies/forecast/feedback.h"
 #include "sim/policies/forecast/projection.h"
 
+/* While more than this share of the pool is withheld, the head does not wait for a request to end:
+ * it is looked at again, this many times in the life of a request. */
+#define WORTH_A_TIMER_SHARE 0.1
+#define LOOKS_PER_RESIDENCE 16
+
 typedef struct {
+    KvsimHost *host;
     Projection *projection;
-    double caution;
+    const Demand *demand;
+    Feedback *feedback;
+    Cohorts *cohorts;
+    Backfill *backfill;
+    const Admission *admission;
+    bool projects;
+    int64_t worth_a_timer_blocks;
+    Urgency urgency;
+    const KvsimJob *passer; /* chosen to pass the head, in this pass over the queue */
 } Forecaster;
 
-static void *create(KvsimHost *host)
-{
-    Forecaster *forecaster = host->allocate(host, 1, sizeof(Forecaster));
-    forecaster->projection = host->state_of(host, &common_projection);
-    forecaster->caution = host->parameter(host, "caution");
-    return forecaster;
-}
-
-static void notify(void *state, KvsimEvent event, const KvsimJob *job)
+static KvsimVerdict arrive(void *state, const KvsimJob *job)
 {
     Forecaster *forecaster = state;
-    if (event == KVSIM_EVENT_ADMITTED) {
-        projection_started(forecaster->projection, job);
-    } else if (event == KVSIM_EVENT_FINISHED || event == KVSIM_EVENT_PREEMPTED ||
-               event == KVSIM_EVENT_LEFT) {
-        projection_stopped(forecaster->projection, job);
+    urgency_add(&forecaster->urgency, job);
+    return admission_decide(forecaster->admission, &forecaster->urgency, job);
+}
+
+static bool peak_fits(Forecaster *forecaster, const KvsimJob *job, const KvsimOffer *offer)
+{
+    Projection *projection = forecaster->projection;
+    const int64_t room = offer->available_blocks - offer->needed_blocks -
+                         cohorts_set_aside_blocks(forecaster->cohorts, &forecaster->urgency, job);
+    if (!offer->fits || room < 0) {
+        return false;
     }
+    return !forecaster->projects || room >= projection_most_growth_blocks(projection) ||
+           room >= projection_growth_blocks(projection, job, offer->needed_blocks,
+                                            feedback_caution(forecaster->feedback));
+}
+
+static KvsimVerdict start(const Forecaster *forecaster, const KvsimJob *job)
+{
+    return (KvsimVerdict){.action = KVSIM_START,
+                          .total_blocks = cohorts_starting_blocks(forecaster->cohorts, job)};
+}
+
+static void withhold(Forecaster *forecaster, const KvsimOffer *offer)
+{
+    const int64_t blocks = offer->fits ? offer->available_blocks : 0;
+    feedback_withholding(forecaster->feedback, blocks);
+    if (blocks - offer->needed_blocks > forecaster->worth_a_timer_blocks) {
+        KvsimHost *host = forecaster->host;
+        const double wait_s = demand_residence_s(forecaster->demand) / LOOKS_PER_RESIDENCE;
+        if (wait_s > 0) {
+            host->wake_at(host, host->now_ns(host) + s_to_ns(MIN(wait_s, 1e6)));
+        }
+    }
+}
+
+static KvsimVerdict admit_head(Forecaster *forecaster, const KvsimJob *job, const KvsimOffer *offer)
+{
+    if (peak_fits(forecaster, job, offer)) {
+        feedback_withholding(forecaster->feedback, 0);
+        return start(forecaster, job);
+    }
+    withhold(forecaster, offer);
+    forecaster->passer = cohorts_yield_to(forecaster->cohorts, job)
+                             ? NULL
+                             : backfill_choose(forecaster->backfill, job, offer);
+    return (KvsimVerdict){.action = forecaster->passer != NULL ? KVSIM_PASS_OVER : KVSIM_HOLD};
+}
+
+static KvsimVerdict admit_behind_head(Forecaster *forecaster, const KvsimJob *job,
+                                      const KvsimOffer *offer)
+{
+    if (job != forecaster->passer) {
+        return (KvsimVerdict){.action = forecaster->passer != NULL ? KVSIM_PASS_OVER : KVSIM_HOLD};
+    }
+    forecaster->passer = NULL;
+    if (!peak_fits(forecaster, job, offer)) {
+        return (KvsimVerdict){.action = KVSIM_HOLD};
+    }
+    backfill_passed(forecaster->backfill);
+    return start(forecaster, job);
 }
 
 static KvsimVerdict admit(void *state, const KvsimJob *job, const KvsimOffer *offer)
 {
     Forecaster *forecaster = state;
-    Projection *projection = forecaster->projection;
-    const int64_t room = offer->available_blocks - offer->needed_blocks;
-    const bool fits =
-        offer->fits && (room >= projection_most_growth_blocks(projection) ||
-                        room >= projection_growth_blocks(projection, job, offer->needed_blocks,
-                                                         forecaster->caution));
-    return (KvsimVerdict){.action = fits ? KVSIM_START : KVSIM_HOLD};
+    projection_note_offer(forecaster->projection, job, offer);
+    return offer->passed_over == 0 ? admit_head(forecaster, job, offer)
+                                   : admit_behind_head(forecaster, job, offer);
+}
+
+static void notify(void *state, KvsimEvent event, const KvsimJob *job)
+{
+    (void)job;
+    if (event == KVSIM_EVENT_TIMER) {
+        projection_expire(((Forecaster *)state)->projection);
+    }
+}
+
+static void *create(KvsimHost *host)
+{
+    Forecaster *forecaster = host->allocate(host, 1, sizeof(Forecaster));
+    *forecaster = (Forecaster){
+        .host = host,
+        .projection = host->state_of(host, &common_projection),
+        .demand = host->state_of(host, &common_demand),
+        .feedback = host->state_of(host, &common_feedback),
+        .cohorts = host->state_of(host, &common_cohorts),
+        .backfill = host->state_of(host, &common_backfill),
+        .admission = host->state_of(host, &common_admission),
+        .projects = host->parameter(host, "projection") != 0,
+        .worth_a_timer_blocks =
+            (int64_t)(WORTH_A_TIMER_SHARE * (double)host->state(host).total_blocks),
+    };
+    return forecaster;
 }
 
 const KvsimPart allocation_forecast = {
     .name = "forecast",
     .summary = "start a request only if the batch's projected peak of blocks fits",
     .decision = KVSIM_ALLOCATION,
-    .parameters = (const KvsimParameter[]){{"caution", 1.5, 0, 10, false, NULL,
-                                            "standard deviations of safety in the projected peak"},
-                                           {0}},
-    .uses = (const KvsimPart *const[]){&common_projection, NULL},
+    .parameters =
+        (const KvsimParameter[]){
+            {"projection", 1, 0, 0, true, "off|on", "off starts whatever fits now"}, {0}},
+    .uses = (const KvsimPart *const[]){&common_projection, &common_demand, &common_feedback,
+                                       &common_cohorts, &common_backfill, &common_admission, NULL},
     .create = create,
     .notify = notify,
-    .allocation = &(const KvsimAllocation){.admit = admit},
+    .allocation = &(const KvsimAllocation){.arrive = arrive, .admit = admit},
 };

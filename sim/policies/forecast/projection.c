@@ -5,7 +5,7 @@
 #include "sim/policies/output_cap.h"
 
 /* The batch is walked again when this share of it has changed. */
-#define STALE_SHARE 0.25
+#define STALE_SHARE 0.125
 
 /* Sums over requests, by stage. A request counts as ended only if it is when the stage starts, and
  * as grown to the stage's end, so that no peak hides inside a stage. */
@@ -26,7 +26,7 @@ struct Projection {
     Curve batch;
     int64_t least_own_blocks;
     int64_t changes;   /* since the batch was walked */
-    float reach_steps; /* of the stages that it was walked with */
+    float reach_steps; /* of the stages that it was walked with; 0 once it is stale */
 };
 
 typedef struct {
@@ -74,7 +74,7 @@ static bool is_fresh(const Projection *projection)
 static void refresh(Projection *projection)
 {
     const float reach = reach_steps(projection);
-    if (is_fresh(projection) && reach == projection->reach_steps) {
+    if (reach == projection->reach_steps) {
         return;
     }
     KvsimHost *host = projection->host;
@@ -88,25 +88,18 @@ static void refresh(Projection *projection)
     }
 }
 
-void projection_started(Projection *projection, const KvsimJob *job)
+void projection_note_offer(Projection *projection, const KvsimJob *job, const KvsimOffer *offer)
 {
-    Notes *notes = projection->host->notes(projection->host, job);
-    notes->running = true;
-    projection->running++;
-    projection->changes++;
-    if (projection->reach_steps > 0 && is_fresh(projection)) {
-        add_running(projection, job);
-    } else {
-        projection->reach_steps = 0;
+    if (offer->hit_tokens > 0 || job->preemptions > 0) {
+        Notes *notes = projection->host->notes(projection->host, job);
+        notes->shared_blocks = blocks_holding(projection->engine, known_tokens(job)) -
+                               offer->needed_blocks - job->held_blocks;
     }
 }
 
-void projection_stopped(Projection *projection, const KvsimJob *job)
+void projection_expire(Projection *projection)
 {
-    Notes *notes = projection->host->notes(projection->host, job);
-    projection->running -= notes->running;
-    projection->changes += notes->running;
-    notes->running = false;
+    projection->reach_steps = 0;
 }
 
 int64_t projection_most_growth_blocks(Projection *projection)
@@ -121,20 +114,17 @@ int64_t projection_growth_blocks(Projection *projection, const KvsimJob *job, in
     refresh(projection);
     Curve curve = projection->batch;
     if (job != NULL) {
-        Notes *notes = projection->host->notes(projection->host, job);
-        notes->shared_blocks =
-            blocks_holding(projection->engine, known_tokens(job)) - needed_blocks;
         add_request(projection, &curve, job, needed_blocks);
     }
+    const float deviations = (float)MAX(caution, 0);
     float peak = 0;
     for (int32_t stage = 0; stage < STAGES; stage++) {
-        const float sure_ends =
-            curve.ends[stage] - (float)caution * sqrtf(curve.ends_variance[stage]);
+        const float sure_ends = curve.ends[stage] - deviations * sqrtf(curve.ends_variance[stage]);
         const float released =
             sure_ends > 0 ? curve.released_blocks[stage] * sure_ends / curve.ends[stage] : 0;
         peak = MAX(peak, curve.grown_blocks[stage] - released);
     }
-    return (int64_t)ceilf(peak);
+    return (int64_t)ceilf(peak * (float)MIN(1 + caution, 1));
 }
 
 double projection_chance_to_outlast(Projection *projection, const KvsimJob *job, int64_t blocks)
@@ -157,6 +147,23 @@ int64_t projection_least_release_blocks(Projection *projection)
     return projection->least_own_blocks;
 }
 
+static void notify(void *state, KvsimEvent event, const KvsimJob *job)
+{
+    Projection *projection = state;
+    if (event == KVSIM_EVENT_ARRIVED || event == KVSIM_EVENT_SHORTAGE) {
+        return;
+    }
+    Notes *notes = projection->host->notes(projection->host, job);
+    projection->running += job->running - notes->running;
+    projection->changes += job->running != notes->running;
+    notes->running = job->running;
+    if (!is_fresh(projection)) {
+        projection_expire(projection);
+    } else if (job->running && projection->reach_steps > 0) {
+        add_running(projection, job);
+    }
+}
+
 static void *create(KvsimHost *host)
 {
     Projection *projection = host->allocate(host, 1, sizeof(Projection));
@@ -174,4 +181,5 @@ const KvsimPart common_projection = {
     .uses = (const KvsimPart *const[]){&common_lengths, NULL},
     .job_bytes = sizeof(Notes),
     .create = create,
+    .notify = notify,
 };

@@ -17,15 +17,17 @@ typedef struct Projection Projection;
 
 extern const KvsimPart common_projection;
 
-/* Must hear of each request that starts, and of each that is preempted or ends. */
-void projection_started(Projection *projection, const KvsimJob *job);
-void projection_stopped(Projection *projection, const KvsimJob *job);
+/* Learns from an offer which of a request's blocks it would share with running ones. */
+void projection_note_offer(Projection *projection, const KvsimJob *job, const KvsimOffer *offer);
+
+/* Has the batch walked again, for when it has aged with no request starting or ending. */
+void projection_expire(Projection *projection);
 
 /* A bound on what the batch and one more request can grow by, in O(1). */
 int64_t projection_most_growth_blocks(Projection *projection);
 
 /* How far above its present blocks the batch will peak, with a waiting request and the blocks that
- * it needs added to it. `job` may be NULL. */
+ * it needs added to it. `job` may be NULL. A caution below 0 takes that share off the result. */
 int64_t projection_growth_blocks(Projection *projection, const KvsimJob *job, int64_t needed_blocks,
                                  double caution);
 

@@ -1,0 +1,70 @@
+/* First come, first served, with two bounded handicaps: one for each step of lower priority, and in
+ * a burst one for holding blocks long. A handicap counts as arriving later, so nobody starves.
+ * Preempted requests go first. Under priority scheduling, priority is strict, as in vLLM. */
+#include "sim/policies/forecast/demand.h"
+#include "sim/policies/forecast/lengths.h"
+#include "sim/policies/output_cap.h"
+
+/* Keeps any rank within 64 bits. */
+#define LONGEST_BIAS_S 1e9
+
+typedef struct {
+    const KvsimEngine *engine;
+    const Demand *demand;
+    const Lengths *lengths;
+    double priority_bias_s, burst_bias_s;
+} Biased;
+
+/* From 0 to 1, and a half for a request that runs for as many steps as the mean one. */
+static double slowness(const Biased *biased, const KvsimJob *job)
+{
+    const double steps = (double)job->prompt_tokens / biased->engine->max_num_batched_tokens +
+                         lengths_expected_tokens(biased->lengths, job);
+    return steps / (steps + lengths_expected_tokens(biased->lengths, NULL));
+}
+
+static int64_t rank(void *state, const KvsimJob *job)
+{
+    const Biased *biased = state;
+    if (biased->engine->priority_scheduling) {
+        return job->priority;
+    }
+    if (job->preemptions > 0) {
+        return INT64_MIN / 2 + job->priority;
+    }
+    double bias_s = job->priority * biased->priority_bias_s;
+    if (biased->burst_bias_s > 0 && demand_is_burst(biased->demand)) {
+        bias_s += biased->burst_bias_s * slowness(biased, job);
+    }
+    return job->arrival_ns + s_to_ns(MIN(MAX(bias_s, -LONGEST_BIAS_S), LONGEST_BIAS_S));
+}
+
+static void *create(KvsimHost *host)
+{
+    Biased *biased = host->allocate(host, 1, sizeof(Biased));
+    *biased = (Biased){
+        .engine = &host->state(host).config->engine,
+        .demand = host->state_of(host, &common_demand),
+        .lengths = host->state_of(host, &common_lengths),
+        .priority_bias_s = host->parameter(host, "priority_bias_s"),
+        .burst_bias_s = host->parameter(host, "burst_bias_s"),
+    };
+    return biased;
+}
+
+const KvsimPart order_biased = {
+    .name = "biased",
+    .summary =
+        "in order of arrival, with a bias to high priority and, in a burst, to short requests",
+    .decision = KVSIM_ORDER,
+    .parameters =
+        (const KvsimParameter[]){
+            {"priority_bias_s", 5, 0, 1e6, false, NULL,
+             "each step of lower priority counts as arriving this much later"},
+            {"burst_bias_s", 2, 0, 1e6, false, NULL,
+             "in a burst, a slow request counts as arriving up to this much later; 0 is off"},
+            {0}},
+    .uses = (const KvsimPart *const[]){&common_demand, &common_lengths, NULL},
+    .create = create,
+    .order = &(const KvsimOrder){.rank = rank},
+};

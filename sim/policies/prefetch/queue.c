@@ -1,0 +1,69 @@
+/* Loads the cached prefix or swapped state of the next requests from a lower tier while they wait.
+ * It looks when blocks are freed, and when the head of the queue changes. */
+#include "sim/policies/output_cap.h"
+
+typedef struct {
+    KvsimHost *host;
+    const KvsimEngine *engine;
+    int32_t depth; /* 0 where there is no tier */
+} Prefetcher;
+
+typedef struct {
+    bool done; /* all that the tiers had was asked for, in this wait */
+} Notes;
+
+/* Each takes only the room that those ahead leave, or their start would evict what it loaded. */
+static void prefetch_head(const Prefetcher *prefetcher)
+{
+    KvsimHost *host = prefetcher->host;
+    int64_t room = host->state(host).free_blocks;
+    const KvsimJob *job = host->waiting_after(host, NULL);
+    for (int32_t place = 0; job != NULL && place < prefetcher->depth && room > 0; place++) {
+        Notes *notes = host->notes(host, job);
+        const int64_t blocks = blocks_holding(prefetcher->engine, known_tokens(job));
+        if (!notes->done) {
+            const int64_t most =
+                room - host->hit_tokens(host, job) / prefetcher->engine->block_size;
+            notes->done = most > 0 && host->prefetch(host, job, most) < most;
+        }
+        room -= blocks - job->reserved_blocks;
+        job = host->waiting_after(host, job);
+    }
+}
+
+static void notify(void *state, KvsimEvent event, const KvsimJob *job)
+{
+    const Prefetcher *prefetcher = state;
+    if (prefetcher->depth == 0 || event == KVSIM_EVENT_SHORTAGE) {
+        return;
+    }
+    if (event == KVSIM_EVENT_PREEMPTED) {
+        *(Notes *)prefetcher->host->notes(prefetcher->host, job) = (Notes){0};
+    } else {
+        prefetch_head(prefetcher);
+    }
+}
+
+static void *create(KvsimHost *host)
+{
+    Prefetcher *prefetcher = host->allocate(host, 1, sizeof(Prefetcher));
+    const KvsimConfig *config = host->state(host).config;
+    prefetcher->host = host;
+    prefetcher->engine = &config->engine;
+    if (config->tier_count > 0 && config->engine.enable_prefix_caching) {
+        prefetcher->depth = (int32_t)host->parameter(host, "prefetch_depth");
+    }
+    return prefetcher;
+}
+
+const KvsimPart prefetch_queue = {
+    .name = "queue",
+    .summary = "load the next requests' prefixes and swapped state while they wait",
+    .decision = KVSIM_PREFETCH,
+    .parameters = (const KvsimParameter[]){{"prefetch_depth", 2, 1, KVSIM_QUEUE_WINDOW, true, NULL,
+                                            "how many requests at the head of the queue"},
+                                           {0}},
+    .job_bytes = sizeof(Notes),
+    .create = create,
+    .notify = notify,
+};
