@@ -23,6 +23,7 @@ typedef struct {
     bool projects;
     int64_t worth_a_timer_blocks;
     Urgency urgency;
+    int64_t last_start_ns;
     const KvsimJob *passer; /* chosen to pass the head, in this pass over the queue */
 } Forecaster;
 
@@ -52,16 +53,16 @@ static KvsimVerdict start(const Forecaster *forecaster, const KvsimJob *job)
                           .total_blocks = cohorts_starting_blocks(forecaster->cohorts, job)};
 }
 
-static void withhold(Forecaster *forecaster, const KvsimOffer *offer)
+/* Looks grow rarer as the wait goes on, so a long one costs few. */
+static void look_again_soon(const Forecaster *forecaster)
 {
-    const int64_t blocks = offer->fits ? offer->available_blocks : 0;
-    feedback_withholding(forecaster->feedback, blocks);
-    if (blocks - offer->needed_blocks > forecaster->worth_a_timer_blocks) {
-        KvsimHost *host = forecaster->host;
-        const double wait_s = demand_residence_s(forecaster->demand) / LOOKS_PER_RESIDENCE;
-        if (wait_s > 0) {
-            host->wake_at(host, host->now_ns(host) + s_to_ns(MIN(wait_s, 1e6)));
-        }
+    KvsimHost *host = forecaster->host;
+    const int64_t now_ns = host->now_ns(host);
+    const double residence_s = demand_residence_s(forecaster->demand);
+    if (residence_s > 0) {
+        const int64_t span_ns =
+            MAX(s_to_ns(MIN(residence_s, 1e9)), now_ns - forecaster->last_start_ns);
+        host->wake_at(host, now_ns + span_ns / LOOKS_PER_RESIDENCE);
     }
 }
 
@@ -71,7 +72,10 @@ static KvsimVerdict admit_head(Forecaster *forecaster, const KvsimJob *job, cons
         feedback_withholding(forecaster->feedback, 0);
         return start(forecaster, job);
     }
-    withhold(forecaster, offer);
+    feedback_withholding(forecaster->feedback, offer->fits ? offer->available_blocks : 0);
+    if (offer->available_blocks - offer->needed_blocks > forecaster->worth_a_timer_blocks) {
+        look_again_soon(forecaster);
+    }
     forecaster->passer = cohorts_yield_to(forecaster->cohorts, job)
                              ? NULL
                              : backfill_choose(forecaster->backfill, job, offer);
@@ -103,8 +107,11 @@ static KvsimVerdict admit(void *state, const KvsimJob *job, const KvsimOffer *of
 static void notify(void *state, KvsimEvent event, const KvsimJob *job)
 {
     (void)job;
+    Forecaster *forecaster = state;
     if (event == KVSIM_EVENT_TIMER) {
-        projection_expire(((Forecaster *)state)->projection);
+        projection_expire(forecaster->projection);
+    } else if (event == KVSIM_EVENT_ADMITTED) {
+        forecaster->last_start_ns = forecaster->host->now_ns(forecaster->host);
     }
 }
 

@@ -2,7 +2,7 @@
 
 #include "sim/policies/forecast/demand.h"
 
-#define LONGEST_BACK_OFF_S 3600.0
+#define LONGEST_BACK_OFF_S 60.0
 
 struct Admission {
     KvsimHost *host;
@@ -69,6 +69,7 @@ static void *create(KvsimHost *host)
     admission->demand = host->state_of(host, &common_demand);
     if (host->parameter(host, "admission") != 0) {
         admission->allowed_wait_s = allowed_wait_s(&config->slo);
+        admission->most_waiting = (double)config->fleet.door.max_queued_requests;
     }
     admission->low_priority_pressure = host->parameter(host, "low_priority_pressure");
     admission->least_back_off_s = host->parameter(host, "back_off_s");
@@ -85,7 +86,7 @@ const KvsimPart common_admission = {
             {"low_priority_pressure", 0.5, 0, 1, false, NULL,
              "the share of the allowed wait, or of the queue limit, that refuses the lowest "
              "priority"},
-            {"back_off_s", 1, 0, LONGEST_BACK_OFF_S, false, NULL,
+            {"back_off_s", 0, 0, LONGEST_BACK_OFF_S, false, NULL,
              "the least that a refused client is told to wait; more if the queue needs it"},
             {0}},
     .uses = (const KvsimPart *const[]){&common_demand, NULL},

@@ -1,8 +1,9 @@
 #include "sim/policies/forecast/feedback.h"
 
-#include "sim/base/numbers.h"
 #include "sim/policies/forecast/bandit.h"
 #include "sim/policies/forecast/demand.h"
+#include "sim/policies/forecast/lengths.h"
+#include "sim/policies/output_cap.h"
 
 typedef enum {
     FEEDBACK_OFF,
@@ -10,8 +11,9 @@ typedef enum {
     FEEDBACK_LEARNED
 } Mode;
 
-#define BOLDEST (-0.75)
+#define BOLDEST (-0.9)
 #define MOST_CAREFUL 3.0
+#define MOST_LOST_OUTPUTS 2.0
 /* How far the rule moves the caution for a whole pool left idle while one batch runs. */
 #define GAIN 4.0
 /* A small batch counts as this many, so that one event is never a large share of it. */
@@ -30,6 +32,7 @@ typedef struct {
 struct Feedback {
     KvsimHost *host;
     const Demand *demand;
+    const Lengths *lengths;
     Mode mode;
     double starting_caution, caution, preemption_cost;
     int64_t conservative_ns, conservative_until_ns; /* the latter is negative before any arrival */
@@ -66,6 +69,14 @@ static void pay(Feedback *feedback, double idle_cost, double preemption_cost)
 static double batch_size(const KvsimState *state)
 {
     return (double)MAX(state->running, SMALLEST_BATCH);
+}
+
+/* Computing a victim again costs little beside a long output, and much beside a short one. */
+static double cost_of_preempting(const Feedback *feedback, const KvsimJob *job)
+{
+    const KvsimState state = feedback->host->state(feedback->host);
+    const double lost = known_tokens(job) / lengths_expected_tokens(feedback->lengths, NULL);
+    return feedback->preemption_cost * MIN(lost, MOST_LOST_OUTPUTS) / batch_size(&state);
 }
 
 void feedback_withholding(Feedback *feedback, int64_t blocks)
@@ -115,8 +126,7 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     if (event == KVSIM_EVENT_ARRIVED && feedback->conservative_until_ns < 0) {
         feedback->conservative_until_ns = job->arrival_ns + feedback->conservative_ns;
     } else if (event == KVSIM_EVENT_PREEMPTED && feedback->mode != FEEDBACK_OFF) {
-        const KvsimState now = feedback->host->state(feedback->host);
-        pay(feedback, 0, feedback->preemption_cost / batch_size(&now));
+        pay(feedback, 0, cost_of_preempting(feedback, job));
     } else if (event == KVSIM_EVENT_LEFT) {
         feedback_withholding(feedback, 0);
     } else if (event == KVSIM_EVENT_FINISHED && feedback->mode == FEEDBACK_LEARNED &&
@@ -130,6 +140,7 @@ static void *create(KvsimHost *host)
     Feedback *feedback = host->allocate(host, 1, sizeof(Feedback));
     feedback->host = host;
     feedback->demand = host->state_of(host, &common_demand);
+    feedback->lengths = host->state_of(host, &common_lengths);
     feedback->mode = (Mode)host->parameter(host, "feedback");
     feedback->caution = feedback->starting_caution = host->parameter(host, "caution");
     feedback->preemption_cost = host->parameter(host, "preemption_cost");
@@ -155,9 +166,9 @@ const KvsimPart common_feedback = {
             {"conservative_s", 30, 0, 1e6, false, NULL,
              "how long after the first arrival it is never bolder than at the start"},
             {"preemption_cost", 1, 0, 1000, false, NULL,
-             "what preempting 1% of requests costs, in % of the pool left idle"},
+             "the weight of tokens lost to preemption, against blocks left idle"},
             {0}},
-    .uses = (const KvsimPart *const[]){&common_demand, NULL},
+    .uses = (const KvsimPart *const[]){&common_demand, &common_lengths, NULL},
     .create = create,
     .notify = notify,
 };
