@@ -49,8 +49,16 @@ QUIET = $(if $(V),,@echo '  $@';)
 $(eval $(call VARIANT,$(BUILD),CFLAGS))
 $(eval $(call VARIANT,$(BUILD)/sanitize,SANITIZERS))
 
+# One object with only the kvsim_ names exported, so that the rest cannot clash with a program's.
+# Without GNU objcopy, the archive holds the objects as they are.
+OBJCOPY ?= $(shell command -v objcopy)
 $(BUILD)/libkvsim.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
 	$(QUIET)rm -f $@ && $(AR) qcs $@ $^
+	@[ -z '$(OBJCOPY)' ] || { \
+		$(LD) -r $$(sed -n 's/^[A-Za-z].*\(kvsim_[a-z_]*\)(.*/-u \1/p' sim/kvsim*.h) $@ \
+			-o $(BUILD)/kvsim.o && \
+		$(OBJCOPY) --wildcard --keep-global-symbol='kvsim_*' $(BUILD)/kvsim.o && \
+		rm $@ && $(AR) qcs $@ $(BUILD)/kvsim.o; }
 
 clean: ## remove everything that was built
 	rm -rf $(BUILD) compile_commands.json

@@ -142,3 +142,8 @@ void help_command(Page *page, const Command *command)
     const OptionRows rows = options_select(page->arena, command->options);
     add_options(page, &rows);
 }
+
+void help_render_text(Page *page, const cJSON *result)
+{
+    text_add(&page->text, "%s", json_string_at(result, "text", ""));
+}

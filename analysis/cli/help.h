@@ -12,4 +12,7 @@ void help_command(Page *page, const Command *command);
 NEVER_NULL const char *help_option_usage(Arena *arena, const Option *option);
 NEVER_NULL const char *help_option_text(Arena *arena, const Option *option);
 
+/* Prints a result's "text" as it is, for a file that kvsim writes about itself. */
+void help_render_text(Page *page, const cJSON *result);
+
 #endif
