@@ -215,6 +215,12 @@ void hazard_review(Hazard *hazard, int64_t horizon_ns)
     }
 }
 
+/* About (1 - e^-returns) / returns: the share that waits, on average over a bin. */
+static float mean_waiting_share(float returns)
+{
+    return 1 / (returns < 3 ? 1 + returns * (0.5F + returns * (1.0F / 12)) : returns + 0.25F);
+}
+
 float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns)
 {
     const float scale = hazard_scale(hazard, traits);
@@ -229,8 +235,7 @@ float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns)
     float best = 0;
     for (int32_t bin = first; bin <= last && waiting > NEGLIGIBLE; bin++) {
         const float returns = returns_in_bin(hazard, traits, scale, bin) * share;
-        /* The mean share that waits through the bin: about (1 - e^-returns) / returns. */
-        const float held = waiting / (1 + returns * (1 + MIN(returns, 1)) / 2);
+        const float held = waiting * mean_waiting_share(returns);
         hits += held * returns;
         held_s += held * share * hazard->bin_s[bin];
         waiting -= held * returns;
