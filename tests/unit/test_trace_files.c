@@ -192,7 +192,7 @@ static void bad_input_is_named_by_file_line_and_field(void **state)
 static void messages_never_show_a_row_or_a_long_word(void **state)
 {
     const char *const files[] = {
-        CLEAN "3,sk-SECRETabcdef0123,1\n",
+        "arrival_s,prompt_tokens,output_tokens\n3,sk-SECRETabcdef0123,1\n",
         "1.5,sk-SECRET,20,4\n",
         "{'arrival_s':1,'key':'sk-SECRET','prompt_tokens':{'a':'SECRET'},'output_tokens':1}",
         "{'key':'sk-SECRET' 'a':1}",

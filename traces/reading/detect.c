@@ -77,9 +77,10 @@ const Format *detect_format(const Reader *reader, const Names *names)
         return has_prompt || has_mapped || has_marks(names, reader->format->marks) ? reader->format
                                                                                    : NULL;
     }
-    for (size_t i = 0; format_at(i) != NULL; i++) {
-        if (has_marks(names, format_at(i)->marks)) {
-            return format_at(i);
+    const Format *format = NULL;
+    for (size_t i = 0; (format = format_at(i)) != NULL; i++) {
+        if (has_marks(names, format->marks)) {
+            return format;
         }
     }
     return has_prompt || has_mapped ? &format_native : NULL;
@@ -109,7 +110,7 @@ static bool fail_unknown(const Reader *reader, const Names *names, KvsimError *e
                             : "";
     if (reader->options->format != NULL || reader->file_number > 0) {
         return FAIL(error, "line %lld: this is not in the %s format%s%s", (long long)reader->line,
-                    reader->format->info.name, found,
+                    reader->trace->facts.format, found,
                     reader->file_number > 0 ? ", as the files before it are" : "");
     }
     if (reader->columns.user_count > 0) {

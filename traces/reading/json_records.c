@@ -67,7 +67,7 @@ static RecordStatus fail_syntax(JsonRecords *records, KvsimError *error)
     const bool own_line = !records->in_array && !spread;
     const bool stops_short = own_line && scanner->lines > 0;
     error_set(error, KVSIM_BAD_INPUT, "line %lld: not valid JSON: %s",
-              (long long)(records->line + (own_line ? 0 : scanner->lines)),
+              (long long)records->line + (own_line ? 0 : scanner->lines),
               stops_short ? "it is cut off" : scanner->problem);
     return own_line ? RECORD_BAD : RECORD_FATAL;
 }

@@ -182,8 +182,7 @@ bool input_more(Input *input, KvsimError *error)
     const char *full = decoder->window + decoder->window_bytes;
     while (end < full && !input->ended) {
         if (decoder->inflated.count < UTF16_PAIR_BYTES && !read_inflated(decoder, error)) {
-            error_prefix(error, "line %lld",
-                         (long long)(input->line + count_lines(input->at, end)));
+            error_prefix(error, "line %lld", (long long)input->line + count_lines(input->at, end));
             return false;
         }
         input->ended = decoder->inflated.count == 0;

@@ -47,7 +47,7 @@ static const char *split_groups(const char *at, const char *end, Groups *groups)
         if (at == end || groups->count == MAX_GROUPS) {
             return at;
         }
-        mark = *at == '.' || *at == ',' ? *at : ' ';
+        mark = (char)(*at == '.' || *at == ',' ? *at : ' ');
         const size_t mark_bytes = mark != ' ' ? 1 : spacer_bytes(at, end);
         if (mark_bytes == 0) {
             return at;
@@ -94,7 +94,7 @@ static char decimal_mark_for(const Groups *groups, bool whole, NumberStyle *styl
     if (style->mark == 0 && style->guess == 0) {
         style->guess = (whole ? european : mark == ',') ? ',' : '.';
     }
-    return style->mark != 0 ? style->mark : style->guess;
+    return (char)(style->mark != 0 ? style->mark : style->guess);
 }
 
 /* Whether the last run is a fraction. */
@@ -108,7 +108,7 @@ static bool has_fraction(const Groups *groups, bool whole, NumberStyle *style)
     if (thousands && groups->count == 2) {
         return decimal_mark_for(groups, whole, style) == mark;
     }
-    learn_mark(style, thousands ? other_mark(mark) : mark);
+    learn_mark(style, (char)(thousands ? other_mark(mark) : mark));
     return !thousands;
 }
 

@@ -29,7 +29,7 @@ typedef struct {
 } Value;
 
 #define FOR_EACH_MEMBER(member, object)                                                            \
-    for (const Value *member = (object) + 1; (member) <= (object) + (object)->descendants;         \
+    for (const Value *(member) = (object) + 1; (member) <= (object) + (object)->descendants;       \
          (member) += (member)->descendants + 1)
 
 static inline bool is_digit(char letter)
