@@ -40,8 +40,8 @@ int64_t hardware_set_blocks(const Scenario *scenario, const Shard *shard, int32_
     return winner == names[1] ? value - 1 : value;
 }
 
-static bool refuse_options_with_no_effect(const Scenario *scenario, const KvsimEngine *engine,
-                                          KvsimError *error)
+/* Only a warning, so that a scenario's feature can be switched off without editing it. */
+static void warn_of_idle_options(const Scenario *scenario, const KvsimEngine *engine, Notes *notes)
 {
     static const char *const names[] = {"max-lora-rank", "lora-load-time", "draft-model",
                                         "draft-token-time"};
@@ -49,11 +49,10 @@ static bool refuse_options_with_no_effect(const Scenario *scenario, const KvsimE
         const bool for_lora = i < 2;
         if (scenario_given(scenario, names[i]) &&
             (for_lora ? engine->max_loras : engine->num_speculative_tokens) == 0) {
-            return FAIL(error, "--%s has no effect without --%s", names[i],
-                        for_lora ? "max-loras" : "num-speculative-tokens");
+            notes_warn(notes, "--%s has no effect without --%s.", names[i],
+                       for_lora ? "max-loras" : "num-speculative-tokens");
         }
     }
-    return true;
 }
 
 static bool refuse_oversized_model(Arena *arena, const Deployment *deployment,
@@ -163,8 +162,11 @@ bool hardware_fit(Arena *arena, const Scenario *scenario, Hardware *hardware, Kv
         return FAIL(error, "pipeline parallelism is not simulated: only `kvsim size` takes "
                            "--pipeline-parallel-size. Use --tensor-parallel-size");
     }
-    if (!refuse_options_with_no_effect(scenario, engine, error) ||
-        !size_pool(arena, scenario, hardware, engine, notes, error) ||
+    warn_of_idle_options(scenario, engine, notes);
+    if (engine->num_speculative_tokens == 0) {
+        hardware->draft.llm = NULL;
+    }
+    if (!size_pool(arena, scenario, hardware, engine, notes, error) ||
         !set_max_model_len(hardware, engine, notes, error)) {
         return false;
     }

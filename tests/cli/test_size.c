@@ -1,0 +1,227 @@
+/* `kvsim size`, and the pool and step times that `run` takes from the hardware options. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "scenarios/files.h"
+#include "sim/base/numbers.h"
+#include "tests/support/command.h"
+
+#define LLAMA "--model llama-3.1-8b --gpu h100-sxm "
+#define LOAD "--prompt-tokens 1000 --output-tokens 20 --clients 8 --count 16 --policy lru "
+
+static double figure(Arena *arena, const char *path, const char *arguments)
+{
+    const cJSON *result = command_json(arena, "%s", arguments);
+    const cJSON *run = cJSON_GetArrayItem(json_at(result, "runs"), 0);
+    return json_number_at(run != NULL ? run : result, path, NAN);
+}
+
+static void with_no_gpu_it_gives_the_kv_bytes_alone(void **state)
+{
+    const cJSON *size =
+        command_json(*state, "size --model llama-3.1-70b --context 32768 --concurrency 64");
+    assert_near(json_number_at(size, "kv_bytes_per_token", NAN), 327680, 0);
+    assert_near(json_number_at(size, "kv_bytes", NAN), 327680.0 * 32768 * 64, 0);
+    assert_true(cJSON_IsNull(json_at(size, "kv_blocks")));
+    assert_contains(command_run(*state, "size --model llama-3.1-70b --context 32768").out,
+                    "10.7 GB");
+}
+
+static void a_config_is_read_from_its_folder(void **state)
+{
+    const char *path = temporary_file(
+        *state, "config.json",
+        "{\"model_type\": \"llama\", \"num_hidden_layers\": 80, \"hidden_size\": 8192, "
+        "\"num_attention_heads\": 64, \"intermediate_size\": 28672, \"vocab_size\": 128256}");
+    const cJSON *size =
+        command_json(*state, "size --model %s --context 4096", path_folder(*state, path));
+    assert_near(json_number_at(size, "kv_bytes_per_token", NAN), 2621440, 0);
+    assert_near(json_number_at(size, "kv_bytes", NAN), 10.7e9, 0.05e9);
+}
+
+static void the_pools_add_up_to_the_gpu(void **state)
+{
+    const cJSON *size =
+        command_json(*state, "size " LLAMA "--max-loras 4 --draft-model llama-3.2-1b");
+    const cJSON *memory = json_at(size, "memory");
+    const cJSON *pool = NULL;
+    double bytes = 0;
+    cJSON_ArrayForEach (pool, memory) {
+        assert_true(pool->valuedouble > 0);
+        bytes += pool->valuedouble;
+    }
+    assert_near(bytes, 2 * json_number_at(memory, "total_bytes", NAN), 0);
+    assert_near(json_number_at(size, "kv_bytes_per_token_per_gpu", NAN), 131072 + 32768, 0);
+}
+
+/* vLLM 0.19 logged these. Utilization x memory - weights would give the RTX 4090 over 3,100. */
+static void pools_match_what_vllm_logged(void **state)
+{
+#define LOGGED "size --engine vllm-0.19 --gpu-memory-utilization 0.95 --gpu h100-sxm "
+    assert_near(figure(*state, "kv_blocks", LOGGED "--model llama-3.1-8b") / 29751, 1, 0.005);
+    assert_near(figure(*state, "kv_blocks", LOGGED "--model llama-3.1-8b --pp 4") / 141079, 1,
+                0.005);
+    assert_near(figure(*state, "kv_blocks", LOGGED "--model qwen3-30b-a3b") / 10518, 1, 0.01);
+    assert_near(
+        figure(*state, "kv_blocks", LOGGED "--model llama-3.3-70b --tp 2 --quantization fp8") /
+            15269,
+        1, 0.005);
+    assert_near(
+        figure(*state, "kv_blocks", "size --engine vllm-0.19 --gpu rtx-4090 --model llama-3.1-8b") /
+            2588,
+        1, 0.05);
+}
+
+static void the_activation_reserve_moves_with_the_batch_limits(void **state)
+{
+    const double usual = figure(*state, "memory.activation_bytes", "size " LLAMA);
+    assert_true(figure(*state, "memory.activation_bytes", "size " LLAMA "--max-num-seqs 2048") >
+                1.5 * usual);
+    assert_true(figure(*state, "memory.activation_bytes",
+                       "size " LLAMA "--max-num-batched-tokens 65536") > 2 * usual);
+}
+
+static void run_and_size_agree_on_the_pool(void **state)
+{
+    assert_near(figure(*state, "kv_blocks", "run " LLAMA LOAD),
+                figure(*state, "kv_blocks", "size " LLAMA), 0);
+    assert_near(figure(*state, "kv_blocks", "run " LLAMA LOAD "--kv-cache-memory-bytes 2GiB"), 1023,
+                0);
+    assert_near(figure(*state, "kv_blocks", "run " LLAMA LOAD "--num-gpu-blocks-override 700"), 699,
+                0);
+}
+
+static void every_remedy_for_a_model_that_does_not_fit_works(void **state)
+{
+    const Ran ran = command_run(*state, "size --model llama-3.1-70b --gpu h100-sxm --json");
+    assert_int_equal(ran.status, 1);
+    assert_in_range(json_number_at(ran.json, "shortfall_bytes", 0) / (1 << 30), 131 - 73, 131 - 60);
+    assert_near(json_number_at(ran.json, "fewest_gpus.gpus", NAN), 2, 0);
+    size_t count = 0;
+    char **remedies = text_split(*state, json_string_at(ran.json, "remedies", ""), ',', &count);
+    assert_int_equal(count, 3);
+    for (size_t i = 0; i < count; i++) {
+        const cJSON *size =
+            command_json(*state, "size --model llama-3.1-70b %s %s",
+                         strstr(remedies[i], "--gpu ") != NULL ? "" : "--gpu h100-sxm",
+                         strstr(remedies[i], "--"));
+        assert_true(cJSON_IsTrue(json_at(size, "fits")));
+    }
+    command_refused(*state, "GiB short", "run --model llama-3.1-70b --gpu h100-sxm " LOAD);
+}
+
+static void fp8_is_not_recommended_without_fp8_units(void **state)
+{
+#define TIGHT "size --model llama-3.1-8b --concurrency 70 "
+    assert_contains(command_run(*state, TIGHT "--gpu h100-sxm").out, "--kv-cache-dtype fp8");
+    assert_null(strstr(command_run(*state, TIGHT "--gpu a100-80gb").out, "fp8"));
+    assert_contains(command_run(*state, TIGHT "--gpu a100-80gb --kv-cache-dtype fp8").err,
+                    "no FP8 units");
+}
+
+static void only_an_explicit_max_model_len_must_fit_the_pool(void **state)
+{
+    command_refused(*state, "23648 tokens",
+                    "run " LLAMA LOAD "--kv-blocks 1478 --max-model-len 29000");
+    assert_int_equal(
+        command_run(*state, "size " LLAMA "--kv-blocks 1478 --max-model-len 29000").status, 1);
+    assert_near(figure(*state, "requests.completed", "run " LLAMA LOAD "--kv-blocks 1478"), 16, 0);
+    const cJSON *fitted =
+        command_json(*state, "run " LLAMA LOAD "--kv-blocks 1478 --max-model-len -1");
+    assert_near(json_number_at(fitted, "setup.max_model_len", NAN), 1478 * 16, 0);
+}
+
+/* vLLM logged 284.25 such requests for this pool. */
+static void size_lets_sliding_layers_free_their_blocks_and_run_warns_that_it_does_not(void **state)
+{
+    assert_near(
+        figure(
+            *state, "max_concurrency",
+            "size --model gpt-oss-120b --gpu a100-80gb --tp 4 --context 16384 --kv-blocks 165009"),
+        284, 0);
+    assert_contains(command_run(*state, "run --model gpt-oss-20b --gpu h200 " LOAD).err,
+                    "charged as full attention");
+}
+
+/* A request is 64 blocks of KV and 101 of state, so 500 blocks run three of them, not seven. */
+static void a_hybrids_state_is_charged_to_each_request(void **state)
+{
+    assert_near(figure(*state, "peak_running",
+                       "run --model qwen3-next-80b-a3b --step-time 10ms --kv-blocks 500 " LOAD),
+                3, 0);
+}
+
+static void timing_options_move_the_step_times(void **state)
+{
+    const double plain_s = figure(*state, "latency_s.mean", "run " LLAMA LOAD);
+    assert_near(figure(*state, "latency_s.mean", "run " LLAMA LOAD "--step-time-scale 2") / plain_s,
+                2, 1e-3);
+    assert_true(figure(*state, "latency_s.mean", "run " LLAMA LOAD "--tile-overlap 0.5") < plain_s);
+    assert_true(figure(*state, "latency_s.mean", "run " LLAMA LOAD "--quantization fp8") < plain_s);
+    assert_true(figure(*state, "latency_s.mean", "run " LLAMA LOAD "--kv-cache-dtype fp8") <
+                plain_s);
+    assert_contains(command_run(*state, "run " LLAMA LOAD).out,
+                    "datasheet estimate, with a known error");
+}
+
+static void impossible_hardware_is_refused_plainly(void **state)
+{
+    command_refused(*state, "pipeline parallelism is not simulated", "run " LLAMA LOAD "--pp 2");
+    command_refused(*state, "must divide the 32 attention heads", "size " LLAMA "--tp 3");
+    command_refused(*state, "no bfloat16", "size --model qwen2.5-0.5b --gpu t4 --dtype bfloat16");
+    command_refused(*state, "the nearest is llama-3.1-8b", "size --model lama-3.1-8b");
+    command_refused(*state, "needs --model",
+                    "run --kv-blocks 9 --step-time 1 --quantization fp8 " LOAD);
+    command_refused(*state, "unknown key \"memory_gb\"", "size --model llama-3.1-8b --gpu %s",
+                    temporary_file(*state, "gpu.json", "{\"memory_gb\": 48}"));
+}
+
+/* Columns: file, layers, full, sliding, window, KV bytes, two more, parameters. */
+static void real_configs_match_their_known_sizes_and_the_catalogue(void **state)
+{
+    Arena *arena = *state;
+    size_t count = 0;
+    char **lines = text_split(
+        arena, read_whole_file(arena, shared_data(arena, "models/expected.csv")), '\n', &count);
+    assert_true(count > 18);
+    for (size_t i = 1; i < count && lines[i][0] != '\0'; i++) {
+        char **cells = text_split(arena, lines[i], ',', &(size_t){0});
+        const cJSON *real =
+            command_json(arena, "size --model %s",
+                         shared_data(arena, text_format(arena, "models/%s", cells[0])));
+        const cJSON *listed =
+            command_json(arena, "size --model %s", json_string_at(real, "model", ""));
+        assert_near(json_number_at(real, "kv_bytes_per_token", NAN), strtod(cells[5], NULL), 0);
+        if (cells[8][0] != '\0') {
+            assert_near(json_number_at(real, "parameters", NAN) / strtod(cells[8], NULL), 1, 1e-5);
+        }
+        static const char *const keys[] = {"weight_bytes", "kv_bytes_within_windows",
+                                           "state_bytes"};
+        for (size_t k = 0; k < COUNT_OF(keys); k++) {
+            assert_near(json_number_at(listed, keys[k], NAN), json_number_at(real, keys[k], NAN),
+                        0);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(with_no_gpu_it_gives_the_kv_bytes_alone),
+        ARENA_TEST(a_config_is_read_from_its_folder),
+        ARENA_TEST(the_pools_add_up_to_the_gpu),
+        ARENA_TEST(pools_match_what_vllm_logged),
+        ARENA_TEST(the_activation_reserve_moves_with_the_batch_limits),
+        ARENA_TEST(run_and_size_agree_on_the_pool),
+        ARENA_TEST(every_remedy_for_a_model_that_does_not_fit_works),
+        ARENA_TEST(fp8_is_not_recommended_without_fp8_units),
+        ARENA_TEST(only_an_explicit_max_model_len_must_fit_the_pool),
+        ARENA_TEST(size_lets_sliding_layers_free_their_blocks_and_run_warns_that_it_does_not),
+        ARENA_TEST(a_hybrids_state_is_charged_to_each_request),
+        ARENA_TEST(timing_options_move_the_step_times),
+        ARENA_TEST(impossible_hardware_is_refused_plainly),
+        ARENA_TEST(real_configs_match_their_known_sizes_and_the_catalogue),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,296 @@
+/* Reading configs and datasheets, splitting a model among GPUs, and estimating its step times. */
+#include <string.h>
+
+#include "models/catalogue.h"
+#include "models/fit.h"
+#include "models/step_estimate.h"
+#include "sim/base/numbers.h"
+#include "sim/base/text.h"
+#include "tests/support/testing.h"
+
+/* Heads of 16; a layer has 2 x 64 x 64 + 2 x 64 x 32 of attention, and 3 x 64 x 100 of feed. */
+#define TOY                                                                                        \
+    "\"num_hidden_layers\": 6, \"hidden_size\": 64, \"num_attention_heads\": 4, "                  \
+    "\"num_key_value_heads\": 2, \"intermediate_size\": 100, \"vocab_size\": 1000, \"head_dim\": " \
+    "16"
+enum {
+    TOY_MATRICES = 6 * (12288 + 19200),
+    TOY_NORMS = 6 * 128 + 64,
+    TOY_TABLE = 64000
+};
+
+static const Llm *parsed(Arena *arena, const char *text)
+{
+    KvsimError error;
+    Llm *llm = ARENA_NEW(arena, Llm);
+    assert_ok(llm_parse(arena, "config.json", text, strlen(text), llm, &error), &error);
+    return llm;
+}
+
+static const Llm *toy(Arena *arena, const char *type, const char *more)
+{
+    return parsed(arena, text_format(arena, "{\"model_type\": \"%s\", " TOY "%s%s}", type,
+                                     *more != '\0' ? ", " : "", more));
+}
+
+static const Llm *named(Arena *arena, const char *name)
+{
+    CatalogueEntry entry;
+    assert_true(catalogue_find(arena, CATALOGUE_LLMS, name, &entry));
+    return parsed(arena, entry.text);
+}
+
+static Deployment deployed(Arena *arena, const Llm *llm, const char *gpu_name, int32_t ranks,
+                           const char *quantization, const char *kv_cache_dtype)
+{
+    KvsimError error;
+    CatalogueEntry entry;
+    Gpu *gpu = ARENA_NEW(arena, Gpu);
+    assert_true(catalogue_find(arena, CATALOGUE_GPUS, gpu_name, &entry));
+    assert_ok(gpu_parse(arena, entry.name, entry.text, strlen(entry.text), gpu, &error), &error);
+    Deployment deployment = {
+        .llm = llm, .gpu = gpu, .tensor_parallel_size = ranks, .pipeline_parallel_size = 1};
+    assert_ok(deployment_set_types(&deployment, "auto", quantization, kv_cache_dtype, &error),
+              &error);
+    return deployment;
+}
+
+static Shard shard_of(Arena *arena, const Llm *llm, int32_t ranks)
+{
+    const Deployment deployment = deployed(arena, llm, "h200", ranks, "auto", "auto");
+    return deployment_shard(&deployment, 0);
+}
+
+static void a_dense_model_is_counted_exactly(void **state)
+{
+    assert_int_equal(llm_parameters(toy(*state, "llama", "")),
+                     TOY_MATRICES + TOY_NORMS + 2 * TOY_TABLE);
+    assert_int_equal(llm_parameters(toy(*state, "llama", "\"tie_word_embeddings\": true")),
+                     TOY_MATRICES + TOY_NORMS + TOY_TABLE);
+    assert_true(toy(*state, "gemma", "")->tied_embeddings);
+    assert_int_equal(shard_of(*state, toy(*state, "llama", ""), 1).kv_bytes_per_token,
+                     6 * 2 * 2 * 16 * 2);
+}
+
+static void configs_are_read_as_python_writes_them(void **state)
+{
+    const Llm *nested =
+        parsed(*state, "{\"model_type\": \"llava\", \"note\": \"NaN \\\" Infinity\", "
+                       "\"limit\": [-Infinity,NaN,Infinity], \"text_config\": "
+                       "{\"model_type\": \"llama\", \"sliding_window\": null, " TOY "}}");
+    assert_int_equal(llm_parameters(nested), llm_parameters(toy(*state, "llama", "")));
+    assert_string_equal(
+        parsed(*state, "{\"architectures\": [\"Qwen3MoeForCausalLM\"], " TOY "}")->model_type,
+        "qwen3_moe");
+}
+
+static void windows_follow_each_familys_rule(void **state)
+{
+    static const struct {
+        const char *type, *more;
+        int64_t sliding;
+    } cases[] = {
+        {"mistral", "\"sliding_window\": 8", 6},
+        {"mistral", "\"sliding_window\": 8, \"max_position_embeddings\": 8", 0},
+        {"gemma2", "\"sliding_window\": 8", 3},
+        {"gemma3_text", "\"sliding_window\": 8", 5},
+        {"qwen2", "\"sliding_window\": 8", 0},
+        {"qwen2", "\"sliding_window\": 8, \"use_sliding_window\": true, \"max_window_layers\": 4",
+         2},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(llm_count_layers(toy(*state, cases[i].type, cases[i].more), MIXER_SLIDING),
+                         cases[i].sliding);
+    }
+}
+
+static void quantized_checkpoints_give_their_bits_per_weight(void **state)
+{
+    static const struct {
+        const char *config;
+        double bits;
+    } cases[] = {
+        {"\"quant_method\": \"fp8\"", 8},
+        {"\"quant_method\": \"awq\", \"bits\": 4, \"group_size\": 32", 4 + 20.0 / 32},
+        {"\"quant_method\": \"gptq\", \"bits\": 8, \"group_size\": -1", 8},
+        {"\"quant_method\": \"modelopt\", \"quant_algo\": \"NVFP4\"", 4.5},
+        {"\"quant_method\": \"compressed-tensors\", \"config_groups\": {\"g\": {\"weights\": "
+         "{\"num_bits\": 4, \"group_size\": 128}}}",
+         4.125},
+        {"\"quant_method\": \"compressed-tensors\", \"config_groups\": {\"g\": {\"weights\": "
+         "{\"num_bits\": 8, \"group_size\": null}, \"input_activations\": {}}}",
+         8},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const Llm *llm = toy(*state, "llama",
+                             text_format(*state, "\"quantization_config\": {%s}", cases[i].config));
+        assert_near(shard_of(*state, llm, 1).weight_bytes,
+                    TOY_MATRICES * cases[i].bits / 8 + 2 * (TOY_NORMS + 2 * TOY_TABLE), 1);
+    }
+}
+
+static void what_cannot_be_sized_is_refused_by_name(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{\"model_type\": \"rwkv7\", \"architectures\": [\"RWKV7ForCausalLM\"], " TOY "}",
+         "RWKV7ForCausalLM"},
+        {"{\"model_type\": \"llama\", \"num_experts\": 4, " TOY "}", "has experts"},
+        {"{\"model_type\": \"llama\", \"kv_lora_rank\": 4, " TOY "}", "kv_lora_rank"},
+        {"{\"model_type\": \"gemma4\", \"num_kv_shared_layers\": 2, " TOY "}",
+         "num_kv_shared_layers"},
+        {"{\"model_type\": \"llama\", \"layer_types\": [\"mamba\"], " TOY "}", "layer_types"},
+        {"{\"model_type\": \"llama\", \"quantization_config\": {\"quant_method\": \"aqlm\"}, " TOY
+         "}",
+         "aqlm"},
+        {"{\"model_type\": \"llama\", " TOY ", \"hidden_size\": Infinity}", "hidden_size"},
+        {"{\"model_type\": \"llama\", " TOY ", \"num_hidden_layers\": 1e9}", "num_hidden_layers"},
+        {"{\"model_type\": \"llama\", " TOY ", \"num_key_value_heads\": 3}", "must divide"},
+        {"{\"model_type\": \"llama\"}", "num_hidden_layers"},
+        {"[]", "not a Hugging Face config"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        KvsimError error;
+        Llm llm;
+        assert_false(
+            llm_parse(*state, "config.json", cases[i][0], strlen(cases[i][0]), &llm, &error));
+        assert_contains(error.message, cases[i][1]);
+    }
+}
+
+static void every_catalogue_entry_parses_and_is_found_by_its_name(void **state)
+{
+    for (size_t i = 0; i < catalogue_count(CATALOGUE_LLMS); i++) {
+        const CatalogueEntry entry = catalogue_entry(*state, CATALOGUE_LLMS, i);
+        assert_int_equal(llm_parameters(named(*state, entry.name)),
+                         llm_parameters(parsed(*state, entry.text)));
+    }
+    const Llm *llm = named(*state, "meta-llama/Meta-Llama-3.1-8B-Instruct");
+    assert_int_equal(llm_parameters(llm), 8030261248);
+    for (size_t i = 0; i < catalogue_count(CATALOGUE_GPUS); i++) {
+        const char *name = catalogue_entry(*state, CATALOGUE_GPUS, i).name;
+        assert_string_equal(deployed(*state, llm, name, 1, "auto", "auto").gpu->name, name);
+    }
+    assert_string_equal(deployed(*state, llm, "NVIDIA H100 80GB HBM3", 1, "auto", "auto").gpu->name,
+                        "h100-sxm");
+    assert_int_equal(deployed(*state, llm, "h100-sxm", 1, "auto", "auto").gpu->max_num_seqs, 1024);
+    assert_int_equal(deployed(*state, llm, "a100-80gb", 1, "auto", "auto").gpu->max_num_seqs, 256);
+}
+
+static void catalogue_models_have_their_published_sizes(void **state)
+{
+    static const struct {
+        const char *name;
+        double billions;
+    } cases[] = {{"llama-3.1-405b", 405.9}, {"llama-3.2-1b", 1.236},    {"llama-3.2-3b", 3.213},
+                 {"qwen2.5-72b", 72.7},     {"qwen3-8b", 8.19},         {"qwen3-235b-a22b", 235},
+                 {"nemotron-h-56b", 56},    {"qwen3-next-80b-a3b", 80}, {"gemma-4-26b-a4b", 26}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_near((double)llm_parameters(named(*state, cases[i].name)) / 1e9 / cases[i].billions,
+                    1, 0.01);
+    }
+    assert_near(llm_active_parameters(named(*state, "mixtral-8x7b")), 12.9e9, 0.05e9);
+}
+
+static void kv_heads_are_split_until_each_gpu_has_one(void **state)
+{
+    const Llm *llm = named(*state, "llama-3.1-70b");
+    assert_int_equal(shard_of(*state, llm, 4).kv_bytes_per_token, 327680 / 4);
+    assert_int_equal(shard_of(*state, llm, 16).kv_bytes_per_token, 327680 / 8);
+}
+
+static void a_latent_is_whole_on_every_gpu(void **state)
+{
+    const Llm *llm = named(*state, "deepseek-v3");
+    assert_int_equal(shard_of(*state, llm, 8).kv_bytes_per_token, 70272);
+    const Deployment packed = deployed(*state, llm, "h200", 8, "auto", "fp8_ds_mla");
+    assert_int_equal(deployment_shard(&packed, 0).kv_bytes_per_token, 61 * 656);
+}
+
+static void a_hybrid_keeps_a_fixed_state(void **state)
+{
+    const Shard shard = shard_of(*state, named(*state, "qwen3-next-80b-a3b"), 1);
+    assert_int_equal(shard.kv_bytes_per_token, 12 * 2 * 2 * 256 * 2);
+    assert_int_equal(shard.state_bytes, 36 * (32 * 128 * 128 + 3 * (2 * 16 + 32) * 128) * 2);
+    assert_int_equal(shard_state_blocks(&shard, 16), 101);
+}
+
+static void spare_layers_go_to_the_stages_before_the_last(void **state)
+{
+    Deployment deployment = deployed(*state, toy(*state, "llama", ""), "t4", 1, "auto", "auto");
+    deployment.pipeline_parallel_size = 4;
+    const int64_t layers[] = {1, 2, 2, 1};
+    int64_t weight_bytes = 0;
+    for (int32_t stage = 0; stage < 4; stage++) {
+        assert_int_equal(deployment_shard(&deployment, stage).layers, layers[stage]);
+        weight_bytes += deployment_shard(&deployment, stage).weight_bytes;
+    }
+    assert_int_equal(weight_bytes, 2 * llm_parameters(deployment.llm));
+}
+
+static void an_adapter_has_its_rank_on_both_sides_of_every_matrix(void **state)
+{
+    const Deployment deployment =
+        deployed(*state, named(*state, "llama-3.1-8b"), "t4", 1, "auto", "auto");
+    const int64_t sides = 2 * (4096 + 4096) + 2 * (4096 + 1024) + 3 * (4096 + 14336);
+    assert_int_equal(deployment_adapter_bytes(&deployment, 16), 32 * sides * 16 * 2);
+}
+
+static KvsimStepModel estimate(Arena *arena, const char *gpu, int32_t ranks, const char *format)
+{
+    const Deployment deployment =
+        deployed(arena, named(arena, "llama-3.1-8b"), gpu, ranks, format, format);
+    return step_estimate(&deployment, &DATASHEET_EFFICIENCY, true);
+}
+
+static void no_estimate_beats_the_datasheet(void **state)
+{
+    const KvsimStepModel model = estimate(*state, "h100-sxm", 1, "auto");
+    assert_in_range(100 * model.weight_read_s / (15.01e9 / 3350e9), 100, 125);
+    assert_in_range(100 * model.kv_read_s / (131072 / 3350e9), 100, 125);
+    assert_in_range(100 * model.token_s / (2 * 6.98e9 / 989e12), 100, 170);
+}
+
+static void fp8_is_faster_only_where_there_are_fp8_units(void **state)
+{
+    const KvsimStepModel plain = estimate(*state, "h100-sxm", 1, "auto");
+    const KvsimStepModel narrow = estimate(*state, "h100-sxm", 1, "fp8");
+    assert_near(narrow.kv_read_s / plain.kv_read_s, 0.5, 1e-9);
+    assert_near(narrow.weight_read_s / plain.weight_read_s, (6.98 + 1.05) / 15.01, 0.001);
+    assert_true(narrow.token_s < plain.token_s);
+    const KvsimStepModel old_plain = estimate(*state, "a100-80gb", 1, "auto");
+    const KvsimStepModel old_narrow = estimate(*state, "a100-80gb", 1, "fp8");
+    assert_memory_equal(&old_plain, &old_narrow, sizeof old_plain);
+}
+
+static void tensor_parallelism_splits_reads_and_pays_for_its_link(void **state)
+{
+    const KvsimStepModel one = estimate(*state, "a100-80gb", 1, "auto");
+    const KvsimStepModel nvlink = estimate(*state, "a100-80gb", 2, "auto");
+    const KvsimStepModel pcie = estimate(*state, "a100-80gb-pcie", 2, "auto");
+    assert_near(nvlink.weight_read_s / one.weight_read_s, 0.5, 0.001);
+    assert_true(one.fixed_s < nvlink.fixed_s && nvlink.fixed_s < pcie.fixed_s);
+    assert_true(pcie.token_overhead_s > 64 * 8192 / 32e9);
+    assert_true(nvlink.token_overhead_s < pcie.token_overhead_s / 3);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(a_dense_model_is_counted_exactly),
+        ARENA_TEST(configs_are_read_as_python_writes_them),
+        ARENA_TEST(windows_follow_each_familys_rule),
+        ARENA_TEST(quantized_checkpoints_give_their_bits_per_weight),
+        ARENA_TEST(what_cannot_be_sized_is_refused_by_name),
+        ARENA_TEST(every_catalogue_entry_parses_and_is_found_by_its_name),
+        ARENA_TEST(catalogue_models_have_their_published_sizes),
+        ARENA_TEST(kv_heads_are_split_until_each_gpu_has_one),
+        ARENA_TEST(a_latent_is_whole_on_every_gpu),
+        ARENA_TEST(a_hybrid_keeps_a_fixed_state),
+        ARENA_TEST(spare_layers_go_to_the_stages_before_the_last),
+        ARENA_TEST(an_adapter_has_its_rank_on_both_sides_of_every_matrix),
+        ARENA_TEST(no_estimate_beats_the_datasheet),
+        ARENA_TEST(fp8_is_faster_only_where_there_are_fp8_units),
+        ARENA_TEST(tensor_parallelism_splits_reads_and_pays_for_its_link),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
