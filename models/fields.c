@@ -58,14 +58,19 @@ const cJSON *field_any(const Fields *fields, const char *keys)
     return NULL;
 }
 
+static const char *quotes_hint(const cJSON *value)
+{
+    return cJSON_IsString(value) && value->valuestring[0] != '\0' ? ", with no quotes" : "";
+}
+
 static int64_t whole_number(Fields *fields, const cJSON *value, int64_t least, int64_t most)
 {
     const double number = cJSON_GetNumberValue(value);
     if (number >= (double)least && number <= (double)most && number == floor(number)) {
         return (int64_t)number;
     }
-    fields_fail(fields, "\"%s\" must be a whole number from %lld to %lld", value->string,
-                (long long)least, (long long)most);
+    fields_fail(fields, "\"%s\" must be a whole number from %lld to %lld%s", value->string,
+                (long long)least, (long long)most, quotes_hint(value));
     return 1;
 }
 
@@ -96,8 +101,8 @@ double field_number(Fields *fields, const char *key, double least, double most, 
     if (number >= least && number <= most) {
         return number;
     }
-    fields_fail(fields, "\"%s\" %s a number from %g to %g", key,
-                value == NULL ? "is missing; give" : "must be", least, most);
+    fields_fail(fields, "\"%s\" %s a number from %g to %g%s", key,
+                value == NULL ? "is missing; give" : "must be", least, most, quotes_hint(value));
     return 1;
 }
 

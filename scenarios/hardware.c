@@ -40,7 +40,7 @@ static bool read_document(Arena *arena, const char *path, Document *document, Kv
         return false;
     }
     *document = (Document){short_name(arena, path), path, text_string(&text), text.length};
-    return true;
+    return text.length > 0 || FAIL(error, "%s is empty", path);
 }
 
 static bool find_document(Arena *arena, Catalogue catalogue, const char *name, Document *document,
