@@ -229,6 +229,24 @@ static bool is_comment(const Value *first_cell)
            ((text[0] == '#' && text[1] == ' ') || strncmp(text, "```", 3) == 0);
 }
 
+/* A spreadsheet's last row, whose sums would pass for a request if its label is in no field. */
+static bool is_totals_row(const CsvRecords *csv)
+{
+    const Input *input = csv->input;
+    const Value *label = csv->scanner.cells.items;
+    return input->ended &&
+           (value_is(label, "total") || value_is(label, "totals") ||
+            value_is(label, "grand total")) &&
+           input->at + strspn(input->at, ",;| \t\r\n") == input->end;
+}
+
+static bool skip_row(CsvRecords *csv, const char *problem, KvsimError *error)
+{
+    csv->reader->next_id++;
+    error_set(error, KVSIM_BAD_INPUT, "line %lld: %s", (long long)csv->reader->line, problem);
+    return reader_skip_bad_row(csv->reader, error);
+}
+
 static bool take_row(CsvRecords *csv, KvsimError *error)
 {
     Reader *reader = csv->reader;
@@ -238,12 +256,13 @@ static bool take_row(CsvRecords *csv, KvsimError *error)
         return true;
     }
     if (count > csv->header.count) {
-        reader->next_id++;
-        error_set(error, KVSIM_BAD_INPUT,
-                  "line %lld: it has %zu cells, and the header has %zu; put quotes around a value "
-                  "that holds the separator",
-                  (long long)reader->line, count, csv->header.count);
-        return reader_skip_bad_row(reader, error);
+        return skip_row(csv,
+                        "it has more cells than the header; put quotes around a value that "
+                        "holds the separator",
+                        error);
+    }
+    if (is_totals_row(csv)) {
+        return skip_row(csv, "this is a row of totals, not a request", error);
     }
     reader->bindings.present = 0;
     for (size_t i = 0; i < csv->wanted.count; i++) {
@@ -271,10 +290,7 @@ bool records_read_csv(Arena *arena, Reader *reader, Input *input, const char *pa
             pass_row(&csv);
             good = take_row(&csv, error);
         } else {
-            reader->next_id++;
-            error_set(error, KVSIM_BAD_INPUT, "line %lld: %s", (long long)reader->line,
-                      csv.scanner.problem);
-            good = reader_skip_bad_row(reader, error) && input_skip_line(input, error);
+            good = skip_row(&csv, csv.scanner.problem, error) && input_skip_line(input, error);
         }
     }
     return good;
