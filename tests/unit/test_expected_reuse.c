@@ -117,9 +117,9 @@ static void it_follows_a_workload_whose_signal_turns_round(void **state)
 {
     const StreamRequests prompts = two_kinds(*state, mark_by_output, PHASE_S, 2 * (int64_t)PHASE_S);
     assert_near(hit_rate(*state, prompts, "predictive", 50), 1.0 / 3, 0.02);
-    /* Counted from the turn itself, forgetting is what makes the difference. */
+    /* Counted from the turn itself, a short memory does better than an endless one. */
     const StreamRequests turning = two_kinds(*state, mark_by_output, PHASE_S, PHASE_S * 3 / 2);
-    assert_true(hit_rate(*state, turning, "predictive", 50) >
+    assert_true(hit_rate(*state, turning, "predictive:reuse_memory=16", 50) >
                 hit_rate(*state, turning, "predictive:reuse_memory=1000000", 50) + 0.02);
 }
 
