@@ -140,8 +140,9 @@ static bool take_from_other_holders(Replica *replica, const Job *job)
 static Start plan_start_or_make_way(Replica *replica, const Pass *pass, Job *job)
 {
     const Start start = plan_start(replica, pass, job);
+    const int64_t ahead = ceil_div(replica->engine->lookahead_tokens, replica->engine->block_size);
     const bool lacks =
-        !start.offer.fits || start.offer.needed_blocks > start.offer.available_blocks;
+        !start.offer.fits || start.offer.needed_blocks + ahead > start.offer.available_blocks;
     return lacks && replica->running.count == 0 && take_from_other_holders(replica, job)
                ? plan_start(replica, pass, job)
                : start;

@@ -36,7 +36,7 @@ const KvsimJob *backfill_choose(Backfill *backfill, const KvsimJob *head, const 
 {
     KvsimHost *host = backfill->host;
     backfill->head_passes = host->notes(host, head);
-    if (*backfill->head_passes >= backfill->most_passes || offer->fits) {
+    if (*backfill->head_passes >= backfill->most_passes) {
         return NULL;
     }
     const int64_t free_tokens =

@@ -5,9 +5,10 @@
 #include "sim/policies/output_cap.h"
 
 enum {
-    BUCKETS = 96,      /* four to an octave, past KVSIM_MAX_TOKENS */
-    FIRST_OCTAVE = 3,  /* lengths are shifted up to it */
-    MOST_CLASSES = 16, /* later ones are treated as the whole */
+    OCTAVE_BITS = 3,
+    OCTAVE_BUCKETS = 1 << OCTAVE_BITS,
+    BUCKETS = 16 * OCTAVE_BUCKETS, /* the last takes all from half a million tokens on */
+    MOST_CLASSES = 16,             /* later ones are treated as the whole */
     MOST_EVENTS_PER_FIT = 256
 };
 
@@ -38,16 +39,18 @@ struct Lengths {
     Stages stages;
 };
 
+/* Shifted so that the first buckets are one token wide. */
 static int32_t bucket_of(int32_t tokens)
 {
-    const uint32_t shifted = (uint32_t)tokens + (1U << FIRST_OCTAVE);
-    const int32_t octave = 31 - __builtin_clz(shifted);
-    return MIN((octave - FIRST_OCTAVE) * 4 + (int32_t)(shifted >> (octave - 2) & 3), BUCKETS - 1);
+    const uint32_t shifted = (uint32_t)tokens + OCTAVE_BUCKETS;
+    const int32_t octave = 31 - __builtin_clz(shifted) - OCTAVE_BITS;
+    return MIN((octave - 1) * OCTAVE_BUCKETS + (int32_t)(shifted >> octave), BUCKETS - 1);
 }
 
 static float bucket_start(int32_t bucket)
 {
-    return (float)(((4 + bucket % 4) << (bucket / 4 + FIRST_OCTAVE - 2)) - (1 << FIRST_OCTAVE));
+    const int32_t shifted = (OCTAVE_BUCKETS + bucket % OCTAVE_BUCKETS) << (bucket / OCTAVE_BUCKETS);
+    return (float)(shifted - OCTAVE_BUCKETS);
 }
 
 /* ---- Classes ---- */
@@ -222,7 +225,7 @@ static void work_out_stop_chances(Lengths *lengths, Class *class, int32_t bucket
     const float generated = (bucket_start(bucket) + bucket_start(bucket + 1) - 1) / 2;
     const float reached = survival_at(class, generated);
     for (int32_t stage = 0; stage < STAGES; stage++) {
-        const float later = survival_at(class, generated + lengths->stages.start_steps[stage]);
+        const float later = survival_at(class, generated + lengths->stages.end_steps[stage]);
         class->stop_chances[bucket][stage] = MAX(1 - later / reached, 0);
     }
     class->has_stop_chances[bucket] = true;
@@ -283,7 +286,7 @@ const KvsimPart common_lengths = {
     .summary = "learns output lengths, by adapter and priority",
     .decision = KVSIM_COMMON,
     .parameters =
-        (const KvsimParameter[]){{"prior_output_tokens", 512, 1, 1e6, true, NULL,
+        (const KvsimParameter[]){{"prior_output_tokens", 1024, 1, 1e6, true, NULL,
                                   "the median output that is assumed until some have been seen"},
                                  {"length_window", 500, 1, 1e6, true, NULL,
                                   "the finished requests over which old lengths fade"},

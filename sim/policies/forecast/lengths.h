@@ -1,8 +1,8 @@
 /* Output lengths, learned from the requests that have finished and those still running.
  *
- * Kaplan-Meier over buckets a fifth wide. A request that is running, or that stopped at its cap,
- * only shows that an output can be that long. Each pair of adapter and priority is a class, shrunk
- * towards the whole, which is shrunk towards a broad prior. Old lengths fade. */
+ * Kaplan-Meier over buckets about a tenth wide. A request that is running, or that stopped at its
+ * cap, only shows that an output can be that long. Each pair of adapter and priority is a class,
+ * shrunk towards the whole, which is shrunk towards a broad prior. Old lengths fade. */
 #ifndef SIM_POLICIES_FORECAST_LENGTHS_H
 #define SIM_POLICIES_FORECAST_LENGTHS_H
 
@@ -25,7 +25,7 @@ extern const KvsimPart common_lengths;
  * only here. */
 const Stages *lengths_fit(Lengths *lengths, int64_t running);
 
-/* For each stage, the chance that the request has stopped by itself before it starts, given what it
+/* For each stage, the chance that the request has stopped by itself by its end, given what it
  * has generated so far. Its cap is left to the caller. Follows lengths_fit(). */
 const float *lengths_stop_chances(Lengths *lengths, const KvsimJob *job);
 

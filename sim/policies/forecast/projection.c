@@ -7,8 +7,8 @@
 /* The batch is walked again when this share of it has changed. */
 #define STALE_SHARE 0.125
 
-/* Sums over requests, by stage. A request counts as ended only if it is when the stage starts, and
- * as grown to the stage's end, so that no peak hides inside a stage. */
+/* Sums over requests, by stage. A cap counts only from the stage after it, so that the peak of
+ * requests that reach their caps together cannot hide inside a stage. */
 typedef struct {
     float grown_blocks[STAGES]; /* if none ended */
     float ends[STAGES];         /* expected */
