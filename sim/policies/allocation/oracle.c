@@ -29,9 +29,9 @@ static Course course_of(const Oracle *oracle, const KvsimJob *job, int32_t compu
     if (engine->long_prefill_token_threshold > 0) {
         chunk = MIN(chunk, engine->long_prefill_token_threshold);
     }
-    const int64_t prefill_steps = ceil_div(MAX(known_tokens(job) - computed_tokens, 0), chunk);
+    const int64_t silent_steps = MAX(known_tokens(job) - computed_tokens - 1, 0) / chunk;
     return (Course){
-        .steps = prefill_steps + output - job->generated_tokens + engine->async_scheduling,
+        .steps = silent_steps + output - job->generated_tokens + engine->async_scheduling,
         .tokens = MAX(known_tokens(job), computed_tokens),
         .final_blocks = final_blocks(engine, job, output),
         .held_blocks = job->held_blocks,

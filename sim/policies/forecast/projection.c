@@ -39,10 +39,12 @@ static void add_request(Projection *projection, Curve *restrict curve, const Kvs
 {
     const float *restrict stop_chances = lengths_stop_chances(projection->lengths, job);
     const Stages *restrict stages = projection->stages;
-    const float left = (float)(output_cap_tokens(projection->engine, job) - job->generated_tokens);
+    /* The last token never gets KV. */
+    const float left =
+        (float)(output_cap_tokens(projection->engine, job) - job->generated_tokens - 1);
     const float per_token = projection->blocks_per_token, own = (float)own_blocks;
     for (int32_t stage = 0; stage < STAGES; stage++) {
-        const float capped = stages->start_steps[stage] >= left ? 1.0F : 0.0F;
+        const float capped = stages->start_steps[stage] > left ? 1.0F : 0.0F;
         const float ended = MAX(stop_chances[stage], capped);
         const float grown = MIN(stages->end_steps[stage], left) * per_token;
         curve->grown_blocks[stage] += grown;
@@ -108,6 +110,14 @@ int64_t projection_most_growth_blocks(Projection *projection)
     return (int64_t)(each * (float)(projection->running + 1)) + 1;
 }
 
+/* In a large batch, the first end that can be counted on comes well inside the first stage. */
+static float growth_before_first_end(const Curve *curve, float deviations)
+{
+    const float doubt = deviations * deviations * curve->ends_variance[0];
+    const float ends_squared = curve->ends[0] * curve->ends[0];
+    return curve->grown_blocks[0] * (doubt < ends_squared ? doubt / ends_squared : 1);
+}
+
 int64_t projection_growth_blocks(Projection *projection, const KvsimJob *job, int64_t needed_blocks,
                                  double caution)
 {
@@ -117,7 +127,7 @@ int64_t projection_growth_blocks(Projection *projection, const KvsimJob *job, in
         add_request(projection, &curve, job, needed_blocks);
     }
     const float deviations = (float)MAX(caution, 0);
-    float peak = 0;
+    float peak = growth_before_first_end(&curve, deviations);
     for (int32_t stage = 0; stage < STAGES; stage++) {
         const float sure_ends = curve.ends[stage] - deviations * sqrtf(curve.ends_variance[stage]);
         const float released =
