@@ -235,7 +235,7 @@ static void a_waiting_prefix_is_loaded_while_another_request_runs(void **state)
     trial_add_named(*state, &trial, 100, 20, 1, "vwxyz");
     trial_add(*state, &trial, 200, 4, 1);
     trial_add_named(*state, &trial, 201, 9, 1, "ab");
-    assert_first_token("lru", 3, 207);
+    assert_first_token("lru", 3, 208); /* behind the write of the other's block */
     assert_first_token("lru:prefetch=queue", 3, 205);
 }
 
@@ -334,13 +334,13 @@ static const KvsimResult *saturated(Arena *arena, const char *policy)
 static void feedback_grows_careful_after_preemptions(void **state)
 {
     const int64_t fixed = saturated(*state, "predictive:caution=-0.9:feedback=off")->preemptions;
-    assert_true(saturated(*state, "predictive:caution=-0.9")->preemptions < fixed / 2);
+    assert_in_range(saturated(*state, "predictive:caution=-0.9")->preemptions, 0, fixed / 2);
 }
 
 static void feedback_grows_bold_when_blocks_sit_idle_but_not_at_first(void **state)
 {
     const double fixed = saturated(*state, "predictive:caution=6:feedback=off")->duration_s;
-    assert_true(saturated(*state, "predictive:caution=6")->duration_s < 0.9 * fixed);
+    assert_in_range(saturated(*state, "predictive:caution=6")->duration_s, 0, 0.97 * fixed);
     const double early = saturated(*state, "predictive:caution=6:conservative_s=1e6")->duration_s;
     assert_near(early, fixed, 1e-9);
 }

@@ -68,7 +68,8 @@ static void look_again_soon(const Forecaster *forecaster)
 
 static KvsimVerdict admit_head(Forecaster *forecaster, const KvsimJob *job, const KvsimOffer *offer)
 {
-    if (peak_fits(forecaster, job, offer)) {
+    if (peak_fits(forecaster, job, offer) ||
+        forecaster->host->state(forecaster->host).running == 0) {
         feedback_withholding(forecaster->feedback, 0);
         return start(forecaster, job);
     }

@@ -12,12 +12,16 @@ enum {
     INTERVALS_PER_SCORE = 8
 };
 
-/* Sums over recent intervals, which fade over the window. */
+/* Sums over an interval, or over recent ones, which fade. */
 typedef struct {
-    double time_s, arrived_blocks, released_blocks, finishes;
-    double active_block_s, demand_block_s, running_s;
-    double departure_squared, departure_by_outcome;
-} Recent;
+    double time_s, arrived_blocks, demand_block_s;
+    double finishes, released_blocks;
+    double running_s, held_block_s; /* of the requests that finished */
+} Sums;
+
+typedef struct {
+    int64_t started_ns;
+} Notes;
 
 /* The last `window` intervals, as a ring. */
 typedef struct {
@@ -36,13 +40,14 @@ struct Demand {
 
     int64_t intervals; /* closed so far */
     int64_t first_ns, opened_ns;
-    double arrived_blocks, released_blocks, finishes; /* in the open interval */
-    double opened_active_blocks, opened_demand_blocks, opened_running;
-    Recent recent;
+    double opened_demand_blocks;
+    Sums open, recent;
     Trend trend;
     double line_blocks_per_s, ewma_blocks_per_s;
-    double arrival_blocks_per_s; /* the forecast, averaged over the horizon */
-    double released_share;       /* of the blocks in use, by the horizon */
+    double departure_squared, departure_by_outcome; /* of the EWMA from the line; they fade */
+    double arriving_blocks;                         /* within the horizon */
+    double turnovers;                               /* of the blocks in use, within the horizon */
+    double mean_active_blocks;
 };
 
 static double active_blocks(const KvsimState *state)
@@ -50,11 +55,14 @@ static double active_blocks(const KvsimState *state)
     return (double)(state->total_blocks - state->free_blocks - state->reserved_blocks);
 }
 
+/* Releases follow demand until it fills the pool, or until something else makes a queue form. */
 static double forecast_blocks(const Demand *demand, const KvsimState *state)
 {
     const double active = active_blocks(state);
-    return active + (double)state->waiting_blocks +
-           demand->arrival_blocks_per_s * demand->horizon_s - active * demand->released_share;
+    const double most_active =
+        state->waiting > 0 ? MAX(active, demand->mean_active_blocks) : (double)state->total_blocks;
+    const double offered = active + (double)state->waiting_blocks + demand->arriving_blocks;
+    return MAX(offered / (1 + demand->turnovers), offered - demand->turnovers * most_active);
 }
 
 static void record_interval(Demand *demand, double end_s, double length_s)
@@ -68,7 +76,7 @@ static void record_interval(Demand *demand, double end_s, double length_s)
     const int64_t slot = demand->intervals++ % demand->window;
     trend->middle_s[slot] = end_s - length_s / 2;
     trend->length_s[slot] = length_s;
-    trend->blocks_per_s[slot] = demand->arrived_blocks / length_s;
+    trend->blocks_per_s[slot] = demand->open.arrived_blocks / length_s;
     if (demand->intervals >= MAX(trend->due, FEWEST_TREND_INTERVALS)) {
         const int64_t count = MIN(demand->intervals, demand->window);
         double unused[4];
@@ -90,47 +98,45 @@ static double line_blocks_per_s(const Demand *demand)
     return trend->due > 0 && isfinite(line) ? (MAX(line, 0) + mean) / 2 : mean;
 }
 
-static void add_to_recent(Demand *demand, const KvsimState *state, double length_s)
+static double kept_share(const Demand *demand)
 {
-    Recent *recent = &demand->recent;
-    const double kept = 1 - 1 / (double)demand->window;
-    const double active = (demand->opened_active_blocks + active_blocks(state)) / 2;
-    const double running = (demand->opened_running + (double)state->running) / 2;
-    /* A long interval is one in which nothing arrived or ended: the replica was as it is now. */
-    const double first_s = MIN(length_s, 2 * demand->horizon_s), rest_s = length_s - first_s;
-    const double departure = demand->ewma_blocks_per_s - demand->line_blocks_per_s;
-    const double outcome = demand->arrived_blocks / length_s - demand->line_blocks_per_s;
-    *recent = (Recent){
+    return 1 - 1 / (double)demand->window;
+}
+
+static void add_to_recent(Demand *demand, double length_s)
+{
+    Sums *recent = &demand->recent;
+    const Sums *open = &demand->open;
+    const double kept = kept_share(demand);
+    *recent = (Sums){
         .time_s = recent->time_s * kept + length_s,
-        .arrived_blocks = recent->arrived_blocks * kept + demand->arrived_blocks,
-        .released_blocks = recent->released_blocks * kept + demand->released_blocks,
-        .finishes = recent->finishes * kept + demand->finishes,
-        .active_block_s =
-            recent->active_block_s * kept + active * first_s + active_blocks(state) * rest_s,
+        .arrived_blocks = recent->arrived_blocks * kept + open->arrived_blocks,
         .demand_block_s = recent->demand_block_s * kept + demand->opened_demand_blocks * length_s,
-        .running_s = recent->running_s * kept + running * first_s + (double)state->running * rest_s,
-        .departure_squared = recent->departure_squared * kept + departure * departure,
-        .departure_by_outcome = recent->departure_by_outcome * kept + departure * outcome,
+        .finishes = recent->finishes * kept + open->finishes,
+        .released_blocks = recent->released_blocks * kept + open->released_blocks,
+        .running_s = recent->running_s * kept + open->running_s,
+        .held_block_s = recent->held_block_s * kept + open->held_block_s,
     };
 }
 
-static void update_forecast(Demand *demand, double length_s)
+/* `blocks_per_s` is what arrived in the interval that has just closed. */
+static void update_forecast(Demand *demand, double blocks_per_s)
 {
-    const Recent *recent = &demand->recent;
-    const double weight = demand->intervals > 1 ? demand->alpha : 1;
-    demand->ewma_blocks_per_s +=
-        weight * (demand->arrived_blocks / length_s - demand->ewma_blocks_per_s);
-    demand->line_blocks_per_s = line_blocks_per_s(demand);
+    double *line = &demand->line_blocks_per_s, *ewma = &demand->ewma_blocks_per_s;
+    const double departure = *ewma - *line, kept = kept_share(demand);
+    demand->departure_squared = demand->departure_squared * kept + departure * departure;
+    demand->departure_by_outcome =
+        demand->departure_by_outcome * kept + departure * (blocks_per_s - *line);
     const double lasting =
-        share_of(MAX(recent->departure_by_outcome, 0), recent->departure_squared);
-    demand->arrival_blocks_per_s =
-        demand->line_blocks_per_s +
-        MIN(lasting, 1) * (demand->ewma_blocks_per_s - demand->line_blocks_per_s);
-    const double turnovers =
-        share_of(recent->released_blocks, recent->active_block_s) * demand->horizon_s;
-    /* Some of what arrives within the horizon also leaves within it. */
-    demand->released_share = turnovers / (1 + turnovers);
-    demand->arrival_blocks_per_s /= 1 + turnovers;
+        share_of(MAX(demand->departure_by_outcome, 0), demand->departure_squared);
+    *ewma += (demand->intervals > 1 ? demand->alpha : 1) * (blocks_per_s - *ewma);
+    *line = line_blocks_per_s(demand);
+    demand->arriving_blocks = (*line + MIN(lasting, 1) * (*ewma - *line)) * demand->horizon_s;
+
+    const Sums *recent = &demand->recent;
+    demand->turnovers = share_of(recent->released_blocks, recent->held_block_s) * demand->horizon_s;
+    demand->mean_active_blocks =
+        MIN(recent->held_block_s / recent->time_s, (double)demand->engine->kv_blocks);
 }
 
 static void close_interval(Demand *demand, int64_t now_ns)
@@ -141,38 +147,50 @@ static void close_interval(Demand *demand, int64_t now_ns)
         demand->first_ns = now_ns;
     } else {
         const double length_s = ns_to_s(now_ns - demand->opened_ns);
-        add_to_recent(demand, &state, length_s);
-        record_interval(demand, ns_to_s(now_ns - demand->first_ns), length_s);
+        add_to_recent(demand, length_s);
         if (demand->predicts) {
-            update_forecast(demand, length_s);
-            host->forecast(host,
-                           demand->intervals % INTERVALS_PER_SCORE == 1 ? demand->horizon_ns : 0,
-                           forecast_blocks(demand, &state));
+            record_interval(demand, ns_to_s(now_ns - demand->first_ns), length_s);
+            update_forecast(demand, demand->open.arrived_blocks / length_s);
+            const bool scored = demand->intervals % INTERVALS_PER_SCORE == 1;
+            host->forecast(host, scored ? demand->horizon_ns : 0, forecast_blocks(demand, &state));
         }
     }
     demand->opened_ns = now_ns;
-    demand->arrived_blocks = demand->released_blocks = demand->finishes = 0;
-    demand->opened_active_blocks = active_blocks(&state);
+    demand->open = (Sums){0};
     demand->opened_demand_blocks = active_blocks(&state) + (double)state.waiting_blocks;
-    demand->opened_running = (double)state.running;
+}
+
+static void count_finish(Demand *demand, const KvsimJob *job, int64_t now_ns)
+{
+    const Notes *notes = demand->host->notes(demand->host, job);
+    const double running_s = ns_to_s(now_ns - notes->started_ns);
+    const double mean_tokens = job->prompt_tokens + job->generated_tokens / 2.0;
+    Sums *open = &demand->open;
+    open->finishes++;
+    open->released_blocks += known_tokens(job) * demand->blocks_per_token;
+    open->running_s += running_s;
+    open->held_block_s += mean_tokens * demand->blocks_per_token * running_s;
 }
 
 static void notify(void *state, KvsimEvent event, const KvsimJob *job)
 {
     Demand *demand = state;
+    KvsimHost *host = demand->host;
+    const int64_t now_ns = host->now_ns(host);
+    if (event == KVSIM_EVENT_ADMITTED && job->preemptions == 0) {
+        ((Notes *)host->notes(host, job))->started_ns = now_ns;
+    }
     if (event != KVSIM_EVENT_ARRIVED && event != KVSIM_EVENT_FINISHED) {
         return;
     }
-    const int64_t now_ns = demand->host->now_ns(demand->host);
     if (demand->opened_ns < 0 || now_ns - demand->opened_ns >= demand->horizon_ns) {
         close_interval(demand, now_ns);
     }
     if (event == KVSIM_EVENT_ARRIVED) {
         const double tokens = job->prompt_tokens + lengths_expected_tokens(demand->lengths, job);
-        demand->arrived_blocks += tokens * demand->blocks_per_token;
+        demand->open.arrived_blocks += tokens * demand->blocks_per_token;
     } else {
-        demand->released_blocks += known_tokens(job) * demand->blocks_per_token;
-        demand->finishes++;
+        count_finish(demand, job, now_ns);
     }
 }
 
@@ -191,14 +209,13 @@ bool demand_is_burst(const Demand *demand)
 
 double demand_full_release_blocks_per_s(const Demand *demand)
 {
-    return share_of(demand->recent.released_blocks, demand->recent.active_block_s) *
+    return share_of(demand->recent.released_blocks, demand->recent.held_block_s) *
            (double)demand->engine->kv_blocks;
 }
 
-/* Little's law. */
 double demand_residence_s(const Demand *demand)
 {
-    return demand->recent.finishes >= 1 ? demand->recent.running_s / demand->recent.finishes : 0;
+    return share_of(demand->recent.running_s, demand->recent.finishes);
 }
 
 static void *create(KvsimHost *host)
@@ -232,6 +249,7 @@ const KvsimPart common_demand = {
              "an overflow is a burst if demand is this many times its mean"},
             {0}},
     .uses = (const KvsimPart *const[]){&common_lengths, NULL},
+    .job_bytes = sizeof(Notes),
     .create = create,
     .notify = notify,
 };

@@ -20,7 +20,7 @@ typedef enum {
 #define SMALLEST_BATCH 32
 
 /* The bandit's arms, as steps from the starting caution. */
-static const double ARMS[BANDIT_ARMS] = {0, -0.5, 0.5, -1, -2};
+static const double ARMS[BANDIT_ARMS] = {0, 0.5, -0.5, 1, -2};
 
 /* The time for which the bandit keeps to one arm: about one turnover of the batch. */
 typedef struct {
@@ -161,7 +161,7 @@ const KvsimPart common_feedback = {
         (const KvsimParameter[]){
             {"feedback", FEEDBACK_RULE, 0, 0, true, "off|rule|learned",
              "what moves the caution: nothing, a rule, or a bandit over queue patterns"},
-            {"caution", 1.5, BOLDEST, 10, false, NULL,
+            {"caution", 1.75, BOLDEST, 10, false, NULL,
              "standard deviations of safety at the start; below 0, growth is discounted instead"},
             {"conservative_s", 30, 0, 1e6, false, NULL,
              "how long after the first arrival it is never bolder than at the start"},

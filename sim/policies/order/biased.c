@@ -61,7 +61,7 @@ const KvsimPart order_biased = {
         (const KvsimParameter[]){
             {"priority_bias_s", 5, 0, 1e6, false, NULL,
              "each step of lower priority counts as arriving this much later"},
-            {"burst_bias_s", 2, 0, 1e6, false, NULL,
+            {"burst_bias_s", 1, 0, 1e6, false, NULL,
              "in a burst, a slow request counts as arriving up to this much later; 0 is off"},
             {0}},
     .uses = (const KvsimPart *const[]){&common_demand, &common_lengths, NULL},

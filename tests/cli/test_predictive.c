@@ -1,0 +1,79 @@
+/* What the predictive policy promises against `lru`, on whole workloads. */
+#include <math.h>
+
+#include "sim/base/numbers.h"
+#include "tests/support/command.h"
+
+#define BOTH "--model llama-3.1-8b --policy lru,predictive"
+
+/* predictive's figure over lru's. */
+static double ratio(const cJSON *result, const char *path)
+{
+    const cJSON *runs = json_at(result, "runs");
+    return json_number_at(cJSON_GetArrayItem(runs, 1), path, NAN) /
+           json_number_at(cJSON_GetArrayItem(runs, 0), path, NAN);
+}
+
+static void assert_ratio_at_most(const cJSON *result, const char *path, double most)
+{
+    if (!(ratio(result, path) <= most)) {
+        fail_msg("%s is %g times lru's, and may be %g", path, ratio(result, path), most);
+    }
+}
+
+static void a_saturated_rtx_4090_all_but_stops_preempting(void **state)
+{
+    const cJSON *result = command_json(
+        *state,
+        "run --trace %s --gpu rtx-4090 --engine vllm-0.19 --num-gpu-blocks-override 2588 " BOTH,
+        shared_data(*state, "measured/rtx4090-llama-3.1-8b.jsonl"));
+    assert_ratio_at_most(result, "preemptions", 0.1);
+    assert_ratio_at_most(result, "latency_s.p95", 1);
+    assert_ratio_at_most(result, "tpot_s.p99", 1);
+    assert_ratio_at_most(result, "ttft_s.p95", 1.02);
+    assert_near(ratio(result, "requests.completed"), 1, 0);
+}
+
+static void assert_no_slower(const cJSON *result)
+{
+    static const char *const paths[] = {"ttft_s.mean", "ttft_s.p95",     "tpot_s.mean",
+                                        "tpot_s.p99",  "latency_s.mean", "latency_s.p95"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        assert_ratio_at_most(result, paths[i], 1.01);
+    }
+}
+
+static void with_memory_to_spare_real_traffic_is_no_slower(void **state)
+{
+    assert_no_slower(command_json(*state, "run --trace %s --gpu h100-sxm --limit 4000 " BOTH,
+                                  shared_data(*state, "traces/azure-conv-2023.csv")));
+    assert_no_slower(command_json(*state,
+                                  "run --trace %s --gpu rtx-pro-6000 --max-num-seqs 128 " BOTH,
+                                  shared_data(*state, "measured/rtxpro6000-llama-3.1-8b.jsonl")));
+}
+
+static void with_memory_to_spare_a_burst_is_no_slower(void **state)
+{
+    assert_no_slower(command_json(*state, "run --preset bursty --count 1500 --gpu h100-sxm "
+                                          "--kv-blocks 1000000 " BOTH));
+}
+
+static void under_pressure_it_preempts_less_and_serves_as_much(void **state)
+{
+    const cJSON *result =
+        command_json(*state, "run --preset chat --count 1500 --gpu rtx-4090 " BOTH);
+    assert_ratio_at_most(result, "preemptions", 0.25);
+    assert_ratio_at_most(result, "duration_s", 1.01);
+    assert_near(ratio(result, "requests.completed"), 1, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(a_saturated_rtx_4090_all_but_stops_preempting),
+        ARENA_TEST(with_memory_to_spare_real_traffic_is_no_slower),
+        ARENA_TEST(with_memory_to_spare_a_burst_is_no_slower),
+        ARENA_TEST(under_pressure_it_preempts_less_and_serves_as_much),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
