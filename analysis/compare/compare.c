@@ -10,6 +10,7 @@
 #include "analysis/report/compare.h"
 
 enum {
+    METRIC_KINDS = 5, /* losses, the cache, preemption, throughput and times */
     MOST_POLICIES = 1000,
     MOST_CAPACITIES = 1000
 };
@@ -258,18 +259,22 @@ static void warn_of_idle_checks(Gate *gate)
     }
 }
 
-/* Every noisy check is a chance of a false alarm, so they share the gate's 5% (Bonferroni). Only
- * one end of an interval can raise one. */
+/* A gate should raise a false alarm about one time in twenty. Each policy whose figures are noisy
+ * is a chance of one, and so is each of its kinds of metric (Bonferroni). Counting every check
+ * would only blind it, as the percentiles of all the times rise and fall together. */
 static double confidence_of_each(const Gate *gate)
 {
-    size_t noisy = 0;
+    size_t noisy_policies = 0;
     for (size_t i = 0; i < gate->pairs.count; i++) {
         const Checks *checks = &gate->pairs.items[i].checks;
+        bool is_noisy = false;
         for (size_t k = 0; k < checks->count; k++) {
-            noisy += check_is_noisy(&checks->items[k]);
+            is_noisy |= check_is_noisy(&checks->items[k]);
         }
+        noisy_policies += is_noisy;
     }
-    return 1 - 2 * (1 - CONFIDENCE) / (double)MAX(noisy, 2);
+    const double each_end = (1 - CONFIDENCE) / (double)(METRIC_KINDS * MAX(noisy_policies, 1));
+    return 1 - 2 * each_end;
 }
 
 static void add_comparisons(const Gate *gate, cJSON *result)

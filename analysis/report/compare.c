@@ -184,5 +184,11 @@ void compare_render(Page *page, const cJSON *result)
     cJSON_ArrayForEach (comparison, comparisons) {
         render_comparison(page, result, comparison);
     }
+    if (json_number_at(result, "repeats", 1) > 1) {
+        page_gap(page);
+        page_line(page, "Figures are means of %.0f paired repeats, and intervals are at %.3g%%.",
+                  json_number_at(result, "repeats", 1),
+                  100 * json_number_at(result, "confidence", NAN));
+    }
     page_notes(page, result);
 }
