@@ -26,7 +26,10 @@ typedef struct {
     VECTOR(Dot) dots;
 } Series;
 
-typedef VECTOR(Series) AllSeries;
+typedef struct {
+    Series *items;
+    size_t count;
+} AllSeries;
 
 typedef struct {
     Arena *arena;
@@ -113,7 +116,7 @@ static bool can_be_marked(const Marking *marking, const Row *row)
 
 static bool is_fixed_on_a_curve(const Marking *marking, const char *key)
 {
-    return strcmp(key, marking->axis) != 0 && strcmp(key, "policy") != 0;
+    return marking->axis != NULL && strcmp(key, marking->axis) != 0 && strcmp(key, "policy") != 0;
 }
 
 /* Other traffic is no alternative that anyone could choose. */
@@ -143,8 +146,8 @@ static cJSON *series_of(const Marking *marking, const Row *row, KeyTest *is_fixe
 static AllSeries group_rows(const Marking *marking, KeyTest *is_fixed, const double *places)
 {
     Arena *arena = marking->arena;
-    AllSeries all = {0};
-    Map numbers = {0};
+    AllSeries all = {ARENA_ARRAY(arena, Series, marking->rows.count), 0};
+    Map by_name = {0};
     for (size_t i = 0; i < marking->rows.count; i++) {
         if (!isfinite(places[i])) {
             continue;
@@ -152,12 +155,13 @@ static AllSeries group_rows(const Marking *marking, KeyTest *is_fixed, const dou
         const Row *row = &marking->rows.items[i];
         cJSON *json = series_of(marking, row, is_fixed);
         const char *name = json_print(arena, json, false);
-        int64_t *number = &map_put(arena, &numbers, hash_text(name, strlen(name)))->number;
-        if (*number == 0) {
-            VECTOR_PUSH(arena, &all, (Series){.json = json});
-            *number = (int64_t)all.count;
+        MapValue *known = map_put(arena, &by_name, hash_text(name, strlen(name)));
+        if (known->pointer == NULL) {
+            known->pointer = &all.items[all.count];
+            all.items[all.count++].json = json;
         }
-        VECTOR_PUSH(arena, &all.items[*number - 1].dots,
+        Series *series = known->pointer;
+        VECTOR_PUSH(arena, &series->dots,
                     (Dot){places[i], metric_badness(marking->metric) * row->figure, i});
     }
     for (size_t i = 0; i < all.count; i++) {

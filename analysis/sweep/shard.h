@@ -20,7 +20,7 @@ bool shard_parse(const char *text, SweepShard *shard, KvsimError *error);
  * further on, so that no shard gets every point of a slow value. */
 static inline size_t shard_of(size_t point, size_t count)
 {
-    return (point + point / count) % count + 1;
+    return count > 1 ? (point + point / count) % count + 1 : 1;
 }
 
 #endif
