@@ -41,6 +41,7 @@ static void add_changes(Arena *arena, const KvsimResult *result, cJSON *run)
     json_add_integer(arena, fleet, "drained", result->fleet.drained);
     json_add_integer(arena, fleet, "failed", result->fleet.failed);
     json_add_integer(arena, fleet, "rerouted", result->fleet.rerouted);
+    json_add_integer(arena, fleet, "sessionless", result->fleet.sessionless);
     json_add_integer(arena, fleet, "missed_events", result->fleet.missed_events);
 }
 
@@ -173,6 +174,11 @@ void fleet_warn(Notes *notes, const cJSON *runs)
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
         warn_of_drowning(notes, run);
+        if (json_number_at(run, "fleet.sessionless", 0) >=
+            fmax(json_number_at(run, "requests.offered", 0), 1)) {
+            notes_warn(notes, "These requests name no session, so the session router took turns "
+                              "as round-robin does; prefix-aware follows their prompts instead.");
+        }
         if (json_number_at(run, "fleet.missed_events", 0) > 0) {
             notes_warn(notes, "A --replica-event had no effect: it came after the last request "
                               "had ended, or its replica was not there.");

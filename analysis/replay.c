@@ -146,6 +146,8 @@ static void add_classes(Arena *arena, const KvsimResult *result, cJSON *run)
         cJSON *object = json_add_object(arena, classes, NULL);
         json_add_integer(arena, object, "priority", of_class->priority);
         add_counts(arena, object, &of_class->requests);
+        json_add_number(arena, object, "goodput_per_s",
+                        share_of((double)of_class->requests.within_slo, result->duration_s));
         result_add_distribution(arena, object, "ttft_s", &of_class->ttft_s);
         result_add_distribution(arena, object, "latency_s", &of_class->latency_s);
     }

@@ -87,6 +87,7 @@ typedef struct {
     int64_t rerouted;                      /* requests on replicas that failed */
     double low_water_s, emergency_s;       /* in each state, summed over the replicas */
     int64_t started, drained, failed;      /* replicas */
+    int64_t sessionless;                   /* attempts that a sticky router had no session for */
     int32_t peak_replicas;                 /* paid for at once */
     int32_t missed_events; /* that came after the last request, or found no such replica */
 } KvsimFleetResult;

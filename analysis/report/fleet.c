@@ -91,7 +91,8 @@ static void add_figures(Section *section, int tier, const Figure *figures, size_
 {
     const cJSON *run = NULL;
     for (const Figure *figure = figures; figure < figures + count; figure++) {
-        if (!any_above_zero(section->runs, tier, figure->needs ? figure->needs : figure->path)) {
+        const char *needs = figure->needs != NULL ? figure->needs : figure->path;
+        if (!any_above_zero(section->runs, tier, needs)) {
             continue;
         }
         if (section->table == NULL) {
@@ -143,9 +144,10 @@ static void render_tiers(Page *page, const cJSON *runs)
     }
 }
 
-static void add_replica(Arena *arena, Table *table, const cJSON *replica)
+static void add_replica(Arena *arena, Table *table, const cJSON *run, const cJSON *replica)
 {
-    table_row(table, "  %.0f", json_number_at(replica, "replica", NAN));
+    table_row(table, "%s, %.0f", json_string_at(run, "policy", "?"),
+              json_number_at(replica, "replica", NAN));
     for (size_t i = 0; i < COUNT_OF(REPLICA_COLUMNS); i++) {
         const Figure *column = &REPLICA_COLUMNS[i];
         table_cell(table, "%s", column->show(arena, json_number_at(replica, column->path, NAN)));
@@ -153,10 +155,10 @@ static void add_replica(Arena *arena, Table *table, const cJSON *replica)
 }
 
 /* Each column's lowest value if `sign` is -1, and its highest if 1. */
-static void add_extremes(Arena *arena, Table *table, const cJSON *replicas, double sign)
+static void add_extremes(Arena *arena, Table *table, const cJSON *run, double sign)
 {
-    table_row(table, "  %s of %s", sign < 0 ? "least" : "most",
-              show_count(arena, cJSON_GetArraySize(replicas)));
+    const cJSON *replicas = json_at(run, "replicas");
+    table_row(table, "%s, %s", json_string_at(run, "policy", "?"), sign < 0 ? "least" : "most");
     for (size_t i = 0; i < COUNT_OF(REPLICA_COLUMNS); i++) {
         double extreme = NAN;
         const cJSON *replica = NULL;
@@ -167,24 +169,29 @@ static void add_extremes(Arena *arena, Table *table, const cJSON *replicas, doub
     }
 }
 
-static void render_replicas(Page *page, const cJSON *run)
+/* A small fleet's replicas are listed under the first policy. The rest is summed up. */
+static void render_replicas(Page *page, const cJSON *runs)
 {
-    const cJSON *replicas = json_at(run, "replicas");
-    if (cJSON_GetArraySize(replicas) < 2) {
+    if (!any_above_zero(runs, -1, "fleet.started") &&
+        cJSON_GetArraySize(json_at(runs->child, "replicas")) < 2) {
         return;
     }
     Table *table = table_create(page);
-    table_row(table, "Replicas, %s", json_string_at(run, "policy", "?"));
+    table_row(table, "Replicas");
     for (size_t i = 0; i < COUNT_OF(REPLICA_COLUMNS); i++) {
         table_cell(table, "%s", REPLICA_COLUMNS[i].label);
     }
-    if (cJSON_GetArraySize(replicas) > MOST_REPLICAS_SHOWN) {
-        add_extremes(page->arena, table, replicas, -1);
-        add_extremes(page->arena, table, replicas, 1);
-    } else {
+    const cJSON *run = NULL;
+    cJSON_ArrayForEach (run, runs) {
+        const cJSON *replicas = json_at(run, "replicas");
+        if (run != runs->child || cJSON_GetArraySize(replicas) > MOST_REPLICAS_SHOWN) {
+            add_extremes(page->arena, table, run, -1);
+            add_extremes(page->arena, table, run, 1);
+            continue;
+        }
         const cJSON *replica = NULL;
         cJSON_ArrayForEach (replica, replicas) {
-            add_replica(page->arena, table, replica);
+            add_replica(page->arena, table, run, replica);
         }
     }
     table_finish(table);
@@ -198,8 +205,5 @@ void fleet_render(Page *page, const cJSON *runs)
     }
     render_totals(page, runs);
     render_tiers(page, runs);
-    const cJSON *run = NULL;
-    cJSON_ArrayForEach (run, runs) {
-        render_replicas(page, run);
-    }
+    render_replicas(page, runs);
 }

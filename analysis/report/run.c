@@ -17,6 +17,7 @@ enum {
 typedef enum {
     ALWAYS,
     UNLESS_ZERO, /* under every policy */
+    WITH_LOSSES, /* where some request was rejected, timed out or retried */
     WITH_SLO
 } Shown;
 
@@ -55,17 +56,20 @@ static const Figure figures[] = {
     {"  outgrew the pool", "statuses.outgrew_pool", show_count, UNLESS_ZERO},
     {"  refused", "statuses.refused", show_count, UNLESS_ZERO},
     {"  found no replica", "statuses.no_replica", show_count, UNLESS_ZERO},
-    {"Timed out", "requests.timed_out", show_count, UNLESS_ZERO},
-    {"Retried", "requests.retried", show_count, UNLESS_ZERO},
+    {"Timed out", "requests.timed_out", show_count, WITH_LOSSES},
+    {"Retried", "requests.retried", show_count, WITH_LOSSES},
     {"Within the SLO", "requests.within_slo", show_count, WITH_SLO},
     {"Goodput (requests/s)", "goodput_per_s", show_number, WITH_SLO},
 };
 
 static const Figure class_figures[] = {
     {"offered", "requests.offered", show_count, ALWAYS},
-    {"rejected", "requests.rejected", show_count, UNLESS_ZERO},
-    {"timed out", "requests.timed_out", show_count, UNLESS_ZERO},
+    {"completed", "requests.completed", show_count, WITH_LOSSES},
+    {"rejected", "requests.rejected", show_count, WITH_LOSSES},
+    {"timed out", "requests.timed_out", show_count, WITH_LOSSES},
+    {"retried", "requests.retried", show_count, WITH_LOSSES},
     {"within the SLO", "requests.within_slo", show_count, WITH_SLO},
+    {"goodput", "goodput_per_s", show_number, WITH_SLO},
     {"TTFT, p95", "ttft_s.p95", show_time, ALWAYS},
 };
 
@@ -140,14 +144,27 @@ static const cJSON *part_of(const cJSON *run, Part part)
     return part.array != NULL ? cJSON_GetArrayItem(json_at(run, part.array), part.index) : run;
 }
 
+static bool run_shows(const Figure *figure, const cJSON *run, Part part)
+{
+    switch (figure->shown) {
+    case UNLESS_ZERO:
+        return json_number_at(part_of(run, part), figure->path, 0) != 0;
+    case WITH_LOSSES:
+        return json_number_at(run, "requests.offered", 0) +
+                   json_number_at(run, "requests.retried", 0) >
+               json_number_at(run, "requests.completed", 0);
+    case WITH_SLO:
+        return cJSON_GetArraySize(json_at(run, "slo")) > 0;
+    default:
+        return true;
+    }
+}
+
 static bool is_shown(const Figure *figure, const cJSON *runs, Part part)
 {
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
-        if (figure->shown == ALWAYS ||
-            (figure->shown == WITH_SLO
-                 ? cJSON_GetArraySize(json_at(run, "slo")) > 0
-                 : json_number_at(part_of(run, part), figure->path, 0) != 0)) {
+        if (run_shows(figure, run, part)) {
             return true;
         }
     }

@@ -70,7 +70,7 @@ void adapter_join(Replica *replica, uint64_t adapter)
     }
     AdapterSlot *slot = slot_for(replica, adapter);
     if (slot == NULL || (slot->adapter != adapter && has_unused_slot(replica))) {
-        VECTOR_PUSH(replica->world->arena, &replica->adapters, (AdapterSlot){0});
+        VECTOR_PUSH(replica->arena, &replica->adapters, (AdapterSlot){0});
         slot = &replica->adapters.items[replica->adapters.count - 1];
     }
     if (slot->adapter != adapter) {

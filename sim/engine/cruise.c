@@ -4,7 +4,7 @@ void cruise_init(Replica *replica)
 {
     Cruise *cruise = &replica->cruise;
     const int32_t block_size = replica->engine->block_size;
-    cruise->from_free = ARENA_ARRAY(replica->world->arena, int32_t, 2 * block_size);
+    cruise->from_free = ARENA_ARRAY(replica->arena, int32_t, 2 * block_size);
     cruise->from_reserve = cruise->from_free + block_size;
 }
 
@@ -57,7 +57,7 @@ void cruise_join(Replica *replica, Job *job)
     job->state = JOB_CRUISING;
     list_remove(&replica->walked, &job->second);
     count_job(cruise, job, reserved, 1);
-    heap_set(replica->world->arena, &cruise->landings, &job->heap,
+    heap_set(replica->arena, &cruise->landings, &job->heap,
              (HeapKey){cruise->scheduled + steps, job->admitted_order});
 }
 

@@ -28,11 +28,11 @@ static void write_back_from_tier(void *lower, Path *path, int32_t end_block)
     tier_write_back(lower, path, end_block);
 }
 
-void offload_init(Replica *replica)
+void offload_init(Replica *replica, Tier *const *tiers)
 {
     Pool *above = pool_of(replica);
     for (int32_t level = 0; level < level_count(replica); level++) {
-        Tier *tier = replica->tiers[level] = world_tier(replica->world, level);
+        Tier *tier = replica->tiers[level] = tiers[level];
         if (write_policy(tier) == KVSIM_WRITE_BACK) {
             above->before_eviction = level == 0 ? write_back_from_gpu : write_back_from_tier;
             above->eviction_context = level == 0 ? (void *)replica : tier;
@@ -167,7 +167,7 @@ bool offload_start_load(Replica *replica, Job *job, Match hit)
     hold_loaded_blocks(replica, job, hit, loaded);
     queue_remove(&replica->queue, job);
     job->state = JOB_LOADING;
-    heap_set(replica->world->arena, &replica->loading, &job->heap,
+    heap_set(replica->arena, &replica->loading, &job->heap,
              (HeapKey){loaded.ready_ns, job->view.order});
     return true;
 }

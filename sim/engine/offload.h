@@ -7,7 +7,7 @@
 
 #include "sim/engine/scheduler.h"
 
-void offload_init(Replica *replica);
+void offload_init(Replica *replica, Tier *const *tiers);
 
 /* When a prefill ends: pins what the tiers have of the job, and writes by each one's policy. */
 void offload_write(Replica *replica, Job *job);

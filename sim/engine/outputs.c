@@ -52,7 +52,7 @@ static void emit(Replica *replica, const Entry *entry)
 
 static void add_in_admission_order(Replica *replica, Job *job)
 {
-    VECTOR_PUSH(replica->world->arena, &replica->finishing, job);
+    VECTOR_PUSH(replica->arena, &replica->finishing, job);
     Job **jobs = replica->finishing.items;
     size_t index = replica->finishing.count - 1;
     for (; index > 0 && jobs[index - 1]->admitted_order > job->admitted_order; index--) {

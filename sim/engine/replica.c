@@ -20,15 +20,17 @@ static void timer_fires(Event *event)
     replica_reschedule(replica);
 }
 
-Replica *replica_create(World *world, int32_t index)
+static Replica *create_above(World *world, int32_t index, Tier *const *tiers)
 {
-    Replica *replica = ARENA_NEW(world->arena, Replica);
+    Arena *arena = arena_child(world->arena);
+    Replica *replica = ARENA_NEW(arena, Replica);
     const KvsimEngine *engine = &world->config.engine;
     *replica = (Replica){
         .world = world,
+        .arena = arena,
         .engine = engine,
         .index = index,
-        .queue = {.arena = world->arena},
+        .queue = {.arena = arena},
         .current = &replica->batches[0],
         .next = &replica->batches[1],
         .step_end = {.fire = step_end_fires},
@@ -39,7 +41,7 @@ Replica *replica_create(World *world, int32_t index)
     };
     cruise_init(replica);
     if (engine->num_speculative_tokens > 0) {
-        replica->drafts = random_stream(world->arena, world->config.seed, "drafts", index);
+        replica->drafts = random_stream(arena, world->config.seed, "drafts", index);
     }
     const PolicySetup setup = {
         .spec = &world->policy,
@@ -53,12 +55,47 @@ Replica *replica_create(World *world, int32_t index)
         .owner = replica,
         .future = world->future,
     };
-    policy_init(&replica->policy, world->arena, &setup);
+    policy_init(&replica->policy, arena, &setup);
     Pool *pool = pool_of(replica);
     pool->queues_empty_blocks = pool->copies.eviction->queues_empty_blocks &&
                                 engine->enable_prefix_caching && !engine->reuse_empty_blocks_first;
-    offload_init(replica);
+    offload_init(replica, tiers);
     return replica;
+}
+
+Replica *replica_create(World *world, int32_t index)
+{
+    Tier *tiers[KVSIM_MAX_TIERS] = {0};
+    for (int32_t level = 0; level < world->level_count; level++) {
+        tiers[level] = world_tier(world, level);
+    }
+    return create_above(world, index, tiers);
+}
+
+static void lose_cache(Pool *pool)
+{
+    pool->before_eviction = NULL; /* nothing is written back */
+    pool_clear(pool);
+}
+
+Replica *replica_renew(Replica *old, const Tally *closed)
+{
+    World *world = old->world;
+    events_cancel(&world->events, &old->step_end);
+    events_cancel(&world->events, &old->form);
+    events_cancel(&world->events, &old->timer);
+    lose_cache(pool_of(old));
+    for (int32_t level = 0; level < world->level_count; level++) {
+        if (!world->levels[level].config->fleet_wide) {
+            lose_cache(&old->tiers[level]->policy.pool);
+        }
+    }
+    Replica *fresh = create_above(world, old->index, old->tiers);
+    fresh->tally = *closed;
+    pool_of(fresh)->evictions = pool_of(old)->evictions; /* samples count from the start */
+    fresh->tally.evictions -= pool_of(old)->evictions;
+    arena_destroy(old->arena);
+    return fresh;
 }
 
 /* The output stops at the client's cap and at the model's length. With no cap, the true length

@@ -59,6 +59,7 @@ typedef struct {
 
 typedef struct Replica {
     World *world;
+    Arena *arena; /* its own, which goes with it */
     const KvsimEngine *engine;
     int32_t index;
 
@@ -100,6 +101,9 @@ typedef struct Replica {
 
 /* A replica with an empty cache. */
 NEVER_NULL Replica *replica_create(World *world, int32_t index);
+/* Frees a replica that has no jobs, and empties its own tiers. Returns a cold one in its place,
+ * which carries on from a tally that replica_close_tally() closed. */
+NEVER_NULL Replica *replica_renew(Replica *old, const Tally *closed);
 
 /* Takes a job fresh from job_reset(). The world's job_ended() tells its end, perhaps at once. */
 void replica_submit(Replica *replica, Job *job);

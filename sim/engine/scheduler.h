@@ -65,7 +65,7 @@ void batch_seal(Replica *replica, Batch *batch, Instant start);
 static inline void batch_append(Replica *replica, Batch *batch, Entry entry)
 {
     entry.job->entry[batch - replica->batches] = (int32_t)batch->entries.count;
-    VECTOR_PUSH(replica->world->arena, &batch->entries, entry);
+    VECTOR_PUSH(replica->arena, &batch->entries, entry);
 }
 
 /* The job's entry, or NULL. */

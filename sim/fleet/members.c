@@ -43,33 +43,6 @@ static void set_state(Member *member, MemberState state)
     }
 }
 
-static void empty_cache(Pool *pool)
-{
-    pool->before_eviction = NULL; /* nothing is written back */
-    pool_clear(pool);
-}
-
-/* Puts a new replica, which knows nothing, in the place of one that has no requests left. */
-static void replace_replica(Member *member, const Tally *closed)
-{
-    World *world = &member->fleet->world;
-    Replica *old = member->replica;
-    events_cancel(&world->events, &old->step_end);
-    events_cancel(&world->events, &old->form);
-    events_cancel(&world->events, &old->timer);
-    empty_cache(&old->policy.pool);
-    for (int32_t level = 0; level < world->level_count; level++) {
-        if (!world->levels[level].config->fleet_wide) {
-            empty_cache(&old->tiers[level]->policy.pool);
-        }
-    }
-    Replica *fresh = replica_create(world, member->number);
-    fresh->tally = *closed;
-    fresh->policy.pool.evictions = old->policy.pool.evictions;
-    fresh->tally.evictions -= old->policy.pool.evictions;
-    member->replica = fresh;
-}
-
 static void leave(Member *member)
 {
     Replica *replica = member->replica;
@@ -79,7 +52,7 @@ static void leave(Member *member)
     for (Job *job = replica_any_job(replica); job != NULL; job = replica_any_job(replica)) {
         attempt_displace(request_of(job));
     }
-    replace_replica(member, &closed);
+    member->replica = replica_renew(replica, &closed);
 }
 
 static void change_fires(Event *event)

@@ -1,10 +1,11 @@
 /* Rendezvous hashing: it needs no table of sessions, and a replica that joins or leaves moves only
  * its own share of them. Requests with no session take turns. */
-#include "sim/fleet/routing.h"
+#include "sim/fleet/fleet.h"
 
 static Member *choose(Routing *routing, const Request *request)
 {
     if (request->job.view.session == 0) {
+        request->fleet->result.sessionless += !request->job.warmup;
         return routing_next_in_turn(routing);
     }
     const uint64_t session = hash_chain(routing->world->config.seed, request->job.view.session);
@@ -23,6 +24,5 @@ static Member *choose(Routing *routing, const Request *request)
 const Router router_session = {
     .name = "session",
     .summary = "every turn of a conversation to the same replica",
-    .follows_identity = true,
     .choose = choose,
 };
