@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "sim/base/numbers.h"
+
 #define LEAST_BEND 0.1
 #define SAME_COST 1.01
 
@@ -20,23 +22,43 @@ void dots_sort(Dot *dots, size_t count)
     }
 }
 
-const Dot *knee_of(const Dot *dots, size_t count)
+static double height_of(const Dot *dots, size_t count)
 {
-    if (count < 3 || dots[count - 1].x == dots[0].x) {
-        return NULL;
-    }
     double least = INFINITY;
     double most = -INFINITY;
     for (size_t i = 0; i < count; i++) {
         least = fmin(least, dots[i].badness);
         most = fmax(most, dots[i].badness);
     }
-    const Dot *last = &dots[count - 1];
-    const double slope = (last->badness - dots->badness) / (last->x - dots->x);
+    return most - least;
+}
+
+/* How much worse `far` is than `near`, for each unit of x between them. */
+static double climb_between(const Dot *near, const Dot *far)
+{
+    return (far->badness - near->badness) / fabs(far->x - near->x);
+}
+
+const Dot *knee_of(const Dot *dots, size_t count)
+{
+    if (count < 3) {
+        return NULL;
+    }
+    const double height = height_of(dots, count);
+    const bool starts_well = dots[0].badness <= dots[count - 1].badness;
+    const Dot *good = starts_well ? dots : dots + count - 1;
+    const Dot *bad = starts_well ? dots + count - 1 : dots;
+    for (const Dot *dot = dots; dot < dots + count; dot++) {
+        if (dot->badness - good->badness > height / 2 &&
+            climb_between(good, dot) > climb_between(good, bad)) {
+            bad = dot;
+        }
+    }
     const Dot *knee = NULL;
-    double deepest = LEAST_BEND * (most - least);
-    for (const Dot *dot = dots + 1; dot < last; dot++) {
-        const double depth = dots->badness + slope * (dot->x - dots->x) - dot->badness;
+    double deepest = LEAST_BEND * height;
+    for (const Dot *dot = MIN(good, bad) + 1; dot < MAX(good, bad); dot++) {
+        const double depth =
+            good->badness + climb_between(good, bad) * fabs(dot->x - good->x) - dot->badness;
         if (depth > deepest) {
             deepest = depth;
             knee = dot;

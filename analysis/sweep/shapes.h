@@ -14,9 +14,9 @@ typedef struct {
 /* By x, then by id. */
 void dots_sort(Dot *dots, size_t count);
 
-/* Of sorted dots, the one furthest on the good side of the line between the first and the last: the
- * last before a curve turns bad, or the first at which it levels off. NULL if none is further than
- * a tenth of the curve's height. */
+/* Of sorted dots, the last before a curve turns bad, or the first at which it levels off. Take the
+ * steepest line from the curve's better end to a dot of its worse half: the knee lies furthest
+ * below that line. NULL if no dot does by a tenth of the curve's height. */
 const Dot *knee_of(const Dot *dots, size_t count);
 
 /* Of sorted dots whose x is a cost, keeps those that nothing as cheap beats, and returns how many

@@ -102,6 +102,8 @@ static void the_knee_is_on_the_good_side_of_a_bend(void **state)
     const Dot levelling[] = {{1, 9, 0}, {2, 1, 1}, {3, 1, 2}, {4, 1, 3}};
     const Dot straight[] = {{1, 1, 0}, {2, 2, 1}, {8, 8, 2}};
     const Dot soon_bad[] = {{1, 1, 0}, {2, 9, 1}, {3, 9, 2}};
+    const Dot saturating[] = {{1, 1, 0}, {2, 1.5, 1}, {3, 8, 2}, {10, 9, 3}, {50, 10, 4}};
+    assert_ptr_equal(knee_of(saturating, 5), &saturating[1]);
     assert_ptr_equal(knee_of(rising, 5), &rising[2]);
     assert_ptr_equal(knee_of(levelling, 4), &levelling[1]);
     assert_null(knee_of(straight, 3));
