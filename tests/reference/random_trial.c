@@ -66,6 +66,13 @@ static void draw_step_model(gsl_rng *random, KvsimStepModel *step)
         step->window_kv_read_s = unit_s * gsl_rng_uniform(random) / 50;
         step->window_tokens = between(random, 2, 60);
         step->tile_overlap = sometimes(random, 0.5, 1, 10) / 10.0;
+        step->mixed_kv_read_s = unit_s * gsl_rng_uniform(random) / 50;
+    }
+    if (chance(random, 0.2)) {
+        step->expert_read_s = unit_s * gsl_rng_uniform(random);
+        step->expert_token_s = unit_s * gsl_rng_uniform(random) / 8;
+        step->expert_share = between(random, 1, 4) / 8.0;
+        step->serial_share = gsl_rng_uniform(random);
     }
 }
 

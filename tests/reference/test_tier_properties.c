@@ -103,9 +103,12 @@ static const char *unread_tiers_leave_the_gpu_alone(Arena *arena, const Trial *t
     (void)context;
     Trial unread = *trial;
     unread.config.engine.swap_on_preemption = false;
-    unread.config.tiers[0].write_policy = (KvsimWritePolicy)(trial->config.seed % 2);
     for (int32_t level = 0; level < trial->config.tier_count; level++) {
-        unread.config.tiers[level].latency_ns = 1000000 * NS_PER_S;
+        KvsimTier *tier = &unread.config.tiers[level];
+        tier->latency_ns = 1000000 * NS_PER_S;
+        if (tier->write_policy == KVSIM_WRITE_BACK) { /* a step waits for that, by design */
+            tier->write_policy = KVSIM_WRITE_THROUGH;
+        }
     }
     const Replay with = trial_try(arena, &unread, (TrialWatch){0});
     const Replay without = without_tiers(arena, trial);

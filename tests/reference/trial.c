@@ -131,6 +131,11 @@ static void describe_step(Text *text, const KvsimStepModel *step)
     DESCRIBE(text, step, window_kv_read_s);
     DESCRIBE(text, step, window_tokens);
     DESCRIBE(text, step, tile_overlap);
+    DESCRIBE(text, step, mixed_kv_read_s);
+    DESCRIBE(text, step, expert_read_s);
+    DESCRIBE(text, step, expert_token_s);
+    DESCRIBE(text, step, expert_share);
+    DESCRIBE(text, step, serial_share);
 }
 
 static void describe_fleet(Text *text, const KvsimFleet *fleet)
