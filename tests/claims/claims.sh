@@ -99,6 +99,8 @@ presets() {
         --output-tokens 1024 --clients 128 --count 1000
     rows '100 in, 4,000 out, 64 clients, RTX 4090' --gpu rtx-4090 --prompt-tokens 100 \
         --output-tokens 4000 --clients 64 --count 500
+    rows '128 in, 128 out, 1,000 at once, H100' --gpu h100-sxm --prompt-tokens 128 \
+        --output-tokens 128 --clients 1000 --count 1000
 }
 
 for table in "$@"; do

@@ -12,6 +12,14 @@ enum {
     INTERVALS_PER_SCORE = 8
 };
 
+/* How far one error moves the weights. */
+#define LEARNING_RATE 0.1
+
+/* Demand now, and its expected change by the horizon. */
+typedef struct {
+    double now_blocks, arriving_blocks, leaving_blocks;
+} Outlook;
+
 /* Sums over an interval, or over recent ones, which fade. */
 typedef struct {
     double time_s, arrived_blocks, demand_block_s;
@@ -48,6 +56,9 @@ struct Demand {
     double arriving_blocks;                         /* within the horizon */
     double turnovers;                               /* of the blocks in use, within the horizon */
     double mean_active_blocks;
+    double arriving_weight, leaving_weight;
+    Outlook scored; /* which the timer will judge */
+    bool scoring;
 };
 
 static double active_blocks(const KvsimState *state)
@@ -56,13 +67,47 @@ static double active_blocks(const KvsimState *state)
 }
 
 /* Releases follow demand until it fills the pool, or until something else makes a queue form. */
-static double forecast_blocks(const Demand *demand, const KvsimState *state)
+static Outlook outlook_from(const Demand *demand, const KvsimState *state)
 {
-    const double active = active_blocks(state);
+    const double active = active_blocks(state), turnovers = demand->turnovers;
     const double most_active =
         state->waiting > 0 ? MAX(active, demand->mean_active_blocks) : (double)state->total_blocks;
-    const double offered = active + (double)state->waiting_blocks + demand->arriving_blocks;
-    return MAX(offered / (1 + demand->turnovers), offered - demand->turnovers * most_active);
+    const double now = active + (double)state->waiting_blocks;
+    const double unhindered = (now + demand->arriving_blocks) / (1 + turnovers);
+    return (Outlook){now, demand->arriving_blocks, turnovers * MIN(unhindered, most_active)};
+}
+
+static double forecast_blocks(const Demand *demand, Outlook outlook)
+{
+    return outlook.now_blocks + demand->arriving_weight * outlook.arriving_blocks -
+           demand->leaving_weight * outlook.leaving_blocks;
+}
+
+/* A step down the absolute error. Where requests come in rare clumps, the usual interval brings
+ * none, and the weight on arrivals falls. */
+static void learn_from_error(Demand *demand)
+{
+    const KvsimState state = demand->host->state(demand->host);
+    const Outlook then = demand->scored;
+    const bool too_low = outlook_from(demand, &state).now_blocks > forecast_blocks(demand, then);
+    const double step =
+        (too_low ? 1 : -1) * share_of(LEARNING_RATE, then.arriving_blocks + then.leaving_blocks);
+    demand->arriving_weight = MIN(MAX(demand->arriving_weight + step * then.arriving_blocks, 0), 1);
+    demand->leaving_weight = MIN(MAX(demand->leaving_weight - step * then.leaving_blocks, 0), 1);
+    demand->scoring = false;
+}
+
+static void state_forecast(Demand *demand, const KvsimState *state)
+{
+    KvsimHost *host = demand->host;
+    const Outlook outlook = outlook_from(demand, state);
+    const bool scored = !demand->scoring && demand->intervals % INTERVALS_PER_SCORE == 1;
+    host->forecast(host, scored ? demand->horizon_ns : 0, forecast_blocks(demand, outlook));
+    if (scored) {
+        demand->scoring = true;
+        demand->scored = outlook;
+        host->wake_at(host, state->now_ns + demand->horizon_ns);
+    }
 }
 
 static void record_interval(Demand *demand, double end_s, double length_s)
@@ -151,8 +196,7 @@ static void close_interval(Demand *demand, int64_t now_ns)
         if (demand->predicts) {
             record_interval(demand, ns_to_s(now_ns - demand->first_ns), length_s);
             update_forecast(demand, demand->open.arrived_blocks / length_s);
-            const bool scored = demand->intervals % INTERVALS_PER_SCORE == 1;
-            host->forecast(host, scored ? demand->horizon_ns : 0, forecast_blocks(demand, &state));
+            state_forecast(demand, &state);
         }
     }
     demand->opened_ns = now_ns;
@@ -177,7 +221,9 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     Demand *demand = state;
     KvsimHost *host = demand->host;
     const int64_t now_ns = host->now_ns(host);
-    if (event == KVSIM_EVENT_ADMITTED && job->preemptions == 0) {
+    if (event == KVSIM_EVENT_TIMER) {
+        learn_from_error(demand);
+    } else if (event == KVSIM_EVENT_ADMITTED && job->preemptions == 0) {
         ((Notes *)host->notes(host, job))->started_ns = now_ns;
     }
     if (event != KVSIM_EVENT_ARRIVED && event != KVSIM_EVENT_FINISHED) {
@@ -197,7 +243,7 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
 double demand_excess_blocks(const Demand *demand)
 {
     const KvsimState state = demand->host->state(demand->host);
-    return forecast_blocks(demand, &state) - (double)state.total_blocks;
+    return forecast_blocks(demand, outlook_from(demand, &state)) - (double)state.total_blocks;
 }
 
 bool demand_is_burst(const Demand *demand)
@@ -232,6 +278,7 @@ static void *create(KvsimHost *host)
     demand->burst_factor = host->parameter(host, "burst_factor");
     demand->blocks_per_token = 1.0 / demand->engine->block_size;
     demand->opened_ns = -1;
+    demand->arriving_weight = demand->leaving_weight = 1;
     return demand;
 }
 

@@ -5,7 +5,8 @@
  * Arrivals are counted in blocks, prompt and expected output, over intervals of at least the
  * horizon. Their forecast is a regression line through the last intervals, plus the EWMA's
  * departure from it as far as such departures have lasted before. Releases follow the blocks in
- * use. An interval is closed by the next event, so the predictor needs no timer. */
+ * use. Both terms are weighted by how the last forecasts fared. An interval is closed by the next
+ * event, so that only scoring needs a timer. */
 #ifndef SIM_POLICIES_FORECAST_DEMAND_H
 #define SIM_POLICIES_FORECAST_DEMAND_H
 

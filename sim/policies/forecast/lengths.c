@@ -9,7 +9,7 @@ enum {
     OCTAVE_BUCKETS = 1 << OCTAVE_BITS,
     BUCKETS = 16 * OCTAVE_BUCKETS, /* the last takes all from half a million tokens on */
     MOST_CLASSES = 16,             /* later ones are treated as the whole */
-    MOST_EVENTS_PER_FIT = 256
+    SETTLED_EVENTS_PER_FIT = 256
 };
 
 #define PRIOR_REQUESTS 1.0F /* the weight of the prior, in the whole */
@@ -21,6 +21,7 @@ typedef struct {
     int32_t priority;
     double mean_tokens, requests;
     float stopped[BUCKETS], capped[BUCKETS];
+    float running[BUCKETS];         /* all 0 outside a fit */
     float survival[BUCKETS + 1];    /* the chance of not stopping before each bucket */
     float (*stop_chances)[STAGES];  /* by the bucket reached; NULL until memory is first short */
     bool has_stop_chances[BUCKETS]; /* since the last fit */
@@ -123,20 +124,27 @@ static float prior_hazard(const Lengths *lengths, int32_t bucket)
            (lengths->prior_tokens * lengths->prior_tokens + end * end);
 }
 
-/* Fills `at_risk` with the requests that have reached each bucket. One still inside counts half. */
-static void count_at_risk(const Lengths *lengths, const Class *class, float *at_risk)
+static void count_running(Lengths *lengths)
 {
     KvsimHost *host = lengths->host;
-    memset(at_risk, 0, BUCKETS * sizeof *at_risk);
     for (const KvsimJob *job = host->running_before(host, NULL); job != NULL;
          job = host->running_before(host, job)) {
-        if (class == &lengths->whole || is_in(class, job)) {
-            at_risk[bucket_of(job->generated_tokens)]++;
+        const int32_t bucket = bucket_of(job->generated_tokens);
+        Class *class = find_class(lengths, job);
+        lengths->whole.running[bucket]++;
+        if (class != NULL) {
+            class->running[bucket]++;
         }
     }
+}
+
+/* Fills `at_risk` with the requests that have reached each bucket. One still inside counts half. */
+static void count_at_risk(Class *class, float *at_risk)
+{
     float beyond = 0;
     for (int32_t bucket = BUCKETS - 1; bucket >= 0; bucket--) {
-        const float running = at_risk[bucket];
+        const float running = class->running[bucket];
+        class->running[bucket] = 0;
         beyond += running + class->stopped[bucket] + class->capped[bucket];
         at_risk[bucket] = beyond - running / 2;
     }
@@ -150,7 +158,7 @@ static float fit_class(const Lengths *lengths, Class *class, float weight, float
         (float)(lengths->window /
                 (lengths->window + (double)(lengths->finished - lengths->finished_at_fit)));
     float at_risk[BUCKETS];
-    count_at_risk(lengths, class, at_risk);
+    count_at_risk(class, at_risk);
     float going_on = 1, reach_tokens = 0;
     class->survival[0] = 1;
     for (int32_t bucket = 0; bucket < BUCKETS; bucket++) {
@@ -180,6 +188,7 @@ static void lay_out_stages(Stages *stages, float reach_tokens)
 
 static void fit(Lengths *lengths)
 {
+    count_running(lengths);
     float whole_hazard[BUCKETS];
     for (int32_t bucket = 0; bucket < BUCKETS; bucket++) {
         whole_hazard[bucket] = prior_hazard(lengths, bucket);
@@ -199,7 +208,8 @@ static void fit(Lengths *lengths)
 /* A fit walks the batch, so fits are spaced by its size, and by how much is known already. */
 const Stages *lengths_fit(Lengths *lengths, int64_t running)
 {
-    const int64_t due = MAX(MIN(lengths->finished_at_fit, MOST_EVENTS_PER_FIT), running / 4);
+    const int64_t settled = MAX(SETTLED_EVENTS_PER_FIT, 2 * running);
+    const int64_t due = MAX(MIN(lengths->finished_at_fit, settled), running / 4);
     if (lengths->events_since_fit > due) {
         fit(lengths);
     }
