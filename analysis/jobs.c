@@ -29,6 +29,17 @@ void progress_report(const Progress *progress, double done)
     }
 }
 
+static void report_stage(void *context, double done)
+{
+    const ProgressPart *part = context;
+    progress_report(part->whole, part->from + done * (part->to - part->from));
+}
+
+Progress progress_of_part(ProgressPart *part)
+{
+    return (Progress){part, part->whole->report != NULL ? report_stage : NULL};
+}
+
 static void report_part(void *context, double done)
 {
     Worker *worker = context;

@@ -12,6 +12,14 @@ typedef struct {
 
 void progress_report(const Progress *progress, double done);
 
+/* One stage of some work, which takes the whole from one share to another. */
+typedef struct {
+    const Progress *whole;
+    double from, to;
+} ProgressPart;
+
+Progress progress_of_part(ProgressPart *part);
+
 typedef struct {
     size_t index;
     Arena *scratch;    /* destroyed when the job ends */

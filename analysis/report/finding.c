@@ -44,7 +44,10 @@ void render_basis(Page *page, const cJSON *result, double requests)
     const bool generated = strcmp(json_string_at(result, "trace.format", ""), "workload") == 0;
     page_item(page, BASIS_INDENT, "Requests", "%s %s", show_count(arena, requests),
               generated ? "generated" : text_format(arena, "from %s", name));
-    page_item(page, BASIS_INDENT, "Replica", "%s", replica_phrase(arena, result));
+    const bool is_sought = strcmp(json_string_at(result, "find", ""), "replicas") == 0;
+    const char *count = show_count(arena, json_number_at(result, "setup.replicas", 1));
+    page_item(page, BASIS_INDENT, "Replicas", "%s%s%s", is_sought ? "" : count,
+              is_sought ? "each " : ", each ", replica_phrase(arena, result));
     page_item(page, BASIS_INDENT, "Timing", "%s",
               json_string_at(result, "setup.step_time.label", "-"));
 }

@@ -90,6 +90,16 @@ const char *show_bytes_si(Arena *arena, double bytes)
     return in_units(arena, bytes, units, COUNT_OF(units));
 }
 
+const char *show_capacity(Arena *arena, double bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+    size_t unit = 0;
+    for (; unit + 1 < COUNT_OF(units) && bytes >= 1000; unit++) {
+        bytes /= 1000;
+    }
+    return isnan(bytes) ? "-" : text_format(arena, "%.4g %s", bytes, units[unit]);
+}
+
 const char *show_counted(Arena *arena, double count, const char *noun)
 {
     return text_format(arena, "%s %s%s", show_count(arena, count), noun, count == 1 ? "" : "s");
