@@ -239,7 +239,12 @@ static void note_tier(const KvsimConfig *config, const TierSpec *spec, Notes *no
         }
         return;
     }
-    if (!engine->enable_prefix_caching && !takes_swaps) {
+    if (spec->tier.write_policy == KVSIM_WRITE_NONE && !takes_swaps) {
+        notes_warn(notes,
+                   "The %s tier stays empty: write=none suits only the first tier, under "
+                   "--preemption-mode swap.",
+                   spec->kind);
+    } else if (!engine->enable_prefix_caching && !takes_swaps) {
         notes_warn(notes, "The %s tier caches nothing without --enable-prefix-caching.",
                    spec->kind);
     } else if (spec->tier.write_policy == KVSIM_WRITE_THROUGH && !spec->tier.fleet_wide &&

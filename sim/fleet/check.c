@@ -72,8 +72,8 @@ static bool autoscaler_check(const KvsimFleet *fleet, KvsimError *error)
 
 static bool events_check(const KvsimFleet *fleet, KvsimError *error)
 {
-    if (!WITHIN(fleet, event_count, 0, fleet->events != NULL ? INT32_MAX : 0)) {
-        return false;
+    if (fleet->event_count < 0 || (fleet->event_count > 0 && fleet->events == NULL)) {
+        return FAIL(error, "event_count must be the number of the fleet's events");
     }
     for (int32_t i = 0; i < fleet->event_count; i++) {
         if (!WITHIN(&fleet->events[i], time_ns, 0, KVSIM_MAX_TIME_NS) ||

@@ -74,6 +74,7 @@ static void settings_with_no_effect_are_warned_of(void **state)
         {"--rate-limit-burst 5", "without --rate-limit"},
         {"--replica-event 1h:join", "after the last request"},
         {"--router session", "name no session"},
+        {"--tier dram:1GB:write=none", "stays empty"},
         {"--tier dram:512", "give its size a unit"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

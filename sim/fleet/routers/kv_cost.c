@@ -45,16 +45,15 @@ static double credit_blocks(Routing *routing, const Member *member, const Reques
     return credit;
 }
 
-static double cost_on(Routing *routing, const Member *member, const Request *request)
+static double cost_on(const Routing *routing, const Member *member, const Request *request,
+                      double credit)
 {
     const Load load = routing_load(routing, member);
     const double block_size = routing_block_size(routing);
     const int32_t prompt_tokens = request->job.view.prompt_tokens;
     const double prefill_blocks = (double)(load.prefill_tokens + prompt_tokens) / block_size;
     const double decode_blocks = (double)(load.prompt_tokens + prompt_tokens) / block_size;
-    return routing_value(routing, PREFILL_LOAD_SCALE) *
-               (prefill_blocks - credit_blocks(routing, member, request)) +
-           decode_blocks;
+    return routing_value(routing, PREFILL_LOAD_SCALE) * (prefill_blocks - credit) + decode_blocks;
 }
 
 /* Gumbel noise on each score makes the highest a draw with weights exp(score / scale). */
@@ -65,18 +64,45 @@ static void add_noise(Routing *routing, double *scores, double scale)
     }
 }
 
-static Member *choose(Routing *routing, const Request *request)
+static void score_all(Routing *routing, const Request *request, double *scores)
 {
-    double *scores = routing_scores(routing);
     double lowest = INFINITY;
     double highest = -INFINITY;
     for (size_t i = 0; i < routing->serving->count; i++) {
-        scores[i] = -cost_on(routing, routing->serving->items[i], request);
+        const Member *member = routing->serving->items[i];
+        scores[i] = -cost_on(routing, member, request, credit_blocks(routing, member, request));
         lowest = MIN(lowest, scores[i]);
         highest = MAX(highest, scores[i]);
     }
+    add_noise(routing, scores, (highest - lowest) * routing_value(routing, TEMPERATURE));
+}
+
+/* With no noise, only the best score matters. A replica that would lose to another
+ * even if it had the whole prompt keeps that hopeful score, and its caches are not searched. */
+static void score_contenders(Routing *routing, const Request *request, double *scores)
+{
+    const MemberList *serving = routing->serving;
+    const double most_credit = routing_shareable_blocks(routing, request);
+    double to_beat = -INFINITY;
+    for (size_t i = 0; i < serving->count; i++) {
+        scores[i] = -cost_on(routing, serving->items[i], request, most_credit);
+        to_beat = fmax(to_beat, -cost_on(routing, serving->items[i], request, 0));
+    }
+    for (size_t i = 0; i < serving->count; i++) {
+        const Member *member = serving->items[i];
+        if (scores[i] >= to_beat) {
+            scores[i] = -cost_on(routing, member, request, credit_blocks(routing, member, request));
+            to_beat = MAX(to_beat, scores[i]);
+        }
+    }
+}
+
+static Member *choose(Routing *routing, const Request *request)
+{
     if (routing_value(routing, TEMPERATURE) > 0) {
-        add_noise(routing, scores, (highest - lowest) * routing_value(routing, TEMPERATURE));
+        score_all(routing, request, routing_scores(routing));
+    } else {
+        score_contenders(routing, request, routing_scores(routing));
     }
     return routing_best(routing);
 }
