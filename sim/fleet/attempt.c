@@ -119,6 +119,7 @@ void attempt_displace(Request *request)
     request->fleet->result.rerouted += !request->job.warmup;
     request->earlier_preemptions += request->job.view.preemptions;
     request->state = REQUEST_DISPLACED;
+    request->fleet->displaced++;
     attempt_schedule(request, fleet_now(request->fleet));
 }
 
@@ -174,6 +175,7 @@ static void arrival_fires(Event *event)
     if (request->state != REQUEST_DISPLACED) {
         request->job.view.arrival_ns = fleet_now(fleet);
     }
+    fleet->displaced -= request->state == REQUEST_DISPLACED;
     fleet->backing_off -= request->state == REQUEST_BACKING_OFF;
     sampler_wake(fleet);
     job_reset(&request->job, fleet->world.note_bytes);

@@ -67,7 +67,7 @@ bool door_fleet_refuses(Fleet *fleet, const Request *request, Refusal *refusal)
 {
     Door *door = &fleet->door;
     const double denied_share = door->config->priority_reserve * expendability(door, request);
-    if (is_full(fleet->in_flight, door->config->max_concurrency, denied_share)) {
+    if (is_full(fleet->in_flight + fleet->displaced, door->config->max_concurrency, denied_share)) {
         return refused(refusal, KVSIM_REFUSED_CONCURRENCY, 0);
     }
     if (door->config->bucket_per_s == 0) {

@@ -40,6 +40,7 @@ struct Fleet {
 
     int64_t open_requests; /* read, and not yet ended */
     int64_t in_flight;     /* on a replica */
+    int64_t displaced;     /* off a failed replica, and about to be routed again */
     int64_t backing_off;
     bool started;   /* a request has arrived */
     bool measuring; /* the warm-up is over */

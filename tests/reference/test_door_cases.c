@@ -42,6 +42,23 @@ static void concurrency_cap_counts_the_whole_fleet_and_refuses_at_once(void **st
     assert_int_equal(replay.result->fleet.refusals[KVSIM_REFUSED_CONCURRENCY], 2);
 }
 
+/* The follower comes at 5 s, just as the last request's replica fails, and stands before it. */
+static void request_that_is_routed_again_keeps_its_place_under_the_cap(void **state)
+{
+    Trial trial = trial_of(100);
+    trial.config.fleet = (KvsimFleet){
+        .replicas = 2,
+        .door.max_concurrency = 1,
+        .events = &(KvsimReplicaEvent){5 * NS_PER_S, KVSIM_REPLICA_FAILS, 1},
+        .event_count = 1,
+    };
+    ADD_AT(&trial, 1, 0, 0);
+    trial.requests[1].follows = true;
+    trial.requests[1].think_ns = 4 * NS_PER_S;
+    ADD_AT(&trial, 10, 2);
+    assert_string_equal(ends(*state, &trial), "crc");
+}
+
 static void queue_limit_counts_only_those_who_wait(void **state)
 {
     Trial trial = trial_of(100);
@@ -221,6 +238,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(concurrency_cap_counts_the_whole_fleet_and_refuses_at_once),
+        ARENA_TEST(request_that_is_routed_again_keeps_its_place_under_the_cap),
         ARENA_TEST(queue_limit_counts_only_those_who_wait),
         ARENA_TEST(bucket_allows_a_burst_and_then_its_rate),
         ARENA_TEST(prompt_larger_than_the_bucket_passes_when_it_is_full_and_leaves_a_debt),
