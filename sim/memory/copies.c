@@ -27,21 +27,26 @@ static void dequeue(Copies *copies, Copy *copy)
     leaves_remove(&copies->queues[copy->queue], &copy->leaf);
 }
 
-void copies_rank(Copies *copies, Copy *copy)
+static void rank_leaf(Copies *copies, Copy *copy)
 {
-    if (!copy_is_leaf(copy)) {
-        dequeue(copies, copy);
-        return;
-    }
     const KvsimRank rank = copies->eviction->rank(copies->state, &copy->run);
     const int32_t queue = MAX(0, MIN(rank.queue, copies->queue_count - 1));
     if (queue != copy->queue) {
         dequeue(copies, copy);
         copy->queue = queue;
     }
-    copy->keep_blocks = rank.keep_blocks < copy->node->end ? rank.keep_blocks : 0;
+    copy->keep_blocks = rank.keep_blocks < copy->run.prefix.blocks ? rank.keep_blocks : 0;
     const HeapKey key = {rank.rank, -copy->run.first_block};
     leaves_set(copies->arena, &copies->queues[queue], &copy->leaf, key);
+}
+
+void copies_rank(Copies *copies, Copy *copy)
+{
+    if (copy_is_leaf(copy)) {
+        rank_leaf(copies, copy);
+    } else {
+        dequeue(copies, copy);
+    }
 }
 
 int64_t copies_leaf_count(const Copies *copies)
@@ -64,10 +69,12 @@ void copies_rank_all(Copies *copies)
         }
         for (size_t i = 0; i < queued->heap.count; i++) {
             leaves[count++] = copy_of(leaf_in_heap(&queued->heap.items[i]));
+            __builtin_prefetch(&leaves[count - 1]->run);
+            __builtin_prefetch(leaves[count - 1] + 1); /* its notes */
         }
     }
     for (size_t i = 0; i < count; i++) {
-        copies_rank(copies, leaves[i]);
+        rank_leaf(copies, leaves[i]);
     }
     arena_free(leaves);
 }

@@ -109,7 +109,7 @@ static bool continues(const Cut *cut, const Stretch *above, const Stretch *earli
 }
 
 /* A stretch takes its past from the longest of those that it is made of. */
-static void inherit(const Ledger *ledger, Cut *cut, const Stretch *earlier, int32_t end_block)
+static void inherit(Cut *cut, const Stretch *earlier, int32_t end_block)
 {
     const bool resumed = earlier->user == cut->user;
     cut->fresh_block = resumed ? MIN(earlier->fresh_block, end_block) : end_block;
@@ -121,8 +121,7 @@ static void inherit(const Ledger *ledger, Cut *cut, const Stretch *earlier, int3
     stretch->uses = earlier->uses;
     stretch->gap_bin = earlier->gap_bin;
     if (!resumed) {
-        const float bin =
-            (float)age_bin_of(earlier->taken_ns - ledger_released_ns(ledger, earlier));
+        const float bin = (float)age_bin_of(earlier->taken_ns - earlier->released_ns);
         stretch->gap_bin =
             earlier->uses > 0 ? earlier->gap_bin + (bin - earlier->gap_bin) * GAP_STEP : bin;
         stretch->uses = MIN(earlier->uses + 1, MOST_USES);
@@ -145,7 +144,7 @@ static void cut_into_stretches(History *history, KvsimPrefix held, Cut *cut)
         }
         if (earlier != NULL) {
             ledger_take(ledger, earlier, node->end, false);
-            inherit(ledger, cut, earlier, node->end);
+            inherit(cut, earlier, node->end);
         }
         cut->stretches[cut->count - 1].end_node = node;
         node->mark = ledger->next + cut->count - 1;
@@ -244,7 +243,7 @@ Worth history_worth(const History *history, int64_t ticket, int32_t end_block)
     }
     Traits traits = stretch->traits;
     traits.levels[TRAIT_LEFT_BEHIND] = stretch->left_behind;
-    const int64_t age_ns = ledger->now_ns - ledger_released_ns(ledger, stretch);
+    const int64_t age_ns = ledger->now_ns - stretch->released_ns;
     const float hits_per_s =
         hazard_worth(&ledger->hazards[stretch->kind], &traits, age_ns + history->horizon_ns / 2);
     if (end_block > stretch->prompt_blocks) {

@@ -56,6 +56,7 @@ static void learn_news(Ledger *ledger, Stretch *stretch, Timer *timer, int32_t b
     stretch->traits.levels[TRAIT_LEFT_BEHIND] = stretch->left_behind;
     stretch->returned = 0;
     timer->news_bin = NO_NEWS;
+    timer->open = stretch->open_block < stretch->end_block;
     timer->stake = stake_of(ledger, stretch, stretch->end_block - stretch->open_block);
 }
 
@@ -74,23 +75,25 @@ static void empty_bin(Ledger *ledger, int32_t bin, int64_t end)
 {
     const int64_t released_by_ns = ledger->now_ns - age_bin_start_ns(bin + 1);
     const int64_t last_slot = ledger->room - 1;
+    Timer *timers = ledger->timers;
+    float sampled = ledger->sampled[bin];
     int64_t serial = MAX(ledger->cursors[bin], ledger->oldest);
-    for (; serial < end && ledger->timers[serial & last_slot].released_ns <= released_by_ns;
-         serial++) {
-        Timer *timer = &ledger->timers[serial & last_slot];
+    for (; serial < end && timers[serial & last_slot].released_ns <= released_by_ns; serial++) {
+        Timer *timer = &timers[serial & last_slot];
         if (timer->news_bin <= bin) {
             learn_news(ledger, &ledger->stretches[serial & last_slot], timer, bin);
-        } else if (timer->stake > 0) {
-            const float expected = timer->stake * ledger->hazards[timer->kind].ages[bin].scale;
-            const float share = MIN(LEAST_SAMPLED_SHARE + expected * (1 / RETURNS_PER_SAMPLE), 1);
-            float *sampled = &ledger->sampled[timer->kind][bin];
-            *sampled += share;
-            if (*sampled >= 1) {
-                *sampled -= 1;
-                learn_quiet(ledger, &ledger->stretches[serial & last_slot], timer, bin, share);
-            }
+            continue;
+        }
+        const float expected = timer->stake * ledger->hazards[timer->kind].ages[bin].scale;
+        const float share =
+            (float)timer->open * LEAST_SAMPLED_SHARE + expected * (1 / RETURNS_PER_SAMPLE);
+        sampled += MIN(share, 1);
+        if (sampled >= 1) {
+            sampled -= 1;
+            learn_quiet(ledger, &ledger->stretches[serial & last_slot], timer, bin, MIN(share, 1));
         }
     }
+    ledger->sampled[bin] = sampled;
     ledger->cursors[bin] = serial;
 }
 
@@ -126,8 +129,9 @@ void ledger_add(Ledger *ledger, const Stretch *stretch)
         ((float)blocks - ledger->mean_blocks) / (float)MIN(ledger->next, SIZES_AVERAGED);
     const int64_t slot = ledger->next++ & (ledger->room - 1);
     ledger->stretches[slot] = *stretch;
+    ledger->stretches[slot].released_ns = ledger->now_ns;
     ledger->timers[slot] =
-        (Timer){ledger->now_ns, stake_of(ledger, stretch, blocks), stretch->kind, NO_NEWS};
+        (Timer){ledger->now_ns, stake_of(ledger, stretch, blocks), stretch->kind, NO_NEWS, true};
 }
 
 void ledger_take(Ledger *ledger, Stretch *stretch, int32_t end_block, bool returned)

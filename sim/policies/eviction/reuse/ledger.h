@@ -15,6 +15,7 @@ typedef enum {
 
 /* Consecutive blocks of a finished request that share a past. */
 typedef struct {
+    int64_t released_ns;
     int64_t taken_ns; /* when blocks were last taken */
     Node *end_node;
     uint64_t user; /* path_owner() of its request */
@@ -34,9 +35,10 @@ typedef struct {
 /* What is read at every bin, kept apart so that ageing stays in the processor's cache. */
 typedef struct {
     int64_t released_ns;
-    float stake; /* its weight times hazard_scale(), lately; 0 once it has no more to teach */
+    float stake; /* its weight times hazard_scale(), lately */
     uint8_t kind;
     uint8_t news_bin; /* its age when blocks were taken, until that is learned */
+    bool open;        /* it has more to teach */
 } Timer;
 
 typedef struct {
@@ -46,7 +48,7 @@ typedef struct {
     Timer *timers;
     int64_t room, oldest, next;
     int64_t cursors[AGE_BINS]; /* the first stretch that has not left each bin */
-    float sampled[STRETCH_KINDS][AGE_BINS];
+    float sampled[AGE_BINS];   /* passages since the last one that was learned from, in samples */
     float mean_blocks;
     Hazard hazards[STRETCH_KINDS];
 } Ledger;
@@ -58,11 +60,6 @@ void ledger_init(Ledger *ledger, Arena *arena, double memory);
 static inline Stretch *ledger_at(const Ledger *ledger, int64_t serial)
 {
     return serial >= ledger->oldest ? &ledger->stretches[serial & (ledger->room - 1)] : NULL;
-}
-
-static inline int64_t ledger_released_ns(const Ledger *ledger, const Stretch *stretch)
-{
-    return ledger->timers[stretch - ledger->stretches].released_ns;
 }
 
 /* Teaches the hazards what has happened up to now. */
