@@ -17,10 +17,11 @@ enum {
 enum {
     /* Worth moves with age, so all leaves are ranked again in rounds, this many in the time that it
      * takes to release as many new ones. */
-    ROUNDS_PER_TURNOVER = 8,
+    ROUNDS_PER_TURNOVER = 6,
     ROUNDS_AVERAGED = 8,
     /* To judge an age, the history must reach well past what is cached. */
     STRETCHES_PER_LEAF = 8,
+    LEAST_PART_OF_HISTORY = 8, /* one part in this is kept however old it is */
     WATCHED_PROMPTS = 1024
 };
 
@@ -31,7 +32,7 @@ typedef struct {
      * the history is NULL, and the order is LRU's. */
     uint32_t *watched;
     History *history;
-    int64_t least_stretches;
+    int64_t most_stretches;
     int64_t lead_ns, last_release_ns; /* of the history's clock */
     int64_t released_order, ticket;   /* of the latest release */
     int64_t round;                    /* of ranking; counts from 1 */
@@ -54,7 +55,7 @@ static void *create(KvsimHost *host)
         .learns = host->parameter(host, "learn_reuse") != 0,
         .spares = host->parameter(host, "spare_queued") != 0,
         .watched = host->allocate(host, WATCHED_PROMPTS, sizeof(uint32_t)),
-        .least_stretches = (int64_t)host->parameter(host, "reuse_history"),
+        .most_stretches = (int64_t)host->parameter(host, "reuse_history"),
         .round = 1,
     };
     return predictive;
@@ -87,7 +88,9 @@ static void see_prompt(Predictive *predictive, KvsimPrefix prompt, uint64_t user
         return;
     }
     if (predictive->history != NULL) {
-        history_ask(predictive->history, prompt, user, read_clock(predictive, 0));
+        if (history_ask(predictive->history, prompt, user, read_clock(predictive, 0))) {
+            predictive->releases_left = 0;
+        }
         return;
     }
     const uint64_t name = path_block_name(prompt.path, 0);
@@ -129,8 +132,9 @@ static void start_round(Predictive *predictive, int64_t now_ns)
     predictive->round_ns += (took_ns - predictive->round_ns) / ROUNDS_AVERAGED;
     predictive->round_start_ns = now_ns;
     predictive->releases_left = leaves / ROUNDS_PER_TURNOVER;
-    history_review(predictive->history,
-                   MAX(predictive->least_stretches, STRETCHES_PER_LEAF * leaves),
+    const int64_t least_stretches =
+        MAX(STRETCHES_PER_LEAF * leaves, predictive->most_stretches / LEAST_PART_OF_HISTORY);
+    history_review(predictive->history, least_stretches, predictive->most_stretches,
                    predictive->round_ns);
     /* While half the pool is empty, ranks decide nothing. */
     if (pool->empty_blocks <= pool->total_blocks / 2) {
@@ -199,7 +203,8 @@ static KvsimRank rank(void *state, const KvsimRun *run)
 static const KvsimParameter PARAMETERS[] = {
     {"learn_reuse", 1, .choices = "off|on", .help = "evict by expected reuse, rather than as LRU"},
     {"spare_queued", 1, .choices = "off|on", .help = "evict last what waiting requests need"},
-    {"reuse_history", 4096, 16, 1e8, true, .help = "prefixes remembered, at least"},
+    {"reuse_history", 4096, 16, 1e8, true,
+     .help = "the most prefixes remembered, unless the cache itself needs more"},
     {"reuse_memory", 256, 1, 1e9, true, .help = "returns that each estimate is averaged over"},
     {0},
 };

@@ -221,6 +221,22 @@ static float mean_waiting_share(float returns)
     return 1 / (returns < 3 ? 1 + returns * (0.5F + returns * (1.0F / 12)) : returns + 0.25F);
 }
 
+int64_t hazard_age_by_ns(const Hazard *hazard, float share)
+{
+    float returned[AGE_BINS];
+    float so_far = 0;
+    for (int32_t bin = 0; bin < hazard->known_bins; bin++) {
+        const float returns = hazard->plain[bin].scale;
+        so_far += (1 - so_far) * (returns * mean_waiting_share(returns));
+        returned[bin] = so_far;
+    }
+    int32_t bin = 0;
+    while (bin < hazard->known_bins - 1 && returned[bin] < share * so_far) {
+        bin++;
+    }
+    return age_bin_start_ns(bin + 1);
+}
+
 float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns)
 {
     const float scale = hazard_scale(hazard, traits);

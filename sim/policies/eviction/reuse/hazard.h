@@ -99,6 +99,9 @@ void hazard_learn(Hazard *hazard, const Traits *traits, const Passage *passage);
  * `horizon_ns`, so a brief flurry of hits is spread over that long. */
 void hazard_review(Hazard *hazard, int64_t horizon_ns);
 
+/* The age by which this share of all returns has come. */
+int64_t hazard_age_by_ns(const Hazard *hazard, float share);
+
 /* Expected hits per block-second of keeping a prefix, over the horizon that makes this largest.
  * So one that is not due yet is worth what it will earn by the time it is. */
 float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns);

@@ -7,13 +7,14 @@
 
 /* The latest gap's share in the running mean. */
 #define GAP_STEP (1.0F / 3)
+#define MOST_RETURNS 0.8F
 
 enum {
     MOST_STRETCHES = 8, /* of one request */
     MOST_USES = 1 << 20,
     MOST_USE_LEVEL = 12,
     TENANTS = 16,
-    DOUBTFUL_REVIEWS = 16, /* about two turnovers of the cache */
+    DOUBTFUL_REVIEWS = 12, /* about two turnovers of the cache */
     OUTPUTS_AVERAGED = 64
 };
 
@@ -62,7 +63,7 @@ static void ask_for(History *history, int64_t serial, int32_t end_block, uint64_
     }
 }
 
-void history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t now_ns)
+bool history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t now_ns)
 {
     history->ledger.now_ns = now_ns;
     Walk walk = tree_walk_from(&history->tree.root, (Path *)prompt.path);
@@ -81,9 +82,11 @@ void history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t no
         known = end;
     }
     ask_for(history, serial, known, user);
+    const bool believed = history->doubtful_reviews == 0;
     if (drought_after(&history->drought, known >= prompt.blocks - known, now_ns)) {
         history->doubtful_reviews = DOUBTFUL_REVIEWS;
     }
+    return believed && history->doubtful_reviews > 0;
 }
 
 /* A request's blocks, as they are cut into stretches. */
@@ -217,13 +220,30 @@ int64_t history_release(History *history, KvsimPrefix held, uint64_t user, const
     return history->ledger.next - 1;
 }
 
-void history_review(History *history, int64_t stretches, int64_t horizon_ns)
+/* Twice the age by which most returns have come leaves room to see them come later. */
+static void forget_oldest(History *history, int64_t least_stretches, int64_t most_stretches)
+{
+    Ledger *ledger = &history->ledger;
+    if (ledger->next - ledger->oldest <= least_stretches) {
+        return;
+    }
+    const int64_t useful_ns = 2 * hazard_age_by_ns(&ledger->hazards[STRETCH_OWN], MOST_RETURNS);
+    for (; ledger->next - ledger->oldest > least_stretches; ledger->oldest++) {
+        const Stretch *oldest = ledger_at(ledger, ledger->oldest);
+        if (ledger->next - ledger->oldest <= most_stretches &&
+            ledger->now_ns - oldest->released_ns <= useful_ns) {
+            break;
+        }
+        marks_forget(&history->tree, oldest->end_node);
+    }
+}
+
+void history_review(History *history, int64_t least_stretches, int64_t most_stretches,
+                    int64_t horizon_ns)
 {
     Ledger *ledger = &history->ledger;
     ledger_learn(ledger);
-    for (; ledger->next - ledger->oldest > stretches; ledger->oldest++) {
-        marks_forget(&history->tree, ledger_at(ledger, ledger->oldest)->end_node);
-    }
+    forget_oldest(history, least_stretches, most_stretches);
     history->horizon_ns = horizon_ns;
     history->doubtful_reviews -= history->doubtful_reviews > 0;
     for (int kind = 0; kind < STRETCH_KINDS; kind++) {

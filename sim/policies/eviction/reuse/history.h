@@ -19,16 +19,19 @@ typedef struct History History;
 NEVER_NULL History *history_create(Arena *arena, double memory);
 
 /* A prompt has arrived: whatever it shares with the history has returned. `user` is the
- * path_owner() of its request, which cannot return to itself. */
-void history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t now_ns);
+ * path_owner() of its request, which cannot return to itself. Returns true if a drought has just
+ * begun, so that every worth is out of date. */
+bool history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t now_ns);
 
 /* A request lets go of its blocks. `job` may be NULL. Returns a ticket, never 0. */
 int64_t history_release(History *history, KvsimPrefix held, uint64_t user, const KvsimJob *job,
                         int64_t now_ns);
 
-/* Forgets all but the latest stretches. A worth will be acted on for `horizon_ns`, so it is
+/* Learns from what has happened, and forgets the oldest stretches: all beyond the most, and down to
+ * the least those that are too old to return. A worth will be acted on for `horizon_ns`, so it is
  * reckoned over at least that long, and from half way through it. */
-void history_review(History *history, int64_t stretches, int64_t horizon_ns);
+void history_review(History *history, int64_t least_stretches, int64_t most_stretches,
+                    int64_t horizon_ns);
 
 /* Expected hits per block-second for the blocks from `first_block` up to some end. */
 typedef struct {
