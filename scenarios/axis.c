@@ -18,16 +18,6 @@ typedef struct {
 
 typedef VECTOR(const char *) Pieces;
 
-static bool is_numeric(const Option *option)
-{
-    return option->type >= OPTION_INTEGER && option->type <= OPTION_TIME;
-}
-
-static bool takes_many(const Option *option)
-{
-    return (option->flags & (OPTION_LIST | OPTION_REPEATABLE)) != 0;
-}
-
 static const char *trimmed_copy(Arena *arena, const char *start, const char *end)
 {
     while (start < end && *start == ' ') {
@@ -57,7 +47,7 @@ static Pieces split_outside_brackets(Arena *arena, const char *text, char separa
 
 static Pieces items_of(Arena *arena, const Option *option, const char *value)
 {
-    return split_outside_brackets(arena, value, takes_many(option) ? '+' : '\0');
+    return split_outside_brackets(arena, value, option_takes_many(option) ? '+' : '\0');
 }
 
 static bool number_of(Arena *arena, const Option *option, const char *text, double *number,
@@ -138,11 +128,11 @@ static bool add_values(Arena *arena, Axis *axis, const char *list, KvsimError *e
     const Pieces pieces = split_outside_brackets(arena, list, ',');
     for (size_t i = 0; i < pieces.count; i++) {
         const char *piece = pieces.items[i];
-        if (is_numeric(axis->option) && strstr(piece, "..") != NULL) {
+        if (option_is_numeric(axis->option) && strstr(piece, "..") != NULL) {
             if (!add_range(arena, axis, piece, error)) {
                 return false;
             }
-        } else if (is_numeric(axis->option) && strchr(piece, ':') != NULL) {
+        } else if (option_is_numeric(axis->option) && strchr(piece, ':') != NULL) {
             return FAIL(error, "write a range as FIRST..LAST:STEP");
         } else {
             VECTOR_PUSH(arena, &axis->values, piece);

@@ -188,14 +188,6 @@ bool grid_point(Arena *arena, const Grid *grid, size_t point, Scenario **scenari
     return *scenario != NULL;
 }
 
-bool grid_plan(Arena *arena, const Grid *grid, size_t point, Plan *plan, KvsimError *error)
-{
-    Scenario *scenario = NULL;
-    const Traffic *earlier = NULL;
-    return grid_point(arena, grid, point, &scenario, &earlier, error) &&
-           plan_build(arena, scenario, earlier, plan, error);
-}
-
 void grid_values_to_json(Arena *arena, const Grid *grid, size_t point, cJSON *object)
 {
     Arena *scratch = arena_child(arena);
@@ -203,7 +195,7 @@ void grid_values_to_json(Arena *arena, const Grid *grid, size_t point, cJSON *ob
     for (size_t i = 0; scenario != NULL && i < grid->axes.count; i++) {
         const Axis *axis = &grid->axes.items[i];
         const char *key = option_key(scratch, axis->option);
-        if ((axis->option->flags & (OPTION_LIST | OPTION_REPEATABLE)) != 0) {
+        if (option_takes_many(axis->option)) {
             json_add_string(arena, object, key, axis->values.items[place_on(grid, i, point)]);
         } else {
             scenario_echo_one(arena, scenario, axis->option->name, object, key);

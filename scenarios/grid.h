@@ -23,9 +23,8 @@ typedef struct {
 /* Checks every value and reads each trace, once. It fails if no point has any traffic. */
 bool grid_open(Arena *arena, const Scenario *scenario, Grid *grid, KvsimError *error);
 
-/* The point's plan. A failure is that point's alone: the model does not fit, say. */
-bool grid_plan(Arena *arena, const Grid *grid, size_t point, Plan *plan, KvsimError *error);
-/* Its parts, for a study that changes more options first: pass `earlier` to plan_build(). */
+/* A point's own scenario, and the traffic to pass to plan_build() with it. A failure here or there
+ * is that point's alone: the model does not fit, say. */
 bool grid_point(Arena *arena, const Grid *grid, size_t point, Scenario **scenario,
                 const Traffic **earlier, KvsimError *error);
 

@@ -53,6 +53,16 @@ typedef struct {
     const char *help; /* a lower-case phrase; --help adds the choices and the default */
 } Option;
 
+static inline bool option_is_numeric(const Option *option)
+{
+    return option->type >= OPTION_INTEGER && option->type <= OPTION_TIME;
+}
+
+static inline bool option_takes_many(const Option *option)
+{
+    return (option->flags & (OPTION_LIST | OPTION_REPEATABLE)) != 0;
+}
+
 typedef struct {
     const char *name;
     const char *title; /* its heading in --help */

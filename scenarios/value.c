@@ -7,16 +7,6 @@
 #include "scenarios/files.h"
 #include "scenarios/quantity.h"
 
-static bool is_numeric(const Option *option)
-{
-    return option->type >= OPTION_INTEGER && option->type <= OPTION_TIME;
-}
-
-static bool takes_many(const Option *option)
-{
-    return (option->flags & (OPTION_LIST | OPTION_REPEATABLE)) != 0;
-}
-
 static bool has_unit(const Option *option, const char *unit)
 {
     return option->unit != NULL && strcmp(option->unit, unit) == 0;
@@ -149,7 +139,7 @@ static bool parse_item(Arena *arena, const Option *option, OptionValue *value, c
                        KvsimError *error)
 {
     if (value->text[0] == '\0') {
-        return FAIL(error, takes_many(option) ? "an item is empty" : "the value is empty");
+        return FAIL(error, option_takes_many(option) ? "an item is empty" : "the value is empty");
     }
     switch (option->type) {
     case OPTION_BOOL:
@@ -220,7 +210,7 @@ static const char *json_kind(const cJSON *json)
 
 static const char *wanted_kind(const Option *option)
 {
-    return is_numeric(option)            ? "a number"
+    return option_is_numeric(option)     ? "a number"
            : option->type == OPTION_BOOL ? "true or false"
            : option->type == OPTION_JSON ? "an object, a list or a file's name"
                                          : "a string";
@@ -236,7 +226,7 @@ static bool add_json_item(Arena *arena, const Option *option, const cJSON *json,
     const char *text = cJSON_GetStringValue(json);
     if (cJSON_IsBool(json) && option->type == OPTION_BOOL) {
         text = cJSON_IsTrue(json) ? "true" : "false";
-    } else if (cJSON_IsNumber(json) && (is_numeric(option) || option->type == OPTION_TEXT ||
+    } else if (cJSON_IsNumber(json) && (option_is_numeric(option) || option->type == OPTION_TEXT ||
                                         option->type == OPTION_CHOICE)) {
         text = text_format(arena, "%.15g", json->valuedouble);
     }
@@ -252,7 +242,7 @@ bool values_from_json(Arena *arena, const Option *option, const cJSON *json, con
     if (cJSON_IsString(json)) {
         return values_from_text(arena, option, json->valuestring, folder, values, error);
     }
-    if (!cJSON_IsArray(json) || !takes_many(option)) {
+    if (!cJSON_IsArray(json) || !option_takes_many(option)) {
         return add_json_item(arena, option, json, folder, values, error);
     }
     for (const cJSON *item = json->child; item != NULL; item = item->next) {
@@ -270,7 +260,8 @@ static void add_as_json(Arena *arena, const Option *option, const OptionValue *v
         json_add_copy(arena, parent, key, value->json);
     } else if (option->type == OPTION_BOOL) {
         json_add_bool(arena, parent, key, value->number != 0);
-    } else if (is_numeric(option) && !is_choice(option, value->text) && !has_unit(option, "GiB")) {
+    } else if (option_is_numeric(option) && !is_choice(option, value->text) &&
+               !has_unit(option, "GiB")) {
         json_add_number(arena, parent, key, value->number);
     } else {
         json_add_string(arena, parent, key, value->text);
@@ -280,7 +271,7 @@ static void add_as_json(Arena *arena, const Option *option, const OptionValue *v
 void values_to_json(Arena *arena, const Option *option, const OptionValues *values, cJSON *parent,
                     const char *key)
 {
-    if (takes_many(option)) {
+    if (option_takes_many(option)) {
         cJSON *array = json_add_array(arena, parent, key);
         for (size_t i = 0; i < values->count; i++) {
             add_as_json(arena, option, &values->items[i], array, NULL);
@@ -297,7 +288,7 @@ static bool items_equal(const Option *option, const OptionValue *a, const Option
     if (option->type == OPTION_JSON) {
         return cJSON_Compare(a->json, b->json, true);
     }
-    const bool by_number = (is_numeric(option) || option->type == OPTION_BOOL) &&
+    const bool by_number = (option_is_numeric(option) || option->type == OPTION_BOOL) &&
                            !is_choice(option, a->text) && !is_choice(option, b->text);
     return by_number ? a->number == b->number : strcmp(a->text, b->text) == 0;
 }

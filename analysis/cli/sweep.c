@@ -21,7 +21,7 @@ const Command command_sweep = {
         "kvsim sweep scenario.json --vary kv-blocks=1000..64000:x2\n"
         "kvsim sweep scenario.json --vary gpu=h100-sxm,h200 --vary replicas=1..8 --csv out.csv\n"
         "kvsim sweep scenario.json --vary rate-scale=0.5..4:0.25 --shard 2/8 --out part-2.json\n",
-    .options = "vary sweep trace hardware policy input replay output sweep-csv jobs",
+    .options = "vary sweep --gpu-prices trace hardware policy input replay output sweep-csv jobs",
     .takes_scenario = true,
     .study = sweep_aloud,
     .render = sweep_render,

@@ -51,13 +51,18 @@ static bool review_points(const cJSON *points, bool is_whole, Notes *notes, Kvsi
 
 static void warn_of_missing_prices(const cJSON *result, Notes *notes)
 {
+    const bool is_priced = sweep_is_priced(result);
+    const bool prices_each_gpu =
+        is_priced && cJSON_GetArraySize(json_at(result, "config.gpu_prices")) > 0;
     const cJSON *axes = json_at(result, "axes");
     const cJSON *axis = NULL;
     cJSON_ArrayForEach (axis, axes) {
         const char *key = json_string_at(axis, "key", "");
-        if (words_include("gpu tier", ' ', key) && !sweep_is_priced(result)) {
-            notes_warn(notes, "Without --gpu-price the cost is GPU time, which counts every GPU "
-                              "alike and every tier as free.");
+        if (strcmp(key, "gpu") == 0 && !prices_each_gpu) {
+            notes_warn(notes, "The cost counts every GPU alike; price each of them, as in "
+                              "--gpu-prices h100-sxm=2.5,h200=3.5.");
+        } else if (strcmp(key, "tier") == 0 && !is_priced) {
+            notes_warn(notes, "Without --gpu-price the cost is GPU time, in which tiers are free.");
         }
     }
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analysis/capacity/prices.h"
 #include "analysis/metrics.h"
 #include "analysis/outputs.h"
 #include "analysis/replay.h"
@@ -16,6 +17,7 @@
 typedef struct {
     const Study *study;
     Grid grid;
+    Prices prices;
     SweepShard shard;
     const char *identity;
     Checkpoint *checkpoint; /* may be NULL */
@@ -33,6 +35,16 @@ static void report_stage(void *context, double done)
 {
     const Stage *stage = context;
     progress_report(stage->whole, ((double)stage->policy + done) / (double)stage->policy_count);
+}
+
+static bool plan_point(Arena *arena, const Sweep *sweep, size_t point, Plan *plan,
+                       KvsimError *error)
+{
+    Scenario *scenario = NULL;
+    const Traffic *earlier = NULL;
+    return grid_point(arena, &sweep->grid, point, &scenario, &earlier, error) &&
+           prices_apply(&sweep->prices, scenario, error) &&
+           plan_build(arena, scenario, earlier, plan, error);
 }
 
 static bool replay_policies(const Job *job, Plan *plan, cJSON *runs, KvsimError *error)
@@ -62,7 +74,7 @@ static bool measure_point(const Sweep *sweep, const Job *job, size_t index, cJSO
     grid_values_to_json(arena, &sweep->grid, index, json_add_object(arena, point, "values"));
     Plan plan;
     cJSON *runs = json_add_array(arena, json_object(arena), "runs");
-    const bool is_planned = grid_plan(arena, &sweep->grid, index, &plan, error);
+    const bool is_planned = plan_point(arena, sweep, index, &plan, error);
     if (is_planned && replay_policies(job, &plan, runs, error)) {
         plan_describe(arena, &plan, point);
         json_add_copy(arena, point, "runs", runs);
@@ -93,13 +105,13 @@ static bool do_point(void *context, const Job *job, KvsimError *error)
 }
 
 /* So that a mistake in the options stops every shard at once. */
-static bool check_that_a_point_can_run(Arena *arena, const Grid *grid, KvsimError *error)
+static bool check_that_a_point_can_run(Arena *arena, const Sweep *sweep, KvsimError *error)
 {
     bool can_run = false;
-    for (size_t point = 0; !can_run && point < grid->point_count; point++) {
+    for (size_t point = 0; !can_run && point < sweep->grid.point_count; point++) {
         Arena *scratch = arena_child(arena);
         can_run =
-            grid_plan(scratch, grid, point, &(Plan){0}, point == 0 ? error : &(KvsimError){0});
+            plan_point(scratch, sweep, point, &(Plan){0}, point == 0 ? error : &(KvsimError){0});
         arena_destroy(scratch);
     }
     if (!can_run) {
@@ -121,12 +133,15 @@ static bool prepare(Sweep *sweep, KvsimError *error)
         !grid_open(arena, scenario, &sweep->grid, error)) {
         return false;
     }
-    if (grid_axis(&sweep->grid, "metric") != NULL) {
-        return FAIL(error, "--metric cannot be varied: --csv and --json carry every metric");
+    if (grid_axis(&sweep->grid, "metric") != NULL ||
+        grid_axis(&sweep->grid, "gpu-prices") != NULL) {
+        return FAIL(error,
+                    "--metric and --gpu-prices hold for the whole sweep, and cannot be varied");
     }
     sweep->identity = sweep_identity(arena, &sweep->grid);
     sweep->points = ARENA_ARRAY(arena, const cJSON *, sweep->grid.point_count);
-    return check_that_a_point_can_run(arena, &sweep->grid, error);
+    return prices_read(arena, &sweep->grid, &sweep->prices, error) &&
+           check_that_a_point_can_run(arena, sweep, error);
 }
 
 static bool is_a_plain_file(const char *path)

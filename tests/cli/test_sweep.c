@@ -94,6 +94,15 @@ static void the_frontier_has_the_cheapest_fleet_that_keeps_up(void **state)
                 0.1);
 }
 
+/* At a constant step time the GPUs do the same work, so only the price tells them apart. */
+static void each_gpu_has_its_own_price(void **state)
+{
+    const char *sweep = "sweep " SERIAL "--rate 5 --model llama-3.1-8b --vary gpu=h200,h100-sxm";
+    const cJSON *result = command_json(*state, "%s --gpu-prices h100-sxm=2,h200=3", sweep);
+    assert_string_equal(first_series(*state, result, "frontiers"), "[1]");
+    assert_contains(command_run(*state, "%s --gpu-price 2", sweep).err, "every GPU alike");
+}
+
 static void a_point_that_rejects_requests_is_not_marked(void **state)
 {
     const cJSON *result = in_folder(*state, SWEEP "--vary kv-blocks=4,20 --json").json;
@@ -198,6 +207,7 @@ int main(void)
         ARENA_TEST(the_trace_is_read_once),
         ARENA_TEST(the_knee_is_the_last_rate_that_keeps_up),
         ARENA_TEST(the_frontier_has_the_cheapest_fleet_that_keeps_up),
+        ARENA_TEST(each_gpu_has_its_own_price),
         ARENA_TEST(a_point_that_rejects_requests_is_not_marked),
         ARENA_TEST(a_point_that_cannot_run_is_reported),
         ARENA_TEST(a_file_that_is_missing_costs_only_its_points),
