@@ -58,6 +58,14 @@ static void with_memory_to_spare_a_burst_is_no_slower(void **state)
                                           "--kv-blocks 1000000 " BOTH));
 }
 
+/* They peak at about half of the pool, before any length has been learned. */
+static void with_memory_to_spare_a_cold_start_is_no_slower(void **state)
+{
+    assert_no_slower(command_json(*state,
+                                  "run --gpu h100-sxm --prompt-tokens 128 --output-tokens 128 "
+                                  "--clients 1000 --count 1000 " BOTH));
+}
+
 static void under_pressure_it_preempts_less_and_serves_as_much(void **state)
 {
     const cJSON *result =
@@ -73,6 +81,7 @@ int main(void)
         ARENA_TEST(a_saturated_rtx_4090_all_but_stops_preempting),
         ARENA_TEST(with_memory_to_spare_real_traffic_is_no_slower),
         ARENA_TEST(with_memory_to_spare_a_burst_is_no_slower),
+        ARENA_TEST(with_memory_to_spare_a_cold_start_is_no_slower),
         ARENA_TEST(under_pressure_it_preempts_less_and_serves_as_much),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -73,8 +73,10 @@ static void output_lengths_are_learned(void **state)
     Trial none = trial_of(6), brief = trial_of(6), lengthy = trial_of(6);
     teach(*state, &brief, 40, 2, 0);
     teach(*state, &lengthy, 40, 13, 0);
-    assert_false(pair_starts_together(*state, &none, "predictive", 0));
-    assert_true(pair_starts_together(*state, &none, "predictive:prior_output_tokens=1", 0));
+    assert_true(pair_starts_together(*state, &none, "predictive", 0));
+    assert_false(pair_starts_together(*state, &none, "predictive:cold_share=0", 0));
+    assert_true(
+        pair_starts_together(*state, &none, "predictive:cold_share=0:prior_output_tokens=1", 0));
     assert_true(pair_starts_together(*state, &brief, "predictive", 0));
     assert_false(pair_starts_together(*state, &lengthy, "predictive", 0));
 }

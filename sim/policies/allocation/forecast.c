@@ -15,13 +15,14 @@
 typedef struct {
     KvsimHost *host;
     Projection *projection;
+    const Lengths *lengths;
     const Demand *demand;
     Feedback *feedback;
     Cohorts *cohorts;
     Backfill *backfill;
     const Admission *admission;
     bool projects;
-    int64_t worth_a_timer_blocks;
+    int64_t worth_a_timer_blocks, cold_room_blocks;
     Urgency urgency;
     int64_t last_start_ns;
     const KvsimJob *passer; /* chosen to pass the head, in this pass over the queue */
@@ -34,6 +35,13 @@ static KvsimVerdict arrive(void *state, const KvsimJob *job)
     return admission_decide(forecaster->admission, &forecaster->urgency, job);
 }
 
+/* A mere guess at lengths is no reason to keep a request out of a pool that is mostly empty. */
+static bool is_cold_and_roomy(const Forecaster *forecaster, const KvsimJob *job, int64_t room)
+{
+    return room >= forecaster->cold_room_blocks && job->max_tokens == 0 &&
+           lengths_are_guessed(forecaster->lengths);
+}
+
 static bool peak_fits(Forecaster *forecaster, const KvsimJob *job, const KvsimOffer *offer)
 {
     Projection *projection = forecaster->projection;
@@ -43,6 +51,7 @@ static bool peak_fits(Forecaster *forecaster, const KvsimJob *job, const KvsimOf
         return false;
     }
     return !forecaster->projects || room >= projection_most_growth_blocks(projection) ||
+           is_cold_and_roomy(forecaster, job, room) ||
            room >= projection_growth_blocks(projection, job, offer->needed_blocks,
                                             feedback_caution(forecaster->feedback));
 }
@@ -119,17 +128,19 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
 static void *create(KvsimHost *host)
 {
     Forecaster *forecaster = host->allocate(host, 1, sizeof(Forecaster));
+    const double pool_blocks = (double)host->state(host).total_blocks;
     *forecaster = (Forecaster){
         .host = host,
         .projection = host->state_of(host, &common_projection),
+        .lengths = host->state_of(host, &common_lengths),
         .demand = host->state_of(host, &common_demand),
         .feedback = host->state_of(host, &common_feedback),
         .cohorts = host->state_of(host, &common_cohorts),
         .backfill = host->state_of(host, &common_backfill),
         .admission = host->state_of(host, &common_admission),
         .projects = host->parameter(host, "projection") != 0,
-        .worth_a_timer_blocks =
-            (int64_t)(WORTH_A_TIMER_SHARE * (double)host->state(host).total_blocks),
+        .worth_a_timer_blocks = (int64_t)(WORTH_A_TIMER_SHARE * pool_blocks),
+        .cold_room_blocks = (int64_t)((1 - host->parameter(host, "cold_share")) * pool_blocks),
     };
     return forecaster;
 }
@@ -140,9 +151,13 @@ const KvsimPart allocation_forecast = {
     .decision = KVSIM_ALLOCATION,
     .parameters =
         (const KvsimParameter[]){
-            {"projection", 1, 0, 0, true, "off|on", "off starts whatever fits now"}, {0}},
-    .uses = (const KvsimPart *const[]){&common_projection, &common_demand, &common_feedback,
-                                       &common_cohorts, &common_backfill, &common_admission, NULL},
+            {"projection", 1, 0, 0, true, "off|on", "off starts whatever fits now"},
+            {"cold_share", 0.5, 0, 1, false, NULL,
+             "until a request has finished, this share of the pool is filled without projecting"},
+            {0}},
+    .uses = (const KvsimPart *const[]){&common_lengths, &common_projection, &common_demand,
+                                       &common_feedback, &common_cohorts, &common_backfill,
+                                       &common_admission, NULL},
     .create = create,
     .notify = notify,
     .allocation = &(const KvsimAllocation){.arrive = arrive, .admit = admit},

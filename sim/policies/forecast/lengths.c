@@ -252,6 +252,11 @@ const float *lengths_stop_chances(Lengths *lengths, const KvsimJob *job)
     return class->stop_chances[bucket];
 }
 
+bool lengths_are_guessed(const Lengths *lengths)
+{
+    return lengths->finished_at_fit == 0;
+}
+
 double lengths_expected_tokens(const Lengths *lengths, const KvsimJob *job)
 {
     if (job == NULL) {

@@ -29,6 +29,9 @@ const Stages *lengths_fit(Lengths *lengths, int64_t running);
  * has generated so far. Its cap is left to the caller. Follows lengths_fit(). */
 const float *lengths_stop_chances(Lengths *lengths, const KvsimJob *job);
 
+/* Whether the last fit had no finished request to go by. */
+bool lengths_are_guessed(const Lengths *lengths);
+
 /* The mean output of recent requests like this one, within its cap; NULL is any request. */
 double lengths_expected_tokens(const Lengths *lengths, const KvsimJob *job);
 
