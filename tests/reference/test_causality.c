@@ -45,7 +45,12 @@ static const char *later_rows_change_nothing_earlier(Arena *arena, const Trial *
     const Trial changed = with_another_future(arena, trial, row);
     const Replay before = trial_try(arena, trial, MOMENTS);
     const Replay after = trial_try(arena, &changed, MOMENTS);
-    return difference_before(arena, &before, &after, trial->requests[row].arrival_ns);
+    int64_t run_end_ns = 0; /* a run that was cut short reports nothing after its last request */
+    for (int32_t i = 0; i < after.count; i++) {
+        run_end_ns = MAX(run_end_ns, after.outcomes[i].finish_ns);
+    }
+    return difference_before(arena, &before, &after,
+                             MIN(trial->requests[row].arrival_ns, run_end_ns));
 }
 
 /* A segment that ended with the output still does, as its end would give the length away. */

@@ -128,6 +128,7 @@ static const char *roomy_gpu_reads_nothing(Arena *arena, const Trial *trial, voi
     (void)context;
     Trial roomy = *trial;
     roomy.config.engine.kv_blocks = 1000000;
+    roomy.config.engine.max_model_len = 10000; /* some policies reserve all that it allows */
     for (int32_t level = 0; level < trial->config.tier_count; level++) {
         roomy.config.tiers[level].fleet_wide &= trial->config.fleet.replicas == 1;
     }
