@@ -6,6 +6,8 @@
 #include "analysis/repeats.h"
 #include "analysis/report/requests_csv.h"
 #include "analysis/report/run.h"
+#include "analysis/watch/exports.h"
+#include "analysis/watch/pictures.h"
 
 enum {
     REQUESTS_WORTH_THREADS = 50000
@@ -16,6 +18,7 @@ typedef struct {
     Outputs *outputs;
     FILE *requests; /* NULL without --requests */
     const KvsimResult **results;
+    Pictures **pictures; /* NULL where only the table is wanted */
     Repeats repeats;
 } Runs;
 
@@ -29,6 +32,11 @@ static bool run_policy(void *context, const Job *job, KvsimError *error)
     if (runs->requests != NULL) {
         observer =
             requests_csv_observer(job->scratch, runs->outputs, runs->requests, replay.policy);
+        replay.observer = &observer;
+    }
+    if (runs->pictures != NULL) {
+        runs->pictures[job->index] = pictures_create(job->arena, replay.observer);
+        observer = pictures_observer(runs->pictures[job->index]);
         replay.observer = &observer;
     }
     return replay_run(job->arena, &replay, &runs->results[job->index], error);
@@ -62,7 +70,11 @@ static cJSON *result_of(Arena *arena, Runs *runs)
     cJSON *array = json_add_array(arena, result, "runs");
     for (size_t i = 0; i < plan->policies.count; i++) {
         const Replay replay = {.plan = plan, .policy = plan->policies.items[i]};
-        replay_to_json(arena, &replay, runs->results[i], json_add_object(arena, array, NULL));
+        cJSON *run = json_add_object(arena, array, NULL);
+        replay_to_json(arena, &replay, runs->results[i], run);
+        if (runs->pictures != NULL) {
+            pictures_to_json(arena, runs->pictures[i], run);
+        }
         replay_note_caveats(&plan->notes, replay.policy, runs->results[i]);
     }
     fleet_warn(&plan->notes, array);
@@ -73,6 +85,12 @@ static cJSON *result_of(Arena *arena, Runs *runs)
     repeats_to_json(arena, &runs->repeats, result, &plan->notes);
     notes_to_json(arena, &plan->notes, result);
     return result;
+}
+
+/* Whether the result goes anywhere that a report could be made from. */
+static bool keeps_result(const Scenario *scenario)
+{
+    return scenario_bool(scenario, "json") || scenario_has(scenario, "out");
 }
 
 bool run_study(const Study *study, cJSON **result, KvsimError *error)
@@ -87,6 +105,13 @@ bool run_study(const Study *study, cJSON **result, KvsimError *error)
     if (path != NULL && !requests_csv_open(study->outputs, path, &runs.requests, error)) {
         return false;
     }
+    Exports exports;
+    if (!exports_open(&exports, study->scenario, study->outputs, error)) {
+        return false;
+    }
+    if (keeps_result(study->scenario)) {
+        runs.pictures = ARENA_ARRAY(arena, Pictures *, runs.plan.policies.count);
+    }
     runs.results = ARENA_ARRAY(arena, const KvsimResult *, runs.plan.policies.count);
     runs.repeats = repeats_create(arena, &runs.plan);
     const Jobs jobs = {.count = runs.plan.policies.count * runs.repeats.count,
@@ -98,5 +123,5 @@ bool run_study(const Study *study, cJSON **result, KvsimError *error)
         return false;
     }
     *result = result_of(arena, &runs);
-    return true;
+    return exports_make(arena, &exports, &runs.plan, cJSON_GetObjectItem(*result, "runs"), error);
 }

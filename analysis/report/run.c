@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/report/explanation.h"
 #include "analysis/report/fleet.h"
 #include "analysis/report/intervals.h"
 #include "analysis/report/units.h"
@@ -252,5 +253,6 @@ void run_render(Page *page, const cJSON *result)
     fleet_render(page, runs);
     render_intervals(page, result);
     render_findings(page, runs);
+    render_explanations(page, runs);
     page_notes(page, result);
 }

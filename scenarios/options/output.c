@@ -26,6 +26,29 @@ static const Option requests_rows[] = {
 const OptionGroup options_requests = {"requests", "Output", NULL, requests_rows,
                                       COUNT_OF(requests_rows)};
 
+static const Option looks_rows[] = {
+    {.name = "timeline",
+     .type = OPTION_PATH,
+     .flags = OPTION_NO_ECHO,
+     .help = "write blocks, queue depth and preemptions over time, as CSV"},
+    {.name = "perfetto",
+     .type = OPTION_PATH,
+     .flags = OPTION_NO_ECHO,
+     .help = "write request lifetimes and counters in the Chrome trace format"},
+    {.name = "timeline-interval",
+     .type = OPTION_TIME,
+     .flags = OPTION_NO_ECHO,
+     .min = 1e-6,
+     .max = 1e9,
+     .help = "between the samples of those two (default: a round time that gives at most 1,000)"},
+    {.name = "explain",
+     .type = OPTION_INTEGER,
+     .flags = OPTION_NO_ECHO,
+     .unit = "ID",
+     .help = "tell one request's story: what it waited for, what it hit, why it was preempted"},
+};
+const OptionGroup options_looks = {"looks", "Output", NULL, looks_rows, COUNT_OF(looks_rows)};
+
 static const Option jobs_rows[] = {
     {.name = "jobs",
      .type = OPTION_INTEGER,

@@ -1,0 +1,10 @@
+/* The story that --explain adds to each run. */
+#ifndef ANALYSIS_REPORT_EXPLANATION_H
+#define ANALYSIS_REPORT_EXPLANATION_H
+
+#include "analysis/report/page.h"
+
+/* Adds nothing for runs that have none. */
+void render_explanations(Page *page, const cJSON *runs);
+
+#endif
