@@ -46,7 +46,7 @@ static void fill_prefill_first_batch(Replica *replica, Batch *batch)
         }
     }
     admit_waiting(replica, batch, false);
-    replica->queue_changed |= head_is_swapped(replica);
+    replica->queue_changed |= replica->running.count > 0 && head_is_swapped(replica);
     if (batch->entries.count > 0) {
         cruise_land_all(replica);
     } else {
