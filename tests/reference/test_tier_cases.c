@@ -263,6 +263,18 @@ static void under_v0_a_swapped_request_that_outgrew_the_pool_blocks_no_one(void 
     assert_int_equal(replay.outcomes[1].end, KVSIM_COMPLETED);
 }
 
+static void under_v0_a_swapped_request_waits_for_a_load_that_holds_its_room(void **state)
+{
+    Trial trial = tiered_trial(4, 20, KVSIM_WRITE_THROUGH);
+    trial.config.engine.prefill_first = trial.config.engine.swap_on_preemption = true;
+    trial.config.tiers[0].latency_ns = 11 * NS_PER_S;
+    add_prompts(*state, &trial, "abc xyz abc");
+    trial_add(*state, &trial, 200, 4, 2); /* it lacks a block at 204 s, while abc is loading */
+    const KvsimResult *result = trial_replay(*state, &trial).result;
+    assert_int_equal(result->swaps, 1);
+    assert_int_equal(result->requests.completed, 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -283,6 +295,7 @@ int main(void)
         ARENA_TEST(swap_costs_two_copies_and_no_recompute),
         ARENA_TEST(swap_falls_back_to_recompute_when_the_host_is_full),
         ARENA_TEST(under_v0_a_swapped_request_that_outgrew_the_pool_blocks_no_one),
+        ARENA_TEST(under_v0_a_swapped_request_waits_for_a_load_that_holds_its_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
