@@ -44,13 +44,23 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     }
 }
 
+static bool has_a_tier(const KvsimConfig *config)
+{
+    for (int32_t i = 0; i < config->tier_count; i++) {
+        if (config->tiers[i].capacity_bytes > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void *create(KvsimHost *host)
 {
     Prefetcher *prefetcher = host->allocate(host, 1, sizeof(Prefetcher));
     const KvsimConfig *config = host->state(host).config;
     prefetcher->host = host;
     prefetcher->engine = &config->engine;
-    if (config->tier_count > 0 && config->engine.enable_prefix_caching) {
+    if (has_a_tier(config) && config->engine.enable_prefix_caching) {
         prefetcher->depth = (int32_t)host->parameter(host, "prefetch_depth");
     }
     return prefetcher;
