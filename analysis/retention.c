@@ -68,8 +68,9 @@ static void take_in(Retention *retention, const KvsimRequest *request)
 {
     RetentionTally *tally = &retention->tally;
     const int64_t newest = (int64_t)retention->owners.count;
-    const int32_t blocks =
-        (request->prompt_tokens + request->output_tokens) / retention->paths.block_size;
+    /* The last token of an output is never computed. */
+    const int32_t tokens = request->prompt_tokens + MAX(0, request->output_tokens - 1);
+    const int32_t blocks = tokens / retention->paths.block_size;
     Path *path = path_create(&retention->paths, request, newest);
     const int32_t named = MIN(blocks, path_shared_blocks(path));
     expire(retention, request->arrival_ns);

@@ -1,0 +1,211 @@
+/* `kvsim capacity`, on traffic whose answers can be worked out by hand. */
+#include <math.h>
+
+#include "sim/base/text.h"
+#include "tests/support/command.h"
+
+#define HEADER "arrival_s,prompt_tokens,output_tokens\n"
+/* A request of 35 tokens takes 3.5 s, and one block. */
+#define TOY "--step-time 0.1 --no-async-scheduling --block-size 64 --policy lru "
+#define ONE_AT_A_TIME TOY "--kv-blocks 50 --max-num-seqs 1 "
+#define NO_WAIT "--slo 'queue_delay_s.max<=0.15' "
+#define CHAT "--preset chat --count 400 --model llama-3.1-8b --gpu rtx-4090 --slo 'ttft_s.p95<=1' "
+
+static const char *steady(Arena *arena, int gap_s, const char *more_rows)
+{
+    Text trace = {.arena = arena};
+    text_add(&trace, HEADER);
+    for (int i = 0; i < 200; i++) {
+        text_add(&trace, "%d,16,35\n", i * gap_s);
+    }
+    text_add(&trace, "%s", more_rows);
+    return temporary_file(arena, "steady.csv", trace.bytes);
+}
+
+static const cJSON *lead(const cJSON *result)
+{
+    return cJSON_GetArrayItem(json_at(result, "answers"), 0);
+}
+
+static double value_of(const cJSON *result)
+{
+    return json_number_at(lead(result), "value", NAN);
+}
+
+static const char *out_of_reach(Ran ran)
+{
+    assert_int_equal(ran.status, 1);
+    assert_true(cJSON_IsNull(json_at(lead(ran.json), "value")));
+    return json_string_at(ran.json, "finding", "");
+}
+
+static void each_knob_gives_the_worked_answer(void **state)
+{
+    const char *trace = steady(*state, 1, "");
+    const cJSON *result = command_json(*state, "capacity --trace %s " ONE_AT_A_TIME NO_WAIT, trace);
+    assert_near(value_of(result), 4, 0);
+    assert_contains(json_string_at(result, "finding", ""), "Run 4 replicas");
+    assert_contains(json_string_at(result, "finding", ""), "no reuse was assumed");
+
+    result =
+        command_json(*state, "capacity --trace %s --find rate-scale " ONE_AT_A_TIME NO_WAIT, trace);
+    assert_near(value_of(result), 0.284, 0); /* 1 / 3.5 is 0.2857 */
+    assert_near(json_number_at(lead(result), "next_value", NAN), 0.286, 0);
+    assert_near(json_number_at(lead(result), "requests_per_s", NAN), 0.284, 1e-9);
+
+    result = command_json(*state, "capacity --trace %s --find kv-blocks " TOY NO_WAIT, trace);
+    assert_near(value_of(result), 4, 0);
+
+    result = command_json(
+        *state, "capacity --trace %s --find max-concurrency --clients 1 --kv-blocks 6 " TOY NO_WAIT,
+        trace);
+    assert_string_equal(json_string_at(result, "find", ""), "clients");
+    assert_near(value_of(result), 6, 0);
+}
+
+static bool replay_meets_slo(Arena *arena, const char *option, double value)
+{
+    const cJSON *result =
+        command_json(arena, "run " CHAT "--rate 20 --policy lru --%s %g", option, value);
+    const cJSON *run = cJSON_GetArrayItem(json_at(result, "runs"), 0);
+    return json_number_at(run, "ttft_s.p95", NAN) <= 1 &&
+           cJSON_IsFalse(json_at(run, "overloaded")) &&
+           json_number_at(run, "requests.rejected", NAN) == 0;
+}
+
+static void an_answer_holds_when_replayed_and_fails_one_step_further(void **state)
+{
+    static const char *const options[] = {"replicas", "rate-scale"};
+    for (size_t i = 0; i < 2; i++) {
+        const cJSON *answer = lead(
+            command_json(*state, "capacity " CHAT "--rate 20 --policy lru --find %s", options[i]));
+        const double value = json_number_at(answer, "value", NAN);
+        const double next = json_number_at(answer, "next_value", NAN);
+        assert_true(i == 0 ? next == value - 1 : next > value && next <= 1.0101 * value);
+        assert_true(replay_meets_slo(*state, options[i], value));
+        assert_false(replay_meets_slo(*state, options[i], next));
+        const double faster = json_number_at(answer, "range.faster_steps", NAN);
+        const double slower = json_number_at(answer, "range.slower_steps", NAN);
+        assert_true(i == 0 ? faster <= value && value <= slower : slower < value && value < faster);
+    }
+}
+
+static void a_growing_queue_counts_against_any_slo(void **state)
+{
+    const cJSON *result =
+        command_json(*state, "capacity --trace %s " ONE_AT_A_TIME "--slo 'ttft_s.p95<=1000000'",
+                     steady(*state, 1, ""));
+    assert_near(value_of(result), 4, 0);
+    assert_contains(json_string_at(result, "finding", ""), "the queue is still growing");
+}
+
+static void rejected_requests_count_against_it(void **state)
+{
+    const char *trace = steady(*state, 1, "");
+    const char *capped = "--find max-concurrency --kv-blocks 2 " TOY NO_WAIT;
+    assert_contains(
+        out_of_reach(command_run(*state, "capacity --trace %s %s --json", trace, capped)),
+        "a cap of 2 in flight, but there 100 requests (50.0%) are rejected");
+    assert_near(
+        value_of(command_json(*state, "capacity --trace %s %s --max-rejected 50%%", trace, capped)),
+        2, 0);
+
+    trace = steady(*state, 1, "200,6400,1\n");
+    assert_contains(out_of_reach(command_run(
+                        *state, "capacity --trace %s " ONE_AT_A_TIME NO_WAIT "--json", trace)),
+                    "--max-rejected 0.5%");
+    assert_near(
+        value_of(command_json(
+            *state, "capacity --trace %s " ONE_AT_A_TIME NO_WAIT "--max-rejected 0.5%%", trace)),
+        4, 0);
+}
+
+static void long_prompts_that_break_the_slo_alone_end_the_search(void **state)
+{
+    const char *trace = temporary_file(*state, "long.csv", HEADER "0,4000,2\n0,4000,2\n");
+    const Ran ran =
+        command_run(*state,
+                    "capacity --trace %s " TOY
+                    "--kv-blocks 500 --max-num-batched-tokens 1000 --slo 'ttft_s.p95<=0.3' --json",
+                    trace);
+    assert_contains(out_of_reach(ran), "ttft_s.p95 is 400 ms, over 300 ms. Long prompts");
+    assert_int_equal(cJSON_GetArraySize(json_at(lead(ran.json), "points")), 0);
+}
+
+static void the_worst_window_is_named_and_can_be_demanded(void **state)
+{
+    const char *trace = steady(*state, 40, "2005,16,35\n2005,16,35\n2005,16,35\n2005,16,35\n");
+    const char *slo = ONE_AT_A_TIME "--slo 'queue_delay_s.p95<=0.5'";
+    const cJSON *result = command_json(*state, "capacity --trace %s %s", trace, slo);
+    assert_near(value_of(result), 1, 0);
+    assert_near(json_number_at(lead(result), "worst_window.start_s", NAN), 1800, 0);
+    assert_near(json_number_at(lead(result), "worst_window.windows_missed", NAN), 1, 0);
+    assert_contains(json_string_at(result, "finding", ""), "--slo-window 900s");
+    /* The p95 of that window's 27 requests lets one of the four wait, but not two. */
+    result = command_json(*state, "capacity --trace %s %s --slo-window 15m", trace, slo);
+    assert_near(value_of(result), 3, 0);
+
+    result = command_json(*state, "capacity --trace %s %s --rate-scale 2", trace, slo);
+    assert_near(json_number_at(lead(result), "worst_window.start_s", NAN), 1800, 0);
+}
+
+static void deployments_are_ranked_by_cost(void **state)
+{
+    const char *study =
+        "capacity --preset chat --count 100 --rate 1 --model llama-3.1-8b --policy lru "
+        "--slo 'ttft_s.p95<=2' --vary gpu=t4,h100-sxm,h200 --gpu-prices";
+    for (int h200 = 2; h200 <= 4; h200 += 2) {
+        const cJSON *result = command_json(*state, "%s t4=0.1,h100-sxm=3,h200=%d", study, h200);
+        const cJSON *ranking = json_at(result, "ranking");
+        assert_string_equal(json_string_at(ranking->child, "values.gpu", ""),
+                            h200 < 3 ? "h200" : "h100-sxm");
+        assert_near(json_number_at(ranking->child, "cost_per_hour", NAN), h200 < 3 ? 2 : 3, 1e-6);
+        assert_contains(json_string_at(cJSON_GetArrayItem(ranking, 2), "error", ""),
+                        "does not fit");
+    }
+    command_refused(*state, "spell it as they do", "%s h100=3", study);
+}
+
+static void lru_leads_and_threads_change_no_byte(void **state)
+{
+    const char *trace = steady(*state, 1, "");
+    const Ran one = command_run(*state,
+                                "capacity --trace - " ONE_AT_A_TIME NO_WAIT
+                                "--policy predictive,lru --json --jobs 1 < %s",
+                                trace);
+    const Ran many = command_run(*state,
+                                 "capacity --trace - " ONE_AT_A_TIME NO_WAIT
+                                 "--policy predictive,lru --json --jobs 4 < %s",
+                                 trace);
+    assert_string_equal(json_string_at(lead(one.json), "policy", ""), "lru");
+    assert_string_equal(one.out, many.out);
+}
+
+static void a_question_with_no_answer_is_refused(void **state)
+{
+    const char *base =
+        text_format(*state, "capacity --trace %s " ONE_AT_A_TIME, steady(*state, 1, ""));
+    command_refused(*state, "--slo 'ttft_s.p95<=2'", "%s", base);
+    command_refused(*state, "cannot change the question", "%s " NO_WAIT "--vary replicas=1,2",
+                    base);
+    command_refused(*state, "no rate to scale", "%s " NO_WAIT "--find rate-scale --clients 2",
+                    base);
+    command_refused(*state, "--slo-window needs", "%s --slo 'preemptions<=0' --slo-window 1m",
+                    base);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(each_knob_gives_the_worked_answer),
+        ARENA_TEST(an_answer_holds_when_replayed_and_fails_one_step_further),
+        ARENA_TEST(a_growing_queue_counts_against_any_slo),
+        ARENA_TEST(rejected_requests_count_against_it),
+        ARENA_TEST(long_prompts_that_break_the_slo_alone_end_the_search),
+        ARENA_TEST(the_worst_window_is_named_and_can_be_demanded),
+        ARENA_TEST(deployments_are_ranked_by_cost),
+        ARENA_TEST(lru_leads_and_threads_change_no_byte),
+        ARENA_TEST(a_question_with_no_answer_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,209 @@
+/* `kvsim headroom`, from figures and on bursts of known size. */
+#include <math.h>
+#include <string.h>
+
+#include "sim/base/text.h"
+#include "tests/support/command.h"
+
+#define FIGURES                                                                                    \
+    "headroom --working-set-blocks 32000 --active-blocks 62000 --burst-blocks 18000 "              \
+    "--allowance 10%% --block-bytes 256KiB --window 20s "
+#define TOY "--step-time 1 --no-async-scheduling --max-num-batched-tokens 100000 "
+
+/* Every 50 s, 20 requests arrive together. At 1,590 and 10 tokens, each holds 100 blocks for 10 s.
+ */
+static const char *bursts(Arena *arena, const char *lengths)
+{
+    Text trace = {.arena = arena};
+    text_add(&trace, "arrival_s,prompt_tokens,output_tokens\n0,1,1\n");
+    for (int i = 0; i < 200; i++) {
+        text_add(&trace, "%d,%s\n", 50 + i / 20 * 50, lengths);
+    }
+    return temporary_file(arena, "bursts.csv", trace.bytes);
+}
+
+static double window_figure(const cJSON *result, int window, const char *key)
+{
+    return json_number_at(cJSON_GetArrayItem(json_at(result, "windows"), window), key, NAN);
+}
+
+static void the_worked_example_comes_out_exactly(void **state)
+{
+    const cJSON *result = command_json(*state, FIGURES "--kv-blocks 120000");
+    assert_near(window_figure(result, 0, "window_s"), 20, 0);
+    assert_near(window_figure(result, 0, "baseline_blocks"), 94000, 0);
+    assert_near(window_figure(result, 0, "reserve_blocks"), 19800, 0);
+    assert_near(window_figure(result, 0, "reserve_bytes"), 19800.0 * 256 * 1024, 0);
+    assert_near(window_figure(result, 0, "slack_blocks"), 6200, 0);
+    assert_near(json_number_at(result, "marks.low_water_blocks", NAN), 19800 + 32000, 0);
+    assert_near(json_number_at(result, "marks.low_water_usage", NAN), 68200.0 / 120000, 1e-12);
+    assert_contains(command_run(*state, FIGURES "--kv-blocks 120000").out,
+                    "19,800 blocks (4.83 GiB)");
+    command_json(*state, "run --preset chat --count 5 --step-time 1 --kv-blocks 120000 %s",
+                 json_string_at(result, "marks.options", ""));
+
+    assert_int_equal(command_run(*state, FIGURES "--kv-blocks 113800").status, 0);
+    assert_int_equal(command_run(*state, FIGURES "--kv-blocks 113799").status, 1);
+}
+
+static void a_burst_of_known_growth_is_recovered(void **state)
+{
+    const char *study =
+        text_format(*state, "headroom --trace %s " TOY "--kv-blocks 5000 --window 2s,20s",
+                    bursts(*state, "1590,10"));
+    const cJSON *result = command_json(*state, "%s", study);
+    for (int window = 0; window < 2; window++) { /* a longer window sums no percentiles */
+        assert_near(window_figure(result, window, "burst_blocks"), 2000, 0);
+        assert_near(window_figure(result, window, "reserve_blocks"), 2200, 0);
+        assert_near(window_figure(result, window, "baseline_blocks"), 2000, 0);
+        assert_near(window_figure(result, window, "slack_blocks"), 800, 0);
+    }
+    assert_string_equal(json_string_at(result, "growth_source", ""), "long_prefills");
+    assert_true(cJSON_IsFalse(json_at(result, "overload.outlasts_window")));
+    assert_contains(json_print(*state, json_at(result, "warnings"), false),
+                    "25 of 20.0 s end to end");
+
+    /* A burst starts in 4% of the short windows and in 20% of the long; it fills 20% of the time.
+     */
+    result = command_json(*state, "%s --burst-percentile 90 --planning-percentile 70", study);
+    assert_near(window_figure(result, 0, "burst_blocks"), 0, 0);
+    assert_near(window_figure(result, 1, "burst_blocks"), 2000, 0);
+    assert_near(json_number_at(result, "active_blocks", NAN), 0, 0);
+}
+
+static void a_full_pool_hides_no_demand(void **state)
+{
+    const Ran ran =
+        command_run(*state, "headroom --trace %s " TOY "--kv-blocks 500 --window 2s --json",
+                    bursts(*state, "1590,10"));
+    assert_int_equal(ran.status, 1);
+    assert_near(window_figure(ran.json, 0, "burst_blocks"), 2000, 0);
+    assert_near(json_number_at(ran.json, "overload.longest_s", NAN), 10, 0.2);
+    assert_contains(json_string_at(ran.json, "finding", ""), "only admission control can help");
+}
+
+static void retained_growth_is_apart_and_net_of_eviction_and_expiry(void **state)
+{
+    const char *study = text_format(
+        *state, "headroom --trace %s " TOY "--window 120s --burst-percentile 100 --json",
+        bursts(*state, "1590,10"));
+    /* Each request leaves 99 full blocks, and three bursts end within one window. */
+    const cJSON *result = command_run(*state, "%s --kv-blocks 100000", study).json;
+    assert_near(window_figure(result, 0, "retained_growth_blocks"), 3 * 1980, 0);
+    assert_near(window_figure(result, 0, "burst_blocks"), 2000, 0);
+    result = command_run(*state, "%s --kv-blocks 100000 --ttl 30s", study).json;
+    assert_near(window_figure(result, 0, "retained_growth_blocks"), 1980, 0);
+    result = command_run(*state, "%s --kv-blocks 3000", study).json;
+    assert_near(window_figure(result, 0, "retained_growth_blocks"), 2980, 20);
+}
+
+/* Ten documents of 100 blocks in turn, each followed by `unique_tokens` that nothing shares. */
+static const char *documents(Arena *arena, int unique_tokens)
+{
+    Text trace = {.arena = arena};
+    text_add(&trace, "arrival_s,prompt_tokens,output_tokens,prefix_id,prefix_tokens\n");
+    for (int i = 0; i < 100; i++) {
+        text_add(&trace, "%d,%d,1,doc%d,1600\n", 2 * i, 1600 + unique_tokens, i % 10);
+    }
+    return temporary_file(arena, "documents.csv", trace.bytes);
+}
+
+static void the_working_set_is_that_of_one_replica(void **state)
+{
+    const char *study =
+        text_format(*state, "headroom --trace %s " TOY "--kv-blocks 5000 --window 2s --json",
+                    documents(*state, 0));
+    const cJSON *result = command_run(*state, "%s --target-hit-rate 90%%", study).json;
+    assert_near(json_number_at(result, "working_set_blocks", NAN), 1000, 0);
+    assert_near(json_number_at(result, "marks.low_water_blocks", NAN),
+                1000 + window_figure(result, 0, "reserve_blocks"), 0);
+    result = command_run(*state, "%s --target-hit-rate 90%% --replicas 2", study).json;
+    assert_near(json_number_at(result, "working_set_blocks", NAN), 500, 0);
+    const Ran ran = command_run(*state, "%s --target-hit-rate 95%%", study);
+    assert_int_equal(ran.status, 1);
+    assert_contains(json_string_at(ran.json, "finding", ""), "No pool reaches");
+}
+
+static void the_remedy_follows_the_source_of_growth(void **state)
+{
+    const char *study = "headroom " TOY "--kv-blocks 9000 --window 20s";
+    const cJSON *result =
+        command_json(*state, "%s --trace %s --block-size 1", study, bursts(*state, "1,40"));
+    assert_string_equal(json_string_at(result, "growth_source", ""), "long_decodes");
+    result = command_json(*state, "%s --trace %s --replicas 2 --router skewed:share=0.9", study,
+                          bursts(*state, "1590,10"));
+    assert_string_equal(json_string_at(result, "growth_source", ""), "uneven_routing");
+    result = command_json(*state, "%s --trace %s", study, documents(*state, 1600));
+    assert_string_equal(json_string_at(result, "growth_source", ""), "one_hit_prefixes");
+}
+
+static const cJSON *trial_of(const cJSON *result, const char *start, bool marks)
+{
+    const cJSON *trials = json_at(result, "trials");
+    const cJSON *trial = NULL;
+    cJSON_ArrayForEach (trial, trials) {
+        if (strcmp(json_string_at(trial, "start", ""), start) == 0 &&
+            (cJSON_IsTrue(json_at(trial, "marks")) != 0) == marks) {
+            break;
+        }
+    }
+    assert_non_null(trial);
+    return trial;
+}
+
+static void the_advice_is_tested_warm_cold_and_skewed(void **state)
+{
+    const char *study = "headroom --preset bursty --count 1500 --model llama-3.1-8b --gpu rtx-4090 "
+                        "--replicas 3 --window 10s,2s --json --jobs";
+    const Ran ran = command_run(*state, "%s 1", study);
+    assert_string_equal(ran.out, command_run(*state, "%s 3", study).out);
+    assert_int_equal(cJSON_GetArraySize(json_at(ran.json, "trials")), 12);
+    assert_near(window_figure(ran.json, 0, "window_s"), 2, 0);
+    const cJSON *off = trial_of(ran.json, "skewed", false);
+    const cJSON *on = trial_of(ran.json, "skewed", true);
+    assert_near(json_number_at(off, "rejected", NAN), 0, 0);
+    assert_true(json_number_at(on, "rejected", NAN) > 0);
+    assert_true(json_number_at(on, "preemptions", NAN) < json_number_at(off, "preemptions", NAN));
+    assert_true(json_number_at(off, "ttft_s.p95", NAN) >
+                json_number_at(trial_of(ran.json, "warm", false), "ttft_s.p95", NAN));
+}
+
+static void a_cold_replica_has_lost_its_prefixes(void **state)
+{
+    const cJSON *result = command_json(
+        *state, "headroom --trace %s " TOY "--kv-blocks 5000 --window 2s --warmup 100s",
+        documents(*state, 1));
+    const cJSON *warm = trial_of(result, "warm", false);
+    const double requests = json_number_at(warm, "requests", NAN);
+    assert_true(requests > 0 && requests <= 10);
+    assert_near(json_number_at(warm, "cached_tokens", NAN), 1600 * requests, 0);
+    assert_near(json_number_at(trial_of(result, "cold", false), "cached_tokens", NAN), 0, 0);
+}
+
+static void half_a_question_is_refused(void **state)
+{
+    const char *trace = bursts(*state, "1590,10");
+    command_refused(*state, "--active-blocks and --burst-blocks", "headroom --kv-blocks 9");
+    command_refused(*state, "--ttl needs requests", FIGURES "--kv-blocks 9 --ttl 5");
+    command_refused(*state, "one for each --window", FIGURES "--kv-blocks 9 --burst-blocks 1,2");
+    command_refused(*state, "figures alone",
+                    "headroom --trace %s " TOY "--kv-blocks 9 --burst-blocks 1", trace);
+    command_refused(*state, "less than one --window",
+                    "headroom --trace %s " TOY "--kv-blocks 5000 --window 1h", trace);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(the_worked_example_comes_out_exactly),
+        ARENA_TEST(a_burst_of_known_growth_is_recovered),
+        ARENA_TEST(a_full_pool_hides_no_demand),
+        ARENA_TEST(retained_growth_is_apart_and_net_of_eviction_and_expiry),
+        ARENA_TEST(the_working_set_is_that_of_one_replica),
+        ARENA_TEST(the_remedy_follows_the_source_of_growth),
+        ARENA_TEST(the_advice_is_tested_warm_cold_and_skewed),
+        ARENA_TEST(a_cold_replica_has_lost_its_prefixes),
+        ARENA_TEST(half_a_question_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
