@@ -223,7 +223,7 @@ static float mean_waiting_share(float returns)
 
 int64_t hazard_age_by_ns(const Hazard *hazard, float share)
 {
-    float returned[AGE_BINS];
+    float returned[AGE_BINS] = {0};
     float so_far = 0;
     for (int32_t bin = 0; bin < hazard->known_bins; bin++) {
         const float returns = hazard->plain[bin].scale;
