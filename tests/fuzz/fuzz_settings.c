@@ -4,6 +4,7 @@
 #include "models/gpu.h"
 #include "models/llm.h"
 #include "models/profile.h"
+#include "scenarios/fleet.h"
 #include "scenarios/slo.h"
 #include "scenarios/vllm_args.h"
 #include "sim/policies/spec.h"
@@ -34,8 +35,14 @@ static Scenario *blank_scenario(Arena *arena)
     return scenario_copy(arena, blank);
 }
 
-static void echo(Arena *arena, const Scenario *scenario)
+/* The fleet's options have parsers of their own: tiers, routers, events and the autoscaler. */
+static void use_scenario(Arena *arena, const Scenario *scenario, KvsimError *error)
 {
+    KvsimConfig fleet = kvsim_default_config();
+    fleet.engine.kv_blocks = 1000;
+    fleet.engine.block_bytes = 1 << 20;
+    fleet_configure(arena, scenario, &(Hardware){0}, &fleet, &(Notes){.arena = arena}, error);
+
     cJSON *config = json_object(arena);
     scenario_echo(arena, scenario, config);
     REQUIRE(json_print(arena, config, false)[0] == '{');
@@ -53,7 +60,7 @@ static void set_option(Arena *arena, char *text, KvsimError *error)
     const Option *option = scenario_option(scenario, text, error);
     if (option != NULL && option->type < OPTION_PATH &&
         scenario_set(scenario, text, value, error)) {
-        echo(arena, scenario);
+        use_scenario(arena, scenario, error);
     }
 }
 
@@ -61,7 +68,7 @@ static void load_scenario(Arena *arena, const cJSON *document, KvsimError *error
 {
     Scenario *scenario = blank_scenario(arena);
     if (scenario_load_json(scenario, document, NOWHERE, error)) {
-        echo(arena, scenario);
+        use_scenario(arena, scenario, error);
     }
 }
 
