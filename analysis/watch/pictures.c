@@ -10,7 +10,7 @@
 enum {
     MOST_POINTS = 200
 };
-#define FIRST_INTERVAL_NS (NS_PER_S / 64)
+#define SHORTEST_INTERVAL_NS (NS_PER_S / 64)
 
 enum {
     CURVE_QUEUE_DELAY,
@@ -33,7 +33,6 @@ Pictures *pictures_create(Arena *arena, const KvsimObserver *also)
 {
     Pictures *pictures = ARENA_NEW(arena, Pictures);
     pictures->also = also != NULL ? *also : (KvsimObserver){0};
-    pictures->interval_ns = FIRST_INTERVAL_NS;
     return pictures;
 }
 
@@ -67,11 +66,22 @@ static Gauges idle_after(Gauges last)
     return last;
 }
 
+/* A sample visits every replica, so a large fleet starts with fewer of them. */
+static int64_t first_interval_ns(int32_t replicas)
+{
+    int64_t interval_ns = SHORTEST_INTERVAL_NS;
+    for (; replicas > 1 && interval_ns < 2 * NS_PER_S; replicas /= 2) {
+        interval_ns *= 2;
+    }
+    return interval_ns;
+}
+
 static int64_t add_sample(void *context, const KvsimSample *sample)
 {
     Pictures *pictures = context;
     if (pictures->point_count == 0) {
         pictures->start_ns = sample->time_ns;
+        pictures->interval_ns = first_interval_ns(sample->replica_count);
     }
     const int64_t elapsed_ns = sample->time_ns - pictures->start_ns;
     while (MAX(elapsed_ns - 1, 0) / pictures->interval_ns >= MOST_POINTS) {

@@ -11,7 +11,6 @@ enum {
 
 static void report(Request *request, KvsimEnd end, bool will_retry)
 {
-    World *world = &request->fleet->world;
     const Job *job = &request->job;
     const KvsimOutcome outcome = {
         .id = job->view.id,
@@ -19,7 +18,7 @@ static void report(Request *request, KvsimEnd end, bool will_retry)
         .arrival_ns = request->first_arrival_ns,
         .scheduled_ns = job->scheduled_ns,
         .first_token_ns = job->first_token_ns,
-        .finish_ns = world->events.now_ns,
+        .finish_ns = fleet_now(request->fleet),
         .prompt_tokens = job->view.prompt_tokens,
         .output_tokens = job->view.generated_tokens,
         .cached_tokens = job->view.cached_tokens,
@@ -32,11 +31,7 @@ static void report(Request *request, KvsimEnd end, bool will_retry)
         .has_observed = request->has_observed,
         .observed = request->observed,
     };
-    recorder_add(&world->recorder, &outcome);
-    const KvsimObserver *observer = &world->observer;
-    if (observer->request_ended != NULL && !world->failed) {
-        world->failed = !observer->request_ended(observer->context, &outcome, world->error);
-    }
+    fleet_report(request->fleet, &outcome);
 }
 
 /* The jitter is a hash, so that a client waits alike under every policy. */
@@ -181,6 +176,13 @@ static void arrival_fires(Event *event)
     job_reset(&request->job, fleet->world.note_bytes);
     request->replica = -1;
     route(request);
+}
+
+void attempt_arrive_routed(Request *request)
+{
+    request->first_arrival_ns = fleet_now(request->fleet);
+    job_reset(&request->job, request->fleet->world.note_bytes);
+    send(request, member_of(request));
 }
 
 void attempt_schedule(Request *request, int64_t time_ns)

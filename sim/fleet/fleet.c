@@ -42,6 +42,21 @@ void fleet_note_arrival(Fleet *fleet, const Request *request)
     }
 }
 
+void fleet_report(Fleet *fleet, const KvsimOutcome *outcome)
+{
+    World *world = &fleet->world;
+    if (fleet->rounds.under_way) {
+        VECTOR_PUSH(world->arena, &fleet->rounds.outcomes,
+                    (HeldOutcome){world->events.reached, *outcome});
+        return;
+    }
+    recorder_add(&world->recorder, outcome);
+    const KvsimObserver *observer = &world->observer;
+    if (observer->request_ended != NULL && !world->failed) {
+        world->failed = !observer->request_ended(observer->context, outcome, world->error);
+    }
+}
+
 static bool audit(Fleet *fleet)
 {
     KvsimError *error = fleet->world.error;
@@ -71,7 +86,9 @@ static bool run_events(Fleet *fleet)
             return FAIL(world->error, "the run would last over 100 years: check the step time, "
                                       "the tiers' speeds and the trace's time unit");
         }
-        events_fire_next(&world->events);
+        if (fleet->rounds.hands == NULL || !rounds_play(fleet)) {
+            events_fire_next(&world->events);
+        }
         if (world->config.check_invariants && !world->failed && !audit(fleet)) {
             return false;
         }
@@ -117,6 +134,7 @@ static bool run_fleet(Arena *arena, void *context, KvsimError *error)
     door_init(&fleet->door, &fleet->config->door);
     members_init(fleet);
     sampler_init(fleet);
+    rounds_init(fleet);
     intake_start(fleet, run->source);
     if (!run_events(fleet)) {
         return false;

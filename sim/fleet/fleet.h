@@ -14,6 +14,7 @@
 #include "sim/fleet/door.h"
 #include "sim/fleet/intake.h"
 #include "sim/fleet/members.h"
+#include "sim/fleet/rounds.h"
 #include "sim/fleet/routing.h"
 #include "sim/fleet/sampler.h"
 #include "sim/fleet/watermark.h"
@@ -37,6 +38,7 @@ struct Fleet {
     Members members;
     Autoscaler autoscaler;
     Sampler sampler;
+    Rounds rounds;
 
     int64_t open_requests; /* read, and not yet ended */
     int64_t in_flight;     /* on a replica */
@@ -81,9 +83,14 @@ static inline bool event_is_periodic(HeapKey key)
 /* At the first arrival of each request. */
 void fleet_note_arrival(Fleet *fleet, const Request *request);
 
+/* Records an outcome and tells the observer; during a round, holds it until the round ends. */
+void fleet_report(Fleet *fleet, const KvsimOutcome *outcome);
+
 /* ---- attempt.c ---- */
 
 void attempt_schedule(Request *request, int64_t time_ns);
+/* The arrival of a new request whose replica is chosen already. */
+void attempt_arrive_routed(Request *request);
 void attempt_job_ended(World *world, Job *job, KvsimEnd end, int64_t back_off_ns);
 /* Takes the request off its failed replica, and has it routed again. */
 void attempt_displace(Request *request);

@@ -63,6 +63,7 @@ static Request *read_past(Fleet *fleet, Request *leader)
         if (!read.follows || last == NULL) {
             return request;
         }
+        fleet->intake.has_followers = true;
         last = last->follower = request;
     }
 }

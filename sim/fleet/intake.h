@@ -13,7 +13,8 @@ typedef struct {
     Request *newest; /* read from the source and yet to arrive */
     int64_t rows;    /* read */
     int64_t arrived;
-    bool closed_loop; /* all but followers had arrived before any request ended */
+    bool has_followers; /* some have been read */
+    bool closed_loop;   /* all but followers had arrived before any request ended */
 } Intake;
 
 void intake_start(Fleet *fleet, const KvsimSource *source);

@@ -16,9 +16,10 @@ typedef enum {
 
 typedef struct Request {
     Fleet *fleet;
-    Event event;              /* its next arrival; or, once it is sent, its timeout */
-    struct Request *follower; /* arrives after this one ends */
-    int64_t row;              /* its place in the stream */
+    Event event;                /* its next arrival; or, once it is sent, its timeout */
+    struct Request *follower;   /* arrives after this one ends */
+    struct Request *next_dealt; /* to the same replica, in a round */
+    int64_t row;                /* its place in the stream */
     int64_t think_ns;
     int64_t first_arrival_ns; /* the job has the latest attempt's */
     RequestState state;
