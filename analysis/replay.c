@@ -55,6 +55,8 @@ bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, 
     if (fresh == NULL) {
         return false;
     }
+    /* A closed loop's queue stops growing at its number of clients. */
+    fresh->overloaded &= traffic_facts(traffic)->clients == 0;
     *result = arena_defer(arena, free_result, fresh);
     return true;
 }

@@ -70,7 +70,10 @@ static void say_range(Text *text, const Candidate *candidate, const PolicyAnswer
     const double faster = answers_value(answers, STEPS_FASTER);
     const double slower = answers_value(answers, STEPS_SLOWER);
     const Knob *knob = candidate->knob;
-    if (!candidate_has_range(candidate) || (isnan(value) && isnan(faster))) {
+    const bool is_unbounded = knob->more_is_harder && !isnan(value) &&
+                              answers->at[STEPS_SLOWER].edge != NULL &&
+                              answers->at[STEPS_SLOWER].beyond == NULL;
+    if (!candidate_has_range(candidate) || is_unbounded || (isnan(value) && isnan(faster))) {
         return;
     }
     if (isnan(value)) {

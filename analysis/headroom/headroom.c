@@ -220,6 +220,10 @@ static void note_method(Arena *arena, const Plan *plan, const ReplicaDemand *dem
         notes_add(notes, "With no prefix identity the working set cannot be told, and is taken as "
                          "0; --working-set-blocks states one.");
     }
+    if (demand->target_hit_rate > 0 && !scenario_has(plan->scenario, "target-hit-rate")) {
+        notes_add(notes, "The working set was sized to the room that is left, so it always fits. "
+                         "To check a hit rate that you need, give --target-hit-rate.");
+    }
     if (plan->config.fleet.replicas == 1) {
         notes_add(notes, "With one replica there is no routing to skew.");
     }

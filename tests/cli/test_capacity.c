@@ -97,6 +97,13 @@ static void a_growing_queue_counts_against_any_slo(void **state)
                      steady(*state, 1, ""));
     assert_near(value_of(result), 4, 0);
     assert_contains(json_string_at(result, "finding", ""), "the queue is still growing");
+
+    /* A closed loop's queue is bounded: the last of 100 clients waits for the other 99. */
+    result = command_json(*state,
+                          "capacity --trace %s " ONE_AT_A_TIME
+                          "--clients 1 --find clients --slo 'latency_s.max<=351'",
+                          steady(*state, 1, ""));
+    assert_near(value_of(result), 100, 0);
 }
 
 static void rejected_requests_count_against_it(void **state)
