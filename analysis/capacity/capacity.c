@@ -121,12 +121,14 @@ static bool list_candidates(Arena *arena, const Grid *grid, Candidates *candidat
         return false;
     }
     bool any_runs = false;
+    const char *first_failure = NULL;
     for (size_t point = 0; point < grid->point_count; point++) {
         const Candidate candidate = candidate_at(arena, grid, point, &prices);
         any_runs |= candidate.failure == NULL;
+        first_failure = point == 0 ? candidate.failure : first_failure;
         VECTOR_PUSH(arena, candidates, candidate);
     }
-    return any_runs || FAIL(error, "%s", candidates->items[0].failure);
+    return any_runs || FAIL(error, "%s", first_failure);
 }
 
 static void add_tasks(Arena *arena, Candidate *candidate, Tasks *tasks)

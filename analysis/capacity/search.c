@@ -60,7 +60,7 @@ static int64_t next_notch(const Search *search)
     const Tried *miss = search->first_miss;
     const double stride = search->tried.count <= SHORT_STRIDES ? 2 : 4;
     if (answer == NULL) {
-        return miss->notch > search->easiest
+        return miss != NULL && miss->notch > search->easiest
                    ? within_range(search, knob_turn(search->knob, miss->notch, 1 / stride))
                    : NO_NOTCH;
     }

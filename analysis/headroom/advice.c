@@ -12,6 +12,11 @@ typedef struct {
     const char *source, *remedy;
 } Cause;
 
+const Budget *headroom_quickest(const Headroom *headroom)
+{
+    return headroom->budgets.items;
+}
+
 const Budget *headroom_tightest(const Headroom *headroom)
 {
     const Budget *tightest = headroom->budgets.items;
@@ -102,7 +107,7 @@ static void say_budget(Text *text, const Headroom *headroom)
 
 static void say_marks(Text *text, const Headroom *headroom)
 {
-    const Budget *quickest = headroom->budgets.items;
+    const Budget *quickest = headroom_quickest(headroom);
     const int64_t low = quickest->marks.low_blocks;
     if (low > 0) {
         text_add(text,

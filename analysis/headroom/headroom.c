@@ -74,9 +74,9 @@ static cJSON *result_of(Arena *arena, const Scenario *scenario, const Headroom *
     json_add_number(arena, result, "block_bytes", needs->block_bytes);
     json_add_integer(arena, result, "working_set_blocks", needs->working_set_blocks);
     json_add_integer(arena, result, "active_blocks", needs->active_blocks);
-    if (headroom->budgets.items->marks.low_blocks > 0) {
-        marks_to_json(arena, needs, headroom->budgets.items,
-                      json_add_object(arena, result, "marks"));
+    const Budget *quickest = headroom_quickest(headroom);
+    if (quickest->marks.low_blocks > 0) {
+        marks_to_json(arena, needs, quickest, json_add_object(arena, result, "marks"));
     }
     cJSON *windows = json_add_array(arena, result, "windows");
     for (size_t i = 0; i < headroom->budgets.count; i++) {
@@ -88,7 +88,7 @@ static cJSON *result_of(Arena *arena, const Scenario *scenario, const Headroom *
 
 static void note_marks(const Headroom *headroom, Notes *notes)
 {
-    const Budget *quickest = headroom->budgets.items;
+    const Budget *quickest = headroom_quickest(headroom);
     if (quickest->marks.low_blocks > 0 && !quickest->marks_keep_working_set) {
         notes_add(notes, "The pool cannot hold the working set beside the reserve, so the marks "
                          "guard the reserve alone.");
@@ -294,7 +294,7 @@ static bool from_trace(const Study *study, const Reactions *reactions, cJSON **r
         !demand_measure(arena, &plan, reactions->lengths_s, reactions->count,
                         progress_of_part(&measuring), &demand, error) ||
         !settle_budgets(arena, plan.scenario, &demand, &headroom, error) ||
-        !trials_run(arena, &plan, &demand, &headroom.budgets.items->marks,
+        !trials_run(arena, &plan, &demand, &headroom_quickest(&headroom)->marks,
                     progress_of_part(&testing), trials, error)) {
         return false;
     }
