@@ -60,7 +60,8 @@ const cJSON *field_any(const Fields *fields, const char *keys)
 
 static const char *quotes_hint(const cJSON *value)
 {
-    return cJSON_IsString(value) && value->valuestring[0] != '\0' ? ", with no quotes" : "";
+    const char *text = cJSON_GetStringValue(value);
+    return text != NULL && text[0] != '\0' ? ", with no quotes" : "";
 }
 
 static int64_t whole_number(Fields *fields, const cJSON *value, int64_t least, int64_t most)

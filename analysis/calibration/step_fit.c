@@ -180,10 +180,25 @@ static void judge_coefficients(const Fitting *fitting, const double *covariance,
     }
 }
 
-static Fitting fitting_for(const KvsimStepModel *datasheet)
+/* One TTFT cannot be split into prefill and overhead, so it is taken as prefill. */
+static bool can_show_overhead(const Evidence *evidence)
 {
+    size_t ttfts = evidence->items[0].timings.count;
+    for (size_t t = 0; t < evidence->count; t++) {
+        for (size_t i = 0; i < evidence->items[t].figures.count; i++) {
+            ttfts += strstr(evidence->items[t].figures.items[i].key, "ttft") != NULL;
+        }
+    }
+    return ttfts > 1;
+}
+
+static Fitting fitting_for(const Evidence *evidence)
+{
+    const KvsimStepModel *datasheet = &evidence->items[0].plan.config.step;
     Fitting fitting = {.unknowns = FIRST_COEFFICIENT,
-                       .deviations = {[COMMON] = 0.5, [SERIAL] = 0.5, [OVERHEAD] = 0.2}};
+                       .deviations = {[COMMON] = 0.5,
+                                      [SERIAL] = 0.5,
+                                      [OVERHEAD] = can_show_overhead(evidence) ? 0.2 : 0.002}};
     for (size_t i = 0; i < COEFFICIENT_COUNT; i++) {
         if (coefficient_of(datasheet, i) > 0) {
             fitting.coefficient_of_unknown[fitting.unknowns++] = i;
@@ -245,7 +260,7 @@ static bool find_unknowns(Arena *arena, Fitting *fitting, int64_t threads, const
 bool step_fit(Arena *arena, const Evidence *evidence, int64_t threads, const Progress *progress,
               StepFit *fit, KvsimError *error)
 {
-    Fitting fitting = fitting_for(&evidence->items[0].plan.config.step);
+    Fitting fitting = fitting_for(evidence);
     if (!misses_prepare(arena, evidence, &fitting.misses, error)) {
         return false;
     }
