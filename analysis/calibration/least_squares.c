@@ -13,6 +13,7 @@ enum {
 };
 static const double LEAST_GAIN = 1e-3; /* of the cost, for another iteration to be worth it */
 
+/* GSL sees each unknown in units of its prior deviation, so that one trust radius suits all. */
 typedef struct {
     Arena *arena;
     const Problem *problem;
@@ -36,8 +37,9 @@ static double *evaluate(Arena *scratch, const Problem *problem, const gsl_vector
     double *x = ARENA_ARRAY(scratch, double, problem->unknowns);
     double *residuals = ARENA_ARRAY(scratch, double, problem->observations + problem->unknowns);
     for (size_t i = 0; i < problem->unknowns; i++) {
-        x[i] = gsl_vector_get(at, i) + (i == shifted ? shift : 0);
-        residuals[problem->observations + i] = x[i] / problem->prior_deviations[i];
+        const double deviations = gsl_vector_get(at, i) + (i == shifted ? shift : 0);
+        x[i] = deviations * problem->prior_deviations[i];
+        residuals[problem->observations + i] = deviations;
     }
     return problem->residuals(problem->context, scratch, x, residuals, error) ? residuals : NULL;
 }
@@ -59,8 +61,8 @@ static bool take_slopes(void *context, const Job *job, KvsimError *error)
 {
     const Solver *solver = context;
     const Problem *problem = solver->problem;
-    /* A loosely held unknown usually has a small effect, which a wider interval shows better. */
-    const double shift = solver->interval * problem->prior_deviations[job->index];
+    const double shift =
+        solver->interval * problem->spans[job->index] / problem->prior_deviations[job->index];
     const double *above = evaluate(job->scratch, problem, solver->x, job->index, shift, error);
     const double *below =
         above != NULL ? evaluate(job->scratch, problem, solver->x, job->index, -shift, error)
@@ -104,6 +106,23 @@ static void descend(gsl_multifit_nlinear_workspace *workspace, const Solver *sol
     }
 }
 
+static void read_solution(const Problem *problem, gsl_multifit_nlinear_workspace *workspace,
+                          double *x, double *covariance)
+{
+    const size_t unknowns = problem->unknowns;
+    const double *deviations = problem->prior_deviations;
+    for (size_t i = 0; i < unknowns; i++) {
+        x[i] = gsl_vector_get(gsl_multifit_nlinear_position(workspace), i) * deviations[i];
+    }
+    if (covariance != NULL) {
+        gsl_matrix_view view = gsl_matrix_view_array(covariance, unknowns, unknowns);
+        gsl_multifit_nlinear_covar(gsl_multifit_nlinear_jac(workspace), 0, &view.matrix);
+        for (size_t i = 0; i < unknowns * unknowns; i++) {
+            covariance[i] *= deviations[i / unknowns] * deviations[i % unknowns];
+        }
+    }
+}
+
 bool least_squares_solve(Arena *arena, const Problem *problem, double interval, double *x,
                          double *covariance, KvsimError *error)
 {
@@ -116,19 +135,21 @@ bool least_squares_solve(Arena *arena, const Problem *problem, double interval, 
                                           .p = unknowns,
                                           .params = &solver};
     gsl_multifit_nlinear_parameters parameters = gsl_multifit_nlinear_default_parameters();
+    /* Levenberg-Marquardt's damping follows the best-known unknown, and freezes the others. */
+    parameters.trs = gsl_multifit_nlinear_trs_dogleg;
     parameters.scale = gsl_multifit_nlinear_scale_levenberg;
     gsl_multifit_nlinear_workspace *workspace = arena_defer(
         scratch, free_workspace,
         gsl_multifit_nlinear_alloc(gsl_multifit_nlinear_trust, &parameters, functions.n, unknowns));
-    gsl_vector_view start = gsl_vector_view_array(x, unknowns);
+    double *scaled = ARENA_ARRAY(scratch, double, unknowns);
+    for (size_t i = 0; i < unknowns; i++) {
+        scaled[i] = x[i] / problem->prior_deviations[i];
+    }
+    const gsl_vector_view start = gsl_vector_view_array(scaled, unknowns);
     gsl_multifit_nlinear_init(&start.vector, &functions, workspace);
     descend(workspace, &solver);
     if (!solver.failed) {
-        gsl_vector_memcpy(&start.vector, gsl_multifit_nlinear_position(workspace));
-    }
-    if (!solver.failed && covariance != NULL) {
-        gsl_matrix_view view = gsl_matrix_view_array(covariance, unknowns, unknowns);
-        gsl_multifit_nlinear_covar(gsl_multifit_nlinear_jac(workspace), 0, &view.matrix);
+        read_solution(problem, workspace, x, covariance);
     }
     arena_destroy(scratch);
     return !solver.failed;

@@ -1,7 +1,7 @@
 /* Nonlinear least squares with priors, on GSL, for residuals that come from a simulation.
  *
  * Such residuals are rough: a tiny change can move one request to another step. So slopes are taken
- * over a wide interval: so many of each unknown's prior deviations, on either side. */
+ * over a wide interval: so many of each unknown's spans, on either side. */
 #ifndef ANALYSIS_CALIBRATION_LEAST_SQUARES_H
 #define ANALYSIS_CALIBRATION_LEAST_SQUARES_H
 
@@ -14,7 +14,9 @@ typedef struct {
     bool (*residuals)(void *context, Arena *scratch, const double *x, double *residuals,
                       KvsimError *error);
     const double *prior_deviations; /* each unknown is expected to be 0, give or take this */
-    int64_t threads;                /* 0 is one for each processor */
+    const double
+        *spans;      /* of each unknown: a change over which the residuals are nearly straight */
+    int64_t threads; /* 0 is one for each processor */
 } Problem;
 
 /* Improves `x`. `covariance`, unknowns x unknowns, may be NULL. */

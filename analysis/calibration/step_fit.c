@@ -30,7 +30,7 @@ typedef struct {
     Misses misses;
     size_t unknowns;
     size_t coefficient_of_unknown[MOST_UNKNOWNS];
-    double deviations[MOST_UNKNOWNS];
+    double deviations[MOST_UNKNOWNS], spans[MOST_UNKNOWNS];
     double *noise; /* of each miss */
 } Fitting;
 
@@ -75,7 +75,7 @@ static bool residuals_at(void *context, Arena *scratch, const double *x, double 
         return false;
     }
     for (size_t i = 0; i < fitting->misses.count; i++) {
-        residuals[i] = isnan(residuals[i]) ? 0 : softened(residuals[i] / fitting->noise[i], 2);
+        residuals[i] = isnan(residuals[i]) ? 0 : residuals[i] / fitting->noise[i];
     }
     return true;
 }
@@ -195,12 +195,16 @@ static bool can_show_overhead(const Evidence *evidence)
 static Fitting fitting_for(const Evidence *evidence)
 {
     const KvsimStepModel *datasheet = &evidence->items[0].plan.config.step;
+    /* Summary figures are smoother than groups of requests, and bend sooner, at a queue's knee. */
+    const bool timed = evidence->items[0].timings.count > 0;
     Fitting fitting = {.unknowns = FIRST_COEFFICIENT,
+                       .spans = {[COMMON] = timed ? 0.1 : 0.02, [SERIAL] = 0.5, [OVERHEAD] = 0.05},
                        .deviations = {[COMMON] = 0.5,
                                       [SERIAL] = 0.5,
-                                      [OVERHEAD] = can_show_overhead(evidence) ? 0.2 : 0.002}};
+                                      [OVERHEAD] = can_show_overhead(evidence) ? 0.3 : 0.002}};
     for (size_t i = 0; i < COEFFICIENT_COUNT; i++) {
         if (coefficient_of(datasheet, i) > 0) {
+            fitting.spans[fitting.unknowns] = COEFFICIENT_DEVIATIONS[i] * (timed ? 1 : 0.2);
             fitting.coefficient_of_unknown[fitting.unknowns++] = i;
         }
     }
@@ -224,29 +228,48 @@ static bool solve(Arena *arena, Fitting *fitting, int64_t threads, double interv
                              .context = fitting,
                              .residuals = residuals_at,
                              .prior_deviations = fitting->deviations,
+                             .spans = fitting->spans,
                              .threads = threads};
     return least_squares_solve(arena, &problem, interval, x, covariance, error);
 }
 
-/* A first fit finds the overall speed and the noise. A fit on a rough surface stops a little short,
- * each in a place of its own, so several more start from that speed, and their mean is taken. */
+/* Finds the overall speed, the overhead and the noise. What still misses badly counts for little,
+ * so it goes round again for as long as that falls. */
+static bool fit_roughly(Arena *arena, Fitting *fitting, int64_t threads, double *x,
+                        KvsimError *error)
+{
+    const int most_rounds = 4;
+    double before = INFINITY;
+    for (int round = 0;; round++) {
+        double step_error = 0;
+        set_priors(fitting, x);
+        if (!weigh(arena, fitting, x, &step_error, error)) {
+            return false;
+        }
+        if (round == most_rounds || step_error > 0.8 * before) {
+            return true;
+        }
+        before = step_error;
+        if (!solve(arena, fitting, threads, 0.3, x, NULL, error)) {
+            return false;
+        }
+    }
+}
+
+/* A fit on a rough surface stops a little short, each in a place of its own. So several start from
+ * the rough fit's speed and overhead, and their mean is taken. */
 static bool find_unknowns(Arena *arena, Fitting *fitting, int64_t threads, const Progress *progress,
                           double *x, double *covariance, KvsimError *error)
 {
     static const double intervals[] = {0.3, 0.4, 0.5, 0.6};
     const size_t rounds = COUNT_OF(intervals);
     double first[MOST_UNKNOWNS] = {0};
-    double step_error = 0;
-    set_priors(fitting, first);
-    if (!weigh(arena, fitting, first, &step_error, error) ||
-        !solve(arena, fitting, threads, intervals[0], first, NULL, error) ||
-        !weigh(arena, fitting, first, &step_error, error)) {
+    if (!fit_roughly(arena, fitting, threads, first, error)) {
         return false;
     }
-    set_priors(fitting, first);
     for (size_t round = 0; round < rounds; round++) {
         progress_report(progress, (double)(round + 1) / (double)(rounds + 1));
-        double found[MOST_UNKNOWNS] = {[COMMON] = first[COMMON]};
+        double found[MOST_UNKNOWNS] = {[COMMON] = first[COMMON], [OVERHEAD] = first[OVERHEAD]};
         if (!solve(arena, fitting, threads, intervals[round], found, covariance, error)) {
             return false;
         }

@@ -176,7 +176,8 @@ static Efficiency fit_without(const Bench *bench, Data *data, int left_out)
     Problem problem = {.unknowns = COUNT_OF(constants),
                        .context = data,
                        .residuals = residuals_at,
-                       .prior_deviations = deviations};
+                       .prior_deviations = deviations,
+                       .spans = deviations};
     for (int gpu = 0; gpu < GPUS; gpu++) {
         problem.observations += gpu == left_out ? 0 : gpu == H100 ? data->trials[gpu].count : 2;
     }
