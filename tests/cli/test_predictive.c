@@ -66,6 +66,15 @@ static void with_memory_to_spare_a_cold_start_is_no_slower(void **state)
                                   "--clients 1000 --count 1000 " BOTH));
 }
 
+/* Eight run at once, of six blocks each at most. A guess of 1,024 tokens would fill the pool. */
+static void a_small_pool_with_room_for_all_is_not_served_one_at_a_time(void **state)
+{
+    const cJSON *result = command_json(
+        *state, "run --step-time 0.05 --kv-blocks 60 --prompt-tokens 64 --output-tokens 30 "
+                "--rate 5 --arrivals even --count 100 " BOTH);
+    assert_ratio_at_most(result, "latency_s.mean", 1.05);
+}
+
 static void under_pressure_it_preempts_less_and_serves_as_much(void **state)
 {
     const cJSON *result =
@@ -82,6 +91,7 @@ int main(void)
         ARENA_TEST(with_memory_to_spare_real_traffic_is_no_slower),
         ARENA_TEST(with_memory_to_spare_a_burst_is_no_slower),
         ARENA_TEST(with_memory_to_spare_a_cold_start_is_no_slower),
+        ARENA_TEST(a_small_pool_with_room_for_all_is_not_served_one_at_a_time),
         ARENA_TEST(under_pressure_it_preempts_less_and_serves_as_much),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -15,6 +15,7 @@ enum {
 #define PRIOR_REQUESTS 1.0F /* the weight of the prior, in the whole */
 #define WHOLE_REQUESTS 8.0F /* and of the whole, in a class */
 #define BEYOND_STAGES 0.05F /* the share of outputs that outlast the last stage */
+#define FEWEST_OUTPUTS_IN_POOL 16.0
 
 typedef struct {
     uint64_t adapter;
@@ -116,12 +117,23 @@ static void teach(const Lengths *lengths, Class *class, const KvsimJob *job)
 
 /* ---- Fitting ---- */
 
+/* A guess that would fill a small pool by itself gives way as soon as an output has been seen.
+ * Otherwise its tail would keep requests running one at a time until twenty had finished. */
+static float prior_median_tokens(const Lengths *lengths)
+{
+    if (lengths->finished == 0) {
+        return lengths->prior_tokens;
+    }
+    const double pool_tokens = (double)lengths->engine->kv_blocks * lengths->engine->block_size;
+    const double plausible = MAX(pool_tokens / FEWEST_OUTPUTS_IN_POOL, lengths->whole.mean_tokens);
+    return MIN(lengths->prior_tokens, (float)plausible);
+}
+
 /* Log-logistic: the chance of a longer output falls with the square of the length. */
-static float prior_hazard(const Lengths *lengths, int32_t bucket)
+static float prior_hazard(float median_tokens, int32_t bucket)
 {
     const float start = bucket_start(bucket), end = bucket_start(bucket + 1);
-    return (end * end - start * start) /
-           (lengths->prior_tokens * lengths->prior_tokens + end * end);
+    return (end * end - start * start) / (median_tokens * median_tokens + end * end);
 }
 
 static void count_running(Lengths *lengths)
@@ -189,9 +201,10 @@ static void lay_out_stages(Stages *stages, float reach_tokens)
 static void fit(Lengths *lengths)
 {
     count_running(lengths);
+    const float median_tokens = prior_median_tokens(lengths);
     float whole_hazard[BUCKETS];
     for (int32_t bucket = 0; bucket < BUCKETS; bucket++) {
-        whole_hazard[bucket] = prior_hazard(lengths, bucket);
+        whole_hazard[bucket] = prior_hazard(median_tokens, bucket);
     }
     float reach_tokens = fit_class(lengths, &lengths->whole, PRIOR_REQUESTS, whole_hazard);
     for (int32_t i = 0; i < lengths->class_count; i++) {
