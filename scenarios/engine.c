@@ -108,12 +108,21 @@ static bool check_engine(const KvsimEngine *engine, KvsimError *error)
                     "refuses; raise the first or lower the second",
                     engine->max_num_batched_tokens, engine->max_num_seqs);
     }
-    if (engine->async_scheduling && (engine->num_speculative_tokens > 0 || engine->prefill_first)) {
-        return FAIL(error, "--async-scheduling is not modelled together with %s; leave it out",
-                    engine->prefill_first ? "--prefill-first, the default of vllm-v0"
-                                          : "--num-speculative-tokens");
+    if (engine->async_scheduling && engine->prefill_first) {
+        return FAIL(error, "--async-scheduling is not modelled together with --prefill-first, the "
+                           "default of vllm-v0; leave it out");
     }
     return true;
+}
+
+/* vLLM takes the two together, so a pasted line or a result's `config` may well have both. */
+static void speculate_synchronously(KvsimEngine *engine, Notes *notes)
+{
+    if (engine->async_scheduling && engine->num_speculative_tokens > 0) {
+        engine->async_scheduling = false;
+        notes_warn(notes, "--async-scheduling has no effect: speculation is scheduled "
+                          "synchronously here.");
+    }
 }
 
 /* These only warn, so that a sweep can turn a feature off and keep its settings. */
@@ -152,6 +161,7 @@ bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, Kvsi
     }
     default_batch_limits(scenario, hardware);
     read_engine(scenario, engine);
+    speculate_synchronously(engine, notes);
     warn_of_idle_options(scenario, engine, notes);
     warn_of_unservable_prompts(engine, hardware, notes);
     return check_engine(engine, error);

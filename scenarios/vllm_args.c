@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "scenarios/files.h"
-#include "scenarios/shell_words.h"
 
 /* Flags that are kvsim options of the same name. */
 static const char SAME_NAME[] =
@@ -43,11 +42,16 @@ static const char NOT_MODELLED[] =
     "fully-sharded-loras limit-mm-per-prompt mm-processor-kwargs language-model-only "
     "hf-overrides rope-scaling rope-theta calculate-kv-scales mamba-cache-mode mamba-cache-dtype "
     "mamba-ssm-cache-dtype structured-outputs-config guided-decoding-backend speculative-model "
-    "performance-mode config";
+    "performance-mode";
 
 /* Flags that take no value, but for those that start with "enable-", "disable-" or "no-". */
 static const char SWITCHES[] = "trust-remote-code enforce-eager async-scheduling allow-credentials "
-                               "scheduler-reserve-full-isl calculate-kv-scales language-model-only";
+                               "scheduler-reserve-full-isl calculate-kv-scales language-model-only "
+                               "fully-sharded-loras use-tqdm-on-load return-tokens-as-token-ids";
+
+/* Flags that take several values: --served-model-name a b */
+static const char LISTS[] =
+    "served-model-name api-key lora-modules ignore-patterns cudagraph-capture-sizes";
 
 static const struct {
     const char *letters, *name;
@@ -60,7 +64,7 @@ typedef struct {
     const Scenario *before;
     Scenario *scenario;
     bool replace;
-    bool enables_lora, limits_loras;
+    bool enables_lora;
     Text no_bearing, not_modelled, unknown;
 } Paste;
 
@@ -130,7 +134,6 @@ static bool apply_flag(Paste *paste, const Flag *flag, KvsimError *error)
 {
     const char *name = flag->name;
     if (words_include(SAME_NAME, ' ', name)) {
-        paste->limits_loras |= strcmp(name, "max-loras") == 0;
         return set_option(paste, name, name, flag->value, error);
     }
     if (strcmp(name, "data-parallel-size") == 0) {
@@ -177,12 +180,12 @@ static bool is_switch(const char *name)
 }
 
 /* Reads the flag at `*index`, and moves past its value. */
-static Flag read_flag(Arena *arena, const ShellWords *words, size_t *index)
+static Flag read_flag(Arena *arena, const char *const *words, size_t count, size_t *index)
 {
-    const char *word = words->items[*index];
+    const char *word = words[*index];
     const char *after = word + strcspn(word, ".=");
     const char *equals = strchr(word, '=');
-    const char *next = *index + 1 < words->count ? words->items[*index + 1] : "--";
+    const char *next = *index + 1 < count ? words[*index + 1] : "--";
     Flag flag = {.name = long_name(arena, word), .value = "true"};
     if (*after == '.') {
         flag.key = text_copy(arena, after + 1, strcspn(after + 1, "="));
@@ -194,7 +197,11 @@ static Flag read_flag(Arena *arena, const ShellWords *words, size_t *index)
         flag.value = equals + 1;
     } else if (!is_flag(next) &&
                (!is_switch(flag.name) || words_include("true false True False", ' ', next))) {
-        flag.value = words->items[++*index];
+        flag.value = words[++*index];
+    }
+    while (words_include(LISTS, ' ', flag.name) && *index + 1 < count &&
+           !is_flag(words[*index + 1])) {
+        ++*index;
     }
     return flag;
 }
@@ -216,18 +223,14 @@ static size_t first_argument(const ShellWords *words)
     return 0;
 }
 
-static bool apply_words(Paste *paste, const ShellWords *words, KvsimError *error)
+static bool apply_words(Paste *paste, const ShellWords *words, size_t first, KvsimError *error)
 {
     bool has_model = false;
-    bool in_a_list = false; /* further values of one flag: --served-model-name a b */
-    for (size_t i = first_argument(words); i < words->count; i++) {
+    for (size_t i = first; i < words->count; i++) {
         Flag flag = {.name = "model", .value = words->items[i]};
         if (is_flag(words->items[i])) {
-            flag = read_flag(paste->arena, words, &i);
-            in_a_list = words_include("served-model-name api-key lora-modules ignore-patterns "
-                                      "cudagraph-capture-sizes",
-                                      ' ', flag.name);
-        } else if (has_model || in_a_list || strchr(flag.value, '=') != NULL) {
+            flag = read_flag(paste->arena, words->items, words->count, &i);
+        } else if (has_model || strchr(flag.value, '=') != NULL) {
             continue;
         }
         has_model |= strcmp(flag.name, "model") == 0;
@@ -235,43 +238,68 @@ static bool apply_words(Paste *paste, const ShellWords *words, KvsimError *error
             return false;
         }
     }
-    return !paste->enables_lora || paste->limits_loras ||
+    return !paste->enables_lora || scenario_has(paste->scenario, "max-loras") ||
            set_option(paste, "enable-lora", "max-loras", "1", error);
 }
 
-bool vllm_args_apply(Arena *arena, Scenario *scenario, const char *line, bool replace, Notes *notes,
-                     KvsimError *error)
+static Paste start_paste(Arena *arena, Scenario *scenario, bool replace)
 {
-    Paste paste = {.arena = arena,
+    return (Paste){.arena = arena,
                    .before = scenario_copy(arena, scenario),
                    .scenario = scenario,
                    .replace = replace,
                    .no_bearing = {.arena = arena},
                    .not_modelled = {.arena = arena},
                    .unknown = {.arena = arena}};
+}
+
+static void note_flags_left_out(const Paste *paste, Notes *notes)
+{
+    if (paste->no_bearing.length > 0) {
+        notes_add(notes, "These vLLM flags have no bearing on the simulation: %s.",
+                  paste->no_bearing.bytes);
+    }
+    if (paste->not_modelled.length > 0) {
+        notes_warn(notes, "These vLLM flags matter but are not modelled: %s.",
+                   paste->not_modelled.bytes);
+    }
+    if (paste->unknown.length > 0) {
+        notes_warn(notes, "These vLLM flags are unknown to kvsim, and may matter: %s.",
+                   paste->unknown.bytes);
+    }
+}
+
+bool vllm_args_apply(Arena *arena, Scenario *scenario, const char *line, bool replace, Notes *notes,
+                     KvsimError *error)
+{
+    Paste paste = start_paste(arena, scenario, replace);
     ShellWords words;
-    if (!shell_words_split(arena, line, &words, error) || !apply_words(&paste, &words, error)) {
+    if (!shell_words_split(arena, line, &words, error) ||
+        !apply_words(&paste, &words, first_argument(&words), error)) {
         error_prefix(error, "--vllm-args");
         return false;
     }
-    if (paste.no_bearing.length > 0) {
-        notes_add(notes, "These vLLM flags have no bearing on the simulation: %s.",
-                  paste.no_bearing.bytes);
-    }
-    if (paste.not_modelled.length > 0) {
-        notes_warn(notes, "These vLLM flags matter but are not modelled: %s.",
-                   paste.not_modelled.bytes);
-    }
-    if (paste.unknown.length > 0) {
-        notes_warn(notes, "These vLLM flags are unknown to kvsim, and may matter: %s.",
-                   paste.unknown.bytes);
-    }
+    note_flags_left_out(&paste, notes);
     return true;
 }
 
-bool vllm_args_knows(Arena *arena, const char *flag)
+size_t vllm_flag_length(Arena *arena, const char *const *words, size_t count)
 {
-    const char *name = long_name(arena, flag);
-    return words_include(NO_BEARING, ' ', name) || words_include(NOT_MODELLED, ' ', name) ||
-           words_include("data-parallel-size speculative-config enable-lora", ' ', name);
+    size_t last = 0;
+    const char *name = read_flag(arena, words, count, &last).name;
+    const bool known =
+        words_include(NO_BEARING, ' ', name) || words_include(NOT_MODELLED, ' ', name) ||
+        words_include("data-parallel-size speculative-config enable-lora", ' ', name);
+    return known ? last + 1 : 0;
+}
+
+bool vllm_flags_apply(Arena *arena, Scenario *scenario, const ShellWords *flags, Notes *notes,
+                      KvsimError *error)
+{
+    Paste paste = start_paste(arena, scenario, true);
+    if (!apply_words(&paste, flags, 0, error)) {
+        return false;
+    }
+    note_flags_left_out(&paste, notes);
+    return true;
 }

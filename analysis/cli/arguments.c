@@ -15,6 +15,7 @@ typedef struct {
     Scenario *scenario;
     VECTOR(Flag) flags;
     VECTOR(const char *) arguments;
+    ShellWords vllm_flags; /* those that are no options, with their values */
 } Line;
 
 /* The second word of a command whose first word is `first`, or NULL. */
@@ -80,6 +81,21 @@ static bool can_be_value(const Option *option, const char *word)
     return strncmp(word, "--", 2) != 0 || option_is_named(option, "vllm-args");
 }
 
+/* A command that takes a vLLM line also takes its flags one by one. */
+static bool read_vllm_flag(Line *line, Words words, size_t *index)
+{
+    KvsimError not_taken;
+    if (scenario_option(line->scenario, "vllm-args", &not_taken) == NULL) {
+        return false;
+    }
+    const size_t length = vllm_flag_length(line->arena, words.items + *index, words.count - *index);
+    for (size_t i = 0; i < length; i++) {
+        VECTOR_PUSH(line->arena, &line->vllm_flags, words.items[*index + i]);
+    }
+    *index += length > 0 ? length - 1 : 0;
+    return length > 0;
+}
+
 /* Reads the flag at `*index`, and moves past its value. */
 static bool read_flag(Line *line, Words words, size_t *index, KvsimError *error)
 {
@@ -91,13 +107,7 @@ static bool read_flag(Line *line, Words words, size_t *index, KvsimError *error)
     Flag flag = {scenario_option(line->scenario, negated ? name + 3 : name, error),
                  equals != NULL ? equals + 1 : NULL};
     if (flag.option == NULL) {
-        if (option_find(name) == NULL && vllm_args_knows(line->arena, name)) {
-            return FAIL(error,
-                        "--%s is a flag of vLLM but no option of kvsim; --vllm-args '...' "
-                        "takes a whole vLLM line",
-                        name);
-        }
-        return false;
+        return option_find(name) == NULL && read_vllm_flag(line, words, index);
     }
     if (negated && (flag.option->type != OPTION_BOOL || flag.text != NULL)) {
         return FAIL(error, flag.text != NULL ? "--no-%s takes no value" : "--%s has no --no- form",
@@ -199,8 +209,9 @@ static bool apply_vllm_args(const Line *line, Notes *notes, KvsimError *error)
             is_a_flag = true;
         }
     }
-    return text == NULL ||
-           vllm_args_apply(line->arena, line->scenario, text, is_a_flag, notes, error);
+    return (text == NULL ||
+            vllm_args_apply(line->arena, line->scenario, text, is_a_flag, notes, error)) &&
+           vllm_flags_apply(line->arena, line->scenario, &line->vllm_flags, notes, error);
 }
 
 static bool adds_an_item(const Line *line, size_t index)

@@ -180,6 +180,23 @@ static void flags_win_over_a_vllm_line_which_wins_over_the_file(void **state)
                         "[\"ttft_s.max<=9\"]");
 }
 
+static void flags_of_vllm_can_be_pasted_among_the_options(void **state)
+{
+    const Ran ran = command_run(
+        *state,
+        "run --trace %s --served-model-name a b --api-key hunter2 --enforce_eager -dp 2 "
+        "--no-enable-log-requests --enable-lora --speculative-config "
+        "'{\"num_speculative_tokens\": 3}' --json " TOY " --async-scheduling",
+        three_requests(*state));
+    assert_int_equal(ran.status, 0);
+    assert_near(json_number_at(ran.json, "config.replicas", NAN), 2, 0);
+    assert_near(json_number_at(ran.json, "config.max_loras", NAN), 1, 0);
+    assert_near(json_number_at(ran.json, "config.num_speculative_tokens", NAN), 3, 0);
+    assert_contains(ran.err, "simulation: --served-model-name, --api-key, --enable-log-requests.");
+    assert_contains(ran.err, "not modelled: --enforce-eager.");
+    assert_null(strstr(ran.err, "hunter2"));
+}
+
 static void a_bad_policy_is_found_before_the_trace_is_read(void **state)
 {
     command_refused(*state, "fifo", "run --trace absent.csv " TOY " --policy fifi");
@@ -211,6 +228,7 @@ int main(void)
         ARENA_TEST(priority_classes_get_their_own_rows),
         ARENA_TEST(the_config_reproduces_the_result_from_anywhere),
         ARENA_TEST(flags_win_over_a_vllm_line_which_wins_over_the_file),
+        ARENA_TEST(flags_of_vllm_can_be_pasted_among_the_options),
         ARENA_TEST(the_demo_sets_the_policies_apart),
         ARENA_TEST(a_bad_policy_is_found_before_the_trace_is_read),
     };

@@ -89,7 +89,10 @@ static void speculation_turns_async_off_and_holds_lookahead(void **state)
     const KvsimEngine engine = engine_of(*state, "\"num_speculative_tokens\": 3");
     assert_false(engine.async_scheduling);
     assert_int_equal(engine.lookahead_tokens, 3);
-    assert_false(configure(*state, "\"num_speculative_tokens\": 3, \"async_scheduling\": true").ok);
+    const Configured both =
+        configure(*state, "\"num_speculative_tokens\": 3, \"async_scheduling\": true");
+    assert_true(both.ok && !both.config.engine.async_scheduling);
+    assert_contains(both.notes.warnings.items[0], "synchronously");
     assert_contains(configure(*state, "\"acceptance_rate\": 0.5").notes.warnings.items[0],
                     "no effect");
 }
