@@ -167,22 +167,18 @@ bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, Kvsi
     return check_engine(engine, error);
 }
 
-bool engine_add_swap_space(const Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
-                           Notes *notes, KvsimError *error)
+void engine_add_swap_space(const Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
+                           Notes *notes)
 {
     if (!config->engine.swap_on_preemption) {
-        return true;
+        return;
     }
     if (config->tier_count > 0) {
         if (scenario_given(scenario, "swap-space")) {
             notes_warn(notes,
                        "--swap-space has no effect: requests are swapped to the first tier.");
         }
-        return true;
-    }
-    if (config->engine.block_bytes == 0) {
-        return FAIL(error, "--preemption-mode swap needs the size of a block; give --model or "
-                           "--kv-bytes-per-token");
+        return;
     }
     const double bytes = scenario_number(scenario, "swap-space") * hardware->gpus_per_replica;
     config->tiers[config->tier_count++] = (KvsimTier){
@@ -191,5 +187,4 @@ bool engine_add_swap_space(const Scenario *scenario, const Hardware *hardware, K
         .bandwidth_bytes_per_s =
             hardware->host_bytes_per_s > 0 ? hardware->host_bytes_per_s : PLAIN_HOST_BYTES_PER_S,
         .write_policy = KVSIM_WRITE_NONE};
-    return true;
 }

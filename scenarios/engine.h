@@ -11,7 +11,7 @@ bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, Kvsi
                       Notes *notes, KvsimError *error);
 
 /* Gives swapping its host memory, unless the configuration has tiers already. */
-bool engine_add_swap_space(const Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
-                           Notes *notes, KvsimError *error);
+void engine_add_swap_space(const Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
+                           Notes *notes);
 
 #endif

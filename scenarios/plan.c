@@ -4,6 +4,7 @@
 
 #include "scenarios/engine.h"
 #include "scenarios/fleet.h"
+#include "scenarios/tiers.h"
 
 static bool read_policies(Arena *arena, Plan *plan, KvsimError *error)
 {
@@ -31,11 +32,15 @@ bool plan_configure(Arena *arena, const Scenario *scenario, Plan *plan, KvsimErr
     }
     config->slo = slos_per_request(&plan->slos);
     config->seed = (uint64_t)scenario_integer(scenario, "seed");
-    return engine_configure(arena, plan->scenario, hardware, &config->engine, notes, error) &&
-           read_policies(arena, plan, error) &&
-           hardware_fit(arena, plan->scenario, hardware, config, notes, error) &&
-           fleet_configure(arena, plan->scenario, hardware, config, notes, error) &&
-           engine_add_swap_space(plan->scenario, hardware, config, notes, error);
+    tiers_assume_token_bytes(plan->scenario, notes);
+    if (!engine_configure(arena, plan->scenario, hardware, &config->engine, notes, error) ||
+        !read_policies(arena, plan, error) ||
+        !hardware_fit(arena, plan->scenario, hardware, config, notes, error) ||
+        !fleet_configure(arena, plan->scenario, hardware, config, notes, error)) {
+        return false;
+    }
+    engine_add_swap_space(plan->scenario, hardware, config, notes);
+    return true;
 }
 
 bool plan_build(Arena *arena, const Scenario *scenario, const Traffic *earlier, Plan *plan,

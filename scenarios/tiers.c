@@ -210,10 +210,6 @@ bool tier_parse(Arena *arena, const char *text, const Hardware *hardware, TierSp
 static bool check_tier(Arena *arena, const KvsimConfig *config, const KvsimTier *tier,
                        KvsimError *error)
 {
-    if (config->engine.block_bytes == 0) {
-        return FAIL(error, "a tier needs the size of a block; give --model or "
-                           "--kv-bytes-per-token");
-    }
     if (config->tier_count > 0 && config->tiers[config->tier_count - 1].fleet_wide &&
         !tier->fleet_wide) {
         return FAIL(error, "it belongs to one replica, so name it before the fleet-wide tier");
@@ -255,6 +251,18 @@ static void note_tier(const KvsimConfig *config, const TierSpec *spec, Notes *no
                   spec->kind);
     }
     notes_add(notes, "No measurement has checked the timing of tiers.");
+}
+
+void tiers_assume_token_bytes(Scenario *scenario, Notes *notes)
+{
+    const bool moves_blocks =
+        scenario_has(scenario, "tier") || scenario_is(scenario, "preemption-mode", "swap");
+    if (moves_blocks && !scenario_has(scenario, "model") &&
+        !scenario_has(scenario, "kv-bytes-per-token")) {
+        scenario_default(scenario, "kv-bytes-per-token", "128KiB");
+        notes_warn(notes, "Below the GPU, a token is taken to be 128 KiB, as in llama-3.1-8b; give "
+                          "--model or --kv-bytes-per-token.");
+    }
 }
 
 bool tiers_configure(Arena *arena, const Scenario *scenario, const Hardware *hardware,

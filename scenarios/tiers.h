@@ -16,6 +16,10 @@ typedef struct {
 bool tier_parse(Arena *arena, const char *text, const Hardware *hardware, TierSpec *spec,
                 KvsimError *error);
 
+/* Before the pool is sized: a tier or swap space with no model gets a common size of token, and a
+ * warning. */
+void tiers_assume_token_bytes(Scenario *scenario, Notes *notes);
+
 /* Fills the configuration's tiers from --tier, once the pool is sized. */
 bool tiers_configure(Arena *arena, const Scenario *scenario, const Hardware *hardware,
                      KvsimConfig *config, Notes *notes, KvsimError *error);

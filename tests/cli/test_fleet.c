@@ -61,7 +61,16 @@ static void mistakes_are_refused_with_their_remedy(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         command_refused(*state, cases[i][1], TIERED "%s", cases[i][0]);
     }
-    command_refused(*state, "--kv-bytes-per-token", SMALL "--tier dram:1GB");
+}
+
+/* A block of 16 tokens is then 2 MiB. */
+static void with_no_model_a_token_is_taken_to_be_128_kib(void **state)
+{
+    const Ran ran = command_run(*state, SMALL "--tier dram:1GiB --json");
+    assert_contains(ran.err, "--kv-bytes-per-token");
+    assert_near(item_at(first_run(ran.json), "tiers", 0, "capacity_blocks"), 512, 0);
+    const cJSON *swapping = first_run(command_json(*state, SMALL "--preemption-mode swap"));
+    assert_near(item_at(swapping, "tiers", 0, "capacity_blocks"), 2048, 0);
 }
 
 static void settings_with_no_effect_are_warned_of(void **state)
@@ -156,6 +165,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(mistakes_are_refused_with_their_remedy),
+        ARENA_TEST(with_no_model_a_token_is_taken_to_be_128_kib),
         ARENA_TEST(settings_with_no_effect_are_warned_of),
         ARENA_TEST(shed_load_is_shown_beside_goodput),
         ARENA_TEST(cost_counts_gpus_and_tiers),
