@@ -33,6 +33,16 @@ static bool pool_cost_requests(const KvsimResult *result)
     return share_of((double)hurt, (double)result->requests.offered) >= TELLING_REQUEST_SHARE;
 }
 
+/* What keeps a queue short can be the requests that never join it. */
+static const char *limit_without_a_queue(const KvsimResult *result)
+{
+    const double refused = (double)(result->ends[KVSIM_REFUSED] + result->ends[KVSIM_NO_REPLICA]);
+    if (share_of(refused, (double)result->requests.offered) >= TELLING_REQUEST_SHARE) {
+        return "front_door";
+    }
+    return pool_cost_requests(result) ? "kv_blocks" : "nothing";
+}
+
 const char *bottleneck_limit(const KvsimConfig *config, const KvsimResult *result)
 {
     static const char *const names[KVSIM_WAIT_COUNT] = {
@@ -44,7 +54,7 @@ const char *bottleneck_limit(const KvsimConfig *config, const KvsimResult *resul
         held_share += result->wait_share[wait];
     }
     if (held_share < TELLING_WAIT_SHARE && !result->overloaded) {
-        return pool_cost_requests(result) ? "kv_blocks" : "nothing";
+        return limit_without_a_queue(result);
     }
     const KvsimWait wait = longest_wait(result);
     const bool out_of_time =

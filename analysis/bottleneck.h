@@ -4,8 +4,8 @@
 
 #include "sim/base/json.h"
 
-/* "kv_blocks", "gpu_time", "max_num_seqs", "token_budget", "policy", "adapters", "transfers" or
- * "nothing". */
+/* "kv_blocks", "gpu_time", "max_num_seqs", "token_budget", "policy", "adapters", "transfers",
+ * "front_door" or "nothing". */
 const char *bottleneck_limit(const KvsimConfig *config, const KvsimResult *result);
 /* "queueing", "prefill" or "decode"; NULL if no request completed. */
 const char *bottleneck_tail(const KvsimResult *result);

@@ -9,6 +9,8 @@
 /* A replica drowns if it has this many times the others' mean preemptions, and no few. */
 #define DROWNING_RATIO 10
 #define DROWNING_PREEMPTIONS 10
+/* Leaving out this share of the requests can hide all of a p99. */
+#define TELLING_LOST_SHARE 0.01
 
 static void add_replicas(Arena *arena, const KvsimResult *result, cJSON *run)
 {
@@ -169,8 +171,29 @@ static void warn_of_drowning(Notes *notes, const cJSON *run)
     }
 }
 
+static void note_worst_losses(Notes *notes, const cJSON *runs)
+{
+    const cJSON *worst = NULL;
+    const cJSON *run = NULL;
+    cJSON_ArrayForEach (run, runs) {
+        if (json_number_at(run, "requests.completed", 0) <
+            json_number_at(worst, "requests.completed", INFINITY)) {
+            worst = run;
+        }
+    }
+    const double offered = json_number_at(worst, "requests.offered", 0);
+    const double lost = offered - json_number_at(worst, "requests.completed", 0);
+    if (share_of(lost, offered) >= TELLING_LOST_SHARE) {
+        notes_add(notes,
+                  "Under %s, %.0f of the %.0f requests did not complete. The percentiles leave "
+                  "them out, so losing requests can look like a gain.",
+                  json_string_at(worst, "policy", "?"), lost, offered);
+    }
+}
+
 void fleet_warn(Notes *notes, const cJSON *runs)
 {
+    note_worst_losses(notes, runs);
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
         warn_of_drowning(notes, run);

@@ -24,7 +24,7 @@ static const struct {
     {"gpu_time", "GPU time", "token_budget", "behind full steps"},
     {"max_num_seqs", "max_num_seqs", "max_num_seqs", "for a place in the batch"},
     {"token_budget", "the token budget", "token_budget", "for max_num_batched_tokens"},
-    {"policy", "the policy's admission", "policy", "on the policy"},
+    {"policy", "KV blocks, as the policy rations them", "policy", "on the policy"},
     {"adapters", "max_loras", "adapter", "for an adapter"},
     {"transfers", "transfers from a lower tier", "transfer", "for blocks to load"},
 };
@@ -48,6 +48,12 @@ static Finding limit_of(Arena *arena, const cJSON *run)
 {
     const char *limit = json_string_at(run, "limited_by", "");
     const double slack = json_number_at(run, "gpu_slack", 1);
+    if (strcmp(limit, "front_door") == 0) {
+        const double refused = json_number_at(run, "statuses.refused", 0) +
+                               json_number_at(run, "statuses.no_replica", 0);
+        return (Finding){"the front door", text_format(arena, "it turned away %s",
+                                                       show_counted(arena, refused, "request"))};
+    }
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         if (strcmp(limits[i].limit, limit) != 0) {
             continue;

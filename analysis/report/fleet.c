@@ -41,7 +41,7 @@ static const Figure COST_FIGURES[] = {
 };
 
 static const Figure TIER_FIGURES[] = {
-    {"share of prompt tokens hit", "hit_rate", show_share, "capacity_blocks"},
+    {"share of prompt tokens hit", "hit_rate", show_share, NULL},
     {"tokens quicker to recompute", "declined_tokens", show_count, NULL},
     {"read", "read_bytes", show_bytes, "capacity_blocks"},
     {"written", "written_bytes", show_bytes, "capacity_blocks"},
@@ -51,11 +51,12 @@ static const Figure TIER_FIGURES[] = {
     {"blocks the link was too slow for", "dropped_blocks", show_count, NULL},
 };
 
+/* Here a column with no `needs` is always shown, and `needs` is a figure of the run. */
 static const Figure REPLICA_COLUMNS[] = {
     {"requests", "requests", show_count, NULL},
     {"completed", "completed", show_count, NULL},
     {"GPU busy", "gpu_busy", show_share, NULL},
-    {"hit rate", "prefix_hit_rate", show_share, NULL},
+    {"hit rate", "prefix_hit_rate", show_share, "prefix_hit_rate"},
     {"lowest free", "lowest_free_blocks", show_count, NULL},
     {"preemptions", "preemptions", show_count, NULL},
     {"peak queue", "peak_waiting", show_count, NULL},
@@ -144,28 +145,52 @@ static void render_tiers(Page *page, const cJSON *runs)
     }
 }
 
-static void add_replica(Arena *arena, Table *table, const cJSON *run, const cJSON *replica)
+typedef struct {
+    Arena *arena;
+    Table *table;
+    const Figure *columns[COUNT_OF(REPLICA_COLUMNS)];
+    size_t column_count;
+} ReplicaTable;
+
+static ReplicaTable start_replica_table(Page *page, const cJSON *runs)
 {
-    table_row(table, "%s, %.0f", json_string_at(run, "policy", "?"),
-              json_number_at(replica, "replica", NAN));
+    ReplicaTable replicas = {.arena = page->arena, .table = table_create(page)};
+    table_row(replicas.table, "Replicas");
     for (size_t i = 0; i < COUNT_OF(REPLICA_COLUMNS); i++) {
         const Figure *column = &REPLICA_COLUMNS[i];
-        table_cell(table, "%s", column->show(arena, json_number_at(replica, column->path, NAN)));
+        if (column->needs == NULL || any_above_zero(runs, -1, column->needs)) {
+            replicas.columns[replicas.column_count++] = column;
+            table_cell(replicas.table, "%s", column->label);
+        }
+    }
+    return replicas;
+}
+
+static void add_replica(const ReplicaTable *shown, const cJSON *run, const cJSON *replica)
+{
+    table_row(shown->table, "%s, %.0f", json_string_at(run, "policy", "?"),
+              json_number_at(replica, "replica", NAN));
+    for (size_t i = 0; i < shown->column_count; i++) {
+        const Figure *column = shown->columns[i];
+        table_cell(shown->table, "%s",
+                   column->show(shown->arena, json_number_at(replica, column->path, NAN)));
     }
 }
 
 /* Each column's lowest value if `sign` is -1, and its highest if 1. */
-static void add_extremes(Arena *arena, Table *table, const cJSON *run, double sign)
+static void add_extremes(const ReplicaTable *shown, const cJSON *run, double sign)
 {
     const cJSON *replicas = json_at(run, "replicas");
-    table_row(table, "%s, %s", json_string_at(run, "policy", "?"), sign < 0 ? "least" : "most");
-    for (size_t i = 0; i < COUNT_OF(REPLICA_COLUMNS); i++) {
+    table_row(shown->table, "%s, %s", json_string_at(run, "policy", "?"),
+              sign < 0 ? "least" : "most");
+    for (size_t i = 0; i < shown->column_count; i++) {
+        const Figure *column = shown->columns[i];
         double extreme = NAN;
         const cJSON *replica = NULL;
         cJSON_ArrayForEach (replica, replicas) {
-            extreme = fmax(extreme, sign * json_number_at(replica, REPLICA_COLUMNS[i].path, NAN));
+            extreme = fmax(extreme, sign * json_number_at(replica, column->path, NAN));
         }
-        table_cell(table, "%s", REPLICA_COLUMNS[i].show(arena, sign * extreme));
+        table_cell(shown->table, "%s", column->show(shown->arena, sign * extreme));
     }
 }
 
@@ -176,25 +201,21 @@ static void render_replicas(Page *page, const cJSON *runs)
         cJSON_GetArraySize(json_at(runs->child, "replicas")) < 2) {
         return;
     }
-    Table *table = table_create(page);
-    table_row(table, "Replicas");
-    for (size_t i = 0; i < COUNT_OF(REPLICA_COLUMNS); i++) {
-        table_cell(table, "%s", REPLICA_COLUMNS[i].label);
-    }
+    const ReplicaTable shown = start_replica_table(page, runs);
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
         const cJSON *replicas = json_at(run, "replicas");
         if (run != runs->child || cJSON_GetArraySize(replicas) > MOST_REPLICAS_SHOWN) {
-            add_extremes(page->arena, table, run, -1);
-            add_extremes(page->arena, table, run, 1);
+            add_extremes(&shown, run, -1);
+            add_extremes(&shown, run, 1);
             continue;
         }
         const cJSON *replica = NULL;
         cJSON_ArrayForEach (replica, replicas) {
-            add_replica(page->arena, table, run, replica);
+            add_replica(&shown, run, replica);
         }
     }
-    table_finish(table);
+    table_finish(shown.table);
     page_gap(page);
 }
 

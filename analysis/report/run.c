@@ -18,7 +18,7 @@ enum {
 typedef enum {
     ALWAYS,
     UNLESS_ZERO, /* under every policy */
-    WITH_LOSSES, /* where some request was rejected, timed out or retried */
+    WITH_LOSSES, /* where some request was rejected, timed out or retried, and beside goodput */
     WITH_SLO
 } Shown;
 
@@ -147,15 +147,16 @@ static const cJSON *part_of(const cJSON *run, Part part)
 
 static bool run_shows(const Figure *figure, const cJSON *run, Part part)
 {
+    const bool has_slo = cJSON_GetArraySize(json_at(run, "slo")) > 0;
     switch (figure->shown) {
     case UNLESS_ZERO:
         return json_number_at(part_of(run, part), figure->path, 0) != 0;
     case WITH_LOSSES:
-        return json_number_at(run, "requests.offered", 0) +
-                   json_number_at(run, "requests.retried", 0) >
-               json_number_at(run, "requests.completed", 0);
+        return has_slo || json_number_at(run, "requests.offered", 0) +
+                                  json_number_at(run, "requests.retried", 0) >
+                              json_number_at(run, "requests.completed", 0);
     case WITH_SLO:
-        return cJSON_GetArraySize(json_at(run, "slo")) > 0;
+        return has_slo;
     default:
         return true;
     }

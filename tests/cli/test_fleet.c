@@ -103,9 +103,22 @@ static void shed_load_is_shown_beside_goodput(void **state)
     assert_near(item_at(run, "classes", 0, "goodput_per_s"), 4 / 40.0, 1e-12);
     const char *const rows[] = {"\nOffered", "\nRejected", "\nTimed out", "\nRetried", "\nGoodput"};
     const Ran ran = command_run(*state, "%s", command);
+    const Ran with_no_losses = command_run(*state, "%s --max-concurrency 0", command);
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         assert_contains(ran.out, rows[i]);
+        assert_contains(with_no_losses.out, rows[i]);
     }
+    assert_contains(ran.out, "Limited by  the front door: it turned away 16 requests");
+    assert_contains(ran.out, "16 of the 20 requests did not complete");
+    assert_null(strstr(with_no_losses.out, "did not complete"));
+}
+
+static void no_table_shows_a_hit_rate_without_prefix_identity(void **state)
+{
+    const Ran ran = command_run(*state, TIERED "--replicas 2 --tier dram:1GB");
+    assert_contains(ran.out, "lowest free");
+    assert_null(strstr(ran.out, "hit rate  lowest"));
+    assert_null(strstr(ran.out, "tokens hit"));
 }
 
 /* Two replicas for 48 s, each with 730 GiB at 1 a GiB-month, which is 1 an hour. */
@@ -168,6 +181,7 @@ int main(void)
         ARENA_TEST(with_no_model_a_token_is_taken_to_be_128_kib),
         ARENA_TEST(settings_with_no_effect_are_warned_of),
         ARENA_TEST(shed_load_is_shown_beside_goodput),
+        ARENA_TEST(no_table_shows_a_hit_rate_without_prefix_identity),
         ARENA_TEST(cost_counts_gpus_and_tiers),
         ARENA_TEST(echoed_config_gives_the_same_result),
         ARENA_TEST(routers_and_dram_lift_mooncakes_hit_rate),

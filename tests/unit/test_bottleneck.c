@@ -36,6 +36,14 @@ static void rare_waits_are_no_limit_but_frequent_preemptions_are(void **state)
     assert_string_equal(limit_of(8192, result), "kv_blocks");
 }
 
+static void a_queue_kept_short_by_refusals_is_limited_by_the_door(void **state)
+{
+    (void)state;
+    assert_string_equal(limit_of(8192, (KvsimResult){.ends = {[KVSIM_REFUSED] = 9}}), "nothing");
+    assert_string_equal(limit_of(8192, (KvsimResult){.ends = {[KVSIM_REFUSED] = 10}}),
+                        "front_door");
+}
+
 static void the_tail_comes_from_its_longest_phase(void **state)
 {
     (void)state;
@@ -55,6 +63,7 @@ int main(void)
         cmocka_unit_test(a_spent_budget_is_the_limit_only_if_a_larger_one_would_help),
         cmocka_unit_test(the_longest_wait_names_the_limit),
         cmocka_unit_test(rare_waits_are_no_limit_but_frequent_preemptions_are),
+        cmocka_unit_test(a_queue_kept_short_by_refusals_is_limited_by_the_door),
         cmocka_unit_test(the_tail_comes_from_its_longest_phase),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
