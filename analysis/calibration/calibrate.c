@@ -86,7 +86,7 @@ static bool add_agreement(Arena *arena, const Evidence *evidence, const StepFit 
         const Trial *trial = &evidence->items[i];
         const KvsimStepModel step = step_fit_apply(fit, &trial->plan.config.step);
         Simulated simulated;
-        if (!trial_replay(arena, trial, &step, &simulated, error)) {
+        if (!trial_simulate(arena, trial, &step, &simulated, error)) {
             return false;
         }
         agreement_add(arena, trial, &simulated, figures);

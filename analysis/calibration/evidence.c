@@ -244,8 +244,8 @@ static bool collect_timing(void *context, const KvsimOutcome *outcome, KvsimErro
     return true;
 }
 
-bool trial_replay(Arena *arena, const Trial *trial, const KvsimStepModel *step,
-                  Simulated *simulated, KvsimError *error)
+bool trial_simulate(Arena *arena, const Trial *trial, const KvsimStepModel *step,
+                    Simulated *simulated, KvsimError *error)
 {
     simulated->figures = ARENA_ARRAY(arena, double, trial->figures.count);
     simulated->timings = ARENA_ARRAY(arena, Timing, trial->timings.count);

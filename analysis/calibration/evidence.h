@@ -44,8 +44,8 @@ bool evidence_read(Arena *arena, const Scenario *scenario, Notes *notes, Evidenc
 const Scenario *evidence_scenario(const Evidence *evidence, const Scenario *scenario);
 
 /* Replays under the plan's first policy, with these step times. Threads may share a trial. */
-bool trial_replay(Arena *arena, const Trial *trial, const KvsimStepModel *step,
-                  Simulated *simulated, KvsimError *error);
+bool trial_simulate(Arena *arena, const Trial *trial, const KvsimStepModel *step,
+                    Simulated *simulated, KvsimError *error);
 
 /* NaN for a request of one token. */
 double timing_tpot_s(const Timing *timing);

@@ -24,7 +24,7 @@ static size_t *order_by(Arena *arena, const double *keys, size_t count)
 static bool group_requests(Arena *arena, const Trial *trial, Misses *misses, KvsimError *error)
 {
     Simulated simulated;
-    if (!trial_replay(arena, trial, &trial->plan.config.step, &simulated, error)) {
+    if (!trial_simulate(arena, trial, &trial->plan.config.step, &simulated, error)) {
         return false;
     }
     const size_t count = trial->timings.count;
@@ -118,7 +118,7 @@ bool misses_find(Arena *scratch, const Misses *misses, const StepFit *fit, doubl
         const Trial *trial = &misses->evidence->items[t];
         const KvsimStepModel step = step_fit_apply(fit, &trial->plan.config.step);
         Simulated simulated;
-        if (!trial_replay(scratch, trial, &step, &simulated, error)) {
+        if (!trial_simulate(scratch, trial, &step, &simulated, error)) {
             return false;
         }
         for (size_t i = 0; i < trial->figures.count; i++) {
@@ -139,7 +139,7 @@ bool misses_find_bias(Arena *scratch, const Misses *misses, const StepFit *fit, 
     const Trial *trial = &misses->evidence->items[0];
     const KvsimStepModel step = step_fit_apply(fit, &trial->plan.config.step);
     Simulated simulated;
-    if (!trial_replay(scratch, trial, &step, &simulated, error)) {
+    if (!trial_simulate(scratch, trial, &step, &simulated, error)) {
         return false;
     }
     double sum = 0;

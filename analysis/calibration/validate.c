@@ -107,7 +107,7 @@ bool validate_study(const Study *study, cJSON **result, KvsimError *error)
     for (size_t i = 0; i < evidence.count; i++) {
         const Trial *trial = &evidence.items[i];
         Simulated simulated;
-        if (!trial_replay(arena, trial, &trial->plan.config.step, &simulated, error)) {
+        if (!trial_simulate(arena, trial, &trial->plan.config.step, &simulated, error)) {
             return false;
         }
         agreement_add(arena, trial, &simulated, figures);
