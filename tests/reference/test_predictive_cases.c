@@ -327,6 +327,7 @@ static void the_forecast_follows_a_growing_queue(void **state)
 static const KvsimResult *saturated(Arena *arena, const char *policy)
 {
     Trial trial = trial_of(400);
+    trial.config.engine.max_num_seqs = 64; /* so that the pool is the limit */
     for (int i = 0; i < 2000; i++) {
         trial_add(arena, &trial, 0, 64, 1 + i * 37 % 97);
     }
