@@ -90,7 +90,8 @@ static cJSON *result_of(Arena *arena, Runs *runs)
 /* Whether the result goes anywhere that a report could be made from. */
 static bool keeps_result(const Scenario *scenario)
 {
-    return scenario_bool(scenario, "json") || scenario_has(scenario, "out");
+    return scenario_bool(scenario, "json") || scenario_has(scenario, "out") ||
+           scenario_has(scenario, "html");
 }
 
 bool run_study(const Study *study, cJSON **result, KvsimError *error)

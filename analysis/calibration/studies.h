@@ -7,8 +7,8 @@
 /* The options that each takes. */
 #define CALIBRATE_OPTIONS                                                                          \
     "calibrate evidence replay !--profile !--step-time !--step-time-scale !--tile-overlap !slo "   \
-    "output jobs"
-#define VALIDATE_OPTIONS "validate evidence replay !slo output"
+    "output html jobs"
+#define VALIDATE_OPTIONS "validate evidence replay !slo output html"
 
 /* Fits the step times, and writes a profile to --out. */
 StudyFunction calibrate_study;

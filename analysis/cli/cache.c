@@ -14,7 +14,7 @@ const Command command_cache = {
                 "kvsim cache --trace trace.jsonl --kv-blocks 32000,160000 --policy "
                 "lru,arc,predictive,belady\n"
                 "kvsim cache --trace trace.jsonl --target-hit-rate 25%\n",
-    .options = "cache input --block-size policy plugin jobs output",
+    .options = "cache input --block-size policy plugin jobs output html",
     .takes_scenario = true,
     .study = cache_study,
     .render = cache_render,

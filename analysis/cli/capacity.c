@@ -17,7 +17,7 @@ const Command command_capacity = {
         "kvsim capacity scenario.json --slo 'ttft_s.p95<=2' --find rate-scale --slo-window 15m\n"
         "kvsim capacity scenario.json --vary gpu=h100-sxm,h200 --gpu-prices "
         "h100-sxm=2.5,h200=3.5\n",
-    .options = "capacity rejections slo trace hardware policy vary input replay output jobs",
+    .options = "capacity rejections slo trace hardware policy vary input replay output html jobs",
     .takes_scenario = true,
     .study = capacity_study,
     .render = capacity_render,

@@ -15,7 +15,7 @@ const Command command_compare = {
     .examples = "kvsim compare base.json new.json\n"
                 "kvsim compare base.json new.json --tolerance ttft_s.p95=5% --markdown gate.md\n"
                 "kvsim compare result.json result.json --base-policy lru --new-policy predictive\n",
-    .options = "compare output",
+    .options = "compare output html",
     .min_arguments = 2,
     .max_arguments = 2,
     .study = compare_study,

@@ -14,7 +14,7 @@ const Command command_headroom = {
                 "kvsim headroom scenario.json --window 2s,90s --burst-percentile 99.9\n"
                 "kvsim headroom --kv-blocks 120000 --active-blocks 62000 --burst-blocks 18000 "
                 "--window 20s\n",
-    .options = "headroom headroom-figures trace hardware policy input replay !slo output jobs",
+    .options = "headroom headroom-figures trace hardware policy input replay !slo output html jobs",
     .takes_scenario = true,
     .study = headroom_study,
     .render = headroom_render,

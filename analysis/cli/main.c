@@ -6,6 +6,7 @@
 #include "analysis/cli/arguments.h"
 #include "analysis/cli/console.h"
 #include "analysis/cli/help.h"
+#include "analysis/cli/report.h"
 #include "analysis/outputs.h"
 
 enum {
@@ -94,7 +95,8 @@ static const char *text_to_print(const Command *command, const Study *study, con
     return text_string(&page.text);
 }
 
-/* --out is opened first, so that a bad path is found before the work and not after it. */
+/* --out and --html are opened first, so that a bad path is found before the work and not after it.
+ */
 static bool study_and_save(const Command *command, const Study *study, cJSON **result,
                            KvsimError *error)
 {
@@ -104,6 +106,11 @@ static bool study_and_save(const Command *command, const Study *study, cJSON **r
         return false;
     }
     const bool result_is_printed = outputs_use_standard_output(study->outputs);
+    const char *page_path = scenario_text(study->scenario, "html");
+    FILE *page = NULL;
+    if (page_path != NULL && !outputs_open(study->outputs, page_path, &page, error)) {
+        return false;
+    }
     const bool done = command->study(study, result, error);
     console_clear_progress();
     if (!done) {
@@ -115,6 +122,9 @@ static bool study_and_save(const Command *command, const Study *study, cJSON **r
     }
     if (file != NULL) {
         fprintf(file, "%s\n", json_print(study->arena, *result, true));
+    }
+    if (page != NULL && !report_write(study->arena, &(StoredResult){"", *result}, 1, page, error)) {
+        return false;
     }
     return outputs_commit(study->outputs, error);
 }

@@ -13,7 +13,7 @@ const Command command_run_policies = {
                 "kvsim run --trace log.csv --model llama-3.1-8b --gpu h100-sxm --replicas 4\n"
                 "kvsim run --trace log.csv --kv-blocks 2000 --step-time 20ms --policy lru --json\n"
                 "kvsim run scenario.json --slo 'ttft_s.p95<=2' --out result.json\n",
-    .options = "trace hardware policy repeat input replay output requests looks jobs",
+    .options = "trace hardware policy repeat input replay output html requests looks jobs",
     .takes_scenario = true,
     .study = run_study,
     .render = run_render,

@@ -11,7 +11,7 @@ const Command command_size = {
         "vLLM does at start-up, and exits 1 if vLLM would refuse to start.",
     .examples = "kvsim size --model llama-3.1-8b --gpu h100-sxm\n"
                 "kvsim size --model llama-3.1-70b --context 32768 --concurrency 64\n",
-    .options = "size hardware !--kv-bytes-per-token engine --max-loras output",
+    .options = "size hardware !--kv-bytes-per-token engine --max-loras output html",
     .takes_scenario = true,
     .study = size_study,
     .render = size_render,

@@ -21,7 +21,8 @@ const Command command_sweep = {
         "kvsim sweep scenario.json --vary kv-blocks=1000..64000:x2\n"
         "kvsim sweep scenario.json --vary gpu=h100-sxm,h200 --vary replicas=1..8 --csv out.csv\n"
         "kvsim sweep scenario.json --vary rate-scale=0.5..4:0.25 --shard 2/8 --out part-2.json\n",
-    .options = "vary sweep --gpu-prices trace hardware policy input replay output sweep-csv jobs",
+    .options =
+        "vary sweep --gpu-prices trace hardware policy input replay output html sweep-csv jobs",
     .takes_scenario = true,
     .study = sweep_aloud,
     .render = sweep_render,
@@ -34,7 +35,7 @@ const Command command_merge = {
     .description = "Gives the very result that one process would have. Exits 2 if a shard is "
                    "missing, repeated or from another sweep.",
     .examples = "kvsim merge part-*.json --out sweep.json --csv sweep.csv\n",
-    .options = "output sweep-csv",
+    .options = "output html sweep-csv",
     .min_arguments = 1,
     .max_arguments = SIZE_MAX,
     .study = merge_study,

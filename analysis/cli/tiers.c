@@ -15,7 +15,7 @@ const Command command_tiers = {
         "kvsim tiers --trace log.jsonl --model llama-3.1-8b --gpu h100-sxm --replicas 8\n"
         "kvsim tiers scenario.json --target-hit-rate 30% --slo 'ttft_s.p95<=2' --gpu-price 2.5\n"
         "kvsim tiers --model llama-3.1-70b --contexts 5000 --context-tokens 8000 --reuse 40%\n",
-    .options = "tiers tiers-figures rejections trace hardware policy input replay output jobs",
+    .options = "tiers tiers-figures rejections trace hardware policy input replay output html jobs",
     .takes_scenario = true,
     .study = tiers_study,
     .render = tiers_render,

@@ -172,7 +172,7 @@ const Command command_trace_stats = {
                    "or a workload, they count the requests that would be replayed.",
     .examples = "kvsim trace stats requests.jsonl\n"
                 "kvsim trace stats --preset agent --count 5000 --json\n",
-    .options = "input output",
+    .options = "input output html",
     .max_arguments = 1,
     .argument_options = "trace",
     .study = trace_stats_study,

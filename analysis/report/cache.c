@@ -194,7 +194,9 @@ void cache_render(Page *page, const cJSON *result)
     if (cJSON_IsNumber(json_at(result, "ceiling_hit_rate"))) {
         render_table(page, result);
         page_gap(page);
-        render_chart(page, result);
+        if (page->outline == NULL) {
+            render_chart(page, result);
+        }
         render_limits(page, result);
     }
     page_notes(page, result);

@@ -3,19 +3,11 @@
 #include <string.h>
 
 #include "sim/base/numbers.h"
-#include "sim/base/vector.h"
 
 enum {
     GUTTER = 2,
     LEAST_WRAPPED_COLUMNS = 30
 };
-
-typedef struct {
-    const char *text;
-    Style style;
-} Cell;
-
-typedef VECTOR(Cell) Row;
 
 struct Table {
     Page *page;
@@ -96,25 +88,8 @@ static void add_wrapped(Page *page, size_t indent, Style style, const char *text
     end_line(page);
 }
 
-void page_line(Page *page, const char *format, ...)
+static void add_label(Page *page, size_t indent, const char *label)
 {
-    va_list values;
-    va_start(values, format);
-    add_wrapped(page, 0, STYLE_PLAIN, safe_format(page->arena, format, values));
-    va_end(values);
-}
-
-void page_styled(Page *page, Style style, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    add_wrapped(page, 0, style, safe_format(page->arena, format, values));
-    va_end(values);
-}
-
-void page_item(Page *page, size_t indent, const char *label, const char *format, ...)
-{
-    label = terminal_safe(page->arena, label);
     size_t column = terminal_width(label);
     add_text(page, label);
     if (column > 0 && column >= indent) {
@@ -122,9 +97,43 @@ void page_item(Page *page, size_t indent, const char *label, const char *format,
         column = 0;
     }
     add_spaces(page, indent - column);
+}
+
+static void add_prose(Page *page, size_t indent, const char *label, Style style, const char *text)
+{
+    if (page->outline != NULL) {
+        VECTOR_PUSH(page->arena, page->outline,
+                    (Passage){.label = label, .prose = {.text = text, .style = style}});
+        return;
+    }
+    if (label != NULL) {
+        add_label(page, indent, label);
+    }
+    add_wrapped(page, indent, style, text);
+}
+
+void page_line(Page *page, const char *format, ...)
+{
     va_list values;
     va_start(values, format);
-    add_wrapped(page, indent, STYLE_PLAIN, safe_format(page->arena, format, values));
+    add_prose(page, 0, NULL, STYLE_PLAIN, safe_format(page->arena, format, values));
+    va_end(values);
+}
+
+void page_styled(Page *page, Style style, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    add_prose(page, 0, NULL, style, safe_format(page->arena, format, values));
+    va_end(values);
+}
+
+void page_item(Page *page, size_t indent, const char *label, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    add_prose(page, indent, terminal_safe(page->arena, label), STYLE_PLAIN,
+              safe_format(page->arena, format, values));
     va_end(values);
 }
 
@@ -176,7 +185,8 @@ static void add_cell(Table *table, const char *text)
     }
     size_t *width = &table->widths.items[row->count];
     *width = MAX(*width, terminal_width(text));
-    VECTOR_PUSH(arena, row, (Cell){text, table->rows.count == 1 ? STYLE_BOLD : STYLE_PLAIN});
+    VECTOR_PUSH(arena, row,
+                (Cell){.text = text, .style = table->rows.count == 1 ? STYLE_BOLD : STYLE_PLAIN});
 }
 
 void table_row(Table *table, const char *format, ...)
@@ -202,6 +212,13 @@ void table_style(Table *table, Style style)
     row->items[row->count - 1].style = style;
 }
 
+void table_aside(Table *table, Style style, const char *text)
+{
+    const Row *row = &table->rows.items[table->rows.count - 1];
+    row->items[row->count - 1].aside = text;
+    row->items[row->count - 1].aside_style = style;
+}
+
 /* A last column of prose wraps, where there is room for that. */
 static bool wraps(const Table *table, size_t column, size_t start)
 {
@@ -211,7 +228,7 @@ static bool wraps(const Table *table, size_t column, size_t start)
 
 static void print_cell(const Table *table, const Row *row, size_t column)
 {
-    const Cell cell = column < row->count ? row->items[column] : (Cell){"", STYLE_PLAIN};
+    const Cell cell = column < row->count ? row->items[column] : (Cell){.text = ""};
     const size_t padding = table->widths.items[column] - terminal_width(cell.text);
     const bool left = is_left_aligned(table, column);
     add_spaces(table->page, left ? 0 : padding);
@@ -250,6 +267,13 @@ static size_t end_of_fitting_columns(const Table *table, size_t first)
 
 void table_finish(Table *table)
 {
+    if (table->page->outline != NULL && table->rows.count > 0) {
+        VECTOR_PUSH(table->page->arena, table->page->outline,
+                    (Passage){.rows = table->rows.items,
+                              .row_count = table->rows.count,
+                              .left_aligned = table->left_aligned});
+        return;
+    }
     for (size_t first = 1; table->rows.count > 0;) {
         const size_t end = end_of_fitting_columns(table, first);
         for (size_t i = 0; i < table->rows.count; i++) {

@@ -5,6 +5,7 @@
 
 #include "sim/base/json.h"
 #include "sim/base/text.h"
+#include "sim/base/vector.h"
 
 enum {
     PAGE_COLUMNS = 100
@@ -19,9 +20,30 @@ typedef enum {
 } Style;
 
 typedef struct {
+    const char *text;
+    Style style;
+    const char *aside; /* a remark that only an outline has room for; may be NULL */
+    Style aside_style;
+} Cell;
+
+typedef VECTOR(Cell) Row;
+
+/* A paragraph, an item if it has a label, or a table if it has rows. */
+typedef struct {
+    const char *label;
+    Cell prose;
+    const Row *rows;
+    size_t row_count;
+    uint64_t left_aligned; /* a bit for each column */
+} Passage;
+
+typedef VECTOR(Passage) Outline;
+
+typedef struct {
     Arena *arena;
     Text text;
     bool colour;
+    Outline *outline; /* if set, it takes the passages in place of `text`, for another layout */
 } Page;
 
 static inline Page page_of(Arena *arena, bool colour)
@@ -51,6 +73,8 @@ void table_row(Table *table, const char *format, ...) PRINTF_LIKE(2, 3);
 void table_cell(Table *table, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Styles the cell that was added last. */
 void table_style(Table *table, Style style);
+/* Gives the cell that was added last its aside. */
+void table_aside(Table *table, Style style, const char *text);
 /* Adds the table to its page. */
 void table_finish(Table *table);
 

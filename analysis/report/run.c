@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/report/change.h"
 #include "analysis/report/explanation.h"
 #include "analysis/report/fleet.h"
 #include "analysis/report/intervals.h"
@@ -182,8 +183,11 @@ static void add_figure(Arena *arena, Table *table, const char *prefix, const Fig
     table_row(table, "%s%s", prefix, figure->label);
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
-        table_cell(table, "%s",
-                   figure->show(arena, json_number_at(part_of(run, part), figure->path, NAN)));
+        const double value = json_number_at(part_of(run, part), figure->path, NAN);
+        const double first = json_number_at(part_of(runs->child, part), figure->path, NAN);
+        const Cell change = change_of(arena, figure->path, figure->show, first, value);
+        table_cell(table, "%s", figure->show(arena, value));
+        table_aside(table, change.style, change.text);
     }
 }
 

@@ -17,6 +17,19 @@ static const Option output_rows[] = {
 };
 const OptionGroup options_output = {"output", "Output", NULL, output_rows, COUNT_OF(output_rows)};
 
+static const Option html_rows[] = {
+    {.name = "html",
+     .type = OPTION_PATH,
+     .flags = OPTION_NO_ECHO,
+     .help = "write the result as one self-contained page, with charts"},
+};
+const OptionGroup options_html = {"html", "Output", NULL, html_rows, COUNT_OF(html_rows)};
+
+static const Option report_rows[] = {
+    {.name = "out", .type = OPTION_PATH, .flags = OPTION_NO_ECHO, .help = "the page to write"},
+};
+const OptionGroup options_report = {"report", "Output", NULL, report_rows, COUNT_OF(report_rows)};
+
 static const Option requests_rows[] = {
     {.name = "requests",
      .type = OPTION_PATH,

@@ -1,0 +1,24 @@
+/* Each study's pictures. They read a result as stored, so any key may be missing or of any type. */
+#ifndef ANALYSIS_REPORT_HTML_FIGURES_H
+#define ANALYSIS_REPORT_HTML_FIGURES_H
+
+#include "analysis/report/html/chart.h"
+
+typedef void DrawFigures(Html *html, const cJSON *result);
+/* What a page leads with, for a study whose text does not open with its finding. */
+typedef Cell FindLead(Arena *arena, const cJSON *result);
+
+DrawFigures draw_run, draw_sweep, draw_compare, draw_capacity, draw_headroom, draw_tiers, draw_size,
+    draw_cache, draw_agreement, draw_trace;
+FindLead run_lead, cache_lead, trace_lead;
+
+/* Sections about an array of runs. */
+void draw_distributions(Html *html, const cJSON *runs);
+void draw_timelines(Html *html, const cJSON *runs);
+void draw_fleet(Html *html, const cJSON *runs);
+
+/* Adds the percentiles of {"p50", ... "max"}, or none if it is absent. */
+void add_percentiles(Html *html, ChartSeries *series, const cJSON *distribution);
+ChartAxis percentile_axis(const Html *html);
+
+#endif

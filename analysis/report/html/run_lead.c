@@ -1,0 +1,123 @@
+/* The finding of a run. Declared in figures.h. */
+#include <math.h>
+
+#include "analysis/report/html/figures.h"
+#include "analysis/report/run.h"
+#include "analysis/report/sweep.h"
+
+static const double NOTABLE_GAIN = 0.05;
+
+static const char *policy_of(const cJSON *run)
+{
+    return json_string_at(run, "policy", "?");
+}
+
+static double ttft_of(const cJSON *run)
+{
+    return json_number_at(run, "ttft_s.p95", NAN);
+}
+
+static double unserved_of(const cJSON *run)
+{
+    return json_number_at(run, "requests.offered", 0) -
+           json_number_at(run, "requests.completed", 0);
+}
+
+/* A bound cannot be deployed, and a policy that serves fewer requests has an easier task. */
+static bool is_a_rival(const cJSON *run, const cJSON *first)
+{
+    return !cJSON_IsTrue(json_at(run, "sees_future")) && unserved_of(run) <= unserved_of(first);
+}
+
+static const cJSON *best_of(const cJSON *first)
+{
+    const cJSON *best = first;
+    for (const cJSON *run = first->next; run != NULL; run = run->next) {
+        if (is_a_rival(run, first) &&
+            ttft_of(run) < fmin(ttft_of(best), (1 - NOTABLE_GAIN) * ttft_of(first))) {
+            best = run;
+        }
+    }
+    return best;
+}
+
+static void add_gain(Text *text, const cJSON *first, const cJSON *best)
+{
+    Arena *arena = text->arena;
+    text_add(text, "%s cuts p95 TTFT by %.0f%% against %s, from %s to %s.", policy_of(best),
+             fmin(99, 100 * (1 - ttft_of(best) / ttft_of(first))), policy_of(first),
+             show_time(arena, ttft_of(first)), show_time(arena, ttft_of(best)));
+    text_add(text, " Its p95 latency is %s against %s, with %s against %s.",
+             show_time(arena, json_number_at(best, "latency_s.p95", NAN)),
+             show_time(arena, json_number_at(first, "latency_s.p95", NAN)),
+             show_counted(arena, json_number_at(best, "preemptions", NAN), "preemption"),
+             show_count(arena, json_number_at(first, "preemptions", NAN)));
+}
+
+static void add_level(Text *text, const cJSON *first)
+{
+    Arena *arena = text->arena;
+    if (isnan(ttft_of(first))) {
+        text_add(text, "No request completed under %s.", policy_of(first));
+        return;
+    }
+    text_add(text, "Under %s, p95 TTFT is %s at %s output tokens a second.", policy_of(first),
+             show_time(arena, ttft_of(first)),
+             show_number(arena, json_number_at(first, "output_tokens_per_s", NAN)));
+    if (first->next != NULL) {
+        text_add(text,
+                 " No other policy that can be deployed cuts it by %.0f%% while serving as many "
+                 "requests.",
+                 100 * NOTABLE_GAIN);
+    }
+}
+
+/* Returns whether every policy fell short, of its requests or of the SLO. */
+static bool add_shortfalls(Text *text, const cJSON *first)
+{
+    Text missed = {.arena = text->arena};
+    const bool has_slo = cJSON_GetArraySize(json_at(first, "slo")) > 0;
+    bool all_fell_short = true;
+    for (const cJSON *run = first; run != NULL; run = run->next) {
+        const bool misses = has_slo && !sweep_meets_slo(run);
+        all_fell_short &= misses || unserved_of(run) > 0;
+        if (misses) {
+            text_add(&missed, "%s%s", missed.length > 0 ? ", " : "", policy_of(run));
+        }
+        if (unserved_of(run) > 0) {
+            text_add(text, " Under %s, %s went unserved.", policy_of(run),
+                     show_counted(text->arena, unserved_of(run), "request"));
+        }
+    }
+    if (has_slo) {
+        text_add(text, " The SLO is %s%s.", missed.length > 0 ? "missed under " : "met",
+                 text_string(&missed));
+    }
+    return all_fell_short;
+}
+
+Cell run_lead(Arena *arena, const cJSON *result)
+{
+    const cJSON *first = cJSON_GetArrayItem(json_at(result, "runs"), 0);
+    if (first == NULL) {
+        return (Cell){.text = "This result has no runs."};
+    }
+    const cJSON *best = best_of(first);
+    const bool is_overloaded = cJSON_IsTrue(json_at(best, "overloaded"));
+    Text text = {.arena = arena};
+    if (is_overloaded) {
+        text_add(&text, "The load is more than this fleet can serve. ");
+    }
+    if (best != first) {
+        add_gain(&text, first, best);
+    } else {
+        add_level(&text, first);
+    }
+    const bool fell_short = add_shortfalls(&text, first);
+    text_add(&text, " Under %s the fleet is limited by %s.", policy_of(best),
+             run_limit_sentence(arena, best));
+    return (Cell){.text = text_string(&text),
+                  .style = is_overloaded ? STYLE_BAD
+                           : fell_short  ? STYLE_WARNING
+                                         : STYLE_BOLD};
+}
