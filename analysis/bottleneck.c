@@ -33,14 +33,14 @@ static bool pool_cost_requests(const KvsimResult *result)
     return share_of((double)hurt, (double)result->requests.offered) >= TELLING_REQUEST_SHARE;
 }
 
-/* What keeps a queue short can be the requests that never join it. */
-static const char *limit_without_a_queue(const KvsimResult *result)
+/* A refusal counts even if a retry got in, since the client waited outside. */
+static bool door_cost_requests(const KvsimResult *result)
 {
-    const double refused = (double)(result->ends[KVSIM_REFUSED] + result->ends[KVSIM_NO_REPLICA]);
-    if (share_of(refused, (double)result->requests.offered) >= TELLING_REQUEST_SHARE) {
-        return "front_door";
+    int64_t refusals = result->ends[KVSIM_NO_REPLICA];
+    for (size_t cause = 0; cause < KVSIM_REFUSAL_COUNT; cause++) {
+        refusals += result->fleet.refusals[cause];
     }
-    return pool_cost_requests(result) ? "kv_blocks" : "nothing";
+    return share_of((double)refusals, (double)result->requests.offered) >= TELLING_REQUEST_SHARE;
 }
 
 const char *bottleneck_limit(const KvsimConfig *config, const KvsimResult *result)
@@ -53,8 +53,11 @@ const char *bottleneck_limit(const KvsimConfig *config, const KvsimResult *resul
     for (KvsimWait wait = KVSIM_WAIT_KV_BLOCKS; wait < KVSIM_WAIT_COUNT; wait++) {
         held_share += result->wait_share[wait];
     }
+    if (held_share < TELLING_WAIT_SHARE && door_cost_requests(result)) {
+        return "front_door";
+    }
     if (held_share < TELLING_WAIT_SHARE && !result->overloaded) {
-        return limit_without_a_queue(result);
+        return pool_cost_requests(result) ? "kv_blocks" : "nothing";
     }
     const KvsimWait wait = longest_wait(result);
     const bool out_of_time =

@@ -44,15 +44,24 @@ static const char *pool_casualties(Arena *arena, const cJSON *run)
     return text_string(&text);
 }
 
+static Finding door_finding(Arena *arena, const cJSON *run)
+{
+    double attempts = json_number_at(run, "statuses.no_replica", 0);
+    const cJSON *causes = json_at(run, "front_door.refusals");
+    const cJSON *cause = NULL;
+    cJSON_ArrayForEach (cause, causes) {
+        attempts += cause->valuedouble;
+    }
+    return (Finding){"the front door", text_format(arena, "it turned away %s",
+                                                   show_counted(arena, attempts, "attempt"))};
+}
+
 static Finding limit_of(Arena *arena, const cJSON *run)
 {
     const char *limit = json_string_at(run, "limited_by", "");
     const double slack = json_number_at(run, "gpu_slack", 1);
     if (strcmp(limit, "front_door") == 0) {
-        const double refused = json_number_at(run, "statuses.refused", 0) +
-                               json_number_at(run, "statuses.no_replica", 0);
-        return (Finding){"the front door", text_format(arena, "it turned away %s",
-                                                       show_counted(arena, refused, "request"))};
+        return door_finding(arena, run);
     }
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         if (strcmp(limits[i].limit, limit) != 0) {

@@ -39,9 +39,12 @@ static void rare_waits_are_no_limit_but_frequent_preemptions_are(void **state)
 static void a_queue_kept_short_by_refusals_is_limited_by_the_door(void **state)
 {
     (void)state;
-    assert_string_equal(limit_of(8192, (KvsimResult){.ends = {[KVSIM_REFUSED] = 9}}), "nothing");
-    assert_string_equal(limit_of(8192, (KvsimResult){.ends = {[KVSIM_REFUSED] = 10}}),
-                        "front_door");
+    KvsimResult result = {.fleet.refusals[KVSIM_REFUSED_RATE] = 9};
+    assert_string_equal(limit_of(8192, result), "nothing");
+    result.fleet.refusals[KVSIM_REFUSED_QUEUE] = 1;
+    assert_string_equal(limit_of(8192, result), "front_door");
+    result.overloaded = true; /* by clients that wait to retry */
+    assert_string_equal(limit_of(8192, result), "front_door");
 }
 
 static void the_tail_comes_from_its_longest_phase(void **state)
