@@ -1,5 +1,6 @@
 /* The options for reading a trace, through the program. */
 #include "sim/base/numbers.h"
+#include "sim/base/text.h"
 #include "tests/support/command.h"
 
 #define HEADER "arrival_s,prompt_tokens,output_tokens"
@@ -47,6 +48,53 @@ static void a_gzipped_pipe_replays_under_every_policy_at_its_own_hash_size(void 
     }
 }
 
+#define ODD_HEADER "Id,Start Time (UTC),Chat,Tokens In,Tokens Out,HTTP Status,Took [ms]\n"
+#define ODD_COLUMNS                                                                                \
+    "--columns 'arrival_s=Start Time (UTC),prompt_tokens=Tokens In,output_tokens=Tokens Out,"      \
+    "session=Chat,status=HTTP Status'"
+
+static void an_unknown_header_gets_a_mapping_that_works_as_pasted(void **state)
+{
+    const char *path =
+        temporary_file(*state, "log.csv", ODD_HEADER "a,2025-03-04 09:00:00,c,7,2,200,9\n");
+    command_refused(*state, ODD_COLUMNS, "trace stats %s", path);
+    const cJSON *stats = command_json(*state, "trace stats %s " ODD_COLUMNS, path);
+    assert_near(json_number_at(stats, "prompt_tokens.sum", -1), 7, 0);
+    command_refused(*state, "--columns 'arrival_s=NAME,", "trace stats %s",
+                    temporary_file(*state, "quote.csv", "start';x,tokens in,tokens out\n0,1,1\n"));
+}
+
+static void placeholders_are_absent_only_in_rows_that_say_they_failed(void **state)
+{
+    const char *path =
+        temporary_file(*state, "log.csv",
+                       ODD_HEADER "a,0,c,7,2,200,9\nb,1,d,NULL,N/A,500,-\nc,2,e,5,-1,429,NaN\n");
+    const cJSON *stats =
+        command_json(*state, "trace stats %s " ODD_COLUMNS " --columns 'latency=Took [ms]'", path);
+    assert_near(json_number_at(stats, "replayed", -1), 1, 0);
+    assert_near(json_number_at(stats, "failed", -1), 2, 0);
+    command_refused(*state, "Tokens Out 'N/A' is not a number", "trace stats %s " ODD_COLUMNS,
+                    temporary_file(*state, "served.csv", ODD_HEADER "a,0,c,7,N/A,200,9\n"));
+}
+
+/* Two requests end at 10 s, so the arrivals are as far apart as the longer one took. */
+static void a_mapped_column_has_the_unit_that_is_its_last_word(void **state)
+{
+    const struct {
+        const char *name;
+        double took_s;
+    } cases[] = {{"Duration ms", 0.005}, {"Took [MS]", 0.005}, {"tookMs", 0.005},
+                 {"took-millis", 0.005}, {"Took (us)", 5e-6},  {"Took (seconds)", 5},
+                 {"items", 5},           {"ITEMS", 5}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *rows = text_format(
+            *state, "end_s,prompt_tokens,output_tokens,%s\n10,1,1,5\n10,1,1,0\n", cases[i].name);
+        const cJSON *stats = command_json(*state, "trace stats %s --columns 'latency=%s'",
+                                          temporary_file(*state, "log.csv", rows), cases[i].name);
+        assert_near(json_number_at(stats, "duration_s", -1), cases[i].took_s, 1e-9);
+    }
+}
+
 static void bad_input_exits_2_with_file_line_and_field(void **state)
 {
     const char *path = temporary_file(*state, "trace.csv", HEADER "\n0,1,1\n1,-5,1\n");
@@ -60,6 +108,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(each_option_changes_how_the_file_is_read),
         ARENA_TEST(a_gzipped_pipe_replays_under_every_policy_at_its_own_hash_size),
+        ARENA_TEST(an_unknown_header_gets_a_mapping_that_works_as_pasted),
+        ARENA_TEST(placeholders_are_absent_only_in_rows_that_say_they_failed),
+        ARENA_TEST(a_mapped_column_has_the_unit_that_is_its_last_word),
         ARENA_TEST(bad_input_exits_2_with_file_line_and_field),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 #include "traces/reading/columns.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "sim/base/hash.h"
 
@@ -63,20 +64,35 @@ void bind_object(Columns *columns, Bindings *bindings, uint64_t outer, const Val
     }
 }
 
-/* The unit that a name ends in, or NO_UNIT. `stem` is set to the length of what comes before. */
+/* Whether a word starts here: after a space or a mark, or at a capital as in "durationMs". */
+static bool starts_word(const char *name, size_t at)
+{
+    return !is_letter(name[at - 1]) || (name[at - 1] >= 'a' && name[at] <= 'Z');
+}
+
+/* The unit that is a name's last word, as in "took_ms" or "Took (ms)", or NO_UNIT. `stem` is set to
+ * the length of what comes before. */
 static int64_t unit_in_name(const char *name, size_t *stem)
 {
     static const struct {
-        const char *suffix;
+        const char *word;
         int64_t unit_ns;
-    } units[] = {{"_s", SECONDS},       {"_sec", SECONDS},    {"_seconds", SECONDS},
-                 {"_ms", MILLISECONDS}, {"Ms", MILLISECONDS}, {"(ms)", MILLISECONDS},
-                 {"_us", MICROSECONDS}, {"_ns", NANOSECONDS}};
+    } units[] = {{"s", SECONDS},           {"sec", SECONDS},
+                 {"seconds", SECONDS},     {"ms", MILLISECONDS},
+                 {"msec", MILLISECONDS},   {"millis", MILLISECONDS},
+                 {"us", MICROSECONDS},     {"milliseconds", MILLISECONDS},
+                 {"micros", MICROSECONDS}, {"microseconds", MICROSECONDS},
+                 {"ns", NANOSECONDS},      {"nanoseconds", NANOSECONDS}};
     *stem = strlen(name);
+    size_t end = *stem;
+    while (end > 0 && strchr(")] ", name[end - 1]) != NULL) {
+        end--;
+    }
     for (size_t i = 0; i < COUNT_OF(units); i++) {
-        const size_t length = strlen(units[i].suffix);
-        if (*stem > length && strcmp(name + *stem - length, units[i].suffix) == 0) {
-            *stem -= length;
+        const size_t length = strlen(units[i].word);
+        if (end > length && strncasecmp(name + end - length, units[i].word, length) == 0 &&
+            starts_word(name, end - length)) {
+            *stem = end - length;
             return units[i].unit_ns;
         }
     }

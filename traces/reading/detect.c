@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "traces/reading/guess.h"
+
 enum {
     LISTED_BYTES = 300,
     SHOWN_NAME_BYTES = 32
@@ -13,8 +15,9 @@ static uint64_t add_name(Names *names, uint64_t outer, const Value *name)
     const uint64_t hash = name_hash_of(outer, name, &names->scratch);
     MapValue *seen = map_put(names->arena, &names->hashes, hash);
     if (seen->number++ == 0 && outer == 0 && names->listed.length < LISTED_BYTES) {
-        text_add(&names->listed, "%s%s", names->listed.length > 0 ? ", " : "",
-                 value_printable(names->arena, name, SHOWN_NAME_BYTES));
+        const char *shown = value_printable(names->arena, name, SHOWN_NAME_BYTES);
+        text_add(&names->listed, "%s%s", names->listed.length > 0 ? ", " : "", shown);
+        VECTOR_PUSH(names->arena, &names->first, shown);
     }
     return hash;
 }
@@ -117,10 +120,12 @@ static bool fail_unknown(const Reader *reader, const Names *names, KvsimError *e
         return FAIL(error, "line %lld: none of the names in --columns is in the file%s",
                     (long long)reader->line, found);
     }
+    const char *guess = guess_columns(reader->arena, names->first.items, names->first.count);
     return FAIL(error,
-                "line %lld: no known format has this header or these keys%s; name them with "
-                "--columns arrival_s=NAME,prompt_tokens=NAME,output_tokens=NAME",
-                (long long)reader->line, found);
+                "line %lld: no known format has this header or these keys%s; name them%s with "
+                "--columns '%s'",
+                (long long)reader->line, found, guess != NULL ? ", if this guess is right," : "",
+                guess != NULL ? guess : "arrival_s=NAME,prompt_tokens=NAME,output_tokens=NAME");
 }
 
 bool detect_and_begin(Reader *reader, const Names *names, const char *path, KvsimError *error)

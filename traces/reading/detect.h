@@ -8,7 +8,8 @@
 typedef struct {
     Arena *arena;
     Map hashes;
-    Text listed; /* the first few, for a message */
+    Text listed;                /* the first few, for a message */
+    VECTOR(const char *) first; /* the same, one by one */
     Text scratch;
 } Names;
 

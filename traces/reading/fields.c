@@ -56,6 +56,28 @@ Verdict fields_verdict(Reader *reader)
                : VERDICT_NONE;
 }
 
+static bool is_placeholder(const Value *value)
+{
+    static const char *const words[] = {"n/a",  "#n/a", "na", "nan", "null",
+                                        "none", "-",    "-1", "\\n"};
+    for (size_t i = 0; value != NULL && !is_digit(value->text[0]) && i < COUNT_OF(words); i++) {
+        if (value_is(value, words[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Where a row says that it failed, "N/A" and the like are lengths and times that it never had. */
+static void drop_placeholders(Reader *reader)
+{
+    for (Field field = FIELD_PROMPT; field <= FIELD_CACHED_TOKENS; field++) {
+        if (is_placeholder(reader_value(reader, field)) && fields_verdict(reader) != VERDICT_NONE) {
+            reader->bindings.present &= ~FIELD_BIT(field);
+        }
+    }
+}
+
 /* A failed request may lack its lengths. */
 static bool read_lengths(Reader *reader, Row *row, KvsimError *error)
 {
@@ -66,7 +88,7 @@ static bool read_lengths(Reader *reader, Row *row, KvsimError *error)
     const bool complete = has(reader, FIELD_PROMPT) && has(reader, FIELD_OUTPUT);
     return complete || fields_verdict(reader) != VERDICT_NONE ||
            field_fail(reader, has(reader, FIELD_PROMPT) ? FIELD_OUTPUT : FIELD_PROMPT, error,
-                      "is missing or empty");
+                      "is missing or empty, and no status or error field says that it failed");
 }
 
 static bool read_turn(Reader *reader, Row *row, KvsimError *error)
@@ -281,6 +303,9 @@ static bool is_measured(const KvsimObserved *observed)
 bool fields_read(Reader *reader, Row *row, KvsimError *error)
 {
     row->timed = has(reader, FIELD_ARRIVAL);
+    if (has(reader, FIELD_STATUS) || has(reader, FIELD_ERROR)) {
+        drop_placeholders(reader);
+    }
     if (!read_instant(reader, FIELD_ARRIVAL, &row->arrival_ns, &row->day_first_ns, error) ||
         !read_lengths(reader, row, error)) {
         return false;
