@@ -6,6 +6,10 @@
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"
 
+enum {
+    SHORTEST_PART = 3 /* of a name, for it to suggest the names that hold it */
+};
+
 /* Each `name` is a file's, ending in ".json". */
 static const CatalogueEntry llms[] = {
 #include "embedded/llms.inc"
@@ -79,9 +83,15 @@ bool catalogue_find(Arena *arena, Catalogue catalogue, const char *name, Catalog
 
 const char *catalogue_nearest(Arena *arena, Catalogue catalogue, const char *name)
 {
+    const char *typed = plain_name(arena, name);
     Nearest nearest = {.typed = name};
+    Text longer = {.arena = arena};
     for (size_t i = 0; i < catalogue_count(catalogue); i++) {
-        nearest_offer(&nearest, catalogue_entry(arena, catalogue, i).name);
+        const char *known = catalogue_entry(arena, catalogue, i).name;
+        nearest_offer(&nearest, known);
+        if (strlen(typed) >= SHORTEST_PART && strstr(plain_name(arena, known), typed) != NULL) {
+            text_add(&longer, "%s%s", longer.length > 0 ? " or " : "", known);
+        }
     }
-    return nearest.name;
+    return longer.length > 0 ? text_string(&longer) : nearest.name;
 }

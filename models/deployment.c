@@ -134,15 +134,17 @@ static void add_layer(const Deployment *deployment, const LlmLayer *layer, Shard
     const double plain_bytes = deployment->dtype_bytes;
     const double packed_bytes = weights->bits > 0 ? weights->bits / 8 : plain_bytes;
     const int64_t kv_heads = layer->kv_heads > 0 ? MAX(1, layer->kv_heads / ranks) : 0;
-    const double dense =
-        (double)(layer->mixer_parameters + layer->feed_parameters) / ranks +
+    const double mixer =
+        (double)layer->mixer_parameters / ranks +
         (double)layer->kv_parameters * share_of((double)kv_heads, (double)layer->kv_heads);
+    const double dense = mixer + (double)layer->feed_parameters / ranks;
+    const double plain = weights->experts_only ? dense : mixer * weights->plain_attention_share;
     const double experts = (double)layer->expert_parameters / ranks;
     shard->layers++;
     shard->dense_parameters += dense;
     shard->expert_parameters += experts;
-    shard->dense_bytes += dense * (weights->experts_only ? plain_bytes : packed_bytes) +
-                          (double)layer->unscaled_parameters * plain_bytes;
+    shard->dense_bytes +=
+        (dense - plain) * packed_bytes + (plain + (double)layer->unscaled_parameters) * plain_bytes;
     shard->expert_bytes += experts * packed_bytes;
     const int64_t kv_bytes =
         llround((double)(kv_heads * layer->kv_head_elements) * deployment->kv_element_bytes);

@@ -206,7 +206,8 @@ static void read_single_layers(Reading *reading, const char *pattern)
     if (known != (size_t)llm->layer_count || pattern[known] != '\0') {
         fields_fail(
             &reading->fields,
-            "\"hybrid_override_pattern\" must have M, *, - or E for each of the %lld layers",
+            "\"hybrid_override_pattern\" must have M, *, - or E, or \"layers_block_type\" mamba, "
+            "attention, mlp or moe, for each of the %lld layers",
             (long long)llm->layer_count);
         return;
     }
@@ -223,10 +224,38 @@ static void read_single_layers(Reading *reading, const char *pattern)
     }
 }
 
+static char letter_of_block(const char *type)
+{
+    static const char *const types[][2] = {
+        {"mamba", "M"}, {"attention", "*"}, {"mlp", "-"}, {"moe", "E"}};
+    for (size_t i = 0; type != NULL && i < COUNT_OF(types); i++) {
+        if (strcmp(type, types[i][0]) == 0) {
+            return types[i][1][0];
+        }
+    }
+    return '?';
+}
+
+/* Newer configs list the blocks in words. Of the hybrids, only Nemotron-H has one to a layer. */
+static const char *read_pattern(Reading *reading, char letters[MOST_LAYERS + 1])
+{
+    const cJSON *list = field_value(&reading->fields, "layers_block_type");
+    if (list == NULL || strcmp(reading->family->model_type, "nemotron_h") != 0) {
+        return field_text(&reading->fields, "hybrid_override_pattern", NULL);
+    }
+    size_t count = 0;
+    for (const cJSON *item = list->child; item != NULL && count < MOST_LAYERS; item = item->next) {
+        letters[count++] = letter_of_block(cJSON_GetStringValue(item));
+    }
+    letters[count] = '\0';
+    return letters;
+}
+
 void layers_read(Reading *reading)
 {
+    char letters[MOST_LAYERS + 1];
     read_expert_sizes(reading);
-    const char *pattern = field_text(&reading->fields, "hybrid_override_pattern", NULL);
+    const char *pattern = read_pattern(reading, letters);
     if (pattern != NULL) {
         read_single_layers(reading, pattern);
     } else {

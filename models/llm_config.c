@@ -160,7 +160,7 @@ static bool read_config(Arena *arena, const cJSON *document, Llm *llm, KvsimErro
     const char *const keys = "quantization_config compression_config";
     const cJSON *quantization = field_any(field_any(&root, keys) != NULL ? &root : text, keys);
     return !text->failed && !root.failed &&
-           weight_format_of_config(quantization, &llm->weights, error);
+           weight_format_of_config(quantization, llm->layer_count, &llm->weights, error);
 }
 
 static bool check_size(const Llm *llm, KvsimError *error)

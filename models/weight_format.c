@@ -9,14 +9,14 @@
 /* The 4-bit formats keep a scale for each group of weights: 16 bits for 128 of them, with a zero
  * point beside it in AWQ and GPTQ; 8 bits for 32 in MXFP4, and for 16 in NVFP4. */
 static const WeightFormat formats[] = {
-    {"none", 0, MATH_PLAIN, false},
-    {"fp8", 8, MATH_FP8, false},
-    {"int8", 8, MATH_INT8, false},
-    {"awq", 4 + 20.0 / 128, MATH_PLAIN, false},
-    {"gptq", 4 + 20.0 / 128, MATH_PLAIN, false},
-    {"mxfp4", 4 + 8.0 / 32, MATH_PLAIN, true},
-    {"nvfp4", 4 + 8.0 / 16, MATH_PLAIN, false},
-    {"bitsandbytes", 4 + 32.0 / 64, MATH_PLAIN, false},
+    {"none", 0, MATH_PLAIN, false, 0},
+    {"fp8", 8, MATH_FP8, false, 0},
+    {"int8", 8, MATH_INT8, false, 0},
+    {"awq", 4 + 20.0 / 128, MATH_PLAIN, false, 0},
+    {"gptq", 4 + 20.0 / 128, MATH_PLAIN, false, 0},
+    {"mxfp4", 4 + 8.0 / 32, MATH_PLAIN, true, 0},
+    {"nvfp4", 4 + 8.0 / 16, MATH_PLAIN, false, 0},
+    {"bitsandbytes", 4 + 32.0 / 64, MATH_PLAIN, false, 0},
 };
 
 static const char *const aliases[][2] = {
@@ -96,11 +96,46 @@ static bool read_format(Fields *config, WeightFormat *format)
     return !config->failed;
 }
 
-bool weight_format_of_config(const cJSON *config, WeightFormat *format, KvsimError *error)
+/* Whether a name or a pattern covers a text layer's attention. Its output matrix stands for the
+ * others, where they are listed one by one. */
+static bool names_attention(const char *module)
+{
+    static const char *const elsewhere[] = {"vis", "audio", "mtp"};
+    static const char *const endings[] = {"", "*", ".*", ".o_proj", ".out_proj"};
+    const char *attention = strstr(module, "_attn");
+    bool named = false;
+    for (size_t i = 0; attention != NULL && i < COUNT_OF(endings); i++) {
+        named |= strcmp(attention + strlen("_attn"), endings[i]) == 0;
+    }
+    for (size_t i = 0; i < COUNT_OF(elsewhere); i++) {
+        named &= strstr(module, elsewhere[i]) == NULL;
+    }
+    return named;
+}
+
+/* An entry with a number in it is of one layer, and any other of all of them. */
+static double plain_attention_share(const Fields *config, int64_t layer_count)
+{
+    const cJSON *excluded =
+        field_any(config, "ignore exclude_modules modules_to_not_convert ignored_layers");
+    const cJSON *item = NULL;
+    double share = 0;
+    cJSON_ArrayForEach (item, excluded) {
+        const char *module = cJSON_GetStringValue(item);
+        if (module != NULL && names_attention(module)) {
+            share += strpbrk(module, "0123456789") != NULL ? 1 / (double)layer_count : 1;
+        }
+    }
+    return MIN(share, 1);
+}
+
+bool weight_format_of_config(const cJSON *config, int64_t layer_count, WeightFormat *format,
+                             KvsimError *error)
 {
     Fields fields = {config, error, false};
     *format = formats[0];
     if (config == NULL || read_format(&fields, format)) {
+        format->plain_attention_share = plain_attention_share(&fields, layer_count);
         return true;
     }
     error_prefix(error, "quantization_config");

@@ -3,6 +3,7 @@
 #define MODELS_WEIGHT_FORMAT_H
 
 #include <cjson/cJSON.h>
+#include <stdint.h>
 
 #include "sim/base/error.h"
 
@@ -18,11 +19,14 @@ typedef struct {
     double bits; /* per quantized weight, with its share of the scales; 0 is not quantized */
     WeightMath math;
     bool experts_only;
+    double
+        plain_attention_share; /* of the layers, whose attention the checkpoint leaves as it is */
 } WeightFormat;
 
 /* By the name that vLLM's --quantization takes, or "none". */
 bool weight_format_named(const char *name, WeightFormat *format, KvsimError *error);
 /* From a config's `quantization_config`, which may be NULL. */
-bool weight_format_of_config(const cJSON *config, WeightFormat *format, KvsimError *error);
+bool weight_format_of_config(const cJSON *config, int64_t layer_count, WeightFormat *format,
+                             KvsimError *error);
 
 #endif

@@ -63,6 +63,29 @@ static bool find_document(Arena *arena, Catalogue catalogue, const char *name, D
         is_llm ? "models" : "gpus", is_llm ? "the path of its config.json" : "a datasheet in JSON");
 }
 
+/* NVIDIA's ModelOpt may say how a checkpoint is quantized only in a file beside its config. */
+static bool load_quantization_beside(Arena *arena, const char *config_path, Llm *llm,
+                                     KvsimError *error)
+{
+    const char *path = path_join(arena, path_folder(arena, config_path), "hf_quant_config.json");
+    struct stat status;
+    cJSON *document = NULL;
+    if (llm->weights.bits > 0 || strcmp(path_base(config_path), "config.json") != 0 ||
+        stat(path, &status) != 0) {
+        return true;
+    }
+    if (!file_read_json(arena, path, &document, error)) {
+        return false;
+    }
+    const cJSON *nested = json_at(document, "quantization");
+    if (weight_format_of_config(nested != NULL ? nested : document, llm->layer_count, &llm->weights,
+                                error)) {
+        return true;
+    }
+    error_prefix(error, "%s", path);
+    return false;
+}
+
 /* Both leave the deployment as it is if `name` is NULL. */
 static bool load_llm(Arena *arena, const char *name, Deployment *deployment, KvsimError *error)
 {
@@ -72,7 +95,8 @@ static bool load_llm(Arena *arena, const char *name, Deployment *deployment, Kvs
     Document document;
     Llm *llm = ARENA_NEW(arena, Llm);
     if (!find_document(arena, CATALOGUE_LLMS, name, &document, error) ||
-        !llm_parse(arena, document.source, document.text, document.length, llm, error)) {
+        !llm_parse(arena, document.source, document.text, document.length, llm, error) ||
+        !load_quantization_beside(arena, document.source, llm, error)) {
         return false;
     }
     llm->name = document.name;

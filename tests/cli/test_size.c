@@ -40,6 +40,20 @@ static void a_config_is_read_from_its_folder(void **state)
     assert_near(json_number_at(size, "kv_bytes", NAN), 10.7e9, 0.05e9);
 }
 
+static void a_modelopt_checkpoint_is_quantized_by_the_file_beside_its_config(void **state)
+{
+    const char *folder = path_folder(*state, temporary_file(*state, "unused", ""));
+    const Ran ran = command_shell(
+        *state,
+        "mkdir %s/fp8 && cp models/llms/llama-3.1-8b.json %s/fp8/config.json && cd %s/fp8 && "
+        "echo '{\"quantization\": {\"quant_algo\": \"FP8\"}}' > hf_quant_config.json && "
+        "\"$KVSIM\" size --model . --json; rm -r ../fp8",
+        folder, folder, folder);
+    /* A byte for each parameter, and one more for the two tables and the norms. */
+    assert_near(json_number_at(ran.json, "weight_bytes", NAN),
+                8030261248.0 + 2 * 128256 * 4096 + 65 * 4096, 0);
+}
+
 static void the_pools_add_up_to_the_gpu(void **state)
 {
     const cJSON *size =
@@ -171,6 +185,7 @@ static void impossible_hardware_is_refused_plainly(void **state)
     command_refused(*state, "must divide the 32 attention heads", "size " LLAMA "--tp 3");
     command_refused(*state, "no bfloat16", "size --model qwen2.5-0.5b --gpu t4 --dtype bfloat16");
     command_refused(*state, "the nearest is llama-3.1-8b", "size --model lama-3.1-8b");
+    command_refused(*state, "the nearest is a100-", "size --model llama-3.1-8b --gpu A100");
     command_refused(*state, "needs --model",
                     "run --kv-blocks 9 --step-time 1 --quantization fp8 " LOAD);
     command_refused(*state, "unknown key \"memory_gb\"", "size --model llama-3.1-8b --gpu %s",
@@ -210,6 +225,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(with_no_gpu_it_gives_the_kv_bytes_alone),
         ARENA_TEST(a_config_is_read_from_its_folder),
+        ARENA_TEST(a_modelopt_checkpoint_is_quantized_by_the_file_beside_its_config),
         ARENA_TEST(the_pools_add_up_to_the_gpu),
         ARENA_TEST(pools_match_what_vllm_logged),
         ARENA_TEST(the_activation_reserve_moves_with_the_batch_limits),

@@ -129,6 +129,43 @@ static void quantized_checkpoints_give_their_bits_per_weight(void **state)
     }
 }
 
+static void attention_that_a_checkpoint_excludes_stays_in_16_bits(void **state)
+{
+    static const struct {
+        const char *excluded;
+        int layers;
+    } cases[] = {
+        {"\"lm_head\", \"re:.*self_attn.*\"", 6},
+        {"\"model.layers.0.self_attn*\", \"model.layers.5.self_attn*\"", 2},
+        {"\"layers.1.self_attn.q_proj\", \"layers.1.self_attn.o_proj\"", 1},
+        {"\"vision_model.layers.0.self_attn.o_proj\", \"layers.0.self_attn.q_norm\", 7", 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *config = text_format(
+            *state, "\"quantization_config\": {\"quant_method\": \"fp8\", \"ignore\": [%s]}",
+            cases[i].excluded);
+        assert_near(shard_of(*state, toy(*state, "llama", config), 1).weight_bytes,
+                    TOY_MATRICES + cases[i].layers * 12288 + 2 * (TOY_NORMS + 2 * TOY_TABLE), 1);
+    }
+}
+
+static void a_hybrids_blocks_may_be_listed_in_letters_or_in_words(void **state)
+{
+    static const char mamba[] = "\"mamba_num_heads\": 2, \"mamba_head_dim\": 8, \"n_groups\": 1, "
+                                "\"ssm_state_size\": 4, \"conv_kernel\": 4";
+    const Llm *letters =
+        toy(*state, "nemotron_h",
+            text_format(*state, "%s, \"hybrid_override_pattern\": \"M-*-M*\"", mamba));
+    const Llm *words =
+        toy(*state, "nemotron_h",
+            text_format(*state,
+                        "%s, \"layers_block_type\": [\"mamba\", \"mlp\", \"attention\", "
+                        "\"mlp\", \"mamba\", \"attention\"]",
+                        mamba));
+    assert_int_equal(shard_of(*state, words, 1).kv_bytes_per_token, 2 * 2 * 2 * 16 * 2);
+    assert_int_equal(llm_parameters(words), llm_parameters(letters));
+}
+
 static void what_cannot_be_sized_is_refused_by_name(void **state)
 {
     static const char *const cases[][2] = {
@@ -280,6 +317,8 @@ int main(void)
         ARENA_TEST(configs_are_read_as_python_writes_them),
         ARENA_TEST(windows_follow_each_familys_rule),
         ARENA_TEST(quantized_checkpoints_give_their_bits_per_weight),
+        ARENA_TEST(attention_that_a_checkpoint_excludes_stays_in_16_bits),
+        ARENA_TEST(a_hybrids_blocks_may_be_listed_in_letters_or_in_words),
         ARENA_TEST(what_cannot_be_sized_is_refused_by_name),
         ARENA_TEST(every_catalogue_entry_parses_and_is_found_by_its_name),
         ARENA_TEST(catalogue_models_have_their_published_sizes),
