@@ -53,11 +53,16 @@ static const char SWITCHES[] = "trust-remote-code enforce-eager async-scheduling
 static const char LISTS[] =
     "served-model-name api-key lora-modules ignore-patterns cudagraph-capture-sizes";
 
+/* vLLM's log suggests --kv-cache-memory, which its parser takes as an abbreviation. */
 static const struct {
     const char *letters, *name;
-} short_flags[] = {{"tp", "tensor-parallel-size"}, {"pp", "pipeline-parallel-size"},
-                   {"dp", "data-parallel-size"},   {"q", "quantization"},
-                   {"cc", "compilation-config"},   {"sc", "speculative-config"}};
+} short_flags[] = {{"kv-cache-memory", "kv-cache-memory-bytes"},
+                   {"tp", "tensor-parallel-size"},
+                   {"pp", "pipeline-parallel-size"},
+                   {"dp", "data-parallel-size"},
+                   {"q", "quantization"},
+                   {"cc", "compilation-config"},
+                   {"sc", "speculative-config"}};
 
 typedef struct {
     Arena *arena;
@@ -288,7 +293,8 @@ size_t vllm_flag_length(Arena *arena, const char *const *words, size_t count)
     size_t last = 0;
     const char *name = read_flag(arena, words, count, &last).name;
     const bool known =
-        words_include(NO_BEARING, ' ', name) || words_include(NOT_MODELLED, ' ', name) ||
+        words_include(SAME_NAME, ' ', name) || words_include(NO_BEARING, ' ', name) ||
+        words_include(NOT_MODELLED, ' ', name) ||
         words_include("data-parallel-size speculative-config enable-lora", ' ', name);
     return known ? last + 1 : 0;
 }

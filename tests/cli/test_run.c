@@ -182,14 +182,16 @@ static void flags_win_over_a_vllm_line_which_wins_over_the_file(void **state)
 
 static void flags_of_vllm_can_be_pasted_among_the_options(void **state)
 {
-    const Ran ran = command_run(
-        *state,
-        "run --trace %s --served-model-name a b --api-key hunter2 --enforce_eager -dp 2 "
-        "--no-enable-log-requests --enable-lora --speculative-config "
-        "'{\"num_speculative_tokens\": 3}' --json " TOY " --async-scheduling",
-        three_requests(*state));
+    const Ran ran =
+        command_run(*state,
+                    "run --trace %s --served-model-name a b --api-key hunter2 --enforce_eager -dp "
+                    "2 --kv-cache-memory=1G "
+                    "--no-enable-log-requests --enable-lora --speculative-config "
+                    "'{\"num_speculative_tokens\": 3}' --json " TOY " --async-scheduling",
+                    three_requests(*state));
     assert_int_equal(ran.status, 0);
     assert_near(json_number_at(ran.json, "config.replicas", NAN), 2, 0);
+    assert_near(json_number_at(ran.json, "config.kv_cache_memory_bytes", NAN), 1 << 30, 0);
     assert_near(json_number_at(ran.json, "config.max_loras", NAN), 1, 0);
     assert_near(json_number_at(ran.json, "config.num_speculative_tokens", NAN), 3, 0);
     assert_contains(ran.err, "simulation: --served-model-name, --api-key, --enable-log-requests.");
