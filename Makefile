@@ -4,7 +4,14 @@
 .SECONDARY:
 
 BUILD ?= build
-CFLAGS ?= -O2 -g
+# Vectorizing the engine's small structs costs more in stalls than it saves.
+CFLAGS ?= -O3 -fno-tree-vectorize -g
+# Link-time optimization where the toolchain has it; LTO= turns it off.
+ifeq ($(origin LTO),undefined)
+LTO := $(shell echo 'int main(void) { return 0; }' | \
+	$(CC) -flto=auto -x c - -o /dev/null 2>/dev/null && echo -flto=auto)
+endif
+PROGRAM_FLAGS = $(CFLAGS) $(LTO)
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wvla -Wformat=2 \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wundef $(if $(WERROR),-Werror)
 # No fused multiply-add: results must not depend on the processor or the compiler.
@@ -13,9 +20,9 @@ SANITIZERS := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanit
 	-fno-omit-frame-pointer
 LIBRARIES := -lgsl -lgslcblas -lcjson -lz -lm -ldl -pthread
 
-LAYERS := $(wildcard sim models traces scenarios analysis)
+LAYERS := sim models traces scenarios analysis
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
-MAIN := $(wildcard analysis/cli/main.c)
+MAIN := analysis/cli/main.c
 PROGRAM_SOURCES := $(filter-out $(MAIN),$(SOURCES))
 LIBRARY_SOURCES := $(filter sim/%,$(SOURCES))
 
@@ -25,7 +32,7 @@ include tools/generate.mk
 include $(filter-out tools/generate.mk,$(sort $(wildcard tools/*.mk)))
 
 .PHONY: all clean help
-all: $(if $(MAIN),$(BUILD)/kvsim) $(BUILD)/libkvsim.a ## build build/kvsim and build/libkvsim.a
+all: $(BUILD)/kvsim $(BUILD)/libkvsim.a ## build build/kvsim and build/libkvsim.a
 
 # $(1): the variant's folder; $(2): the variable that holds its flags.
 define VARIANT
@@ -36,7 +43,7 @@ $(1)/obj/%.o: %.c | $$(GENERATED)
 $(1)/program.a: $$(PROGRAM_SOURCES:%.c=$(1)/obj/%.o)
 	@rm -f $$@ && $$(AR) qcsT $$@ $$^
 
-$(1)/kvsim: $(1)/obj/$$(MAIN:.c=.o) $(1)/program.a
+$(1)/kvsim: $$(SOURCES:%.c=$(1)/obj/%.o)
 	$$(QUIET)$$(CC) $$($(2)) $$(LDFLAGS) $$^ $$(LIBRARIES) -o $$@
 
 $(1)/tests/%: $(1)/obj/tests/%.o $$(TEST_SUPPORT:%.c=$(1)/obj/%.o) $(1)/program.a
@@ -46,13 +53,14 @@ $(1)/tests/%: $(1)/obj/tests/%.o $$(TEST_SUPPORT:%.c=$(1)/obj/%.o) $(1)/program.
 -include $$(shell find $(1)/obj -name '*.d' 2>/dev/null)
 endef
 QUIET = $(if $(V),,@echo '  $@';)
-$(eval $(call VARIANT,$(BUILD),CFLAGS))
+$(eval $(call VARIANT,$(BUILD),PROGRAM_FLAGS))
+$(eval $(call VARIANT,$(BUILD)/library,CFLAGS))
 $(eval $(call VARIANT,$(BUILD)/sanitize,SANITIZERS))
 
 # One object with only the kvsim_ names exported, so that the rest cannot clash with a program's.
 # Without GNU objcopy, the archive holds the objects as they are.
 OBJCOPY ?= $(shell command -v objcopy)
-$(BUILD)/libkvsim.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
+$(BUILD)/libkvsim.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/library/obj/%.o)
 	$(QUIET)rm -f $@ && $(AR) qcs $@ $^
 	@[ -z '$(OBJCOPY)' ] || { \
 		$(LD) -r $$(sed -n 's/^[A-Za-z].*\(kvsim_[a-z_]*\)(.*/-u \1/p' sim/kvsim*.h) $@ \

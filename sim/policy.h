@@ -164,7 +164,8 @@ typedef struct {
 typedef struct {
     size_t run_bytes;
     int32_t queues; /* 0 counts as 1 */
-    /* Released empty blocks wait their turn by release order, unless `reuse_empty_blocks_first`. */
+    /* Only for a part whose rank is `released_order` and that has no other function: blocks that no
+     * request can hit, empty ones too unless `reuse_empty_blocks_first`, wait their turn by it. */
     bool queues_empty_blocks;
     /* Blocks that one request stores in turn may join its last run, unannounced. It is faster. */
     bool joins_runs;

@@ -7,4 +7,4 @@ bench: dependencies ## measure speed and memory; BENCH=traces is quick; BLIS=bin
 
 $(BUILD)/tests/bench/measure: $(BUILD)/obj/tests/bench/measure.o
 	@mkdir -p $(@D)
-	$(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) $< -lm -o $@
+	$(QUIET)$(CC) $(PROGRAM_FLAGS) $(LDFLAGS) $< -lm -o $@

@@ -11,7 +11,7 @@ PARALLEL = $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(JOBS)) --no-print-dire
 dependencies: ## install GSL, cJSON, zlib and cmocka if they are missing
 	@CC='$(CC)' sh tools/dependencies.sh
 
-test-programs: $(TEST_PROGRAMS) $(if $(MAIN),$(BUILD)/sanitize/kvsim)
+test-programs: $(TEST_PROGRAMS) $(BUILD)/sanitize/kvsim
 
 test: dependencies ## run the tests under ASan and UBSan; ONLY=text picks files by path
 	@$(MAKE) $(PARALLEL) test-programs

@@ -3,7 +3,7 @@ MEASURED_DATA ?= ../shared/data
 VALIDATE_SOURCES := $(wildcard tests/validate/*.c)
 
 $(BUILD)/validate: $(VALIDATE_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/program.a
-	$(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+	$(QUIET)$(CC) $(PROGRAM_FLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
 .PHONY: validate
 validate: $(BUILD)/validate ## compare the simulator with the measurements in MEASURED_DATA

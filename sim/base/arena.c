@@ -78,7 +78,8 @@ Arena *arena_child(Arena *parent)
     return child;
 }
 
-static void destroy_root(Arena *root)
+/* Out of line, or link-time optimization takes a child for a root and warns about freeing it. */
+__attribute__((noinline)) static void destroy_root(Arena *root)
 {
     release_contents(root);
     free(root);

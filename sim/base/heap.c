@@ -1,8 +1,11 @@
 #include "sim/base/heap.h"
 
+/* Field by field: a wide load of what was just stored in halves would stall. */
 static inline void put(HeapEntry *items, size_t index, HeapEntry entry)
 {
-    items[index] = entry;
+    items[index].key.major = entry.key.major;
+    items[index].key.minor = entry.key.minor;
+    items[index].link = entry.link;
     entry.link->place = (uint32_t)index + 1;
 }
 

@@ -27,22 +27,38 @@ void job_pin_hit(Replica *replica, Job *job, Match hit)
     job->view.held_blocks += hit.blocks;
 }
 
+/* A fast path: nobody else can hit the blocks of a job that shares none, so under LRU they need
+ * enter the tree only if it stops before its end. */
 void job_publish(Replica *replica, Job *job, int32_t tokens)
 {
     const int32_t full_blocks = tokens / replica->engine->block_size;
-    if (replica->engine->enable_prefix_caching && full_blocks > job->holding.blocks) {
+    if (!replica->engine->enable_prefix_caching ||
+        full_blocks <= job->holding.blocks + job->unstored_blocks) {
+        return;
+    }
+    if (replica->stores_lazily && job->holding.blocks == 0 && path_shared_blocks(job->path) == 0) {
+        pool_settle(pool_of(replica));
+        job->unstored_blocks = full_blocks;
+    } else {
         pool_store(pool_of(replica), &job->holding, job->path, full_blocks, 0, &job->view);
     }
 }
 
 void job_release_blocks(Replica *replica, Job *job)
 {
+    Pool *pool = pool_of(replica);
+    const int32_t unstored = job->unstored_blocks;
     job_reserve(replica, job, 0);
-    if (job->view.held_blocks > 0) {
-        pool_release(pool_of(replica), &job->holding, job->view.held_blocks - job->holding.blocks,
-                     &job->view);
-        job->view.held_blocks = 0;
+    if (unstored > 0 && job->view.generated_tokens == job->output_tokens) {
+        pool_release_unreachable(pool, unstored, job->view.held_blocks - unstored);
+    } else if (job->view.held_blocks > 0) {
+        if (unstored > 0) {
+            pool_store(pool, &job->holding, job->path, unstored, 0, &job->view);
+        }
+        pool_release(pool, &job->holding, job->view.held_blocks - job->holding.blocks, &job->view);
     }
+    job->unstored_blocks = 0;
+    job->view.held_blocks = 0;
 }
 
 static bool holds_blocks(const Job *job)

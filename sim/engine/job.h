@@ -47,7 +47,8 @@ typedef struct Job {
     HeapLink heap;
     HeapKey queue_key;
 
-    Holding holding; /* the cached part of `view.held_blocks` */
+    Holding holding;         /* the cached part of `view.held_blocks` */
+    int32_t unstored_blocks; /* or those that count as cached, but are not in the tree */
     Node *wanted;
     Offloaded *offloaded; /* NULL unless it holds something there */
 

@@ -91,6 +91,7 @@ typedef struct Replica {
     Event step_end, form, timer;
     VECTOR(Job *) finishing;
 
+    bool stores_lazily; /* see job_publish() */
     Policy policy;
     Tier *tiers[KVSIM_MAX_TIERS]; /* by the world's levels */
     VECTOR(AdapterSlot) adapters;

@@ -9,10 +9,12 @@ typedef struct Piece {
     int32_t first_block;
 } Piece;
 
-struct EmptyRun {
-    EmptyRun *newer;
+/* Free blocks outside the tree, which wait their turn by release order. */
+struct LooseRun {
+    LooseRun *newer;
     int64_t blocks;
     int64_t released_order;
+    bool cached;
 };
 
 void pool_init(Pool *pool, Arena *arena, int64_t blocks, const KvsimEviction *eviction,
@@ -24,7 +26,7 @@ void pool_init(Pool *pool, Arena *arena, int64_t blocks, const KvsimEviction *ev
         .free_blocks = blocks,
         .empty_blocks = blocks,
         .pieces = slab_of(arena, sizeof(Piece)),
-        .empty_runs = slab_of(arena, sizeof(EmptyRun)),
+        .loose_runs = slab_of(arena, sizeof(LooseRun)),
         .settled_ns = *now_ns,
     };
     copies_init(&pool->copies, arena, eviction);
@@ -40,14 +42,19 @@ static void evict(Pool *pool, Copy *leaf, int64_t blocks)
     copies_trim(&pool->copies, leaf, (int32_t)blocks);
 }
 
-static int64_t use_oldest_empty(Pool *pool, int64_t most_blocks)
+static int64_t use_oldest_loose(Pool *pool, int64_t most_blocks)
 {
-    EmptyRun *run = pool->oldest_empty;
+    LooseRun *run = pool->oldest_loose;
     const int64_t blocks = MIN(most_blocks, run->blocks);
     run->blocks -= blocks;
+    if (run->cached) {
+        pool->loose_idle_blocks -= blocks;
+        pool->idle_blocks -= blocks;
+        pool->evictions += blocks;
+    }
     if (run->blocks == 0) {
-        pool->oldest_empty = run->newer;
-        slab_give(&pool->empty_runs, run);
+        pool->oldest_loose = run->newer;
+        slab_give(&pool->loose_runs, run);
     }
     return blocks;
 }
@@ -59,13 +66,14 @@ static void find_owed_blocks(Pool *pool)
     pool->empty_blocks -= empty;
     pool->owed_blocks = 0;
     while (owed > 0) {
-        const EmptyRun *queued = pool->oldest_empty;
+        const LooseRun *queued = pool->oldest_loose;
         int64_t blocks = owed;
-        Copy *leaf =
-            queued == NULL || pool->idle_blocks > 0 ? copies_choose(&pool->copies, &blocks) : NULL;
+        Copy *leaf = queued == NULL || pool->idle_blocks > pool->loose_idle_blocks
+                         ? copies_choose(&pool->copies, &blocks)
+                         : NULL;
         if (leaf == NULL ||
             (queued != NULL && queued->released_order <= leaf->run.released_order)) {
-            owed -= use_oldest_empty(pool, owed);
+            owed -= use_oldest_loose(pool, owed);
         } else {
             evict(pool, leaf, blocks);
             owed -= blocks;
@@ -198,12 +206,12 @@ static void unpin(Pool *pool, Copy *copy, const KvsimJob *job)
     copies_rank(copies, copy);
 }
 
-static void queue_empty_blocks(Pool *pool, int64_t blocks)
+static void queue_loose_blocks(Pool *pool, int64_t blocks, bool cached)
 {
-    EmptyRun *run = slab_take(&pool->empty_runs);
-    *run = (EmptyRun){.blocks = blocks, .released_order = pool->acts};
-    *(pool->oldest_empty != NULL ? &pool->newest_empty->newer : &pool->oldest_empty) = run;
-    pool->newest_empty = run;
+    LooseRun *run = slab_take(&pool->loose_runs);
+    *run = (LooseRun){.blocks = blocks, .released_order = pool->acts, .cached = cached};
+    *(pool->oldest_loose != NULL ? &pool->newest_loose->newer : &pool->oldest_loose) = run;
+    pool->newest_loose = run;
 }
 
 void pool_release(Pool *pool, Holding *holding, int64_t private_blocks, const KvsimJob *job)
@@ -212,7 +220,7 @@ void pool_release(Pool *pool, Holding *holding, int64_t private_blocks, const Kv
     pool->acts++;
     pool->free_blocks += private_blocks;
     if (pool->queues_empty_blocks && private_blocks > 0) {
-        queue_empty_blocks(pool, private_blocks);
+        queue_loose_blocks(pool, private_blocks, false);
     } else {
         pool->empty_blocks += private_blocks;
     }
@@ -226,6 +234,15 @@ void pool_release(Pool *pool, Holding *holding, int64_t private_blocks, const Kv
         slab_give(&pool->pieces, piece);
     }
     *holding = (Holding){0};
+}
+
+void pool_release_unreachable(Pool *pool, int64_t cached_blocks, int64_t private_blocks)
+{
+    pool_release(pool, &(Holding){0}, private_blocks, NULL);
+    queue_loose_blocks(pool, cached_blocks, true);
+    pool->free_blocks += cached_blocks;
+    pool->idle_blocks += cached_blocks;
+    pool->loose_idle_blocks += cached_blocks;
 }
 
 void pool_return(Pool *pool, int64_t blocks)
@@ -250,6 +267,11 @@ int32_t pool_visit(Pool *pool, Path *path, int32_t blocks, int64_t ready_ns, con
 void pool_clear(Pool *pool)
 {
     pool_settle(pool);
+    for (LooseRun *run = pool->oldest_loose; run != NULL; run = run->newer) {
+        run->cached = false;
+    }
+    pool->idle_blocks -= pool->loose_idle_blocks;
+    pool->loose_idle_blocks = 0;
     while (pool->idle_blocks > 0) {
         int64_t blocks = pool->idle_blocks;
         Copy *leaf = copies_choose(&pool->copies, &blocks);
@@ -328,8 +350,8 @@ bool pool_audit(const Pool *pool, int64_t *pinned_blocks, int64_t *pin_count, Kv
         }
     }
     int64_t empty = pool->empty_blocks;
-    for (const EmptyRun *run = pool->oldest_empty; run != NULL; run = run->newer) {
-        empty += run->blocks;
+    for (const LooseRun *run = pool->oldest_loose; run != NULL; run = run->newer) {
+        *(run->cached ? &idle : &empty) += run->blocks;
     }
     if (idle != pool->idle_blocks || pool->free_blocks < 0 ||
         idle + empty - pool->owed_blocks != pool->free_blocks) {

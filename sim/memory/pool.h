@@ -23,7 +23,7 @@ typedef struct {
     int64_t ready_ns;    /* when the last transfer into them ends */
 } Match;
 
-typedef struct EmptyRun EmptyRun;
+typedef struct LooseRun LooseRun;
 
 typedef struct {
     Copies copies;
@@ -37,8 +37,9 @@ typedef struct {
 
     int64_t empty_blocks;     /* those that are used before any eviction */
     bool queues_empty_blocks; /* vLLM 0.19: released ones wait their turn instead */
-    EmptyRun *oldest_empty, *newest_empty;
-    Slab pieces, empty_runs;
+    LooseRun *oldest_loose, *newest_loose;
+    int64_t loose_idle_blocks; /* see pool_release_unreachable() */
+    Slab pieces, loose_runs;
 
     double idle_block_ns; /* idle blocks over time, interpolated between settlements */
     int64_t settled_ns;
@@ -78,6 +79,9 @@ void pool_store(Pool *pool, Holding *holding, Path *path, int32_t end_block, int
                 const KvsimJob *job);
 /* Gives back taken blocks that were never stored, and then the holding, deepest first. */
 void pool_release(Pool *pool, Holding *holding, int64_t private_blocks, const KvsimJob *job);
+/* Gives back taken blocks that count as cached, though no request will ever ask for them. If the
+ * eviction part `queues_empty_blocks`, this equals storing and releasing them, without the tree. */
+void pool_release_unreachable(Pool *pool, int64_t cached_blocks, int64_t private_blocks);
 /* Gives back taken blocks that were never used. They are the first to be taken again. */
 void pool_return(Pool *pool, int64_t blocks);
 
