@@ -57,7 +57,8 @@ static int64_t watermark_blocks(const Replica *replica)
 static Start plan_start(Replica *replica, const Pass *pass, Job *job)
 {
     const int32_t known = job_known_tokens(job);
-    Start start = {0};
+    Start start;
+    start.hit = (Match){0};
     if (job->view.held_blocks == 0) {
         start.hit =
             pool_match(pool_of(replica), job->path, most_hit_blocks(replica, job), KVSIM_NEVER);

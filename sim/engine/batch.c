@@ -73,28 +73,28 @@ static StepTime decode_time(World *world, const StepShape *shape)
 void batch_seal(Replica *replica, Batch *batch, Instant start)
 {
     const Cruise *cruise = &replica->cruise;
-    StepShape shape = {.sequences = cruise->jobs,
-                       .tokens = cruise->jobs,
-                       .context_tokens = cruise->context_tokens};
+    StepShape *shape = &batch->shape;
+    *shape = (StepShape){.sequences = cruise->jobs,
+                         .tokens = cruise->jobs,
+                         .context_tokens = cruise->context_tokens};
     int64_t drafts = 0;
     for (size_t i = 0; i < batch->entries.count; i++) {
         const Entry *entry = &batch->entries.items[i];
         if (entry->job != NULL) {
-            add_to_shape(replica, &shape, entry);
+            add_to_shape(replica, shape, entry);
             drafts = MAX(drafts, entry->drafts);
         }
     }
-    batch->shape = shape;
-    batch->plain = shape.prefill_tokens == 0 && drafts == 0 && replica->stall_until_ns == 0;
+    batch->plain = shape->prefill_tokens == 0 && drafts == 0 && replica->stall_until_ns == 0;
     if (!batch_exists(batch)) {
         return;
     }
     if (batch->plain) {
-        batch->time = decode_time(replica->world, &shape);
+        batch->time = decode_time(replica->world, shape);
         return;
     }
     const int64_t stall_ps = ps_between(start, (Instant){replica->stall_until_ns, 0});
-    batch->time = step_time(&replica->world->config.step, &shape);
+    batch->time = step_time(&replica->world->config.step, shape);
     batch->time.time_ps += stall_ps + drafts * replica->engine->draft_token_ns * PS_PER_NS;
     replica->stall_until_ns = 0;
 }

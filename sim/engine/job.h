@@ -74,21 +74,21 @@ static inline bool job_is_prefilling(const Job *job)
 static inline void job_reset(Job *job, size_t note_bytes)
 {
     const KvsimJob view = job->view;
-    *job = (Job){
-        .path = job->path,
-        .output_tokens = job->output_tokens,
-        .warmup = job->warmup,
-        .scheduled_ns = -1,
-        .first_token_ns = -1,
-        .view = {.id = view.id,
-                 .arrival_ns = view.arrival_ns,
-                 .session = view.session,
-                 .adapter = view.adapter,
-                 .priority = view.priority,
-                 .prompt_tokens = view.prompt_tokens,
-                 .max_tokens = view.max_tokens},
-    };
-    memset(job + 1, 0, note_bytes);
+    Path *path = job->path;
+    const int32_t output_tokens = job->output_tokens;
+    const bool warmup = job->warmup;
+    memset(job, 0, sizeof *job + note_bytes);
+    job->path = path;
+    job->output_tokens = output_tokens;
+    job->warmup = warmup;
+    job->scheduled_ns = job->first_token_ns = -1;
+    job->view.id = view.id;
+    job->view.arrival_ns = view.arrival_ns;
+    job->view.session = view.session;
+    job->view.adapter = view.adapter;
+    job->view.priority = view.priority;
+    job->view.prompt_tokens = view.prompt_tokens;
+    job->view.max_tokens = view.max_tokens;
 }
 
 #endif

@@ -137,26 +137,16 @@ typedef struct {
     int64_t sum_of_sums; /* of taken(r) x (steps - r) */
 } Sums;
 
-static inline void add_needs(Sums *sums, const int32_t *needs, int64_t count)
-{
-    for (int64_t i = 0; i < count; i++) {
-        sums->sum += sums->taken;
-        sums->sum_of_sums += sums->sum;
-        sums->taken += needs[i];
-    }
-    sums->steps += count;
-}
-
 static inline Sums sums_up_to(const Replica *replica, const int32_t *needs, Sums sums,
                               int64_t steps)
 {
     const int64_t cycle = replica->engine->block_size;
-    int64_t slot = replica->cruise.slot + sums.steps;
-    if (slot < cycle) {
-        add_needs(&sums, needs + slot, MIN(steps - sums.steps, cycle - slot));
-        slot = cycle;
+    for (; sums.steps < steps; sums.steps++) {
+        const int64_t slot = replica->cruise.slot + sums.steps;
+        sums.sum += sums.taken;
+        sums.sum_of_sums += sums.sum;
+        sums.taken += needs[slot < cycle ? slot : slot - cycle];
     }
-    add_needs(&sums, needs + (slot - cycle), steps - sums.steps);
     return sums;
 }
 
