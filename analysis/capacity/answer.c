@@ -83,8 +83,11 @@ static bool replay_probe(Arena *scratch, const Prober *prober, Probe *probe, Kvs
     if (!replay_run(scratch, &replay, &result, error)) {
         return false;
     }
+    KvsimResult judged = *result;
+    /* The queue of a batch that arrives all at once only shrinks, so the SLO alone decides. */
+    judged.overloaded &= !extent_is_one_batch(&prober->answer->floor.extent);
     cJSON *run = json_object(arena);
-    replay_to_json(arena, &replay, result, run);
+    replay_to_json(arena, &replay, &judged, run);
     probe->run = run;
     probe->worst = windows_worst(windows);
     judge_probe(prober, probe);

@@ -226,6 +226,21 @@ static void note_islands(Arena *arena, const Knob *knob, const Answer *answer, N
     }
 }
 
+static void note_own_refusals(const Candidate *candidate, const PolicyAnswers *answers,
+                              Notes *notes)
+{
+    const Answer *answer = &answers->at[STEPS_AS_ESTIMATED];
+    const Probe *beyond = answer->beyond;
+    if (beyond != NULL && json_number_at(beyond->run, "statuses.refused", 0) > 0 &&
+        beyond->verdict.misses == MISSED_BY_REJECTING) {
+        notes_add(notes,
+                  "With %s, %s misses only because it refuses requests to protect the SLO. "
+                  "%s:admission=off lets them wait.",
+                  knob_phrase(notes->arena, candidate->knob, beyond->value), answers->policy,
+                  answers->policy);
+    }
+}
+
 void candidate_add_notes(Arena *arena, const Candidate *candidate, Notes *notes)
 {
     const Answer *answer = &candidate->answers.items->at[STEPS_AS_ESTIMATED];
@@ -240,9 +255,17 @@ void candidate_add_notes(Arena *arena, const Candidate *candidate, Notes *notes)
     if (candidate->knob->kind == KNOB_REPLICAS && answer_probe(answer) != NULL) {
         notes_add(notes, "The answer has no spare for a failed replica or for growth: "
                          "--rate-scale 1.5 sizes for half as much traffic again.");
+        notes_add(notes, "`kvsim tiers` with --replicas %.0f tells whether offload would help.",
+                  answer->edge->value);
+    }
+    if (extent_is_one_batch(&answer->floor.extent) &&
+        traffic_facts(candidate->plan.traffic)->clients == 0) {
+        notes_add(notes, "The requests all arrive at once, so the answer is for this one batch, "
+                         "and not for a steady load.");
     }
     for (size_t i = 0; i < candidate->answers.count; i++) {
         const PolicyAnswers *answers = &candidate->answers.items[i];
+        note_own_refusals(candidate, answers, notes);
         if (cJSON_IsTrue(json_at(answers->at[STEPS_AS_ESTIMATED].floor.run, "sees_future"))) {
             notes_add(notes, "%s sees the future: it is a bound, which no server could run.",
                       answers->policy);

@@ -13,6 +13,11 @@ typedef struct {
     int32_t longest_prompt_tokens;
 } Extent;
 
+static inline bool extent_is_one_batch(const Extent *extent)
+{
+    return extent->first_arrival_ns == extent->last_arrival_ns;
+}
+
 typedef struct {
     Extent extent;
     const cJSON *run;

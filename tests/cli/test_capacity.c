@@ -201,12 +201,36 @@ static void a_question_with_no_answer_is_refused(void **state)
                     base);
 }
 
+/* 200 requests of 3.5 s, one at a time: with 50 on a replica, the last waits for 171.5 s. */
+static void a_batch_that_arrives_at_once_is_judged_by_the_slo_alone(void **state)
+{
+    const cJSON *result =
+        command_json(*state, "capacity --trace %s " ONE_AT_A_TIME "--slo 'queue_delay_s.max<=172'",
+                     steady(*state, 0, ""));
+    assert_near(value_of(result), 4, 0);
+    const char *notes = json_print(*state, json_at(result, "notes"), false);
+    assert_contains(notes, "this one batch");
+    assert_contains(notes, "`kvsim tiers` with --replicas 4");
+}
+
+static void a_policy_that_misses_by_its_own_refusals_is_told_apart(void **state)
+{
+    const cJSON *result = command_json(
+        *state, "capacity --prompt-tokens 1000 --output-tokens 100 --rate 3 --count 500 "
+                "--step-time 10ms --kv-blocks 500 --slo 'ttft_s.p95<=1' --find rate-scale "
+                "--policy predictive");
+    assert_contains(json_print(*state, json_at(result, "notes"), false),
+                    "predictive:admission=off");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(each_knob_gives_the_worked_answer),
         ARENA_TEST(an_answer_holds_when_replayed_and_fails_one_step_further),
         ARENA_TEST(a_growing_queue_counts_against_any_slo),
+        ARENA_TEST(a_batch_that_arrives_at_once_is_judged_by_the_slo_alone),
+        ARENA_TEST(a_policy_that_misses_by_its_own_refusals_is_told_apart),
         ARENA_TEST(rejected_requests_count_against_it),
         ARENA_TEST(long_prompts_that_break_the_slo_alone_end_the_search),
         ARENA_TEST(the_worst_window_is_named_and_can_be_demanded),
