@@ -8,6 +8,9 @@
 /* Chance alone seldom leaves one replica needing this many times what the others do. */
 static const double UNEVEN_NEED = 1.5;
 
+/* A burst of more than this many reserves is named in the finding. */
+static const int64_t RARE_BURST_RESERVES = 2;
+
 typedef struct {
     const char *source, *remedy;
 } Cause;
@@ -33,12 +36,17 @@ bool headroom_misses_hit_rate(const Headroom *headroom)
            headroom->demand->target_hit_rate > headroom->demand->ceiling_hit_rate;
 }
 
+static Level worst_growth(const Headroom *headroom, const Budget *budget)
+{
+    return headroom->demand->windows[budget - headroom->budgets.items].active->most;
+}
+
 static Cause cause_of(Arena *arena, const Headroom *headroom)
 {
     const ReplicaDemand *demand = headroom->demand;
     const Budget *tightest = headroom_tightest(headroom);
     const Needs *needs = &headroom->needs;
-    const Level growth = demand->windows[tightest - headroom->budgets.items].active->most;
+    const Level growth = worst_growth(headroom, tightest);
     const double decoded =
         MIN(1, MAX(0, share_of((double)growth.output_blocks, (double)growth.blocks)));
     if (demand->unevenness >= UNEVEN_NEED) {
@@ -102,6 +110,19 @@ static void say_budget(Text *text, const Headroom *headroom)
                  "The reserve does not fit: each replica's pool of %s is %s short of its baseline "
                  "and %s for a burst of %s. Add that much KV memory, or more replicas.",
                  pool, blocks_phrase(arena, needs, -tightest->slack_blocks), reserve, window);
+    }
+}
+
+/* A percentile leaves out bursts that are rare, however large. */
+static void say_worst_burst(Text *text, const Headroom *headroom)
+{
+    const Budget *tightest = headroom_tightest(headroom);
+    const int64_t worst_blocks = worst_growth(headroom, tightest).blocks;
+    if (worst_blocks > RARE_BURST_RESERVES * tightest->reserve_blocks) {
+        text_add(text,
+                 " The worst burst, of %s, is too rare to enter that reserve: "
+                 "--burst-percentile 100 covers it.",
+                 blocks_phrase(text->arena, &headroom->needs, worst_blocks));
     }
 }
 
@@ -177,6 +198,9 @@ void advice_to_json(Arena *arena, const Headroom *headroom, cJSON *result)
                  show_share(arena, demand->ceiling_hit_rate));
     }
     say_budget(&text, headroom);
+    if (demand != NULL) {
+        say_worst_burst(&text, headroom);
+    }
     say_marks(&text, headroom);
     if (demand != NULL) {
         const Cause cause = cause_of(arena, headroom);

@@ -84,11 +84,12 @@ static int64_t take_replica(Arena *arena, const Scenario *scenario, const Series
         WindowDemand *window = &demand->windows[i];
         const int64_t burst = counts_percentile(arena, &series->windows[i].growth,
                                                 scenario_number(scenario, "burst-percentile"));
-        if (window->active == NULL || burst > window->burst_blocks) {
+        if (window->active == NULL ||
+            series->windows[i].most.blocks > window->active->most.blocks) {
             window->active = &series->windows[i];
             window->replica = replica;
-            window->burst_blocks = MAX(0, burst);
         }
+        window->burst_blocks = MAX(window->burst_blocks, burst);
         largest_burst = MAX(largest_burst, burst);
     }
     return active + largest_burst;

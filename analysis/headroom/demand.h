@@ -7,7 +7,8 @@
 
 typedef struct {
     double window_s;
-    const Rolling *active; /* its windows may number 0, if the replay is shorter than one */
+    /* Of the replica with the worst window. It has none if the replay is shorter than one. */
+    const Rolling *active;
     int32_t replica;
     int64_t burst_blocks;    /* active growth at the burst percentile; never below 0 */
     int64_t retained_blocks; /* the same of idle cached blocks, net of eviction and expiry */

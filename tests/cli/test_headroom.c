@@ -69,6 +69,26 @@ static void a_burst_of_known_growth_is_recovered(void **state)
     assert_near(window_figure(result, 0, "burst_blocks"), 0, 0);
     assert_near(window_figure(result, 1, "burst_blocks"), 2000, 0);
     assert_near(json_number_at(result, "active_blocks", NAN), 0, 0);
+
+    result = command_json(*state, "%s --burst-percentile 70", study);
+    assert_contains(json_string_at(result, "finding", ""), "The worst burst, of 2,000 blocks");
+}
+
+/* Replica 0 grows by 100 blocks every 4 s, and replica 1 by 1,000 just once, too rarely for p99. */
+static void the_worst_window_is_that_of_any_replica(void **state)
+{
+    Text trace = {.arena = *state};
+    text_add(&trace, "arrival_s,prompt_tokens,output_tokens,replica\n301,15999,1,1\n");
+    for (int i = 0; i < 150; i++) {
+        text_add(&trace, "%d,1599,1,0\n", 4 * i);
+    }
+    const cJSON *result = command_json(
+        *state,
+        "headroom --trace %s " TOY "--kv-blocks 5000 --window 2s --replicas 2 --router recorded",
+        temporary_file(*state, "rare.csv", trace.bytes));
+    assert_near(window_figure(result, 0, "burst_blocks"), 100, 0);
+    assert_near(window_figure(result, 0, "worst_growth_blocks"), 1000, 0);
+    assert_near(window_figure(result, 0, "replica"), 1, 0);
 }
 
 static void a_full_pool_hides_no_demand(void **state)
@@ -197,6 +217,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(the_worked_example_comes_out_exactly),
         ARENA_TEST(a_burst_of_known_growth_is_recovered),
+        ARENA_TEST(the_worst_window_is_that_of_any_replica),
         ARENA_TEST(a_full_pool_hides_no_demand),
         ARENA_TEST(retained_growth_is_apart_and_net_of_eviction_and_expiry),
         ARENA_TEST(the_working_set_is_that_of_one_replica),
