@@ -59,6 +59,10 @@ static bool concerns_eviction(const PolicySpec *spec, const char *key)
 static bool check_settings(Arena *arena, const CacheStudy *study, KvsimError *error)
 {
     for (size_t policy = 0; policy < study->policies.count; policy++) {
+        if (!policy_spec_parse_eviction(arena, &study->plugins.registry,
+                                        study->policies.items[policy], &(PolicySpec){0}, error)) {
+            return false;
+        }
         size_t count = 0;
         char **settings = text_split(arena, study->policies.items[policy], ':', &count);
         for (size_t i = 1; i < count; i++) {

@@ -106,7 +106,7 @@ bool list_policies(const Study *study, cJSON **result, KvsimError *error)
                 continue;
             }
             add_part(arena, parts, part);
-            if (decision == KVSIM_EVICTION && registry_policy(&registry, part->name) == NULL) {
+            if (registry_part_as_policy(&registry, part->name) == part) {
                 add_entry(arena, list, part->name, part->summary);
             }
         }

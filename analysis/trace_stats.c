@@ -322,6 +322,7 @@ bool trace_stats_study(const Study *study, cJSON **result, KvsimError *error)
     if (!traffic_open(arena, study->scenario, NULL, &notes, &traffic, error)) {
         return false;
     }
+    traffic_warn_of_false_bursts(traffic, &notes);
     const TrafficFacts *facts = traffic_facts(traffic);
     Stats *stats = ARENA_NEW(arena, Stats);
     stats->arena = stats->sharing.arena = arena;

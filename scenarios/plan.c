@@ -54,6 +54,7 @@ bool plan_build(Arena *arena, const Scenario *scenario, const Traffic *earlier, 
         !traffic_open(arena, plan->scenario, earlier, &plan->notes, &plan->traffic, error)) {
         return false;
     }
+    traffic_warn_of_false_bursts(plan->traffic, &plan->notes);
     fleet_note_traffic(arena, &plan->config, traffic_facts(plan->traffic), &plan->notes);
     if (!traffic_facts(plan->traffic)->has_identity && plan->config.engine.enable_prefix_caching) {
         notes_add(&plan->notes,

@@ -218,7 +218,7 @@ static bool check_tier(Arena *arena, const KvsimConfig *config, const KvsimTier 
     PolicySpec policy;
     return tier->eviction == NULL ||
            (registry_load(arena, config->plugins, config->plugin_count, &registry, error) &&
-            policy_spec_parse(arena, &registry, tier->eviction, false, &policy, error));
+            policy_spec_parse_eviction(arena, &registry, tier->eviction, &policy, error));
 }
 
 static void note_tier(const KvsimConfig *config, const TierSpec *spec, Notes *notes)

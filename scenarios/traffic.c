@@ -332,8 +332,13 @@ static void settle_jitter(const Opening *opening)
                               : "The timestamps are not coarse, so --jitter auto is %g s.",
                   ns_to_s(step_ns));
     }
+}
+
+void traffic_warn_of_false_bursts(const Traffic *traffic, Notes *notes)
+{
+    const int64_t step_ns = traffic->facts.time_step_ns;
     if (2 * traffic->pipeline.jitter_ns < step_ns && traffic->facts.clients == 0) {
-        notes_warn(opening->notes,
+        notes_warn(notes,
                    "Timestamps come in steps of %g s, so requests seem to arrive together. Such "
                    "false bursts can triple p95 TTFT: --jitter %gs spreads them.",
                    ns_to_s(step_ns), ns_to_s(step_ns));

@@ -34,6 +34,9 @@ bool traffic_is_named(const Scenario *scenario);
 bool traffic_open(Arena *arena, const Scenario *scenario, const Traffic *earlier, Notes *notes,
                   Traffic **opened, KvsimError *error);
 
+/* For a study in which timing matters: coarse timestamps that no --jitter spreads. */
+void traffic_warn_of_false_bursts(const Traffic *traffic, Notes *notes);
+
 /* A new, rewindable stream, which allocates from `arena` as it goes. A follower's `arrival_ns` is
  * an estimate. */
 KvsimSource traffic_source(Arena *arena, const Traffic *traffic);

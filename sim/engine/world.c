@@ -15,7 +15,7 @@ static bool add_level(World *world, const Registry *registry, int32_t index, Kvs
     const KvsimTier *tier = &world->config.tiers[index];
     PolicySpec spec = world->policy;
     if (tier->eviction != NULL &&
-        !policy_spec_parse(world->arena, registry, tier->eviction, false, &spec, error)) {
+        !policy_spec_parse_eviction(world->arena, registry, tier->eviction, &spec, error)) {
         error_prefix(error, "tier %d", index + 1);
         return false;
     }

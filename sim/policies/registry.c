@@ -47,6 +47,15 @@ const KvsimPolicy *registry_policy(const Registry *registry, const char *name)
     return NULL;
 }
 
+const KvsimPart *registry_part_as_policy(const Registry *registry, const char *name)
+{
+    const KvsimPart *part = NULL;
+    for (KvsimDecision decision = 0; part == NULL && decision <= KVSIM_ORDER; decision++) {
+        part = registry_part(registry, decision, name);
+    }
+    return registry_policy(registry, name) == NULL ? part : NULL;
+}
+
 static bool has_its_table(const KvsimPart *part)
 {
     switch (part->decision) {

@@ -23,6 +23,10 @@ bool registry_load(Arena *arena, const KvsimPlugin *const *plugins, int32_t plug
 const KvsimPart *registry_part(const Registry *registry, KvsimDecision decision, const char *name);
 const KvsimPolicy *registry_policy(const Registry *registry, const char *name);
 
+/* An eviction, allocation or order part also serves as a policy: `lru` with that part in place.
+ * Returns the part that this name means, or NULL if it means a whole policy, or nothing. */
+const KvsimPart *registry_part_as_policy(const Registry *registry, const char *name);
+
 /* The key that chooses a part: "eviction", "allocation", ... */
 const char *decision_name(KvsimDecision decision);
 

@@ -25,20 +25,27 @@ static void offer_parts(const Registry *registry, KvsimDecision decision, Neares
     }
 }
 
+static bool fail_unknown_policy(const Registry *registry, const char *name, KvsimError *error)
+{
+    Nearest nearest = {.typed = name};
+    for (const KvsimPolicy **known = registry->policies; *known != NULL; known++) {
+        nearest_offer(&nearest, (*known)->name);
+    }
+    for (KvsimDecision decision = 0; decision <= KVSIM_ORDER; decision++) {
+        offer_parts(registry, decision, &nearest);
+    }
+    return fail_unknown("policy", &nearest, error);
+}
+
 static bool name_parts(const Registry *registry, const char *name, bool priority_scheduling,
                        const char **names, KvsimError *error)
 {
-    const KvsimPolicy plain = {.eviction = name};
-    const KvsimPolicy *policy = registry_policy(registry, name);
-    if (policy == NULL && registry_part(registry, KVSIM_EVICTION, name) == NULL) {
-        Nearest nearest = {.typed = name};
-        for (const KvsimPolicy **known = registry->policies; *known != NULL; known++) {
-            nearest_offer(&nearest, (*known)->name);
-        }
-        offer_parts(registry, KVSIM_EVICTION, &nearest);
-        return fail_unknown("policy", &nearest, error);
+    static const KvsimPolicy plain = {0};
+    const KvsimPart *lone = registry_part_as_policy(registry, name);
+    const KvsimPolicy *policy = lone != NULL ? &plain : registry_policy(registry, name);
+    if (policy == NULL) {
+        return fail_unknown_policy(registry, name, error);
     }
-    policy = policy != NULL ? policy : &plain;
     const char *const given[DECISION_COUNT] = {policy->eviction, policy->allocation, policy->order,
                                                policy->victim, policy->prefetch};
     const char *const usual[DECISION_COUNT] = {"lru", "on-demand",
@@ -46,6 +53,9 @@ static bool name_parts(const Registry *registry, const char *name, bool priority
                                                priority_scheduling ? "priority" : "newest", "off"};
     for (int decision = 0; decision < DECISION_COUNT; decision++) {
         names[decision] = given[decision] != NULL ? given[decision] : usual[decision];
+    }
+    if (lone != NULL) {
+        names[lone->decision] = name;
     }
     return true;
 }
@@ -119,9 +129,34 @@ static bool parse_number(const KvsimParameter *parameter, const char *text, doub
     return true;
 }
 
+static const KvsimPart *owner_of(const Registry *registry, const char *key)
+{
+    for (const KvsimPart **part = registry->parts; *part != NULL; part++) {
+        for (const KvsimParameter *at = (*part)->parameters; at != NULL && at->name != NULL; at++) {
+            if (strcmp(at->name, key) == 0) {
+                return *part;
+            }
+        }
+    }
+    return NULL;
+}
+
+static bool fail_parameter(const Registry *registry, Nearest *nearest, KvsimError *error)
+{
+    const KvsimPart *owner = owner_of(registry, nearest->typed);
+    if (owner != NULL) {
+        return FAIL(error, "%s would have no effect, as this policy does not use the part \"%s\"",
+                    nearest->typed, owner->name);
+    }
+    for (int decision = 0; decision < DECISION_COUNT; decision++) {
+        nearest_offer(nearest, decision_name(decision));
+    }
+    return fail_unknown("parameter", nearest, error);
+}
+
 /* Sets the parameter in every part that has one of this name. */
-static bool set_parameter(Arena *arena, PolicySpec *spec, const char *key, const char *text,
-                          KvsimError *error)
+static bool set_parameter(Arena *arena, const Registry *registry, PolicySpec *spec, const char *key,
+                          const char *text, KvsimError *error)
 {
     Nearest nearest = {.typed = key};
     bool found = false;
@@ -141,10 +176,7 @@ static bool set_parameter(Arena *arena, PolicySpec *spec, const char *key, const
             }
         }
     }
-    for (int decision = 0; !found && decision < DECISION_COUNT; decision++) {
-        nearest_offer(&nearest, decision_name(decision));
-    }
-    return found || fail_unknown("parameter", &nearest, error);
+    return found || fail_parameter(registry, &nearest, error);
 }
 
 static int decision_named(const char *key)
@@ -197,7 +229,7 @@ static bool apply_settings(Arena *arena, const Registry *registry, char **keys, 
     bool ok = add_deciders(arena, registry, names, spec, error);
     for (size_t i = 0; ok && i < count; i++) {
         ok = decision_named(keys[i]) < DECISION_COUNT ||
-             set_parameter(arena, spec, keys[i], values[i], error);
+             set_parameter(arena, registry, spec, keys[i], values[i], error);
     }
     return ok;
 }
@@ -217,6 +249,18 @@ bool policy_spec_parse(Arena *arena, const Registry *registry, const char *text,
         return false;
     }
     return true;
+}
+
+bool policy_spec_parse_eviction(Arena *arena, const Registry *registry, const char *text,
+                                PolicySpec *spec, KvsimError *error)
+{
+    const KvsimPart *lone =
+        registry_part_as_policy(registry, text_split(arena, text, ':', &(size_t){0})[0]);
+    if (lone != NULL && lone->decision != KVSIM_EVICTION) {
+        return FAIL(error, "%s is an %s rule, and only eviction acts here", lone->name,
+                    decision_name(lone->decision));
+    }
+    return policy_spec_parse(arena, registry, text, false, spec, error);
 }
 
 /* The eviction part is added first, so the parts up to it are those that it uses. */

@@ -23,6 +23,10 @@ typedef struct {
 bool policy_spec_parse(Arena *arena, const Registry *registry, const char *text,
                        bool priority_scheduling, PolicySpec *spec, KvsimError *error);
 
+/* For a tier or a bare cache: refuses the name of an allocation or an order. */
+bool policy_spec_parse_eviction(Arena *arena, const Registry *registry, const char *text,
+                                PolicySpec *spec, KvsimError *error);
+
 /* The eviction part and those that it uses, for a bare cache. Other deciders are -1. */
 PolicySpec policy_spec_eviction_only(const PolicySpec *spec);
 

@@ -76,6 +76,7 @@ static void what_cannot_be_replayed_is_refused(void **state)
     command_refused(*state, "no requests", "cache");
     command_refused(*state, "kv-blocks", "cache --trace %s --kv-blocks 10,0", trace);
     command_refused(*state, "s3fifo", "cache --trace %s --policy s3fif", trace);
+    command_refused(*state, "only eviction acts", "cache --trace %s --policy oracle", trace);
     command_refused(*state, "victim has no effect", "cache --trace %s --policy lru:victim=newest",
                     trace);
 }
@@ -121,6 +122,14 @@ static void mooncake_matches_the_known_curves_and_predictive_leads(void **state)
     }
 }
 
+static void coarse_timestamps_bring_no_warning_about_latency(void **state)
+{
+    const Ran ran = command_run(*state, "cache --trace %s --kv-blocks 1000 --policy lru",
+                                shared_data(*state, "formats/mooncake-conversation.jsonl"));
+    assert_int_equal(ran.status, 0);
+    assert_string_equal(ran.err, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +137,7 @@ int main(void)
         ARENA_TEST(the_text_has_a_table_a_chart_and_the_working_set),
         ARENA_TEST(a_target_above_the_ceiling_fails),
         ARENA_TEST(without_identity_there_is_no_hit_rate_rather_than_zero),
+        ARENA_TEST(coarse_timestamps_bring_no_warning_about_latency),
         ARENA_TEST(what_cannot_be_replayed_is_refused),
         ARENA_TEST(its_config_gives_the_same_result_on_any_number_of_threads),
         ARENA_TEST(predictive_stays_within_half_a_point_of_lru_on_the_presets),
