@@ -84,6 +84,25 @@ static void under_pressure_it_preempts_less_and_serves_as_much(void **state)
     assert_near(ratio(result, "requests.completed"), 1, 0);
 }
 
+static void equally_long_outputs_cost_no_throughput(void **state)
+{
+    const cJSON *result =
+        command_json(*state, "run --gpu rtx-4090 --prompt-tokens 1024 "
+                             "--output-tokens 1024 --clients 128 --count 600 " BOTH);
+    assert_ratio_at_most(result, "preemptions", 0.1);
+    assert_ratio_at_most(result, "duration_s", 1);
+}
+
+static void a_rival_part_serves_as_a_policy_name(void **state)
+{
+    const char *run = "run --preset chat --count 200 --kv-blocks 1500 --step-time 20ms --policy";
+    const cJSON *result = command_json(*state, "%s at-arrival,lru:allocation=at-arrival", run);
+    assert_near(ratio(result, "latency_s.mean"), 1, 0);
+    result = command_json(*state, "%s shortest,lru:order=shortest", run);
+    assert_near(ratio(result, "latency_s.mean"), 1, 0);
+    command_refused(*state, "does not use the part \"feedback\"", "%s lru:caution=2", run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -93,6 +112,8 @@ int main(void)
         ARENA_TEST(with_memory_to_spare_a_cold_start_is_no_slower),
         ARENA_TEST(a_small_pool_with_room_for_all_is_not_served_one_at_a_time),
         ARENA_TEST(under_pressure_it_preempts_less_and_serves_as_much),
+        ARENA_TEST(equally_long_outputs_cost_no_throughput),
+        ARENA_TEST(a_rival_part_serves_as_a_policy_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

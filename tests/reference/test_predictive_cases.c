@@ -81,6 +81,23 @@ static void output_lengths_are_learned(void **state)
     assert_false(pair_starts_together(*state, &lengthy, "predictive", 0));
 }
 
+/* Three of these fit the pool of 48 tokens at their peak, and (48 - 6.5) / (4 + 6.5) = 3.95 when
+ * evenly spaced. Each runs for 13 s, so starts are 3.29 s apart: the fourth step after the last. */
+static void equally_long_outputs_start_evenly_spaced(void **state)
+{
+    Trial trial = trial_of(12);
+    teach(*state, &trial, 8, 13, 0);
+    for (int i = 0; i < 20; i++) {
+        add_capped(*state, &trial, 1000, 4, 13);
+    }
+    assert_first_token("predictive", 10, 1001); /* nobody has waited for blocks yet */
+    assert_first_token("predictive", 11, 1014);
+    assert_first_token("predictive", 12, 1018);
+    assert_first_token("predictive:pacing=off", 12, 1014);
+    trial.count = 13; /* one more wave clears the queue */
+    assert_first_token("predictive", 12, 1014);
+}
+
 static void each_adapter_has_its_own_lengths(void **state)
 {
     Trial trial = trial_of(6);
@@ -241,6 +258,22 @@ static void a_waiting_prefix_is_loaded_while_another_request_runs(void **state)
     assert_first_token("lru:prefetch=queue", 3, 205);
 }
 
+/* The third is swapped out, which takes 5 s, and the others' growth leaves 1 of its 5 blocks
+ * cached. At 11 s the second frees 3: too few to resume it, but they can be loaded before the first
+ * ends. */
+static void swapped_state_is_loaded_into_blocks_as_they_come_free(void **state)
+{
+    Trial trial = tiered_trial(7, KVSIM_WRITE_NONE, 1);
+    trial.config.step = (KvsimStepModel){.fixed_s = 1};
+    trial.config.engine.swap_on_preemption = true;
+    trial_add(*state, &trial, 0, 4, 9);
+    trial_add(*state, &trial, 0, 4, 6);
+    trial_add(*state, &trial, 0, 20, 2);
+    assert_served(replay_under(*state, &trial, "lru").outcomes[2], 1, 14 + 4 + 1, 1, 0);
+    const Replay early = replay_under(*state, &trial, "lru:prefetch=queue");
+    assert_served(early.outcomes[2], 1, 14 + 1 + 1, 1, 0);
+}
+
 static int64_t swaps_of_long_prompts(Arena *arena, const char *policy, double blocks_per_s)
 {
     Trial trial = tiered_trial(8, KVSIM_WRITE_NONE, blocks_per_s);
@@ -369,6 +402,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(a_request_waits_until_the_peak_fits),
         ARENA_TEST(output_lengths_are_learned),
+        ARENA_TEST(equally_long_outputs_start_evenly_spaced),
         ARENA_TEST(each_adapter_has_its_own_lengths),
         ARENA_TEST(old_lengths_fade),
         ARENA_TEST(a_small_request_reserves_on_arrival_for_a_short_time),
@@ -380,6 +414,7 @@ int main(void)
         ARENA_TEST(a_burst_favours_what_will_free_blocks_soonest),
         ARENA_TEST(the_victim_is_the_least_urgent_with_the_least_work),
         ARENA_TEST(a_waiting_prefix_is_loaded_while_another_request_runs),
+        ARENA_TEST(swapped_state_is_loaded_into_blocks_as_they_come_free),
         ARENA_TEST(long_prompts_spill_to_the_host_if_that_is_quicker),
         ARENA_TEST(with_an_slo_low_priority_is_refused_first),
         ARENA_TEST(with_a_queue_limit_low_priority_is_refused_first),

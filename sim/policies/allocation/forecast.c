@@ -5,6 +5,7 @@
 #include "sim/policies/forecast/cohorts.h"
 #include "sim/policies/forecast/demand.h"
 #include "sim/policies/forecast/feedback.h"
+#include "sim/policies/forecast/pacing.h"
 #include "sim/policies/forecast/projection.h"
 
 /* While more than this share of the pool is withheld, the head does not wait for a request to end:
@@ -20,6 +21,7 @@ typedef struct {
     Feedback *feedback;
     Cohorts *cohorts;
     Backfill *backfill;
+    Pacing *pacing;
     const Admission *admission;
     bool projects;
     int64_t worth_a_timer_blocks, cold_room_blocks;
@@ -77,11 +79,14 @@ static void look_again_soon(const Forecaster *forecaster)
 
 static KvsimVerdict admit_head(Forecaster *forecaster, const KvsimJob *job, const KvsimOffer *offer)
 {
-    if (peak_fits(forecaster, job, offer) ||
-        forecaster->host->state(forecaster->host).running == 0) {
+    const bool is_idle = forecaster->host->state(forecaster->host).running == 0;
+    if (peak_fits(forecaster, job, offer) || is_idle) {
         feedback_withholding(forecaster->feedback, 0);
-        return start(forecaster, job);
+        return is_idle || pacing_allows(forecaster->pacing, job)
+                   ? start(forecaster, job)
+                   : (KvsimVerdict){.action = KVSIM_HOLD};
     }
+    pacing_note_shortage(forecaster->pacing);
     feedback_withholding(forecaster->feedback, offer->fits ? offer->available_blocks : 0);
     if (offer->available_blocks - offer->needed_blocks > forecaster->worth_a_timer_blocks) {
         look_again_soon(forecaster);
@@ -137,6 +142,7 @@ static void *create(KvsimHost *host)
         .feedback = host->state_of(host, &common_feedback),
         .cohorts = host->state_of(host, &common_cohorts),
         .backfill = host->state_of(host, &common_backfill),
+        .pacing = host->state_of(host, &common_pacing),
         .admission = host->state_of(host, &common_admission),
         .projects = host->parameter(host, "projection") != 0,
         .worth_a_timer_blocks = (int64_t)(WORTH_A_TIMER_SHARE * pool_blocks),
@@ -157,7 +163,7 @@ const KvsimPart allocation_forecast = {
             {0}},
     .uses = (const KvsimPart *const[]){&common_lengths, &common_projection, &common_demand,
                                        &common_feedback, &common_cohorts, &common_backfill,
-                                       &common_admission, NULL},
+                                       &common_pacing, &common_admission, NULL},
     .create = create,
     .notify = notify,
     .allocation = &(const KvsimAllocation){.arrive = arrive, .admit = admit},
