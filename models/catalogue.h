@@ -19,7 +19,7 @@ CatalogueEntry catalogue_entry(Arena *arena, Catalogue catalogue, size_t index);
 
 /* Also finds a name as people write it: "H100 SXM", "meta-llama/Llama-3.1-8B-Instruct". */
 bool catalogue_find(Arena *arena, Catalogue catalogue, const char *name, CatalogueEntry *entry);
-/* The entry that a mistyped name may have meant, or NULL. */
+/* The entry that a mistyped name may have meant, or several as "A or B"; or NULL. */
 const char *catalogue_nearest(Arena *arena, Catalogue catalogue, const char *name);
 
 #endif

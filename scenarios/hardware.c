@@ -57,9 +57,9 @@ static bool find_document(Arena *arena, Catalogue catalogue, const char *name, D
     const bool is_llm = catalogue == CATALOGUE_LLMS;
     const char *nearest = catalogue_nearest(arena, catalogue, name);
     return FAIL(
-        error, "\"%.200s\" is neither a file nor a known %s%s. See `kvsim list %s`, or give %s",
+        error, "\"%.200s\" is neither a file nor a known %s%s See `kvsim list %s`, or give %s",
         name, is_llm ? "model" : "GPU",
-        nearest != NULL ? text_format(arena, " (the nearest is %s)", nearest) : "",
+        nearest != NULL ? text_format(arena, "; did you mean %s?", nearest) : ".",
         is_llm ? "models" : "gpus", is_llm ? "the path of its config.json" : "a datasheet in JSON");
 }
 

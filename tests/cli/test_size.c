@@ -184,8 +184,8 @@ static void impossible_hardware_is_refused_plainly(void **state)
     command_refused(*state, "pipeline parallelism is not simulated", "run " LLAMA LOAD "--pp 2");
     command_refused(*state, "must divide the 32 attention heads", "size " LLAMA "--tp 3");
     command_refused(*state, "no bfloat16", "size --model qwen2.5-0.5b --gpu t4 --dtype bfloat16");
-    command_refused(*state, "the nearest is llama-3.1-8b", "size --model lama-3.1-8b");
-    command_refused(*state, "the nearest is a100-", "size --model llama-3.1-8b --gpu A100");
+    command_refused(*state, "did you mean llama-3.1-8b", "size --model lama-3.1-8b");
+    command_refused(*state, "did you mean a100-", "size --model llama-3.1-8b --gpu A100");
     command_refused(*state, "needs --model",
                     "run --kv-blocks 9 --step-time 1 --quantization fp8 " LOAD);
     command_refused(*state, "unknown key \"memory_gb\"", "size --model llama-3.1-8b --gpu %s",
