@@ -267,6 +267,17 @@ static void otlp_keeps_only_llm_request_spans(void **state)
                 loaded.requests.items[0].observed.queue_delay_ns == 31000);
 }
 
+static void a_usage_logs_total_stands_in_for_a_missing_output(void **state)
+{
+    const Loaded loaded =
+        read_as(*state, "usage",
+                "{'created':1715472000,'usage':{'prompt_tokens':50,'total_tokens':56}}\n"
+                "{'created':1715472001,'usage':{'prompt_tokens':8,'total_tokens':8}}\n"
+                "{'created':1715472002,'prompt_tokens':9,'output_tokens':2,'total_tokens':40}\n",
+                "0:50+6 2:9+2");
+    assert_contains(loaded.warnings, "1 failed request");
+}
+
 static void usage_logs_report_failures_and_unserved_demand(void **state)
 {
     const Loaded loaded =
@@ -305,6 +316,7 @@ int main(void)
         ARENA_TEST(aiperf_counts_reasoning_and_keeps_warm_up_apart),
         ARENA_TEST(guidellm_lists_failures_and_may_be_a_sample),
         ARENA_TEST(otlp_keeps_only_llm_request_spans),
+        ARENA_TEST(a_usage_logs_total_stands_in_for_a_missing_output),
         ARENA_TEST(usage_logs_report_failures_and_unserved_demand),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,6 +23,11 @@ static const Column columns[] = {
     {FIELD_OUTPUT, "usage.completion_tokens", NO_UNIT},
     {FIELD_OUTPUT, "response.usage.completion_tokens", NO_UNIT},
     {FIELD_OUTPUT, "usage.output_tokens", NO_UNIT},
+    {FIELD_OUTPUT, "output_tokens", NO_UNIT},
+    /* An embedding logs only its prompt and a total. */
+    {FIELD_OUTPUT, "total_tokens", NO_UNIT},
+    {FIELD_OUTPUT, "usage.total_tokens", NO_UNIT},
+    {FIELD_OUTPUT, "response.usage.total_tokens", NO_UNIT},
     {FIELD_END, "endTime", SECONDS},
     {FIELD_FIRST_TOKEN, "completionStartTime", SECONDS},
     {FIELD_TTFT, "ttft_ms", MILLISECONDS},
@@ -52,13 +57,18 @@ static const Column columns[] = {
     {FIELD_KIND, "call_type", NO_UNIT},
 };
 
+static bool is_read_from(const Reader *reader, Field field, const char *name)
+{
+    return reader_value(reader, field) != NULL &&
+           strstr(reader->bindings.columns[field]->name, name) != NULL;
+}
+
 /* Beside counts of cache reads and writes, `input_tokens` is only the rest of the prompt. */
-static bool adjust(Reader *reader, Row *row, KvsimError *error)
+static bool adjust_prompt(Reader *reader, Row *row, KvsimError *error)
 {
     int32_t hit_tokens = 0;
     int32_t written_tokens = 0;
-    if (reader_value(reader, FIELD_PROMPT) == NULL ||
-        strstr(reader->bindings.columns[FIELD_PROMPT]->name, "input_tokens") == NULL) {
+    if (!is_read_from(reader, FIELD_PROMPT, "input_tokens")) {
         return true;
     }
     if (!read_tokens(reader, FIELD_CACHE_READ, &hit_tokens, error) ||
@@ -67,6 +77,20 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
     }
     row->prompt_tokens += hit_tokens + written_tokens;
     return true;
+}
+
+static bool adjust(Reader *reader, Row *row, KvsimError *error)
+{
+    if (!adjust_prompt(reader, row, error)) {
+        return false;
+    }
+    if (!is_read_from(reader, FIELD_OUTPUT, "total_tokens") ||
+        (reader->columns.mapped & FIELD_BIT(FIELD_OUTPUT)) != 0) {
+        return true;
+    }
+    row->output_tokens -= row->prompt_tokens;
+    return row->output_tokens >= 0 ||
+           field_fail(reader, FIELD_OUTPUT, error, "is less than the prompt");
 }
 
 const Format format_usage = {
