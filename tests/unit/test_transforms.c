@@ -128,6 +128,15 @@ static void a_loop_repeats_the_times_and_shares_nothing_between_passes(void **st
     assert_int_equal(turns.items[4].session, turns.items[6].session);
 }
 
+static void conversations_that_all_start_at_once_loop_one_pass_after_another(void **state)
+{
+    /* Turns are estimated at 0, 13 and 26 s, so the next pass is due at 39 s. */
+    static const char together[] = "arrival_s,prompt_tokens,output_tokens,session,think_s\n"
+                                   "0,100,100,7,\n,300,100,7,10\n,500,100,7,10\n0,40,1,,\n";
+    assert_times(*state, play(*state, together, (Pipeline){.passes = 2}),
+                 "0 +10 +10 0 39 +10 +10 39");
+}
+
 static void a_mix_starts_its_parts_together_and_keeps_them_apart(void **state)
 {
     const Origin origins[] = {{.trace = stream_trace(*state, four)},
@@ -292,6 +301,7 @@ int main(void)
         ARENA_TEST(the_warm_up_is_the_same_requests_at_any_rate),
         ARENA_TEST(the_clients_of_a_closed_loop_share_its_warm_up),
         ARENA_TEST(a_loop_repeats_the_times_and_shares_nothing_between_passes),
+        ARENA_TEST(conversations_that_all_start_at_once_loop_one_pass_after_another),
         ARENA_TEST(a_mix_starts_its_parts_together_and_keeps_them_apart),
         ARENA_TEST(jitter_delays_each_request_uniformly_and_follows_the_seed),
         ARENA_TEST(new_arrivals_and_closed_loops_keep_conversations_whole),

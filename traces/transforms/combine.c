@@ -76,24 +76,34 @@ typedef struct {
     int64_t passes, period_ns;
     int64_t pass;
     int64_t chains, first_ns, last_ns, rows; /* of the first pass */
+    int64_t longest_chain, chain_length, latest_turn_ns;
     Segments segments;
 } Looper;
 
 static void measure(Looper *looper, const KvsimRequest *request)
 {
     looper->rows = MAX(looper->rows, request->id + 1);
+    looper->chain_length = request->follows ? looper->chain_length + 1 : 1;
+    looper->longest_chain = MAX(looper->longest_chain, looper->chain_length);
+    looper->latest_turn_ns = MAX(looper->latest_turn_ns, request->arrival_ns);
     if (!request->follows) {
         looper->first_ns = looper->chains++ == 0 ? request->arrival_ns : looper->first_ns;
         looper->last_ns = request->arrival_ns;
     }
 }
 
+/* A pass and one mean gap. Where all conversations start at once, their turns give the span. */
+static int64_t period_of(const Looper *looper)
+{
+    const bool spread = looper->last_ns > looper->first_ns;
+    const int64_t span_ns = (spread ? looper->last_ns : looper->latest_turn_ns) - looper->first_ns;
+    const int64_t gaps = (spread ? looper->chains : looper->longest_chain) - 1;
+    return gaps > 0 ? time_after(span_ns, span_ns / gaps) : 0;
+}
+
 static bool start_next_pass(Looper *looper, KvsimError *error)
 {
-    if (looper->chains > 1) {
-        const int64_t span_ns = looper->last_ns - looper->first_ns;
-        looper->period_ns = span_ns + span_ns / (looper->chains - 1);
-    }
+    looper->period_ns = period_of(looper);
     if ((Wide)looper->period_ns * (looper->passes - 1) + looper->last_ns > KVSIM_MAX_TIME_NS ||
         (Wide)looper->rows * looper->passes > INT64_MAX) {
         return FAIL(error, "--loop %lld makes the trace too long", (long long)looper->passes);
