@@ -253,20 +253,26 @@ static bool hit_rate_to_assume(const Opening *opening, const Origin *origin, dou
     return true;
 }
 
-/* A few requests may have no lengths that fit each other. */
+/* A few requests may have no lengths that fit each other, and a slice loses earlier turns. */
 static bool check_assumption_reached(const Opening *opening)
 {
     const Traffic *traffic = opening->traffic;
     const double assumed = traffic->facts.assumed_hit_rate;
-    const Pipeline whole = {
-        .origins = traffic->origins, .origin_count = 1, .seed = traffic->pipeline.seed};
-    if (traffic->origins->reuse == NULL || traffic->pipeline.origin_count > 1 ||
-        traffic->facts.expected_requests == 0 ||
-        traffic->facts.expected_requests > SHORT_TRACE_REQUESTS) {
+    const Pipeline slice = {.origins = traffic->origins,
+                            .origin_count = 1,
+                            .seed = traffic->pipeline.seed,
+                            .from_ns = traffic->pipeline.from_ns,
+                            .until_ns = traffic->pipeline.until_ns,
+                            .limit = traffic->pipeline.limit};
+    const int64_t requests = slice.limit > 0 ? MIN(slice.limit, traffic->facts.expected_requests)
+                                             : traffic->facts.expected_requests;
+    const bool may_miss = slice.from_ns > 0 || slice.until_ns > 0 ||
+                          (requests > 0 && requests <= SHORT_TRACE_REQUESTS);
+    if (traffic->origins->reuse == NULL || traffic->pipeline.origin_count > 1 || !may_miss) {
         return true;
     }
     Sharing sharing = {.arena = arena_child(opening->arena)};
-    const KvsimSource source = pipeline_source(sharing.arena, &whole);
+    const KvsimSource source = pipeline_source(sharing.arena, &slice);
     KvsimRequest request;
     KvsimNext next;
     while ((next = source_next(&source, &request, opening->error)) == KVSIM_NEXT_REQUEST) {
@@ -274,10 +280,11 @@ static bool check_assumption_reached(const Opening *opening)
     }
     arena_destroy(sharing.arena);
     if (next == KVSIM_NEXT_END && fabs(sharing_hit_rate(&sharing) - assumed) > 0.02) {
-        notes_warn(opening->notes,
-                   "With so few requests, the made-up conversations reach a hit rate of %.1f%%, "
-                   "not %.1f%%.",
-                   100 * sharing_hit_rate(&sharing), 100 * assumed);
+        notes_warn(
+            opening->notes, "%s the made-up conversations reach a hit rate of %.1f%%, not %.1f%%.",
+            slice.from_ns > 0 ? "Without their turns before --from (--warmup would keep them),"
+                              : "With so few requests,",
+            100 * sharing_hit_rate(&sharing), 100 * assumed);
     }
     return next == KVSIM_NEXT_END;
 }

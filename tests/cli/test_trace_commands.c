@@ -194,6 +194,9 @@ static void an_assumed_hit_rate_is_reached_in_the_engine_and_labelled(void **sta
                                      "arrival_s,prompt_tokens,output_tokens\n0,10,1\n99,990,1\n");
     assert_contains(command_run(*state, "trace stats %s --assume-hit-rate 0.5", two).err,
                     "reach a hit rate of 1.1%");
+    assert_contains(
+        command_run(*state, "trace stats %s --assume-hit-rate 0.5 --from 990", trace).err,
+        "Without their turns before --from");
 }
 
 static void a_file_of_lengths_needs_arrivals_to_run(void **state)
