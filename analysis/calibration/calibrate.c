@@ -75,6 +75,11 @@ static void warn_of_replay(const Trial *trial, const Simulated *simulated, Notes
                    "The pool fills, and its size is only an estimate. Give the server's own "
                    "count with --num-gpu-blocks-override, or the fit will absorb the difference.");
     }
+    if (simulated->pool_filled && scenario_is(scenario, "engine", "vllm") &&
+        !scenario_set_by_user(scenario, "engine")) {
+        notes_warn(notes, "The pool fills, and versions of vLLM differ in what a full pool evicts. "
+                          "If the server ran 0.19 or earlier, give --engine vllm-0.19.");
+    }
 }
 
 static bool add_agreement(Arena *arena, const Evidence *evidence, const StepFit *fit, cJSON *result,
@@ -99,7 +104,8 @@ static void add_advice(const Scenario *scenario, const StepFit *fit, Notes *note
 {
     if (fit->error > POOR_FIT_ERROR) {
         notes_warn(notes, "The fit is poor. Step times may not be what differs: check that the "
-                          "engine, its limits, the pool and the replicas are those of the server.");
+                          "engine, its limits, the pool and the replicas are those of the server, "
+                          "and that times with no unit are in seconds.");
     }
     if (!scenario_has(scenario, "out")) {
         notes_add(notes, "No profile was written; give --out PROFILE.json.");

@@ -134,11 +134,14 @@ static bool read_row_range(Arena *arena, const char *text, double range[2], Kvsi
                 "--rows must be FIRST:END with FIRST below END, such as 0:150, :150 or 150:");
 }
 
-static bool refuse_other_arrivals(const Scenario *scenario, KvsimError *error)
+/* A trace without times has to be told its rate. */
+static bool refuse_other_arrivals(const Plan *plan, KvsimError *error)
 {
-    static const char *const names[] = {"rate-scale", "loop", "mix"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (scenario_given(scenario, names[i])) {
+    static const char *const names[] = {"rate", "rate-scale", "loop", "mix"};
+    const Trace *trace = traffic_trace(plan->traffic);
+    const bool has_times = trace != NULL && trace_facts(trace)->has_times;
+    for (size_t i = has_times ? 0 : 1; i < COUNT_OF(names); i++) {
+        if (scenario_given(plan->scenario, names[i])) {
             return FAIL(error,
                         "--%s changes the load that the trace's timings were measured under; leave "
                         "it out, or give what was measured with --observed",
@@ -183,9 +186,8 @@ static bool read_trace(Arena *arena, const Scenario *scenario, Evidence *evidenc
     Trial trial = {.load = ""};
     double range[2];
     if (!read_row_range(arena, scenario_text(scenario, "rows"), range, error) ||
-        !refuse_other_arrivals(scenario, error) ||
         !plan_build(arena, scenario, NULL, &trial.plan, error) ||
-        !read_timings(arena, range, &trial, error)) {
+        !refuse_other_arrivals(&trial.plan, error) || !read_timings(arena, range, &trial, error)) {
         return false;
     }
     VECTOR_PUSH(arena, evidence, trial);

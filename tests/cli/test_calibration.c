@@ -78,6 +78,7 @@ static void evidence_that_cannot_be_used_is_refused(void **state)
                     trace);
     command_refused(*state, "FIRST:END", "validate --trace %s " TOY "--rows 150", trace);
     command_refused(*state, "changes the load", "validate --trace %s " TOY "--rate-scale 2", trace);
+    command_refused(*state, "changes the load", "validate --trace %s " TOY "--rate 2", trace);
     command_refused(*state, "not among the measured",
                     "validate --trace %s " TOY "--tolerance ttft=5%%", trace);
     command_refused(*state, "write a share", "validate --trace %s " TOY "--tolerance 5", trace);
@@ -150,6 +151,14 @@ static void one_summary_point_is_met_and_says_nothing_of_prefill(void **state)
                     "attention_pair_s");
 }
 
+static void a_full_pool_asks_for_the_engines_version(void **state)
+{
+    static const char fit[] =
+        "calibrate " SERVER LOOP "--kv-blocks 68 --observed clients=2,tpot_s.mean=30ms";
+    assert_contains(command_run(*state, "%s", fit).err, "give --engine vllm-0.19");
+    assert_null(strstr(command_run(*state, "%s --engine vllm", fit).err, "--engine"));
+}
+
 static void a_profile_for_something_else_is_rescaled_or_refused(void **state)
 {
     const cJSON *own = command_json(*state, "run " T4_PROFILE);
@@ -208,6 +217,7 @@ int main(void)
         ARENA_TEST(evidence_that_cannot_be_used_is_refused),
         ARENA_TEST(calibrate_recovers_a_known_server_from_some_rows),
         ARENA_TEST(one_summary_point_is_met_and_says_nothing_of_prefill),
+        ARENA_TEST(a_full_pool_asks_for_the_engines_version),
         ARENA_TEST(a_profile_for_something_else_is_rescaled_or_refused),
         ARENA_TEST(the_t4_example_has_its_knee_at_1_15),
         ARENA_TEST(a_real_rtx_4090_is_predicted_from_its_first_half),

@@ -276,7 +276,7 @@ static bool check_end(Key top, const Workload *workload)
         if (arrivals->process == ARRIVALS_CLOSED_LOOP &&
             (workload->count == 0 || !isinf(workload->duration_s))) {
             return KEY_FAIL(top, "a closed loop lasts as long as the server takes: give it a "
-                                 "count, and no duration");
+                                 "count (--count N), and no duration");
         }
         if (workload->count == 0 && isinf(workload->duration_s) && !arrivals_end(arrivals)) {
             return KEY_FAIL(top, "it never ends: give it a \"count\" or a \"duration_s\", or "
