@@ -160,7 +160,7 @@ static void draw_point(const Plot *plot, size_t series_index, const ChartPoint *
         html_add(plot->html,
                  "<circle class=\"ring\" cx=\"%.2f%%\" cy=\"%.1f%%\" r=\"8\"/><text x=\"%.2f%%\" "
                  "y=\"%.1f%%\" dx=\"%d\" dy=\"%d\" text-anchor=\"%s\">%s</text>",
-                 x, y, x, y, x < 60 ? 10 : -10, y < 10 ? 20 : -10, x < 60 ? "start" : "end",
+                 x, y, x, y, x < 60 ? 10 : -10, -11, x < 60 ? "start" : "end",
                  escaped(plot->html, point->label));
     }
 }
@@ -198,15 +198,38 @@ static void draw_series(const Plot *plot, size_t index)
     html_add(plot->html, "</g>\n");
 }
 
+/* The points near a corner of a rule at `y`, in percent. */
+static size_t crowding(const Plot *plot, double y, bool right, bool below)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < plot->chart->series.count; i++) {
+        const ChartSeries *series = plot->chart->series.items[i];
+        for (size_t k = 0; k < series->points.count; k++) {
+            const double x = across(plot, series->points.items[k].x);
+            const double depth = (down(plot, series->points.items[k].y) - y) * (below ? 1 : -1);
+            count += (right ? x > 65 : x < 35) && depth > -1 && depth < 12;
+        }
+    }
+    return count;
+}
+
+/* Its label goes in the emptiest corner. */
 static void draw_rule(const Plot *plot, const ChartRule *rule)
 {
     Html *html = plot->html;
     const double y = down(plot, rule->y);
-    html_add(html,
-             "<g class=\"rule\"><line x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/><text x=\"6\" "
-             "y=\"%.1f%%\" dy=\"-6\">%s: %s</text></g>\n",
-             y, y, y, escaped(html, rule->label),
-             escaped(html, plot->chart->y.show(html->arena, rule->y)));
+    bool right = false;
+    bool below = false;
+    for (int corner = 1; corner < (y < 88 ? 4 : 2); corner++) {
+        if (crowding(plot, y, corner % 2 == 1, corner >= 2) < crowding(plot, y, right, below)) {
+            right = corner % 2 == 1;
+            below = corner >= 2;
+        }
+    }
+    html_add(html, "<g class=\"rule\"><line x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/>", y, y);
+    html_add(html, "<text x=\"%d%%\" y=\"%.1f%%\" dy=\"%d\" text-anchor=\"%s\">%s: %s</text></g>\n",
+             right ? 99 : 1, y, below ? 15 : -6, right ? "end" : "start",
+             escaped(html, rule->label), escaped(html, plot->chart->y.show(html->arena, rule->y)));
 }
 
 static void add_legend(Html *html, const Chart *chart)

@@ -13,7 +13,7 @@ enum {
 static void draw_changes(Html *html, const cJSON *comparison)
 {
     Arena *arena = html->arena;
-    Bars bars = {.title = text_format(arena, "Change from the base: %s",
+    Bars bars = {.title = text_format(arena, "Change from the base: %s (bars stop at +100%%)",
                                       comparison_title(arena, comparison))};
     const cJSON *checks = json_at(comparison, "checks");
     const cJSON *check = NULL;
@@ -21,7 +21,7 @@ static void draw_changes(Html *html, const cJSON *comparison)
         const CheckWords words = check_words(arena, check);
         const bool improved = strcmp(words.verdict, "improved") == 0;
         const double change = json_number_at(check, "change", 0);
-        /* Growth from nothing, and any past double, fills the bar. */
+        /* Growth from nothing fills the bar. */
         const double share = fmin(json_number_at(check, "relative_change", copysign(1, change)), 1);
         if (change != 0) {
             bars_add(html, &bars,

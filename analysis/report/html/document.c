@@ -1,13 +1,17 @@
 #include "analysis/report/html/document.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "analysis/report/html/figures.h"
 #include "analysis/report/html/reproduce.h"
+#include "scenarios/files.h"
+#include "scenarios/options.h"
 #include "sim/base/numbers.h"
 #include "sim/kvsim.h"
 
 enum {
+    LONG_HEADLINE = 130,
     /* Outside the blocks, each chapter has tags and a few texts that are cut to length. */
     LONGEST_LINE = 300,
     CHAPTER_FRAME_BYTES = 16000,
@@ -75,22 +79,28 @@ static const char *escaped_line(const Html *html, const char *text)
                                      text[length] != '\0' ? "..." : ""));
 }
 
-/* The finding's first sentence is the headline, or its first clause if that is long. */
-static void split_lead(Arena *arena, Reading *reading, const char *text)
+/* Whether a capital would leave the word's meaning alone, as it would not a policy's name. */
+static bool opens_with_plain_word(Arena *arena, const char *text)
 {
-    enum {
-        LONG_HEADLINE = 130,
-        SHORT_HEADLINE = 40
-    };
-    const char *stop = strstr(text, ". ");
-    const char *colon = strstr(text, ": ");
-    size_t length = stop != NULL ? (size_t)(stop - text) + 1 : strlen(text);
-    if (length > LONG_HEADLINE && colon != NULL && colon > text + SHORT_HEADLINE &&
-        colon < text + length) {
-        length = (size_t)(colon - text) + 1;
+    return words_include("a an each in it no the with", ' ',
+                         text_copy(arena, text, strcspn(text, " ")));
+}
+
+/* The finding's first sentence is the headline. A long one is made into two at its colon. */
+static void split_lead(Arena *arena, Reading *reading, const char *finding)
+{
+    char *text = text_copy(arena, finding, strlen(finding));
+    char *stop = strstr(text, ". ");
+    char *colon = strstr(text, ": ");
+    const size_t length = stop != NULL ? (size_t)(stop - text) : strlen(text);
+    if (length > LONG_HEADLINE && colon != NULL && colon < text + length &&
+        opens_with_plain_word(arena, colon + 2)) {
+        stop = colon;
+        stop[0] = '.';
+        stop[2] = (char)toupper(stop[2]);
     }
-    reading->headline = text_copy(arena, text, length);
-    reading->rest = length > LONGEST_LINE ? text : text + length;
+    reading->headline = stop != NULL ? text_copy(arena, text, (size_t)(stop - text) + 1) : text;
+    reading->rest = strlen(reading->headline) > LONGEST_LINE ? text : stop != NULL ? stop + 2 : "";
 }
 
 static Reading read_chapter(Arena *arena, const Chapter *chapter)
@@ -123,14 +133,17 @@ static void add_paragraph(Html *html, const char *look, const char *text)
 /* What the finding rests on, in a line. */
 static const char *basis_of(Arena *arena, const cJSON *result)
 {
-    static const char *const paths[] = {"setup.model", "setup.gpu", "config.trace", "config.preset",
-                                        "setup.step_time.label"};
+    static const char *const parts[][2] = {{"setup.model", ""},
+                                           {"setup.gpu", ""},
+                                           {"config.trace", "trace "},
+                                           {"config.preset", "preset "},
+                                           {"setup.step_time.label", ""}};
     Text text = {.arena = arena};
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        const char *value = json_string_at(result, paths[i], NULL);
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        const char *value = json_string_at(result, parts[i][0], NULL);
         if (value != NULL) {
-            text_add(&text, "%s%s", text.length > 0 ? " \xC2\xB7 " : "",
-                     value[0] == '/' ? strrchr(value, '/') + 1 : value);
+            text_add(&text, "%s%s%s", text.length > 0 ? " \xC2\xB7 " : "", parts[i][1],
+                     value[0] == '/' ? path_base(value) : value);
         }
     }
     return text_string(&text);

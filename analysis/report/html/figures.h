@@ -17,6 +17,9 @@ void draw_distributions(Html *html, const cJSON *runs);
 void draw_timelines(Html *html, const cJSON *runs);
 void draw_fleet(Html *html, const cJSON *runs);
 
+/* For the figure of a run that `path` leads to, under the name that people give it. */
+ChartAxis metric_axis(const Html *html, const char *path);
+
 /* Adds the percentiles of {"p50", ... "max"}, or none if it is absent. */
 void add_percentiles(Html *html, ChartSeries *series, const cJSON *distribution);
 ChartAxis percentile_axis(const Html *html);

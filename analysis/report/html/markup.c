@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+#include "sim/base/numbers.h"
+
+enum {
+    MOST_POLICIES = 64 /* any more share a colour */
+};
+
 void html_add(Html *html, const char *format, ...)
 {
     va_list values;
@@ -59,7 +65,8 @@ void html_close_section(Html *html)
 size_t html_policy_colour(Html *html, const char *policy)
 {
     size_t index = 0;
-    while (index < html->policies.count && strcmp(html->policies.items[index], policy) != 0) {
+    while (index < MIN(html->policies.count, MOST_POLICIES) &&
+           strcmp(html->policies.items[index], policy) != 0) {
         index++;
     }
     if (index == html->policies.count) {

@@ -3,11 +3,23 @@
 #include <string.h>
 
 #include "analysis/report/html/markup.h"
+#include "sim/base/numbers.h"
 
 enum {
     MOST_ROWS = 500
 };
 
+static bool has_asides(const Passage *table, size_t column)
+{
+    for (size_t row = 0; row < MIN(table->row_count, MOST_ROWS); row++) {
+        if (column < table->rows[row].count && table->rows[row].items[column].aside != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* In a column with asides every cell has room for one, so that the figures line up. */
 static void add_cell(Html *html, const Passage *table, size_t row, size_t column)
 {
     const Cell *cell = &table->rows[row].items[column];
@@ -17,9 +29,9 @@ static void add_cell(Html *html, const Passage *table, size_t row, size_t column
     html_add(html, "<%s class=\"%s%s%s\">%s", tag, html_style_class(cell->style),
              is_left ? " left" : "", is_left && spaces > 0 ? " under" : "",
              escaped(html, cell->text + spaces));
-    if (cell->aside != NULL) {
+    if (cell->aside != NULL || has_asides(table, column)) {
         html_add(html, " <small class=\"%s\">%s</small>", html_style_class(cell->aside_style),
-                 escaped(html, cell->aside));
+                 cell->aside != NULL ? escaped(html, cell->aside) : "");
     }
     html_add(html, "</%s>", tag);
 }

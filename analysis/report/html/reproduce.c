@@ -53,13 +53,14 @@ static void add_option(Html *html, const Option *option, const cJSON *value)
     }
 }
 
-/* Another engine brings defaults of its own, which the table's would then not override. */
+/* Some commands have their own default policies, and other engines their own memory settings. */
 static bool may_have_another_default(const OptionRow *row, const cJSON *config,
                                      const cJSON *defaults)
 {
     const cJSON *engine = json_at(config, "engine");
-    return engine != NULL && !cJSON_Compare(engine, json_at(defaults, "engine"), true) &&
-           words_include("engine hardware", ' ', row->group->name);
+    return option_is_named(row->option, "policy") ||
+           (engine != NULL && !cJSON_Compare(engine, json_at(defaults, "engine"), true) &&
+            strcmp(row->group->name, "hardware") == 0);
 }
 
 static void add_options(Html *html, const cJSON *config, const char *options)

@@ -1,5 +1,6 @@
 /* A run's pictures, but for its timelines. Declared in figures.h. */
 #include <math.h>
+#include <string.h>
 
 #include "analysis/metrics.h"
 #include "analysis/report/change.h"
@@ -17,6 +18,27 @@ static const struct {
     double share;
     const char *key;
 } percentiles[] = {{0.5, "p50"}, {0.9, "p90"}, {0.95, "p95"}, {0.99, "p99"}, {1, "max"}};
+
+ChartAxis metric_axis(const Html *html, const char *path)
+{
+    static const Measure names[] = {{"TTFT, ", "ttft_s."},
+                                    {"TPOT, ", "tpot_s."},
+                                    {"ITL, ", "itl_s."},
+                                    {"Latency, ", "latency_s."},
+                                    {"Queue delay, ", "queue_delay_s."},
+                                    {"Prefix hit rate", "prefix_hit_rate"},
+                                    {"Output tokens a second", "output_tokens_per_s"},
+                                    {"Preemptions", "preemptions"}};
+    ChartAxis axis = {
+        .title = path, .show = metric_shower(path), .may_be_log = metric_shower(path) == show_time};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const size_t length = strlen(names[i].path);
+        if (strncmp(path, names[i].path, length) == 0) {
+            axis.title = text_format(html->arena, "%s%s", names[i].title, path + length);
+        }
+    }
+    return axis;
+}
 
 ChartAxis percentile_axis(const Html *html)
 {

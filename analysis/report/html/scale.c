@@ -73,7 +73,9 @@ static void add_linear_ticks(Arena *arena, Scale *scale, AxisUnit unit, double l
     const double first = floor(scale->low / unit.size / step);
     if (rounded) {
         scale->low = first * step * unit.size;
-        scale->high = ceil(scale->high / unit.size / step - 1e-9) * step * unit.size;
+        /* A value just past a tick is not worth another. */
+        scale->high =
+            fmax(scale->high, ceil(scale->high / unit.size / step - 0.2) * step * unit.size);
     }
     for (int i = 0; i <= MOST_STEPS + 2; i++) {
         add_tick(arena, scale, (first + i) * step, unit);

@@ -28,7 +28,7 @@ typedef struct {
 
 /* Whether a chart can hold the value. */
 bool scale_takes(double value);
-/* For values from `least` to `most`. If `rounded`, it ends on a tick. */
+/* For values from `least` to `most`. If `rounded`, it ends on a tick or just past one. */
 Scale scale_fit(Arena *arena, const ChartAxis *axis, double least, double most, bool rounded);
 /* How far along a value is, from 0 to 100. */
 double scale_percent(const Scale *scale, double value);

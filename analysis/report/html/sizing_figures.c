@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/metrics.h"
 #include "analysis/report/html/figures.h"
 #include "analysis/report/values.h"
+#include "sim/base/numbers.h"
 
 typedef struct {
     const char *name, *path, *look;
@@ -40,15 +40,13 @@ static void add_search(Html *html, Chart *chart, const cJSON *answer, int object
 
 static void draw_search(Html *html, const cJSON *result, const cJSON *objective, int index)
 {
-    const char *path = json_string_at(objective, "path", "?");
+    const ChartAxis y = metric_axis(html, json_string_at(objective, "path", "?"));
     const char *knob = json_string_at(result, "find", "?");
-    Chart chart = {.title = text_format(html->arena, "%s at each value tried", path),
+    Chart chart = {.title = text_format(html->arena, "%s at each value tried", y.title),
                    .x = {.title = knob,
                          .show = strcmp(knob, "rate-scale") == 0 ? show_number : show_count,
                          .may_be_log = true},
-                   .y = {.title = path,
-                         .show = metric_shower(path),
-                         .may_be_log = metric_shower(path) == show_time}};
+                   .y = y};
     const cJSON *answers = json_at(result, "answers");
     const cJSON *answer = NULL;
     cJSON_ArrayForEach (answer, answers) {

@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/metrics.h"
 #include "analysis/report/html/figures.h"
 #include "analysis/report/sweep.h"
 #include "analysis/report/values.h"
@@ -16,7 +15,7 @@ typedef struct {
     Html *html;
     const cJSON *result;
     VECTOR(const cJSON *) points;
-    const char *axis;
+    const char *axis, *metric;
     ChartAxis y;
     bool has_one_policy;
 } SweepView;
@@ -68,7 +67,7 @@ static void add_objective(const SweepView *view, Chart *chart)
         Slo slo;
         if (slo_parse(view->html->arena, json_string_at(objective, "objective", ""), &slo,
                       &(KvsimError){0}) &&
-            strcmp(slo.path, view->y.title) == 0) {
+            strcmp(slo.path, view->metric) == 0) {
             chart_rule(view->html, chart, "SLO", slo.limit);
         }
     }
@@ -145,7 +144,7 @@ static void draw_points(const SweepView *view)
     Bars bars = {.title = text_format(html->arena, "%s at each point", view->y.title)};
     for (SweepRow row = {.result = view->result}; sweep_next_row(&row);) {
         const char *policy = json_string_at(row.run, "policy", NULL);
-        const double figure = json_number_at(row.run, view->y.title, NAN);
+        const double figure = json_number_at(row.run, view->metric, NAN);
         if (policy != NULL) {
             bars_add(html, &bars,
                      (Bar){.name = text_format(
@@ -207,8 +206,8 @@ void draw_sweep(Html *html, const cJSON *result)
     SweepView view = {.html = html,
                       .result = result,
                       .axis = json_string_at(result, "axis", NULL),
-                      .y = {.title = metric, .show = metric_shower(metric)}};
-    view.y.may_be_log = view.y.show == show_time;
+                      .metric = metric,
+                      .y = metric_axis(html, metric)};
     const cJSON *points = json_at(result, "points");
     const cJSON *point = NULL;
     cJSON_ArrayForEach (point, points) {
