@@ -170,8 +170,8 @@ static bool settle_missing_times(const Opening *opening, Origin *origin, const c
     if (stated <= 0) {
         const char *complaint = text_format(
             opening->arena,
-            "%s has no arrival times: give it some with --rate PER_S, or a closed loop with "
-            "--clients N",
+            "%s has no arrival times that kvsim knows of: name their column with --columns "
+            "arrival_s=NAME, make some with --rate PER_S, or run a closed loop with --clients N",
             path_base(path));
         notes_warn(opening->notes, "%s.", complaint);
         return !simulates || FAIL(opening->error, "%s", complaint);

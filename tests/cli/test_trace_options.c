@@ -64,6 +64,13 @@ static void an_unknown_header_gets_a_mapping_that_works_as_pasted(void **state)
                     temporary_file(*state, "quote.csv", "start';x,tokens in,tokens out\n0,1,1\n"));
 }
 
+static void a_time_column_of_unknown_name_is_pointed_to_columns(void **state)
+{
+    const char *path = temporary_file(*state, "log.csv", "at,prompt_tokens,output_tokens\n1,5,4\n");
+    command_refused(*state, "--columns arrival_s=NAME",
+                    "run --trace %s --kv-blocks 9 --step-time 1", path);
+}
+
 static void placeholders_are_absent_only_in_rows_that_say_they_failed(void **state)
 {
     const char *path =
@@ -109,6 +116,7 @@ int main(void)
         ARENA_TEST(each_option_changes_how_the_file_is_read),
         ARENA_TEST(a_gzipped_pipe_replays_under_every_policy_at_its_own_hash_size),
         ARENA_TEST(an_unknown_header_gets_a_mapping_that_works_as_pasted),
+        ARENA_TEST(a_time_column_of_unknown_name_is_pointed_to_columns),
         ARENA_TEST(placeholders_are_absent_only_in_rows_that_say_they_failed),
         ARENA_TEST(a_mapped_column_has_the_unit_that_is_its_last_word),
         ARENA_TEST(bad_input_exits_2_with_file_line_and_field),

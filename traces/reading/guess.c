@@ -13,8 +13,10 @@ typedef struct {
 } Guess;
 
 static const Guess GUESSES[] = {
-    {"arrival_s", true, "*arriv* *start* *receiv* *timestamp* *created* ts time timeutc date*"},
-    {"prompt_tokens", true, "prompttok* inputtok* tok*in intok* *prompt*len* *input*len* isl"},
+    {"arrival_s", true,
+     "*arriv* *start* *receiv* *timestamp* *created* ts time timeutc req*time when date*"},
+    {"prompt_tokens", true,
+     "prompttok* inputtok* tok*in intok* n*prompttok* n*inputtok* *prompt*len* *input*len* isl"},
     {"output_tokens", true,
      "*completiontok* *outputtok* *generatedtok* *responsetok* tok*out outtok* *output*len* osl"},
     {"session", false, "session sessionid conversation conv*id chat chatid thread threadid"},
