@@ -236,7 +236,8 @@ static char letter_of_block(const char *type)
     return '?';
 }
 
-/* Newer configs list the blocks in words. Of the hybrids, only Nemotron-H has one to a layer. */
+/* Newer configs list the blocks in words, which are spelt into `letters`, all zero until then. Of
+ * the hybrids, only Nemotron-H has one block to a layer. */
 static const char *read_pattern(Reading *reading, char letters[MOST_LAYERS + 1])
 {
     const cJSON *list = field_value(&reading->fields, "layers_block_type");
@@ -247,13 +248,12 @@ static const char *read_pattern(Reading *reading, char letters[MOST_LAYERS + 1])
     for (const cJSON *item = list->child; item != NULL && count < MOST_LAYERS; item = item->next) {
         letters[count++] = letter_of_block(cJSON_GetStringValue(item));
     }
-    letters[count] = '\0';
     return letters;
 }
 
 void layers_read(Reading *reading)
 {
-    char letters[MOST_LAYERS + 1];
+    char letters[MOST_LAYERS + 1] = {0};
     read_expert_sizes(reading);
     const char *pattern = read_pattern(reading, letters);
     if (pattern != NULL) {
