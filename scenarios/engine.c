@@ -34,7 +34,7 @@ static int32_t small_integer(const Scenario *scenario, const char *name)
     return (int32_t)scenario_integer(scenario, name);
 }
 
-static void apply_preset(Scenario *scenario)
+void engine_apply_preset(Scenario *scenario)
 {
     const char *engine = scenario_text(scenario, "engine");
     for (size_t i = 0; i < COUNT_OF(presets); i++) {
@@ -42,6 +42,10 @@ static void apply_preset(Scenario *scenario)
             scenario_default(scenario, presets[i].option, "%s", presets[i].value);
         }
     }
+}
+
+static void default_scheduling(Scenario *scenario)
+{
     const int32_t drafts = small_integer(scenario, "num-speculative-tokens");
     scenario_default(scenario, "num-lookahead-slots", "%d", drafts);
     scenario_default(scenario, "prefill-first", "%d",
@@ -155,7 +159,8 @@ static void warn_of_unservable_prompts(const KvsimEngine *engine, const Hardware
 bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, KvsimEngine *engine,
                       Notes *notes, KvsimError *error)
 {
-    apply_preset(scenario);
+    engine_apply_preset(scenario);
+    default_scheduling(scenario);
     if (!hardware_load(arena, scenario, hardware, notes, error)) {
         return false;
     }

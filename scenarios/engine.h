@@ -5,8 +5,11 @@
 
 #include "scenarios/hardware.h"
 
-/* Sets those defaults in the scenario, loads the hardware, and fills every field of `engine` that
- * hardware_fit() does not. */
+/* Sets the defaults that follow from the engine's name alone. */
+void engine_apply_preset(Scenario *scenario);
+
+/* Sets all those defaults in the scenario, loads the hardware, and fills every field of `engine`
+ * that hardware_fit() does not. */
 bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, KvsimEngine *engine,
                       Notes *notes, KvsimError *error);
 

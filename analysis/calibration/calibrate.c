@@ -134,7 +134,7 @@ bool calibrate_study(const Study *study, cJSON **result, KvsimError *error)
                              .step = step_fit_apply(&fit, &plan->config.step),
                              .datasheet = plan->config.step,
                              .error = fit.error};
-    *result = result_create(arena, "calibrate", evidence_scenario(&evidence, scenario));
+    *result = result_create(arena, "calibrate", evidence_scenario(arena, &evidence, scenario));
     cJSON *document = json_add_object(arena, *result, "profile");
     profile_to_json(arena, &profile, document);
     add_coefficients(arena, &fit, &profile, *result, json_add_array(arena, document, "unpinned"));

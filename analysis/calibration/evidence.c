@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/replay.h"
+#include "scenarios/engine.h"
 #include "scenarios/quantity.h"
 #include "sim/base/text.h"
 
@@ -218,10 +219,15 @@ bool evidence_read(Arena *arena, const Scenario *scenario, Notes *notes, Evidenc
     return true;
 }
 
-const Scenario *evidence_scenario(const Evidence *evidence, const Scenario *scenario)
+const Scenario *evidence_scenario(Arena *arena, const Evidence *evidence, const Scenario *scenario)
 {
     const Trial *first = &evidence->items[0];
-    return first->timings.count > 0 ? first->plan.scenario : scenario;
+    if (first->timings.count > 0) {
+        return first->plan.scenario;
+    }
+    Scenario *shared = scenario_copy(arena, scenario);
+    engine_apply_preset(shared);
+    return shared;
 }
 
 /* ---- Replaying ---- */

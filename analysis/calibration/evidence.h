@@ -41,7 +41,7 @@ bool evidence_read(Arena *arena, const Scenario *scenario, Notes *notes, Evidenc
                    KvsimError *error);
 
 /* The scenario for a result to echo: with its defaults resolved, unless they may differ by load. */
-const Scenario *evidence_scenario(const Evidence *evidence, const Scenario *scenario);
+const Scenario *evidence_scenario(Arena *arena, const Evidence *evidence, const Scenario *scenario);
 
 /* Replays under the plan's first policy, with these step times. Threads may share a trial. */
 bool trial_simulate(Arena *arena, const Trial *trial, const KvsimStepModel *step,

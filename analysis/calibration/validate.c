@@ -100,7 +100,8 @@ bool validate_study(const Study *study, cJSON **result, KvsimError *error)
         return false;
     }
     const Trial *first = &evidence.items[0];
-    *result = result_create(arena, "validate", evidence_scenario(&evidence, study->scenario));
+    *result =
+        result_create(arena, "validate", evidence_scenario(arena, &evidence, study->scenario));
     plan_describe(arena, &first->plan, *result);
     cJSON *figures = json_add_array(arena, *result, "figures");
     int64_t unserved = 0;

@@ -111,6 +111,16 @@ static void overload_comes_before_any_gain(void **state)
                         "The load is more than this fleet can serve.");
 }
 
+static void a_missed_slo_leads_only_if_every_policy_misses_it(void **state)
+{
+    const char *misses = "{\"policy\": \"a\", \"slo\": [{\"met\": false}]}";
+    const char *meets = "{\"policy\": \"b\", \"slo\": [{\"met\": true}]}";
+    assert_contains(page_of_runs(*state, misses), "<h1>This fleet misses the SLO.</h1>");
+    const char *page = page_of_runs(*state, text_format(*state, "%s, %s", misses, meets));
+    assert_contains(page, "The SLO is missed only under a.");
+    assert_null(strstr(page, "This fleet misses"));
+}
+
 static void names_stay_text(void **state)
 {
     const char *page = page_of_runs(
@@ -188,6 +198,7 @@ int main(void)
         ARENA_TEST(html_gives_the_page_that_report_makes_of_the_result),
         ARENA_TEST(the_page_leads_with_the_best_policy_that_serves_everyone),
         ARENA_TEST(overload_comes_before_any_gain),
+        ARENA_TEST(a_missed_slo_leads_only_if_every_policy_misses_it),
         ARENA_TEST(names_stay_text),
         ARENA_TEST(thinning_keeps_the_peak),
         ARENA_TEST(the_page_stays_under_2_mb_and_says_what_it_left_out),

@@ -1,5 +1,6 @@
 /* The finding of a run. Declared in figures.h. */
 #include <math.h>
+#include <string.h>
 
 #include "analysis/report/html/figures.h"
 #include "analysis/report/run.h"
@@ -72,16 +73,24 @@ static void add_level(Text *text, const cJSON *first)
     }
 }
 
-/* Returns whether every policy fell short, of its requests or of the SLO. */
-static bool add_shortfalls(Text *text, const cJSON *first)
+static bool misses_slo(const cJSON *run)
+{
+    return cJSON_GetArraySize(json_at(run, "slo")) > 0 && !sweep_meets_slo(run);
+}
+
+static bool all_miss_slo(const cJSON *run)
+{
+    while (run != NULL && misses_slo(run)) {
+        run = run->next;
+    }
+    return run == NULL;
+}
+
+static void add_shortfalls(Text *text, const cJSON *first)
 {
     Text missed = {.arena = text->arena};
-    const bool has_slo = cJSON_GetArraySize(json_at(first, "slo")) > 0;
-    bool all_fell_short = true;
     for (const cJSON *run = first; run != NULL; run = run->next) {
-        const bool misses = has_slo && !sweep_meets_slo(run);
-        all_fell_short &= misses || unserved_of(run) > 0;
-        if (misses) {
+        if (misses_slo(run)) {
             text_add(&missed, "%s%s", missed.length > 0 ? ", " : "", policy_of(run));
         }
         if (unserved_of(run) > 0) {
@@ -89,11 +98,10 @@ static bool add_shortfalls(Text *text, const cJSON *first)
                      show_counted(text->arena, unserved_of(run), "request"));
         }
     }
-    if (has_slo) {
-        text_add(text, " The SLO is %s%s.", missed.length > 0 ? "missed under " : "met",
+    if (cJSON_GetArraySize(json_at(first, "slo")) > 0 && !all_miss_slo(first)) {
+        text_add(text, " The SLO is %s%s.", missed.length > 0 ? "missed only under " : "met",
                  text_string(&missed));
     }
-    return all_fell_short;
 }
 
 Cell run_lead(Arena *arena, const cJSON *result)
@@ -103,21 +111,26 @@ Cell run_lead(Arena *arena, const cJSON *result)
         return (Cell){.text = "This result has no runs."};
     }
     const cJSON *best = best_of(first);
-    const bool is_overloaded = cJSON_IsTrue(json_at(best, "overloaded"));
     Text text = {.arena = arena};
-    if (is_overloaded) {
+    if (cJSON_IsTrue(json_at(best, "overloaded"))) {
         text_add(&text, "The load is more than this fleet can serve. ");
     }
+    if (all_miss_slo(first)) {
+        text_add(&text, "This fleet misses the SLO%s. ",
+                 first->next != NULL ? " under every policy" : "");
+    }
+    const Style style = text.length > 0         ? STYLE_BAD
+                        : unserved_of(best) > 0 ? STYLE_WARNING
+                                                : STYLE_BOLD;
     if (best != first) {
         add_gain(&text, first, best);
     } else {
         add_level(&text, first);
     }
-    const bool fell_short = add_shortfalls(&text, first);
-    text_add(&text, " Under %s the fleet is limited by %s.", policy_of(best),
-             run_limit_sentence(arena, best));
-    return (Cell){.text = text_string(&text),
-                  .style = is_overloaded ? STYLE_BAD
-                           : fell_short  ? STYLE_WARNING
-                                         : STYLE_BOLD};
+    add_shortfalls(&text, first);
+    if (strcmp(json_string_at(best, "limited_by", "nothing"), "nothing") != 0) {
+        text_add(&text, " Under %s the fleet is limited by %s.", policy_of(best),
+                 run_limit_sentence(arena, best));
+    }
+    return (Cell){.text = text_string(&text), .style = style};
 }
