@@ -139,6 +139,9 @@ static const char *basis_of(Arena *arena, const cJSON *result)
                                            {"config.preset", "preset "},
                                            {"setup.step_time.label", ""}};
     Text text = {.arena = arena};
+    if (strcmp(json_string_at(result, "trace.format", ""), "workload") == 0) {
+        text_add(&text, "generated traffic");
+    }
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         const char *value = json_string_at(result, parts[i][0], NULL);
         if (value != NULL) {
