@@ -47,7 +47,8 @@ static void add_measures(Arena *arena, const Place *place, cJSON *entry)
                     json_number_at(run, "cost.per_million_tokens", NAN));
 }
 
-static int tier_of(const Place *place)
+/* Those with an answer, then those with none, then those that cannot run. */
+static int group_of(const Place *place)
 {
     return (place->probe == NULL) + (place->candidate->failure != NULL);
 }
@@ -56,8 +57,8 @@ static int cheapest_first(const void *left, const void *right)
 {
     const Place *a = left;
     const Place *b = right;
-    if (tier_of(a) != tier_of(b)) {
-        return tier_of(a) - tier_of(b);
+    if (group_of(a) != group_of(b)) {
+        return group_of(a) - group_of(b);
     }
     /* Equal prices may differ in their last bits, by way of the runs' lengths. */
     if ((float)a->cost != (float)b->cost) {

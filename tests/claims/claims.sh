@@ -74,6 +74,9 @@ ablation() {
     policies=predictive,predictive:prefetch=off
     rows 'Mooncake, 4 H100, 512 GiB DRAM each' --trace "$mooncake" --gpu h100-sxm --replicas 4 \
         --tier dram:512GiB
+    policies=predictive,predictive:pacing=off
+    rows '1,024 in, 1,024 out, 128 clients, RTX 4090' --gpu rtx-4090 --prompt-tokens 1024 \
+        --output-tokens 1024 --clients 128 --count 1000
     policies=predictive,predictive:admission=off
     rows 'Azure, 4 RTX 4090, x3, TTFT within 5 s' --trace "$azure" --gpu rtx-4090 --replicas 4 \
         --rate-scale 3 --slo 'ttft_s.p95<=5'

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "sim/base/numbers.h"
+#include "sim/base/text.h"
 #include "tests/support/command.h"
 
 #define BOTH "--model llama-3.1-8b --policy lru,predictive"
@@ -21,17 +22,27 @@ static void assert_ratio_at_most(const cJSON *result, const char *path, double m
     }
 }
 
-static void a_saturated_rtx_4090_all_but_stops_preempting(void **state)
+static void assert_all_but_stops_preempting(const cJSON *result)
 {
-    const cJSON *result = command_json(
-        *state,
-        "run --trace %s --gpu rtx-4090 --engine vllm-0.19 --num-gpu-blocks-override 2588 " BOTH,
-        shared_data(*state, "measured/rtx4090-llama-3.1-8b.jsonl"));
     assert_ratio_at_most(result, "preemptions", 0.1);
     assert_ratio_at_most(result, "latency_s.p95", 1);
     assert_ratio_at_most(result, "tpot_s.p99", 1);
     assert_ratio_at_most(result, "ttft_s.p95", 1.02);
     assert_near(ratio(result, "requests.completed"), 1, 0);
+}
+
+static void a_saturated_rtx_4090_all_but_stops_preempting(void **state)
+{
+    const char *server =
+        text_format(*state,
+                    "--trace %s --model llama-3.1-8b --gpu rtx-4090 --engine vllm-0.19 "
+                    "--num-gpu-blocks-override 2588",
+                    shared_data(*state, "measured/rtx4090-llama-3.1-8b.jsonl"));
+    assert_all_but_stops_preempting(command_json(*state, "run %s --policy lru,predictive", server));
+    const char *profile = temporary_file(*state, "profile.json", "");
+    assert_int_equal(command_run(*state, "calibrate %s --out %s", server, profile).status, 0);
+    assert_all_but_stops_preempting(
+        command_json(*state, "run %s --policy lru,predictive --profile %s", server, profile));
 }
 
 static void assert_no_slower(const cJSON *result)

@@ -94,6 +94,9 @@ static void equally_long_outputs_start_evenly_spaced(void **state)
     assert_first_token("predictive", 11, 1014);
     assert_first_token("predictive", 12, 1018);
     assert_first_token("predictive:pacing=off", 12, 1014);
+    const double last_s = first_token_s(*state, &trial, "predictive", 27);
+    trial.config.plain_walk = true;
+    assert_first_token("predictive", 27, last_s);
     trial.count = 13; /* one more wave clears the queue */
     assert_first_token("predictive", 12, 1014);
 }

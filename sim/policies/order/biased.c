@@ -7,12 +7,14 @@
 
 /* Keeps any rank within 64 bits. */
 #define LONGEST_BIAS_S 1e9
+#define REMEMBERED_ARRIVALS 32
 
 typedef struct {
     const KvsimEngine *engine;
     const Demand *demand;
     const Lengths *lengths;
     double priority_bias_s, burst_bias_s;
+    double usual_slowness, arrivals; /* a recent mean, and the count that it is over */
 } Biased;
 
 /* From 0 to 1, and a half for a request that runs for as many steps as the mean one. */
@@ -34,9 +36,20 @@ static int64_t rank(void *state, const KvsimJob *job)
     }
     double bias_s = job->priority * biased->priority_bias_s;
     if (biased->burst_bias_s > 0 && demand_is_burst(biased->demand)) {
-        bias_s += biased->burst_bias_s * slowness(biased, job);
+        /* A handicap for the usual request too would let whoever follows a burst pass its tail. */
+        bias_s += biased->burst_bias_s * MAX(slowness(biased, job) - biased->usual_slowness, 0);
     }
     return job->arrival_ns + s_to_ns(MIN(MAX(bias_s, -LONGEST_BIAS_S), LONGEST_BIAS_S));
+}
+
+static void notify(void *state, KvsimEvent event, const KvsimJob *job)
+{
+    Biased *biased = state;
+    if (event == KVSIM_EVENT_ARRIVED) {
+        biased->arrivals = MIN(biased->arrivals + 1, REMEMBERED_ARRIVALS);
+        biased->usual_slowness +=
+            (slowness(biased, job) - biased->usual_slowness) / biased->arrivals;
+    }
 }
 
 static void *create(KvsimHost *host)
@@ -66,5 +79,6 @@ const KvsimPart order_biased = {
             {0}},
     .uses = (const KvsimPart *const[]){&common_demand, &common_lengths, NULL},
     .create = create,
+    .notify = notify,
     .order = &(const KvsimOrder){.rank = rank},
 };
