@@ -92,6 +92,18 @@ static const char *blocks_phrase(Arena *arena, const Needs *needs, int64_t block
                              show_bytes(arena, (double)blocks * needs->block_bytes));
 }
 
+static const char *cure_for_shortfall(const Headroom *headroom, const Budget *budget)
+{
+    if (headroom->demand != NULL && headroom->demand->falls_behind) {
+        return "Add replicas: more memory alone would not keep up with this load.";
+    }
+    if (-budget->slack_blocks <= headroom->needs.working_set_blocks) {
+        return "Add that much KV memory, or keep less of the working set on the GPU (`kvsim "
+               "tiers`).";
+    }
+    return "Add that much KV memory, or more replicas.";
+}
+
 static void say_budget(Text *text, const Headroom *headroom)
 {
     Arena *arena = text->arena;
@@ -108,8 +120,9 @@ static void say_budget(Text *text, const Headroom *headroom)
     } else {
         text_add(text,
                  "The reserve does not fit: each replica's pool of %s is %s short of its baseline "
-                 "and %s for a burst of %s. Add that much KV memory, or more replicas.",
-                 pool, blocks_phrase(arena, needs, -tightest->slack_blocks), reserve, window);
+                 "and %s for a burst of %s. %s",
+                 pool, blocks_phrase(arena, needs, -tightest->slack_blocks), reserve, window,
+                 cure_for_shortfall(headroom, tightest));
     }
 }
 
@@ -118,7 +131,8 @@ static void say_worst_burst(Text *text, const Headroom *headroom)
 {
     const Budget *tightest = headroom_tightest(headroom);
     const int64_t worst_blocks = worst_growth(headroom, tightest).blocks;
-    if (worst_blocks > RARE_BURST_RESERVES * tightest->reserve_blocks) {
+    if (tightest->slack_blocks >= 0 &&
+        worst_blocks > RARE_BURST_RESERVES * tightest->reserve_blocks) {
         text_add(text,
                  " The worst burst, of %s, is too rare to enter that reserve: "
                  "--burst-percentile 100 covers it.",

@@ -25,7 +25,6 @@ static const Option rows[] = {
      .help = "of the active blocks, which the baseline must cover"},
     {.name = "allowance",
      .type = OPTION_SHARE,
-     .max = 100,
      .fallback = "0.1",
      .help = "added to the burst, as a share of it, for what the trace does not show"},
     {.name = "target-hit-rate",

@@ -91,6 +91,19 @@ static void the_worst_window_is_that_of_any_replica(void **state)
     assert_near(window_figure(result, 0, "replica"), 1, 0);
 }
 
+static void the_cure_for_a_shortfall_follows_its_cause(void **state)
+{
+    /* Active blocks and the reserve come to 81,800. */
+    assert_contains(command_run(*state, FIGURES "--kv-blocks 81800 --json").out, "keep less of");
+    assert_contains(command_run(*state, FIGURES "--kv-blocks 81799 --json").out,
+                    "or more replicas");
+    /* 2 requests run at a time, for 10 s each, and one comes every second. */
+    const Ran ran =
+        command_run(*state, "headroom --prompt-tokens 1590 --output-tokens 10 --rate 1 "
+                            "--count 100 --max-num-seqs 2 --kv-blocks 150 --window 2s --json " TOY);
+    assert_contains(ran.out, "more memory alone would not keep up");
+}
+
 static void a_full_pool_hides_no_demand(void **state)
 {
     const Ran ran =
@@ -205,6 +218,8 @@ static void half_a_question_is_refused(void **state)
     const char *trace = bursts(*state, "1590,10");
     command_refused(*state, "--active-blocks and --burst-blocks", "headroom --kv-blocks 9");
     command_refused(*state, "--ttl needs requests", FIGURES "--kv-blocks 9 --ttl 5");
+    command_refused(*state, "with %", "headroom --trace %s " TOY "--kv-blocks 9 --allowance 10",
+                    trace);
     command_refused(*state, "one for each --window", FIGURES "--kv-blocks 9 --burst-blocks 1,2");
     command_refused(*state, "figures alone",
                     "headroom --trace %s " TOY "--kv-blocks 9 --burst-blocks 1", trace);
@@ -218,6 +233,7 @@ int main(void)
         ARENA_TEST(the_worked_example_comes_out_exactly),
         ARENA_TEST(a_burst_of_known_growth_is_recovered),
         ARENA_TEST(the_worst_window_is_that_of_any_replica),
+        ARENA_TEST(the_cure_for_a_shortfall_follows_its_cause),
         ARENA_TEST(a_full_pool_hides_no_demand),
         ARENA_TEST(retained_growth_is_apart_and_net_of_eviction_and_expiry),
         ARENA_TEST(the_working_set_is_that_of_one_replica),
