@@ -25,7 +25,7 @@ static void offer_parts(const Registry *registry, KvsimDecision decision, Neares
     }
 }
 
-static bool fail_unknown_policy(const Registry *registry, const char *name, KvsimError *error)
+static void explain_unknown_policy(const Registry *registry, const char *name, KvsimError *error)
 {
     Nearest nearest = {.typed = name};
     for (const KvsimPolicy **known = registry->policies; *known != NULL; known++) {
@@ -34,7 +34,7 @@ static bool fail_unknown_policy(const Registry *registry, const char *name, Kvsi
     for (KvsimDecision decision = 0; decision <= KVSIM_ORDER; decision++) {
         offer_parts(registry, decision, &nearest);
     }
-    return fail_unknown("policy", &nearest, error);
+    fail_unknown("policy", &nearest, error);
 }
 
 static bool name_parts(const Registry *registry, const char *name, bool priority_scheduling,
@@ -44,7 +44,8 @@ static bool name_parts(const Registry *registry, const char *name, bool priority
     const KvsimPart *lone = registry_part_as_policy(registry, name);
     const KvsimPolicy *policy = lone != NULL ? &plain : registry_policy(registry, name);
     if (policy == NULL) {
-        return fail_unknown_policy(registry, name, error);
+        explain_unknown_policy(registry, name, error);
+        return false;
     }
     const char *const given[DECISION_COUNT] = {policy->eviction, policy->allocation, policy->order,
                                                policy->victim, policy->prefetch};
