@@ -98,11 +98,13 @@ static void draw_errors(Html *html, const cJSON *figures)
     cJSON_ArrayForEach (row, figures) {
         const double error = json_number_at(row, "error", NAN);
         const bool failed = cJSON_IsFalse(json_at(row, "passed"));
+        const bool has_direction = cJSON_IsNumber(json_at(row, "observed"));
         bars_add(html, &bars,
                  (Bar){figure_name(html->arena, row),
                        failed ? "worse" : "c0",
                        error,
-                       text_format(html->arena, "%+.1f%%", 100 * error),
+                       has_direction ? text_format(html->arena, "%+.1f%%", 100 * error)
+                                     : show_share(html->arena, error),
                        {.text = failed ? "too far" : NULL, .style = STYLE_BAD}});
     }
     bars_finish(html, &bars);

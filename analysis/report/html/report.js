@@ -70,6 +70,15 @@ function lineOf(reading) {
   return line;
 }
 
+/**
+ * A number with no unit takes the axis's title.
+ * @type {(plot: Element, x: string) => string}
+ */
+function nameOfPlace(plot, x) {
+  const title = plot.nextElementSibling && plot.nextElementSibling.textContent;
+  return title && /^[\d,.]+$/.test(x) ? `${title.replace(", log scale", "")}: ${x}` : x;
+}
+
 /** @type {(plot: Element, readings: Reading[], event: PointerEvent) => void} */
 function show(plot, readings, event) {
   hide();
@@ -82,7 +91,7 @@ function show(plot, readings, event) {
     mark(plot, "circle", { class: `spot ${look}`, cx: x, cy: `${down}%`, r: "4" });
   }
   const heading = document.createElement("p");
-  heading.textContent = readings[0].x;
+  heading.textContent = nameOfPlace(plot, readings[0].x);
   tip.replaceChildren(heading, ...readings.map(lineOf));
   document.body.append(tip);
   const fitsRight = event.clientX + tip.offsetWidth + 32 < window.innerWidth;

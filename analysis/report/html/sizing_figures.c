@@ -61,7 +61,8 @@ static void draw_search(Html *html, const cJSON *result, const cJSON *objective,
 static void draw_ranking(Html *html, const cJSON *result)
 {
     const char *key = json_string_at(result, "ranked_by", "");
-    Bars bars = {.title = text_format(html->arena, "Deployments, by %s", key)};
+    const bool by_gpus = strcmp(key, "gpus") == 0;
+    Bars bars = {.title = text_format(html->arena, "Deployments, by %s", by_gpus ? "GPUs" : key)};
     const cJSON *ranking = json_at(result, "ranking");
     const cJSON *place = NULL;
     cJSON_ArrayForEach (place, ranking) {
@@ -70,7 +71,7 @@ static void draw_ranking(Html *html, const cJSON *result)
                  (Bar){.name = show_values(html->arena, json_at(place, "values")),
                        .look = place == ranking->child ? "c0" : "neutral",
                        .value = value,
-                       .shown = show_number(html->arena, value)});
+                       .shown = (by_gpus ? show_count : show_number)(html->arena, value)});
     }
     bars_finish(html, &bars);
 }
