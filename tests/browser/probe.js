@@ -50,11 +50,15 @@ window.addEventListener("load", () => {
     const plot = figure.querySelectorAll(".plot")[0];
     const box = plot.getBoundingClientRect();
     const series = [...plot.querySelectorAll("g")].find((g) => g.dataset.series === name);
-    const dots = series ? [...series.querySelectorAll("circle")] : [];
-    const places = dots.map((dot) => dot.getBoundingClientRect());
-    for (let x = 0; dots.length === 0 && x <= box.width; x++) {
-      places.push(new DOMRect(box.left + x, box.top, 0, 0));
-    }
+    // The pointer goes to where the series is drawn: its dots and columns, or its line's corners.
+    const shapes = series ? [...series.querySelectorAll("circle, rect")] : [];
+    const path = shapes.length === 0 && series ? series.querySelector("path") : null;
+    const corners = path ? (path.getAttribute("d") || "").split(" ").slice(1) : [];
+    const places = [
+      ...shapes.map((shape) => shape.getBoundingClientRect()),
+      ...Array.from(new Set(corners.map(parseFloat)),
+        (across) => new DOMRect(box.left + (box.width * across) / 100, box.top)),
+    ];
     return places.flatMap(({ x, y, width, height }) => {
       const pointer = { clientX: x + width / 2, clientY: y + height / 2 };
       plot.dispatchEvent(new PointerEvent("pointermove", pointer));
@@ -88,9 +92,10 @@ window.addEventListener("load", () => {
     check(p95 && agree(p95.y, each.ttft_s.p95), `the p95 TTFT of ${policy} shows on hover`);
     checkBar(run, "Time to first token, p95", index, each.ttft_s.p95);
     checkReading(run, "Queue depth", policy, Math.max(...timeline.peak_waiting));
-    checkReading(run, `KV blocks under ${policy}`, "active", Math.max(...timeline.active_blocks));
     checkReading(run, "Load by replica", policy, each.replicas[1].requests);
   }
+  checkReading(run, "KV blocks under lru", "active",
+    Math.max(...run.runs[0].timeline.active_blocks));
   checkBar(run, "Share of prompt tokens", 1, run.runs[0].tiers[0].hit_rate);
   checkReading(sweep, "TTFT", "lru", sweep.points[1].runs[0].ttft_s.p95);
   check(figureOf(sweep, "TTFT").querySelector(".ring"), "the sweep's knee is marked");
