@@ -28,6 +28,8 @@ LIBRARY_SOURCES := $(filter sim/%,$(SOURCES))
 
 # Files that must exist before anything compiles. tools/*.mk add to the list.
 GENERATED :=
+# Builds with other flags, as FOLDER:VARIABLE. tools/*.mk add to this list too.
+VARIANTS := $(BUILD):PROGRAM_FLAGS $(BUILD)/library:CFLAGS $(BUILD)/sanitize:SANITIZERS
 include tools/generate.mk
 include $(filter-out tools/generate.mk,$(sort $(wildcard tools/*.mk)))
 
@@ -53,9 +55,8 @@ $(1)/tests/%: $(1)/obj/tests/%.o $$(TEST_SUPPORT:%.c=$(1)/obj/%.o) $(1)/program.
 -include $$(shell find $(1)/obj -name '*.d' 2>/dev/null)
 endef
 QUIET = $(if $(V),,@echo '  $@';)
-$(eval $(call VARIANT,$(BUILD),PROGRAM_FLAGS))
-$(eval $(call VARIANT,$(BUILD)/library,CFLAGS))
-$(eval $(call VARIANT,$(BUILD)/sanitize,SANITIZERS))
+$(foreach variant,$(VARIANTS),$(eval \
+	$(call VARIANT,$(firstword $(subst :, ,$(variant))),$(lastword $(subst :, ,$(variant))))))
 
 # One object with only the kvsim_ names exported, so that the rest cannot clash with a program's.
 # Without GNU objcopy, the archive holds the objects as they are.

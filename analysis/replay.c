@@ -4,6 +4,7 @@
 
 #include "analysis/bottleneck.h"
 #include "analysis/fleet.h"
+#include "sim/fleet/simulate.h"
 
 enum {
     REQUESTS_PER_REPORT = 256
@@ -50,7 +51,7 @@ bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, 
                                    : metered.inner;
     KvsimConfig config = replay->plan->config;
     config.policy = replay->policy;
-    KvsimResult *fresh = kvsim_run(&config, &source, replay->observer, error);
+    KvsimResult *fresh = fleet_simulate(scratch, &config, &source, replay->observer, error);
     arena_destroy(scratch);
     if (fresh == NULL) {
         return false;

@@ -276,7 +276,8 @@ typedef struct {
     bool (*request_ended)(void *context, const KvsimOutcome *outcome, KvsimError *error);
     void (*moment)(void *context, const KvsimMoment *moment);
     /* Called at the first arrival, at the times that it returns, and when the run ends. While the
-     * whole fleet is idle, samples after the first are left out. */
+     * whole fleet is idle, samples after the first are left out. The run fails if it takes five
+     * million samples in which no request ends. */
     int64_t (*sample)(void *context, const KvsimSample *sample);
 } KvsimObserver;
 

@@ -6,8 +6,8 @@ test-faults: dependencies ## fail allocations and writes in turn; FAULT_SAMPLES=
 	@$(MAKE) $(PARALLEL) $(BUILD)/kvsim $(FAULTS)/faults $(FAULTS)/preload.so
 	@KVSIM=$(abspath $(BUILD)/kvsim) $(FAULTS)/faults $(FAULTS)/preload.so $(FAULT_SAMPLES) '$(ONLY)'
 
-$(FAULTS)/faults: $(addprefix $(BUILD)/obj/tests/,faults/faults.o support/command.o support/testing.o) \
-		$(BUILD)/program.a
+$(FAULTS)/faults: $(patsubst %.c,$(BUILD)/library/obj/%.o,$(wildcard sim/base/*.c) \
+		tests/faults/faults.c tests/support/command.c tests/support/testing.c)
 	@mkdir -p $(@D)
 	$(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka $(LIBRARIES) -o $@
 

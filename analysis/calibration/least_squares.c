@@ -2,6 +2,8 @@
 
 #include <gsl/gsl_blas.h>
 #include <gsl/gsl_errno.h>
+#include <gsl/gsl_linalg.h>
+#include <gsl/gsl_multifit_nlin.h>
 #include <gsl/gsl_multifit_nlinear.h>
 #include <math.h>
 #include <string.h>
@@ -106,8 +108,20 @@ static void descend(gsl_multifit_nlinear_workspace *workspace, const Solver *sol
     }
 }
 
-static void read_solution(const Problem *problem, gsl_multifit_nlinear_workspace *workspace,
-                          double *x, double *covariance)
+/* As gsl_multifit_nlinear_covar(), which does not check its allocations. It spoils the slopes. */
+static void find_covariance(Arena *arena, gsl_matrix *slopes, double *covariance)
+{
+    const size_t count = slopes->size2;
+    gsl_vector_view tau = gsl_vector_view_array(ARENA_ARRAY(arena, double, count), count);
+    gsl_vector_view norm = gsl_vector_view_array(ARENA_ARRAY(arena, double, count), count);
+    gsl_permutation pivots = {count, ARENA_ARRAY(arena, size_t, count)};
+    gsl_matrix_view out = gsl_matrix_view_array(covariance, count, count);
+    gsl_linalg_QRPT_decomp(slopes, &tau.vector, &pivots, &(int){0}, &norm.vector);
+    gsl_multifit_covar_QRPT(slopes, &pivots, 0, &out.matrix);
+}
+
+static void read_solution(Arena *arena, const Problem *problem,
+                          gsl_multifit_nlinear_workspace *workspace, double *x, double *covariance)
 {
     const size_t unknowns = problem->unknowns;
     const double *deviations = problem->prior_deviations;
@@ -115,8 +129,7 @@ static void read_solution(const Problem *problem, gsl_multifit_nlinear_workspace
         x[i] = gsl_vector_get(gsl_multifit_nlinear_position(workspace), i) * deviations[i];
     }
     if (covariance != NULL) {
-        gsl_matrix_view view = gsl_matrix_view_array(covariance, unknowns, unknowns);
-        gsl_multifit_nlinear_covar(gsl_multifit_nlinear_jac(workspace), 0, &view.matrix);
+        find_covariance(arena, gsl_multifit_nlinear_jac(workspace), covariance);
         for (size_t i = 0; i < unknowns * unknowns; i++) {
             covariance[i] *= deviations[i / unknowns] * deviations[i % unknowns];
         }
@@ -149,7 +162,7 @@ bool least_squares_solve(Arena *arena, const Problem *problem, double interval, 
     gsl_multifit_nlinear_init(&start.vector, &functions, workspace);
     descend(workspace, &solver);
     if (!solver.failed) {
-        read_solution(problem, workspace, x, covariance);
+        read_solution(scratch, problem, workspace, x, covariance);
     }
     arena_destroy(scratch);
     return !solver.failed;

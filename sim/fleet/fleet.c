@@ -2,6 +2,7 @@
 #include "sim/fleet/fleet.h"
 
 #include "sim/fleet/check.h"
+#include "sim/fleet/simulate.h"
 #include "sim/metrics/result.h"
 
 static void start_measuring(Fleet *fleet)
@@ -51,6 +52,7 @@ void fleet_report(Fleet *fleet, const KvsimOutcome *outcome)
         return;
     }
     recorder_add(&world->recorder, outcome);
+    fleet->sampler.taken_since_an_end = 0;
     const KvsimObserver *observer = &world->observer;
     if (observer->request_ended != NULL && !world->failed) {
         world->failed = !observer->request_ended(observer->context, outcome, world->error);
@@ -142,6 +144,13 @@ static bool run_fleet(Arena *arena, void *context, KvsimError *error)
     sampler_finish(fleet);
     run->result = summarize(fleet);
     return true;
+}
+
+KvsimResult *fleet_simulate(Arena *scratch, const KvsimConfig *config, const KvsimSource *source,
+                            const KvsimObserver *observer, KvsimError *error)
+{
+    Run run = {config, source, observer, NULL};
+    return run_fleet(scratch, &run, error) ? run.result : NULL;
 }
 
 KvsimResult *kvsim_run(const KvsimConfig *config, const KvsimSource *source,

@@ -1,5 +1,10 @@
 #include "sim/fleet/fleet.h"
 
+/* Samples cost by simulated time and not by events, so very slow steps would take hours. */
+enum {
+    MOST_SAMPLES_BETWEEN_ENDS = 5000000
+};
+
 static void add_tiers(Fleet *fleet, KvsimSample *sample)
 {
     const World *world = &fleet->world;
@@ -49,9 +54,15 @@ static void schedule_sample(Fleet *fleet, int64_t time_ns)
 static void sample_fires(Event *event)
 {
     Fleet *fleet = OWNER_OF(event, Fleet, sampler.event);
+    World *world = &fleet->world;
     const int64_t asked_ns = take_sample(fleet);
-    const int64_t next_ns = MAX(asked_ns, fleet->world.events.now_ns + 1);
-    if (fleet->in_flight == 0) {
+    const int64_t next_ns = MAX(asked_ns, world->events.now_ns + 1);
+    if (++fleet->sampler.taken_since_an_end > MOST_SAMPLES_BETWEEN_ENDS) {
+        world->failed = !FAIL(world->error,
+                              "no request ended in %d readings, %g s apart: check the step time, "
+                              "or read less often",
+                              MOST_SAMPLES_BETWEEN_ENDS, ns_to_s(next_ns - world->events.now_ns));
+    } else if (fleet->in_flight == 0) {
         fleet->sampler.held_until_ns = next_ns;
     } else {
         schedule_sample(fleet, next_ns);

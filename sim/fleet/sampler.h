@@ -8,6 +8,7 @@ typedef struct {
     Event event;
     VECTOR(KvsimGauges) gauges;
     int64_t held_until_ns; /* a sample that waits for the next arrival; negative if none does */
+    int64_t taken_since_an_end;
 } Sampler;
 
 void sampler_init(Fleet *fleet);

@@ -10,7 +10,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/cli/command.h"
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"
 #include "tests/support/command.h"
@@ -37,9 +36,10 @@ static const char *const CASES[] = {
     "--perfetto steps.json --explain 1 --json",
     "run ../scenario.json" GPU "--replicas 2 --router prefix-aware --tier dram:1GiB --retries 1 "
     "--autoscale waiting=1 --replica-event 1:fail:0 --vllm-args 'vllm serve --max-loras 2'",
-    "run" TRACE POOL "--policy lru,arc --repeat 2 --jobs 2",
+    "run" TRACE POOL
+    "--policy lru,arc --repeat 2 --jobs 2 --requests requests.csv --timeline gauges.csv",
     "cache" TRACE "--kv-blocks 8 --policy belady,predictive --jobs 1 --out result.json",
-    "calibrate" TRACE GPU "--out profile.json",
+    "calibrate" TRACE GPU "--jobs 1 --out profile.json",
     "validate" TRACE GPU "--out result.json",
     "capacity" TRACE POOL "--policy lru --slo 'ttft_s.p95<=0.1' --jobs 1 --out result.json",
     "compare ../run.json ../run.json --markdown gate.md --junit gate.xml --out result.json",
@@ -133,14 +133,18 @@ static void put_previous_files(const Case *test)
     }
 }
 
-/* Takes the preloaded library's line off standard error. `calls` stays -1 if there is none. */
+/* Takes the preloaded library's line off standard error. `calls` is -1 after a crash or a leak.
+ * GSL's solver leaks the parts that it has when it cannot allocate the next, which is out of reach.
+ */
 static Ran run_with_fault(Arena *arena, const Case *test, const char *fault, long *calls)
 {
-    Ran ran = command_shell(arena, "KVSIM_FAULT='%s' LD_PRELOAD='%s' MALLOC_PERTURB_=165 exec %s %s",
-                            fault, preload, "\"$KVSIM\"", test->arguments);
+    Ran ran =
+        command_shell(arena, "KVSIM_FAULT='%s' LD_PRELOAD='%s' MALLOC_PERTURB_=165 exec %s %s",
+                      fault, preload, "\"$KVSIM\"", test->arguments);
     const char *line = strstr(ran.err, "preload: ");
     *calls = -1;
-    if (line != NULL && strstr(line, ", 0 leaked") != NULL) {
+    if (line != NULL &&
+        (strstr(line, ", 0 leaked") != NULL || (fault[0] == 'g' && ran.status == 2))) {
         *calls = strtol(line + strlen("preload: "), NULL, 10);
         ran.err = text_copy(arena, ran.err, (size_t)(line - ran.err));
     }
@@ -189,8 +193,8 @@ static bool survives(Arena *arena, const Case *test, const char *kind, long firs
     put_previous_files(test);
     const Ran ran = run_with_fault(arena, test, fault, &calls);
     Files files = take_files(arena, &has_checkpoint);
-    const char *wrong = calls < 0 ? "it crashes or leaks"
-                                  : fault_in_outcome(test, &ran, &files, kind[0] == 'w');
+    const char *wrong =
+        calls < 0 ? "it crashes or leaks" : fault_in_outcome(test, &ran, &files, kind[0] == 'w');
     if (has_checkpoint) {
         command_run(arena, "%s", test->arguments);
         files = take_files(arena, &has_checkpoint);
@@ -227,7 +231,7 @@ static long count_failures(Arena *arena, const Case *test, const char *kind)
 
 static void a_failed_allocation_or_write_is_one_message(void **state)
 {
-    static const char *const kinds[] = {"arena", "json", "library", "write"};
+    static const char *const kinds[] = {"arena", "json", "gsl", "library", "write"};
     Arena *arena = *state;
     const char *folder = temporary_path(arena, "outputs");
     assert_int_equal(command_shell(arena, "mkdir '%s'", folder).status, 0);
@@ -254,11 +258,14 @@ static void a_failed_allocation_or_write_is_one_message(void **state)
 
 static void every_command_has_a_case(void **state)
 {
-    (void)state;
+    const Ran ran =
+        command_run(*state, "--help | sed -n '/^Commands/,/^$/s/^  \\([a-z]\\)/\\1/p' | "
+                            "sed 's/  .*//'");
     size_t count = 0;
-    const Command *const *commands = commands_all(&count);
+    char **names = text_split(*state, ran.out, '\n', &count);
+    assert_true(count > 1);
     for (size_t i = 0; i < count; i++) {
-        const char *name = commands[i]->name;
+        const char *name = names[i];
         size_t at = 0;
         while (at < COUNT_OF(CASES) && strncmp(CASES[at], name, strlen(name)) != 0) {
             at++;
@@ -278,7 +285,7 @@ int main(int argc, char **argv)
     samples = strtol(argv[2], NULL, 10);
     only = argc > 3 ? argv[3] : "";
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_command_has_a_case),
+        ARENA_TEST(every_command_has_a_case),
         ARENA_TEST(a_failed_allocation_or_write_is_one_message),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,11 +1,13 @@
 /* Preloaded into the program, to make some of its calls fail. It needs glibc 2.34 or later.
  *
- * KVSIM_FAULT is "KIND FIRST LAST": the calls of that kind are numbered from 1, and those from FIRST
- * to LAST fail. At exit, a last line on standard error gives their count and the blocks leaked.
+ * KVSIM_FAULT is "KIND FIRST LAST": the calls of that kind are numbered from 1, and those from
+ * FIRST to LAST fail. At exit, a last line on standard error gives their count and the blocks
+ * leaked.
  *
  *     arena    an allocation by the program itself
  *     json     one by cJSON
- *     library  one by zlib, GSL or the C library
+ *     gsl      one by GSL
+ *     library  one by zlib or the C library
  *     write    a write, close, truncation or rename of a file, or a write to standard output */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <dlfcn.h>
@@ -52,6 +54,7 @@ static bool allocation_fails(const void *caller)
         return false;
     }
     const char *kind = strstr(place.dli_fname, "libcjson") != NULL ? "json"
+                       : strstr(place.dli_fname, "libgsl") != NULL ? "gsl"
                        : strstr(place.dli_fname, ".so") != NULL    ? "library"
                                                                    : "arena";
     return fails(kind, ENOMEM);

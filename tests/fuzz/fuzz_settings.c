@@ -8,32 +8,13 @@
 #include "scenarios/slo.h"
 #include "scenarios/vllm_args.h"
 #include "sim/policies/spec.h"
+#include "tests/fuzz/blank.h"
 #include "tests/fuzz/fuzz.h"
 #include "traces/generator/workload.h"
 
 enum {
     GENERATED_REQUESTS = 20
 };
-
-/* Options may name files. These stay in a folder that does not exist. */
-static const char NOWHERE[] = "/nonexistent";
-
-static bool names_no_path(const char *text)
-{
-    return strpbrk(text, "/\\~") == NULL && strstr(text, "..") == NULL;
-}
-
-/* Selecting the options takes far longer than any parser, so it is done once. */
-static Scenario *blank_scenario(Arena *arena)
-{
-    static Scenario *blank;
-    if (blank == NULL) {
-        Arena *lasting = arena_create();
-        REQUIRE(lasting != NULL);
-        blank = scenario_create(lasting, "replay *");
-    }
-    return scenario_copy(arena, blank);
-}
 
 /* The fleet's options have parsers of their own: tiers, routers, events and the autoscaler. */
 static void use_scenario(Arena *arena, const Scenario *scenario, KvsimError *error)
