@@ -200,12 +200,20 @@ void outputs_remove_on_commit(Outputs *outputs, const char *path)
     outputs->superseded = path;
 }
 
-bool outputs_commit(Outputs *outputs, KvsimError *error)
+bool outputs_close(Outputs *outputs, KvsimError *error)
 {
     for (Output *output = outputs->first; output != NULL; output = output->next) {
         if (!close_stream(output, error)) {
             return false;
         }
+    }
+    return true;
+}
+
+bool outputs_commit(Outputs *outputs, KvsimError *error)
+{
+    if (!outputs_close(outputs, error)) {
+        return false;
     }
     for (Output *output = outputs->first; output != NULL; output = output->next) {
         if (output->temporary != NULL && rename(output->temporary, output->place) != 0) {

@@ -24,6 +24,9 @@ bool outputs_use_standard_output(const Outputs *outputs);
 /* Removes a file of work in progress once every output is in its place. */
 void outputs_remove_on_commit(Outputs *outputs, const char *path);
 
+/* Closes every stream. Call it straight after the last write, while errno tells why one failed. */
+bool outputs_close(Outputs *outputs, KvsimError *error);
+/* Closes any that are open, and puts every file in its place. */
 bool outputs_commit(Outputs *outputs, KvsimError *error);
 /* Removes the temporary files. Safe in a signal handler. */
 void outputs_abandon(const Outputs *outputs);

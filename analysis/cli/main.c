@@ -126,7 +126,7 @@ static bool study_and_save(const Command *command, const Study *study, cJSON **r
     if (page != NULL && !report_write(study->arena, &(StoredResult){"", *result}, 1, page, error)) {
         return false;
     }
-    return outputs_commit(study->outputs, error);
+    return outputs_close(study->outputs, error);
 }
 
 static bool run_command(Arena *arena, const Command *command, Invocation *invocation,
@@ -153,7 +153,8 @@ static bool run_command(Arena *arena, const Command *command, Invocation *invoca
     }
     invocation->exit_code =
         cJSON_IsFalse(json_at(result, "passed")) ? EXIT_CHECK_FAILED : EXIT_DONE;
-    return console_print(printed, error);
+    /* Last of all that can fail but the printing, so that an error replaces no file. */
+    return outputs_commit(study.outputs, error) && console_print(printed, error);
 }
 
 static bool has_flag(Words words, const char *spellings)

@@ -12,6 +12,7 @@
 
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"
+#include "sim/base/vector.h"
 #include "tests/support/command.h"
 
 #define POOL " --kv-blocks 8 --step-time 10ms "
@@ -22,6 +23,11 @@
 static const char MAKE_INPUTS[] =
     "printf '%s\\n' arrival_s,prompt_tokens,output_tokens,session,observed_ttft_s "
     "0,40,30,a,0.02 0.01,50,30,b,0.03 0.02,30,40,c,0.04 1,90,9,a,0.02 2,90,9,b,0.02 >../trace.csv\n"
+    /* Just long enough to be kept in a temporary file. */
+    "awk 'BEGIN { print \"arrival_s,prompt_tokens,output_tokens,hash_block_size,hash_ids\"\n"
+    "  for (row = 0; row < 440; row++) { printf \"%d,1000,1,1,\", row\n"
+    "    for (id = 0; id < 1000; id++) printf \"%d%d \", 9e8 - id % 2 * 8e8, 1e9 + row\n"
+    "    print \"\" } }' >../long.csv\n"
     "gzip -k ../trace.csv\n"
     "echo '{\"preset\": \"agent\", \"count\": 6, \"policy\": \"predictive\"}' >../scenario.json\n"
     "kvsim() { \"$KVSIM\" \"$@\"; }\n"
@@ -31,7 +37,7 @@ static const char MAKE_INPUTS[] =
     "kvsim trace generate --preset chat --count 40 --out ../chat.jsonl\n";
 
 static const char *const CASES[] = {
-    "run" TRACE POOL "--jobs 1 --out result.json",
+    "run" TRACE POOL "--jobs 1 --out result.json --html report.html",
     "run --trace ../trace.csv.gz" POOL "--policy lru --requests requests.csv --timeline gauges.csv "
     "--perfetto steps.json --explain 1 --json",
     "run ../scenario.json" GPU "--replicas 2 --router prefix-aware --tier dram:1GiB --retries 1 "
@@ -53,11 +59,13 @@ static const char *const CASES[] = {
     "list routers",
     "manual",
     "merge ../part-1.json ../part-2.json --csv sweep.csv --out result.json",
+    "report ../run.json --out report.html",
     "size" GPU "--out result.json",
     SWEEP "--jobs 1 --csv sweep.csv --out result.json",
     "tiers" TRACE GPU "--kv-blocks 8 --max-model-len auto --jobs 1 --out result.json",
     "trace convert ../chat.jsonl trace.csv.gz --mix ../trace.csv --jitter 1",
     "trace generate --like ../chat.jsonl --count 200 --out trace.jsonl --save-workload like.json",
+    "trace convert ../long.csv trace.jsonl --limit 1",
     "trace stats ../chat.jsonl --out result.json",
     "run --help",
 };
