@@ -1,5 +1,6 @@
 /* `kvsim capacity`, on traffic whose answers can be worked out by hand. */
 #include <math.h>
+#include <string.h>
 
 #include "sim/base/text.h"
 #include "tests/support/command.h"
@@ -170,6 +171,10 @@ static void deployments_are_ranked_by_cost(void **state)
         assert_contains(json_string_at(cJSON_GetArrayItem(ranking, 2), "error", ""),
                         "does not fit");
     }
+    const Ran ran = command_run(*state, "%s t4=0.1,h100-sxm=3,h200=2", study);
+    const char *table = strstr(ran.out, "Deployment, cheapest first");
+    assert_contains(table, "h200");
+    assert_contains(strstr(table, "h200"), "h100-sxm");
     command_refused(*state, "spell it as they do", "%s h100=3", study);
 }
 

@@ -114,6 +114,16 @@ static void a_rival_part_serves_as_a_policy_name(void **state)
     command_refused(*state, "does not use the part \"feedback\"", "%s lru:caution=2", run);
 }
 
+static void learned_feedback_preempts_far_less_than_lru_too(void **state)
+{
+    const cJSON *result =
+        command_json(*state, "run --preset chat --clients 64 --count 600 --kv-blocks 1500 "
+                             "--step-time 20ms --prompt-tokens 200 --output-tokens 300 "
+                             "--policy lru,predictive:feedback=learned:conservative_s=0");
+    assert_ratio_at_most(result, "preemptions", 0.5);
+    assert_near(ratio(result, "requests.completed"), 1, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -123,6 +133,7 @@ int main(void)
         ARENA_TEST(with_memory_to_spare_a_cold_start_is_no_slower),
         ARENA_TEST(a_small_pool_with_room_for_all_is_not_served_one_at_a_time),
         ARENA_TEST(under_pressure_it_preempts_less_and_serves_as_much),
+        ARENA_TEST(learned_feedback_preempts_far_less_than_lru_too),
         ARENA_TEST(equally_long_outputs_cost_no_throughput),
         ARENA_TEST(a_rival_part_serves_as_a_policy_name),
     };

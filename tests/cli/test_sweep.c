@@ -51,6 +51,12 @@ static void each_point_is_the_run_of_its_values(void **state)
     assert_int_equal(cJSON_GetArraySize(json_at(sweep, "points")), 12);
     assert_string_equal(json_print(*state, json_at(point, "values"), false),
                         "{\"kv_blocks\":20,\"rate_scale\":3}");
+    cJSON *policy = NULL;
+    cJSON_ArrayForEach (policy, json_at(run, "runs")) {
+        /* A point keeps no pictures. */
+        cJSON_DeleteItemFromObject(policy, "timeline");
+        cJSON_DeleteItemFromObject(policy, "curves");
+    }
     assert_true(cJSON_Compare(json_at(point, "runs"), json_at(run, "runs"), true));
 }
 

@@ -1,4 +1,5 @@
-/* What a program that calls kvsim_run() is told when its configuration or its requests are wrong. */
+/* What a program that calls kvsim_run() is told when its configuration or its requests are wrong.
+ */
 #include "sim/base/numbers.h"
 #include "sim/fleet/simulate.h"
 #include "tests/support/testing.h"
@@ -32,7 +33,8 @@ static KvsimConfig small_config(void)
     return config;
 }
 
-static const KvsimRequest PLAIN = {.id = 7, .arrival_ns = 5, .prompt_tokens = 40, .output_tokens = 2};
+static const KvsimRequest PLAIN = {
+    .id = 7, .arrival_ns = 5, .prompt_tokens = 40, .output_tokens = 2};
 
 static void assert_refused(const KvsimConfig *config, KvsimRequest second, const char *part)
 {
