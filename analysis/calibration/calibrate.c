@@ -8,6 +8,8 @@
 #include "sim/base/text.h"
 
 static const double POOR_FIT_ERROR = 0.1;
+/* Far beyond any slow server, and well short of the 1,000 that a mistaken unit gives. */
+static const double IMPLAUSIBLE_RATIO = 200;
 
 static bool same_text(const char *a, const char *b)
 {
@@ -100,6 +102,44 @@ static bool add_agreement(Arena *arena, const Evidence *evidence, const StepFit 
     return true;
 }
 
+/* The geometric mean of what the fit multiplied the datasheet's coefficients by. */
+static double fitted_slowdown(const Profile *profile)
+{
+    double sum = 0;
+    double count = 0;
+    for (size_t i = 0; i < COEFFICIENT_COUNT; i++) {
+        if (coefficient_of(&profile->datasheet, i) > 0) {
+            sum += log(coefficient_of(&profile->step, i) / coefficient_of(&profile->datasheet, i));
+            count++;
+        }
+    }
+    return exp(share_of(sum, count));
+}
+
+/* Judged after the fit, because queueing can put a true figure far above the datasheet's replay.
+ * Of timed requests only the medians are judged, since one stall moves a mean or a tail. */
+static bool check_plausible(const Profile *profile, const cJSON *figures, bool timed,
+                            KvsimError *error)
+{
+    const double slowdown = MAX(1, fitted_slowdown(profile));
+    const cJSON *row = NULL;
+    cJSON_ArrayForEach (row, figures) {
+        const char *key = json_string_at(row, "figure", "");
+        const double observed = json_number_at(row, "observed", NAN);
+        const double estimate = json_number_at(row, "simulated", NAN) / slowdown;
+        if ((!timed || strstr(key, ".p50") != NULL) && estimate > 0 &&
+            observed > IMPLAUSIBLE_RATIO * estimate) {
+            return FAIL(error,
+                        "the measured %s, %g, is over %g times the estimate for this model and "
+                        "GPU. Were milliseconds given as seconds? %s",
+                        key, observed, IMPLAUSIBLE_RATIO,
+                        timed ? "Name the unit with --columns, as in observed_ttft_ms=NAME"
+                              : "Write the unit, as in 23ms");
+        }
+    }
+    return true;
+}
+
 static void add_advice(const Scenario *scenario, const StepFit *fit, Notes *notes)
 {
     if (fit->error > POOR_FIT_ERROR) {
@@ -139,7 +179,9 @@ bool calibrate_study(const Study *study, cJSON **result, KvsimError *error)
     profile_to_json(arena, &profile, document);
     add_coefficients(arena, &fit, &profile, *result, json_add_array(arena, document, "unpinned"));
     json_add_number(arena, *result, "request_overhead_s", fit.overhead_s);
-    if (!add_agreement(arena, &evidence, &fit, *result, &notes, error)) {
+    if (!add_agreement(arena, &evidence, &fit, *result, &notes, error) ||
+        !check_plausible(&profile, json_at(*result, "figures"), evidence.items[0].timings.count > 0,
+                         error)) {
         return false;
     }
     add_advice(scenario, &fit, &notes);

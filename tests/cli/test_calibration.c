@@ -2,7 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "sim/base/numbers.h"
 #include "sim/base/text.h"
 #include "tests/support/command.h"
 
@@ -52,6 +54,28 @@ static void validate_compares_only_the_timed_rows(void **state)
     assert_near(error_of(ran.json, "tpot_s.mean"), 1 / 0.75 - 1, 1e-9);
     assert_near(error_of(ran.json, "latency_s.p95"), 4.9 / 3.95 - 1, 1e-9);
     assert_near(error_of(ran.json, "latency_s.per_request"), 0.25 / 2, 1e-9);
+}
+
+/* An L40S reads these 16 GB of weights in about 20 ms. */
+static void milliseconds_given_as_seconds_are_refused(void **state)
+{
+    static const char *const figures[] = {"tpot_s.mean=30", "tpot_s.mean=15",
+                                          "tpot_s.mean=23ms,ttft_s.mean=95"};
+    const char *profile = temporary_path(*state, "p.json");
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        command_refused(*state, "milliseconds given as seconds",
+                        "calibrate " SERVER LOOP "--observed clients=1,%s --out %s", figures[i],
+                        profile);
+    }
+    Text trace = {.arena = *state};
+    text_add(&trace, TIMED);
+    for (int i = 0; i < 30; i++) {
+        text_add(&trace, "%d,500,5,60,160\n", i);
+    }
+    command_refused(*state, "observed_ttft_ms=NAME", "calibrate " SERVER "--trace %s --out %s",
+                    temporary_file(*state, "ms.csv", trace.bytes), profile);
+    assert_int_not_equal(access(profile, F_OK), 0);
+    command_json(*state, "calibrate " SERVER LOOP "--observed clients=1,tpot_s.mean=300ms");
 }
 
 static void validate_exits_1_only_past_a_tolerance(void **state)
@@ -213,6 +237,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(validate_compares_only_the_timed_rows),
+        ARENA_TEST(milliseconds_given_as_seconds_are_refused),
         ARENA_TEST(validate_exits_1_only_past_a_tolerance),
         ARENA_TEST(evidence_that_cannot_be_used_is_refused),
         ARENA_TEST(calibrate_recovers_a_known_server_from_some_rows),
