@@ -44,6 +44,17 @@ void engine_apply_preset(Scenario *scenario)
     }
 }
 
+bool engine_default_is_changed(Arena *arena, const Scenario *scenario, const char *name)
+{
+    if (!scenario_set_by_user(scenario, name)) {
+        return false;
+    }
+    Scenario *plain = scenario_copy(arena, scenario);
+    (void)scenario_set(plain, name, NULL, &(KvsimError){0});
+    engine_apply_preset(plain);
+    return scenario_number(plain, name) != scenario_number(scenario, name);
+}
+
 static void default_scheduling(Scenario *scenario)
 {
     const int32_t drafts = small_integer(scenario, "num-speculative-tokens");

@@ -1,5 +1,6 @@
 /* Sizes a replica's KV pool as vLLM does at start-up, and refuses what it would refuse. */
 #include "models/fit.h"
+#include "scenarios/engine.h"
 #include "scenarios/hardware_steps.h"
 #include "sim/base/text.h"
 
@@ -15,6 +16,17 @@ MemorySettings hardware_memory_settings(const Scenario *scenario, const Hardware
         .max_loras = engine->max_loras,
         .max_lora_rank = (int32_t)scenario_integer(scenario, "max-lora-rank"),
         .draft = hardware->draft.llm != NULL ? deployment_whole(&hardware->draft) : (Shard){0}};
+}
+
+static void warn_of_idle_budget(const Scenario *scenario, const char *winner, Notes *notes)
+{
+    static const char *const names[] = {"gpu-memory-utilization", "reserve-cudagraph-memory"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (scenario_set_by_user(scenario, winner) &&
+            engine_default_is_changed(notes->arena, scenario, names[i])) {
+            notes_warn(notes, "--%s sets the pool, so --%s has no effect on it.", winner, names[i]);
+        }
+    }
 }
 
 int64_t hardware_set_blocks(const Scenario *scenario, const Shard *shard, int32_t block_size,
@@ -33,6 +45,7 @@ int64_t hardware_set_blocks(const Scenario *scenario, const Shard *shard, int32_
     if (winner == NULL) {
         return -1;
     }
+    warn_of_idle_budget(scenario, winner, notes);
     const int64_t value = scenario_integer(scenario, winner);
     if (winner == names[2]) {
         return shard->kv_bytes_per_token > 0 ? shard_usable_blocks(shard, value, block_size) : -1;

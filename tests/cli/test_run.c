@@ -144,10 +144,36 @@ static void priority_classes_get_their_own_rows(void **state)
     assert_contains(ran.out, "Priority 7: TTFT");
 }
 
+static void a_budget_beside_a_set_pool_is_warned_of(void **state)
+{
+    static const char *const cases[][2] = {
+        {"--kv-blocks 99 --gpu-memory-utilization 0.5",
+         "--kv-blocks sets the pool, so --gpu-memory-utilization has no effect"},
+        {"--num-gpu-blocks-override 99 --no-reserve-cudagraph-memory",
+         "--num-gpu-blocks-override sets the pool, so --reserve-cudagraph-memory has no effect"},
+        {"--kv-cache-memory-bytes 1GiB --engine vllm-0.19 --gpu-memory-utilization 0.92",
+         "--kv-cache-memory-bytes sets the pool, so --gpu-memory-utilization has no effect"},
+        {"--kv-blocks 99 --engine vllm-0.19 --gpu-memory-utilization 0.9", NULL},
+        {"--gpu-memory-utilization 0.5", NULL}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const Ran ran = command_run(*state, "run --trace %s --model llama-3.1-8b --gpu h100-sxm %s",
+                                    three_requests(*state), cases[i][0]);
+        assert_int_equal(ran.status, 0);
+        if (cases[i][1] != NULL) {
+            assert_contains(ran.err, cases[i][1]);
+        } else {
+            assert_null(strstr(ran.err, "sets the pool"));
+        }
+    }
+}
+
 static void the_config_reproduces_the_result_from_anywhere(void **state)
 {
     static const char *const lines[] = {
-        TOY, "--model llama-3.1-8b --gpu h100-sxm --gpu-memory-utilization 33.3% --seed 4",
+        TOY " --engine vllm-0.19",
+        TOY " --engine vllm-0.19 --gpu-memory-utilization 0.92",
+        TOY,
+        "--model llama-3.1-8b --gpu h100-sxm --gpu-memory-utilization 33.3% --seed 4",
         "--model llama-3.1-8b --gpu rtx-4090 --engine vllm-v0 --max-model-len 4k "
         "--preemption-mode swap --swap-space 2",
         "--gpu h200 --vllm-args 'vllm serve llama-3.1-8b --port 80 --max-model-len auto'"};
@@ -228,6 +254,7 @@ int main(void)
         ARENA_TEST(the_json_is_whole_when_all_is_rejected),
         ARENA_TEST(goodput_counts_requests_within_the_objective),
         ARENA_TEST(priority_classes_get_their_own_rows),
+        ARENA_TEST(a_budget_beside_a_set_pool_is_warned_of),
         ARENA_TEST(the_config_reproduces_the_result_from_anywhere),
         ARENA_TEST(flags_win_over_a_vllm_line_which_wins_over_the_file),
         ARENA_TEST(flags_of_vllm_can_be_pasted_among_the_options),
