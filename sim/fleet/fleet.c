@@ -5,13 +5,20 @@
 #include "sim/fleet/simulate.h"
 #include "sim/metrics/result.h"
 
-static void start_measuring(Fleet *fleet)
+/* With no warm-up to leave out, what befell replicas before the first arrival counts too. */
+static void start_measuring(Fleet *fleet, bool warmed_up)
 {
     World *world = &fleet->world;
     fleet->measuring = true;
     world->recorder.start_ns = fleet_now(fleet);
     watermarks_close_tally(fleet);
-    fleet->result = (KvsimFleetResult){.missed_events = fleet->result.missed_events};
+    const KvsimFleetResult before = fleet->result;
+    fleet->result = (KvsimFleetResult){.missed_events = before.missed_events};
+    if (!warmed_up) {
+        fleet->result.started = before.started - fleet->config->replicas;
+        fleet->result.drained = before.drained;
+        fleet->result.failed = before.failed;
+    }
     members_restart_tally(fleet);
     for (size_t i = 0; i < world->tiers.count; i++) {
         tier_restart_tally(world->tiers.items[i]);
@@ -32,14 +39,15 @@ void fleet_note_arrival(Fleet *fleet, const Request *request)
     if (intake_advance(fleet, request)) {
         fleet->final_backlog = backlog(fleet);
     }
-    if (!fleet->started) {
+    const bool first = !fleet->started;
+    if (first) {
         fleet->started = true;
         routing_start(fleet);
         watermarks_start(fleet);
         autoscaler_start(fleet);
     }
     if (!fleet->measuring && !request->job.warmup) {
-        start_measuring(fleet);
+        start_measuring(fleet, !first);
     }
 }
 
@@ -102,7 +110,7 @@ static KvsimResult *summarize(Fleet *fleet)
 {
     World *world = &fleet->world;
     if (!fleet->measuring) {
-        start_measuring(fleet);
+        start_measuring(fleet, fleet->started);
     }
     watermarks_close_tally(fleet);
     const size_t count = fleet->members.all.count;

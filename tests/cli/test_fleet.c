@@ -139,6 +139,21 @@ static void cost_counts_gpus_and_tiers(void **state)
     assert_near(item_at(run, "tiers", 0, "iops"), 78 / 48.0, 1e-12);
 }
 
+static void events_before_the_first_arrival_are_counted(void **state)
+{
+    const char *trace =
+        temporary_file(*state, "t.csv", "arrival_s,prompt_tokens,output_tokens\n10,30,5\n");
+    const cJSON *run = first_run(command_json(
+        *state,
+        "run --trace %s --policy lru --kv-blocks 100 --step-time 1 --replicas 4 --replica-event "
+        "0s:fail:0 --replica-event 2s:fail:1 --replica-event 3s:drain:2 --replica-event 4s:join",
+        trace));
+    assert_near(at(run, "fleet.failed"), 2, 0);
+    assert_near(at(run, "fleet.drained"), 1, 0);
+    assert_near(at(run, "fleet.started"), 1, 0);
+    assert_near(at(run, "fleet.mean_replicas"), 2, 1e-12);
+}
+
 static void echoed_config_gives_the_same_result(void **state)
 {
     const cJSON *result = command_json(
@@ -184,6 +199,7 @@ int main(void)
         ARENA_TEST(shed_load_is_shown_beside_goodput),
         ARENA_TEST(no_table_shows_a_hit_rate_without_prefix_identity),
         ARENA_TEST(cost_counts_gpus_and_tiers),
+        ARENA_TEST(events_before_the_first_arrival_are_counted),
         ARENA_TEST(echoed_config_gives_the_same_result),
         ARENA_TEST(routers_and_dram_lift_mooncakes_hit_rate),
     };
