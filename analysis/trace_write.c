@@ -35,7 +35,8 @@ static Writer choose_writer(const Writing *writing, bool named_csv)
 {
     const Scenario *scenario = writing->study->scenario;
     Writer writer = {.hash_block_size = (int32_t)scenario_integer(scenario, "out-hash-block-size"),
-                     .trace = traffic_trace(writing->traffic)};
+                     .trace = traffic_trace(writing->traffic),
+                     .lacks_times = traffic_facts(writing->traffic)->lacks_times};
     const TraceFacts *facts = writer.trace != NULL ? trace_facts(writer.trace) : NULL;
     writer.turns_are_in_order = !scenario_has(scenario, "jitter") &&
                                 (facts == NULL || (facts->identity & TRACE_SEGMENTS) == 0);

@@ -154,13 +154,15 @@ static bool give_arrivals(const Opening *opening, Origin *origin, double stated_
            arrivals_read((Key){opening->arena, object, "arrivals", opening->error}, arrivals);
 }
 
-/* Statistics and conversions can do without times. A command that has an engine cannot. */
+/* Statistics and conversions can do without times. A command that has an engine cannot, nor can
+ * one file hold a mix of rows with and without them. */
 static bool settle_missing_times(const Opening *opening, Origin *origin, const char *path)
 {
     const Scenario *scenario = opening->scenario;
     const double stated = trace_facts(origin->trace)->stated_rate_per_s;
     const bool has_rate = stated > 0 && stated <= HIGHEST_RATE_PER_S;
     const bool simulates = scenario_option(scenario, "max-num-seqs", &(KvsimError){0}) != NULL;
+    const bool writes = scenario_option(scenario, "out-hash-block-size", &(KvsimError){0}) != NULL;
     if (arrivals_are_named(scenario)) {
         return give_arrivals(opening, origin, has_rate ? stated : 0);
     }
@@ -174,11 +176,13 @@ static bool settle_missing_times(const Opening *opening, Origin *origin, const c
             "arrival_s=NAME, make some with --rate PER_S, or run a closed loop with --clients N",
             path_base(path));
         notes_warn(opening->notes, "%s.", complaint);
-        return !simulates || FAIL(opening->error, "%s", complaint);
+        opening->traffic->facts.lacks_times = true;
+        const bool needs_times = simulates || (writes && scenario_has(scenario, "mix"));
+        return !needs_times || FAIL(opening->error, "%s", complaint);
     }
     if (!has_rate) {
         notes_add(opening->notes, "The benchmark sent all of its requests at once.");
-    } else if (simulates) {
+    } else if (simulates || writes) {
         notes_add(opening->notes,
                   "The trace has no times, so arrivals are Poisson at its stated %g a second.",
                   stated);

@@ -16,6 +16,7 @@ typedef struct {
     uint64_t checksum;         /* of what was read; neither the seed nor a transform moves it */
     bool generated;            /* a new seed gives new requests; a recorded trace needs --jitter */
     bool has_identity;         /* some prompts can share a prefix */
+    bool lacks_times;          /* nothing gave it any, so every request arrives at 0 */
     bool has_replicas;         /* recorded routing */
     double assumed_hit_rate;   /* above 0 where the identity was made up to reach this */
     bool has_followers;        /* requests that wait for another to end */

@@ -214,6 +214,29 @@ static void a_file_of_lengths_needs_arrivals_to_run(void **state)
     assert_near(at(resampled, "prompt_tokens.sum"), 10 * at(resampled, "output_tokens.sum"), 0);
 }
 
+static void the_copy_of_a_trace_without_times_has_none(void **state)
+{
+    static const char *const copies[][3] = {
+        {"c.csv", "", "prompt_tokens,output_tokens\n100,10\n"},
+        {"c.jsonl", "", "{\"prompt_tokens\":100,\"output_tokens\":10}\n"},
+        {"m.jsonl", "--format mooncake", "{\"input_length\":100,\"output_length\":10,"}};
+    const char *trace = temporary_file(*state, "t.csv", LENGTHS_ONLY);
+    const cJSON *original =
+        first_run(command_json(*state, "run --trace %s --rate 4 " ENGINE, trace));
+    for (size_t i = 0; i < COUNT_OF(copies); i++) {
+        const char *copy = temporary_path(*state, copies[i][0]);
+        command_json(*state, "trace convert %s %s %s", trace, copy, copies[i][1]);
+        assert_contains(read_whole_file(*state, copy), copies[i][2]);
+        command_refused(*state, "--rate", "run --trace %s " ENGINE, copy);
+        const cJSON *run = first_run(command_json(*state, "run --trace %s --rate 4 " ENGINE, copy));
+        assert_near(at(run, "duration_s"), at(original, "duration_s"), 0);
+    }
+    const char *timed = temporary_path(*state, "timed.csv");
+    command_json(*state, "trace convert %s %s --rate 4 --arrivals even", trace, timed);
+    assert_near(at(command_json(*state, "trace stats %s", timed), "duration_s"), 0.5, 0);
+    command_refused(*state, "no arrival times", "trace convert %s - --mix %s", timed, trace);
+}
+
 static void options_that_cannot_apply_are_refused(void **state)
 {
     const char *trace =
@@ -248,6 +271,7 @@ int main(void)
         ARENA_TEST(the_warm_up_fills_the_cache_and_stays_out_of_the_figures),
         ARENA_TEST(an_assumed_hit_rate_is_reached_in_the_engine_and_labelled),
         ARENA_TEST(a_file_of_lengths_needs_arrivals_to_run),
+        ARENA_TEST(the_copy_of_a_trace_without_times_has_none),
         ARENA_TEST(options_that_cannot_apply_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -102,7 +102,7 @@ static uint32_t observed_fields(const KvsimObserved *observed)
 
 static uint32_t fields_of(const Writer *writer, const KvsimRequest *request, int64_t row)
 {
-    return BIT(FIELD_ARRIVAL) | BIT(FIELD_PROMPT) | BIT(FIELD_OUTPUT) |
+    return BIT_IF(!writer->lacks_times, FIELD_ARRIVAL) | BIT(FIELD_PROMPT) | BIT(FIELD_OUTPUT) |
            BIT_IF(request->session != 0, FIELD_SESSION) | BIT_IF(request->follows, FIELD_THINK) |
            BIT_IF(request->follows, FIELD_FOLLOWS) | BIT_IF(request->replica >= 0, FIELD_REPLICA) |
            BIT_IF(request->priority != 0, FIELD_PRIORITY) |
@@ -234,8 +234,9 @@ static Field first_of(uint32_t fields)
 
 static void add_json_line(const Writer *writer, const KvsimRequest *request)
 {
-    for (uint32_t left = fields_of(writer, request, writer->rows); left != 0; left &= left - 1) {
-        sink_bytes(writer->sink, first_of(left) == FIELD_ARRIVAL ? "{\"" : ",\"", 2);
+    const uint32_t fields = fields_of(writer, request, writer->rows);
+    for (uint32_t left = fields; left != 0; left &= left - 1) {
+        sink_bytes(writer->sink, left == fields ? "{\"" : ",\"", 2);
         sink_text(writer->sink, field_names[first_of(left)]);
         sink_text(writer->sink, "\":");
         put_value(writer, first_of(left), request);
@@ -263,9 +264,11 @@ static void add_mooncake_line(const Writer *writer, const KvsimRequest *request)
     };
     Sink *sink = writer->sink;
     const int32_t block_size = writer->hash_block_size;
-    sink_text(sink, "{\"timestamp\":");
-    sink_signed(sink, (request->arrival_ns - writer->first_ns + NS_PER_MS / 2) / NS_PER_MS);
-    sink_text(sink, ",\"input_length\":");
+    if (!writer->lacks_times) {
+        sink_text(sink, "{\"timestamp\":");
+        sink_signed(sink, (request->arrival_ns - writer->first_ns + NS_PER_MS / 2) / NS_PER_MS);
+    }
+    sink_text(sink, writer->lacks_times ? "{\"input_length\":" : ",\"input_length\":");
     sink_signed(sink, request->prompt_tokens);
     sink_text(sink, ",\"output_length\":");
     sink_signed(sink, request->output_tokens);

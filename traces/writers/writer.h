@@ -23,6 +23,7 @@ typedef struct {
     int32_t hash_block_size;
     /* Where the requests came from, for its hash size and its adapters' names; may be NULL. */
     const Trace *trace;
+    bool lacks_times;     /* so no arrival is written */
     bool ids_are_chained; /* so a Mooncake file can keep them */
     /* No turn has passed another of its session, so the session's name says what they share. */
     bool turns_are_in_order;
