@@ -172,6 +172,8 @@ static void bad_input_is_named_by_file_line_and_field(void **state)
         {"arrival_s,prompt_tokens\n1,2\n", "line 1: there is no column output_tokens"},
         {"arrival_s,prompt_tokens,output_tokens,arrival_s\n", "columns 1 and 4 are both named"},
         {"ts,n_in,n_out\n1,2,3\n", "(it has ts, n_in, n_out); name them with --columns"},
+        {"Export,ops\nts,n_in,n_out\n\n1,2,3\n", "line 2: no known format has this header"},
+        {"alice,hello\nbob,goodbye\n", "(no column names were found)"},
         {"{'experiments':[]}", "tokenizer"},
         {"{'arrival_s':1,'prompt_tokens':1,'output_tokens':1}\n{'arrival_s':1,\n{}",
          "line 2: not valid JSON: it is cut off"},
@@ -195,6 +197,10 @@ static void messages_never_show_a_row_or_a_long_word(void **state)
     const char *const files[] = {
         "arrival_s,prompt_tokens,output_tokens\n3,sk-SECRETabcdef0123,1\n",
         "1.5,sk-SECRET,20,4\n",
+        "alice,sk-SECRET,hello there\n",
+        "alice;sk-SECRET;hello there\nbob;sk-SECRET;2 questions\n",
+        "alice,sk-SECRET,none\nbob,sk-SECRET,none\neve,sk-SECRET,20\n",
+        "bob,sk-SECRET,20\nalice,sk-SECRET,none\neve,sk-SECRET,20\n",
         "{'arrival_s':1,'key':'sk-SECRET','prompt_tokens':{'a':'SECRET'},'output_tokens':1}",
         "{'key':'sk-SECRET' 'a':1}",
         "{'key':'sk-SECRET'}",
@@ -203,6 +209,24 @@ static void messages_never_show_a_row_or_a_long_word(void **state)
         assert_null(strstr(trace_refusal(*state, files[i], NO_OPTIONS), "SECRET"));
     }
     assert_contains(trace_refusal(*state, CLEAN "3,\033[2J\xff,1\n", NO_OPTIONS), "'?[2J?'");
+}
+
+static void a_usage_row_with_a_null_output_has_failed(void **state)
+{
+    const char *json = "{'created':1,'usage':{'prompt_tokens':5,'completion_tokens':6}}\n"
+                       "{'created':2,'usage':{'prompt_tokens':7,'completion_tokens':null}}\n"
+                       "{'created':3,'usage':null}\n";
+    const char *csv = "timestamp,prompt_tokens,completion_tokens\n1,5,6\n2,7,\n3,,\n";
+    const char *const files[][2] = {{json, "{'created':4,'usage':{'prompt_tokens':7}}\n"},
+                                    {csv, "4,7\n"}};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const Loaded loaded = trace_of_text(*state, files[i][0], NO_OPTIONS);
+        assert_string_equal(trace_outline(*state, &loaded), "1:5+6");
+        assert_int_equal(loaded.facts->requests, 3);
+        assert_int_equal(loaded.facts->failed, 2);
+        const char *cut_short = text_format(*state, "%s%s", files[i][0], files[i][1]);
+        assert_contains(trace_refusal(*state, cut_short, NO_OPTIONS), "is missing or empty");
+    }
 }
 
 static void bad_rows_can_be_skipped_and_are_counted(void **state)
@@ -302,6 +326,7 @@ int main(void)
         ARENA_TEST(rows_are_sorted_stably_and_keep_their_numbers),
         ARENA_TEST(bad_input_is_named_by_file_line_and_field),
         ARENA_TEST(messages_never_show_a_row_or_a_long_word),
+        ARENA_TEST(a_usage_row_with_a_null_output_has_failed),
         ARENA_TEST(bad_rows_can_be_skipped_and_are_counted),
         ARENA_TEST(columns_map_any_file_and_can_derive_the_arrival),
         ARENA_TEST(where_selects_among_mixed_models),

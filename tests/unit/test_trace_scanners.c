@@ -115,6 +115,8 @@ static void every_spelling_of_a_date_is_the_same_instant(void **state)
                                      "13 May 2024 13:05:00 UTC",
                                      "Mon, 13 May 2024 09:05:00 EDT",
                                      "May 13, 2024, 1:05 PM",
+                                     "May 13, 2024 @ 13:05:00",
+                                     "May 13, 2024 @ 13:05:00.000",
                                      "13/May/2024:13:05:00 +0000",
                                      "2024-05-13 21:05:00 +0800 CST",
                                      "13-May-24 13:05",

@@ -27,7 +27,7 @@ static bool read_benchmark(Reader *reader, const Value *benchmark, KvsimError *e
     static const char *const outcomes[] = {"successful", "errored", "incomplete"};
     const int64_t first_id = reader->next_id;
     int64_t successes = 0;
-    reader->bindings.present = 0;
+    reader->bindings.present = reader->bindings.blank = 0;
     reader_bind(reader, benchmark);
     reader_bind_next_run(reader, "benchmark");
     bool good = read_integer(reader, FIELD_SUCCESSES, 0, INT64_MAX, &successes, error);

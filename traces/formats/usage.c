@@ -6,6 +6,7 @@
 
 #define FIELD_CACHE_READ OWN_FIELD(0)
 #define FIELD_CACHE_WRITE OWN_FIELD(1)
+#define FIELD_USAGE OWN_FIELD(2)
 
 static const Column columns[] = {
     {FIELD_ARRIVAL, "startTime", SECONDS},
@@ -28,6 +29,8 @@ static const Column columns[] = {
     {FIELD_OUTPUT, "total_tokens", NO_UNIT},
     {FIELD_OUTPUT, "usage.total_tokens", NO_UNIT},
     {FIELD_OUTPUT, "response.usage.total_tokens", NO_UNIT},
+    {FIELD_USAGE, "usage", NO_UNIT},
+    {FIELD_USAGE, "response.usage", NO_UNIT},
     {FIELD_END, "endTime", SECONDS},
     {FIELD_FIRST_TOKEN, "completionStartTime", SECONDS},
     {FIELD_TTFT, "ttft_ms", MILLISECONDS},
@@ -99,6 +102,7 @@ const Format format_usage = {
         "completion_tokens|usage.prompt_tokens|usage.input_tokens|response.usage.prompt_tokens|"
         "input_tokens+output_tokens|prompt_tokens+timestamp|prompt_tokens+startTime",
     COLUMNS(columns),
+    .blank_if_failed = FIELD_BIT(FIELD_OUTPUT) | FIELD_BIT(FIELD_USAGE),
     .has_native_fields = true,
     .adjust = adjust,
 };

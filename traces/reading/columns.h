@@ -11,6 +11,7 @@ enum {
 /* What one record holds for each field. */
 typedef struct {
     uint64_t present; /* a bit for each field; the arrays mean nothing without it */
+    uint64_t blank;   /* and one for each that was written as null or as an empty cell */
     const Value *values[FIELD_COUNT];
     const Column *columns[FIELD_COUNT];
 } Bindings;
@@ -45,8 +46,9 @@ const Column *columns_find(const Columns *columns, uint64_t hash, uint64_t *slot
 static inline void bind_column(Bindings *bindings, const Column *column, const Value *value)
 {
     const Field field = column->field;
-    if (!value_is_absent(value) &&
-        (!(bindings->present & FIELD_BIT(field)) || column <= bindings->columns[field])) {
+    if (value_is_absent(value)) {
+        bindings->blank |= FIELD_BIT(field);
+    } else if (!(bindings->present & FIELD_BIT(field)) || column <= bindings->columns[field]) {
         bindings->present |= FIELD_BIT(field);
         bindings->values[field] = value;
         bindings->columns[field] = column;

@@ -54,6 +54,22 @@ static bool is_all_words(const CsvScanner *scanner)
     return true;
 }
 
+static bool has_number(const CsvScanner *scanner)
+{
+    for (size_t i = 0; i < scanner->cells.count; i++) {
+        const Value *cell = &scanner->cells.items[i];
+        size_t length = 0;
+        while (length < cell->length &&
+               (is_digit(cell->text[length]) || cell->text[length] == '.')) {
+            length++;
+        }
+        if (length > 0 && length == cell->length) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* How much a row looks like the header. */
 typedef enum {
     LIKE_DATA,
@@ -91,21 +107,46 @@ static Likeness likeness_of_row(const CsvRecords *csv)
     return likeness;
 }
 
+/* What the rows so far show under one separator. */
+typedef struct {
+    size_t most_cells;
+    int64_t words_line; /* of the last row, if it was all words and the widest yet; otherwise 0 */
+} RowsAbove;
+
+/* Unknown words may be keys and prompts. They pass for a header, which messages show, only if they
+ * open a table and the next row has a number. So it is that next row which puts them forward. */
+static Candidate judge_row(const CsvRecords *csv, RowsAbove *above)
+{
+    const CsvScanner *scanner = &csv->scanner;
+    const Likeness likeness = likeness_of_row(csv);
+    const bool widest = scanner->cells.count > above->most_cells;
+    const int64_t words_line = above->words_line;
+    above->words_line = widest && likeness == LIKE_WORDS ? csv->input->line : 0;
+    above->most_cells = MAX(above->most_cells, scanner->cells.count);
+    if (likeness > LIKE_WORDS) {
+        return (Candidate){likeness, csv->input->line, scanner->separator};
+    }
+    const bool under_header = words_line > 0 && !widest && has_number(scanner);
+    return (Candidate){under_header ? LIKE_WORDS : LIKE_DATA, words_line, scanner->separator};
+}
+
 /* Tries each separator on each of the first lines. */
 static bool look_for_header(CsvRecords *csv, Candidate *best, KvsimError *error)
 {
+    static const char separators[] = {',', ';', '\t', '|'};
+    RowsAbove above[COUNT_OF(separators)] = {0};
     Input *input = csv->input;
     while (best->likeness != LIKE_A_WHOLE_HEADER && input->line <= MAX_LINES_ABOVE_HEADER + 1) {
-        for (const char *separator = ",;\t|"; *separator != '\0'; separator++) {
+        for (size_t i = 0; i < COUNT_OF(separators); i++) {
             bool valid = false;
-            csv->scanner.separator = *separator;
+            csv->scanner.separator = separators[i];
             if (!scan_row(csv, &valid, error)) {
                 return false;
             }
-            const Likeness likeness =
-                valid && csv->scanner.cells.count > 1 ? likeness_of_row(csv) : LIKE_DATA;
-            *best =
-                likeness > best->likeness ? (Candidate){likeness, input->line, *separator} : *best;
+            if (valid && csv->scanner.cells.count > 1) {
+                const Candidate candidate = judge_row(csv, &above[i]);
+                *best = candidate.likeness > best->likeness ? candidate : *best;
+            }
         }
         if (!input_skip_line(input, error)) {
             return false;
@@ -264,10 +305,10 @@ static bool take_row(CsvRecords *csv, KvsimError *error)
     if (is_totals_row(csv)) {
         return skip_row(csv, "this is a row of totals, not a request", error);
     }
-    reader->bindings.present = 0;
+    reader->bindings.present = reader->bindings.blank = 0;
     for (size_t i = 0; i < csv->wanted.count; i++) {
         const CellColumn *wanted = &csv->wanted.items[i];
-        if (wanted->cell < count) {
+        if (wanted->cell < csv->scanner.written_cells) {
             bind_column(&reader->bindings, wanted->column, &cells[wanted->cell]);
         }
     }

@@ -110,7 +110,7 @@ static bool fail_unknown(const Reader *reader, const Names *names, KvsimError *e
     }
     const char *found = names->listed.length > 0
                             ? text_format(reader->arena, " (it has %s)", names->listed.bytes)
-                            : "";
+                            : " (no column names were found)";
     if (reader->options->format != NULL || reader->file_number > 0) {
         return FAIL(error, "line %lld: this is not in the %s format%s%s", (long long)reader->line,
                     reader->trace->facts.format, found,

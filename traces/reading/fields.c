@@ -86,7 +86,9 @@ static bool read_lengths(Reader *reader, Row *row, KvsimError *error)
         return false;
     }
     const bool complete = has(reader, FIELD_PROMPT) && has(reader, FIELD_OUTPUT);
-    return complete || fields_verdict(reader) != VERDICT_NONE ||
+    const bool logged_no_output = !has(reader, FIELD_OUTPUT) &&
+                                  (reader->bindings.blank & reader->format->blank_if_failed) != 0;
+    return complete || logged_no_output || fields_verdict(reader) != VERDICT_NONE ||
            field_fail(reader, has(reader, FIELD_PROMPT) ? FIELD_OUTPUT : FIELD_PROMPT, error,
                       "is missing or empty, and no status or error field says that it failed");
 }

@@ -78,6 +78,7 @@ typedef struct {
     const char *marks; /* names that a record has: "a+b|c" is a and b, or else c */
     const Column *columns;
     size_t column_count;
+    uint64_t blank_if_failed; /* fields that a request with no output leaves null or empty */
     int32_t hash_block_size;  /* if it has a usual one */
     bool may_hold_increments; /* later turns may be increments, and need not have a time */
     bool arbitrary_origin;    /* its times count from nothing in particular */

@@ -99,6 +99,7 @@ bool csv_scan(CsvScanner *scanner, const char *text, const char *end)
         }
         scanner->cells.count = cell->length > 0 ? count : scanner->cells.count;
         if (*at != separator) {
+            scanner->written_cells = count;
             break;
         }
     }

@@ -12,10 +12,11 @@ enum {
 typedef struct {
     Arena *arena;
     char separator;
-    VECTOR(Value) cells; /* without the empty ones at the end, so none for a blank row */
-    const char *stop;    /* after the row's line end, or at the problem */
-    const char *problem; /* a phrase, after a failure */
-    int64_t lines;       /* line ends before `stop` */
+    VECTOR(Value) cells;  /* without the empty ones at the end, so none for a blank row */
+    const char *stop;     /* after the row's line end, or at the problem */
+    const char *problem;  /* a phrase, after a failure */
+    int64_t lines;        /* line ends before `stop` */
+    size_t written_cells; /* with the empty ones at the end, which are in `cells` past its count */
 } CsvScanner;
 
 /* `*end` is a NUL. If `stop` comes to be `end`, the row may go on in text not yet read. */

@@ -206,13 +206,24 @@ static inline int64_t instant_ns(int year, int month, int day, int64_t since_mid
     return MAX(days * SECONDS_PER_DAY * NS_PER_S + since_midnight_ns, INT64_C(-1));
 }
 
+/* Kibana writes "Nov 16, 2023 @ 18:15:54.000". */
+static bool accept_at_sign(Cursor *cursor)
+{
+    Cursor ahead = *cursor;
+    skip_spaces(&ahead);
+    const bool found = accept(&ahead, '@');
+    skip_spaces(&ahead);
+    *cursor = found && is_digit(peek(&ahead)) ? ahead : *cursor;
+    return found;
+}
+
 bool date_parse(const char *text, size_t length, DateReadings *date)
 {
     Cursor cursor = {text, text + length};
     skip_spaces(&cursor);
     const Day day = read_day(&cursor);
-    (void)(accept(&cursor, 'T') || accept(&cursor, 't') || accept(&cursor, ':') ||
-           accept(&cursor, '_') || accept(&cursor, '-'));
+    (void)(accept_at_sign(&cursor) || accept(&cursor, 'T') || accept(&cursor, 't') ||
+           accept(&cursor, ':') || accept(&cursor, '_') || accept(&cursor, '-'));
     skip_spaces(&cursor);
     const int64_t clock_ns = is_digit(peek(&cursor)) ? read_clock_ns(&cursor) : 0;
     int zone_minutes = 0;
