@@ -21,7 +21,7 @@ void result_set_passed(Arena *arena, cJSON *result, bool passed)
     json_add_bool(arena, result, "passed", passed);
 }
 
-bool result_load(Arena *arena, const char *path, cJSON **result, KvsimError *error)
+static bool result_load(Arena *arena, const char *path, cJSON **result, KvsimError *error)
 {
     if (!file_read_json(arena, path, result, error)) {
         return false;

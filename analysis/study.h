@@ -28,15 +28,13 @@ typedef bool StudyFunction(const Study *study, cJSON **result, KvsimError *error
 NEVER_NULL cJSON *result_create(Arena *arena, const char *command, const Scenario *scenario);
 /* Marks a result as a failed check, for which the command exits 1: adds "passed". */
 void result_set_passed(Arena *arena, cJSON *result, bool passed);
-/* Reads a stored result, and checks its schema. */
-bool result_load(Arena *arena, const char *path, cJSON **result, KvsimError *error);
 
 typedef struct {
     const char *path;
     const cJSON *json;
 } StoredResult;
 
-/* Reads the result that each of the study's arguments names. */
+/* Reads the result that each of the study's arguments names, and checks its schema. */
 bool results_load(const Study *study, const StoredResult **results, KvsimError *error);
 
 /* Adds {"mean", "p50", "p90", "p95", "p99", "max"}, all null if it counted nothing. */

@@ -125,7 +125,7 @@ static void render_fleet(Page *page, const cJSON *result)
               count_at(arena, result, "setup.kv_tokens"));
 }
 
-void render_setup(Page *page, const cJSON *result, const cJSON *runs)
+static void render_setup(Page *page, const cJSON *result, const cJSON *runs)
 {
     if (cJSON_GetArrayItem(runs, 0) != NULL) {
         render_traffic(page, result, cJSON_GetArrayItem(runs, 0));
@@ -227,7 +227,7 @@ static const char *show_unknown(Arena *arena, double value)
     return "n/a";
 }
 
-void render_runs_table(Page *page, const cJSON *result, const cJSON *runs)
+static void render_runs_table(Page *page, const cJSON *result, const cJSON *runs)
 {
     Table *table = table_create(page);
     table_row(table, "%s", "");

@@ -6,15 +6,12 @@
 
 void run_render(Page *page, const cJSON *result);
 
-/* Its parts, for other studies. `runs` is an array of replay_to_json()'s objects, and `result` has
- * been through plan_describe(). */
-void render_setup(Page *page, const cJSON *result, const cJSON *runs);
-void render_runs_table(Page *page, const cJSON *result, const cJSON *runs);
+/* What limited each run, and where its tail came from. `runs` is an array of replay_to_json()'s
+ * objects. */
 void render_findings(Page *page, const cJSON *runs);
 
-/* Sentences about one run. The second is NULL if no request completed. */
+/* What limited one run, and the evidence. */
 NEVER_NULL const char *run_limit_sentence(Arena *arena, const cJSON *run);
-const char *run_tail_sentence(Arena *arena, const cJSON *run);
 /* NULL if the fleet kept up under every policy. */
 const char *runs_overload_warning(Arena *arena, const cJSON *runs);
 

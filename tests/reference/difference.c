@@ -54,7 +54,8 @@ static void compare_outcome(Comparison *comparison, const KvsimOutcome *one,
     SAME(id), SAME(prompt_tokens), SAME(priority), SAME(attempt), SAME(warmup);
 }
 
-const char *difference_in_outcome(Arena *arena, const KvsimOutcome *one, const KvsimOutcome *other)
+static const char *difference_in_outcome(Arena *arena, const KvsimOutcome *one,
+                                         const KvsimOutcome *other)
 {
     Comparison comparison = {.arena = arena};
     compare_outcome(&comparison, one, other);

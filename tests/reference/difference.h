@@ -4,7 +4,6 @@
 
 #include "tests/reference/trial.h"
 
-const char *difference_in_outcome(Arena *arena, const KvsimOutcome *one, const KvsimOutcome *other);
 /* A failure of either replay counts as a difference, here and below. */
 const char *difference_in_outcomes(Arena *arena, const Replay *one, const Replay *other);
 /* The outcomes, and the totals that the reference simulator keeps. */

@@ -12,10 +12,8 @@ DrawFigures draw_run, draw_sweep, draw_compare, draw_capacity, draw_headroom, dr
     draw_cache, draw_agreement, draw_trace;
 FindLead run_lead, cache_lead, trace_lead;
 
-/* Sections about an array of runs. */
-void draw_distributions(Html *html, const cJSON *runs);
+/* A section about an array of runs. */
 void draw_timelines(Html *html, const cJSON *runs);
-void draw_fleet(Html *html, const cJSON *runs);
 
 /* For the figure of a run that `path` leads to, under the name that people give it. */
 ChartAxis metric_axis(const Html *html, const char *path);

@@ -85,7 +85,7 @@ static void add_curve(Html *html, ChartSeries *series, const cJSON *run, const c
     }
 }
 
-void draw_distributions(Html *html, const cJSON *runs)
+static void draw_distributions(Html *html, const cJSON *runs)
 {
     static const Measure measures[] = {{"Time to first token", "ttft_s"},
                                        {"Queue delay", "queue_delay_s"},
@@ -183,7 +183,7 @@ static void draw_tier_use(Html *html, const cJSON *runs)
     bars_finish(html, &load);
 }
 
-void draw_fleet(Html *html, const cJSON *runs)
+static void draw_fleet(Html *html, const cJSON *runs)
 {
     html_open_section(html, "Replicas and tiers", "halves");
     draw_replicas(html, runs, "Load by replica", "requests",

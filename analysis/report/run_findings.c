@@ -100,13 +100,6 @@ const char *run_limit_sentence(Arena *arena, const cJSON *run)
     return text_format(arena, "%s: %s", finding.name, finding.evidence);
 }
 
-const char *run_tail_sentence(Arena *arena, const cJSON *run)
-{
-    const Finding finding = tail_of(arena, run);
-    return finding.name != NULL ? text_format(arena, "%s: %s", finding.name, finding.evidence)
-                                : NULL;
-}
-
 const char *runs_overload_warning(Arena *arena, const cJSON *runs)
 {
     Text policies = {.arena = arena};
