@@ -5,6 +5,7 @@
 
 #include "scenarios/files.h"
 #include "scenarios/traffic_files.h"
+#include "scenarios/unused.h"
 #include "scenarios/workload_input.h"
 #include "sim/base/hash.h"
 #include "traces/measures/sharing.h"
@@ -33,23 +34,9 @@ typedef struct {
     KvsimError *error;
 } Opening;
 
-/* The first of the options, between spaces, that the user gave, or NULL. */
-static const char *first_given(const Opening *opening, const char *names)
-{
-    size_t count = 0;
-    char **name = text_split(opening->arena, names, ' ', &count);
-    for (size_t i = 0; i < count; i++) {
-        if (scenario_given(opening->scenario, name[i])) {
-            return name[i];
-        }
-    }
-    return NULL;
-}
-
 static bool refuse_any(const Opening *opening, const char *names, const char *reason)
 {
-    const char *given = first_given(opening, names);
-    return given == NULL || FAIL(opening->error, "--%s %s", given, reason);
+    return refuse_unused(opening->arena, opening->scenario, names, reason, opening->error);
 }
 
 bool traffic_is_named(const Scenario *scenario)

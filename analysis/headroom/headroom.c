@@ -7,7 +7,7 @@
 #include "analysis/headroom/trials.h"
 #include "analysis/provenance.h"
 #include "analysis/report/units.h"
-#include "analysis/unused.h"
+#include "scenarios/unused.h"
 
 enum {
     MOST_WINDOWS = 16,

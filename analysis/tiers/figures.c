@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "analysis/report/units.h"
-#include "analysis/unused.h"
 #include "scenarios/plan.h"
+#include "scenarios/unused.h"
 #include "sim/base/text.h"
 
 /* 500 x 50 x (1 - 0.95) is 1,250, and not 1,250.000000000001. */

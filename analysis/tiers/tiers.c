@@ -10,7 +10,7 @@
 #include "analysis/tiers/choice.h"
 #include "analysis/tiers/figures.h"
 #include "analysis/tiers/what_if.h"
-#include "analysis/unused.h"
+#include "scenarios/unused.h"
 
 static const char *const ANSWERS[] = {[CHOICE_TIER] = "tier",
                                       [CHOICE_NONE_NEEDED] = "none_needed",

@@ -1,6 +1,6 @@
-/* A study that works in two ways refuses the options of the way that it is not taking. */
-#ifndef ANALYSIS_UNUSED_H
-#define ANALYSIS_UNUSED_H
+/* Refusing options that the rest of a scenario leaves without an effect. */
+#ifndef SCENARIOS_UNUSED_H
+#define SCENARIOS_UNUSED_H
 
 #include "scenarios/scenario.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/unused.h"
+#include "scenarios/unused.h"
 
 #include "sim/base/text.h"
 
