@@ -3,18 +3,16 @@
 #include <math.h>
 #include <string.h>
 
+#include "scenarios/assumed_reuse.h"
 #include "scenarios/files.h"
 #include "scenarios/traffic_files.h"
 #include "scenarios/unused.h"
 #include "scenarios/workload_input.h"
 #include "sim/base/hash.h"
-#include "traces/measures/sharing.h"
 #include "traces/transforms/pipeline.h"
-#include "traces/transforms/stream.h"
 
 enum {
-    MOST_MIXED = 63,
-    SHORT_TRACE_REQUESTS = 5000 /* any more reach an assumed hit rate closely */
+    MOST_MIXED = 63
 };
 
 struct Traffic {
@@ -228,95 +226,17 @@ static bool open_origins(const Opening *opening)
 
 /* ---- Transforms that depend on what was read ---- */
 
-static bool hit_rate_to_assume(const Opening *opening, const Origin *origin, double *hit_rate)
-{
-    *hit_rate = scenario_number(opening->scenario, "assume-hit-rate");
-    if (!scenario_is(opening->scenario, "assume-hit-rate", "logged")) {
-        return true;
-    }
-    const TraceFacts *facts = origin->trace != NULL ? trace_facts(origin->trace) : NULL;
-    if (facts == NULL || facts->logged_prompt_tokens == 0) {
-        return FAIL(opening->error, "--assume-hit-rate logged: no row gives its cached tokens; "
-                                    "state a share such as 0.4, or map observed_cached_tokens "
-                                    "with --columns");
-    }
-    *hit_rate = share_of((double)facts->logged_cached_tokens, (double)facts->logged_prompt_tokens);
-    return true;
-}
-
-/* A few requests may have no lengths that fit each other, and a slice loses earlier turns. */
-static bool check_assumption_reached(const Opening *opening)
-{
-    const Traffic *traffic = opening->traffic;
-    const double assumed = traffic->facts.assumed_hit_rate;
-    const Pipeline slice = {.origins = traffic->origins,
-                            .origin_count = 1,
-                            .seed = traffic->pipeline.seed,
-                            .from_ns = traffic->pipeline.from_ns,
-                            .until_ns = traffic->pipeline.until_ns,
-                            .limit = traffic->pipeline.limit};
-    const int64_t requests = slice.limit > 0 ? MIN(slice.limit, traffic->facts.expected_requests)
-                                             : traffic->facts.expected_requests;
-    const bool may_miss = slice.from_ns > 0 || slice.until_ns > 0 ||
-                          (requests > 0 && requests <= SHORT_TRACE_REQUESTS);
-    if (traffic->origins->reuse == NULL || traffic->pipeline.origin_count > 1 || !may_miss) {
-        return true;
-    }
-    Sharing sharing = {.arena = arena_child(opening->arena)};
-    const KvsimSource source = pipeline_source(sharing.arena, &slice);
-    KvsimRequest request;
-    KvsimNext next;
-    while ((next = source_next(&source, &request, opening->error)) == KVSIM_NEXT_REQUEST) {
-        sharing_add(&sharing, &request);
-    }
-    arena_destroy(sharing.arena);
-    if (next == KVSIM_NEXT_END && fabs(sharing_hit_rate(&sharing) - assumed) > 0.02) {
-        notes_warn(
-            opening->notes, "%s the made-up conversations reach a hit rate of %.1f%%, not %.1f%%.",
-            slice.from_ns > 0 ? "Without their turns before --from (--warmup would keep them),"
-                              : "With so few requests,",
-            100 * sharing_hit_rate(&sharing), 100 * assumed);
-    }
-    return next == KVSIM_NEXT_END;
-}
-
-static bool assume_reuse(const Opening *opening)
+static bool settle_reuse(const Opening *opening)
 {
     Traffic *traffic = opening->traffic;
-    bool assumed = false;
-    for (size_t i = 0; i < traffic->pipeline.origin_count; i++) {
-        Origin *origin = &traffic->origins[i];
-        double hit_rate = 0;
-        if (origin->trace != NULL ? trace_facts(origin->trace)->identity != 0
-                                  : workload_has_identity(origin->workload)) {
-            continue;
-        }
-        if (origin->workload != NULL && workload_clients(origin->workload) > 0) {
-            return FAIL(opening->error, "--assume-hit-rate cannot go with a generated closed "
-                                        "loop: give the workload a \"conversation\"");
-        }
-        if (!hit_rate_to_assume(opening, origin, &hit_rate)) {
-            return false;
-        }
-        assumed = true;
-        if (hit_rate > 0) {
-            Reuse *reuse = ARENA_NEW(opening->arena, Reuse);
-            *reuse = reuse_assumed(hit_rate);
-            origin->reuse = reuse;
-            traffic->facts.has_identity = true;
-            traffic->facts.assumed_hit_rate = MAX(traffic->facts.assumed_hit_rate, hit_rate);
-        }
-        notes_add(opening->notes,
-                  "These results rest on an assumed hit rate: made-up conversations let a cache "
-                  "without limit find %.1f%% of the prompt tokens.",
-                  100 * hit_rate);
-    }
-    if (!assumed) {
-        return FAIL(
-            opening->error,
-            "--assume-hit-rate is for traffic with no prefix identity, and this has its own");
-    }
-    return check_assumption_reached(opening);
+    const Assumption assumption = {.arena = opening->arena,
+                                   .scenario = opening->scenario,
+                                   .notes = opening->notes,
+                                   .origins = traffic->origins,
+                                   .pipeline = &traffic->pipeline,
+                                   .facts = &traffic->facts};
+    return !scenario_has(opening->scenario, "assume-hit-rate") ||
+           assume_reuse(&assumption, opening->error);
 }
 
 static void settle_jitter(const Opening *opening)
@@ -388,8 +308,7 @@ bool traffic_open(Arena *arena, const Scenario *scenario, const Traffic *earlier
                                     .earlier = earlier != NULL ? &earlier->files : NULL,
                                     .notes = notes};
     read_transforms(scenario, traffic);
-    if (!check_options(&opening) || !open_origins(&opening) ||
-        (scenario_has(scenario, "assume-hit-rate") && !assume_reuse(&opening)) ||
+    if (!check_options(&opening) || !open_origins(&opening) || !settle_reuse(&opening) ||
         !check_rate_scale(&opening)) {
         return false;
     }
