@@ -6,8 +6,7 @@
 #include "analysis/metrics.h"
 #include "analysis/report/sweep.h"
 #include "analysis/report/values.h"
-
-#define SAME_COST 1.01
+#include "analysis/sweep/shapes.h"
 
 typedef struct {
     Text text;

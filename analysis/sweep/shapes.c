@@ -6,7 +6,6 @@
 #include "sim/base/numbers.h"
 
 #define LEAST_BEND 0.1
-#define SAME_COST 1.01
 
 static int by_x(const void *first, const void *second)
 {

@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Costs within this ratio count as one. */
+#define SAME_COST 1.01
+
 typedef struct {
     double x;
     double badness; /* lower is better */
@@ -20,7 +23,7 @@ void dots_sort(Dot *dots, size_t count);
 const Dot *knee_of(const Dot *dots, size_t count);
 
 /* Of sorted dots whose x is a cost, keeps those that nothing as cheap beats, and returns how many
- * they are. Costs within 1% count as one. */
+ * they are. */
 size_t frontier_of(Dot *dots, size_t count);
 
 #endif

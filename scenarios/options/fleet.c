@@ -1,5 +1,6 @@
 /* The replicas' number, what stands in front of them, and the storage below them. */
 #include "scenarios/options.h"
+#include "sim/engine/config.h"
 #include "sim/fleet/check.h"
 
 static const Option fleet_rows[] = {
@@ -16,7 +17,7 @@ static const Option fleet_rows[] = {
      .help = "a name from `kvsim list routers`, with any parameters as NAME:key=value"},
     {.name = "router-lag",
      .type = OPTION_TIME,
-     .max = FLEET_MOST_DELAY_S,
+     .max = MOST_DELAY_S,
      .fallback = "0",
      .help = "the router's view of the replicas is renewed only this often"},
     {.name = "replica-event",
@@ -85,7 +86,7 @@ static const Option door_rows[] = {
      .help = "with this many, it takes all again (default: 1.5 times the low-water mark)"},
     {.name = "reaction-time",
      .type = OPTION_TIME,
-     .max = FLEET_MOST_DELAY_S,
+     .max = MOST_DELAY_S,
      .fallback = "0",
      .help = "from crossing one of those marks to acting on it"},
 };
@@ -99,7 +100,7 @@ static const Option client_rows[] = {
      .help = "times that a client tries again after a refusal or a timeout, before it gives up"},
     {.name = "back-off",
      .type = OPTION_TIME,
-     .max = FLEET_MOST_DELAY_S,
+     .max = MOST_DELAY_S,
      .fallback = "1",
      .help = "the wait before the first retry, where the refusal names none; it doubles with each"},
     {.name = "back-off-jitter",
@@ -108,7 +109,7 @@ static const Option client_rows[] = {
      .help = "lengthen each wait by a random share, up to this"},
     {.name = "timeout",
      .type = OPTION_TIME,
-     .max = FLEET_MOST_DELAY_S,
+     .max = MOST_DELAY_S,
      .fallback = "0",
      .help = "a client cancels an attempt that has not ended after this long; 0 is never"},
 };
@@ -136,13 +137,13 @@ static const Option autoscaler_rows[] = {
      .help = "the most that it asks for"},
     {.name = "startup-delay",
      .type = OPTION_TIME,
-     .max = FLEET_MOST_DELAY_S,
+     .max = MOST_DELAY_S,
      .fallback = "90",
      .help = "a new replica is paid for this long before it serves"},
     {.name = "autoscale-interval",
      .type = OPTION_TIME,
      .min = 0.1,
-     .max = FLEET_MOST_DELAY_S,
+     .max = MOST_DELAY_S,
      .fallback = "15",
      .help = "between the autoscaler's decisions"},
     {.name = "autoscale-tolerance",
@@ -151,7 +152,7 @@ static const Option autoscaler_rows[] = {
      .help = "a metric this close to its target changes nothing"},
     {.name = "scale-down-window",
      .type = OPTION_TIME,
-     .max = FLEET_MOST_DELAY_S,
+     .max = MOST_DELAY_S,
      .fallback = "300",
      .help = "scale down only to the most replicas that were wanted in this time"},
 };

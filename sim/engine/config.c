@@ -6,7 +6,6 @@
 #include "sim/engine/step_time.h"
 
 #define MOST_DRAFTS 1024
-#define MOST_DELAY_NS 1e15
 
 KvsimConfig kvsim_default_config(void)
 {
@@ -29,9 +28,6 @@ bool check_range(const char *name, double value, double least, double most, Kvsi
     return (value >= least && value <= most) ||
            FAIL(error, "%s is %.15g; it must be from %.15g to %.15g", name, value, least, most);
 }
-
-#define IN_RANGE(owner, field, least, most)                                                        \
-    check_range(#field, (double)(owner)->field, least, (double)(most), error)
 
 static bool engine_check(const KvsimEngine *engine, KvsimError *error)
 {

@@ -4,7 +4,6 @@
 
 #include "sim/base/error.h"
 
-#define FLEET_MOST_DELAY_S 1e6
 #define FLEET_MOST_RETRIES 1000
 
 bool autoscaler_is_on(const KvsimAutoscaler *config);
