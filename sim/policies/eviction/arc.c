@@ -53,7 +53,7 @@ static KvsimRun *choose(void *state, int64_t *most_blocks)
 static void evicted(void *state, const KvsimRun *run, int32_t last_blocks)
 {
     Arc *arc = state;
-    arc->segments.blocks[seat_of(run)->segment] -= last_blocks;
+    segments_evicted(&arc->segments, run, last_blocks);
     ghosts_add(arc->ghosts, seat_of(run)->segment, run->prefix, last_blocks);
 }
 

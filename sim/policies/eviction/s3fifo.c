@@ -62,7 +62,7 @@ static KvsimRun *choose(void *state, int64_t *most_blocks)
 static void evicted(void *state, const KvsimRun *run, int32_t last_blocks)
 {
     S3Fifo *s3fifo = state;
-    s3fifo->segments.blocks[seat_of(run)->segment] -= last_blocks;
+    segments_evicted(&s3fifo->segments, run, last_blocks);
     if (seat_of(run)->segment == SEGMENT_NEW) {
         ghosts_add(s3fifo->ghosts, SEGMENT_NEW, run->prefix, last_blocks);
     }

@@ -57,7 +57,14 @@ static inline KvsimRank segments_rank(void *state, const KvsimRun *run)
     return (KvsimRank){.queue = seat_of(run)->segment, .rank = seat_of(run)->order};
 }
 
-/* These two keep both segments in LRU order, for a state that starts with its Segments. */
+/* This hook and the next two are for a state that starts with its Segments. */
+static inline void segments_evicted(void *state, const KvsimRun *run, int32_t last_blocks)
+{
+    Segments *segments = state;
+    segments->blocks[seat_of(run)->segment] -= last_blocks;
+}
+
+/* These two keep both segments in LRU order. */
 static inline void segments_hit(void *state, KvsimRun *run, const KvsimJob *job)
 {
     (void)job;

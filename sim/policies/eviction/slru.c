@@ -35,12 +35,6 @@ static KvsimRun *choose(void *state, int64_t *most_blocks)
     return segments_choose(&slru->segments, 0, most_blocks);
 }
 
-static void evicted(void *state, const KvsimRun *run, int32_t last_blocks)
-{
-    Slru *slru = state;
-    slru->segments.blocks[seat_of(run)->segment] -= last_blocks;
-}
-
 static const KvsimParameter PARAMETERS[] = {
     {"protected_share", 0.8, 0, 1, .help = "the most of the pool that blocks with hits may keep"},
     {0},
@@ -59,5 +53,5 @@ const KvsimPart eviction_slru = {
                                        .stored = stored,
                                        .hit = segments_hit,
                                        .released = segments_released,
-                                       .evicted = evicted},
+                                       .evicted = segments_evicted},
 };
