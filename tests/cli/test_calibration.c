@@ -37,7 +37,7 @@ static double error_of(const cJSON *result, const char *figure)
 
 static double of_run(const cJSON *result, const char *path)
 {
-    return json_number_at(cJSON_GetArrayItem(json_at(result, "runs"), 0), path, NAN);
+    return json_number_at(first_run(result), path, NAN);
 }
 
 static const char *toy_trace(Arena *arena)

@@ -68,7 +68,7 @@ static bool replay_meets_slo(Arena *arena, const char *option, double value)
 {
     const cJSON *result =
         command_json(arena, "run " CHAT "--rate 20 --policy lru --%s %g", option, value);
-    const cJSON *run = cJSON_GetArrayItem(json_at(result, "runs"), 0);
+    const cJSON *run = first_run(result);
     return json_number_at(run, "ttft_s.p95", NAN) <= 1 &&
            cJSON_IsFalse(json_at(run, "overloaded")) &&
            json_number_at(run, "requests.rejected", NAN) == 0;

@@ -11,11 +11,6 @@
     "--output-tokens 10 --count 20 --rate 0.5 --arrivals even "
 #define TIERED SMALL "--kv-bytes-per-token 1KiB "
 
-static const cJSON *first_run(const cJSON *result)
-{
-    return cJSON_GetArrayItem(json_at(result, "runs"), 0);
-}
-
 static double at(const cJSON *run, const char *path)
 {
     return json_number_at(run, path, NAN);

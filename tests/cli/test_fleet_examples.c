@@ -6,7 +6,7 @@
 static const cJSON *example(Arena *arena, const char *name, const char *options)
 {
     const cJSON *result = command_json(arena, "run scenarios/examples/%s.json %s", name, options);
-    return cJSON_GetArrayItem(json_at(result, "runs"), 0);
+    return first_run(result);
 }
 
 #define AT(run, path) json_number_at(run, path, NAN)

@@ -59,15 +59,14 @@ static void each_repeat_is_the_run_of_its_seed(void **state)
     assert_near(cJSON_GetNumberValue(cJSON_GetArrayItem(values, 0)),
                 json_number_at(run, "ttft_s.p95", NAN), 0);
     assert_near(cJSON_GetNumberValue(cJSON_GetArrayItem(values, 2)),
-                json_number_at(cJSON_GetArrayItem(json_at(last, "runs"), 0), "ttft_s.p95", NAN), 0);
+                json_number_at(first_run(last), "ttft_s.p95", NAN), 0);
 }
 
 static void a_recorded_trace_is_read_once_and_jittered(void **state)
 {
     const char *trace = recorded_trace(*state, 100);
     const cJSON *result = command_json(*state, "run --trace - " TOY "--repeat 4 <%s", trace);
-    const cJSON *mean =
-        json_at(cJSON_GetArrayItem(json_at(result, "runs"), 0), "intervals.ttft_s.mean");
+    const cJSON *mean = json_at(first_run(result), "intervals.ttft_s.mean");
     assert_near(json_number_at(result, "config.jitter", NAN), 0.001, 0);
     assert_true(json_number_at(mean, "high", NAN) > json_number_at(mean, "low", NAN));
     assert_contains(command_run(*state, "run --trace %s " TOY "--repeat 4 --jitter 0", trace).err,

@@ -25,11 +25,6 @@ static const char *steady_requests(Arena *arena, int count, double gap_s, const 
     return temporary_file(arena, "steady.csv", trace.bytes);
 }
 
-static const cJSON *first_run(const cJSON *result)
-{
-    return cJSON_GetArrayItem(json_at(result, "runs"), 0);
-}
-
 static void the_result_has_the_worked_figures(void **state)
 {
     const cJSON *result = command_json(*state, "run --trace %s " TOY, three_requests(*state));

@@ -13,7 +13,7 @@
 static double figure(Arena *arena, const char *path, const char *arguments)
 {
     const cJSON *result = command_json(arena, "%s", arguments);
-    const cJSON *run = cJSON_GetArrayItem(json_at(result, "runs"), 0);
+    const cJSON *run = first_run(result);
     return json_number_at(run != NULL ? run : result, path, NAN);
 }
 

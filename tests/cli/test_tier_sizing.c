@@ -87,8 +87,7 @@ static void the_cheapest_stack_holds_when_replayed(void **state)
     const char *options = json_string_at(ran.json, "recommended.options", "");
     assert_string_equal(options, "--tier nvme:88MiB"); /* 62.5 MiB, as 64, x 1.3, rounded up */
     const cJSON *replay = command_json(*state, "run %s %s", cycle(*state), options);
-    assert_near(figure(cJSON_GetArrayItem(json_at(replay, "runs"), 0), "prefix_hit_rate"),
-                0.9 * 1600 / 1601, 1e-12);
+    assert_near(figure(first_run(replay), "prefix_hit_rate"), 0.9 * 1600 / 1601, 1e-12);
     assert_near(figure(ran.json, "recommended.cost_per_month"), 88.0 / 1024 * 0.08, 1e-12);
 
     const cJSON *result = command_json(*state, "%s 2 --tier nvme:1GiB:price=9", study);

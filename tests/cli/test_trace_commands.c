@@ -16,11 +16,6 @@ static double at(const cJSON *result, const char *path)
     return json_number_at(result, path, NAN);
 }
 
-static const cJSON *first_run(const cJSON *result)
-{
-    return cJSON_GetArrayItem(json_at(result, "runs"), 0);
-}
-
 static void stats_count_every_row_and_reuse_only_what_is_replayed(void **state)
 {
     const char *trace = temporary_file(*state, "t.csv",

@@ -24,4 +24,10 @@ const cJSON *command_json(Arena *arena, const char *format, ...) PRINTF_LIKE(2, 
 /* Fails the test unless the program exits 2, prints no result, and its message has `part`. */
 void command_refused(Arena *arena, const char *part, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* Of a result of `kvsim run`. */
+static inline const cJSON *first_run(const cJSON *result)
+{
+    return cJSON_GetArrayItem(json_at(result, "runs"), 0);
+}
+
 #endif
