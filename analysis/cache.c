@@ -182,8 +182,7 @@ static void add_curves(Arena *arena, CacheStudy *study, cJSON *result)
             add_point(arena, points, study->sizes[size].number, figures[size]);
         }
         if (sees_future) {
-            notes_add(&study->notes,
-                      "%s sees the future: it is a bound, which no server could run.", name);
+            policy_note_sees_future(&study->notes, name);
         }
     }
 }
@@ -236,11 +235,8 @@ static cJSON *result_of(Arena *arena, CacheStudy *study)
 static bool prepare(Arena *arena, CacheStudy *study, KvsimError *error)
 {
     Scenario *scenario = study->scenario;
-    if (!traffic_is_named(scenario)) {
-        return FAIL(error, "there are no requests to replay; give --trace FILE, or generate some "
-                           "with --preset chat");
-    }
-    if (!plugins_load(arena, scenario, &study->plugins, error) ||
+    if (!traffic_check_named(scenario, error) ||
+        !plugins_load(arena, scenario, &study->plugins, error) ||
         !policies_read(arena, scenario, &study->plugins, &study->policies, &study->specs, error) ||
         !check_settings(arena, study, error) ||
         !traffic_open(arena, scenario, NULL, &study->notes, &study->traffic, error)) {

@@ -1,9 +1,9 @@
 #include "analysis/provenance.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "scenarios/files.h"
+#include "scenarios/words.h"
 #include "sim/base/hash.h"
 
 bool provenance_names_traffic(const char *key)
@@ -14,10 +14,8 @@ bool provenance_names_traffic(const char *key)
 uint64_t provenance_file_checksum(Arena *arena, const char *path)
 {
     Arena *scratch = arena_child(arena);
+    path = path_of_document(scratch, path);
     struct stat status;
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
-        path = path_join(scratch, path, "config.json");
-    }
     Text content = {.arena = scratch};
     const bool is_read = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
                          file_read(scratch, path, &content, &(KvsimError){0});
@@ -32,7 +30,7 @@ void provenance_add_files(Arena *arena, const Scenario *scenario, cJSON *result)
     cJSON *files = NULL;
     for (size_t i = 0; i < rows->count; i++) {
         const Option *option = rows->items[i].option;
-        if ((option->type != OPTION_PATH && option->type != OPTION_NAME_OR_PATH) ||
+        if (!option_may_name_file(option) ||
             (option->flags & (OPTION_NO_ECHO | OPTION_REPEATABLE)) != 0) {
             continue;
         }
@@ -43,7 +41,7 @@ void provenance_add_files(Arena *arena, const Scenario *scenario, cJSON *result)
                                       : 0;
         if (checksum != 0) {
             files = files != NULL ? files : json_add_object(arena, result, "files");
-            json_add_string(arena, files, key, text_format(arena, "%016" PRIx64, checksum));
+            json_add_string(arena, files, key, checksum_text(arena, checksum));
         }
     }
 }

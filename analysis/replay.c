@@ -190,7 +190,7 @@ void replay_to_json(Arena *arena, const Replay *replay, const KvsimResult *resul
 void replay_note_caveats(Notes *notes, const char *policy, const KvsimResult *result)
 {
     if (result->sees_future) {
-        notes_add(notes, "%s sees the future: it is a bound, which no server could run.", policy);
+        policy_note_sees_future(notes, policy);
     }
     if (!result->exact_percentiles) {
         notes_add(notes, "Past a million requests, percentiles come from a sketch, within 0.5%%.");

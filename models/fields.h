@@ -22,7 +22,8 @@ const cJSON *field_any(const Fields *fields, const char *keys);
 int64_t field_count(Fields *fields, const char *keys, int64_t most);
 /* One from 0 to `most`. Absent or 0, it is the fallback. */
 int64_t field_count_or(Fields *fields, const char *keys, int64_t most, int64_t fallback);
-/* A negative fallback means that it must be there. */
+/* The fallback of a number that must be there. Any other is 0 or above. */
+#define REQUIRED_NUMBER (-1.0)
 double field_number(Fields *fields, const char *key, double least, double most, double fallback);
 bool field_flag(Fields *fields, const char *key, bool fallback);
 const char *field_text(Fields *fields, const char *keys, const char *fallback);

@@ -50,20 +50,26 @@ static const Family *read_family(Fields *text, Fields *root)
     return family;
 }
 
+static void refuse_if_set(Reading *reading, const char *key)
+{
+    const cJSON *value = field_value(&reading->fields, key);
+    if (value != NULL && !cJSON_IsFalse(value) && cJSON_GetNumberValue(value) != 0) {
+        fields_fail(&reading->fields, "cannot size a %s model that sets \"%s\"",
+                    reading->family->model_type, key);
+    }
+}
+
 /* Features that change a known architecture's size in ways that are not worked out here. */
 static void refuse_unsized_features(Reading *reading)
 {
-    static const char *const keys[] = {"num_kv_shared_layers", "hidden_size_per_layer_input",
-                                       "moe_latent_size",      "index_topk",
-                                       "block_configs",        "cross_attention_layers",
-                                       "is_encoder_decoder",   "kv_lora_rank"};
-    const size_t count = COUNT_OF(keys) - has_trait(reading, LATENT_ATTENTION);
-    for (size_t i = 0; i < count; i++) {
-        const cJSON *value = field_value(&reading->fields, keys[i]);
-        if (value != NULL && !cJSON_IsFalse(value) && cJSON_GetNumberValue(value) != 0) {
-            fields_fail(&reading->fields, "cannot size a %s model that sets \"%s\"",
-                        reading->family->model_type, keys[i]);
-        }
+    static const char *const keys[] = {
+        "num_kv_shared_layers", "hidden_size_per_layer_input", "moe_latent_size",   "index_topk",
+        "block_configs",        "cross_attention_layers",      "is_encoder_decoder"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        refuse_if_set(reading, keys[i]);
+    }
+    if (!has_trait(reading, LATENT_ATTENTION)) {
+        refuse_if_set(reading, "kv_lora_rank");
     }
 }
 

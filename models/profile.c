@@ -108,14 +108,14 @@ bool profile_from_json(const cJSON *document, Profile *profile, KvsimError *erro
     subject->kv_elements_per_token =
         field_count(&fields, "kv_elements_per_token", INT64_C(1) << 53);
     subject->gpu = required_text(&fields, "gpu");
-    subject->bandwidth_gb_s = field_number(&fields, "bandwidth_gb_s", 1, 1e7, -1);
-    subject->fp16_tflops = field_number(&fields, "fp16_tflops", 0.1, 1e7, -1);
+    subject->bandwidth_gb_s = field_number(&fields, "bandwidth_gb_s", 1, 1e7, REQUIRED_NUMBER);
+    subject->fp16_tflops = field_number(&fields, "fp16_tflops", 0.1, 1e7, REQUIRED_NUMBER);
     subject->tensor_parallel_size = (int32_t)field_count(&fields, "tensor_parallel_size", 1 << 16);
     subject->dtype = required_text(&fields, "dtype");
     subject->quantization = required_text(&fields, "quantization");
     subject->kv_cache_dtype = required_text(&fields, "kv_cache_dtype");
     subject->async_scheduling = field_flag(&fields, "async_scheduling", true);
-    profile->error = field_number(&fields, "error", 0, 1, -1);
+    profile->error = field_number(&fields, "error", 0, 1, REQUIRED_NUMBER);
     return !fields.failed && step_from_json(&fields, "step", &profile->step) &&
            step_from_json(&fields, "datasheet", &profile->datasheet);
 }

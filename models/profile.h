@@ -5,6 +5,9 @@
 #include "models/deployment.h"
 #include "sim/base/json.h"
 
+/* Steps that are faster by their error must still take time. */
+#define LARGEST_STEP_ERROR 0.9
+
 /* What step times depend on. A model and a GPU are told apart by their figures, since one model
  * has many names and paths. */
 typedef struct {

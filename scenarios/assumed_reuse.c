@@ -5,6 +5,8 @@
 #include "traces/measures/sharing.h"
 #include "traces/transforms/stream.h"
 
+static const double NOTABLE_MISS = 0.02; /* of the hit rate that was assumed */
+
 enum {
     SHORT_TRACE_REQUESTS = 5000 /* any more reach an assumed hit rate closely */
 };
@@ -53,7 +55,7 @@ static bool check_assumption_reached(const Assumption *assumption, KvsimError *e
         sharing_add(&sharing, &request);
     }
     arena_destroy(sharing.arena);
-    if (next == KVSIM_NEXT_END && fabs(sharing_hit_rate(&sharing) - assumed) > 0.02) {
+    if (next == KVSIM_NEXT_END && fabs(sharing_hit_rate(&sharing) - assumed) > NOTABLE_MISS) {
         notes_warn(assumption->notes,
                    "%s the made-up conversations reach a hit rate of %.1f%%, not %.1f%%.",
                    slice.from_ns > 0

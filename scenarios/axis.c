@@ -5,6 +5,7 @@
 
 #include "scenarios/quantity.h"
 #include "scenarios/value.h"
+#include "scenarios/words.h"
 #include "sim/base/hash.h"
 #include "sim/base/map.h"
 #include "sim/base/text.h"
@@ -17,17 +18,6 @@ typedef struct {
 } Range;
 
 typedef VECTOR(const char *) Pieces;
-
-static const char *trimmed_copy(Arena *arena, const char *start, const char *end)
-{
-    while (start < end && *start == ' ') {
-        start++;
-    }
-    while (end > start && end[-1] == ' ') {
-        end--;
-    }
-    return text_copy(arena, start, (size_t)(end - start));
-}
 
 static Pieces split_outside_brackets(Arena *arena, const char *text, char separator)
 {
@@ -141,11 +131,6 @@ static bool add_values(Arena *arena, Axis *axis, const char *list, KvsimError *e
     return true;
 }
 
-static bool names_files(const Option *option)
-{
-    return option->type == OPTION_PATH || option->type == OPTION_NAME_OR_PATH;
-}
-
 /* Checks a value, respells it so that it means the same from any folder, and gives a hash that is
  * equal for 1GiB and 1024MiB. */
 static bool settle_value(Arena *arena, const Option *option, const char *folder, const char **value,
@@ -159,8 +144,8 @@ static bool settle_value(Arena *arena, const Option *option, const char *folder,
         }
     }
     Text settled = {.arena = arena};
-    for (size_t i = 0; i < parsed.count && (names_files(option) || option->type == OPTION_JSON);
-         i++) {
+    for (size_t i = 0;
+         i < parsed.count && (option_may_name_file(option) || option->type == OPTION_JSON); i++) {
         const OptionValue *item = &parsed.items[i];
         text_add(&settled, "%s%s", i > 0 ? "+" : "",
                  item->text != NULL ? item->text : json_print(arena, item->json, false));
@@ -189,7 +174,7 @@ static bool settle_values(Arena *arena, Axis *axis, const char *folder, KvsimErr
         map_put(arena, &seen, hash);
         text_add(&all, "%s%s", i > 0 ? "," : "", *value);
     }
-    if (names_files(axis->option) || axis->option->type == OPTION_JSON) {
+    if (option_may_name_file(axis->option) || axis->option->type == OPTION_JSON) {
         axis->text = text_format(arena, "%s=%s", axis->option->name, text_string(&all));
     }
     return true;

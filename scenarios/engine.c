@@ -3,15 +3,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "scenarios/unused.h"
+#include "scenarios/words.h"
+
 enum {
     LONGEST_REQUEST_TOKENS = 2 * KVSIM_MAX_TOKENS,
     V0_MAX_NUM_SEQS = 256,
-    V0_MAX_NUM_BATCHED_TOKENS = 2048,
-    HOST_COPY_LATENCY_NS = 10000
+    V0_MAX_NUM_BATCHED_TOKENS = 2048
 };
-
-/* PCIe 4.0 x16 in practice, for a replica with no named GPU. */
-static const double PLAIN_HOST_BYTES_PER_S = 25e9;
 
 static const struct {
     const char *engines, *option, *value;
@@ -140,7 +139,6 @@ static void speculate_synchronously(KvsimEngine *engine, Notes *notes)
     }
 }
 
-/* These only warn, so that a sweep can turn a feature off and keep its settings. */
 static void warn_of_idle_options(const Scenario *scenario, const KvsimEngine *engine, Notes *notes)
 {
     if (engine->num_speculative_tokens == 0 &&
@@ -149,8 +147,8 @@ static void warn_of_idle_options(const Scenario *scenario, const KvsimEngine *en
         notes_warn(notes, "--acceptance-rate and --num-lookahead-slots have no effect without "
                           "--num-speculative-tokens.");
     }
-    if (!engine->swap_on_preemption && scenario_given(scenario, "swap-space")) {
-        notes_warn(notes, "--swap-space has no effect without --preemption-mode swap.");
+    if (!engine->swap_on_preemption) {
+        warn_of_unused(scenario, "swap-space", "--preemption-mode swap", notes);
     }
 }
 
@@ -181,26 +179,4 @@ bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, Kvsi
     warn_of_idle_options(scenario, engine, notes);
     warn_of_unservable_prompts(engine, hardware, notes);
     return check_engine(engine, error);
-}
-
-void engine_add_swap_space(const Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
-                           Notes *notes)
-{
-    if (!config->engine.swap_on_preemption) {
-        return;
-    }
-    if (config->tier_count > 0) {
-        if (scenario_given(scenario, "swap-space")) {
-            notes_warn(notes,
-                       "--swap-space has no effect: requests are swapped to the first tier.");
-        }
-        return;
-    }
-    const double bytes = scenario_number(scenario, "swap-space") * hardware->gpus_per_replica;
-    config->tiers[config->tier_count++] = (KvsimTier){
-        .capacity_bytes = (int64_t)MIN(bytes, 1e18),
-        .latency_ns = HOST_COPY_LATENCY_NS,
-        .bandwidth_bytes_per_s =
-            hardware->host_bytes_per_s > 0 ? hardware->host_bytes_per_s : PLAIN_HOST_BYTES_PER_S,
-        .write_policy = KVSIM_WRITE_NONE};
 }

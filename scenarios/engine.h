@@ -17,8 +17,4 @@ bool engine_default_is_changed(Arena *arena, const Scenario *scenario, const cha
 bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, KvsimEngine *engine,
                       Notes *notes, KvsimError *error);
 
-/* Gives swapping its host memory, unless the configuration has tiers already. */
-void engine_add_swap_space(const Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
-                           Notes *notes);
-
 #endif

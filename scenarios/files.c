@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void close_descriptor(void *descriptor)
@@ -145,4 +147,16 @@ const char *path_absolute(Arena *arena, const char *folder, const char *path)
         return path_join(arena, resolved, path_base(joined));
     }
     return path_join(arena, getcwd(resolved, sizeof resolved), joined);
+}
+
+const char *path_of_document(Arena *arena, const char *path)
+{
+    struct stat status;
+    const bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return is_folder ? path_join(arena, path, "config.json") : path;
+}
+
+const char *checksum_text(Arena *arena, uint64_t checksum)
+{
+    return text_format(arena, "%016" PRIx64, checksum);
 }

@@ -22,4 +22,10 @@ NEVER_NULL const char *path_join(Arena *arena, const char *folder, const char *p
 /* The same, spelled one way from wherever it is reached. The file need not exist. */
 NEVER_NULL const char *path_absolute(Arena *arena, const char *folder, const char *path);
 
+/* The config.json in a model's folder. Any other path is left as it is. */
+NEVER_NULL const char *path_of_document(Arena *arena, const char *path);
+
+/* A checksum of content, as results show it. */
+NEVER_NULL const char *checksum_text(Arena *arena, uint64_t checksum);
+
 #endif

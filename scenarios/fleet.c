@@ -4,45 +4,32 @@
 
 #include "scenarios/scaling.h"
 #include "scenarios/tiers.h"
+#include "scenarios/unused.h"
 #include "sim/fleet/router.h"
-
-static const char *const NEED_RATE_LIMIT[] = {"rate-limit-burst", "rate-limit-unit", NULL};
-static const char *const NEED_A_LIMIT[] = {"priority-reserve", NULL};
-static const char *const NEED_LOW_WATER[] = {"emergency-blocks", "recovery-blocks", "reaction-time",
-                                             NULL};
-static const char *const NEED_RETRIES[] = {"back-off", "back-off-jitter", NULL};
-static const char *const NEED_AUTOSCALE[] = {"min-replicas",
-                                             "max-replicas",
-                                             "startup-delay",
-                                             "autoscale-interval",
-                                             "autoscale-tolerance",
-                                             "scale-down-window",
-                                             NULL};
-
-/* These only warn, so that a sweep can turn a feature off and keep its settings. */
-static void warn_unless(bool is_on, const char *feature, const char *const *names,
-                        const Scenario *scenario, Notes *notes)
-{
-    for (; !is_on && *names != NULL; names++) {
-        if (scenario_given(scenario, *names)) {
-            notes_warn(notes, "--%s has no effect without %s.", *names, feature);
-        }
-    }
-}
 
 static void warn_of_idle_options(const Scenario *scenario, const KvsimFleet *fleet, Notes *notes)
 {
     const KvsimFrontDoor *door = &fleet->door;
-    size_t metrics = 0;
-    scenario_items(scenario, "autoscale", &metrics);
-    warn_unless(door->bucket_per_s > 0, "--rate-limit", NEED_RATE_LIMIT, scenario, notes);
-    warn_unless(
-        door->max_concurrency > 0 || door->max_queued_requests > 0 || door->bucket_per_s > 0,
-        "--max-concurrency, --max-queued-requests or --rate-limit", NEED_A_LIMIT, scenario, notes);
-    warn_unless(door->watermarks.low_blocks > 0, "--low-water-blocks", NEED_LOW_WATER, scenario,
-                notes);
-    warn_unless(fleet->clients.retries > 0, "--retries", NEED_RETRIES, scenario, notes);
-    warn_unless(metrics > 0, "--autoscale", NEED_AUTOSCALE, scenario, notes);
+    if (door->bucket_per_s == 0) {
+        warn_of_unused(scenario, "rate-limit-burst rate-limit-unit", "--rate-limit", notes);
+    }
+    if (door->max_concurrency == 0 && door->max_queued_requests == 0 && door->bucket_per_s == 0) {
+        warn_of_unused(scenario, "priority-reserve",
+                       "--max-concurrency, --max-queued-requests or --rate-limit", notes);
+    }
+    if (door->watermarks.low_blocks == 0) {
+        warn_of_unused(scenario, "emergency-blocks recovery-blocks reaction-time",
+                       "--low-water-blocks", notes);
+    }
+    if (fleet->clients.retries == 0) {
+        warn_of_unused(scenario, "back-off back-off-jitter", "--retries", notes);
+    }
+    if (!scenario_has(scenario, "autoscale")) {
+        warn_of_unused(scenario,
+                       "min-replicas max-replicas startup-delay autoscale-interval "
+                       "autoscale-tolerance scale-down-window",
+                       "--autoscale", notes);
+    }
 }
 
 static bool read_router(Arena *arena, const Scenario *scenario, KvsimFleet *fleet, Notes *notes,
@@ -96,9 +83,7 @@ static KvsimFrontDoor read_limits(const Scenario *scenario)
         .max_concurrency = scenario_integer(scenario, "max-concurrency"),
         .max_queued_requests = scenario_integer(scenario, "max-queued-requests"),
         .bucket_per_s = rate,
-        .bucket_size = scenario_has(scenario, "rate-limit-burst")
-                           ? scenario_number(scenario, "rate-limit-burst")
-                           : MAX(rate, 1),
+        .bucket_size = scenario_number_or(scenario, "rate-limit-burst", MAX(rate, 1)),
         .bucket_counts_tokens = scenario_is(scenario, "rate-limit-unit", "prompt-tokens"),
         .priority_reserve = scenario_number(scenario, "priority-reserve"),
     };

@@ -6,6 +6,7 @@
 
 #include "models/catalogue.h"
 #include "scenarios/files.h"
+#include "scenarios/unused.h"
 
 /* Of the host link's nominal rate, what a large copy from pinned memory reaches. */
 static const double HOST_LINK_SHARE = 0.8;
@@ -31,10 +32,7 @@ typedef struct {
 
 static bool read_document(Arena *arena, const char *path, Document *document, KvsimError *error)
 {
-    struct stat status;
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
-        path = path_join(arena, path, "config.json");
-    }
+    path = path_of_document(arena, path);
     Text text = {.arena = arena};
     if (!file_read_text(arena, path, &text, error)) {
         return false;
@@ -152,18 +150,6 @@ static const char *name_to_load(Arena *arena, const Scenario *scenario, const Pr
     return catalogue_find(arena, catalogue, made_for, &entry) ? entry.name : NULL;
 }
 
-static bool refuse_what_needs_a_model(const Scenario *scenario, KvsimError *error)
-{
-    static const char *const names[] = {"dtype",         "quantization", "kv-cache-dtype",
-                                        "max-lora-rank", "draft-model",  "profile"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (scenario_given(scenario, names[i])) {
-            return FAIL(error, "--%s needs --model", names[i]);
-        }
-    }
-    return true;
-}
-
 static void warn_of_limits(const Deployment *deployment, Notes *notes)
 {
     if (deployment_emulates_fp8_weights(deployment)) {
@@ -228,7 +214,9 @@ bool hardware_load(Arena *arena, const Scenario *scenario, Hardware *hardware, N
         hardware->host_bytes_per_s = deployment->gpu->host_bytes_per_s * HOST_LINK_SHARE * ranks;
     }
     if (deployment->llm == NULL) {
-        return refuse_what_needs_a_model(scenario, error);
+        return refuse_unused(arena, scenario,
+                             "dtype quantization kv-cache-dtype max-lora-rank draft-model profile",
+                             "needs --model", error);
     }
     hardware->default_max_model_len = (int32_t)deployment->llm->max_position;
     if (!deploy(arena, scenario, hardware, error)) {

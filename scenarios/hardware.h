@@ -48,7 +48,9 @@ bool hardware_fit(Arena *arena, const Scenario *scenario, Hardware *hardware, Kv
 /* The parts of hardware_fit(), for a study that sizes a pool without replaying anything. */
 MemorySettings hardware_memory_settings(const Scenario *scenario, const Hardware *hardware,
                                         const KvsimEngine *engine);
-/* The usable blocks that an option sets in place of the memory budget, or -1 if none does. */
+/* Whether an option sets the pool, in place of the memory budget. */
+bool hardware_pool_is_set(const Scenario *scenario);
+/* The usable blocks that an option sets, or -1 if none does. */
 int64_t hardware_set_blocks(const Scenario *scenario, const Shard *shard, int32_t block_size,
                             Notes *notes);
 

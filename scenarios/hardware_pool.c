@@ -2,7 +2,18 @@
 #include "models/fit.h"
 #include "scenarios/engine.h"
 #include "scenarios/hardware_steps.h"
+#include "scenarios/unused.h"
 #include "sim/base/text.h"
+
+/* The ways to set the pool. The first that is given wins. */
+enum {
+    AS_USABLE_BLOCKS,
+    WITH_NULL_BLOCK,
+    AS_BYTES
+};
+static const char *const POOL_OPTIONS[] = {[AS_USABLE_BLOCKS] = "kv-blocks",
+                                           [WITH_NULL_BLOCK] = "num-gpu-blocks-override",
+                                           [AS_BYTES] = "kv-cache-memory-bytes"};
 
 MemorySettings hardware_memory_settings(const Scenario *scenario, const Hardware *hardware,
                                         const KvsimEngine *engine)
@@ -29,17 +40,25 @@ static void warn_of_idle_budget(const Scenario *scenario, const char *winner, No
     }
 }
 
+bool hardware_pool_is_set(const Scenario *scenario)
+{
+    bool is_set = false;
+    for (size_t i = 0; i < COUNT_OF(POOL_OPTIONS); i++) {
+        is_set |= scenario_has(scenario, POOL_OPTIONS[i]);
+    }
+    return is_set;
+}
+
 int64_t hardware_set_blocks(const Scenario *scenario, const Shard *shard, int32_t block_size,
                             Notes *notes)
 {
-    static const char *const names[] = {"kv-blocks", "num-gpu-blocks-override",
-                                        "kv-cache-memory-bytes"};
     const char *winner = NULL;
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (scenario_has(scenario, names[i]) && winner != NULL) {
-            notes_warn(notes, "--%s sets the pool, so --%s has no effect.", winner, names[i]);
-        } else if (scenario_has(scenario, names[i])) {
-            winner = names[i];
+    for (size_t i = 0; i < COUNT_OF(POOL_OPTIONS); i++) {
+        const char *name = POOL_OPTIONS[i];
+        if (scenario_has(scenario, name) && winner != NULL) {
+            notes_warn(notes, "--%s sets the pool, so --%s has no effect.", winner, name);
+        } else if (scenario_has(scenario, name)) {
+            winner = name;
         }
     }
     if (winner == NULL) {
@@ -47,24 +66,19 @@ int64_t hardware_set_blocks(const Scenario *scenario, const Shard *shard, int32_
     }
     warn_of_idle_budget(scenario, winner, notes);
     const int64_t value = scenario_integer(scenario, winner);
-    if (winner == names[2]) {
+    if (winner == POOL_OPTIONS[AS_BYTES]) {
         return shard->kv_bytes_per_token > 0 ? shard_usable_blocks(shard, value, block_size) : -1;
     }
-    return winner == names[1] ? value - 1 : value;
+    return winner == POOL_OPTIONS[WITH_NULL_BLOCK] ? value - 1 : value;
 }
 
-/* Only a warning, so that a scenario's feature can be switched off without editing it. */
 static void warn_of_idle_options(const Scenario *scenario, const KvsimEngine *engine, Notes *notes)
 {
-    static const char *const names[] = {"max-lora-rank", "lora-load-time", "draft-model",
-                                        "draft-token-time"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const bool for_lora = i < 2;
-        if (scenario_given(scenario, names[i]) &&
-            (for_lora ? engine->max_loras : engine->num_speculative_tokens) == 0) {
-            notes_warn(notes, "--%s has no effect without --%s.", names[i],
-                       for_lora ? "max-loras" : "num-speculative-tokens");
-        }
+    if (engine->max_loras == 0) {
+        warn_of_unused(scenario, "max-lora-rank lora-load-time", "--max-loras", notes);
+    }
+    if (engine->num_speculative_tokens == 0) {
+        warn_of_unused(scenario, "draft-model draft-token-time", "--num-speculative-tokens", notes);
     }
 }
 

@@ -7,6 +7,8 @@
 #include "sim/base/text.h"
 #include "sim/engine/step_time.h"
 
+static const double LONGEST_EXTRA_S = 3600; /* to load an adapter, or to draft a token */
+
 static bool use_constant(Arena *arena, const Scenario *scenario, Hardware *hardware,
                          KvsimStepModel *step, KvsimError *error)
 {
@@ -41,7 +43,7 @@ static bool use_profile(Arena *arena, const Scenario *scenario, Hardware *hardwa
         return true;
     }
     hardware->step_source = STEPS_RESCALED;
-    hardware->step_error = MIN(hypot(profile->error, DATASHEET_ERROR), 0.9);
+    hardware->step_error = MIN(hypot(profile->error, DATASHEET_ERROR), LARGEST_STEP_ERROR);
     hardware->step_label = text_format(
         arena, "Step times are rescaled from a profile; expect an error of %.0f%% or more.",
         100 * hardware->step_error);
@@ -132,9 +134,9 @@ static void set_extra_times(const Scenario *scenario, const Hardware *hardware, 
         hardware->step_source != STEPS_CONSTANT && engine->num_speculative_tokens > 0) {
         draft_s = draft_token_s(hardware);
     }
-    engine->lora_load_ns = s_to_ns(MIN(load_s, 3600));
+    engine->lora_load_ns = s_to_ns(MIN(load_s, LONGEST_EXTRA_S));
     engine->draft_token_ns =
-        s_to_ns(MIN(draft_s * scenario_number(scenario, "step-time-scale"), 3600));
+        s_to_ns(MIN(draft_s * scenario_number(scenario, "step-time-scale"), LONGEST_EXTRA_S));
 }
 
 static void apply_what_ifs(Arena *arena, const Scenario *scenario, Hardware *hardware,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "scenarios/words.h"
 #include "sim/base/text.h"
 
 #define ENTRY(group) extern const OptionGroup group;
@@ -14,19 +15,10 @@ static const OptionGroup *const groups[] = {
 #undef ENTRY
 };
 
-static bool same_name(const char *known, const char *typed)
-{
-    while (*known != '\0' && (*known == *typed || (*known == '-' && *typed == '_'))) {
-        known++;
-        typed++;
-    }
-    return *known == '\0' && *typed == '\0';
-}
-
 bool option_is_named(const Option *option, const char *name)
 {
-    return same_name(option->name, name) ||
-           (option->alias != NULL && same_name(option->alias, name));
+    return names_match(option->name, name) ||
+           (option->alias != NULL && names_match(option->alias, name));
 }
 
 const char *option_key(Arena *arena, const Option *option)
@@ -106,30 +98,4 @@ OptionRows options_select(Arena *arena, const char *selection)
         }
     }
     return rows;
-}
-
-bool words_include(const char *words, char separator, const char *word)
-{
-    const size_t length = strlen(word);
-    for (const char *at = words; at != NULL; at = strchr(at, separator)) {
-        at += *at == separator;
-        if (strncmp(at, word, length) == 0 && (at[length] == separator || at[length] == '\0')) {
-            return true;
-        }
-    }
-    return false;
-}
-
-const char *did_you_mean(Arena *arena, const char *prefix, const char *name)
-{
-    return name != NULL ? text_format(arena, "; did you mean %s%s?", prefix, name) : "";
-}
-
-size_t name_index(const char *const *names, size_t count, const char *name)
-{
-    size_t index = 0;
-    while (index < count && !same_name(names[index], name)) {
-        index++;
-    }
-    return index;
 }

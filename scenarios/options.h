@@ -58,6 +58,11 @@ static inline bool option_is_numeric(const Option *option)
     return option->type >= OPTION_INTEGER && option->type <= OPTION_TIME;
 }
 
+static inline bool option_may_name_file(const Option *option)
+{
+    return option->type == OPTION_PATH || option->type == OPTION_NAME_OR_PATH;
+}
+
 static inline bool option_takes_many(const Option *option)
 {
     return (option->flags & (OPTION_LIST | OPTION_REPEATABLE)) != 0;
@@ -90,12 +95,5 @@ const Option *option_find(const char *name);
 bool option_is_named(const Option *option, const char *name);
 /* Its name as a scenario key: with '_' for '-'. */
 NEVER_NULL const char *option_key(Arena *arena, const Option *option);
-
-/* Whether `word` is one of `words`, such as an option's choices. */
-bool words_include(const char *words, char separator, const char *word);
-/* Where `name` is among the names, or their count. It may have '_' for '-'. */
-size_t name_index(const char *const *names, size_t count, const char *name);
-/* The end of a message about an unknown name. It is empty if `name` is NULL. */
-NEVER_NULL const char *did_you_mean(Arena *arena, const char *prefix, const char *name);
 
 #endif

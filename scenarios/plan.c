@@ -39,18 +39,14 @@ bool plan_configure(Arena *arena, const Scenario *scenario, Plan *plan, KvsimErr
         !fleet_configure(arena, plan->scenario, hardware, config, notes, error)) {
         return false;
     }
-    engine_add_swap_space(plan->scenario, hardware, config, notes);
+    tiers_add_swap_space(plan->scenario, hardware, config, notes);
     return true;
 }
 
 bool plan_build(Arena *arena, const Scenario *scenario, const Traffic *earlier, Plan *plan,
                 KvsimError *error)
 {
-    if (!traffic_is_named(scenario)) {
-        return FAIL(error, "there are no requests to replay; give --trace FILE, or generate some "
-                           "with --preset chat");
-    }
-    if (!plan_configure(arena, scenario, plan, error) ||
+    if (!traffic_check_named(scenario, error) || !plan_configure(arena, scenario, plan, error) ||
         !traffic_open(arena, plan->scenario, earlier, &plan->notes, &plan->traffic, error)) {
         return false;
     }
@@ -62,6 +58,13 @@ bool plan_build(Arena *arena, const Scenario *scenario, const Traffic *earlier, 
                   "rate cannot be told; --assume-hit-rate gives them some.");
     }
     return true;
+}
+
+void plan_note_first_policy_only(const Plan *plan, Notes *notes)
+{
+    if (plan->policies.count > 1) {
+        notes_add(notes, "Only the first policy, %s, was replayed.", plan->config.policy);
+    }
 }
 
 void plan_describe(Arena *arena, const Plan *plan, cJSON *result)

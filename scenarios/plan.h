@@ -24,8 +24,14 @@ typedef struct {
  * plans passes one plan's traffic to the others, and so reads the trace once. */
 bool plan_build(Arena *arena, const Scenario *scenario, const Traffic *earlier, Plan *plan,
                 KvsimError *error);
-/* The same without traffic, for a study that brings its own requests or needs none. */
+/* A --kv-blocks that any request fits, for a plan whose own pool does not matter. */
+#define STAND_IN_BLOCKS "1000000000"
+
+/* As plan_build() without traffic, for a study that brings its own requests or needs none. */
 bool plan_configure(Arena *arena, const Scenario *scenario, Plan *plan, KvsimError *error);
+
+/* For a study that replays the first policy alone: says so if there are more. */
+void plan_note_first_policy_only(const Plan *plan, Notes *notes);
 
 /* Adds "trace", which has the checksum, and "setup": the hardware, the pool and the step times. */
 void plan_describe(Arena *arena, const Plan *plan, cJSON *result);

@@ -1,7 +1,6 @@
 #include "scenarios/plugins.h"
 
 #include <dlfcn.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "scenarios/files.h"
@@ -92,7 +91,6 @@ void plugins_describe(Arena *arena, const Plugins *plugins, cJSON *result)
     for (int32_t i = 0; i < plugins->count; i++) {
         cJSON *entry = json_add_object(arena, list, NULL);
         json_add_string(arena, entry, "file", path_base(plugins->files[i].path));
-        json_add_string(arena, entry, "checksum",
-                        text_format(arena, "%016" PRIx64, plugins->files[i].checksum));
+        json_add_string(arena, entry, "checksum", checksum_text(arena, plugins->files[i].checksum));
     }
 }

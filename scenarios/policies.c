@@ -35,3 +35,8 @@ bool policies_read(Arena *arena, const Scenario *scenario, const Plugins *plugin
     *specs = parsed;
     return true;
 }
+
+void policy_note_sees_future(Notes *notes, const char *policy)
+{
+    notes_add(notes, "%s sees the future: it is a bound, which no server could run.", policy);
+}

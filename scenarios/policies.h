@@ -1,7 +1,8 @@
-/* The policies that a scenario names, and the plugins that it loads for them. */
+/* The policies that a scenario names. */
 #ifndef SCENARIOS_POLICIES_H
 #define SCENARIOS_POLICIES_H
 
+#include "scenarios/notes.h"
 #include "scenarios/plugins.h"
 #include "sim/policies/spec.h"
 
@@ -10,5 +11,7 @@ typedef VECTOR(const char *) PolicyNames;
 /* Checks each name of --policy. `*specs` has one entry for each. */
 bool policies_read(Arena *arena, const Scenario *scenario, const Plugins *plugins,
                    PolicyNames *names, const PolicySpec **specs, KvsimError *error);
+
+void policy_note_sees_future(Notes *notes, const char *policy);
 
 #endif

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "scenarios/words.h"
+
 /* Reads a decimal number, and returns what follows it, or NULL. */
 static const char *read_decimal(const char *text, double *value)
 {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "scenarios/quantity.h"
+#include "scenarios/words.h"
 #include "sim/base/text.h"
 #include "sim/fleet/check.h"
 

@@ -6,6 +6,7 @@
 
 #include "scenarios/files.h"
 #include "scenarios/value.h"
+#include "scenarios/words.h"
 
 typedef enum {
     FROM_TABLE,
@@ -269,6 +270,11 @@ int64_t scenario_integer(const Scenario *scenario, const char *name)
 double scenario_number(const Scenario *scenario, const char *name)
 {
     return first_item(scenario, name).number;
+}
+
+double scenario_number_or(const Scenario *scenario, const char *name, double fallback)
+{
+    return scenario_has(scenario, name) ? scenario_number(scenario, name) : fallback;
 }
 
 int64_t scenario_time_ns(const Scenario *scenario, const char *name)

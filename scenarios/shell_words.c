@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "scenarios/words.h"
 #include "sim/base/text.h"
 
 static const char BLANKS[] = " \t\r\n";
@@ -61,4 +62,14 @@ bool shell_words_split(Arena *arena, const char *line, ShellWords *words, KvsimE
         }
     }
     return true;
+}
+
+bool word_is_flag(const char *word)
+{
+    return word[0] == '-' && word[1] != '\0' && strchr(".0123456789", word[1]) == NULL;
+}
+
+bool word_is_boolean(const char *word)
+{
+    return words_include("true false True False", ' ', word);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "scenarios/quantity.h"
+#include "scenarios/words.h"
 #include "sim/base/text.h"
 
 typedef struct {
@@ -59,12 +60,7 @@ static bool parse_parts(Arena *arena, const char *text, Slo *slo, KvsimError *er
     if (sign == NULL || sign[1] != '=') {
         return FAIL(error, "write it as 'ttft_s.p95<=2', with the quotes in a shell");
     }
-    const char *start = text + strspn(text, " ");
-    size_t length = (size_t)(sign - start);
-    while (length > 0 && start[length - 1] == ' ') {
-        length--;
-    }
-    *slo = (Slo){.text = text, .path = text_copy(arena, start, length), .at_least = *sign == '>'};
+    *slo = (Slo){.text = text, .path = trimmed_copy(arena, text, sign), .at_least = *sign == '>'};
     const Metric *metric = NULL;
     if (!parse_path(arena, slo, &metric, error) ||
         !quantity_parse(metric->type, sign + 2, &slo->limit, error)) {

@@ -3,10 +3,16 @@
 #include <string.h>
 
 #include "scenarios/quantity.h"
+#include "scenarios/words.h"
+#include "sim/base/numbers.h"
 #include "sim/base/text.h"
 #include "sim/memory/tier.h"
 
 #define US INT64_C(1000)
+
+enum {
+    DRAM = 0 /* its place among the presets */
+};
 
 /* Round figures for common parts: a PCIe 4.0 x16 link, one PCIe 4.0 drive, and a pool of drives
  * behind 400 Gb/s. Prices are of the order of a cloud's, in US dollars. */
@@ -55,10 +61,10 @@ static const struct {
     OptionType type;
     double least, most;
 } RANGES[WRITE] = {
-    [LATENCY] = {OPTION_TIME, 0, 1e6},         [LATENCY_P99] = {OPTION_TIME, 0, 1e6},
-    [BANDWIDTH] = {OPTION_BYTES, 1, 1e18},     [IOPS] = {OPTION_NUMBER, 0, 1e18},
-    [REPLICATION] = {OPTION_INTEGER, 1, 64},   [PRICE] = {OPTION_NUMBER, 0, 1e12},
-    [FAIL_AT] = {OPTION_TIME, 0, 3e9},         [REBUILD] = {OPTION_TIME, 1e-9, 3e9},
+    [LATENCY] = {OPTION_TIME, 0, 1e6},           [LATENCY_P99] = {OPTION_TIME, 0, 1e6},
+    [BANDWIDTH] = {OPTION_BYTES, 1, MOST_BYTES}, [IOPS] = {OPTION_NUMBER, 0, 1e18},
+    [REPLICATION] = {OPTION_INTEGER, 1, 64},     [PRICE] = {OPTION_NUMBER, 0, 1e12},
+    [FAIL_AT] = {OPTION_TIME, 0, 3e9},           [REBUILD] = {OPTION_TIME, 1e-9, 3e9},
     [REBUILD_SHARE] = {OPTION_SHARE, 1e-6, 1},
 };
 
@@ -159,9 +165,18 @@ static bool apply_words(const char *const *texts, KvsimTier *tier, KvsimError *e
         if (scope == COUNT_OF(SCOPES)) {
             return FAIL(error, "scope must be replica or fleet");
         }
-        tier->fleet_wide = scope == 1;
+        tier->fleet_wide = strcmp(SCOPES[scope], "fleet") == 0;
     }
     return true;
+}
+
+static TierSpec preset_on(const Hardware *hardware, size_t kind)
+{
+    TierSpec spec = PRESETS[kind];
+    if (kind == DRAM && hardware->host_bytes_per_s > 0) {
+        spec.tier.bandwidth_bytes_per_s = hardware->host_bytes_per_s;
+    }
+    return spec;
 }
 
 static bool start_from_preset(char *const *pieces, size_t count, const Hardware *hardware,
@@ -175,15 +190,12 @@ static bool start_from_preset(char *const *pieces, size_t count, const Hardware 
         return FAIL(error, "write KIND:SIZE, such as dram:512GiB; the kinds are dram, nvme and "
                            "nvme-of");
     }
-    *spec = PRESETS[kind];
-    if (kind == 0 && hardware->host_bytes_per_s > 0) {
-        spec->tier.bandwidth_bytes_per_s = hardware->host_bytes_per_s;
-    }
+    *spec = preset_on(hardware, kind);
     double bytes = 0;
     if (!quantity_parse(OPTION_BYTES, pieces[1], &bytes, error)) {
         return false;
     }
-    if (bytes < 0 || bytes > 1e18) {
+    if (bytes < 0 || bytes > MOST_BYTES) {
         return FAIL(error, "the size must be from 0 to 1000PB");
     }
     spec->tier.capacity_bytes = (int64_t)bytes;
@@ -221,6 +233,11 @@ static bool check_tier(Arena *arena, const KvsimConfig *config, const KvsimTier 
             policy_spec_parse_eviction(arena, &registry, tier->eviction, &policy, error));
 }
 
+void tiers_note_unmeasured(Notes *notes)
+{
+    notes_add(notes, "No measurement has checked the timing of tiers.");
+}
+
 static void note_tier(const KvsimConfig *config, const TierSpec *spec, Notes *notes)
 {
     const KvsimEngine *engine = &config->engine;
@@ -250,7 +267,7 @@ static void note_tier(const KvsimConfig *config, const TierSpec *spec, Notes *no
                   "much the same blocks.",
                   spec->kind);
     }
-    notes_add(notes, "No measurement has checked the timing of tiers.");
+    tiers_note_unmeasured(notes);
 }
 
 void tiers_assume_token_bytes(Scenario *scenario, Notes *notes)
@@ -287,4 +304,26 @@ bool tiers_configure(Arena *arena, const Scenario *scenario, const Hardware *har
         config->tiers[config->tier_count++] = spec.tier;
     }
     return true;
+}
+
+void tiers_add_swap_space(const Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
+                          Notes *notes)
+{
+    if (!config->engine.swap_on_preemption) {
+        return;
+    }
+    if (config->tier_count > 0) {
+        if (scenario_given(scenario, "swap-space")) {
+            notes_warn(notes,
+                       "--swap-space has no effect: requests are swapped to the first tier.");
+        }
+        return;
+    }
+    const double bytes = scenario_number(scenario, "swap-space") * hardware->gpus_per_replica;
+    const KvsimTier dram = preset_on(hardware, DRAM).tier;
+    config->tiers[config->tier_count++] =
+        (KvsimTier){.capacity_bytes = (int64_t)MIN(bytes, MOST_BYTES),
+                    .latency_ns = dram.latency_ns,
+                    .bandwidth_bytes_per_s = dram.bandwidth_bytes_per_s,
+                    .write_policy = KVSIM_WRITE_NONE};
 }

@@ -24,6 +24,12 @@ void tiers_assume_token_bytes(Scenario *scenario, Notes *notes);
 bool tiers_configure(Arena *arena, const Scenario *scenario, const Hardware *hardware,
                      KvsimConfig *config, Notes *notes, KvsimError *error);
 
+/* Gives swapping its host memory, unless the configuration has tiers already. */
+void tiers_add_swap_space(const Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
+                          Notes *notes);
+
+void tiers_note_unmeasured(Notes *notes);
+
 /* "through", "selective", "back" or "none". */
 const char *write_policy_name(KvsimWritePolicy policy);
 

@@ -48,6 +48,13 @@ bool traffic_is_named(const Scenario *scenario)
     return named;
 }
 
+bool traffic_check_named(const Scenario *scenario, KvsimError *error)
+{
+    return traffic_is_named(scenario) ||
+           FAIL(error, "there are no requests to replay; give --trace FILE, or generate some "
+                       "with --preset chat");
+}
+
 static bool check_options(const Opening *opening)
 {
     const Scenario *scenario = opening->scenario;
@@ -353,8 +360,7 @@ void traffic_describe(Arena *arena, const Traffic *traffic, cJSON *object)
 {
     const TrafficFacts *facts = &traffic->facts;
     json_add_string(arena, object, "format", facts->format);
-    json_add_string(arena, object, "checksum",
-                    text_format(arena, "%016llx", (unsigned long long)facts->checksum));
+    json_add_string(arena, object, "checksum", checksum_text(arena, facts->checksum));
     json_add_bool(arena, object, "has_identity", facts->has_identity);
     json_add_number(arena, object, "assumed_hit_rate",
                     facts->assumed_hit_rate > 0 ? facts->assumed_hit_rate : NAN);

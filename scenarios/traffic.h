@@ -28,6 +28,8 @@ typedef struct {
 
 /* Whether the scenario names any traffic. */
 bool traffic_is_named(const Scenario *scenario);
+/* Fails if it names none, for a command that replays. */
+bool traffic_check_named(const Scenario *scenario, KvsimError *error);
 
 /* Reads the files and checks the options. `earlier`, which may be NULL and must outlive the result,
  * lends the files that it read in the same way: a study that varies --rate-scale, --seed or any

@@ -7,6 +7,8 @@
 #include "traces/generator/fit.h"
 #include "traces/transforms/pipeline.h"
 
+#define NS_PER_MS INT64_C(1000000)
+
 enum {
     FEWEST_COARSE_TIMES = 10,   /* fewer moments than this are a design, not a clock */
     COARSE_STEP_NS = 50000000,  /* a few engine steps */
@@ -25,11 +27,9 @@ int64_t coarse_time_step_ns(const TraceFacts *facts)
         return facts->time_step_ns;
     }
     /* A log that is flushed on a timer is on no exact grid, but most of its rows tie. */
-    const int64_t mean_step_ms =
-        ((facts->last_arrival_ns - facts->first_arrival_ns) / (times - 1) + 500000) / 1000000;
-    return facts->tied_arrivals > times && mean_step_ms * 1000000 >= COARSE_STEP_NS
-               ? mean_step_ms * 1000000
-               : 0;
+    const int64_t mean_step_ns = (facts->last_arrival_ns - facts->first_arrival_ns) / (times - 1);
+    const int64_t step_ns = (mean_step_ns + NS_PER_MS / 2) / NS_PER_MS * NS_PER_MS;
+    return facts->tied_arrivals > times && step_ns >= COARSE_STEP_NS ? step_ns : 0;
 }
 
 /* Adds the options that say how a trace is read, which are in the group of --trace. Returns the

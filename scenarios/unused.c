@@ -14,3 +14,14 @@ bool refuse_unused(Arena *arena, const Scenario *scenario, const char *names, co
     }
     return true;
 }
+
+void warn_of_unused(const Scenario *scenario, const char *names, const char *feature, Notes *notes)
+{
+    size_t count = 0;
+    char **name = text_split(notes->arena, names, ' ', &count);
+    for (size_t i = 0; i < count; i++) {
+        if (scenario_given(scenario, name[i])) {
+            notes_warn(notes, "--%s has no effect without %s.", name[i], feature);
+        }
+    }
+}

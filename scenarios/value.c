@@ -4,8 +4,10 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "models/gpu.h"
 #include "scenarios/files.h"
 #include "scenarios/quantity.h"
+#include "scenarios/words.h"
 
 static bool has_unit(const Option *option, const char *unit)
 {
@@ -26,7 +28,7 @@ static double largest(const Option *option)
     case OPTION_SHARE:
         return 1;
     case OPTION_BYTES:
-        return 1e18;
+        return MOST_BYTES;
     case OPTION_TIME:
         return ns_to_s(KVSIM_MAX_TIME_NS);
     default:
@@ -174,15 +176,6 @@ static bool add_item(Arena *arena, const Option *option, const char *text, const
     return true;
 }
 
-static const char *trimmed(char *text)
-{
-    size_t length = strlen(text);
-    while (length > 0 && text[length - 1] == ' ') {
-        text[--length] = '\0';
-    }
-    return text + strspn(text, " ");
-}
-
 bool values_from_text(Arena *arena, const Option *option, const char *text, const char *folder,
                       OptionValues *values, KvsimError *error)
 {
@@ -192,7 +185,8 @@ bool values_from_text(Arena *arena, const Option *option, const char *text, cons
     size_t count = 0;
     char **items = text_split(arena, text, ',', &count);
     for (size_t i = 0; i < count; i++) {
-        if (!add_item(arena, option, trimmed(items[i]), folder, values, error)) {
+        const char *item = trimmed_copy(arena, items[i], items[i] + strlen(items[i]));
+        if (!add_item(arena, option, item, folder, values, error)) {
             return false;
         }
     }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "scenarios/files.h"
+#include "scenarios/words.h"
 
 /* Flags that are kvsim options of the same name. */
 static const char SAME_NAME[] =
@@ -158,11 +159,6 @@ static bool apply_flag(Paste *paste, const Flag *flag, KvsimError *error)
     return true;
 }
 
-static bool is_flag(const char *word)
-{
-    return word[0] == '-' && strchr("0123456789.", word[1]) == NULL;
-}
-
 static const char *long_name(Arena *arena, const char *word)
 {
     const char *start = word + strspn(word, "-");
@@ -200,12 +196,11 @@ static Flag read_flag(Arena *arena, const char *const *words, size_t count, size
     }
     if (equals != NULL) {
         flag.value = equals + 1;
-    } else if (!is_flag(next) &&
-               (!is_switch(flag.name) || words_include("true false True False", ' ', next))) {
+    } else if (!word_is_flag(next) && (!is_switch(flag.name) || word_is_boolean(next))) {
         flag.value = words[++*index];
     }
     while (words_include(LISTS, ' ', flag.name) && *index + 1 < count &&
-           !is_flag(words[*index + 1])) {
+           !word_is_flag(words[*index + 1])) {
         ++*index;
     }
     return flag;
@@ -233,7 +228,7 @@ static bool apply_words(Paste *paste, const ShellWords *words, size_t first, Kvs
     bool has_model = false;
     for (size_t i = first; i < words->count; i++) {
         Flag flag = {.name = "model", .value = words->items[i]};
-        if (is_flag(words->items[i])) {
+        if (word_is_flag(words->items[i])) {
             flag = read_flag(paste->arena, words->items, words->count, &i);
         } else if (has_model || strchr(flag.value, '=') != NULL) {
             continue;

@@ -143,6 +143,17 @@ static bool apply_arrivals(Arena *arena, const Scenario *scenario, cJSON *docume
     return closed || arrivals_apply_options(arena, scenario, arrivals, error);
 }
 
+static void drop_lengths(cJSON *part, bool prompts, bool outputs)
+{
+    drop(part, "lengths");
+    if (prompts) {
+        drop(part, "prompt_tokens");
+    }
+    if (outputs) {
+        drop(part, "output_tokens");
+    }
+}
+
 static bool apply_lengths(Arena *arena, const Scenario *scenario, const cJSON *fitted,
                           cJSON *document, KvsimError *error)
 {
@@ -158,18 +169,12 @@ static bool apply_lengths(Arena *arena, const Scenario *scenario, const cJSON *f
         return FAIL(error, "this workload draws prompts and outputs together: give both "
                            "--prompt-tokens and --output-tokens, or neither");
     }
-    cJSON *tenants = member_of(document, "tenants");
     /* The options win over the top of the workload, and over each tenant. */
-    for (cJSON *part = document; part != NULL; part = part != document         ? part->next
-                                                      : cJSON_IsArray(tenants) ? tenants->child
-                                                                               : NULL) {
-        drop(part, "lengths");
-        if (fitted != NULL || prompts) {
-            drop(part, "prompt_tokens");
-        }
-        if (fitted != NULL || outputs) {
-            drop(part, "output_tokens");
-        }
+    drop_lengths(document, fitted != NULL || prompts, fitted != NULL || outputs);
+    cJSON *tenants = member_of(document, "tenants");
+    for (cJSON *tenant = cJSON_IsArray(tenants) ? tenants->child : NULL; tenant != NULL;
+         tenant = tenant->next) {
+        drop_lengths(tenant, fitted != NULL || prompts, fitted != NULL || outputs);
     }
     set_from_option(arena, scenario, "prompt-tokens", document, "prompt_tokens");
     set_from_option(arena, scenario, "output-tokens", document, "output_tokens");

@@ -70,9 +70,7 @@ static void warn_of_replay(const Trial *trial, const Simulated *simulated, Notes
                    "not fitted. Check --max-model-len and the pool.",
                    (long long)unserved);
     }
-    if (simulated->pool_filled && !scenario_has(scenario, "kv-blocks") &&
-        !scenario_has(scenario, "num-gpu-blocks-override") &&
-        !scenario_has(scenario, "kv-cache-memory-bytes")) {
+    if (simulated->pool_filled && !hardware_pool_is_set(scenario)) {
         notes_warn(notes,
                    "The pool fills, and its size is only an estimate. Give the server's own "
                    "count with --num-gpu-blocks-override, or the fit will absorb the difference.");

@@ -7,6 +7,7 @@
 #include "analysis/replay.h"
 #include "scenarios/engine.h"
 #include "scenarios/quantity.h"
+#include "scenarios/unused.h"
 #include "sim/base/text.h"
 
 enum {
@@ -136,20 +137,15 @@ static bool read_row_range(Arena *arena, const char *text, double range[2], Kvsi
 }
 
 /* A trace without times has to be told its rate. */
-static bool refuse_other_arrivals(const Plan *plan, KvsimError *error)
+static bool refuse_other_arrivals(Arena *arena, const Plan *plan, KvsimError *error)
 {
-    static const char *const names[] = {"rate", "rate-scale", "loop", "mix"};
     const Trace *trace = traffic_trace(plan->traffic);
     const bool has_times = trace != NULL && trace_facts(trace)->has_times;
-    for (size_t i = has_times ? 0 : 1; i < COUNT_OF(names); i++) {
-        if (scenario_given(plan->scenario, names[i])) {
-            return FAIL(error,
-                        "--%s changes the load that the trace's timings were measured under; leave "
-                        "it out, or give what was measured with --observed",
-                        names[i]);
-        }
-    }
-    return true;
+    return refuse_unused(arena, plan->scenario,
+                         has_times ? "rate rate-scale loop mix" : "rate-scale loop mix",
+                         "changes the load that the trace's timings were measured under; leave "
+                         "it out, or give what was measured with --observed",
+                         error);
 }
 
 static double seconds_or_nan(int64_t time_ns)
@@ -188,7 +184,8 @@ static bool read_trace(Arena *arena, const Scenario *scenario, Evidence *evidenc
     double range[2];
     if (!read_row_range(arena, scenario_text(scenario, "rows"), range, error) ||
         !plan_build(arena, scenario, NULL, &trial.plan, error) ||
-        !refuse_other_arrivals(&trial.plan, error) || !read_timings(arena, range, &trial, error)) {
+        !refuse_other_arrivals(arena, &trial.plan, error) ||
+        !read_timings(arena, range, &trial, error)) {
         return false;
     }
     VECTOR_PUSH(arena, evidence, trial);

@@ -5,6 +5,7 @@
 
 #include "analysis/calibration/least_squares.h"
 #include "analysis/calibration/misses.h"
+#include "models/profile.h"
 
 /* The unknowns are logarithms of factors: one that all coefficients share, since a server that is
  * slow in one way tends to be slow in all, and then one for each coefficient that the model has. */
@@ -126,7 +127,7 @@ static bool weigh(Arena *arena, Fitting *fitting, const double *x, double *step_
         missed += isnan(misses[i]) ? 0 : fabs(misses[i]) / sensitivity;
         known += !isnan(misses[i]);
     }
-    *step_error = MIN(hypot(share_of(missed, known), REPEATABILITY), 0.9);
+    *step_error = MIN(hypot(share_of(missed, known), REPEATABILITY), LARGEST_STEP_ERROR);
     return known > 0 || FAIL(error, "the replay completes none of the requests that were measured; "
                                     "check --max-model-len and the pool with `kvsim run`");
 }

@@ -9,9 +9,6 @@
 #include "scenarios/grid.h"
 #include "sim/base/text.h"
 
-/* A pool that any request fits, for a search of blocks on a deployment that names no pool. */
-#define STAND_IN_BLOCKS "1000000000"
-
 typedef struct {
     Question question;
     Answer *answer;
@@ -70,9 +67,7 @@ static bool plan_candidate(Arena *arena, Candidate *candidate, const Traffic *ea
 {
     Scenario *scenario = candidate->scenario;
     const bool names_a_pool = (scenario_has(scenario, "model") && scenario_has(scenario, "gpu")) ||
-                              scenario_has(scenario, "kv-blocks") ||
-                              scenario_has(scenario, "num-gpu-blocks-override") ||
-                              scenario_has(scenario, "kv-cache-memory-bytes");
+                              hardware_pool_is_set(scenario);
     candidate->has_own_pool = names_a_pool || candidate->knob->kind != KNOB_KV_BLOCKS;
     return (candidate->has_own_pool ||
             scenario_set(scenario, "kv-blocks", STAND_IN_BLOCKS, error)) &&

@@ -267,8 +267,7 @@ void candidate_add_notes(Arena *arena, const Candidate *candidate, Notes *notes)
         const PolicyAnswers *answers = &candidate->answers.items[i];
         note_own_refusals(candidate, answers, notes);
         if (cJSON_IsTrue(json_at(answers->at[STEPS_AS_ESTIMATED].floor.run, "sees_future"))) {
-            notes_add(notes, "%s sees the future: it is a bound, which no server could run.",
-                      answers->policy);
+            policy_note_sees_future(notes, answers->policy);
         }
     }
 }

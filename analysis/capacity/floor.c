@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/report/units.h"
+#include "scenarios/words.h"
 #include "sim/base/text.h"
 
 /* A source in which each request waits for the one before it. */

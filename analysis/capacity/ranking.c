@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "analysis/capacity/candidate.h"
+#include "scenarios/words.h"
 
 typedef struct {
     const Candidate *candidate;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "scenarios/words.h"
 #include "sim/base/map.h"
 
 typedef enum {

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "scenarios/vllm_args.h"
+#include "scenarios/words.h"
 
 typedef struct {
     const Option *option;
@@ -71,11 +72,6 @@ bool arguments_command(Arena *arena, Words *words, const Command **command, Kvsi
     return fail_on_command(arena, *words, error);
 }
 
-static bool is_flag(const char *word)
-{
-    return word[0] == '-' && word[1] != '\0' && strchr(".0123456789", word[1]) == NULL;
-}
-
 static bool can_be_value(const Option *option, const char *word)
 {
     return strncmp(word, "--", 2) != 0 || option_is_named(option, "vllm-args");
@@ -113,8 +109,8 @@ static bool read_flag(Line *line, Words words, size_t *index, KvsimError *error)
         return FAIL(error, flag.text != NULL ? "--no-%s takes no value" : "--%s has no --no- form",
                     flag.option->name);
     }
-    const bool spelled_out = !negated && *index + 1 < words.count &&
-                             words_include("true false True False", ' ', words.items[*index + 1]);
+    const bool spelled_out =
+        !negated && *index + 1 < words.count && word_is_boolean(words.items[*index + 1]);
     if (flag.text == NULL && flag.option->type == OPTION_BOOL && !spelled_out) {
         flag.text = negated ? "false" : "true";
     } else if (flag.text == NULL) {
@@ -133,7 +129,7 @@ static bool read_words(Line *line, Words words, KvsimError *error)
     for (size_t i = 0; i < words.count; i++) {
         if (!flags_ended && strcmp(words.items[i], "--") == 0) {
             flags_ended = true;
-        } else if (flags_ended || !is_flag(words.items[i])) {
+        } else if (flags_ended || !word_is_flag(words.items[i])) {
             VECTOR_PUSH(line->arena, &line->arguments, words.items[i]);
         } else if (!read_flag(line, words, &i, error)) {
             return false;
@@ -261,8 +257,7 @@ static bool is_an_input(const Line *line, const Command *command, const char *pa
     const OptionRows *rows = scenario_rows(line->scenario);
     for (size_t i = 0; i < rows->count; i++) {
         const Option *option = rows->items[i].option;
-        if (is_output(option) ||
-            (option->type != OPTION_PATH && option->type != OPTION_NAME_OR_PATH)) {
+        if (is_output(option) || !option_may_name_file(option)) {
             continue;
         }
         size_t count = 0;

@@ -4,6 +4,7 @@
 
 #include "analysis/cli/help.h"
 #include "analysis/list.h"
+#include "scenarios/words.h"
 
 /* Given the words before the cursor, it sets `words`, and `files` if a file name may follow. */
 #define TABLE_START                                                                                \

@@ -8,6 +8,7 @@
 #include "analysis/cli/help.h"
 #include "analysis/cli/report.h"
 #include "analysis/outputs.h"
+#include "scenarios/words.h"
 
 enum {
     EXIT_DONE = 0,

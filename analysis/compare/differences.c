@@ -4,6 +4,7 @@
 
 #include "analysis/provenance.h"
 #include "analysis/report/values.h"
+#include "scenarios/words.h"
 #include "sim/base/text.h"
 
 enum {

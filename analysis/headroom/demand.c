@@ -173,10 +173,9 @@ static bool measure_working_set(Arena *scratch, const Plan *plan, ReplicaDemand 
     demand->one_hit_share =
         1 - share_of((double)tally->reused_blocks, (double)tally->distinct_blocks);
     demand->ceiling_hit_rate = lru_curve_ceiling(&curve);
-    demand->target_hit_rate =
-        scenario_has(plan->scenario, "target-hit-rate")
-            ? scenario_number(plan->scenario, "target-hit-rate")
-            : USUAL_SHARE_OF_HITS * lru_curve_hit_rate(&curve, room_for_prefixes(plan, demand));
+    demand->target_hit_rate = scenario_number_or(
+        plan->scenario, "target-hit-rate",
+        USUAL_SHARE_OF_HITS * lru_curve_hit_rate(&curve, room_for_prefixes(plan, demand)));
     const double reachable = MIN(demand->target_hit_rate, demand->ceiling_hit_rate);
     demand->working_set_blocks =
         reachable > 0 ? MAX(0, lru_curve_working_set(&curve, reachable)) : 0;

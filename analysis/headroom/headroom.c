@@ -227,9 +227,7 @@ static void note_method(Arena *arena, const Plan *plan, const ReplicaDemand *dem
     if (plan->config.fleet.replicas == 1) {
         notes_add(notes, "With one replica there is no routing to skew.");
     }
-    if (plan->policies.count > 1) {
-        notes_add(notes, "Only the first policy, %s, was replayed.", plan->config.policy);
-    }
+    plan_note_first_policy_only(plan, notes);
 }
 
 static bool plan_for_trace(Arena *arena, Scenario *scenario, Plan *plan, KvsimError *error)

@@ -1,9 +1,9 @@
 #include "analysis/sweep/identity.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "analysis/provenance.h"
+#include "scenarios/files.h"
 #include "sim/base/hash.h"
 #include "sim/base/text.h"
 
@@ -17,7 +17,7 @@ static uint64_t chain_option(Arena *arena, uint64_t chain, const Scenario *scena
                              const Option *option)
 {
     const char *key = option_key(arena, option);
-    if (option->type != OPTION_PATH && option->type != OPTION_NAME_OR_PATH) {
+    if (!option_may_name_file(option)) {
         cJSON *echo = json_object(arena);
         scenario_echo_one(arena, scenario, option->name, echo, key);
         return chain_text(chain, json_print(arena, echo, false));
@@ -63,11 +63,11 @@ const char *sweep_identity(Arena *arena, const Grid *grid)
         chain = hash_chain(chain, traffic != NULL ? traffic_facts(traffic)->checksum : 0);
     }
     arena_destroy(scratch);
-    return text_format(arena, "%016" PRIx64, chain);
+    return checksum_text(arena, chain);
 }
 
 const char *sweep_identity_in_this_build(Arena *arena, const char *identity)
 {
-    return text_format(arena, "%s-%016" PRIx64, identity,
-                       provenance_file_checksum(arena, "/proc/self/exe"));
+    const uint64_t program = provenance_file_checksum(arena, "/proc/self/exe");
+    return text_format(arena, "%s-%s", identity, checksum_text(arena, program));
 }

@@ -140,8 +140,7 @@ static ChoiceKind kind_of(const Scenario *scenario, const Choice *choice)
     if (!choice_is_met_by(choice, choice->examined)) {
         return CHOICE_OUT_OF_REACH;
     }
-    const double price =
-        scenario_has(scenario, "gpu-price") ? scenario_number(scenario, "gpu-price") : DBL_MAX;
+    const double price = scenario_number_or(scenario, "gpu-price", DBL_MAX);
     const bool is_free_to_choose =
         choice->alone->service.misses == 0 && !scenario_has(scenario, "target-hit-rate");
     return is_free_to_choose && price < choice_break_even_price(choice) ? CHOICE_RECOMPUTE
@@ -156,11 +155,10 @@ bool choice_make(Shelf *shelf, Progress progress, Choice *choice, KvsimError *er
     if (!stacks_replay(shelf->bench, &shelf->stacks, progress_of_part(&ladders), error)) {
         return false;
     }
-    *choice =
-        (Choice){.alone = shelf->stacks.items[0],
-                 .target_hit_rate = scenario_has(plan->scenario, "target-hit-rate")
-                                        ? scenario_number(plan->scenario, "target-hit-rate")
-                                        : USUAL_SHARE_OF_BEST * stack_hit_rate(nearest(shelf, 0))};
+    *choice = (Choice){.alone = shelf->stacks.items[0],
+                       .target_hit_rate = scenario_number_or(
+                           plan->scenario, "target-hit-rate",
+                           USUAL_SHARE_OF_BEST * stack_hit_rate(nearest(shelf, 0)))};
     if (!narrow_down(shelf, choice, progress_of_part(&between), error)) {
         return false;
     }

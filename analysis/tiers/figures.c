@@ -42,7 +42,7 @@ static bool read_token_bytes(Arena *arena, const Scenario *scenario, double *byt
                     "give it");
     }
     Scenario *bare = scenario_copy(arena, scenario);
-    scenario_default(bare, "kv-blocks", "1000000000"); /* nothing is replayed */
+    scenario_default(bare, "kv-blocks", STAND_IN_BLOCKS); /* nothing is replayed */
     if (!scenario_has(scenario, "gpu") || !scenario_has(scenario, "model")) {
         scenario_default(bare, "step-time", "1");
     }

@@ -137,10 +137,9 @@ Shelf shelf_create(const Bench *bench)
 {
     const Plan *plan = bench->plan;
     Shelf shelf = {.bench = bench,
-                   .most_dram_bytes =
-                       scenario_has(plan->scenario, "max-dram")
-                           ? scenario_number(plan->scenario, "max-dram")
-                           : USUAL_DRAM_BYTES_PER_GPU * plan->hardware.gpus_per_replica};
+                   .most_dram_bytes = scenario_number_or(plan->scenario, "max-dram",
+                                                         USUAL_DRAM_BYTES_PER_GPU *
+                                                             plan->hardware.gpus_per_replica)};
     add_stack(&shelf, "none");
     return shelf;
 }

@@ -11,6 +11,7 @@
 #include "analysis/tiers/figures.h"
 #include "analysis/tiers/what_if.h"
 #include "scenarios/unused.h"
+#include "scenarios/words.h"
 
 static const char *const ANSWERS[] = {[CHOICE_TIER] = "tier",
                                       [CHOICE_NONE_NEEDED] = "none_needed",
@@ -53,10 +54,9 @@ static bool add_working_set(const Bench *bench, const RetentionTally *for_ever,
 {
     const Plan *plan = bench->plan;
     const double share_of_hits = MIN(1, share_of(target_hit_rate, hit_rate_of(for_ever)));
-    const double ttl_s = scenario_has(plan->scenario, "ttl")
-                             ? scenario_number(plan->scenario, "ttl")
-                             : ceil(histogram_quantile(for_ever->gaps_ns, share_of_hits) *
-                                    GAP_ERROR / (double)NS_PER_S);
+    const double ttl_s = scenario_number_or(
+        plan->scenario, "ttl",
+        ceil(histogram_quantile(for_ever->gaps_ns, share_of_hits) * GAP_ERROR / (double)NS_PER_S));
     RetentionTally tally;
     if (!retain(bench, s_to_ns(ttl_s), &tally, error)) {
         return false;
@@ -240,10 +240,8 @@ bool tiers_study(const Study *study, cJSON **result, KvsimError *error)
                      : !what_if_to_json(&bench, study->progress, *result, error)) {
         return false;
     }
-    notes_add(&plan.notes, "No measurement has checked the timing of tiers.");
-    if (plan.policies.count > 1) {
-        notes_add(&plan.notes, "Only the first policy, %s, was replayed.", plan.config.policy);
-    }
+    tiers_note_unmeasured(&plan.notes);
+    plan_note_first_policy_only(&plan, &plan.notes);
     notes_to_json(arena, &plan.notes, *result);
     return true;
 }

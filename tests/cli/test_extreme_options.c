@@ -7,6 +7,7 @@
 
 #include "analysis/cli/arguments.h"
 #include "analysis/outputs.h"
+#include "scenarios/words.h"
 #include "tests/support/testing.h"
 
 #define TRAFFIC " --preset chat --count 6 --limit 6"

@@ -4,6 +4,7 @@
 
 #include "scenarios/engine.h"
 #include "scenarios/slo.h"
+#include "scenarios/tiers.h"
 #include "scenarios/vllm_args.h"
 #include "sim/base/text.h"
 #include "tests/support/testing.h"
@@ -102,7 +103,7 @@ static void swap_space_is_per_gpu(void **state)
     Configured made = configure(*state, ON_H100 ", \"tensor_parallel_size\": 2,"
                                                 "\"preemption_mode\": \"swap\", \"swap_space\": 8");
     made.config.engine.block_bytes = 1 << 21;
-    engine_add_swap_space(made.scenario, &made.hardware, &made.config, &made.notes);
+    tiers_add_swap_space(made.scenario, &made.hardware, &made.config, &made.notes);
     assert_int_equal(made.config.tier_count, 1);
     assert_int_equal(made.config.tiers[0].capacity_bytes, 16LL << 30);
     assert_int_equal(made.config.tiers[0].write_policy, KVSIM_WRITE_NONE);

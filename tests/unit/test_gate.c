@@ -5,6 +5,7 @@
 #include "analysis/compare/compare.h"
 #include "analysis/interval.h"
 #include "analysis/report/compare.h"
+#include "scenarios/words.h"
 #include "tests/support/testing.h"
 
 #define P95(seconds) "'ttft_s':{'p95':" #seconds "}"

@@ -7,6 +7,7 @@
 #include "analysis/report/html/reproduce.h"
 #include "scenarios/files.h"
 #include "scenarios/options.h"
+#include "scenarios/words.h"
 #include "sim/base/numbers.h"
 #include "sim/kvsim.h"
 
