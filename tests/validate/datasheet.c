@@ -136,7 +136,7 @@ static double *errors_of(Arena *arena, const Trial *trial, const Efficiency *eff
         step_estimate(&plan->hardware.deployment, efficiency, plan->config.engine.async_scheduling);
     KvsimError error;
     Simulated simulated;
-    require(trial_replay(arena, trial, &step, &simulated, &error), &error);
+    require(trial_simulate(arena, trial, &step, &simulated, &error), &error);
     for (size_t i = 0; i < trial->figures.count; i++) {
         simulated.figures[i] = simulated.figures[i] / trial->figures.items[i].value - 1;
     }
