@@ -138,7 +138,11 @@ static bool find_working_set(const CacheStudy *study, Arena *arena, const Policy
         if (!hit_rate_at(study, arena, spec, guess, &hit_rate, error)) {
             return false;
         }
-        *(hit_rate >= study->target ? &enough : &too_few) = guess;
+        if (hit_rate >= study->target) {
+            enough = guess;
+        } else {
+            too_few = guess;
+        }
         guess = MIN(too_few + (enough - too_few) / 2, 2 * guess);
     }
     *blocks = (double)enough;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/run_facts.h"
 #include "scenarios/tiers.h"
 
 #define SECONDS_PER_HOUR 3600.0
@@ -151,7 +152,7 @@ void fleet_to_json(Arena *arena, const Plan *plan, const KvsimResult *result, cJ
     add_cost(arena, plan, result, add_tiers(arena, plan, result, run), run);
 }
 
-static void warn_of_drowning(Notes *notes, const cJSON *run)
+static void note_drowning_replica(Notes *notes, const cJSON *run)
 {
     const cJSON *replicas = json_at(run, "replicas");
     const cJSON *worst = NULL;
@@ -166,8 +167,7 @@ static void warn_of_drowning(Notes *notes, const cJSON *run)
     const double own = json_number_at(worst, "preemptions", 0);
     if (others > 0 && own >= DROWNING_PREEMPTIONS && own >= DROWNING_RATIO * (all - own) / others) {
         notes_add(notes, "Under %s, replica %.0f alone had %.0f of the %.0f preemptions.",
-                  json_string_at(run, "policy", "?"), json_number_at(worst, "replica", NAN), own,
-                  all);
+                  policy_name_of(run), json_number_at(worst, "replica", NAN), own, all);
     }
 }
 
@@ -182,12 +182,12 @@ static void note_worst_losses(Notes *notes, const cJSON *runs)
         }
     }
     const double offered = json_number_at(worst, "requests.offered", 0);
-    const double lost = offered - json_number_at(worst, "requests.completed", 0);
+    const double lost = run_lost_requests(worst);
     if (share_of(lost, offered) >= TELLING_LOST_SHARE) {
         notes_add(notes,
                   "Under %s, %.0f of the %.0f requests did not complete. The percentiles leave "
                   "them out, so losing requests can look like a gain.",
-                  json_string_at(worst, "policy", "?"), lost, offered);
+                  policy_name_of(worst), lost, offered);
     }
 }
 
@@ -196,7 +196,7 @@ void fleet_warn(Notes *notes, const cJSON *runs)
     note_worst_losses(notes, runs);
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
-        warn_of_drowning(notes, run);
+        note_drowning_replica(notes, run);
         if (json_number_at(run, "fleet.sessionless", 0) >=
             fmax(json_number_at(run, "requests.offered", 0), 1)) {
             notes_warn(notes, "These requests name no session, so the session router took turns "

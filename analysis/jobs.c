@@ -29,7 +29,7 @@ void progress_report(const Progress *progress, double done)
     }
 }
 
-static void report_stage(void *context, double done)
+static void report_part(void *context, double done)
 {
     const ProgressPart *part = context;
     progress_report(part->whole, part->from + done * (part->to - part->from));
@@ -37,10 +37,10 @@ static void report_stage(void *context, double done)
 
 Progress progress_of_part(ProgressPart *part)
 {
-    return (Progress){part, part->whole->report != NULL ? report_stage : NULL};
+    return (Progress){part, part->whole->report != NULL ? report_part : NULL};
 }
 
-static void report_part(void *context, double done)
+static void report_job(void *context, double done)
 {
     Worker *worker = context;
     Queue *queue = worker->queue;
@@ -106,7 +106,7 @@ bool jobs_run(Arena *arena, const Jobs *jobs, KvsimError *error)
                    .error = error};
     Worker *workers = ARENA_ARRAY(arena, Worker, count);
     for (size_t i = 0; i < count; i++) {
-        const Progress part = {&workers[i], jobs->progress.report != NULL ? report_part : NULL};
+        const Progress part = {&workers[i], jobs->progress.report != NULL ? report_job : NULL};
         workers[i] =
             (Worker){.queue = &queue, .job = {.arena = arena_child(arena), .progress = part}};
     }

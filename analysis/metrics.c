@@ -1,5 +1,6 @@
 #include "analysis/metrics.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "scenarios/words.h"
@@ -80,7 +81,7 @@ const Metric *metric_find(Arena *arena, const char *path, KvsimError *error)
 /* A mean over repeats need not be whole. */
 static const char *show_tally(Arena *arena, double count)
 {
-    return count == __builtin_trunc(count) ? show_count(arena, count) : show_number(arena, count);
+    return count == trunc(count) ? show_count(arena, count) : show_number(arena, count);
 }
 
 ShowFunction *metric_shower(const char *path)

@@ -31,8 +31,8 @@ Repeats repeats_create(Arena *arena, const Plan *plan)
     size_t metric_count = 0;
     metrics_all(&metric_count);
     const size_t count = (size_t)scenario_integer(plan->scenario, "repeat");
-    return (Repeats){plan, count,
-                     ARENA_ARRAY(arena, double, plan->policies.count *metric_count *count)};
+    const size_t figure_count = plan->policies.count * metric_count * count;
+    return (Repeats){plan, count, ARENA_ARRAY(arena, double, figure_count)};
 }
 
 static double *samples_of(const Repeats *repeats, size_t policy, size_t metric)

@@ -5,6 +5,7 @@
 #include "analysis/bottleneck.h"
 #include "analysis/fleet.h"
 #include "sim/fleet/simulate.h"
+#include "traces/transforms/stream.h"
 
 enum {
     REQUESTS_PER_REPORT = 256
@@ -23,7 +24,7 @@ static KvsimNext metered_next(void *context, KvsimRequest *request, KvsimError *
     if (++metered->read % REQUESTS_PER_REPORT == 0 && metered->read < metered->expected) {
         progress_report(metered->progress, (double)metered->read / (double)metered->expected);
     }
-    return metered->inner.next(metered->inner.context, request, error);
+    return source_next(&metered->inner, request, error);
 }
 
 static bool metered_rewind(void *context, KvsimError *error)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/report/units.h"
+#include "analysis/run_facts.h"
 #include "sim/base/text.h"
 
 static unsigned miss_of(const Slo *slo)
@@ -51,17 +52,6 @@ void verdict_add_miss(Arena *arena, Verdict *verdict, unsigned miss, const char 
         verdict->reason != NULL ? text_format(arena, "%s; %s", verdict->reason, clause) : clause;
 }
 
-static double unserved_requests(const cJSON *run)
-{
-    return json_number_at(run, "requests.rejected", 0) +
-           json_number_at(run, "requests.timed_out", 0);
-}
-
-double run_rejected_share(const cJSON *run)
-{
-    return share_of(unserved_requests(run), json_number_at(run, "requests.offered", 0));
-}
-
 Verdict verdict_of(Arena *arena, const Slos *slos, const cJSON *run, double most_rejected)
 {
     Verdict verdict = {0};
@@ -73,13 +63,13 @@ Verdict verdict_of(Arena *arena, const Slos *slos, const cJSON *run, double most
         }
     }
     if (run_rejected_share(run) > most_rejected) {
-        const double unserved = unserved_requests(run);
+        const double rejected = run_rejected_requests(run);
         verdict_add_miss(
             arena, &verdict, MISSED_BY_REJECTING,
-            text_format(arena, "%s (%s) %s rejected", show_counted(arena, unserved, "request"),
-                        show_share(arena, run_rejected_share(run)), unserved == 1 ? "is" : "are"));
+            text_format(arena, "%s (%s) %s rejected", show_counted(arena, rejected, "request"),
+                        show_share(arena, run_rejected_share(run)), rejected == 1 ? "is" : "are"));
     }
-    if (cJSON_IsTrue(json_at(run, "overloaded"))) {
+    if (run_is_overloaded(run)) {
         verdict_add_miss(arena, &verdict, MISSED_BY_FALLING_BEHIND,
                          "the queue is still growing when the trace ends");
     }

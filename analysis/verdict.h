@@ -24,9 +24,6 @@ typedef struct {
 Verdict verdict_of(Arena *arena, const Slos *slos, const cJSON *run, double most_rejected);
 void verdict_add_miss(Arena *arena, Verdict *verdict, unsigned miss, const char *clause);
 
-/* The share of a run's requests that were rejected or timed out. */
-double run_rejected_share(const cJSON *run);
-
 /* A figure in the objective's unit: "2.31 s". */
 NEVER_NULL const char *slo_show(Arena *arena, const Slo *slo, double value);
 /* "ttft_s.p95 is 2.31 s, over 2.00 s". */

@@ -9,6 +9,9 @@
 #include "scenarios/quantity.h"
 #include "scenarios/unused.h"
 #include "sim/base/text.h"
+#include "traces/transforms/stream.h"
+
+static const double FULL_POOL_SHARE = 0.9;
 
 enum {
     MOST_TRIALS = 1000
@@ -159,7 +162,7 @@ static bool read_timings(Arena *arena, const double range[2], Trial *trial, Kvsi
     const KvsimSource source = traffic_source(scratch, trial->plan.traffic);
     KvsimRequest request;
     KvsimNext next = KVSIM_NEXT_REQUEST;
-    while ((next = source.next(source.context, &request, error)) == KVSIM_NEXT_REQUEST) {
+    while ((next = source_next(&source, &request, error)) == KVSIM_NEXT_REQUEST) {
         const KvsimObserved *observed = &request.observed;
         if (request.has_observed && !request.warmup &&
             MAX(observed->ttft_ns, observed->latency_ns) > 0 && (double)request.id >= range[0] &&
@@ -267,7 +270,7 @@ bool trial_simulate(Arena *arena, const Trial *trial, const KvsimStepModel *step
     if (!replay_run(scratch, &replay, &result, error)) {
         return false;
     }
-    simulated->pool_filled = result->block_utilization_peak > 0.9;
+    simulated->pool_filled = result->block_utilization_peak > FULL_POOL_SHARE;
     cJSON *run = json_object(scratch);
     replay_to_json(scratch, &replay, result, run);
     for (size_t i = 0; i < trial->figures.count; i++) {

@@ -12,6 +12,7 @@ enum {
 static const double SLACK_STEPS =
     10; /* added to both sides of a TTFT, so that one step is little */
 static const double OUTLIER_MISS = 0.2;
+static const double LEAST_RATIO = 1e-3; /* so that a time of 0 has a logarithm */
 
 static size_t *order_by(Arena *arena, const double *keys, size_t count)
 {
@@ -54,7 +55,7 @@ bool misses_prepare(Arena *arena, const Evidence *evidence, Misses *misses, Kvsi
 
 static double miss(double simulated, double observed)
 {
-    return log(simulated < 1e-3 * observed ? 1e-3 : simulated / observed);
+    return log(simulated < LEAST_RATIO * observed ? LEAST_RATIO : simulated / observed);
 }
 
 static double ttft_miss(const Timing *simulated, const Timing *observed, double overhead_s)

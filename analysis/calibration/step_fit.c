@@ -26,6 +26,10 @@ static const double COEFFICIENT_DEVIATIONS[COEFFICIENT_COUNT] = {0.5, 0.5, 0.5, 
 /* Repeats of a measurement differ by about this, and a server's speed drifts by about as much. */
 static const double REPEATABILITY = 0.01;
 static const double PINNED_UNCERTAINTY = 0.1;
+static const double LARGEST_COEFFICIENT_S = 1e3;
+/* Another rough round is made while each cuts the error to this share of what it was. */
+static const double ROUGH_PROGRESS = 0.8;
+static const double ROUGH_INTERVAL = 0.3; /* as for least_squares_solve() */
 
 typedef struct {
     Misses misses;
@@ -39,8 +43,9 @@ KvsimStepModel step_fit_apply(const StepFit *fit, const KvsimStepModel *datashee
 {
     KvsimStepModel step = *datasheet;
     for (size_t i = 0; i < COEFFICIENT_COUNT; i++) {
-        coefficient_set(&step, i,
-                        MIN(fit->coefficients[i].factor * coefficient_of(datasheet, i), 1e3));
+        coefficient_set(
+            &step, i,
+            MIN(fit->coefficients[i].factor * coefficient_of(datasheet, i), LARGEST_COEFFICIENT_S));
     }
     step.serial_share = MIN(1, fit->serial_factor * datasheet->serial_share);
     return step;
@@ -247,11 +252,11 @@ static bool fit_roughly(Arena *arena, Fitting *fitting, int64_t threads, double 
         if (!weigh(arena, fitting, x, &step_error, error)) {
             return false;
         }
-        if (round == most_rounds || step_error > 0.8 * before) {
+        if (round == most_rounds || step_error > ROUGH_PROGRESS * before) {
             return true;
         }
         before = step_error;
-        if (!solve(arena, fitting, threads, 0.3, x, NULL, error)) {
+        if (!solve(arena, fitting, threads, ROUGH_INTERVAL, x, NULL, error)) {
             return false;
         }
     }

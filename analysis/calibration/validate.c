@@ -11,7 +11,7 @@ static const double DEFAULT_TOLERANCE = 0.1;
 typedef struct {
     const char *figure; /* NULL stands for all that are judged by default */
     double share;
-    bool used;
+    bool used; /* its figure was measured */
 } Tolerance;
 
 typedef VECTOR(Tolerance) Tolerances;
@@ -53,8 +53,10 @@ static double tolerance_for(const Tolerances *tolerances, const char *figure, bo
     double named = NAN;
     for (size_t i = 0; i < tolerances->count; i++) {
         Tolerance *tolerance = &tolerances->items[i];
-        if (tolerance->figure == NULL || strcmp(tolerance->figure, figure) == 0) {
-            *(tolerance->figure == NULL ? &general : &named) = tolerance->share;
+        if (tolerance->figure == NULL) {
+            general = tolerance->share;
+        } else if (strcmp(tolerance->figure, figure) == 0) {
+            named = tolerance->share;
             tolerance->used = true;
         }
     }

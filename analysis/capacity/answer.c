@@ -10,7 +10,10 @@ enum {
     FEWEST_WINDOWS = 8,
     USUAL_PROBES = 16,
     MOST_REPLICAS_TRIED = 4096,
-    MOST_CLIENTS_TRIED = 65536
+    MOST_CLIENTS_TRIED = 65536,
+    /* Where a search starts, if its option does not say. */
+    FIRST_POOL_IN_LONGEST_PROMPTS = 4,
+    FIRST_CONCURRENCY_PER_REPLICA = 32
 };
 
 static const double LOWEST_RATE_SCALE = 1e-3;
@@ -127,14 +130,15 @@ static void set_range(Search *search, const Plan *plan, const Extent *extent)
                requests * (config->engine.state_blocks + 1);
         most = MAX(2 * most, (double)config->engine.max_model_len / config->engine.block_size + 1);
         most = MIN(most, (double)KVSIM_MAX_BLOCKS);
-        start = 4.0 * extent->longest_prompt_tokens / config->engine.block_size;
+        start = (double)FIRST_POOL_IN_LONGEST_PROMPTS * extent->longest_prompt_tokens /
+                config->engine.block_size;
         break;
     case KNOB_RATE_SCALE:
         least = LOWEST_RATE_SCALE;
         most = HIGHEST_RATE_SCALE;
         break;
     case KNOB_MAX_CONCURRENCY:
-        start = start > 0 ? start : 32.0 * config->fleet.replicas;
+        start = start > 0 ? start : (double)FIRST_CONCURRENCY_PER_REPLICA * config->fleet.replicas;
         break;
     case KNOB_CLIENTS:
         most = MIN(requests, MOST_CLIENTS_TRIED);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analysis/capacity/candidate.h"
+#include "analysis/run_facts.h"
 
 double answers_value(const PolicyAnswers *answers, StepSpeed speed)
 {
@@ -27,7 +28,7 @@ static void add_verdict(Arena *arena, const Slos *slos, const cJSON *run, const 
         json_add_number(arena, figures, NULL, json_number_at(run, slos->items[i].path, NAN));
     }
     json_add_number(arena, object, "rejected_share", run != NULL ? run_rejected_share(run) : NAN);
-    json_add_bool(arena, object, "overloaded", cJSON_IsTrue(json_at(run, "overloaded")));
+    json_add_bool(arena, object, "overloaded", run_is_overloaded(run));
 }
 
 static void add_worst_window(Arena *arena, const Answer *answer, const WorstWindow *worst,

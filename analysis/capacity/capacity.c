@@ -74,14 +74,17 @@ static bool plan_candidate(Arena *arena, Candidate *candidate, const Traffic *ea
            plan_build(arena, scenario, earlier, &candidate->plan, error);
 }
 
-static void list_policies(Arena *arena, Candidate *candidate)
+static void list_policies_lru_first(Arena *arena, Candidate *candidate)
 {
     const PolicyNames *names = &candidate->plan.policies;
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < names->count; i++) {
-            if ((strcmp(names->items[i], "lru") == 0) == (pass == 0)) {
-                VECTOR_PUSH(arena, &candidate->answers, (PolicyAnswers){.policy = names->items[i]});
-            }
+    for (size_t i = 0; i < names->count; i++) {
+        if (strcmp(names->items[i], "lru") == 0) {
+            VECTOR_PUSH(arena, &candidate->answers, (PolicyAnswers){.policy = names->items[i]});
+        }
+    }
+    for (size_t i = 0; i < names->count; i++) {
+        if (strcmp(names->items[i], "lru") != 0) {
+            VECTOR_PUSH(arena, &candidate->answers, (PolicyAnswers){.policy = names->items[i]});
         }
     }
 }
@@ -96,7 +99,7 @@ static Candidate candidate_at(Arena *arena, const Grid *grid, size_t point, cons
         prices_apply(prices, candidate.scenario, &error) &&
         choose_knob(&candidate, earlier, &error) &&
         plan_candidate(arena, &candidate, earlier, &error)) {
-        list_policies(arena, &candidate);
+        list_policies_lru_first(arena, &candidate);
     } else {
         candidate.failure = text_format(arena, "%s", error.message);
     }

@@ -5,6 +5,7 @@
 #include "analysis/capacity/candidate.h"
 #include "analysis/report/run.h"
 #include "analysis/report/units.h"
+#include "analysis/run_facts.h"
 
 static const char *fleet_phrase(Arena *arena, const Candidate *candidate, const Probe *probe)
 {

@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "analysis/report/units.h"
+#include "analysis/run_facts.h"
 #include "scenarios/words.h"
 #include "sim/base/text.h"
+#include "traces/transforms/stream.h"
 
 /* A source in which each request waits for the one before it. */
 typedef struct {
@@ -17,7 +19,7 @@ static KvsimNext single_file_next(void *context, KvsimRequest *request, KvsimErr
 {
     SingleFile *file = context;
     Extent *extent = &file->extent;
-    const KvsimNext next = file->inner.next(file->inner.context, request, error);
+    const KvsimNext next = source_next(&file->inner, request, error);
     if (next != KVSIM_NEXT_REQUEST) {
         return next;
     }

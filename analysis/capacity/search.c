@@ -2,11 +2,11 @@
 
 #include "sim/base/numbers.h"
 
-/* How far to each side of the answer the checks reach. 1 is a single notch. */
+/* How far to each side of the answer the checks reach. The first is a single notch. */
 static const double CHECK_FACTORS[] = {1.0001, 1.05, 1.15};
 
 enum {
-    SHORT_STRIDES = 3
+    SHORT_STRIDES = 3 /* double the load; later ones quadruple it */
 };
 
 static const int64_t NO_NOTCH = INT64_MIN;

@@ -1,8 +1,8 @@
 #include "analysis/cli/arguments.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
+#include "analysis/cli/inputs.h"
 #include "scenarios/vllm_args.h"
 #include "scenarios/words.h"
 
@@ -233,58 +233,6 @@ static bool apply_flags(const Line *line, KvsimError *error)
     return true;
 }
 
-static bool same_regular_file(const char *a, const char *b)
-{
-    struct stat first;
-    struct stat second;
-    return stat(a, &first) == 0 && S_ISREG(first.st_mode) && stat(b, &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-static bool is_output(const Option *option)
-{
-    return option->type == OPTION_PATH && (option->flags & OPTION_NO_ECHO) != 0;
-}
-
-static bool is_an_input(const Line *line, const Command *command, const char *path)
-{
-    const bool arguments_are_read = command->argument_options == NULL;
-    for (size_t i = 0; arguments_are_read && i < line->arguments.count; i++) {
-        if (same_regular_file(path, line->arguments.items[i])) {
-            return true;
-        }
-    }
-    const OptionRows *rows = scenario_rows(line->scenario);
-    for (size_t i = 0; i < rows->count; i++) {
-        const Option *option = rows->items[i].option;
-        if (is_output(option) || !option_may_name_file(option)) {
-            continue;
-        }
-        size_t count = 0;
-        const OptionValue *items = scenario_items(line->scenario, option->name, &count);
-        for (size_t j = 0; j < count; j++) {
-            if (items[j].text[0] == '/' && same_regular_file(path, items[j].text)) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
-static bool spare_inputs(const Line *line, const Command *command, KvsimError *error)
-{
-    const OptionRows *rows = scenario_rows(line->scenario);
-    for (size_t i = 0; i < rows->count; i++) {
-        const Option *option = rows->items[i].option;
-        const char *path = is_output(option) ? scenario_text(line->scenario, option->name) : NULL;
-        if (path != NULL && is_an_input(line, command, path)) {
-            return FAIL(error, "--%s would replace %s, which this command reads; name another file",
-                        option->name, path);
-        }
-    }
-    return true;
-}
-
 bool arguments_parse(const Command *command, Words words, Study *study, Notes *notes,
                      KvsimError *error)
 {
@@ -298,5 +246,5 @@ bool arguments_parse(const Command *command, Words words, Study *study, Notes *n
     study->scenario = line.scenario;
     study->arguments = line.arguments.items;
     study->argument_count = line.arguments.count;
-    return spare_inputs(&line, command, error);
+    return spare_inputs(command, study, error);
 }

@@ -9,9 +9,8 @@ const Command command_capacity = {
     .description =
         "Replays the requests at one size after another until it has the last that meets every "
         "--slo, with no request rejected and no queue still growing at the end. It does so for "
-        "each "
-        "policy, and again at both ends of the step times' error. Exits 1 if the SLO is out of "
-        "reach.",
+        "each policy, and again at both ends of the step times' error. Exits 1 if the SLO is out "
+        "of reach.",
     .examples =
         "kvsim capacity --trace log.csv --model llama-3.1-8b --gpu h100-sxm --slo 'ttft_s.p95<=2'\n"
         "kvsim capacity scenario.json --slo 'ttft_s.p95<=2' --find rate-scale --slo-window 15m\n"

@@ -31,9 +31,8 @@ static const char ZSH_END[] =
     "    [[ $offered == -* && $PREFIX != -* ]] || compadd -- ${=offered}\n"
     "    [[ -z $files ]] || _files\n"
     "}\n"
-    "if [[ $zsh_eval_context[-1] == loadautofunc ]]; then _kvsim \"$@\"; else compdef _kvsim "
-    "kvsim; "
-    "fi\n";
+    "if [[ $zsh_eval_context[-1] == loadautofunc ]]; then _kvsim \"$@\"; "
+    "else compdef _kvsim kvsim; fi\n";
 
 /* Options whose values are the names in a `list`. */
 static const struct {

@@ -11,6 +11,7 @@
 
 enum {
     BAR_COLUMNS = 30,
+    LONGEST_SHOWN_S = 100 * 3600 - 1,
     OPENING_BYTES = 60 /* of a sentence: enough to know it by, and short of where it wraps */
 };
 
@@ -84,7 +85,8 @@ static void draw_bar(void *context, double done)
     char cells[BAR_COLUMNS + 1] = {0};
     memset(cells, '.', BAR_COLUMNS);
     memset(cells, '#', (size_t)(done * BAR_COLUMNS));
-    const long left_s = (long)MIN((now_s - bar->started_s) * (1 - done) / done + 1, 359999);
+    const long left_s =
+        (long)MIN((now_s - bar->started_s) * (1 - done) / done + 1, LONGEST_SHOWN_S);
     bar_is_shown = true;
     fprintf(stderr, "\r[%s] %3.0f%%  %ld:%02ld left\x1b[K", cells, 100 * done, left_s / 60,
             left_s % 60);

@@ -12,6 +12,8 @@ enum {
 };
 
 static const double USUAL_SHARE_OF_HITS = 0.9;
+/* In a pool that gets this full, a policy that holds requests back does so for want of blocks. */
+static const double TELLING_UTILIZATION = 0.5;
 
 static bool set_ticks(Arena *arena, const Plan *plan, const double *windows_s, size_t count,
                       Ticks *ticks, KvsimError *error)
@@ -33,7 +35,8 @@ static bool pool_held_back(const KvsimResult *result)
 {
     return result->preemptions > 0 || result->wait_share[KVSIM_WAIT_KV_BLOCKS] > 0 ||
            result->ends[KVSIM_EXCEEDS_POOL] + result->ends[KVSIM_OUTGREW_POOL] > 0 ||
-           (result->wait_share[KVSIM_WAIT_POLICY] > 0 && result->block_utilization_peak > 0.5);
+           (result->wait_share[KVSIM_WAIT_POLICY] > 0 &&
+            result->block_utilization_peak > TELLING_UTILIZATION);
 }
 
 /* A full pool hides demand. One without a limit would also keep more prefixes than the real one

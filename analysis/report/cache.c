@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/report/units.h"
+#include "analysis/run_facts.h"
 #include "sim/base/numbers.h"
 
 enum {
@@ -60,7 +61,7 @@ static void render_table(Page *page, const cJSON *result)
     int index = 0;
     const cJSON *curve = NULL;
     cJSON_ArrayForEach (curve, json_at(result, "curves")) {
-        table_row(table, "%c %s", letter_of(index++), json_string_at(curve, "policy", "?"));
+        table_row(table, "%c %s", letter_of(index++), policy_name_of(curve));
         const cJSON *point = NULL;
         cJSON_ArrayForEach (point, json_at(curve, "points")) {
             table_cell(table, "%s", show_share(arena, hit_rate_of(point)));

@@ -7,11 +7,22 @@
 
 static const double NOTABLE_OVERHEAD_S = 0.005;
 
+const char *agreement_name(Arena *arena, const cJSON *row)
+{
+    const char *load = json_string_at(row, "load", "");
+    return text_format(arena, "%s%s%s", json_string_at(row, "figure", ""),
+                       *load != '\0' ? " at " : "", load);
+}
+
+bool agreement_is_of_a_time(const cJSON *row)
+{
+    return strchr(json_string_at(row, "figure", ""), '.') != NULL;
+}
+
 static const char *show_figure(Arena *arena, const cJSON *row, const char *side)
 {
     const double value = json_number_at(row, side, NAN);
-    const bool is_time = strchr(json_string_at(row, "figure", ""), '.') != NULL;
-    return is_time ? show_time(arena, value) : show_number(arena, value);
+    return agreement_is_of_a_time(row) ? show_time(arena, value) : show_number(arena, value);
 }
 
 static const char *show_error(Arena *arena, const cJSON *row)
@@ -39,11 +50,9 @@ static void render_figures(Page *page, const cJSON *result, bool judged)
     const cJSON *figures = json_at(result, "figures");
     const cJSON *row = NULL;
     cJSON_ArrayForEach (row, figures) {
-        const char *load = json_string_at(row, "load", "");
         const bool failed = cJSON_IsFalse(json_at(row, "passed"));
         const double tolerance = json_number_at(row, "tolerance", NAN);
-        table_row(table, "%s%s%s", json_string_at(row, "figure", ""), *load != '\0' ? " at " : "",
-                  load);
+        table_row(table, "%s", agreement_name(arena, row));
         table_cell(table, "%s", show_figure(arena, row, "observed"));
         table_cell(table, "%s", show_figure(arena, row, "simulated"));
         table_cell(table, "%s", show_error(arena, row));

@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "analysis/capacity/knob.h"
+#include "analysis/report/columns.h"
 #include "analysis/report/finding.h"
 #include "analysis/report/units.h"
 #include "analysis/report/values.h"
+#include "analysis/run_facts.h"
 #include "analysis/verdict.h"
 
 typedef struct {
@@ -14,7 +16,7 @@ typedef struct {
     const cJSON *result;
     const Knob *knob;
     Slos slos;
-    const cJSON *values; /* of the deployment that leads */
+
 } View;
 
 static const char *value_at(const View *view, const cJSON *object, const char *path)
@@ -22,20 +24,24 @@ static const char *value_at(const View *view, const cJSON *object, const char *p
     return knob_show(view->page->arena, view->knob, json_number_at(object, path, NAN));
 }
 
-static bool is_of_the_lead(const View *view, const cJSON *answer)
+/* NULL without --vary. */
+static const cJSON *leading_values(const cJSON *result)
 {
-    return view->values == NULL || cJSON_Compare(json_at(answer, "values"), view->values, true);
+    return json_at(cJSON_GetArrayItem(json_at(result, "ranking"), 0), "values");
+}
+
+bool capacity_answer_leads(const cJSON *result, const cJSON *answer)
+{
+    const cJSON *values = leading_values(result);
+    return values == NULL || cJSON_Compare(json_at(answer, "values"), values, true);
 }
 
 static void render_ranking(const View *view)
 {
-    static const struct {
-        const char *label, *key;
-        ShowFunction *show;
-    } columns[] = {{"GPUs", "gpus", show_count},
-                   {"GPU-hours", "gpu_hours", show_number},
-                   {"cost/hour", "cost_per_hour", show_number},
-                   {"cost/Mtoken", "cost_per_million_tokens", show_number}};
+    static const Column columns[] = {{"GPUs", "gpus", show_count},
+                                     {"GPU-hours", "gpu_hours", show_number},
+                                     {"cost/hour", "cost_per_hour", show_number},
+                                     {"cost/Mtoken", "cost_per_million_tokens", show_number}};
     Arena *arena = view->page->arena;
     const cJSON *ranking = json_at(view->result, "ranking");
     const bool is_priced = strncmp(json_string_at(view->result, "ranked_by", ""), "cost", 4) == 0;
@@ -43,17 +49,12 @@ static void render_ranking(const View *view)
     Table *table = table_create(view->page);
     table_row(table, "Deployment, cheapest first");
     table_cell(table, "%s", view->knob->option);
-    for (size_t i = 0; i < column_count; i++) {
-        table_cell(table, "%s", columns[i].label);
-    }
+    columns_add_labels(table, columns, column_count);
     const cJSON *place = NULL;
     cJSON_ArrayForEach (place, ranking) {
         table_row(table, "%s", show_values(arena, json_at(place, "values")));
         table_cell(table, "%s", value_at(view, place, "value"));
-        for (size_t i = 0; i < column_count; i++) {
-            table_cell(table, "%s",
-                       columns[i].show(arena, json_number_at(place, columns[i].key, NAN)));
-        }
+        columns_add_cells(arena, table, columns, column_count, place);
     }
     table_finish(table);
     cJSON_ArrayForEach (place, ranking) {
@@ -79,10 +80,10 @@ static void render_answers(const View *view, const cJSON *lead)
     const cJSON *answers = json_at(view->result, "answers");
     const cJSON *answer = NULL;
     cJSON_ArrayForEach (answer, answers) {
-        if (!is_of_the_lead(view, answer)) {
+        if (!capacity_answer_leads(view->result, answer)) {
             continue;
         }
-        table_row(table, "%s", json_string_at(answer, "policy", "?"));
+        table_row(table, "%s", policy_name_of(answer));
         table_cell(table, "%s", value_at(view, answer, "value"));
         if (error > 0) {
             table_cell(table, "%s", value_at(view, answer, "range.faster_steps"));
@@ -102,7 +103,7 @@ static void add_figures(const View *view, Table *table, const cJSON *point, bool
                    slo_show(arena, &view->slos.items[i], cJSON_GetNumberValue(figure)));
     }
     table_cell(table, "%s", show_share(arena, json_number_at(point, "rejected_share", NAN)));
-    table_cell(table, "%s", cJSON_IsTrue(json_at(point, "overloaded")) ? "growing" : "level");
+    table_cell(table, "%s", run_is_overloaded(point) ? "growing" : "level");
     const bool met = cJSON_IsTrue(json_at(point, "met"));
     table_cell(table, "%s%s", met ? "met" : "missed", is_answer ? ": the answer" : "");
     table_style(table, met ? STYLE_GOOD : STYLE_BAD);
@@ -111,7 +112,7 @@ static void add_figures(const View *view, Table *table, const cJSON *point, bool
 static void render_points(const View *view, const cJSON *lead)
 {
     Table *table = table_create(view->page);
-    table_row(table, "%s, under %s", view->knob->option, json_string_at(lead, "policy", "?"));
+    table_row(table, "%s, under %s", view->knob->option, policy_name_of(lead));
     for (size_t i = 0; i < view->slos.count; i++) {
         table_cell(table, "%s", view->slos.items[i].path);
     }
@@ -178,18 +179,16 @@ void capacity_render(Page *page, const cJSON *result)
     const View view = {.page = page,
                        .result = result,
                        .knob = knob_find(json_string_at(result, "find", "")),
-                       .slos = slos_of(page->arena, result),
-                       .values =
-                           json_at(cJSON_GetArrayItem(json_at(result, "ranking"), 0), "values")};
+                       .slos = slos_of(page->arena, result)};
     const cJSON *lead = cJSON_GetArrayItem(json_at(result, "answers"), 0);
-    while (lead != NULL && !is_of_the_lead(&view, lead)) {
+    while (lead != NULL && !capacity_answer_leads(result, lead)) {
         lead = lead->next;
     }
     render_finding_first(page, result);
     if (view.knob == NULL || lead == NULL) {
         return;
     }
-    if (view.values != NULL) {
+    if (leading_values(result) != NULL) {
         render_ranking(&view);
     }
     render_answers(&view, lead);

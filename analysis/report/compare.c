@@ -5,16 +5,12 @@
 
 #include "analysis/metrics.h"
 
-enum {
-    INTERVAL_COLUMN = 4
-};
-
 const char *check_heading(const cJSON *result, size_t column)
 {
     static const char *const headings[CHECK_COLUMNS] = {"Metric",   "Base",    "New",    "Change",
                                                         "Interval", "Allowed", "Verdict"};
-    return column != INTERVAL_COLUMN || json_number_at(result, "repeats", 1) > 1 ? headings[column]
-                                                                                 : NULL;
+    return column != CHECK_INTERVAL || json_number_at(result, "repeats", 1) > 1 ? headings[column]
+                                                                                : NULL;
 }
 
 /* As a share of the base, unless that is 0. */
@@ -25,6 +21,11 @@ static const char *show_change(Arena *arena, ShowFunction *show, double change, 
     }
     return base > 0 ? text_format(arena, "%+.1f%%", 100 * change / base)
                     : text_format(arena, "%s%s", change > 0 ? "+" : "-", show(arena, fabs(change)));
+}
+
+static bool higher_is_better(const cJSON *check)
+{
+    return strcmp(json_string_at(check, "better", ""), "higher") == 0;
 }
 
 CheckWords check_words(Arena *arena, const cJSON *check)
@@ -44,8 +45,8 @@ CheckWords check_words(Arena *arena, const cJSON *check)
         arena, "%s to %s", show_change(arena, show, json_number_at(check, "change_low", NAN), base),
         show_change(arena, show, json_number_at(check, "change_high", NAN), base));
     const double leeway = json_number_at(check, "allowed", NAN);
-    const bool higher_is_better = strcmp(json_string_at(check, "better", ""), "higher") == 0;
-    const char *allowed = show_change(arena, show, higher_is_better ? -leeway : leeway, base);
+    const char *allowed =
+        show_change(arena, show, higher_is_better(check) ? -leeway : leeway, base);
     const bool is_missing = strcmp(verdict, "missing") == 0;
     return (CheckWords){
         .metric = metric,
@@ -75,9 +76,8 @@ static double gravity_of(const cJSON *check)
 
 static bool is_a_doubt(const cJSON *check)
 {
-    const bool higher_is_better = strcmp(json_string_at(check, "better", ""), "higher") == 0;
     return strcmp(json_string_at(check, "verdict", ""), "noise") == 0 &&
-           (json_number_at(check, "change", 0) < 0) == higher_is_better;
+           (json_number_at(check, "change", 0) < 0) == higher_is_better(check);
 }
 
 GateTally gate_tally(Arena *arena, const cJSON *result)

@@ -11,7 +11,14 @@ NEVER_NULL const char *compare_junit(Arena *arena, const cJSON *result);
 /* ---- What they share ---- */
 
 enum {
-    CHECK_COLUMNS = 7
+    CHECK_METRIC,
+    CHECK_BASE,
+    CHECK_NEW,
+    CHECK_CHANGE,
+    CHECK_INTERVAL,
+    CHECK_ALLOWED,
+    CHECK_VERDICT,
+    CHECK_COLUMNS
 };
 
 /* An entry of "checks", in words. */

@@ -4,7 +4,7 @@
 #include "analysis/report/compare.h"
 
 /* XML has no way to write a control character, broken UTF-8, U+FFFE or U+FFFF. */
-static const char *escaped(Arena *arena, const char *unsafe)
+static const char *xml_escaped(Arena *arena, const char *unsafe)
 {
     static const char special[] = "<>&\"'";
     static const char *const entities[] = {"lt", "gt", "amp", "quot", "apos"};
@@ -26,15 +26,15 @@ static const char *escaped(Arena *arena, const char *unsafe)
 static void add_case(Text *xml, const char *title, const CheckWords *words)
 {
     Arena *arena = xml->arena;
-    text_add(xml, "    <testcase classname=\"%s\" name=\"%s\"", escaped(arena, title),
-             escaped(arena, words->metric));
+    text_add(xml, "    <testcase classname=\"%s\" name=\"%s\"", xml_escaped(arena, title),
+             xml_escaped(arena, words->metric));
     if (!words->fails) {
         text_add(xml, "/>\n");
         return;
     }
-    const char *sentence = escaped(arena, words->sentence);
+    const char *sentence = xml_escaped(arena, words->sentence);
     text_add(xml, ">\n      <failure type=\"%s\" message=\"%s\">%s</failure>\n    </testcase>\n",
-             escaped(arena, words->verdict), sentence, sentence);
+             xml_escaped(arena, words->verdict), sentence, sentence);
 }
 
 static void add_cases(Text *xml, const cJSON *comparison)
@@ -60,7 +60,7 @@ static void add_sentences(Text *xml, const cJSON *sentences)
     const cJSON *sentence = NULL;
     cJSON_ArrayForEach (sentence, sentences) {
         text_add(xml, "\n%s",
-                 escaped(xml->arena, cJSON_IsString(sentence) ? sentence->valuestring : ""));
+                 xml_escaped(xml->arena, cJSON_IsString(sentence) ? sentence->valuestring : ""));
     }
 }
 
@@ -79,7 +79,7 @@ const char *compare_junit(Arena *arena, const cJSON *result)
     cJSON_ArrayForEach (comparison, comparisons) {
         add_cases(&xml, comparison);
     }
-    text_add(&xml, "    <system-out>%s", escaped(arena, json_string_at(result, "summary", "")));
+    text_add(&xml, "    <system-out>%s", xml_escaped(arena, json_string_at(result, "summary", "")));
     add_sentences(&xml, json_at(result, "warnings"));
     add_sentences(&xml, json_at(result, "notes"));
     text_add(&xml, "</system-out>\n  </testsuite>\n</testsuites>\n");

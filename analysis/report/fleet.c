@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/report/units.h"
+#include "analysis/run_facts.h"
 #include "sim/base/numbers.h"
 
 enum {
@@ -100,7 +101,7 @@ static void add_figures(Section *section, int tier, const Figure *figures, size_
             section->table = table_create(section->page);
             table_row(section->table, "%s", section->heading);
             cJSON_ArrayForEach (run, section->runs) {
-                table_cell(section->table, "%10s", json_string_at(run, "policy", "?"));
+                table_cell(section->table, "%10s", policy_name_of(run));
             }
         }
         table_row(section->table, "%s%s", tier < 0 ? "" : "  ", figure->label);
@@ -168,7 +169,7 @@ static ReplicaTable start_replica_table(Page *page, const cJSON *runs)
 
 static void add_replica(const ReplicaTable *shown, const cJSON *run, const cJSON *replica)
 {
-    table_row(shown->table, "%s, %.0f", json_string_at(run, "policy", "?"),
+    table_row(shown->table, "%s, %.0f", policy_name_of(run),
               json_number_at(replica, "replica", NAN));
     for (size_t i = 0; i < shown->column_count; i++) {
         const Figure *column = shown->columns[i];
@@ -181,8 +182,7 @@ static void add_replica(const ReplicaTable *shown, const cJSON *run, const cJSON
 static void add_extremes(const ReplicaTable *shown, const cJSON *run, double sign)
 {
     const cJSON *replicas = json_at(run, "replicas");
-    table_row(shown->table, "%s, %s", json_string_at(run, "policy", "?"),
-              sign < 0 ? "least" : "most");
+    table_row(shown->table, "%s, %s", policy_name_of(run), sign < 0 ? "least" : "most");
     for (size_t i = 0; i < shown->column_count; i++) {
         const Figure *column = shown->columns[i];
         double extreme = NAN;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/report/columns.h"
 #include "analysis/report/finding.h"
 #include "analysis/report/units.h"
 #include "sim/base/numbers.h"
@@ -115,31 +116,23 @@ static void render_marks(Page *page, const cJSON *result)
 
 static void render_trials(Page *page, const cJSON *trials)
 {
-    static const struct {
-        const char *label, *path;
-        ShowFunction *show;
-    } columns[] = {{"least free", "lowest_free_blocks", show_count},
-                   {"preempted", "preemptions", show_count},
-                   {"rejected", "rejected", show_count},
-                   {"evicted", "evictions", show_count},
-                   {"hit tokens", "cached_tokens", show_count},
-                   {"TTFT p95", "ttft_s.p95", show_time},
-                   {"ITL p99", "itl_s.p99", show_time}};
+    static const Column columns[] = {{"least free", "lowest_free_blocks", show_count},
+                                     {"preempted", "preemptions", show_count},
+                                     {"rejected", "rejected", show_count},
+                                     {"evicted", "evictions", show_count},
+                                     {"hit tokens", "cached_tokens", show_count},
+                                     {"TTFT p95", "ttft_s.p95", show_time},
+                                     {"ITL p99", "itl_s.p99", show_time}};
     Arena *arena = page->arena;
     Table *table = table_create(page);
     table_row(table, "Worst window");
     table_cell(table, "marks");
-    for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        table_cell(table, "%s", columns[i].label);
-    }
+    columns_add_labels(table, columns, COUNT_OF(columns));
     const cJSON *trial = NULL;
     cJSON_ArrayForEach (trial, trials) {
         table_row(table, "%s, %s", window_name(arena, trial), json_string_at(trial, "start", "?"));
         table_cell(table, "%s", cJSON_IsTrue(json_at(trial, "marks")) ? "on" : "off");
-        for (size_t i = 0; i < COUNT_OF(columns); i++) {
-            table_cell(table, "%s",
-                       columns[i].show(arena, json_number_at(trial, columns[i].path, NAN)));
-        }
+        columns_add_cells(arena, table, columns, COUNT_OF(columns), trial);
     }
     table_finish(table);
     page_gap(page);

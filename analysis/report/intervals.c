@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/metrics.h"
+#include "analysis/run_facts.h"
 
 static void add_metric(Arena *arena, Table *table, const char *metric, const cJSON *runs)
 {
@@ -40,7 +41,7 @@ void render_intervals(Page *page, const cJSON *result)
     const cJSON *runs = json_at(result, "runs");
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
-        table_cell(table, "%s", json_string_at(run, "policy", "?"));
+        table_cell(table, "%s", policy_name_of(run));
     }
     size_t count = 0;
     const Metric *metrics = metrics_all(&count);

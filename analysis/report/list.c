@@ -3,13 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/report/columns.h"
 #include "analysis/report/units.h"
 #include "sim/base/numbers.h"
-
-typedef struct {
-    const char *heading, *key;
-    ShowFunction *show;
-} Column;
 
 /* Each entry's name, then its figures, then its summary. */
 static void render_entries(Page *page, const cJSON *entries, const char *heading,
@@ -18,16 +14,11 @@ static void render_entries(Page *page, const cJSON *entries, const char *heading
     Table *table = table_create(page);
     table_align_left(table, count + 1);
     table_row(table, "%s", heading);
-    for (size_t i = 0; i < count; i++) {
-        table_cell(table, "%s", columns[i].heading);
-    }
+    columns_add_labels(table, columns, count);
     const cJSON *entry = NULL;
     cJSON_ArrayForEach (entry, entries) {
         table_row(table, "%s", json_string_at(entry, "name", "?"));
-        for (size_t i = 0; i < count; i++) {
-            table_cell(table, "%s",
-                       columns[i].show(page->arena, json_number_at(entry, columns[i].key, NAN)));
-        }
+        columns_add_cells(page->arena, table, columns, count, entry);
         table_cell(table, "%s%s", json_string_at(entry, "summary", ""),
                    cJSON_IsFalse(json_at(entry, "checked_on_real_files"))
                        ? " (checked only against a description)"

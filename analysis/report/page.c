@@ -168,12 +168,7 @@ Table *table_create(Page *page)
 
 void table_align_left(Table *table, size_t column)
 {
-    table->left_aligned |= column < 64 ? UINT64_C(1) << column : 0;
-}
-
-static bool is_left_aligned(const Table *table, size_t column)
-{
-    return column < 64 && (table->left_aligned >> column & 1) != 0;
+    table->left_aligned |= column < MOST_ALIGNED_COLUMNS ? UINT64_C(1) << column : 0;
 }
 
 static void add_cell(Table *table, const char *text)
@@ -222,7 +217,7 @@ void table_aside(Table *table, Style style, const char *text)
 /* A last column of prose wraps, where there is room for that. */
 static bool wraps(const Table *table, size_t column, size_t start)
 {
-    return column + 1 == table->widths.count && is_left_aligned(table, column) &&
+    return column + 1 == table->widths.count && column_is_left(table->left_aligned, column) &&
            start + LEAST_WRAPPED_COLUMNS <= PAGE_COLUMNS;
 }
 
@@ -230,7 +225,7 @@ static void print_cell(const Table *table, const Row *row, size_t column)
 {
     const Cell cell = column < row->count ? row->items[column] : (Cell){.text = ""};
     const size_t padding = table->widths.items[column] - terminal_width(cell.text);
-    const bool left = is_left_aligned(table, column);
+    const bool left = column_is_left(table->left_aligned, column);
     add_spaces(table->page, left ? 0 : padding);
     start_style(table->page, cell.style);
     add_text(table->page, cell.text);

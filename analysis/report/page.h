@@ -39,6 +39,15 @@ typedef struct {
 
 typedef VECTOR(Passage) Outline;
 
+enum {
+    MOST_ALIGNED_COLUMNS = 64
+};
+
+static inline bool column_is_left(uint64_t left_aligned, size_t column)
+{
+    return column < MOST_ALIGNED_COLUMNS && (left_aligned >> column & 1) != 0;
+}
+
 typedef struct {
     Arena *arena;
     Text text;

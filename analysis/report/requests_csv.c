@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/report/units.h"
+#include "analysis/report/csv.h"
 #include "sim/base/numbers.h"
 
 enum {

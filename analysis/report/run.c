@@ -8,6 +8,7 @@
 #include "analysis/report/fleet.h"
 #include "analysis/report/intervals.h"
 #include "analysis/report/units.h"
+#include "analysis/run_facts.h"
 #include "scenarios/files.h"
 #include "sim/base/numbers.h"
 
@@ -148,7 +149,7 @@ static const cJSON *part_of(const cJSON *run, Part part)
 
 static bool run_shows(const Figure *figure, const cJSON *run, Part part)
 {
-    const bool has_slo = cJSON_GetArraySize(json_at(run, "slo")) > 0;
+    const bool has_slo = run_has_slo(run);
     switch (figure->shown) {
     case UNLESS_ZERO:
         return json_number_at(part_of(run, part), figure->path, 0) != 0;
@@ -233,7 +234,7 @@ static void render_runs_table(Page *page, const cJSON *result, const cJSON *runs
     table_row(table, "%s", "");
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
-        table_cell(table, "%10s", json_string_at(run, "policy", "?"));
+        table_cell(table, "%10s", policy_name_of(run));
     }
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         Figure figure = figures[i];

@@ -4,6 +4,7 @@
 
 #include "analysis/report/run.h"
 #include "analysis/report/units.h"
+#include "analysis/run_facts.h"
 #include "sim/base/numbers.h"
 
 enum {
@@ -68,10 +69,11 @@ static Finding limit_of(Arena *arena, const cJSON *run)
             continue;
         }
         const double share = json_number_at(json_at(run, "wait_share"), limits[i].wait, NAN);
-        Finding finding = {limits[i].name,
-                           text_format(arena, "requests waited %s %s of the time%s",
-                                       limits[i].waited_for, show_share(arena, share),
-                                       i == 0 ? pool_casualties(arena, run) : "")};
+        Finding finding = {
+            limits[i].name,
+            text_format(arena, "requests waited %s %s of the time%s", limits[i].waited_for,
+                        show_share(arena, share),
+                        strcmp(limit, "kv_blocks") == 0 ? pool_casualties(arena, run) : "")};
         if (slack < LITTLE_GPU_SLACK && strcmp(limit, "gpu_time") != 0) {
             finding.name = text_format(arena, "%s, and GPU time", finding.name);
             finding.evidence = text_format(arena,
@@ -105,9 +107,8 @@ const char *runs_overload_warning(Arena *arena, const cJSON *runs)
     Text policies = {.arena = arena};
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
-        if (cJSON_IsTrue(json_at(run, "overloaded"))) {
-            text_add(&policies, "%s%s", policies.length > 0 ? ", " : "",
-                     json_string_at(run, "policy", "?"));
+        if (run_is_overloaded(run)) {
+            text_add(&policies, "%s%s", policies.length > 0 ? ", " : "", policy_name_of(run));
         }
     }
     if (policies.length == 0) {
@@ -143,9 +144,7 @@ static void render_finding(Page *page, const cJSON *runs, const char *label, Fin
     for (const cJSON *run = runs->child; run != end; run = run->next) {
         const Finding finding = find(arena, run);
         const char *under =
-            runs->child->next != NULL
-                ? text_format(arena, "under %s, ", json_string_at(run, "policy", "?"))
-                : "";
+            runs->child->next != NULL ? text_format(arena, "under %s, ", policy_name_of(run)) : "";
         if (finding.name != NULL) {
             page_item(page, FINDING_INDENT, label, "%s: %s%s", finding.name, under,
                       finding.evidence);

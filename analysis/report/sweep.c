@@ -5,13 +5,14 @@
 
 #include "analysis/metrics.h"
 #include "analysis/report/values.h"
+#include "analysis/run_facts.h"
 
 typedef struct {
     const char *heading, *path;
-} Column;
+} MetricColumn;
 
 /* After the sweep's own metric. */
-static const Column columns[] = {
+static const MetricColumn columns[] = {
     {"Hit rate", "prefix_hit_rate"},
     {"Preempt", "preemptions"},
     {"Tokens/s", "output_tokens_per_s"},
@@ -31,17 +32,6 @@ bool sweep_next_row(SweepRow *row)
     return row->point != NULL;
 }
 
-bool sweep_meets_slo(const cJSON *run)
-{
-    const cJSON *objectives = json_at(run, "slo");
-    bool meets = cJSON_GetArraySize(objectives) > 0;
-    const cJSON *objective = NULL;
-    cJSON_ArrayForEach (objective, objectives) {
-        meets &= cJSON_IsTrue(json_at(objective, "met")) != 0;
-    }
-    return meets;
-}
-
 bool sweep_is_priced(const cJSON *result)
 {
     return strncmp(json_string_at(result, "cost_unit", ""), "price", strlen("price")) == 0;
@@ -56,14 +46,13 @@ static void add_word(Text *words, bool applies, const char *word)
 
 static const char *marks_of(Arena *arena, const SweepRow *row)
 {
-    const double lost = json_number_at(row->run, "requests.offered", 0) -
-                        json_number_at(row->run, "requests.completed", 0);
+    const double lost = run_lost_requests(row->run);
     Text words = {.arena = arena};
     add_word(&words, row->run == NULL, "cannot run");
     add_word(&words, cJSON_IsTrue(json_at(row->mark, "knee")), "knee");
     add_word(&words, cJSON_IsTrue(json_at(row->mark, "frontier")), "frontier");
-    add_word(&words, sweep_meets_slo(row->run), "SLO");
-    add_word(&words, cJSON_IsTrue(json_at(row->run, "overloaded")), "overload");
+    add_word(&words, run_meets_slo(row->run), "SLO");
+    add_word(&words, run_is_overloaded(row->run), "overload");
     add_word(&words, lost > 0, text_format(arena, "%s lost", show_count(arena, lost)));
     return text_string(&words);
 }

@@ -19,8 +19,7 @@ typedef struct {
 } SweepRow;
 
 bool sweep_next_row(SweepRow *row);
-/* Whether the run has objectives, and meets them all. */
-bool sweep_meets_slo(const cJSON *run);
+
 /* Whether costs are money, and not GPU time. */
 bool sweep_is_priced(const cJSON *result);
 

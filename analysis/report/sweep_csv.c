@@ -1,5 +1,6 @@
 /* A sweep as CSV: the varied options, the policy, its figures and its marks. */
 #include "analysis/metrics.h"
+#include "analysis/report/csv.h"
 #include "analysis/report/sweep.h"
 
 typedef enum {
@@ -12,11 +13,11 @@ typedef enum {
 typedef struct {
     const char *path;
     Source source;
-} Column;
+} CsvColumn;
 
-typedef VECTOR(Column) Columns;
+typedef VECTOR(CsvColumn) CsvColumns;
 
-static const Column run_columns[] = {
+static const CsvColumn run_columns[] = {
     {"policy", OF_RUN},
     {"kv_blocks", OF_RUN},
     {"duration_s", OF_RUN},
@@ -26,19 +27,19 @@ static const Column run_columns[] = {
     {"requests.offered", OF_RUN},
 };
 
-static const Column last_columns[] = {
+static const CsvColumn last_columns[] = {
     {"overloaded", OF_RUN}, {"cost", OF_MARK},           {"knee", OF_MARK},
     {"frontier", OF_MARK},  {"loses_requests", OF_MARK}, {"error", OF_POINT},
 };
 
 /* A varied option stands in for the figure of its name. */
-static Columns columns_of(Arena *arena, const cJSON *result)
+static CsvColumns columns_of(Arena *arena, const cJSON *result)
 {
     const cJSON *values = json_at(cJSON_GetArrayItem(json_at(result, "points"), 0), "values");
-    Columns columns = {0};
+    CsvColumns columns = {0};
     for (const cJSON *value = cJSON_IsObject(values) ? values->child : NULL; value != NULL;
          value = value->next) {
-        VECTOR_PUSH(arena, &columns, (Column){value->string, OF_VALUES});
+        VECTOR_PUSH(arena, &columns, (CsvColumn){value->string, OF_VALUES});
     }
     for (size_t i = 0; i < COUNT_OF(run_columns); i++) {
         if (json_at(values, run_columns[i].path) == NULL) {
@@ -48,7 +49,7 @@ static Columns columns_of(Arena *arena, const cJSON *result)
     size_t count = 0;
     const Metric *metrics = metrics_all(&count);
     for (size_t i = 0; i < count; i++) {
-        VECTOR_PUSH(arena, &columns, (Column){metrics[i].path, OF_RUN});
+        VECTOR_PUSH(arena, &columns, (CsvColumn){metrics[i].path, OF_RUN});
     }
     for (size_t i = 0; i < COUNT_OF(last_columns); i++) {
         VECTOR_PUSH(arena, &columns, last_columns[i]);
@@ -56,7 +57,7 @@ static Columns columns_of(Arena *arena, const cJSON *result)
     return columns;
 }
 
-static const char *cell_of(Arena *arena, const SweepRow *row, const Column *column)
+static const char *cell_of(Arena *arena, const SweepRow *row, const CsvColumn *column)
 {
     const cJSON *const sources[] = {json_at(row->point, "values"), row->run, row->mark, row->point};
     const cJSON *value = json_at(sources[column->source], column->path);
@@ -69,7 +70,7 @@ static const char *cell_of(Arena *arena, const SweepRow *row, const Column *colu
 
 const char *sweep_csv(Arena *arena, const cJSON *result)
 {
-    const Columns columns = columns_of(arena, result);
+    const CsvColumns columns = columns_of(arena, result);
     Text csv = {.arena = arena};
     for (size_t i = 0; i < columns.count; i++) {
         text_add(&csv, "%s%c", csv_cell(arena, terminal_safe(arena, columns.items[i].path)),

@@ -6,6 +6,7 @@
 #include "analysis/metrics.h"
 #include "analysis/report/sweep.h"
 #include "analysis/report/values.h"
+#include "analysis/run_facts.h"
 #include "analysis/sweep/shapes.h"
 
 typedef struct {
@@ -60,10 +61,9 @@ static void say_what_meets_the_slo(Summary *summary)
     SweepRow cheapest = {0};
     bool has_slo = false;
     for (SweepRow row = {.result = summary->result}; sweep_next_row(&row);) {
-        has_slo |= cJSON_GetArraySize(json_at(row.run, "slo")) > 0;
-        if (is_led(summary, row.run) && sweep_meets_slo(row.run) &&
-            !cJSON_IsTrue(json_at(row.mark, "loses_requests")) &&
-            !cJSON_IsTrue(json_at(row.run, "overloaded")) &&
+        has_slo |= run_has_slo(row.run);
+        if (is_led(summary, row.run) && run_meets_slo(row.run) &&
+            !cJSON_IsTrue(json_at(row.mark, "loses_requests")) && !run_is_overloaded(row.run) &&
             json_number_at(row.mark, "cost", NAN) * SAME_COST <
                 json_number_at(cheapest.mark, "cost", INFINITY)) {
             cheapest = row;
@@ -129,7 +129,7 @@ static void say_what_the_frontier_spans(Summary *summary)
     }
     const SweepRow cheapest = row_at(summary, points->child);
     const SweepRow best = row_at(summary, cJSON_GetArrayItem(points, count - 1));
-    if (cJSON_IsTrue(json_at(best.run, "overloaded"))) {
+    if (run_is_overloaded(best.run)) {
         text_add(&summary->text,
                  " Every point is overloaded, even %s: try more replicas or less load.",
                  describe(summary, &best));

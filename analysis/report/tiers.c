@@ -2,23 +2,14 @@
 
 #include <math.h>
 
+#include "analysis/report/columns.h"
 #include "analysis/report/finding.h"
 #include "analysis/report/units.h"
 #include "sim/base/numbers.h"
 
-typedef struct {
-    const char *label, *path;
-    ShowFunction *show;
-} Figure;
-
 static const char *show_rate(Arena *arena, double bytes_per_s)
 {
     return isnan(bytes_per_s) ? "-" : text_format(arena, "%s/s", show_bytes_si(arena, bytes_per_s));
-}
-
-static const char *shown(Arena *arena, const Figure *figure, const cJSON *object)
-{
-    return figure->show(arena, json_number_at(object, figure->path, NAN));
 }
 
 static const char *stack_name(Arena *arena, const cJSON *stack)
@@ -33,7 +24,7 @@ static const char *stack_name(Arena *arena, const cJSON *stack)
     return text.length > 0 ? text_string(&text) : "GPUs alone";
 }
 
-static const Figure stack_figures[] = {{"in all", "capacity_bytes", show_bytes},
+static const Column stack_figures[] = {{"in all", "capacity_bytes", show_bytes},
                                        {"cost/month", "cost_per_month", show_number},
                                        {"hit rate", "prefix_hit_rate", show_share},
                                        {"TTFT p95", "ttft_p95_s", show_time}};
@@ -46,9 +37,7 @@ static void add_stack(Arena *arena, Table *table, const cJSON *result, const cJS
     const char *miss =
         json_string_at(stack, "missed", NULL) != NULL ? "poor service" : "too few hits";
     table_row(table, "%s", stack_name(arena, stack));
-    for (size_t i = 0; i < COUNT_OF(stack_figures); i++) {
-        table_cell(table, "%s", shown(arena, &stack_figures[i], stack));
-    }
+    columns_add_cells(arena, table, stack_figures, COUNT_OF(stack_figures), stack);
     table_cell(table, "%s%s", met ? "met" : miss, chosen ? ": chosen" : "");
     table_style(table, met ? STYLE_GOOD : STYLE_PLAIN);
 }
@@ -75,9 +64,7 @@ static void render_stacks(Page *page, const cJSON *result)
     Arena *arena = page->arena;
     Table *table = table_create(page);
     table_row(table, "Stack (nvme-of is shared)");
-    for (size_t i = 0; i < COUNT_OF(stack_figures); i++) {
-        table_cell(table, "%s", stack_figures[i].label);
-    }
+    columns_add_labels(table, stack_figures, COUNT_OF(stack_figures));
     table_cell(table, "target %s",
                show_share(arena, json_number_at(result, "target_hit_rate", NAN)));
     table_align_left(table, COUNT_OF(stack_figures) + 1);
@@ -92,7 +79,7 @@ static void render_stacks(Page *page, const cJSON *result)
 }
 
 static void render_figures(Page *page, const cJSON *result, const char *title,
-                           const Figure *figures, size_t count)
+                           const Column *figures, size_t count)
 {
     Table *table = table_create(page);
     table_row(table, "%s", title);
@@ -100,7 +87,7 @@ static void render_figures(Page *page, const cJSON *result, const char *title,
     for (size_t i = 0; i < count; i++) {
         if (!isnan(json_number_at(result, figures[i].path, NAN))) {
             table_row(table, "  %s", figures[i].label);
-            table_cell(table, "%s", shown(page->arena, &figures[i], result));
+            table_cell(table, "%s", column_text(page->arena, &figures[i], result));
         }
     }
     table_finish(table);
@@ -109,7 +96,7 @@ static void render_figures(Page *page, const cJSON *result, const char *title,
 
 static void render_capacity(Page *page, const cJSON *result)
 {
-    static const Figure figures[] = {
+    static const Column figures[] = {
         {"TTL", "ttl_s", show_time},
         {"hit rate within it", "ttl_hit_rate", show_share},
         {"hit rate with no TTL", "ceiling_hit_rate", show_share},
@@ -123,24 +110,24 @@ static void render_capacity(Page *page, const cJSON *result)
     render_figures(page, result, "Capacity, as one shared store", figures, COUNT_OF(figures));
 }
 
-static void add_pair(Arena *arena, Table *table, const char *prefix, const Figure *figure,
+static void add_pair(Arena *arena, Table *table, const char *prefix, const Column *figure,
                      const cJSON *usual, const cJSON *rebuild)
 {
     table_row(table, "  %s%s", prefix, figure->label);
-    table_cell(table, "%s", shown(arena, figure, usual));
-    table_cell(table, "%s", shown(arena, figure, rebuild));
+    table_cell(table, "%s", column_text(arena, figure, usual));
+    table_cell(table, "%s", column_text(arena, figure, rebuild));
 }
 
 static void render_throughput(Page *page, const cJSON *result)
 {
-    static const Figure flows[] = {
+    static const Column flows[] = {
         {"IOPS, mean", "iops", show_number},
         {"IOPS, mean of writes", "write_iops", show_number},
         {"IOPS, peak second", "peak_iops", show_number},
         {"bandwidth, mean", "bandwidth_bytes_per_s", show_rate},
         {"bandwidth, peak second", "peak_bandwidth_bytes_per_s", show_rate},
         {"bandwidth of the links", "limit_bytes_per_s", show_rate}};
-    static const Figure effects[] = {
+    static const Column effects[] = {
         {"latency added by a load, p95", "added_latency_s.p95", show_time},
         {"budget for it", "latency_budget_s", show_time},
         {"recomputing instead, p95", "recompute_p95_s", show_time},
@@ -172,7 +159,7 @@ static void render_throughput(Page *page, const cJSON *result)
 
 static void render_what_if(Page *page, const cJSON *result)
 {
-    static const Figure columns[] = {{"hit rate, GPUs alone", "alone.prefix_hit_rate", show_share},
+    static const Column columns[] = {{"hit rate, GPUs alone", "alone.prefix_hit_rate", show_share},
                                      {"with DRAM", "with_dram.prefix_hit_rate", show_share},
                                      {"TTFT p95, GPUs alone", "alone.ttft_p95_s", show_time},
                                      {"with DRAM", "with_dram.ttft_p95_s", show_time}};
@@ -180,9 +167,7 @@ static void render_what_if(Page *page, const cJSON *result)
     const char *ttft = show_time(arena, json_number_at(result, "baseline.ttft_p95_s", NAN));
     Table *table = table_create(page);
     table_row(table, "If reuse were");
-    for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        table_cell(table, "%s", columns[i].label);
-    }
+    columns_add_labels(table, columns, COUNT_OF(columns));
     table_row(table, "none");
     table_cell(table, "-");
     table_cell(table, "-");
@@ -192,9 +177,7 @@ static void render_what_if(Page *page, const cJSON *result)
     const cJSON *pair = NULL;
     cJSON_ArrayForEach (pair, cases) {
         table_row(table, "%.0f%%, made up", 100 * json_number_at(pair, "assumed_hit_rate", NAN));
-        for (size_t i = 0; i < COUNT_OF(columns); i++) {
-            table_cell(table, "%s", shown(arena, &columns[i], pair));
-        }
+        columns_add_cells(arena, table, columns, COUNT_OF(columns), pair);
     }
     table_finish(table);
     page_gap(page);
@@ -202,7 +185,7 @@ static void render_what_if(Page *page, const cJSON *result)
 
 void tiers_render(Page *page, const cJSON *result)
 {
-    static const Figure means[] = {
+    static const Column means[] = {
         {"misses of the level above, a second", "misses_per_s", show_number},
         {"IOPS", "iops", show_number},
         {"of which writes", "write_iops", show_number},

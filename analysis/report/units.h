@@ -18,7 +18,4 @@ NEVER_NULL const char *show_capacity(Arena *arena, double bytes);
 /* "1 replica", "1,024 replicas". */
 NEVER_NULL const char *show_counted(Arena *arena, double count, const char *noun);
 
-/* A CSV cell that a spreadsheet shows as text, never as a formula. */
-NEVER_NULL const char *csv_cell(Arena *arena, const char *text);
-
 #endif

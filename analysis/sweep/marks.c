@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/provenance.h"
+#include "analysis/run_facts.h"
 #include "analysis/sweep/shapes.h"
 #include "sim/base/hash.h"
 #include "sim/base/map.h"
@@ -111,7 +112,8 @@ static void find_losers(Marking *marking)
 static bool can_be_marked(const Marking *marking, const Row *row)
 {
     return isfinite(row->figure) &&
-           (!row->loses_requests || strncmp(marking->metric->path, "requests.", 9) == 0);
+           (!row->loses_requests ||
+            strncmp(marking->metric->path, "requests.", strlen("requests.")) == 0);
 }
 
 static bool is_fixed_on_a_curve(const Marking *marking, const char *key)
@@ -130,7 +132,7 @@ static cJSON *series_of(const Marking *marking, const Row *row, KeyTest *is_fixe
 {
     Arena *arena = marking->arena;
     cJSON *json = json_object(arena);
-    json_add_string(arena, json, "policy", json_string_at(row->run, "policy", "?"));
+    json_add_string(arena, json, "policy", policy_name_of(row->run));
     cJSON *fixed = json_add_object(arena, json, "values");
     const cJSON *values = json_at(row->point, "values");
     const cJSON *value = NULL;
@@ -233,7 +235,7 @@ static void drop_overloaded(const Marking *marking, Series *series)
     size_t kept = 0;
     for (size_t i = 0; i < series->dots.count; i++) {
         const Dot dot = series->dots.items[i];
-        if (!cJSON_IsTrue(json_at(marking->rows.items[dot.id].run, "overloaded"))) {
+        if (!run_is_overloaded(marking->rows.items[dot.id].run)) {
             series->dots.items[kept++] = dot;
         }
     }
@@ -269,7 +271,7 @@ static void add_marks(const Marking *marking, cJSON *points)
         for (; next < marking->rows.count && marking->rows.items[next].point == point; next++) {
             const Row *row = &marking->rows.items[next];
             cJSON *mark = json_add_object(arena, marks, NULL);
-            json_add_string(arena, mark, "policy", json_string_at(row->run, "policy", "?"));
+            json_add_string(arena, mark, "policy", policy_name_of(row->run));
             json_add_number(arena, mark, "figure", row->figure);
             json_add_number(arena, mark, "cost", row->cost);
             json_add_bool(arena, mark, "knee", row->is_knee);

@@ -25,18 +25,6 @@ typedef struct {
     VECTOR(size_t) to_do;
 } Sweep;
 
-/* The progress of one policy within its point's. */
-typedef struct {
-    const Progress *whole;
-    size_t policy, policy_count;
-} Stage;
-
-static void report_stage(void *context, double done)
-{
-    const Stage *stage = context;
-    progress_report(stage->whole, ((double)stage->policy + done) / (double)stage->policy_count);
-}
-
 static bool plan_point(Arena *arena, const Sweep *sweep, size_t point, Plan *plan,
                        KvsimError *error)
 {
@@ -49,12 +37,11 @@ static bool plan_point(Arena *arena, const Sweep *sweep, size_t point, Plan *pla
 
 static bool replay_policies(const Job *job, Plan *plan, cJSON *runs, KvsimError *error)
 {
+    const double count = (double)plan->policies.count;
     for (size_t i = 0; i < plan->policies.count; i++) {
-        Stage stage = {&job->progress, i, plan->policies.count};
+        ProgressPart part = {&job->progress, (double)i / count, (double)(i + 1) / count};
         const Replay replay = {
-            .plan = plan,
-            .policy = plan->policies.items[i],
-            .progress = {&stage, job->progress.report != NULL ? report_stage : NULL}};
+            .plan = plan, .policy = plan->policies.items[i], .progress = progress_of_part(&part)};
         const KvsimResult *result = NULL;
         if (!replay_run(job->scratch, &replay, &result, error)) {
             return false;

@@ -4,6 +4,9 @@
 #include <math.h>
 
 static const double USUAL_SHARE_OF_BEST = 0.9;
+/* About how much of the study is done after the ladders, and after the sizes between their rungs.
+ */
+static const double LADDERS_DONE = 0.65, NARROWING_DONE = 0.95;
 
 enum {
     STEPS_BETWEEN_RUNGS = 4
@@ -47,7 +50,7 @@ static const Stack *cheapest(const Shelf *shelf, const Choice *choice, const Fam
     const Stack *best = NULL;
     for (size_t i = 1; i < shelf->stacks.count; i++) {
         const Stack *stack = shelf->stacks.items[i];
-        if ((family == NULL || stack->family == family->name) && stack->run != NULL &&
+        if ((family == NULL || stack_is_of(stack, family->name)) && stack->run != NULL &&
             choice_is_met_by(choice, stack) &&
             (best == NULL || stack->cost_per_month < best->cost_per_month)) {
             best = stack;
@@ -61,7 +64,7 @@ static void add_sizes_below(Shelf *shelf, const Family *family, const Stack *eno
     double too_small = 0;
     for (size_t i = 0; i < shelf->stacks.count; i++) {
         const Stack *stack = shelf->stacks.items[i];
-        if (stack->family == family->name && stack->usable_bytes < enough->usable_bytes) {
+        if (stack_is_of(stack, family->name) && stack->usable_bytes < enough->usable_bytes) {
             too_small = MAX(too_small, stack->usable_bytes);
         }
     }
@@ -112,18 +115,17 @@ static bool try_rebuild(const Bench *bench, Choice *choice, KvsimError *error)
 
 static const Stack *telling_dram(const Shelf *shelf)
 {
-    const char *dram = shelf_family("dram")->name;
     const double alone = stack_hit_rate(shelf->stacks.items[0]);
     double most_gain = -1;
     for (size_t i = 0; i < shelf->stacks.count; i++) {
-        if (shelf->stacks.items[i]->family == dram) {
+        if (stack_is_of(shelf->stacks.items[i], "dram")) {
             most_gain = MAX(most_gain, stack_hit_rate(shelf->stacks.items[i]) - alone);
         }
     }
     const Stack *least = NULL;
     for (size_t i = 0; i < shelf->stacks.count; i++) {
         const Stack *stack = shelf->stacks.items[i];
-        if (stack->family == dram &&
+        if (stack_is_of(stack, "dram") &&
             stack_hit_rate(stack) - alone >= MIN(most_gain, USUAL_SHARE_OF_BEST * most_gain) &&
             (least == NULL || stack->usable_bytes < least->usable_bytes)) {
             least = stack;
@@ -150,8 +152,8 @@ static ChoiceKind kind_of(const Scenario *scenario, const Choice *choice)
 bool choice_make(Shelf *shelf, Progress progress, Choice *choice, KvsimError *error)
 {
     const Plan *plan = shelf->bench->plan;
-    ProgressPart ladders = {&progress, 0, 0.65};
-    ProgressPart between = {&progress, 0.65, 0.95};
+    ProgressPart ladders = {&progress, 0, LADDERS_DONE};
+    ProgressPart between = {&progress, LADDERS_DONE, NARROWING_DONE};
     if (!stacks_replay(shelf->bench, &shelf->stacks, progress_of_part(&ladders), error)) {
         return false;
     }

@@ -67,7 +67,7 @@ static void say_dram(Text *text, const Shelf *shelf, const Choice *choice)
     Arena *arena = text->arena;
     const Stack *dram = choice->dram;
     if (dram == NULL ||
-        (dram->family == choice->examined->family && choice->kind != CHOICE_NONE_NEEDED)) {
+        (stack_is_of(choice->examined, "dram") && choice->kind != CHOICE_NONE_NEEDED)) {
         return;
     }
     if (stack_hit_rate(dram) - stack_hit_rate(choice->alone) < TELLING_GAIN) {

@@ -120,7 +120,7 @@ Stack *shelf_take(Shelf *shelf, const Family *family, double usable_bytes)
                        is_dram(family) ? shelf->most_dram_bytes : LARGEST_TIER_BYTES);
     for (size_t i = 0; i < shelf->stacks.count; i++) {
         Stack *stack = shelf->stacks.items[i];
-        if (stack->family == family->name && stack->usable_bytes == usable_bytes) {
+        if (stack_is_of(stack, family->name) && stack->usable_bytes == usable_bytes) {
             return stack;
         }
     }

@@ -1,6 +1,7 @@
 #include "analysis/tiers/stack.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "analysis/report/units.h"
 #include "sim/base/text.h"
@@ -111,6 +112,11 @@ bool stacks_replay(const Bench *bench, const Stacks *stacks, Progress progress, 
                        .work = replay_stack,
                        .progress = progress};
     return jobs_run(bench->arena, &jobs, error);
+}
+
+bool stack_is_of(const Stack *stack, const char *family)
+{
+    return strcmp(stack->family, family) == 0;
 }
 
 double stack_hit_rate(const Stack *stack)

@@ -36,6 +36,7 @@ typedef struct {
 /* Replays those that have not been yet, on all threads. */
 bool stacks_replay(const Bench *bench, const Stacks *stacks, Progress progress, KvsimError *error);
 
+bool stack_is_of(const Stack *stack, const char *family);
 double stack_hit_rate(const Stack *stack);
 /* "--tier dram:256GiB --tier nvme:2TiB". */
 NEVER_NULL const char *stack_options(Arena *arena, const Stack *stack);

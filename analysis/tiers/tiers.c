@@ -81,7 +81,7 @@ static void add_family(const Shelf *shelf, const Choice *choice, const char *nam
     Arena *arena = shelf->bench->arena;
     Stacks members = {0};
     for (size_t i = 0; i < shelf->stacks.count; i++) {
-        if (strcmp(shelf->stacks.items[i]->family, name) == 0) {
+        if (stack_is_of(shelf->stacks.items[i], name)) {
             VECTOR_PUSH(arena, &members, shelf->stacks.items[i]);
         }
     }

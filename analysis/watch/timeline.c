@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "analysis/report/units.h"
+#include "analysis/report/csv.h"
 #include "analysis/watch/exports.h"
 #include "analysis/watch/gauges.h"
 

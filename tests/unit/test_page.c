@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/report/csv.h"
 #include "analysis/report/page.h"
 #include "analysis/report/units.h"
 #include "sim/base/numbers.h"

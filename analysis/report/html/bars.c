@@ -14,15 +14,15 @@ static void add_bar(Html *html, const Scale *scale, const Bar *bar)
 {
     const double zero = scale_percent(scale, 0);
     const double end = scale_percent(scale, bar->value);
-    const char *name = escaped(html, bar->name);
-    const char *shown = escaped(html, bar->shown);
+    const char *name = html_escaped(html, bar->name);
+    const char *shown = html_escaped(html, bar->shown);
     html_add(html,
              "<span>%s</span><span class=\"track\" title=\"%s: %s\"><i class=\"%s\" "
              "style=\"left:%.1f%%;width:%.1f%%\"></i></span>"
              "<strong>%s</strong><small class=\"%s\">%s</small>\n",
              name, name, shown, bar->look, fmin(zero, end), fabs(end - zero), shown,
              html_style_class(bar->aside.style),
-             bar->aside.text != NULL ? escaped(html, bar->aside.text) : "");
+             bar->aside.text != NULL ? html_escaped(html, bar->aside.text) : "");
 }
 
 void bars_finish(Html *html, const Bars *bars)
@@ -37,7 +37,7 @@ void bars_finish(Html *html, const Bars *bars)
     }
     const size_t start = html->text.length;
     html_add(html, "<figure><figcaption>%s</figcaption><div class=\"bars\">\n",
-             escaped(html, bars->title));
+             html_escaped(html, bars->title));
     for (size_t i = 0; i < bars->bars.count; i++) {
         add_bar(html, &scale, &bars->bars.items[i]);
     }

@@ -2,18 +2,23 @@
 
 #include <math.h>
 
+#include "analysis/run_facts.h"
 #include "sim/base/numbers.h"
+
+/* Places, in percent of the plot. */
+enum {
+    LABEL_FLIPS_AT = 60, /* further right, a point's label goes on its left */
+    RULE_LABEL_WIDTH = 35,
+    RULE_LABEL_HEIGHT = 12
+};
+/* The columns at one x take this much of the way to the next, and each fills most of its place. */
+static const double COLUMNS_WIDTH = 0.72, COLUMN_FILL = 0.9;
 
 typedef struct {
     Html *html;
     const Chart *chart;
     Scale x, y;
 } Plot;
-
-const char *colour_look(const Html *html, size_t colour)
-{
-    return text_format(html->arena, "c%zu", colour % COLOURS);
-}
 
 ChartSeries *chart_series(Html *html, Chart *chart, const char *name, const char *look,
                           Drawing drawing)
@@ -26,9 +31,9 @@ ChartSeries *chart_series(Html *html, Chart *chart, const char *name, const char
 
 ChartSeries *chart_policy_series(Html *html, Chart *chart, const cJSON *object, Drawing drawing)
 {
-    const char *policy = json_string_at(object, "policy", "?");
+    const char *policy = policy_name_of(object);
     const bool is_bound = cJSON_IsTrue(json_at(object, "sees_future"));
-    const char *look = colour_look(html, html_policy_colour(html, policy));
+    const char *look = policy_look(html, policy);
     return chart_series(
         html, chart,
         text_format(html->arena, "%s%s", policy, is_bound ? " (a bound: sees the future)" : ""),
@@ -105,14 +110,14 @@ static void draw_axes(const Plot *plot)
         html_add(html,
                  "<line x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/><text x=\"-8\" y=\"%.1f%%\" "
                  "dy=\"4\" text-anchor=\"end\">%s</text>",
-                 y, y, y, escaped(html, plot->y.ticks.items[i].label));
+                 y, y, y, html_escaped(html, plot->y.ticks.items[i].label));
     }
     for (size_t i = 0; i < plot->x.ticks.count; i++) {
         const double x = across(plot, plot->x.ticks.items[i].value);
         html_add(html,
                  "<line x1=\"%.1f%%\" x2=\"%.1f%%\" y2=\"100%%\"/><text x=\"%.1f%%\" y=\"100%%\" "
                  "dy=\"18\" text-anchor=\"middle\">%s</text>",
-                 x, x, x, escaped(html, plot->x.ticks.items[i].label));
+                 x, x, x, html_escaped(html, plot->x.ticks.items[i].label));
     }
     html_add(html, "<line class=\"base\" x2=\"100%%\" y1=\"100%%\" y2=\"100%%\"/></g>\n");
 }
@@ -137,11 +142,11 @@ static void draw_path(const Plot *plot, const ChartSeries *series)
 /* The series share each whole number of the x axis. */
 static void draw_column(const Plot *plot, size_t series_index, const ChartPoint *point)
 {
-    const double width = 0.72 / (double)plot->chart->series.count;
-    const double left = point->x - 0.36 + width * (double)series_index;
+    const double width = COLUMNS_WIDTH / (double)plot->chart->series.count;
+    const double left = point->x - COLUMNS_WIDTH / 2 + width * (double)series_index;
     const double top = down(plot, point->y);
     html_add(plot->html, "<rect x=\"%.2f%%\" y=\"%.1f%%\" width=\"%.2f%%\" height=\"%.1f%%\"/>",
-             across(plot, left), top, across(plot, left + 0.9 * width) - across(plot, left),
+             across(plot, left), top, across(plot, left + COLUMN_FILL * width) - across(plot, left),
              100 - top);
 }
 
@@ -152,7 +157,7 @@ static void draw_point(const Plot *plot, size_t series_index, const ChartPoint *
     const double y = down(plot, point->y);
     if (drawing == DRAW_COLUMNS) {
         draw_column(plot, series_index, point);
-    } else if (drawing == DRAW_DOTS || drawing == DRAW_DOTTED_LINE ||
+    } else if (drawing == DRAW_DOTS || drawing == DRAW_LINE_AND_DOTS ||
                plot->chart->series.items[series_index]->points.count == 1) {
         html_add(plot->html, "<circle cx=\"%.2f%%\" cy=\"%.1f%%\" r=\"3.5\"/>", x, y);
     }
@@ -160,8 +165,8 @@ static void draw_point(const Plot *plot, size_t series_index, const ChartPoint *
         html_add(plot->html,
                  "<circle class=\"ring\" cx=\"%.2f%%\" cy=\"%.1f%%\" r=\"8\"/><text x=\"%.2f%%\" "
                  "y=\"%.1f%%\" dx=\"%d\" dy=\"%d\" text-anchor=\"%s\">%s</text>",
-                 x, y, x, y, x < 60 ? 10 : -10, -11, x < 60 ? "start" : "end",
-                 escaped(plot->html, point->label));
+                 x, y, x, y, x < LABEL_FLIPS_AT ? 10 : -10, -11,
+                 x < LABEL_FLIPS_AT ? "start" : "end", html_escaped(plot->html, point->label));
     }
 }
 
@@ -173,9 +178,9 @@ static void add_readings(const Plot *plot, const ChartSeries *series)
         const ChartPoint *point = &series->points.items[i];
         html_add(html, "%s%.2f|%.1f|%s|%s|%s", i > 0 ? "\n" : "", across(plot, point->x),
                  down(plot, point->base + point->y),
-                 escaped(html, plot->chart->x.show(html->arena, point->x)),
-                 escaped(html, plot->chart->y.show(html->arena, point->y)),
-                 point->note != NULL ? escaped(html, point->note) : "");
+                 html_escaped(html, plot->chart->x.show(html->arena, point->x)),
+                 html_escaped(html, plot->chart->y.show(html->arena, point->y)),
+                 point->note != NULL ? html_escaped(html, point->note) : "");
     }
 }
 
@@ -186,7 +191,7 @@ static void draw_series(const Plot *plot, size_t index)
         return;
     }
     html_add(plot->html, "<g class=\"%s\" data-series=\"%s\" data-readings=\"", series->look,
-             escaped(plot->html, series->name));
+             html_escaped(plot->html, series->name));
     add_readings(plot, series);
     html_add(plot->html, "\">");
     if (series->drawing != DRAW_DOTS && series->drawing != DRAW_COLUMNS) {
@@ -207,7 +212,8 @@ static size_t crowding(const Plot *plot, double y, bool right, bool below)
         for (size_t k = 0; k < series->points.count; k++) {
             const double x = across(plot, series->points.items[k].x);
             const double depth = (down(plot, series->points.items[k].y) - y) * (below ? 1 : -1);
-            count += (right ? x > 65 : x < 35) && depth > -1 && depth < 12;
+            count += (right ? x > 100 - RULE_LABEL_WIDTH : x < RULE_LABEL_WIDTH) && depth > -1 &&
+                     depth < RULE_LABEL_HEIGHT;
         }
     }
     return count;
@@ -220,7 +226,8 @@ static void draw_rule(const Plot *plot, const ChartRule *rule)
     const double y = down(plot, rule->y);
     bool right = false;
     bool below = false;
-    for (int corner = 1; corner < (y < 88 ? 4 : 2); corner++) {
+    const int corners = y < 100 - RULE_LABEL_HEIGHT ? 4 : 2; /* the first two are above it */
+    for (int corner = 1; corner < corners; corner++) {
         if (crowding(plot, y, corner % 2 == 1, corner >= 2) < crowding(plot, y, right, below)) {
             right = corner % 2 == 1;
             below = corner >= 2;
@@ -229,7 +236,8 @@ static void draw_rule(const Plot *plot, const ChartRule *rule)
     html_add(html, "<g class=\"rule\"><line x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/>", y, y);
     html_add(html, "<text x=\"%d%%\" y=\"%.1f%%\" dy=\"%d\" text-anchor=\"%s\">%s: %s</text></g>\n",
              right ? 99 : 1, y, below ? 15 : -6, right ? "end" : "start",
-             escaped(html, rule->label), escaped(html, plot->chart->y.show(html->arena, rule->y)));
+             html_escaped(html, rule->label),
+             html_escaped(html, plot->chart->y.show(html->arena, rule->y)));
 }
 
 static void add_legend(Html *html, const Chart *chart)
@@ -243,7 +251,7 @@ static void add_legend(Html *html, const Chart *chart)
                                  : "<path class=\"line\" d=\"M0 6h22\"/>";
         if (series->points.count > 0) {
             html_add(html, "<li><svg class=\"%s\" aria-hidden=\"true\">%s</svg>%s</li>",
-                     series->look, swatch, escaped(html, series->name));
+                     series->look, swatch, html_escaped(html, series->name));
         }
     }
     html_add(html, "</ul>");
@@ -283,13 +291,13 @@ void chart_finish(Html *html, Chart *chart)
         return;
     }
     const size_t start = html->text.length;
-    const char *title = escaped(html, chart->title);
+    const char *title = html_escaped(html, chart->title);
     html_add(html, "<figure class=\"chart%s\"><figcaption>%s</figcaption>",
              chart->is_scatter ? " scatter" : "", title);
     add_legend(html, chart);
     html_add(html,
              "<div class=\"y-title\">%s</div><svg class=\"plot\" role=\"img\" aria-label=\"%s\">",
-             escaped(html, plot.y.title), title);
+             html_escaped(html, plot.y.title), title);
     draw_axes(&plot);
     for (size_t i = 0; i < chart->series.count && html->text.length <= html->limit; i++) {
         thin(chart->series.items[i]);
@@ -298,6 +306,7 @@ void chart_finish(Html *html, Chart *chart)
     for (size_t i = 0; i < chart->rules.count; i++) {
         draw_rule(&plot, &chart->rules.items[i]);
     }
-    html_add(html, "</svg><div class=\"x-title\">%s</div></figure>\n", escaped(html, plot.x.title));
+    html_add(html, "</svg><div class=\"x-title\">%s</div></figure>\n",
+             html_escaped(html, plot.x.title));
     html_keep(html, start);
 }

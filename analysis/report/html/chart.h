@@ -13,7 +13,7 @@ enum {
 typedef enum {
     DRAW_LINE,
     DRAW_DOTS,
-    DRAW_DOTTED_LINE, /* a line with a dot at each point */
+    DRAW_LINE_AND_DOTS,
     DRAW_AREA,
     DRAW_COLUMNS
 } Drawing;
@@ -59,8 +59,6 @@ void chart_points(Html *html, ChartSeries *series, const cJSON *objects, const c
                   const char *y_path);
 /* Adds it to the page, unless it has no points. A long series keeps its peaks and troughs. */
 void chart_finish(Html *html, Chart *chart);
-
-NEVER_NULL const char *colour_look(const Html *html, size_t colour);
 
 /* ---- Named values, as bars from one zero line ---- */
 

@@ -3,12 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/report/calibration.h"
 #include "analysis/report/compare.h"
 #include "analysis/report/html/figures.h"
-
-enum {
-    CHANGE_CELL = 3
-};
 
 static void draw_changes(Html *html, const cJSON *comparison)
 {
@@ -30,7 +27,7 @@ static void draw_changes(Html *html, const cJSON *comparison)
                            : improved  ? "better"
                                        : "neutral",
                            share,
-                           words.cells[CHANGE_CELL],
+                           words.cells[CHECK_CHANGE],
                            {.text = words.verdict,
                             .style = words.fails ? STYLE_BAD
                                      : improved  ? STYLE_GOOD
@@ -49,13 +46,6 @@ void draw_compare(Html *html, const cJSON *result)
         draw_changes(html, comparison);
     }
     html_close_section(html);
-}
-
-static const char *figure_name(Arena *arena, const cJSON *row)
-{
-    const char *load = json_string_at(row, "load", "");
-    return text_format(arena, "%s%s%s", json_string_at(row, "figure", ""),
-                       *load != '\0' ? " at " : "", load);
 }
 
 /* Times and rates each get a chart, as they share no unit. */
@@ -79,8 +69,8 @@ static void draw_pairs(Html *html, const cJSON *figures, bool of_times)
     cJSON_ArrayForEach (row, figures) {
         const ChartPoint point = {.x = json_number_at(row, "observed", NAN),
                                   .y = json_number_at(row, "simulated", NAN),
-                                  .note = figure_name(html->arena, row)};
-        if ((strchr(json_string_at(row, "figure", ""), '.') != NULL) == of_times) {
+                                  .note = agreement_name(html->arena, row)};
+        if (agreement_is_of_a_time(row) == of_times) {
             chart_point(html, cJSON_IsFalse(json_at(row, "passed")) ? past : within, point);
             least = fmin(least, fmin(point.x, point.y));
             most = fmax(most, fmax(point.x, point.y));
@@ -100,7 +90,7 @@ static void draw_errors(Html *html, const cJSON *figures)
         const bool failed = cJSON_IsFalse(json_at(row, "passed"));
         const bool has_direction = cJSON_IsNumber(json_at(row, "observed"));
         bars_add(html, &bars,
-                 (Bar){figure_name(html->arena, row),
+                 (Bar){agreement_name(html->arena, row),
                        failed ? "worse" : "c0",
                        error,
                        has_direction ? text_format(html->arena, "%+.1f%%", 100 * error)

@@ -76,8 +76,8 @@ static const char *escaped_line(const Html *html, const char *text)
     while (length > 0 && (text[length] & 0xC0) == 0x80) {
         length--;
     }
-    return escaped(html, text_format(html->arena, "%.*s%s", (int)length, text,
-                                     text[length] != '\0' ? "..." : ""));
+    return html_escaped(html, text_format(html->arena, "%.*s%s", (int)length, text,
+                                          text[length] != '\0' ? "..." : ""));
 }
 
 /* Whether a capital would leave the word's meaning alone, as it would not a policy's name. */
@@ -126,7 +126,7 @@ static void add_paragraph(Html *html, const char *look, const char *text)
 {
     const size_t start = html->text.length;
     if (*text != '\0') {
-        html_add(html, "<p class=\"%s\">%s</p>\n", look, escaped(html, text));
+        html_add(html, "<p class=\"%s\">%s</p>\n", look, html_escaped(html, text));
         html_keep(html, start);
     }
 }

@@ -16,7 +16,7 @@ void html_add(Html *html, const char *format, ...)
     va_end(values);
 }
 
-const char *escaped(const Html *html, const char *text)
+const char *html_escaped(const Html *html, const char *text)
 {
     Text safe = {.arena = html->arena};
     for (text = terminal_safe(html->arena, text); *text != '\0';) {
@@ -49,7 +49,7 @@ bool html_keep(Html *html, size_t start)
 void html_open_section(Html *html, const char *heading, const char *layout)
 {
     html->section_start = html->text.length;
-    html_add(html, "<section><h2>%s</h2><div class=\"%s\">\n", escaped(html, heading), layout);
+    html_add(html, "<section><h2>%s</h2><div class=\"%s\">\n", html_escaped(html, heading), layout);
     html->section_body = html->text.length;
 }
 
@@ -62,7 +62,12 @@ void html_close_section(Html *html)
     }
 }
 
-size_t html_policy_colour(Html *html, const char *policy)
+const char *colour_look(const Html *html, size_t colour)
+{
+    return text_format(html->arena, "c%zu", colour % COLOURS);
+}
+
+const char *policy_look(Html *html, const char *policy)
 {
     size_t index = 0;
     while (index < MIN(html->policies.count, MOST_POLICIES) &&
@@ -72,7 +77,7 @@ size_t html_policy_colour(Html *html, const char *policy)
     if (index == html->policies.count) {
         VECTOR_PUSH(html->arena, &html->policies, policy);
     }
-    return index % COLOURS;
+    return colour_look(html, index);
 }
 
 const char *html_style_class(Style style)

@@ -1,5 +1,5 @@
-/* Writing a page of HTML. Text from a result goes in only through escaped(), and the page keeps to
- * its size by leaving out whole blocks. */
+/* Writing a page of HTML. Text from a result goes in only through html_escaped(), and the page
+ * keeps to its size by leaving out whole blocks. */
 #ifndef ANALYSIS_REPORT_HTML_MARKUP_H
 #define ANALYSIS_REPORT_HTML_MARKUP_H
 
@@ -22,7 +22,7 @@ typedef struct {
 /* The format is markup, and so are its arguments. */
 void html_add(Html *html, const char *format, ...) PRINTF_LIKE(2, 3);
 /* As an element's text, or in an attribute between either kind of quote. */
-NEVER_NULL const char *escaped(const Html *html, const char *text);
+NEVER_NULL const char *html_escaped(const Html *html, const char *text);
 
 /* Ends a block that began when the text was `start` long: takes it back if it does not fit. */
 bool html_keep(Html *html, size_t start);
@@ -31,8 +31,9 @@ bool html_keep(Html *html, size_t start);
 void html_open_section(Html *html, const char *heading, const char *layout);
 void html_close_section(Html *html);
 
-/* A policy has one colour throughout the page. */
-size_t html_policy_colour(Html *html, const char *policy);
+/* A look is a class of the style sheet. A policy has one colour throughout the page. */
+NEVER_NULL const char *colour_look(const Html *html, size_t colour);
+NEVER_NULL const char *policy_look(Html *html, const char *policy);
 NEVER_NULL const char *html_style_class(Style style);
 
 /* Lays out what is left of the outline. */

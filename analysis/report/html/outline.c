@@ -23,15 +23,15 @@ static bool has_asides(const Passage *table, size_t column)
 static void add_cell(Html *html, const Passage *table, size_t row, size_t column)
 {
     const Cell *cell = &table->rows[row].items[column];
-    const bool is_left = column < 64 && (table->left_aligned >> column & 1) != 0;
+    const bool is_left = column_is_left(table->left_aligned, column);
     const size_t spaces = strspn(cell->text, " ");
     const char *tag = row == 0 ? "th" : "td";
     html_add(html, "<%s class=\"%s%s%s\">%s", tag, html_style_class(cell->style),
              is_left ? " left" : "", is_left && spaces > 0 ? " under" : "",
-             escaped(html, cell->text + spaces));
+             html_escaped(html, cell->text + spaces));
     if (cell->aside != NULL || has_asides(table, column)) {
         html_add(html, " <small class=\"%s\">%s</small>", html_style_class(cell->aside_style),
-                 cell->aside != NULL ? escaped(html, cell->aside) : "");
+                 cell->aside != NULL ? html_escaped(html, cell->aside) : "");
     }
     html_add(html, "</%s>", tag);
 }
@@ -62,10 +62,10 @@ static void add_table(Html *html, const Passage *table)
 static void add_prose(Html *html, const Passage *passage)
 {
     const size_t start = html->text.length;
-    const char *text = escaped(html, passage->prose.text);
+    const char *text = html_escaped(html, passage->prose.text);
     if (passage->label != NULL) {
         html_add(html, "<p class=\"item\"><span>%s</span><span>%s</span></p>\n",
-                 escaped(html, passage->label), text);
+                 html_escaped(html, passage->label), text);
     } else if (*text != '\0') {
         html_add(html, "<p class=\"%s\">%s</p>\n", html_style_class(passage->prose.style), text);
     }

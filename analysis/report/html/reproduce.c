@@ -26,7 +26,7 @@ static const char *as_typed(Arena *arena, const cJSON *value)
 static void add_flag(Html *html, const Option *option, const char *value)
 {
     html_add(html, " <span>--%s%s%s</span>", option->name, strncmp(value, "--", 2) == 0 ? "=" : " ",
-             escaped(html, shell_word(html->arena, value)));
+             html_escaped(html, shell_word(html->arena, value)));
 }
 
 static void add_option(Html *html, const Option *option, const cJSON *value)
@@ -86,11 +86,11 @@ static void add_command(Html *html, const cJSON *result, const char *options)
     static const char *const arguments[] = {"base.file", "new.file"};
     const char *command = json_string_at(result, "command", "");
     const size_t start = html->text.length;
-    html_add(html, "<pre class=\"command\">kvsim %s", escaped(html, command));
+    html_add(html, "<pre class=\"command\">kvsim %s", html_escaped(html, command));
     for (size_t i = 0; i < COUNT_OF(arguments); i++) {
         const char *file = json_string_at(result, arguments[i], NULL);
         if (file != NULL) {
-            html_add(html, " %s", escaped(html, shell_word(html->arena, file)));
+            html_add(html, " %s", html_escaped(html, shell_word(html->arena, file)));
         }
     }
     add_options(html, json_at(result, "config"), options);
@@ -105,8 +105,8 @@ static void add_settings(Html *html, const cJSON *config)
         html,
         "<details><summary>Every setting, as a scenario file</summary><pre class=\"settings\">{");
     for (const cJSON *value = config->child; value != NULL; value = value->next) {
-        html_add(html, "\n  \"%s\": %s%s", escaped(html, value->string),
-                 escaped(html, json_print(html->arena, value, false)),
+        html_add(html, "\n  \"%s\": %s%s", html_escaped(html, value->string),
+                 html_escaped(html, json_print(html->arena, value, false)),
                  value->next != NULL ? "," : "");
     }
     html_add(html, "\n}</pre></details>\n");

@@ -5,6 +5,7 @@
 #include "analysis/metrics.h"
 #include "analysis/report/change.h"
 #include "analysis/report/html/figures.h"
+#include "analysis/run_facts.h"
 
 enum {
     MOST_COLUMNS = 48
@@ -80,7 +81,7 @@ static void add_curve(Html *html, ChartSeries *series, const cJSON *run, const c
         chart_point(html, series, point);
     }
     if (series->points.count == 0) {
-        series->drawing = DRAW_DOTTED_LINE;
+        series->drawing = DRAW_LINE_AND_DOTS;
         add_percentiles(html, series, json_at(run, key));
     }
 }
@@ -106,11 +107,6 @@ static void draw_distributions(Html *html, const cJSON *runs)
     html_close_section(html);
 }
 
-static const char *look_of(Html *html, const cJSON *run)
-{
-    return colour_look(html, html_policy_colour(html, json_string_at(run, "policy", "?")));
-}
-
 static void draw_glance(Html *html, const cJSON *runs, Measure measure)
 {
     ShowFunction *show = metric_shower(measure.path);
@@ -120,7 +116,7 @@ static void draw_glance(Html *html, const cJSON *runs, Measure measure)
     cJSON_ArrayForEach (run, runs) {
         const double value = json_number_at(run, measure.path, NAN);
         bars_add(html, &bars,
-                 (Bar){json_string_at(run, "policy", "?"), look_of(html, run), value,
+                 (Bar){policy_name_of(run), policy_look(html, policy_name_of(run)), value,
                        show(html->arena, value),
                        change_of(html->arena, measure.path, show, first, value)});
     }
@@ -150,10 +146,10 @@ static void draw_replicas(Html *html, const cJSON *runs, const char *title, cons
 
 static void add_tier_bar(Html *html, Bars *bars, const cJSON *run, const char *tier, double share)
 {
-    const char *name = text_format(html->arena, "%s, %s", json_string_at(run, "policy", "?"), tier);
+    const char *name = text_format(html->arena, "%s, %s", policy_name_of(run), tier);
     bars_add(html, bars,
              (Bar){.name = name,
-                   .look = look_of(html, run),
+                   .look = policy_look(html, policy_name_of(run)),
                    .value = share,
                    .shown = show_share(html->arena, share)});
 }

@@ -4,30 +4,20 @@
 
 #include "analysis/report/html/figures.h"
 #include "analysis/report/run.h"
-#include "analysis/report/sweep.h"
+#include "analysis/run_facts.h"
 
 static const double NOTABLE_GAIN = 0.05;
-
-static const char *policy_of(const cJSON *run)
-{
-    return json_string_at(run, "policy", "?");
-}
 
 static double ttft_of(const cJSON *run)
 {
     return json_number_at(run, "ttft_s.p95", NAN);
 }
 
-static double unserved_of(const cJSON *run)
-{
-    return json_number_at(run, "requests.offered", 0) -
-           json_number_at(run, "requests.completed", 0);
-}
-
 /* A bound cannot be deployed, and a policy that serves fewer requests has an easier task. */
 static bool is_a_rival(const cJSON *run, const cJSON *first)
 {
-    return !cJSON_IsTrue(json_at(run, "sees_future")) && unserved_of(run) <= unserved_of(first);
+    return !cJSON_IsTrue(json_at(run, "sees_future")) &&
+           run_lost_requests(run) <= run_lost_requests(first);
 }
 
 static const cJSON *best_of(const cJSON *first)
@@ -45,8 +35,8 @@ static const cJSON *best_of(const cJSON *first)
 static void add_gain(Text *text, const cJSON *first, const cJSON *best)
 {
     Arena *arena = text->arena;
-    text_add(text, "%s cuts p95 TTFT by %.0f%% against %s, from %s to %s.", policy_of(best),
-             fmin(99, 100 * (1 - ttft_of(best) / ttft_of(first))), policy_of(first),
+    text_add(text, "%s cuts p95 TTFT by %.0f%% against %s, from %s to %s.", policy_name_of(best),
+             fmin(99, 100 * (1 - ttft_of(best) / ttft_of(first))), policy_name_of(first),
              show_time(arena, ttft_of(first)), show_time(arena, ttft_of(best)));
     text_add(text, " Its p95 latency is %s against %s, with %s against %s.",
              show_time(arena, json_number_at(best, "latency_s.p95", NAN)),
@@ -59,10 +49,10 @@ static void add_level(Text *text, const cJSON *first)
 {
     Arena *arena = text->arena;
     if (isnan(ttft_of(first))) {
-        text_add(text, "No request completed under %s.", policy_of(first));
+        text_add(text, "No request completed under %s.", policy_name_of(first));
         return;
     }
-    text_add(text, "Under %s, p95 TTFT is %s at %s output tokens a second.", policy_of(first),
+    text_add(text, "Under %s, p95 TTFT is %s at %s output tokens a second.", policy_name_of(first),
              show_time(arena, ttft_of(first)),
              show_number(arena, json_number_at(first, "output_tokens_per_s", NAN)));
     if (first->next != NULL) {
@@ -75,7 +65,7 @@ static void add_level(Text *text, const cJSON *first)
 
 static bool misses_slo(const cJSON *run)
 {
-    return cJSON_GetArraySize(json_at(run, "slo")) > 0 && !sweep_meets_slo(run);
+    return run_has_slo(run) && !run_meets_slo(run);
 }
 
 static bool all_miss_slo(const cJSON *run)
@@ -91,14 +81,14 @@ static void add_shortfalls(Text *text, const cJSON *first)
     Text missed = {.arena = text->arena};
     for (const cJSON *run = first; run != NULL; run = run->next) {
         if (misses_slo(run)) {
-            text_add(&missed, "%s%s", missed.length > 0 ? ", " : "", policy_of(run));
+            text_add(&missed, "%s%s", missed.length > 0 ? ", " : "", policy_name_of(run));
         }
-        if (unserved_of(run) > 0) {
-            text_add(text, " Under %s, %s went unserved.", policy_of(run),
-                     show_counted(text->arena, unserved_of(run), "request"));
+        if (run_lost_requests(run) > 0) {
+            text_add(text, " Under %s, %s went unserved.", policy_name_of(run),
+                     show_counted(text->arena, run_lost_requests(run), "request"));
         }
     }
-    if (cJSON_GetArraySize(json_at(first, "slo")) > 0 && !all_miss_slo(first)) {
+    if (run_has_slo(first) && !all_miss_slo(first)) {
         text_add(text, " The SLO is %s%s.", missed.length > 0 ? "missed only under " : "met",
                  text_string(&missed));
     }
@@ -112,16 +102,16 @@ Cell run_lead(Arena *arena, const cJSON *result)
     }
     const cJSON *best = best_of(first);
     Text text = {.arena = arena};
-    if (cJSON_IsTrue(json_at(best, "overloaded"))) {
+    if (run_is_overloaded(best)) {
         text_add(&text, "The load is more than this fleet can serve. ");
     }
     if (all_miss_slo(first)) {
         text_add(&text, "This fleet misses the SLO%s. ",
                  first->next != NULL ? " under every policy" : "");
     }
-    const Style style = text.length > 0         ? STYLE_BAD
-                        : unserved_of(best) > 0 ? STYLE_WARNING
-                                                : STYLE_BOLD;
+    const Style style = text.length > 0               ? STYLE_BAD
+                        : run_lost_requests(best) > 0 ? STYLE_WARNING
+                                                      : STYLE_BOLD;
     if (best != first) {
         add_gain(&text, first, best);
     } else {
@@ -129,7 +119,7 @@ Cell run_lead(Arena *arena, const cJSON *result)
     }
     add_shortfalls(&text, first);
     if (strcmp(json_string_at(best, "limited_by", "nothing"), "nothing") != 0) {
-        text_add(&text, " Under %s the fleet is limited by %s.", policy_of(best),
+        text_add(&text, " Under %s the fleet is limited by %s.", policy_name_of(best),
                  run_limit_sentence(arena, best));
     }
     return (Cell){.text = text_string(&text), .style = style};

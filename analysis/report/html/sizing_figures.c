@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/report/capacity.h"
 #include "analysis/report/html/figures.h"
 #include "analysis/report/values.h"
 #include "sim/base/numbers.h"
@@ -10,17 +11,10 @@ typedef struct {
     const char *name, *path, *look;
 } Portion;
 
-/* With --vary, the deployment that ranks first is the one that is drawn. */
-static bool leads(const cJSON *result, const cJSON *answer)
-{
-    const cJSON *values = json_at(cJSON_GetArrayItem(json_at(result, "ranking"), 0), "values");
-    return values == NULL || cJSON_Compare(json_at(answer, "values"), values, true);
-}
-
 static void add_search(Html *html, Chart *chart, const cJSON *answer, int objective)
 {
     const bool is_first = chart->series.count == 0;
-    ChartSeries *series = chart_policy_series(html, chart, answer, DRAW_DOTTED_LINE);
+    ChartSeries *series = chart_policy_series(html, chart, answer, DRAW_LINE_AND_DOTS);
     const cJSON *points = json_at(answer, "points");
     const cJSON *point = NULL;
     cJSON_ArrayForEach (point, points) {
@@ -50,7 +44,7 @@ static void draw_search(Html *html, const cJSON *result, const cJSON *objective,
     const cJSON *answers = json_at(result, "answers");
     const cJSON *answer = NULL;
     cJSON_ArrayForEach (answer, answers) {
-        if (leads(result, answer)) {
+        if (capacity_answer_leads(result, answer)) {
             add_search(html, &chart, answer, index);
         }
     }
@@ -142,7 +136,7 @@ static void draw_stacks(Html *html, const cJSON *result, Chart *chart, const cha
     cJSON_ArrayForEach (stack, stacks) {
         ChartSeries *series =
             chart_series(html, chart, json_string_at(stack, "name", "?"),
-                         colour_look(html, chart->series.count), DRAW_DOTTED_LINE);
+                         colour_look(html, chart->series.count), DRAW_LINE_AND_DOTS);
         const cJSON *points = json_at(stack, "points");
         const cJSON *point = NULL;
         cJSON_ArrayForEach (point, points) {
@@ -171,8 +165,8 @@ static void draw_what_if(Html *html, const cJSON *cases, const char *title, cons
     Chart chart = {.title = title, .x = {.title = "Reuse, made up", .show = show_share}, .y = y};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         chart_points(
-            html, chart_series(html, &chart, sides[i].name, sides[i].look, DRAW_DOTTED_LINE), cases,
-            "assumed_hit_rate", text_format(html->arena, "%s.%s", sides[i].path, key));
+            html, chart_series(html, &chart, sides[i].name, sides[i].look, DRAW_LINE_AND_DOTS),
+            cases, "assumed_hit_rate", text_format(html->arena, "%s.%s", sides[i].path, key));
     }
     chart_finish(html, &chart);
 }

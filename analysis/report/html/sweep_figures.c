@@ -81,8 +81,8 @@ static void add_curve(const SweepView *view, Chart *chart, const cJSON *curve)
     ChartSeries *series =
         view->has_one_policy && *fixed != '\0'
             ? chart_series(html, chart, fixed, colour_look(html, chart->series.count),
-                           DRAW_DOTTED_LINE)
-            : chart_policy_series(html, chart, curve, DRAW_DOTTED_LINE);
+                           DRAW_LINE_AND_DOTS)
+            : chart_policy_series(html, chart, curve, DRAW_LINE_AND_DOTS);
     const cJSON *indexes = json_at(curve, "points");
     const cJSON *index = NULL;
     cJSON_ArrayForEach (index, indexes) {
@@ -150,7 +150,7 @@ static void draw_points(const SweepView *view)
                      (Bar){.name = text_format(
                                html->arena, "%s, %s",
                                show_values(html->arena, json_at(row.point, "values")), policy),
-                           .look = colour_look(html, html_policy_colour(html, policy)),
+                           .look = policy_look(html, policy),
                            .value = figure,
                            .shown = view->y.show(html->arena, figure)});
         }
@@ -185,7 +185,7 @@ static void draw_frontiers(const SweepView *view)
     const cJSON *frontiers = json_at(view->result, "frontiers");
     const cJSON *frontier = NULL;
     cJSON_ArrayForEach (frontier, frontiers) {
-        ChartSeries *series = chart_policy_series(html, &chart, frontier, DRAW_DOTTED_LINE);
+        ChartSeries *series = chart_policy_series(html, &chart, frontier, DRAW_LINE_AND_DOTS);
         const char *fixed = show_values(html->arena, json_at(frontier, "values"));
         series->name =
             text_format(html->arena, "%s%s%s", series->name, *fixed != '\0' ? ", " : "", fixed);

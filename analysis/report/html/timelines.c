@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analysis/report/html/figures.h"
+#include "analysis/run_facts.h"
 #include "sim/base/numbers.h"
 
 static ChartAxis time_axis(const cJSON *runs)
@@ -42,17 +43,15 @@ static double add_gauge(Html *html, ChartSeries *series, const cJSON *run, const
 static ChartSeries *own_series(Html *html, Chart *chart, const cJSON *run, const char *name,
                                const char *shade, Drawing drawing)
 {
-    const size_t colour = html_policy_colour(html, json_string_at(run, "policy", "?"));
-    return chart_series(html, chart, name,
-                        text_format(html->arena, "%s %s", colour_look(html, colour), shade),
+    const char *colour = policy_look(html, policy_name_of(run));
+    return chart_series(html, chart, name, text_format(html->arena, "%s %s", colour, shade),
                         drawing);
 }
 
 static Chart chart_of_blocks(const Html *html, const char *subject, const cJSON *run,
                              ChartAxis time)
 {
-    return (Chart){.title = text_format(html->arena, "%s under %s", subject,
-                                        json_string_at(run, "policy", "?")),
+    return (Chart){.title = text_format(html->arena, "%s under %s", subject, policy_name_of(run)),
                    .x = time,
                    .y = {.title = "Blocks", .show = show_count}};
 }

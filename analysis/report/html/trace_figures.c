@@ -55,7 +55,7 @@ void draw_cache(Html *html, const cJSON *result)
     const cJSON *curves = json_at(result, "curves");
     const cJSON *curve = NULL;
     cJSON_ArrayForEach (curve, curves) {
-        chart_points(html, chart_policy_series(html, &chart, curve, DRAW_DOTTED_LINE),
+        chart_points(html, chart_policy_series(html, &chart, curve, DRAW_LINE_AND_DOTS),
                      json_at(curve, "points"), "kv_blocks", "prefix_hit_rate");
     }
     chart_rule(html, &chart, "ceiling, with no eviction",
@@ -92,9 +92,9 @@ static void draw_lengths(Html *html, const cJSON *result)
     Chart chart = {.title = "Lengths",
                    .x = percentile_axis(html),
                    .y = {.title = "Tokens", .show = show_count, .may_be_log = true}};
-    add_percentiles(html, chart_series(html, &chart, "prompt", "c0", DRAW_DOTTED_LINE),
+    add_percentiles(html, chart_series(html, &chart, "prompt", "c0", DRAW_LINE_AND_DOTS),
                     json_at(result, "prompt_tokens"));
-    add_percentiles(html, chart_series(html, &chart, "output", "c1 dashed", DRAW_DOTTED_LINE),
+    add_percentiles(html, chart_series(html, &chart, "output", "c1 dashed", DRAW_LINE_AND_DOTS),
                     json_at(result, "output_tokens"));
     chart_finish(html, &chart);
 }
@@ -104,7 +104,8 @@ static void draw_bursts(Html *html, const cJSON *result)
     Chart chart = {.title = "Bursts",
                    .x = {.title = "Window", .show = show_time, .may_be_log = true},
                    .y = {.title = "Requests a second", .show = show_number}};
-    chart_points(html, chart_series(html, &chart, "in the busiest window", "c0", DRAW_DOTTED_LINE),
+    chart_points(html,
+                 chart_series(html, &chart, "in the busiest window", "c0", DRAW_LINE_AND_DOTS),
                  json_at(result, "burstiness.peaks"), "window_s", "requests_per_s");
     chart_rule(html, &chart, "mean", json_number_at(result, "requests_per_s", NAN));
     chart_finish(html, &chart);
