@@ -314,6 +314,47 @@ static void a_large_unsorted_trace_replays_whole_from_two_cursors(void **state)
     assert_int_equal(source.next(source.context, &request, &error), KVSIM_NEXT_END);
 }
 
+static void a_word_for_null_is_an_empty_cell(void **state)
+{
+    const char *const words[] = {"NULL", "None", "N/A", "NA", "-", "\\N", "nan", "-1"};
+    const char *header = "arrival_s,prompt_tokens,output_tokens,session,adapter,prefix_id,replica\n";
+    const uint64_t checksum = trace_of_text(*state, CLEAN, NO_OPTIONS).facts->checksum;
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        const char *cells =
+            text_format(*state, "%s,%s,%s,%s", words[i], words[i], words[i], words[i]);
+        const char *file = text_format(*state, "%s0.5,1200,3,%s\n2,20,4,%s\n", header, cells, cells);
+        assert_int_equal(trace_of_text(*state, file, NO_OPTIONS).facts->checksum, checksum);
+    }
+    const char *times = "arrival_s,prompt_tokens,output_tokens,observed_ttft_s,priority,error\n";
+    const Loaded loaded =
+        trace_of_text(*state, text_format(*state, "%s0,1,1,NULL,-1,NULL\n", times), NO_OPTIONS);
+    assert_false(loaded.requests.items[0].has_observed);
+    assert_int_equal(loaded.requests.items[0].priority, -1);
+    assert_contains(trace_refusal(*state, text_format(*state, "%s0,1,1,NaN\n", times), NO_OPTIONS),
+                    "observed_ttft_s 'NaN' is not a number");
+    assert_contains(
+        trace_refusal(*state, text_format(*state, "%s0,1,NULL,,,NULL\n", times), NO_OPTIONS),
+        "output_tokens 'NULL' is not a number");
+}
+
+static void an_http_error_may_have_more_after_its_code(void **state)
+{
+    const char *file = "arrival_s,prompt_tokens,output_tokens,status\n0,1,1,200.0\n1,,,500.0\n"
+                       "2,,,503 Service Unavailable\n";
+    assert_int_equal(trace_of_text(*state, file, NO_OPTIONS).facts->failed, 2);
+    assert_contains(trace_refusal(*state, text_format(*state, "%s3,,,200 OK\n", file), NO_OPTIONS),
+                    "line 5: prompt_tokens is missing");
+}
+
+static void of_two_like_keys_the_one_that_is_spelt_as_asked_counts(void **state)
+{
+    const char *columns = "arrival_s=time,prompt_tokens=usage.input,output_tokens=out";
+    assert_reads(*state,
+                 "{'time':1,'_time':8,'usage':{'input':2},'usage_input':9,'out':3}\n"
+                 "{'_time':8,'time':4,'usage_input':9,'usage':{'input':5},'out':6}\n",
+                 OPTIONS(.columns = columns), "1:2+3 4:5+6");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -331,6 +372,9 @@ int main(void)
         ARENA_TEST(columns_map_any_file_and_can_derive_the_arrival),
         ARENA_TEST(where_selects_among_mixed_models),
         ARENA_TEST(a_large_unsorted_trace_replays_whole_from_two_cursors),
+        ARENA_TEST(a_word_for_null_is_an_empty_cell),
+        ARENA_TEST(an_http_error_may_have_more_after_its_code),
+        ARENA_TEST(of_two_like_keys_the_one_that_is_spelt_as_asked_counts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -44,11 +44,33 @@ const Column *columns_find(const Columns *columns, uint64_t hash, uint64_t *slot
     return NULL;
 }
 
+/* Whether the member's key is the column's name, or its part after a dot, byte for byte. */
+static bool is_keyed_as(const Value *member, const Column *column)
+{
+    const size_t length = strlen(column->name);
+    if (member->key_length == 0 || member->key_length > length) {
+        return false;
+    }
+    const char *tail = column->name + length - member->key_length;
+    return (tail == column->name || tail[-1] == '.') &&
+           memcmp(tail, member->key, member->key_length) == 0;
+}
+
+/* Of two keys that match one column, such as "id" and "_id", the one that is spelt just so. */
+static bool is_outspelt(const Bindings *bindings, const Column *column, const Value *value)
+{
+    const Value *earlier = bound(bindings, column->field);
+    return earlier != NULL && bindings->columns[column->field] == column &&
+           is_keyed_as(earlier, column) && !is_keyed_as(value, column);
+}
+
 void bind_hash(const Columns *columns, Bindings *bindings, uint64_t hash, const Value *value)
 {
     uint64_t slot = hash;
     for (const Column *column = NULL; (column = columns_find(columns, hash, &slot)) != NULL;) {
-        bind_column(bindings, column, value);
+        if (!is_outspelt(bindings, column, value)) {
+            bind_column(bindings, column, value);
+        }
     }
 }
 

@@ -7,7 +7,7 @@
 
 enum {
     SHOWN_NAME_BYTES = 200,
-    LOWEST_HTTP_ERROR = 400
+    LONGEST_NULL_BYTES = 4
 };
 
 static bool has(const Reader *reader, Field field)
@@ -32,6 +32,16 @@ static bool mentions_any(const Value *value, const char *const *words, size_t co
     return false;
 }
 
+/* From 400 up: "503", "503.0" or "503 Service Unavailable". */
+static bool is_http_error(const Value *status)
+{
+    size_t digits = 0;
+    while (status != NULL && digits < status->length && is_digit(status->text[digits])) {
+        digits++;
+    }
+    return digits == 3 && status->text[0] >= '4';
+}
+
 Verdict fields_verdict(Reader *reader)
 {
     static const char *const limited[] = {
@@ -45,22 +55,18 @@ Verdict fields_verdict(Reader *reader)
         mentions_any(problem, limited, COUNT_OF(limited))) {
         return VERDICT_RATE_LIMITED;
     }
-    uint64_t code = 0;
-    const bool http_error = status != NULL &&
-                            number_parse_digits(status->text, status->length, &code) &&
-                            code >= LOWEST_HTTP_ERROR;
     const bool has_problem =
         problem != NULL && !value_is(problem, "false") && !value_is(problem, "0");
-    return http_error || has_problem || mentions_any(status, failed, COUNT_OF(failed))
+    return is_http_error(status) || has_problem || mentions_any(status, failed, COUNT_OF(failed))
                ? VERDICT_FAILED
                : VERDICT_NONE;
 }
 
-static bool is_placeholder(const Value *value)
+/* How databases, spreadsheets and scripts write "no value". */
+static bool spells_null(const Value *value)
 {
-    static const char *const words[] = {"n/a",  "#n/a", "na", "nan", "null",
-                                        "none", "-",    "-1", "\\n"};
-    for (size_t i = 0; value != NULL && !is_digit(value->text[0]) && i < COUNT_OF(words); i++) {
+    static const char *const words[] = {"n/a", "#n/a", "na", "null", "none", "-", "\\n"};
+    for (size_t i = 0; value->length <= LONGEST_NULL_BYTES && i < COUNT_OF(words); i++) {
         if (value_is(value, words[i])) {
             return true;
         }
@@ -68,11 +74,35 @@ static bool is_placeholder(const Value *value)
     return false;
 }
 
-/* Where a row says that it failed, "N/A" and the like are lengths and times that it never had. */
+/* In a count or a time, NaN and -1 are more likely to be a fault than a gap. */
+static bool is_placeholder(Reader *reader, Field field)
+{
+    const uint64_t names = FIELD_BIT(FIELD_PREFIX_ID) | FIELD_BIT(FIELD_SESSION) |
+                           FIELD_BIT(FIELD_REPLICA) | FIELD_BIT(FIELD_ADAPTER) |
+                           FIELD_BIT(FIELD_ERROR);
+    const Value *value = reader_value(reader, field);
+    if (is_digit(value->text[0]) || value->kind == VALUE_LIST) {
+        return false;
+    }
+    const bool is_null = spells_null(value);
+    if (!is_null && !value_is(value, "nan") && !value_is(value, "-1")) {
+        return false;
+    }
+    return (names & FIELD_BIT(field)) != 0 ||
+           (is_null && field != FIELD_PROMPT && field != FIELD_OUTPUT) ||
+           (field != FIELD_ARRIVAL && field <= FIELD_CACHED_TOKENS &&
+            fields_verdict(reader) != VERDICT_NONE);
+}
+
+/* Otherwise all the rows whose session is NULL would be one conversation. The error goes first,
+ * since only a row that says it failed may lack its lengths. */
 static void drop_placeholders(Reader *reader)
 {
-    for (Field field = FIELD_PROMPT; field <= FIELD_CACHED_TOKENS; field++) {
-        if (is_placeholder(reader_value(reader, field)) && fields_verdict(reader) != VERDICT_NONE) {
+    uint64_t left = reader->bindings.present & (FIELD_BIT(FIELD_ERROR + 1) - 1);
+    while (left != 0) {
+        const Field field = (Field)(63 - __builtin_clzll(left));
+        left &= ~FIELD_BIT(field);
+        if (is_placeholder(reader, field)) {
             reader->bindings.present &= ~FIELD_BIT(field);
         }
     }
@@ -304,10 +334,10 @@ static bool is_measured(const KvsimObserved *observed)
 
 bool fields_read(Reader *reader, Row *row, KvsimError *error)
 {
-    row->timed = has(reader, FIELD_ARRIVAL);
-    if (has(reader, FIELD_STATUS) || has(reader, FIELD_ERROR)) {
+    if (!has_only_basics(&reader->bindings)) {
         drop_placeholders(reader);
     }
+    row->timed = has(reader, FIELD_ARRIVAL);
     if (!read_instant(reader, FIELD_ARRIVAL, &row->arrival_ns, &row->day_first_ns, error) ||
         !read_lengths(reader, row, error)) {
         return false;
