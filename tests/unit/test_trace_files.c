@@ -25,6 +25,7 @@ static void every_way_of_saving_gives_the_same_requests(void **state)
         "output_tokens,note,prompt_tokens,arrival_s\n3,'a,''b''\nc',1200,0.5\n4,5' disk,20,2\n",
         "[Export] of May, by 'ops\n\n" HEADER "\n0.5,1200,3\n   \n2,20,4\n\n",
         "# " CLEAN,
+        "arrival_s\302\240,prompt\302\240tokens,output_tokens\n0.5,1200,3\n2,20,4\n",
         "Sorted by,prompt_tokens\nUnit,s\n" CLEAN,
         "```csv\n" CLEAN "```\n",
         HEADER "2,20,4\n\xef\xbb\xbf" HEADER "0.5,1200,3\n",
@@ -164,6 +165,7 @@ static void bad_input_is_named_by_file_line_and_field(void **state)
         {CLEAN "3,100000001,1\n", "line 4: prompt_tokens '100000001' is outside the limits"},
         {CLEAN "-3,5,1\n", "line 4: arrival_s '-3' is negative"},
         {CLEAN "1e30,5,1\n", "line 4: arrival_s '1e30' is too large"},
+        {CLEAN "2024-05-13 13:05 IST,5,1\n", "ends in a time zone that is unknown or ambiguous"},
         {CLEAN ",5,1\n", "line 4: arrival_s is missing"},
         {CLEAN "3,5\n", "line 4: output_tokens is missing"},
         {CLEAN "3,5,5,1\n", "line 4: it has more cells than the header"},
@@ -317,12 +319,14 @@ static void a_large_unsorted_trace_replays_whole_from_two_cursors(void **state)
 static void a_word_for_null_is_an_empty_cell(void **state)
 {
     const char *const words[] = {"NULL", "None", "N/A", "NA", "-", "\\N", "nan", "-1"};
-    const char *header = "arrival_s,prompt_tokens,output_tokens,session,adapter,prefix_id,replica\n";
+    const char *header =
+        "arrival_s,prompt_tokens,output_tokens,session,adapter,prefix_id,replica\n";
     const uint64_t checksum = trace_of_text(*state, CLEAN, NO_OPTIONS).facts->checksum;
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         const char *cells =
             text_format(*state, "%s,%s,%s,%s", words[i], words[i], words[i], words[i]);
-        const char *file = text_format(*state, "%s0.5,1200,3,%s\n2,20,4,%s\n", header, cells, cells);
+        const char *file =
+            text_format(*state, "%s0.5,1200,3,%s\n2,20,4,%s\n", header, cells, cells);
         assert_int_equal(trace_of_text(*state, file, NO_OPTIONS).facts->checksum, checksum);
     }
     const char *times = "arrival_s,prompt_tokens,output_tokens,observed_ttft_s,priority,error\n";
@@ -355,6 +359,26 @@ static void of_two_like_keys_the_one_that_is_spelt_as_asked_counts(void **state)
                  OPTIONS(.columns = columns), "1:2+3 4:5+6");
 }
 
+static void turns_without_ids_are_read_alike_newest_first(void **state)
+{
+    const int later_tokens[] = {130, 25}; /* one turn, as a whole prompt and as an increment */
+    for (size_t i = 0; i < COUNT_OF(later_tokens); i++) {
+        const char *file = text_format(
+            *state, "timestamp,input_length,output_length,session_id\n2000,%d,5,a\n1000,100,5,a\n",
+            later_tokens[i]);
+        assert_reads(*state, file, NO_OPTIONS, "1:100+5 2:130+5");
+    }
+}
+
+static void epoch_seconds_where_milliseconds_belong_get_a_warning(void **state)
+{
+    const char *file = "timestamp,input_length,output_length\n1768918269,1,1\n1768918270.5,2,2\n";
+    assert_contains(trace_of_text(*state, file, NO_OPTIONS).warnings, "give --time-unit s");
+    const Loaded loaded = trace_of_text(*state, file, OPTIONS(.time_unit_ns = NS_PER_S));
+    assert_string_equal(trace_outline(*state, &loaded), "0:1+1 1.5:2+2");
+    assert_string_equal(loaded.warnings, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -375,6 +399,8 @@ int main(void)
         ARENA_TEST(a_word_for_null_is_an_empty_cell),
         ARENA_TEST(an_http_error_may_have_more_after_its_code),
         ARENA_TEST(of_two_like_keys_the_one_that_is_spelt_as_asked_counts),
+        ARENA_TEST(turns_without_ids_are_read_alike_newest_first),
+        ARENA_TEST(epoch_seconds_where_milliseconds_belong_get_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

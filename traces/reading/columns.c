@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "sim/base/hash.h"
+#include "traces/text/unicode.h"
 
 enum {
     MAX_USER_COLUMNS = 64
@@ -17,7 +18,10 @@ uint64_t name_hash(uint64_t outer, const char *name, size_t length)
     uint64_t hash = outer;
     for (size_t i = 0; i < length; i++) {
         const unsigned byte = (unsigned char)name[i];
-        if (counted[byte / 64] >> byte % 64 & 1) {
+        const size_t space_bytes = byte < 0x80 ? 0 : utf8_hard_space_bytes(name + i, length - i);
+        if (space_bytes > 0) {
+            i += space_bytes - 1;
+        } else if (counted[byte / 64] >> byte % 64 & 1) {
             hash = (hash + (byte < 0x80 ? byte | 0x20 : byte)) * UINT64_C(0x9e3779b97f4a7c15);
         }
     }

@@ -129,6 +129,20 @@ bool read_duration(Reader *reader, Field field, int64_t *duration_ns, KvsimError
            field_fail(reader, field, error, "is longer than the limit of 100 years");
 }
 
+/* Milliseconds from the start of a trace seldom begin weeks in, but they may, so this only warns.
+ */
+static void warn_of_epoch_seconds(Reader *reader, Field field, Decimal decimal)
+{
+    int64_t epoch_ns = 0;
+    if (reader->options->time_unit_ns == NO_UNIT && decimal_scale(decimal, SECONDS, &epoch_ns) &&
+        epoch_ns >= FIRST_EPOCH_NS && epoch_ns <= LAST_EPOCH_NS) {
+        reader_warn(reader,
+                    "%s is read as milliseconds, but looks like seconds since 1970. If it is, the "
+                    "replay is 1,000 times too fast: give --time-unit s.",
+                    name_of(reader, field));
+    }
+}
+
 static bool read_numeric_instant(Reader *reader, Field field, Decimal decimal, int64_t *time_ns,
                                  KvsimError *error)
 {
@@ -141,6 +155,9 @@ static bool read_numeric_instant(Reader *reader, Field field, Decimal decimal, i
         days >= FIRST_SERIAL_DAY && days <= LAST_SERIAL_DAY) {
         return field_fail(reader, field, error,
                           "may be a spreadsheet's serial date; give --time-unit days, or s");
+    }
+    if (unit_ns == MILLISECONDS && reader->store.rows == 0) {
+        warn_of_epoch_seconds(reader, field, decimal);
     }
     int64_t tried_ns = unit_ns != NO_UNIT ? unit_ns : SECONDS;
     if (decimal_scale(decimal, tried_ns, time_ns) &&
@@ -203,8 +220,11 @@ bool read_instant(Reader *reader, Field field, int64_t *time_ns, int64_t *day_fi
     DateReadings date;
     if (!date_parse_next(&reader->last_date, value->escaped ? reader->text.bytes : value->text,
                          value->escaped ? reader->text.length : value->length, &date)) {
-        return field_fail(reader, field, error,
-                          "is not a number, or a date such as 2024-05-12T13:05:00+02:00");
+        return field_fail(reader, field, error, "%s",
+                          date_has_unknown_zone(value->text, value->length)
+                              ? "ends in a time zone that is unknown or ambiguous; write it as an "
+                                "offset such as +02:00, or leave it out"
+                              : "is not a number, or a date such as 2024-05-12T13:05:00+02:00");
     }
     *time_ns = date.day_first_ns;
     return date.day_first_ns == date.month_first_ns ||

@@ -59,8 +59,18 @@ static void weigh_block_sizes(Reader *reader, const Row *row)
 typedef struct {
     uint64_t first_id;
     bool has_id;
-    int32_t last_tokens;
+    int32_t last_prompt_tokens, last_tokens;
+    int64_t last_arrival_ns;
 } TurnClues;
+
+/* Rows may be in any order, so their times say which of two turns is the later. */
+static bool later_turn_holds_earlier(const TurnClues *clues, const Row *row)
+{
+    const bool is_earlier =
+        !row->waits && !row->follows && row->arrival_ns < clues->last_arrival_ns;
+    return is_earlier ? clues->last_prompt_tokens >= row->prompt_tokens + row->output_tokens
+                      : row->prompt_tokens >= clues->last_tokens;
+}
 
 static void weigh_increments(Reader *reader, const Row *row)
 {
@@ -73,14 +83,16 @@ static void weigh_increments(Reader *reader, const Row *row)
     } else if (has_id && clues->has_id) {
         *(row->ids[0] == clues->first_id ? &tally->same_start : &tally->other_start) += 1;
     } else {
-        *(row->prompt_tokens >= clues->last_tokens ? &tally->grown : &tally->shrunk) += 1;
+        *(later_turn_holds_earlier(clues, row) ? &tally->grown : &tally->shrunk) += 1;
     }
     /* The id of a partial block changes as the prompt grows, so it says nothing. */
     if (!clues->has_id && has_id && row->id_count > 1) {
         clues->first_id = row->ids[0];
         clues->has_id = true;
     }
+    clues->last_prompt_tokens = row->prompt_tokens;
     clues->last_tokens = row->prompt_tokens + row->output_tokens;
+    clues->last_arrival_ns = row->arrival_ns;
 }
 
 /* Blind to case, as --where is. */

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "sim/base/numbers.h"
+#include "traces/text/unicode.h"
 #include "traces/text/value.h"
 
 enum {
@@ -33,9 +34,16 @@ static inline bool accept(Cursor *cursor, char letter)
     return found;
 }
 
+static inline bool accept_hard_space(Cursor *cursor)
+{
+    const size_t bytes = utf8_hard_space_bytes(cursor->at, (size_t)(cursor->end - cursor->at));
+    cursor->at += bytes;
+    return bytes > 0;
+}
+
 static inline void skip_spaces(Cursor *cursor)
 {
-    while (accept(cursor, ' ') || accept(cursor, ',')) {
+    while (accept(cursor, ' ') || accept(cursor, ',') || accept_hard_space(cursor)) {
     }
 }
 
@@ -80,7 +88,21 @@ static inline void skip_mark(Cursor *cursor)
     skip_spaces(cursor);
 }
 
-/* Spellings that end in the year. */
+/* C and `date` write "Mon May 13 13:05:00 UTC 2024". If the clock is next, cuts that year off. */
+static bool take_year_after_clock(Cursor *cursor, int *year)
+{
+    const ptrdiff_t year_bytes = sizeof " 2024" - 1;
+    Cursor clock = *cursor;
+    if (read_digits(&clock, 2) < 0 || peek(&clock) != ':' || clock.end - clock.at < year_bytes ||
+        clock.end[-year_bytes] != ' ') {
+        return false;
+    }
+    cursor->end -= year_bytes;
+    *year = read_digits(&(Cursor){cursor->end + 1, clock.end}, 4);
+    return true;
+}
+
+/* Spellings whose year follows the day and the month. */
 static Day read_year_last(Cursor *cursor)
 {
     static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
@@ -96,6 +118,8 @@ static Day read_year_last(Cursor *cursor)
         day.either_order = is_digit(peek(cursor)) && !dotted;
         day.month = is_digit(peek(cursor)) ? read_digits(cursor, 2) : read_month_name(cursor);
         skip_mark(cursor);
+    } else if (take_year_after_clock(cursor, &day.year)) {
+        return day;
     }
     const char *year = cursor->at;
     day.year = read_digits(cursor, 4) + (cursor->at - year == 2 ? 2000 : 0);
@@ -164,6 +188,18 @@ static int read_named_zone_minutes(Cursor *cursor)
     return zone < 0 ? 0 : 60 * hours[zone];
 }
 
+/* After an offset, Go writes "CST", Java "[Europe/Berlin]" and JavaScript "(Central Time)". */
+static void skip_zone_name(Cursor *cursor)
+{
+    if ((peek(cursor) == '[' && cursor->end[-1] == ']') ||
+        (peek(cursor) == '(' && cursor->end[-1] == ')')) {
+        cursor->at = cursor->end;
+    }
+    while (is_letter(peek(cursor))) {
+        cursor->at++;
+    }
+}
+
 /* Reads to the end of the text. */
 static bool read_zone(Cursor *cursor, int *minutes)
 {
@@ -177,9 +213,7 @@ static bool read_zone(Cursor *cursor, int *minutes)
             accept(cursor, ':') || is_digit(peek(cursor)) ? read_digits(cursor, 2) : 0;
         *minutes = sign * (hour * 60 + minute);
         skip_spaces(cursor);
-        while (is_letter(peek(cursor))) { /* Go writes "+0800 CST" */
-            cursor->at++;
-        }
+        skip_zone_name(cursor);
         return hour >= 0 && hour <= 23 && minute >= 0 && minute <= 59 && cursor->at == cursor->end;
     }
     return cursor->at == cursor->end;
@@ -236,6 +270,17 @@ bool date_parse(const char *text, size_t length, DateReadings *date)
                                ? instant_ns(day.year, day.day, day.month, since_midnight_ns)
                                : date->day_first_ns;
     return date->day_first_ns >= 0 || date->month_first_ns >= 0;
+}
+
+bool date_has_unknown_zone(const char *text, size_t length)
+{
+    size_t date_bytes = length;
+    while (date_bytes > 0 && text[date_bytes - 1] != ' ') {
+        date_bytes--;
+    }
+    DateReadings date;
+    return date_bytes < length && is_letter(text[date_bytes]) &&
+           date_parse(text, date_bytes, &date);
 }
 
 /* Reads the seconds of "2024-05-12T13:05:59.25Z", and leaves the cursor at the zone. */

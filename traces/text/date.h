@@ -18,6 +18,8 @@ typedef struct {
 
 /* Years are from 1970 to 2200. */
 bool date_parse(const char *text, size_t length, DateReadings *date);
+/* Of a text that date_parse() refuses: whether all but its last word is a date. */
+bool date_has_unknown_zone(const char *text, size_t length);
 
 enum {
     DATE_MINUTE_BYTES = 17, /* "2024-05-12T13:05:" */

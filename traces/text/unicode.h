@@ -35,6 +35,15 @@ static inline size_t utf8_encode(uint32_t code, char *to)
     return last + 1;
 }
 
+/* The length of the no-break space, wide or narrow, that a text starts with, or 0. */
+static inline size_t utf8_hard_space_bytes(const char *text, size_t length)
+{
+    if (length >= 2 && text[0] == '\xc2' && text[1] == '\xa0') {
+        return 2;
+    }
+    return length >= 3 && text[0] == '\xe2' && text[1] == '\x80' && text[2] == '\xaf' ? 3 : 0;
+}
+
 /* The length of the byte order mark that a NUL-terminated text starts with, or 0. */
 static inline size_t utf8_mark_bytes(const char *text)
 {
