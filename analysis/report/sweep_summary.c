@@ -1,4 +1,4 @@
-/* The sentences that a sweep ends in. They speak of lru where it ran, as that is what can be
+/* The sentences that a sweep opens with. They speak of lru where it ran, as that is what can be
  * deployed today. */
 #include <math.h>
 #include <string.h>

@@ -159,6 +159,12 @@ void routing_remember(Routing *routing, Member *member, const Request *request, 
 
 /* ---- Choosing ---- */
 
+Member *routing_numbered(const Routing *routing, size_t number)
+{
+    Member *member = number < routing->all->count ? routing->all->items[number] : NULL;
+    return member != NULL && member->state == MEMBER_SERVING ? member : NULL;
+}
+
 Member *routing_next_in_turn(Routing *routing)
 {
     routing->turn = (size_t)routing->turn < routing->serving->count ? routing->turn : 0;

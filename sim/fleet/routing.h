@@ -71,6 +71,8 @@ int32_t routing_recall(const Member *member, const Request *request, int32_t blo
 void routing_remember(Routing *routing, Member *member, const Request *request, int32_t blocks,
                       int64_t capacity_blocks);
 
+/* The replica of that number, or NULL if none serves under it. */
+Member *routing_numbered(const Routing *routing, size_t number);
 Member *routing_next_in_turn(Routing *routing);
 /* Room for a score for each replica that serves; and the one with the highest, ties at random. */
 NEVER_NULL double *routing_scores(Routing *routing);

@@ -58,10 +58,11 @@ static void sample_fires(Event *event)
     const int64_t asked_ns = take_sample(fleet);
     const int64_t next_ns = MAX(asked_ns, world->events.now_ns + 1);
     if (++fleet->sampler.taken_since_an_end > MOST_SAMPLES_BETWEEN_ENDS) {
-        world->failed = !FAIL(world->error,
-                              "no request ended in %d readings, %g s apart: check the step time, "
-                              "or read less often",
-                              MOST_SAMPLES_BETWEEN_ENDS, ns_to_s(next_ns - world->events.now_ns));
+        world->failed = true;
+        error_set(world->error, KVSIM_BAD_INPUT,
+                  "no request ended in %d readings, %g s apart: check the step time, "
+                  "or read less often",
+                  MOST_SAMPLES_BETWEEN_ENDS, ns_to_s(next_ns - world->events.now_ns));
     } else if (fleet->in_flight == 0) {
         fleet->sampler.held_until_ns = next_ns;
     } else {

@@ -71,6 +71,6 @@ void script_init(Fleet *fleet)
     }
     qsort(members->events, (size_t)count, sizeof(const KvsimReplicaEvent *), by_time);
     members->script.fire = script_fires;
-    fleet->result.missed_events = count;
+    fleet->result.missed_events = count; /* until each has had its effect */
     schedule_next(fleet);
 }

@@ -24,9 +24,9 @@ static bool check_number(const Routing *routing, const Request *request, KvsimEr
 static Member *choose(Routing *routing, const Request *request)
 {
     World *world = routing->world;
-    const size_t number = (size_t)request->recorded_replica;
-    if (number < routing->all->count && routing->all->items[number]->state == MEMBER_SERVING) {
-        return routing->all->items[number];
+    Member *recorded = routing_numbered(routing, (size_t)request->recorded_replica);
+    if (recorded != NULL) {
+        return recorded;
     }
     world->failed = world->failed || !check_number(routing, request, world->error);
     return routing_next_in_turn(routing);

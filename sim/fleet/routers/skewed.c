@@ -37,11 +37,10 @@ static double hot_requests_among(const Routing *routing, int64_t requests)
 static Member *choose(Routing *routing, const Request *request)
 {
     (void)request;
-    const size_t number = (size_t)routing_value(routing, REPLICA);
-    if (number >= routing->all->count || routing->all->items[number]->state != MEMBER_SERVING) {
+    Member *hot = routing_numbered(routing, (size_t)routing_value(routing, REPLICA));
+    if (hot == NULL) {
         return routing_next_in_turn(routing);
     }
-    Member *hot = routing->all->items[number];
     if (hot_requests_among(routing, routing->choices + 1) >
         hot_requests_among(routing, routing->choices)) {
         return hot;

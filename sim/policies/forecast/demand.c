@@ -97,7 +97,7 @@ static void learn_from_error(Demand *demand)
     demand->scoring = false;
 }
 
-static void state_forecast(Demand *demand, const KvsimState *state)
+static void publish_forecast(Demand *demand, const KvsimState *state)
 {
     KvsimHost *host = demand->host;
     const Outlook outlook = outlook_from(demand, state);
@@ -196,7 +196,7 @@ static void close_interval(Demand *demand, int64_t now_ns)
         if (demand->predicts) {
             record_interval(demand, ns_to_s(now_ns - demand->first_ns), length_s);
             update_forecast(demand, demand->open.arrived_blocks / length_s);
-            state_forecast(demand, &state);
+            publish_forecast(demand, &state);
         }
     }
     demand->opened_ns = now_ns;

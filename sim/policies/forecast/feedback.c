@@ -19,6 +19,14 @@ typedef enum {
 /* A small batch counts as this many, so that one event is never a large share of it. */
 #define SMALLEST_BATCH 32
 
+/* The bandit's contexts. */
+typedef enum {
+    QUEUE_EMPTY,
+    QUEUE_IN_A_BURST,
+    QUEUE_SHORT,
+    QUEUE_LONG
+} QueuePattern;
+
 /* The bandit's arms, as steps from the starting caution. */
 static const double ARMS[BANDIT_ARMS] = {0, 0.5, -0.5, 1, -2};
 
@@ -94,15 +102,15 @@ void feedback_withholding(Feedback *feedback, int64_t blocks)
     feedback->withheld_since_ns = state.now_ns;
 }
 
-static int32_t queue_pattern(const Feedback *feedback, const KvsimState *state)
+static QueuePattern queue_pattern(const Feedback *feedback, const KvsimState *state)
 {
     if (state->waiting == 0) {
-        return 0;
+        return QUEUE_EMPTY;
     }
     if (demand_is_burst(feedback->demand)) {
-        return 1;
+        return QUEUE_IN_A_BURST;
     }
-    return state->waiting <= state->running ? 2 : 3;
+    return state->waiting <= state->running ? QUEUE_SHORT : QUEUE_LONG;
 }
 
 /* A round in which memory was never short says nothing about its arm. */

@@ -16,6 +16,8 @@ enum {
 #define WHOLE_REQUESTS 8.0F /* and of the whole, in a class */
 #define BEYOND_STAGES 0.05F /* the share of outputs that outlast the last stage */
 #define FEWEST_OUTPUTS_IN_POOL 16.0
+#define FORGOTTEN_COUNT 1e-6F /* a count that has faded to this is dropped */
+#define LEAST_SURVIVAL 1e-30F /* it is divided by */
 
 typedef struct {
     uint64_t adapter;
@@ -176,13 +178,14 @@ static float fit_class(const Lengths *lengths, Class *class, float weight, float
     for (int32_t bucket = 0; bucket < BUCKETS; bucket++) {
         const float each = 1 / (at_risk[bucket] + weight);
         hazard[bucket] = (class->stopped[bucket] + weight * hazard[bucket]) * each;
-        class->survival[bucket + 1] = MAX(class->survival[bucket] * (1 - hazard[bucket]), 1e-30F);
+        class->survival[bucket + 1] =
+            MAX(class->survival[bucket] * (1 - hazard[bucket]), LEAST_SURVIVAL);
         if (going_on > BEYOND_STAGES) {
             going_on *= 1 - hazard[bucket] - class->capped[bucket] * each;
             reach_tokens = bucket_start(bucket + 1);
         }
-        class->stopped[bucket] *= class->stopped[bucket] > 1e-6F ? kept : 0;
-        class->capped[bucket] *= class->capped[bucket] > 1e-6F ? kept : 0;
+        class->stopped[bucket] *= class->stopped[bucket] > FORGOTTEN_COUNT ? kept : 0;
+        class->capped[bucket] *= class->capped[bucket] > FORGOTTEN_COUNT ? kept : 0;
     }
     memset(class->has_stop_chances, 0, sizeof class->has_stop_chances);
     return reach_tokens;
