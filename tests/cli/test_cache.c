@@ -15,13 +15,13 @@ static const char *small_trace(Arena *arena)
 
 static const cJSON *curve_at(const cJSON *result, int policy)
 {
-    return cJSON_GetArrayItem(json_at(result, "curves"), policy);
+    return item_at(result, "curves", policy);
 }
 
 static double hit_rate_at(const cJSON *result, int policy, int size)
 {
-    const cJSON *point = cJSON_GetArrayItem(json_at(curve_at(result, policy), "points"), size);
-    return json_number_at(point, "prefix_hit_rate", NAN);
+    const cJSON *point = item_at(curve_at(result, policy), "points", size);
+    return figure_at(point, "prefix_hit_rate");
 }
 
 static void it_gives_curves_the_ceiling_and_each_working_set(void **state)
@@ -35,9 +35,9 @@ static void it_gives_curves_the_ceiling_and_each_working_set(void **state)
             assert_near(hit_rate_at(result, policy, size), expected[policy][size], 1e-12);
         }
     }
-    assert_near(json_number_at(result, "ceiling_hit_rate", NAN), 0.4, 1e-12);
-    assert_near(json_number_at(result, "working_set_blocks", NAN), 5, 0);
-    assert_near(json_number_at(curve_at(result, 1), "working_set_blocks", NAN), 3, 0);
+    assert_near(figure_at(result, "ceiling_hit_rate"), 0.4, 1e-12);
+    assert_near(figure_at(result, "working_set_blocks"), 5, 0);
+    assert_near(figure_at(curve_at(result, 1), "working_set_blocks"), 3, 0);
     assert_true(cJSON_IsTrue(json_at(curve_at(result, 1), "sees_future")));
     assert_int_equal(cJSON_GetArraySize(json_at(result, "lru_curve")), 6);
 }

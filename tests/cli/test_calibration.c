@@ -32,12 +32,12 @@ static const cJSON *row_with(const cJSON *result, const char *array, const char 
 
 static double error_of(const cJSON *result, const char *figure)
 {
-    return json_number_at(row_with(result, "figures", "figure", figure), "error", NAN);
+    return figure_at(row_with(result, "figures", "figure", figure), "error");
 }
 
 static double of_run(const cJSON *result, const char *path)
 {
-    return json_number_at(first_run(result), path, NAN);
+    return figure_at(first_run(result), path);
 }
 
 static const char *toy_trace(Arena *arena)
@@ -49,7 +49,7 @@ static void validate_compares_only_the_timed_rows(void **state)
 {
     const Ran ran = command_run(*state, "validate --trace %s " TOY "--json", toy_trace(*state));
     assert_int_equal(ran.status, 1);
-    assert_near(json_number_at(ran.json, "timed_requests", NAN), 2, 0);
+    assert_near(figure_at(ran.json, "timed_requests"), 2, 0);
     assert_near(error_of(ran.json, "ttft_s.mean"), 1 / 1.5 - 1, 1e-9);
     assert_near(error_of(ran.json, "tpot_s.mean"), 1 / 0.75 - 1, 1e-9);
     assert_near(error_of(ran.json, "latency_s.p95"), 4.9 / 3.95 - 1, 1e-9);
@@ -148,12 +148,12 @@ static void calibrate_recovers_a_known_server_from_some_rows(void **state)
     const char *profile = temporary_path(*state, "profile.json");
     const cJSON *fit =
         command_json(*state, "calibrate --trace %s " SERVER "--out %s --jobs 2", trace, profile);
-    assert_near(json_number_at(fit, "timed_requests", NAN), 12, 0);
-    assert_near(json_number_at(fit, "profile.step.weight_read_s", NAN) /
-                    json_number_at(fit, "profile.datasheet.weight_read_s", NAN),
+    assert_near(figure_at(fit, "timed_requests"), 12, 0);
+    assert_near(figure_at(fit, "profile.step.weight_read_s") /
+                    figure_at(fit, "profile.datasheet.weight_read_s"),
                 1.5, 0.05);
-    assert_near(json_number_at(fit, "profile.step.token_s", NAN) /
-                    json_number_at(fit, "profile.datasheet.token_s", NAN),
+    assert_near(figure_at(fit, "profile.step.token_s") /
+                    figure_at(fit, "profile.datasheet.token_s"),
                 1.5, 0.1);
     assert_int_equal(command_run(*state, "validate --trace %s " SERVER, trace).status, 1);
     const cJSON *judged = command_json(*state, "validate --trace %s --profile %s", trace, profile);

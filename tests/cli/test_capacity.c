@@ -5,7 +5,6 @@
 #include "sim/base/text.h"
 #include "tests/support/command.h"
 
-#define HEADER "arrival_s,prompt_tokens,output_tokens\n"
 /* A request of 35 tokens takes 3.5 s, and one block. */
 #define TOY "--step-time 0.1 --no-async-scheduling --block-size 64 --policy lru "
 #define ONE_AT_A_TIME TOY "--kv-blocks 50 --max-num-seqs 1 "
@@ -15,7 +14,7 @@
 static const char *steady(Arena *arena, int gap_s, const char *more_rows)
 {
     Text trace = {.arena = arena};
-    text_add(&trace, HEADER);
+    text_add(&trace, CSV_HEADER);
     for (int i = 0; i < 200; i++) {
         text_add(&trace, "%d,16,35\n", i * gap_s);
     }
@@ -25,12 +24,12 @@ static const char *steady(Arena *arena, int gap_s, const char *more_rows)
 
 static const cJSON *lead(const cJSON *result)
 {
-    return cJSON_GetArrayItem(json_at(result, "answers"), 0);
+    return item_at(result, "answers", 0);
 }
 
 static double value_of(const cJSON *result)
 {
-    return json_number_at(lead(result), "value", NAN);
+    return figure_at(lead(result), "value");
 }
 
 static const char *out_of_reach(Ran ran)
@@ -51,8 +50,8 @@ static void each_knob_gives_the_worked_answer(void **state)
     result =
         command_json(*state, "capacity --trace %s --find rate-scale " ONE_AT_A_TIME NO_WAIT, trace);
     assert_near(value_of(result), 0.284, 0); /* 1 / 3.5 is 0.2857 */
-    assert_near(json_number_at(lead(result), "next_value", NAN), 0.286, 0);
-    assert_near(json_number_at(lead(result), "requests_per_s", NAN), 0.284, 1e-9);
+    assert_near(figure_at(lead(result), "next_value"), 0.286, 0);
+    assert_near(figure_at(lead(result), "requests_per_s"), 0.284, 1e-9);
 
     result = command_json(*state, "capacity --trace %s --find kv-blocks " TOY NO_WAIT, trace);
     assert_near(value_of(result), 4, 0);
@@ -69,9 +68,8 @@ static bool replay_meets_slo(Arena *arena, const char *option, double value)
     const cJSON *result =
         command_json(arena, "run " CHAT "--rate 20 --policy lru --%s %g", option, value);
     const cJSON *run = first_run(result);
-    return json_number_at(run, "ttft_s.p95", NAN) <= 1 &&
-           cJSON_IsFalse(json_at(run, "overloaded")) &&
-           json_number_at(run, "requests.rejected", NAN) == 0;
+    return figure_at(run, "ttft_s.p95") <= 1 && cJSON_IsFalse(json_at(run, "overloaded")) &&
+           figure_at(run, "requests.rejected") == 0;
 }
 
 static void an_answer_holds_when_replayed_and_fails_one_step_further(void **state)
@@ -80,13 +78,13 @@ static void an_answer_holds_when_replayed_and_fails_one_step_further(void **stat
     for (size_t i = 0; i < 2; i++) {
         const cJSON *answer = lead(
             command_json(*state, "capacity " CHAT "--rate 20 --policy lru --find %s", options[i]));
-        const double value = json_number_at(answer, "value", NAN);
-        const double next = json_number_at(answer, "next_value", NAN);
+        const double value = figure_at(answer, "value");
+        const double next = figure_at(answer, "next_value");
         assert_true(i == 0 ? next == value - 1 : next > value && next <= 1.0101 * value);
         assert_true(replay_meets_slo(*state, options[i], value));
         assert_false(replay_meets_slo(*state, options[i], next));
-        const double faster = json_number_at(answer, "range.faster_steps", NAN);
-        const double slower = json_number_at(answer, "range.slower_steps", NAN);
+        const double faster = figure_at(answer, "range.faster_steps");
+        const double slower = figure_at(answer, "range.slower_steps");
         assert_true(i == 0 ? faster <= value && value <= slower : slower < value && value < faster);
     }
 }
@@ -130,7 +128,7 @@ static void rejected_requests_count_against_it(void **state)
 
 static void long_prompts_that_break_the_slo_alone_end_the_search(void **state)
 {
-    const char *trace = temporary_file(*state, "long.csv", HEADER "0,4000,2\n0,4000,2\n");
+    const char *trace = temporary_file(*state, "long.csv", CSV_HEADER "0,4000,2\n0,4000,2\n");
     const Ran ran =
         command_run(*state,
                     "capacity --trace %s " TOY
@@ -146,15 +144,15 @@ static void the_worst_window_is_named_and_can_be_demanded(void **state)
     const char *slo = ONE_AT_A_TIME "--slo 'queue_delay_s.p95<=0.5'";
     const cJSON *result = command_json(*state, "capacity --trace %s %s", trace, slo);
     assert_near(value_of(result), 1, 0);
-    assert_near(json_number_at(lead(result), "worst_window.start_s", NAN), 1800, 0);
-    assert_near(json_number_at(lead(result), "worst_window.windows_missed", NAN), 1, 0);
+    assert_near(figure_at(lead(result), "worst_window.start_s"), 1800, 0);
+    assert_near(figure_at(lead(result), "worst_window.windows_missed"), 1, 0);
     assert_contains(json_string_at(result, "finding", ""), "--slo-window 900s");
     /* The p95 of that window's 27 requests lets one of the four wait, but not two. */
     result = command_json(*state, "capacity --trace %s %s --slo-window 15m", trace, slo);
     assert_near(value_of(result), 3, 0);
 
     result = command_json(*state, "capacity --trace %s %s --rate-scale 2", trace, slo);
-    assert_near(json_number_at(lead(result), "worst_window.start_s", NAN), 1800, 0);
+    assert_near(figure_at(lead(result), "worst_window.start_s"), 1800, 0);
 }
 
 static void deployments_are_ranked_by_cost(void **state)
@@ -167,7 +165,7 @@ static void deployments_are_ranked_by_cost(void **state)
         const cJSON *ranking = json_at(result, "ranking");
         assert_string_equal(json_string_at(ranking->child, "values.gpu", ""),
                             h200 < 3 ? "h200" : "h100-sxm");
-        assert_near(json_number_at(ranking->child, "cost_per_hour", NAN), h200 < 3 ? 2 : 3, 1e-6);
+        assert_near(figure_at(ranking->child, "cost_per_hour"), h200 < 3 ? 2 : 3, 1e-6);
         assert_contains(json_string_at(cJSON_GetArrayItem(ranking, 2), "error", ""),
                         "does not fit");
     }

@@ -11,14 +11,9 @@
     "--output-tokens 10 --count 20 --rate 0.5 --arrivals even "
 #define TIERED SMALL "--kv-bytes-per-token 1KiB "
 
-static double at(const cJSON *run, const char *path)
+static double item_figure(const cJSON *run, const char *array, int index, const char *path)
 {
-    return json_number_at(run, path, NAN);
-}
-
-static double item_at(const cJSON *run, const char *array, int index, const char *path)
-{
-    return at(cJSON_GetArrayItem(json_at(run, array), index), path);
+    return figure_at(item_at(run, array, index), path);
 }
 
 static void mistakes_are_refused_with_their_remedy(void **state)
@@ -64,9 +59,9 @@ static void with_no_model_a_token_is_taken_to_be_128_kib(void **state)
 {
     const Ran ran = command_run(*state, SMALL "--tier dram:1GiB --json");
     assert_contains(ran.err, "--kv-bytes-per-token");
-    assert_near(item_at(first_run(ran.json), "tiers", 0, "capacity_blocks"), 512, 0);
+    assert_near(item_figure(first_run(ran.json), "tiers", 0, "capacity_blocks"), 512, 0);
     const cJSON *swapping = first_run(command_json(*state, SMALL "--preemption-mode swap"));
-    assert_near(item_at(swapping, "tiers", 0, "capacity_blocks"), 2048, 0);
+    assert_near(item_figure(swapping, "tiers", 0, "capacity_blocks"), 2048, 0);
 }
 
 static void settings_with_no_effect_are_warned_of(void **state)
@@ -94,9 +89,9 @@ static void shed_load_is_shown_beside_goodput(void **state)
 {
     const char *command = SMALL "--max-concurrency 1 --slo 'ttft_s.p95<=2'";
     const cJSON *run = first_run(command_json(*state, "%s", command));
-    assert_near(at(run, "requests.completed"), 4, 0);
-    assert_near(at(run, "front_door.refusals.max_concurrency"), 16, 0);
-    assert_near(item_at(run, "classes", 0, "goodput_per_s"), 4 / 40.0, 1e-12);
+    assert_near(figure_at(run, "requests.completed"), 4, 0);
+    assert_near(figure_at(run, "front_door.refusals.max_concurrency"), 16, 0);
+    assert_near(item_figure(run, "classes", 0, "goodput_per_s"), 4 / 40.0, 1e-12);
     const char *const rows[] = {"\nOffered", "\nRejected", "\nTimed out", "\nRetried", "\nGoodput"};
     const Ran ran = command_run(*state, "%s", command);
     const Ran with_no_losses = command_run(*state, "%s --max-concurrency 0", command);
@@ -123,15 +118,15 @@ static void cost_counts_gpus_and_tiers(void **state)
     const cJSON *run = first_run(command_json(
         *state, TIERED "--replicas 2 --gpu-price 3 --tier dram:730GiB:price=1:replication=2"));
     const double hours = 2 * 48 / 3600.0;
-    assert_near(at(run, "gpu_hours"), hours, 1e-12);
-    assert_near(at(run, "cost.total"), 4 * hours, 1e-12);
-    assert_near(at(run, "cost.per_million_output_tokens"), 4 * hours / 200 * 1e6, 1e-6);
-    assert_near(at(run, "cost.per_million_tokens"), 4 * hours / 800 * 1e6, 1e-6);
-    assert_near(item_at(run, "tiers", 0, "capacity_blocks"), 365 * 65536, 0);
+    assert_near(figure_at(run, "gpu_hours"), hours, 1e-12);
+    assert_near(figure_at(run, "cost.total"), 4 * hours, 1e-12);
+    assert_near(figure_at(run, "cost.per_million_output_tokens"), 4 * hours / 200 * 1e6, 1e-6);
+    assert_near(figure_at(run, "cost.per_million_tokens"), 4 * hours / 800 * 1e6, 1e-6);
+    assert_near(item_figure(run, "tiers", 0, "capacity_blocks"), 365 * 65536, 0);
     /* Each request fills 2 blocks of 16 KiB, and each is written twice. The run ends as the very
      * last block starts across the link. */
-    assert_near(item_at(run, "tiers", 0, "written_bytes"), 39 * 2 * 16384, 0);
-    assert_near(item_at(run, "tiers", 0, "iops"), 78 / 48.0, 1e-12);
+    assert_near(item_figure(run, "tiers", 0, "written_bytes"), 39 * 2 * 16384, 0);
+    assert_near(item_figure(run, "tiers", 0, "iops"), 78 / 48.0, 1e-12);
 }
 
 static void events_before_the_first_arrival_are_counted(void **state)
@@ -143,10 +138,10 @@ static void events_before_the_first_arrival_are_counted(void **state)
         "run --trace %s --policy lru --kv-blocks 100 --step-time 1 --replicas 4 --replica-event "
         "0s:fail:0 --replica-event 2s:fail:1 --replica-event 3s:drain:2 --replica-event 4s:join",
         trace));
-    assert_near(at(run, "fleet.failed"), 2, 0);
-    assert_near(at(run, "fleet.drained"), 1, 0);
-    assert_near(at(run, "fleet.started"), 1, 0);
-    assert_near(at(run, "fleet.mean_replicas"), 2, 1e-12);
+    assert_near(figure_at(run, "fleet.failed"), 2, 0);
+    assert_near(figure_at(run, "fleet.drained"), 1, 0);
+    assert_near(figure_at(run, "fleet.started"), 1, 0);
+    assert_near(figure_at(run, "fleet.mean_replicas"), 2, 1e-12);
 }
 
 static void echoed_config_gives_the_same_result(void **state)
@@ -169,20 +164,22 @@ static const cJSON *mooncake(Arena *arena, const char *options)
         arena, "run --trace %s --model llama-3.1-8b --gpu h100-sxm --replicas 8 --policy lru %s",
         shared_data(arena, "traces/mooncake-conversation.jsonl"), options));
     for (int i = 0; i < 8; i++) {
-        assert_true(item_at(run, "replicas", i, "requests") <= at(run, "requests.offered") / 4);
+        assert_true(item_figure(run, "replicas", i, "requests") <=
+                    figure_at(run, "requests.offered") / 4);
     }
     return run;
 }
 
 static void routers_and_dram_lift_mooncakes_hit_rate(void **state)
 {
-    const double plain = at(mooncake(*state, ""), "prefix_hit_rate");
+    const double plain = figure_at(mooncake(*state, ""), "prefix_hit_rate");
     const cJSON *aware = mooncake(*state, "--router prefix-aware");
-    assert_true(at(aware, "prefix_hit_rate") > plain);
-    assert_true(at(mooncake(*state, "--router kv-cost"), "prefix_hit_rate") > plain);
+    assert_true(figure_at(aware, "prefix_hit_rate") > plain);
+    assert_true(figure_at(mooncake(*state, "--router kv-cost"), "prefix_hit_rate") > plain);
     const cJSON *dram = mooncake(*state, "--router prefix-aware --tier dram:2TiB");
-    assert_true(at(dram, "prefix_hit_rate") > 0.33 && at(dram, "prefix_hit_rate") < 0.375);
-    assert_true(at(dram, "ttft_s.mean") < at(aware, "ttft_s.mean"));
+    assert_true(figure_at(dram, "prefix_hit_rate") > 0.33 &&
+                figure_at(dram, "prefix_hit_rate") < 0.375);
+    assert_true(figure_at(dram, "ttft_s.mean") < figure_at(aware, "ttft_s.mean"));
 }
 
 int main(void)

@@ -9,8 +9,8 @@ static const cJSON *example(Arena *arena, const char *name, const char *options)
     return first_run(result);
 }
 
-#define AT(run, path) json_number_at(run, path, NAN)
-#define OF_REPLICA(run, number, path) AT(cJSON_GetArrayItem(json_at(run, "replicas"), number), path)
+#define AT(run, path) figure_at(run, path)
+#define OF_REPLICA(run, number, path) AT(item_at(run, "replicas", number), path)
 
 static void cold_replica_misses_what_the_warm_ones_hit(void **state)
 {

@@ -18,7 +18,7 @@ static const char *saved(Arena *arena, const char *command)
 static const char *recorded_trace(Arena *arena, int prompt_tokens)
 {
     Text trace = {.arena = arena};
-    text_add(&trace, "arrival_s,prompt_tokens,output_tokens\n");
+    text_add(&trace, CSV_HEADER);
     for (int i = 0; i < 50; i++) {
         text_add(&trace, "%.6f,%d,20\n", i * 0.031337, prompt_tokens);
     }
@@ -52,14 +52,14 @@ static void each_repeat_is_the_run_of_its_seed(void **state)
     const char *command = "run " EXAMPLE "--policy lru --seed 5 --repeat 3 --json --jobs";
     const Ran ran = command_run(*state, "%s 1", command);
     assert_string_equal(ran.out, command_run(*state, "%s 3", command).out);
-    const cJSON *run = cJSON_GetArrayItem(json_at(ran.json, "runs"), 0);
+    const cJSON *run = item_at(ran.json, "runs", 0);
     const cJSON *values = json_at(run, "intervals.ttft_s.p95.values");
     const cJSON *last = command_json(*state, "run " EXAMPLE "--policy lru --seed 7 --repeat 1");
     assert_int_equal(cJSON_GetArraySize(values), 3);
-    assert_near(cJSON_GetNumberValue(cJSON_GetArrayItem(values, 0)),
-                json_number_at(run, "ttft_s.p95", NAN), 0);
+    assert_near(cJSON_GetNumberValue(cJSON_GetArrayItem(values, 0)), figure_at(run, "ttft_s.p95"),
+                0);
     assert_near(cJSON_GetNumberValue(cJSON_GetArrayItem(values, 2)),
-                json_number_at(first_run(last), "ttft_s.p95", NAN), 0);
+                figure_at(first_run(last), "ttft_s.p95"), 0);
 }
 
 static void a_recorded_trace_is_read_once_and_jittered(void **state)
@@ -67,8 +67,8 @@ static void a_recorded_trace_is_read_once_and_jittered(void **state)
     const char *trace = recorded_trace(*state, 100);
     const cJSON *result = command_json(*state, "run --trace - " TOY "--repeat 4 <%s", trace);
     const cJSON *mean = json_at(first_run(result), "intervals.ttft_s.mean");
-    assert_near(json_number_at(result, "config.jitter", NAN), 0.001, 0);
-    assert_true(json_number_at(mean, "high", NAN) > json_number_at(mean, "low", NAN));
+    assert_near(figure_at(result, "config.jitter"), 0.001, 0);
+    assert_true(figure_at(mean, "high") > figure_at(mean, "low"));
     assert_contains(command_run(*state, "run --trace %s " TOY "--repeat 4 --jitter 0", trace).err,
                     "Every repeat gave the same figures");
 }

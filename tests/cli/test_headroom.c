@@ -24,7 +24,7 @@ static const char *bursts(Arena *arena, const char *lengths)
 
 static double window_figure(const cJSON *result, int window, const char *key)
 {
-    return json_number_at(cJSON_GetArrayItem(json_at(result, "windows"), window), key, NAN);
+    return figure_at(item_at(result, "windows", window), key);
 }
 
 static void the_worked_example_comes_out_exactly(void **state)
@@ -35,8 +35,8 @@ static void the_worked_example_comes_out_exactly(void **state)
     assert_near(window_figure(result, 0, "reserve_blocks"), 19800, 0);
     assert_near(window_figure(result, 0, "reserve_bytes"), 19800.0 * 256 * 1024, 0);
     assert_near(window_figure(result, 0, "slack_blocks"), 6200, 0);
-    assert_near(json_number_at(result, "marks.low_water_blocks", NAN), 19800 + 32000, 0);
-    assert_near(json_number_at(result, "marks.low_water_usage", NAN), 68200.0 / 120000, 1e-12);
+    assert_near(figure_at(result, "marks.low_water_blocks"), 19800 + 32000, 0);
+    assert_near(figure_at(result, "marks.low_water_usage"), 68200.0 / 120000, 1e-12);
     assert_contains(command_run(*state, FIGURES "--kv-blocks 120000").out,
                     "19,800 blocks (4.83 GiB)");
     command_json(*state, "run --preset chat --count 5 --step-time 1 --kv-blocks 120000 %s",
@@ -68,7 +68,7 @@ static void a_burst_of_known_growth_is_recovered(void **state)
     result = command_json(*state, "%s --burst-percentile 90 --planning-percentile 70", study);
     assert_near(window_figure(result, 0, "burst_blocks"), 0, 0);
     assert_near(window_figure(result, 1, "burst_blocks"), 2000, 0);
-    assert_near(json_number_at(result, "active_blocks", NAN), 0, 0);
+    assert_near(figure_at(result, "active_blocks"), 0, 0);
 
     result = command_json(*state, "%s --burst-percentile 70", study);
     assert_contains(json_string_at(result, "finding", ""), "The worst burst, of 2,000 blocks");
@@ -111,7 +111,7 @@ static void a_full_pool_hides_no_demand(void **state)
                     bursts(*state, "1590,10"));
     assert_int_equal(ran.status, 1);
     assert_near(window_figure(ran.json, 0, "burst_blocks"), 2000, 0);
-    assert_near(json_number_at(ran.json, "overload.longest_s", NAN), 10, 0.2);
+    assert_near(figure_at(ran.json, "overload.longest_s"), 10, 0.2);
     assert_contains(json_string_at(ran.json, "finding", ""), "only admission control can help");
 }
 
@@ -147,11 +147,11 @@ static void the_working_set_is_that_of_one_replica(void **state)
         text_format(*state, "headroom --trace %s " TOY "--kv-blocks 5000 --window 2s --json",
                     documents(*state, 0));
     const cJSON *result = command_run(*state, "%s --target-hit-rate 90%%", study).json;
-    assert_near(json_number_at(result, "working_set_blocks", NAN), 1000, 0);
-    assert_near(json_number_at(result, "marks.low_water_blocks", NAN),
+    assert_near(figure_at(result, "working_set_blocks"), 1000, 0);
+    assert_near(figure_at(result, "marks.low_water_blocks"),
                 1000 + window_figure(result, 0, "reserve_blocks"), 0);
     result = command_run(*state, "%s --target-hit-rate 90%% --replicas 2", study).json;
-    assert_near(json_number_at(result, "working_set_blocks", NAN), 500, 0);
+    assert_near(figure_at(result, "working_set_blocks"), 500, 0);
     const Ran ran = command_run(*state, "%s --target-hit-rate 95%%", study);
     assert_int_equal(ran.status, 1);
     assert_contains(json_string_at(ran.json, "finding", ""), "No pool reaches");
@@ -194,11 +194,11 @@ static void the_advice_is_tested_warm_cold_and_skewed(void **state)
     assert_near(window_figure(ran.json, 0, "window_s"), 2, 0);
     const cJSON *off = trial_of(ran.json, "skewed", false);
     const cJSON *on = trial_of(ran.json, "skewed", true);
-    assert_near(json_number_at(off, "rejected", NAN), 0, 0);
-    assert_true(json_number_at(on, "rejected", NAN) > 0);
-    assert_true(json_number_at(on, "preemptions", NAN) < json_number_at(off, "preemptions", NAN));
-    assert_true(json_number_at(off, "ttft_s.p95", NAN) >
-                json_number_at(trial_of(ran.json, "warm", false), "ttft_s.p95", NAN));
+    assert_near(figure_at(off, "rejected"), 0, 0);
+    assert_true(figure_at(on, "rejected") > 0);
+    assert_true(figure_at(on, "preemptions") < figure_at(off, "preemptions"));
+    assert_true(figure_at(off, "ttft_s.p95") >
+                figure_at(trial_of(ran.json, "warm", false), "ttft_s.p95"));
 }
 
 static void a_cold_replica_has_lost_its_prefixes(void **state)
@@ -207,10 +207,10 @@ static void a_cold_replica_has_lost_its_prefixes(void **state)
         *state, "headroom --trace %s " TOY "--kv-blocks 5000 --window 2s --warmup 100s",
         documents(*state, 1));
     const cJSON *warm = trial_of(result, "warm", false);
-    const double requests = json_number_at(warm, "requests", NAN);
+    const double requests = figure_at(warm, "requests");
     assert_true(requests > 0 && requests <= 10);
-    assert_near(json_number_at(warm, "cached_tokens", NAN), 1600 * requests, 0);
-    assert_near(json_number_at(trial_of(result, "cold", false), "cached_tokens", NAN), 0, 0);
+    assert_near(figure_at(warm, "cached_tokens"), 1600 * requests, 0);
+    assert_near(figure_at(trial_of(result, "cold", false), "cached_tokens"), 0, 0);
 }
 
 static void half_a_question_is_refused(void **state)

@@ -12,7 +12,7 @@
 static Ran in_folder(Arena *arena, const char *script)
 {
     Text trace = {.arena = arena};
-    text_add(&trace, "arrival_s,prompt_tokens,output_tokens\n");
+    text_add(&trace, CSV_HEADER);
     for (int i = 0; i < 2000; i++) {
         text_add(&trace, "%d.123456,100,2\n", i);
     }

@@ -29,7 +29,7 @@ static const char *trace(Arena *arena)
 
 static const char *checksum_of(const cJSON *result)
 {
-    return json_string_at(cJSON_GetArrayItem(json_at(result, "plugins"), 0), "checksum", "");
+    return json_string_at(item_at(result, "plugins", 0), "checksum", "");
 }
 
 static void the_example_decides_in_the_engine_and_in_a_bare_cache(void **state)
@@ -41,12 +41,10 @@ static void the_example_decides_in_the_engine_and_in_a_bare_cache(void **state)
     const cJSON *cache = command_json(*state, "cache %s --kv-blocks 2", common);
     const double expected[] = {0.32, 0.16};
     for (int i = 0; i < 2; i++) {
-        const cJSON *points = json_at(cJSON_GetArrayItem(json_at(cache, "curves"), i), "points");
-        assert_near(json_number_at(cJSON_GetArrayItem(points, 0), "prefix_hit_rate", NAN),
-                    expected[i], 1e-12);
-        assert_near(
-            json_number_at(cJSON_GetArrayItem(json_at(run, "runs"), i), "prefix_hit_rate", NAN),
-            expected[i], 1e-12);
+        const cJSON *points = json_at(item_at(cache, "curves", i), "points");
+        assert_near(figure_at(cJSON_GetArrayItem(points, 0), "prefix_hit_rate"), expected[i],
+                    1e-12);
+        assert_near(figure_at(item_at(run, "runs", i), "prefix_hit_rate"), expected[i], 1e-12);
     }
     assert_int_equal(strlen(checksum_of(run)), 16);
     assert_string_equal(checksum_of(run), checksum_of(cache));

@@ -11,8 +11,8 @@
 static double ratio(const cJSON *result, const char *path)
 {
     const cJSON *runs = json_at(result, "runs");
-    return json_number_at(cJSON_GetArrayItem(runs, 1), path, NAN) /
-           json_number_at(cJSON_GetArrayItem(runs, 0), path, NAN);
+    return figure_at(cJSON_GetArrayItem(runs, 1), path) /
+           figure_at(cJSON_GetArrayItem(runs, 0), path);
 }
 
 static void assert_ratio_at_most(const cJSON *result, const char *path, double most)

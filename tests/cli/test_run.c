@@ -6,19 +6,18 @@
 #include "sim/base/numbers.h"
 #include "tests/support/command.h"
 
-#define HEADER "arrival_s,prompt_tokens,output_tokens\n"
 #define TOY "--kv-blocks 50 --step-time 1 --no-async-scheduling --policy lru"
 
 /* With steps of 1 s: three tokens at 1, 2 and 3 s; 57 blocks, which never fit; one token. */
 static const char *three_requests(Arena *arena)
 {
-    return temporary_file(arena, "t.csv", HEADER "0,20,3\n5,900,1\n10.25,16,1\n");
+    return temporary_file(arena, "t.csv", CSV_HEADER "0,20,3\n5,900,1\n10.25,16,1\n");
 }
 
 static const char *steady_requests(Arena *arena, int count, double gap_s, const char *lengths)
 {
     Text trace = {.arena = arena};
-    text_add(&trace, HEADER);
+    text_add(&trace, CSV_HEADER);
     for (int i = 0; i < count; i++) {
         text_add(&trace, "%.3f,%s\n", i * gap_s, lengths);
     }
@@ -28,7 +27,7 @@ static const char *steady_requests(Arena *arena, int count, double gap_s, const 
 static void the_result_has_the_worked_figures(void **state)
 {
     const cJSON *result = command_json(*state, "run --trace %s " TOY, three_requests(*state));
-    assert_near(json_number_at(result, "schema", NAN), 1, 0);
+    assert_near(figure_at(result, "schema"), 1, 0);
     assert_string_equal(json_string_at(result, "command", ""), "run");
     assert_non_null(json_string_at(result, "trace.checksum", NULL));
     assert_string_equal(json_string_at(result, "setup.step_time.source", ""), "constant");
@@ -50,8 +49,7 @@ static void the_result_has_the_worked_figures(void **state)
                    {"gpu_busy", 4 / 11.25},
                    {"preemptions", 0}};
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        assert_near(json_number_at(first_run(result), figures[i].path, NAN), figures[i].value,
-                    1e-9);
+        assert_near(figure_at(first_run(result), figures[i].path), figures[i].value, 1e-9);
     }
 }
 
@@ -111,8 +109,8 @@ static void the_json_is_whole_when_all_is_rejected(void **state)
 {
     const char *trace = steady_requests(*state, 3, 1, "900,1");
     const cJSON *run = first_run(command_json(*state, "run --trace %s " TOY, trace));
-    assert_near(json_number_at(run, "requests.rejected", NAN), 3, 0);
-    assert_near(json_number_at(run, "output_tokens_per_s", NAN), 0, 0);
+    assert_near(figure_at(run, "requests.rejected"), 3, 0);
+    assert_near(figure_at(run, "output_tokens_per_s"), 0, 0);
     assert_true(cJSON_IsNull(json_at(run, "ttft_s.p95")));
     assert_string_equal(json_string_at(run, "limited_by", ""), "kv_blocks");
     assert_contains(command_run(*state, "run --trace %s " TOY, trace).out, "could never fit");
@@ -124,9 +122,9 @@ static void goodput_counts_requests_within_the_objective(void **state)
         *state, "run --trace %s " TOY " --slo 'latency_s.max<=2' --slo 'ttft_s.p95<=1000ms'",
         three_requests(*state));
     const cJSON *run = first_run(command_json(*state, "%s", line));
-    assert_near(json_number_at(run, "goodput_per_s", NAN), 1 / 11.25, 1e-9);
-    assert_true(cJSON_IsFalse(json_at(cJSON_GetArrayItem(json_at(run, "slo"), 0), "met")));
-    assert_true(cJSON_IsTrue(json_at(cJSON_GetArrayItem(json_at(run, "slo"), 1), "met")));
+    assert_near(figure_at(run, "goodput_per_s"), 1 / 11.25, 1e-9);
+    assert_true(cJSON_IsFalse(json_at(item_at(run, "slo", 0), "met")));
+    assert_true(cJSON_IsTrue(json_at(item_at(run, "slo", 1), "met")));
     assert_contains(command_run(*state, "%s", line).out, "missed");
 }
 
@@ -194,9 +192,9 @@ static void flags_win_over_a_vllm_line_which_wins_over_the_file(void **state)
                                        "run --block_size=32 %s --trace %s --slo 'ttft_s.max<=9' "
                                        "--vllm-args '--block-size 8 --max-num-seqs 8'",
                                        file, three_requests(*state));
-    assert_near(json_number_at(result, "config.block_size", NAN), 32, 0);
-    assert_near(json_number_at(result, "config.max_num_seqs", NAN), 8, 0);
-    assert_near(json_number_at(result, "config.seed", NAN), 4, 0);
+    assert_near(figure_at(result, "config.block_size"), 32, 0);
+    assert_near(figure_at(result, "config.max_num_seqs"), 8, 0);
+    assert_near(figure_at(result, "config.seed"), 4, 0);
     assert_string_equal(json_print(*state, json_at(result, "config.slo"), false),
                         "[\"ttft_s.max<=9\"]");
 }
@@ -211,10 +209,10 @@ static void flags_of_vllm_can_be_pasted_among_the_options(void **state)
                     "'{\"num_speculative_tokens\": 3}' --json " TOY " --async-scheduling",
                     three_requests(*state));
     assert_int_equal(ran.status, 0);
-    assert_near(json_number_at(ran.json, "config.replicas", NAN), 2, 0);
-    assert_near(json_number_at(ran.json, "config.kv_cache_memory_bytes", NAN), 1 << 30, 0);
-    assert_near(json_number_at(ran.json, "config.max_loras", NAN), 1, 0);
-    assert_near(json_number_at(ran.json, "config.num_speculative_tokens", NAN), 3, 0);
+    assert_near(figure_at(ran.json, "config.replicas"), 2, 0);
+    assert_near(figure_at(ran.json, "config.kv_cache_memory_bytes"), 1 << 30, 0);
+    assert_near(figure_at(ran.json, "config.max_loras"), 1, 0);
+    assert_near(figure_at(ran.json, "config.num_speculative_tokens"), 3, 0);
     assert_contains(ran.err, "simulation: --served-model-name, --api-key, --enable-log-requests.");
     assert_contains(ran.err, "not modelled: --enforce-eager.");
     assert_null(strstr(ran.err, "hunter2"));
@@ -232,10 +230,10 @@ static void the_demo_sets_the_policies_apart(void **state)
     const cJSON *lru = first_run(command_json(*state, "run scenarios/examples/demo.json"));
     const cJSON *fifo = lru->next;
     const cJSON *predictive = fifo->next;
-    const double lru_hit_rate = json_number_at(lru, "prefix_hit_rate", NAN);
-    assert_true(json_number_at(fifo, "prefix_hit_rate", NAN) < lru_hit_rate - 0.01);
-    assert_true(json_number_at(predictive, "prefix_hit_rate", NAN) > lru_hit_rate + 0.01);
-    assert_true(json_number_at(lru, "preemptions", NAN) > 0);
+    const double lru_hit_rate = figure_at(lru, "prefix_hit_rate");
+    assert_true(figure_at(fifo, "prefix_hit_rate") < lru_hit_rate - 0.01);
+    assert_true(figure_at(predictive, "prefix_hit_rate") > lru_hit_rate + 0.01);
+    assert_true(figure_at(lru, "preemptions") > 0);
     assert_true(cJSON_IsFalse(json_at(lru, "overloaded")));
 }
 

@@ -10,19 +10,19 @@
 #define LLAMA "--model llama-3.1-8b --gpu h100-sxm "
 #define LOAD "--prompt-tokens 1000 --output-tokens 20 --clients 8 --count 16 --policy lru "
 
-static double figure(Arena *arena, const char *path, const char *arguments)
+static double figure_from(Arena *arena, const char *path, const char *arguments)
 {
     const cJSON *result = command_json(arena, "%s", arguments);
     const cJSON *run = first_run(result);
-    return json_number_at(run != NULL ? run : result, path, NAN);
+    return figure_at(run != NULL ? run : result, path);
 }
 
 static void with_no_gpu_it_gives_the_kv_bytes_alone(void **state)
 {
     const cJSON *size =
         command_json(*state, "size --model llama-3.1-70b --context 32768 --concurrency 64");
-    assert_near(json_number_at(size, "kv_bytes_per_token", NAN), 327680, 0);
-    assert_near(json_number_at(size, "kv_bytes", NAN), 327680.0 * 32768 * 64, 0);
+    assert_near(figure_at(size, "kv_bytes_per_token"), 327680, 0);
+    assert_near(figure_at(size, "kv_bytes"), 327680.0 * 32768 * 64, 0);
     assert_true(cJSON_IsNull(json_at(size, "kv_blocks")));
     assert_contains(command_run(*state, "size --model llama-3.1-70b --context 32768").out,
                     "10.7 GB");
@@ -36,8 +36,8 @@ static void a_config_is_read_from_its_folder(void **state)
         "\"num_attention_heads\": 64, \"intermediate_size\": 28672, \"vocab_size\": 128256}");
     const cJSON *size =
         command_json(*state, "size --model %s --context 4096", path_folder(*state, path));
-    assert_near(json_number_at(size, "kv_bytes_per_token", NAN), 2621440, 0);
-    assert_near(json_number_at(size, "kv_bytes", NAN), 10.7e9, 0.05e9);
+    assert_near(figure_at(size, "kv_bytes_per_token"), 2621440, 0);
+    assert_near(figure_at(size, "kv_bytes"), 10.7e9, 0.05e9);
 }
 
 static void a_modelopt_checkpoint_is_quantized_by_the_file_beside_its_config(void **state)
@@ -50,8 +50,8 @@ static void a_modelopt_checkpoint_is_quantized_by_the_file_beside_its_config(voi
         "\"$KVSIM\" size --model . --json; rm -r ../fp8",
         folder, folder, folder);
     /* A byte for each parameter, and one more for the two tables and the norms. */
-    assert_near(json_number_at(ran.json, "weight_bytes", NAN),
-                8030261248.0 + 2 * 128256 * 4096 + 65 * 4096, 0);
+    assert_near(figure_at(ran.json, "weight_bytes"), 8030261248.0 + 2 * 128256 * 4096 + 65 * 4096,
+                0);
 }
 
 static void the_pools_add_up_to_the_gpu(void **state)
@@ -65,45 +65,45 @@ static void the_pools_add_up_to_the_gpu(void **state)
         assert_true(pool->valuedouble > 0);
         bytes += pool->valuedouble;
     }
-    assert_near(bytes, 2 * json_number_at(memory, "total_bytes", NAN), 0);
-    assert_near(json_number_at(size, "kv_bytes_per_token_per_gpu", NAN), 131072 + 32768, 0);
+    assert_near(bytes, 2 * figure_at(memory, "total_bytes"), 0);
+    assert_near(figure_at(size, "kv_bytes_per_token_per_gpu"), 131072 + 32768, 0);
 }
 
 /* vLLM 0.19 logged these. Utilization x memory - weights would give the RTX 4090 over 3,100. */
 static void pools_match_what_vllm_logged(void **state)
 {
 #define LOGGED "size --engine vllm-0.19 --gpu-memory-utilization 0.95 --gpu h100-sxm "
-    assert_near(figure(*state, "kv_blocks", LOGGED "--model llama-3.1-8b") / 29751, 1, 0.005);
-    assert_near(figure(*state, "kv_blocks", LOGGED "--model llama-3.1-8b --pp 4") / 141079, 1,
+    assert_near(figure_from(*state, "kv_blocks", LOGGED "--model llama-3.1-8b") / 29751, 1, 0.005);
+    assert_near(figure_from(*state, "kv_blocks", LOGGED "--model llama-3.1-8b --pp 4") / 141079, 1,
                 0.005);
-    assert_near(figure(*state, "kv_blocks", LOGGED "--model qwen3-30b-a3b") / 10518, 1, 0.01);
+    assert_near(figure_from(*state, "kv_blocks", LOGGED "--model qwen3-30b-a3b") / 10518, 1, 0.01);
     assert_near(
-        figure(*state, "kv_blocks", LOGGED "--model llama-3.3-70b --tp 2 --quantization fp8") /
+        figure_from(*state, "kv_blocks", LOGGED "--model llama-3.3-70b --tp 2 --quantization fp8") /
             15269,
         1, 0.005);
-    assert_near(
-        figure(*state, "kv_blocks", "size --engine vllm-0.19 --gpu rtx-4090 --model llama-3.1-8b") /
-            2588,
-        1, 0.05);
+    assert_near(figure_from(*state, "kv_blocks",
+                            "size --engine vllm-0.19 --gpu rtx-4090 --model llama-3.1-8b") /
+                    2588,
+                1, 0.05);
 }
 
 static void the_activation_reserve_moves_with_the_batch_limits(void **state)
 {
-    const double usual = figure(*state, "memory.activation_bytes", "size " LLAMA);
-    assert_true(figure(*state, "memory.activation_bytes", "size " LLAMA "--max-num-seqs 2048") >
-                1.5 * usual);
-    assert_true(figure(*state, "memory.activation_bytes",
-                       "size " LLAMA "--max-num-batched-tokens 65536") > 2 * usual);
+    const double usual = figure_from(*state, "memory.activation_bytes", "size " LLAMA);
+    assert_true(figure_from(*state, "memory.activation_bytes",
+                            "size " LLAMA "--max-num-seqs 2048") > 1.5 * usual);
+    assert_true(figure_from(*state, "memory.activation_bytes",
+                            "size " LLAMA "--max-num-batched-tokens 65536") > 2 * usual);
 }
 
 static void run_and_size_agree_on_the_pool(void **state)
 {
-    assert_near(figure(*state, "kv_blocks", "run " LLAMA LOAD),
-                figure(*state, "kv_blocks", "size " LLAMA), 0);
-    assert_near(figure(*state, "kv_blocks", "run " LLAMA LOAD "--kv-cache-memory-bytes 2GiB"), 1023,
-                0);
-    assert_near(figure(*state, "kv_blocks", "run " LLAMA LOAD "--num-gpu-blocks-override 700"), 699,
-                0);
+    assert_near(figure_from(*state, "kv_blocks", "run " LLAMA LOAD),
+                figure_from(*state, "kv_blocks", "size " LLAMA), 0);
+    assert_near(figure_from(*state, "kv_blocks", "run " LLAMA LOAD "--kv-cache-memory-bytes 2GiB"),
+                1023, 0);
+    assert_near(figure_from(*state, "kv_blocks", "run " LLAMA LOAD "--num-gpu-blocks-override 700"),
+                699, 0);
 }
 
 static void every_remedy_for_a_model_that_does_not_fit_works(void **state)
@@ -111,7 +111,7 @@ static void every_remedy_for_a_model_that_does_not_fit_works(void **state)
     const Ran ran = command_run(*state, "size --model llama-3.1-70b --gpu h100-sxm --json");
     assert_int_equal(ran.status, 1);
     assert_in_range(json_number_at(ran.json, "shortfall_bytes", 0) / (1 << 30), 131 - 73, 131 - 60);
-    assert_near(json_number_at(ran.json, "fewest_gpus.gpus", NAN), 2, 0);
+    assert_near(figure_at(ran.json, "fewest_gpus.gpus"), 2, 0);
     size_t count = 0;
     char **remedies = text_split(*state, json_string_at(ran.json, "remedies", ""), ',', &count);
     assert_int_equal(count, 3);
@@ -140,17 +140,18 @@ static void only_an_explicit_max_model_len_must_fit_the_pool(void **state)
                     "run " LLAMA LOAD "--kv-blocks 1478 --max-model-len 29000");
     assert_int_equal(
         command_run(*state, "size " LLAMA "--kv-blocks 1478 --max-model-len 29000").status, 1);
-    assert_near(figure(*state, "requests.completed", "run " LLAMA LOAD "--kv-blocks 1478"), 16, 0);
+    assert_near(figure_from(*state, "requests.completed", "run " LLAMA LOAD "--kv-blocks 1478"), 16,
+                0);
     const cJSON *fitted =
         command_json(*state, "run " LLAMA LOAD "--kv-blocks 1478 --max-model-len -1");
-    assert_near(json_number_at(fitted, "setup.max_model_len", NAN), 1478 * 16, 0);
+    assert_near(figure_at(fitted, "setup.max_model_len"), 1478 * 16, 0);
 }
 
 /* vLLM logged 284.25 such requests for this pool. */
 static void size_lets_sliding_layers_free_their_blocks_and_run_warns_that_it_does_not(void **state)
 {
     assert_near(
-        figure(
+        figure_from(
             *state, "max_concurrency",
             "size --model gpt-oss-120b --gpu a100-80gb --tp 4 --context 16384 --kv-blocks 165009"),
         284, 0);
@@ -161,19 +162,23 @@ static void size_lets_sliding_layers_free_their_blocks_and_run_warns_that_it_doe
 /* A request is 64 blocks of KV and 101 of state, so 500 blocks run three of them, not seven. */
 static void a_hybrids_state_is_charged_to_each_request(void **state)
 {
-    assert_near(figure(*state, "peak_running",
-                       "run --model qwen3-next-80b-a3b --step-time 10ms --kv-blocks 500 " LOAD),
-                3, 0);
+    assert_near(
+        figure_from(*state, "peak_running",
+                    "run --model qwen3-next-80b-a3b --step-time 10ms --kv-blocks 500 " LOAD),
+        3, 0);
 }
 
 static void timing_options_move_the_step_times(void **state)
 {
-    const double plain_s = figure(*state, "latency_s.mean", "run " LLAMA LOAD);
-    assert_near(figure(*state, "latency_s.mean", "run " LLAMA LOAD "--step-time-scale 2") / plain_s,
+    const double plain_s = figure_from(*state, "latency_s.mean", "run " LLAMA LOAD);
+    assert_near(figure_from(*state, "latency_s.mean", "run " LLAMA LOAD "--step-time-scale 2") /
+                    plain_s,
                 2, 1e-3);
-    assert_true(figure(*state, "latency_s.mean", "run " LLAMA LOAD "--tile-overlap 0.5") < plain_s);
-    assert_true(figure(*state, "latency_s.mean", "run " LLAMA LOAD "--quantization fp8") < plain_s);
-    assert_true(figure(*state, "latency_s.mean", "run " LLAMA LOAD "--kv-cache-dtype fp8") <
+    assert_true(figure_from(*state, "latency_s.mean", "run " LLAMA LOAD "--tile-overlap 0.5") <
+                plain_s);
+    assert_true(figure_from(*state, "latency_s.mean", "run " LLAMA LOAD "--quantization fp8") <
+                plain_s);
+    assert_true(figure_from(*state, "latency_s.mean", "run " LLAMA LOAD "--kv-cache-dtype fp8") <
                 plain_s);
     assert_contains(command_run(*state, "run " LLAMA LOAD).out,
                     "datasheet estimate, with a known error");
@@ -207,15 +212,14 @@ static void real_configs_match_their_known_sizes_and_the_catalogue(void **state)
                          shared_data(arena, text_format(arena, "models/%s", cells[0])));
         const cJSON *listed =
             command_json(arena, "size --model %s", json_string_at(real, "model", ""));
-        assert_near(json_number_at(real, "kv_bytes_per_token", NAN), strtod(cells[5], NULL), 0);
+        assert_near(figure_at(real, "kv_bytes_per_token"), strtod(cells[5], NULL), 0);
         if (cells[8][0] != '\0') {
-            assert_near(json_number_at(real, "parameters", NAN) / strtod(cells[8], NULL), 1, 1e-5);
+            assert_near(figure_at(real, "parameters") / strtod(cells[8], NULL), 1, 1e-5);
         }
         static const char *const keys[] = {"weight_bytes", "kv_bytes_within_windows",
                                            "state_bytes"};
         for (size_t k = 0; k < COUNT_OF(keys); k++) {
-            assert_near(json_number_at(listed, keys[k], NAN), json_number_at(real, keys[k], NAN),
-                        0);
+            assert_near(figure_at(listed, keys[k]), figure_at(real, keys[k]), 0);
         }
     }
 }

@@ -16,7 +16,7 @@
 static Ran in_folder(Arena *arena, const char *script)
 {
     Text trace = {.arena = arena};
-    text_add(&trace, "arrival_s,prompt_tokens,output_tokens\n");
+    text_add(&trace, CSV_HEADER);
     for (int i = 0; i < 40; i++) {
         text_add(&trace, "%.6f,%d,20\n", i * 0.051337, 20 + i * 37 % 100);
     }
@@ -29,11 +29,6 @@ static void assert_succeeds(Ran ran)
     if (ran.status != 0) {
         fail_msg("exit %d: %s%s", ran.status, ran.out, ran.err);
     }
-}
-
-static const cJSON *item_at(const cJSON *object, const char *path, int index)
-{
-    return cJSON_GetArrayItem(json_at(object, path), index);
 }
 
 static const char *first_series(Arena *arena, const cJSON *result, const char *list)
@@ -76,13 +71,13 @@ static void the_trace_is_read_once(void **state)
 {
     const Ran ran = in_folder(*state, "cat t.csv | " GRID "--trace - --vary seed=1,2 --json");
     const cJSON *last = item_at(item_at(ran.json, "points", 23), "runs", 1);
-    assert_near(json_number_at(last, "requests.offered", NAN), 40, 0);
+    assert_near(figure_at(last, "requests.offered"), 40, 0);
 }
 
 static void the_knee_is_the_last_rate_that_keeps_up(void **state)
 {
     const cJSON *result = command_json(*state, "sweep " SERIAL "--vary rate=3..18:3");
-    assert_near(json_number_at(item_at(result, "curves", 0), "knee", NAN), 2, 0);
+    assert_near(figure_at(item_at(result, "curves", 0), "knee"), 2, 0);
     assert_true(cJSON_IsTrue(json_at(item_at(item_at(result, "points", 2), "marks", 0), "knee")));
     assert_contains(json_string_at(result, "summary", ""), "knee is at rate=9 ");
 }
@@ -96,8 +91,7 @@ static void the_frontier_has_the_cheapest_fleet_that_keeps_up(void **state)
     assert_string_equal(first_series(*state, result, "frontiers"), "[2]");
     assert_contains(json_string_at(result, "summary", ""), "meets the SLO is replicas=3 ");
     /* 3 GPUs at 0.001 a second give 250 tokens a second. */
-    assert_near(json_number_at(item_at(item_at(result, "points", 2), "marks", 0), "cost", NAN), 12,
-                0.1);
+    assert_near(figure_at(item_at(item_at(result, "points", 2), "marks", 0), "cost"), 12, 0.1);
 }
 
 /* At a constant step time the GPUs do the same work, so only the price tells them apart. */
@@ -158,16 +152,14 @@ static void an_interrupted_sweep_resumes_to_the_same_bytes(void **state)
 static void finished_points_are_not_repeated(void **state)
 {
     const Ran ran = in_folder(*state, INTERRUPT PLANT_A_FIGURE GRID "--out r.json --json");
-    assert_near(json_number_at(item_at(item_at(ran.json, "points", 0), "runs", 0), "swaps", NAN),
-                777, 0);
+    assert_near(figure_at(item_at(item_at(ran.json, "points", 0), "runs", 0), "swaps"), 777, 0);
 }
 
 static void a_changed_trace_starts_afresh(void **state)
 {
     const Ran ran = in_folder(*state, INTERRUPT PLANT_A_FIGURE "echo 9,9,9 >>t.csv;" GRID
                                                                "--out r.json --json");
-    assert_near(json_number_at(item_at(item_at(ran.json, "points", 0), "runs", 0), "swaps", NAN), 0,
-                0);
+    assert_near(figure_at(item_at(item_at(ran.json, "points", 0), "runs", 0), "swaps"), 0, 0);
     assert_contains(ran.err, "starts afresh");
 }
 

@@ -21,20 +21,15 @@ static const char *cycle(Arena *arena)
                        temporary_file(arena, "cycle.csv", trace.bytes));
 }
 
-static double figure(const cJSON *result, const char *path)
-{
-    return json_number_at(result, path, NAN);
-}
-
 static void the_worked_example_comes_out_exactly(void **state)
 {
     const char *study =
         "tiers --bytes-per-token 256 --working-set-tokens 10000000 --headroom 1.3 " LOAD;
     const cJSON *result = command_json(*state, "%s", study);
-    assert_near(figure(result, "capacity_bytes"), 3.328e9, 0);
-    assert_near(figure(result, "capacity_before_headroom_bytes"), 2.56e9, 0);
-    assert_near(figure(result, "iops"), 1250, 0);
-    assert_near(figure(result, "bandwidth_bytes_per_s"), 320000, 0);
+    assert_near(figure_at(result, "capacity_bytes"), 3.328e9, 0);
+    assert_near(figure_at(result, "capacity_before_headroom_bytes"), 2.56e9, 0);
+    assert_near(figure_at(result, "iops"), 1250, 0);
+    assert_near(figure_at(result, "bandwidth_bytes_per_s"), 320000, 0);
     assert_contains(command_run(*state, "%s", study).out,
                     "3.328 GB (2.56 GB before headroom), able to sustain 1,250 IOPS and 320 kB/s");
 }
@@ -45,12 +40,12 @@ static void every_figure_has_its_place(void **state)
         *state,
         "tiers --bytes-per-token 256 --metadata-bytes 44 --contexts 1000 --context-tokens 4000 "
         "--reuse 25%% --redundancy 1 --headroom 1.5 --reads-per-miss 2 --writes-per-miss 1 " LOAD);
-    assert_near(figure(result, "capacity_bytes"), 300 * 1e6 * 2 * 1.5, 0);
-    assert_near(figure(result, "iops"), 1250 * (2 + 1 * 2), 0);
-    assert_near(figure(result, "bandwidth_bytes_per_s"), 5000 * 300, 0);
+    assert_near(figure_at(result, "capacity_bytes"), 300 * 1e6 * 2 * 1.5, 0);
+    assert_near(figure_at(result, "iops"), 1250 * (2 + 1 * 2), 0);
+    assert_near(figure_at(result, "bandwidth_bytes_per_s"), 5000 * 300, 0);
     result =
         command_json(*state, "tiers --model llama-3.1-8b --working-set-tokens 1000 --headroom 1");
-    assert_near(figure(result, "capacity_bytes"), 131072000, 0);
+    assert_near(figure_at(result, "capacity_bytes"), 131072000, 0);
 
     command_refused(*state, "or a working set", "tiers");
     command_refused(*state, "needs all of",
@@ -61,21 +56,21 @@ static void every_figure_has_its_place(void **state)
 static void the_working_set_is_what_was_used_within_the_ttl(void **state)
 {
     const cJSON *result = command_json(*state, "tiers %s", cycle(*state));
-    assert_near(figure(result, "ttl_s"), 40.5, 0.5);
-    assert_near(figure(result, "working_set_tokens"), 64000, 0);
-    assert_near(figure(result, "capacity_bytes"), 64000 * 1024 * 1.3, 1);
-    assert_near(figure(result, "ttl_hit_rate"), 0.9 * 1600 / 1601, 1e-12);
+    assert_near(figure_at(result, "ttl_s"), 40.5, 0.5);
+    assert_near(figure_at(result, "working_set_tokens"), 64000, 0);
+    assert_near(figure_at(result, "capacity_bytes"), 64000 * 1024 * 1.3, 1);
+    assert_near(figure_at(result, "ttl_hit_rate"), 0.9 * 1600 / 1601, 1e-12);
     /* Each request writes its 100 blocks or reads them. */
-    assert_near(figure(result, "iops"), 100, 1);
-    assert_near(figure(result, "write_iops"), 10, 0.1);
-    assert_near(figure(result, "peak_iops"), 100, 1);
-    assert_near(figure(result, "bandwidth_bytes_per_s"), 100 * 16384, 16384);
+    assert_near(figure_at(result, "iops"), 100, 1);
+    assert_near(figure_at(result, "write_iops"), 10, 0.1);
+    assert_near(figure_at(result, "peak_iops"), 100, 1);
+    assert_near(figure_at(result, "bandwidth_bytes_per_s"), 100 * 16384, 16384);
 
     result = command_json(*state, "tiers %s --ttl 9.5s --redundancy 1", cycle(*state));
-    assert_near(figure(result, "working_set_tokens"), 16000, 0);
-    assert_near(figure(result, "capacity_bytes"), 16000 * 1024 * 2 * 1.3, 1);
-    assert_near(figure(result, "ttl_hit_rate"), 0, 0);
-    assert_near(figure(result, "write_iops"), 20, 0.2);
+    assert_near(figure_at(result, "working_set_tokens"), 16000, 0);
+    assert_near(figure_at(result, "capacity_bytes"), 16000 * 1024 * 2 * 1.3, 1);
+    assert_near(figure_at(result, "ttl_hit_rate"), 0, 0);
+    assert_near(figure_at(result, "write_iops"), 20, 0.2);
 }
 
 static void the_cheapest_stack_holds_when_replayed(void **state)
@@ -87,8 +82,8 @@ static void the_cheapest_stack_holds_when_replayed(void **state)
     const char *options = json_string_at(ran.json, "recommended.options", "");
     assert_string_equal(options, "--tier nvme:88MiB"); /* 62.5 MiB, as 64, x 1.3, rounded up */
     const cJSON *replay = command_json(*state, "run %s %s", cycle(*state), options);
-    assert_near(figure(first_run(replay), "prefix_hit_rate"), 0.9 * 1600 / 1601, 1e-12);
-    assert_near(figure(ran.json, "recommended.cost_per_month"), 88.0 / 1024 * 0.08, 1e-12);
+    assert_near(figure_at(first_run(replay), "prefix_hit_rate"), 0.9 * 1600 / 1601, 1e-12);
+    assert_near(figure_at(ran.json, "recommended.cost_per_month"), 88.0 / 1024 * 0.08, 1e-12);
 
     const cJSON *result = command_json(*state, "%s 2 --tier nvme:1GiB:price=9", study);
     assert_string_equal(json_string_at(result, "recommended.options", ""), "--tier dram:88MiB");
@@ -102,8 +97,8 @@ static void a_slow_tier_misses_the_budget_and_is_slower_in_a_rebuild(void **stat
                     cycle(*state));
     const cJSON *result = command_json(*state, "%s --latency-budget 150ms", study);
     assert_contains(json_string_at(result, "recommended.options", ""), "nvme");
-    assert_near(figure(result, "examined.added_latency_s.p95"), 0.1, 0.005);
-    assert_near(figure(result, "rebuild.added_latency_s.p95"), 0.2, 0.005);
+    assert_near(figure_at(result, "examined.added_latency_s.p95"), 0.1, 0.005);
+    assert_near(figure_at(result, "rebuild.added_latency_s.p95"), 0.2, 0.005);
     assert_true(cJSON_IsTrue(json_at(result, "examined.within_budget")));
     assert_true(cJSON_IsFalse(json_at(result, "rebuild.within_budget")));
     result = command_json(*state, "%s --latency-budget 50ms", study);
@@ -117,7 +112,7 @@ static void recomputing_can_be_the_better_buy(void **state)
     assert_string_equal(json_string_at(result, "answer", ""), "recompute");
     assert_string_equal(json_string_at(result, "recommended.options", ""), "--tier none");
     /* Nine requests in ten are spared 1,600 tokens, at 256 in 0.05 s. */
-    assert_near(figure(result, "examined.spared_gpus"), 0.9 * 1600 / 256 * 0.05, 0.002);
+    assert_near(figure_at(result, "examined.spared_gpus"), 0.9 * 1600 / 256 * 0.05, 0.002);
 
     result = command_json(*state, "%s --gpu-price 0.00001 --slo 'ttft_s.p50<=0.2'", study);
     assert_string_equal(json_string_at(result, "answer", ""), "tier");

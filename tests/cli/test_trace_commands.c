@@ -11,31 +11,26 @@
 #define FIXED "--prompt-tokens 64 --output-tokens 10"
 #define LENGTHS_ONLY "num_prefill_tokens,num_decode_tokens\n100,10\n200,20\n300,30\n"
 
-static double at(const cJSON *result, const char *path)
-{
-    return json_number_at(result, path, NAN);
-}
-
 static void stats_count_every_row_and_reuse_only_what_is_replayed(void **state)
 {
     const char *trace = temporary_file(*state, "t.csv",
                                        "arrival_s,prompt_tokens,output_tokens,session,priority\n"
                                        "0,100,20,a,0\n1,2000,0,,0\n1,150,10,a,0\n4,50,5,b,1\n");
     const cJSON *stats = command_json(*state, "trace stats %s", trace);
-    assert_near(at(stats, "requests"), 4, 0);
-    assert_near(at(stats, "failed"), 1, 0);
-    assert_near(at(stats, "duration_s"), 4, 0);
-    assert_near(at(stats, "prompt_tokens.sum"), 2300, 0);
-    assert_near(at(stats, "prompt_tokens.p50"), 125, 0);
-    assert_near(at(stats, "output_tokens.sum"), 35, 0);
-    assert_near(at(stats, "burstiness.gap_cv"), sqrt(10 / 3.0 - 16 / 9.0) / (4 / 3.0), 1e-9);
-    assert_near(at(stats, "conversations.count"), 2, 0);
-    assert_near(at(stats, "best_prefix_hit_rate"), 120 / 300.0, 1e-12);
-    assert_near(at(stats, "unique_kv_tokens"), 160 + 55, 0);
+    assert_near(figure_at(stats, "requests"), 4, 0);
+    assert_near(figure_at(stats, "failed"), 1, 0);
+    assert_near(figure_at(stats, "duration_s"), 4, 0);
+    assert_near(figure_at(stats, "prompt_tokens.sum"), 2300, 0);
+    assert_near(figure_at(stats, "prompt_tokens.p50"), 125, 0);
+    assert_near(figure_at(stats, "output_tokens.sum"), 35, 0);
+    assert_near(figure_at(stats, "burstiness.gap_cv"), sqrt(10 / 3.0 - 16 / 9.0) / (4 / 3.0), 1e-9);
+    assert_near(figure_at(stats, "conversations.count"), 2, 0);
+    assert_near(figure_at(stats, "best_prefix_hit_rate"), 120 / 300.0, 1e-12);
+    assert_near(figure_at(stats, "unique_kv_tokens"), 160 + 55, 0);
     const cJSON *cohorts = json_at(stats, "cohorts");
     const cJSON *last = cJSON_GetArrayItem(cohorts, cJSON_GetArraySize(cohorts) - 1);
     assert_string_equal(json_string_at(last, "field", ""), "priority");
-    assert_near(at(last, "share"), 0.25, 0);
+    assert_near(figure_at(last, "share"), 0.25, 0);
     assert_contains(command_run(*state, "trace stats %s", trace).out, "4; 1 failed");
 }
 
@@ -44,11 +39,11 @@ static void mooncake_has_its_known_reuse_and_coarse_times(void **state)
 {
     const char *trace = shared_data(*state, "traces/mooncake-conversation.jsonl");
     const Ran ran = command_run(*state, "trace stats %s --json", trace);
-    assert_near(at(ran.json, "unique_prompt_tokens"), 144793823 - 54098411, 0);
+    assert_near(figure_at(ran.json, "unique_prompt_tokens"), 144793823 - 54098411, 0);
     assert_contains(ran.err, "--jitter 3s");
     const Ran spread = command_run(*state, "trace stats %s --jitter auto --json", trace);
     assert_string_equal(spread.err, "");
-    assert_near(at(spread.json, "burstiness.tied_share"), 0, 0);
+    assert_near(figure_at(spread.json, "burstiness.tied_share"), 0, 0);
 }
 
 static void assert_alike(const cJSON *copy, const cJSON *original)
@@ -56,7 +51,7 @@ static void assert_alike(const cJSON *copy, const cJSON *original)
     static const char *const keys[] = {"requests_per_s", "prompt_tokens.mean",
                                        "output_tokens.mean"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        assert_near(at(copy, keys[i]) / at(original, keys[i]), 1, 0.05);
+        assert_near(figure_at(copy, keys[i]) / figure_at(original, keys[i]), 1, 0.05);
     }
     assert_near(json_number_at(copy, "best_prefix_hit_rate", 0),
                 json_number_at(original, "best_prefix_hit_rate", 0), 0.05);
@@ -87,8 +82,8 @@ static void a_fit_recovers_the_burstiness_that_made_the_trace(void **state)
     cJSON *workload = NULL;
     KvsimError error;
     assert_ok(json_parse(*state, saved, text, strlen(text), &workload, &error), &error);
-    assert_near(at(workload, "arrivals.cv"), 2, 0.2);
-    assert_near(at(workload, "arrivals.rate"), 9, 0.45);
+    assert_near(figure_at(workload, "arrivals.cv"), 2, 0.2);
+    assert_near(figure_at(workload, "arrivals.rate"), 9, 0.45);
 }
 
 static void assert_same_run(Arena *arena, const char *traffic, const char *file_name)
@@ -102,7 +97,7 @@ static void assert_same_run(Arena *arena, const char *traffic, const char *file_
     const cJSON *original = first_run(
         command_json(arena, "run %s%s " ENGINE, traffic[0] == '-' ? "" : "--trace ", traffic));
     const cJSON *copy = first_run(command_json(arena, "run --trace %s " ENGINE, file));
-    assert_true(at(original, "requests.completed") > 0);
+    assert_true(figure_at(original, "requests.completed") > 0);
     assert_string_equal(json_print(arena, copy, false), json_print(arena, original, false));
 }
 
@@ -148,7 +143,7 @@ static void a_scenario_holds_its_workload_and_flags_win_over_it(void **state)
                  {"--loop 2", 240}, {"--warmup 15s", 90}, {"--preset rag --count 5", 5}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const cJSON *result = command_json(*state, "run %s %s " ENGINE, scenario, cases[i].flags);
-        assert_near(at(first_run(result), "requests.completed"), cases[i].requests, 0);
+        assert_near(figure_at(first_run(result), "requests.completed"), cases[i].requests, 0);
     }
 }
 
@@ -156,8 +151,8 @@ static void a_closed_loop_keeps_its_clients_running(void **state)
 {
     const cJSON *run =
         first_run(command_json(*state, "run " FIXED " --clients 8 --count 80 " ENGINE));
-    assert_near(at(run, "peak_running"), 8, 0);
-    assert_near(at(run, "requests.completed"), 80, 0);
+    assert_near(figure_at(run, "peak_running"), 8, 0);
+    assert_near(figure_at(run, "requests.completed"), 80, 0);
 }
 
 static void the_warm_up_fills_the_cache_and_stays_out_of_the_figures(void **state)
@@ -166,8 +161,8 @@ static void the_warm_up_fills_the_cache_and_stays_out_of_the_figures(void **stat
                                        "arrival_s,prompt_tokens,output_tokens,prefix_id,"
                                        "prefix_tokens\n0,128,1,a,64\n9,128,1,a,64\n");
     const cJSON *run = first_run(command_json(*state, "run --trace %s --warmup 5s " ENGINE, trace));
-    assert_near(at(run, "requests.offered"), 1, 0);
-    assert_near(at(run, "prefix_hit_rate"), 0.5, 0);
+    assert_near(figure_at(run, "requests.offered"), 1, 0);
+    assert_near(figure_at(run, "prefix_hit_rate"), 0.5, 0);
 }
 
 static void an_assumed_hit_rate_is_reached_in_the_engine_and_labelled(void **state)
@@ -181,8 +176,8 @@ static void an_assumed_hit_rate_is_reached_in_the_engine_and_labelled(void **sta
     const char *trace = temporary_file(*state, "t.csv", text_string(&rows));
     const cJSON *logged =
         command_json(*state, "run --trace %s --assume-hit-rate logged " ENGINE, trace);
-    assert_near(at(logged, "trace.assumed_hit_rate"), 0.25, 1e-12);
-    assert_near(at(first_run(logged), "prefix_hit_rate"), 0.25, 0.02);
+    assert_near(figure_at(logged, "trace.assumed_hit_rate"), 0.25, 1e-12);
+    assert_near(figure_at(first_run(logged), "prefix_hit_rate"), 0.25, 0.02);
     assert_contains(command_run(*state, "run --trace %s --assume-hit-rate 60%% " ENGINE, trace).out,
                     "rest on an assumed hit rate");
     const char *two = temporary_file(*state, "two.csv",
@@ -200,13 +195,14 @@ static void a_file_of_lengths_needs_arrivals_to_run(void **state)
     command_refused(*state, "--rate", "run --trace %s " ENGINE, trace);
     assert_true(cJSON_IsNull(
         cJSON_GetObjectItem(command_json(*state, "trace stats %s", trace), "duration_s")));
-    assert_near(
-        at(command_json(*state, "trace stats %s --rate 4 --arrivals even", trace), "duration_s"),
-        0.5, 0);
+    assert_near(figure_at(command_json(*state, "trace stats %s --rate 4 --arrivals even", trace),
+                          "duration_s"),
+                0.5, 0);
     const cJSON *resampled =
         command_json(*state, "trace stats --lengths-from %s --rate 4 --count 900", trace);
-    assert_near(at(resampled, "prompt_tokens.mean"), 200, 10);
-    assert_near(at(resampled, "prompt_tokens.sum"), 10 * at(resampled, "output_tokens.sum"), 0);
+    assert_near(figure_at(resampled, "prompt_tokens.mean"), 200, 10);
+    assert_near(figure_at(resampled, "prompt_tokens.sum"),
+                10 * figure_at(resampled, "output_tokens.sum"), 0);
 }
 
 static void the_copy_of_a_trace_without_times_has_none(void **state)
@@ -224,11 +220,11 @@ static void the_copy_of_a_trace_without_times_has_none(void **state)
         assert_contains(read_whole_file(*state, copy), copies[i][2]);
         command_refused(*state, "--rate", "run --trace %s " ENGINE, copy);
         const cJSON *run = first_run(command_json(*state, "run --trace %s --rate 4 " ENGINE, copy));
-        assert_near(at(run, "duration_s"), at(original, "duration_s"), 0);
+        assert_near(figure_at(run, "duration_s"), figure_at(original, "duration_s"), 0);
     }
     const char *timed = temporary_path(*state, "timed.csv");
     command_json(*state, "trace convert %s %s --rate 4 --arrivals even", trace, timed);
-    assert_near(at(command_json(*state, "trace stats %s", timed), "duration_s"), 0.5, 0);
+    assert_near(figure_at(command_json(*state, "trace stats %s", timed), "duration_s"), 0.5, 0);
     command_refused(*state, "no arrival times", "trace convert %s - --mix %s", timed, trace);
 }
 

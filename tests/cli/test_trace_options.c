@@ -3,7 +3,7 @@
 #include "sim/base/text.h"
 #include "tests/support/command.h"
 
-#define HEADER "arrival_s,prompt_tokens,output_tokens"
+#define FIRST_COLUMNS "arrival_s,prompt_tokens,output_tokens"
 
 static void each_option_changes_how_the_file_is_read(void **state)
 {
@@ -11,14 +11,15 @@ static void each_option_changes_how_the_file_is_read(void **state)
         const char *file, *options, *key;
         double expected;
     } cases[] = {
-        {HEADER "\n0,1,1\n1500,1,1\n", "--time-unit ms", "duration_s", 1.5},
-        {HEADER "\n01/02/2024,1,1\n02/02/2024,1,1\n", "--date-order day-first", "duration_s",
+        {FIRST_COLUMNS "\n0,1,1\n1500,1,1\n", "--time-unit ms", "duration_s", 1.5},
+        {FIRST_COLUMNS "\n01/02/2024,1,1\n02/02/2024,1,1\n", "--date-order day-first", "duration_s",
          86400},
-        {HEADER "\n0,1,1\n\"1,500\",1,1\n", "--decimal-mark point", "duration_s", 1500},
-        {HEADER "\n0,1,1\nx,1,1\n2,1,1\n", "--skip-bad-rows", "requests", 2},
-        {HEADER ",zone\n0,1,1,a\n1,2,1,b\n2,4,1,c\n", "--where zone=a --where zone=c",
+        {FIRST_COLUMNS "\n0,1,1\n\"1,500\",1,1\n", "--decimal-mark point", "duration_s", 1500},
+        {FIRST_COLUMNS "\n0,1,1\nx,1,1\n2,1,1\n", "--skip-bad-rows", "requests", 2},
+        {FIRST_COLUMNS ",zone\n0,1,1,a\n1,2,1,b\n2,4,1,c\n", "--where zone=a --where zone=c",
          "prompt_tokens.sum", 5},
-        {HEADER ",session\n0,10,5,a\n1,20,5,a\n", "--turns increments", "prompt_tokens.sum", 45},
+        {FIRST_COLUMNS ",session\n0,10,5,a\n1,20,5,a\n", "--turns increments", "prompt_tokens.sum",
+         45},
         {"t,a,b\n0,7,1\n", "--columns arrival_s=t,prompt_tokens=a --columns output_tokens=b",
          "prompt_tokens.sum", 7},
         {"timestamp,input_length,output_length\n0,1,1\n2,1,1\n", "--trace-format bailian",
@@ -34,7 +35,7 @@ static void each_option_changes_how_the_file_is_read(void **state)
 static void a_gzipped_pipe_replays_under_every_policy_at_its_own_hash_size(void **state)
 {
     const char *path =
-        temporary_file(*state, "trace.csv", HEADER ",hash_ids\n0,200,1,1 2\n9,200,1,1 3\n");
+        temporary_file(*state, "trace.csv", FIRST_COLUMNS ",hash_ids\n0,200,1,1 2\n9,200,1,1 3\n");
     const Ran ran = command_shell(*state,
                                   "gzip -c %s | \"$KVSIM\" run --trace - --hash-block-size 96 "
                                   "--kv-blocks 100 --step-time 1 --policy lru,fifo --json",
@@ -104,7 +105,7 @@ static void a_mapped_column_has_the_unit_that_is_its_last_word(void **state)
 
 static void bad_input_exits_2_with_file_line_and_field(void **state)
 {
-    const char *path = temporary_file(*state, "trace.csv", HEADER "\n0,1,1\n1,-5,1\n");
+    const char *path = temporary_file(*state, "trace.csv", FIRST_COLUMNS "\n0,1,1\n1,-5,1\n");
     command_refused(*state, "trace.csv: line 3: prompt_tokens '-5' is negative", "trace stats %s",
                     path);
     command_refused(*state, "cannot open", "trace stats %s.gone", path);

@@ -1,16 +1,9 @@
 /* "fifo" evicts from the idle leaf that was stored first. A letter is one 4-token block. */
 #include "tests/reference/worked.h"
 
-static Trial fifo_trial(int64_t kv_blocks)
-{
-    Trial trial = trial_of(kv_blocks);
-    trial.config.policy = "fifo";
-    return trial;
-}
-
 static void a_hit_does_not_save_a_block_as_it_does_under_lru(void **state)
 {
-    Trial trial = fifo_trial(4);
+    Trial trial = trial_under("fifo", 4);
     trial.config.engine.reuse_empty_blocks_first = true;
     trial_add_named(*state, &trial, 0, 5, 1, "a");
     trial_add_named(*state, &trial, 1, 5, 1, "b");
@@ -25,7 +18,7 @@ static void a_hit_does_not_save_a_block_as_it_does_under_lru(void **state)
 
 static void a_chunk_is_trimmed_from_its_end(void **state)
 {
-    Trial trial = fifo_trial(4);
+    Trial trial = trial_under("fifo", 4);
     trial_add_named(*state, &trial, 0, 13, 1, "abc");
     for (int32_t taken = 1; taken <= 4; taken++) {
         assert_int_equal(worked_survivors(*state, &trial, taken, "abc"), 4 - taken);
@@ -34,7 +27,7 @@ static void a_chunk_is_trimmed_from_its_end(void **state)
 
 static void a_parent_waits_for_its_children_and_then_goes_first(void **state)
 {
-    Trial trial = fifo_trial(5);
+    Trial trial = trial_under("fifo", 5);
     trial_add_named(*state, &trial, 0, 9, 1, "ab");
     trial_add_named(*state, &trial, 1, 5, 1, "x");
     trial_add_named(*state, &trial, 2, 9, 1, "ac");
@@ -53,7 +46,7 @@ static void a_parent_waits_for_its_children_and_then_goes_first(void **state)
 
 static void empty_blocks_are_used_before_any_is_evicted(void **state)
 {
-    Trial trial = fifo_trial(3);
+    Trial trial = trial_under("fifo", 3);
     trial_add_named(*state, &trial, 0, 5, 1, "a");
     trial_add(*state, &trial, 1, 3, 1);
     trial_add(*state, &trial, 2, 3, 1);
@@ -65,7 +58,7 @@ static void empty_blocks_are_used_before_any_is_evicted(void **state)
 
 static void a_block_in_use_is_spared_however_old(void **state)
 {
-    Trial trial = fifo_trial(5);
+    Trial trial = trial_under("fifo", 5);
     trial_add_named(*state, &trial, 0, 5, 4, "a");
     trial_add_named(*state, &trial, 1, 5, 1, "b");
     trial_add(*state, &trial, 2, 12, 1);
@@ -78,7 +71,7 @@ static void a_block_in_use_is_spared_however_old(void **state)
 
 static void the_older_of_two_copies_goes_even_if_it_has_children(void **state)
 {
-    Trial trial = fifo_trial(6);
+    Trial trial = trial_under("fifo", 6);
     trial_add_named(*state, &trial, 0, 8, 1, "ab");
     trial_add_named(*state, &trial, 1, 5, 1, "x");
     trial_add_named(*state, &trial, 2, 8, 1, "ab"); /* computes its last block again */
@@ -92,7 +85,7 @@ static void the_older_of_two_copies_goes_even_if_it_has_children(void **state)
 
 static void generated_blocks_count_as_stored_when_their_request_ends(void **state)
 {
-    Trial trial = fifo_trial(5);
+    Trial trial = trial_under("fifo", 5);
     trial_add_named(*state, &trial, 0, 4, 9, "abc"); /* fills b at 5 s and ends at 9 s */
     trial_add_named(*state, &trial, 6, 5, 1, "x");
     assert_int_equal(worked_survivors(*state, &trial, 2, "x"), 0);

@@ -1,13 +1,6 @@
 /* The rival allocations and orders, worked by hand: 4-token blocks and 1-second steps. */
 #include "tests/reference/worked.h"
 
-static Trial trial_under(const char *policy, int64_t kv_blocks)
-{
-    Trial trial = trial_of(kv_blocks);
-    trial.config.policy = policy;
-    return trial;
-}
-
 /* Each ends with KV for 16 tokens, in 4 blocks. */
 static Replay replay_pair(Arena *arena, Trial trial, int32_t max_tokens)
 {

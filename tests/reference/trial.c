@@ -25,6 +25,13 @@ Trial trial_of(int64_t kv_blocks)
     return trial;
 }
 
+Trial trial_under(const char *policy, int64_t kv_blocks)
+{
+    Trial trial = trial_of(kv_blocks);
+    trial.config.policy = policy;
+    return trial;
+}
+
 Trial trial_of_full_size(int64_t kv_blocks)
 {
     Trial trial = {.config = kvsim_default_config()};

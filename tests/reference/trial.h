@@ -25,6 +25,7 @@ typedef struct {
 /* One synchronous replica under "lru" with 4-token blocks, 1-second steps, generous limits and
  * vLLM 0.19's free queue. It has no requests yet. */
 Trial trial_of(int64_t kv_blocks);
+Trial trial_under(const char *policy, int64_t kv_blocks);
 /* Current vLLM, at about the speed of an 8B model on an H100. */
 Trial trial_of_full_size(int64_t kv_blocks);
 /* The request stays valid until the next is added. */

@@ -2,6 +2,8 @@
 #ifndef TESTS_SUPPORT_COMMAND_H
 #define TESTS_SUPPORT_COMMAND_H
 
+#include <math.h>
+
 #include "sim/base/json.h"
 #include "tests/support/testing.h"
 
@@ -24,10 +26,21 @@ const cJSON *command_json(Arena *arena, const char *format, ...) PRINTF_LIKE(2, 
 /* Fails the test unless the program exits 2, prints no result, and its message has `part`. */
 void command_refused(Arena *arena, const char *part, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* NaN if it is absent, so that an assertion on it fails. */
+static inline double figure_at(const cJSON *object, const char *path)
+{
+    return json_number_at(object, path, NAN);
+}
+
+static inline const cJSON *item_at(const cJSON *object, const char *path, int index)
+{
+    return cJSON_GetArrayItem(json_at(object, path), index);
+}
+
 /* Of a result of `kvsim run`. */
 static inline const cJSON *first_run(const cJSON *result)
 {
-    return cJSON_GetArrayItem(json_at(result, "runs"), 0);
+    return item_at(result, "runs", 0);
 }
 
 #endif

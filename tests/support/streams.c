@@ -6,15 +6,6 @@
 #include "traces/measures/sharing.h"
 #include "traces/transforms/stream.h"
 
-static const char *with_quotes(Arena *arena, const char *text)
-{
-    char *copy = text_copy(arena, text, strlen(text));
-    for (char *quote = copy; (quote = strchr(quote, '\'')) != NULL;) {
-        *quote = '"';
-    }
-    return copy;
-}
-
 bool stream_read_workload(Arena *arena, const char *text, Workload *workload, KvsimError *error)
 {
     cJSON *document = NULL;

@@ -93,3 +93,12 @@ char *read_whole_file(Arena *arena, const char *path)
     fclose(file);
     return text.bytes;
 }
+
+const char *with_quotes(Arena *arena, const char *text)
+{
+    char *copy = text_copy(arena, text, strlen(text));
+    for (char *quote = copy; (quote = strchr(quote, '\'')) != NULL;) {
+        *quote = '"';
+    }
+    return copy;
+}

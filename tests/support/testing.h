@@ -46,6 +46,11 @@ void check_near(double actual, double expected, double tolerance, const char *na
                 const char *file, int line);
 void check_contains(const char *text, const char *part, const char *file, int line);
 
+#define CSV_HEADER "arrival_s,prompt_tokens,output_tokens\n"
+
+/* A copy with " for each ', so that a test's JSON needs no escapes. */
+const char *with_quotes(Arena *arena, const char *text);
+
 /* The path of a file under ../shared/data. Skips the test if it is absent. */
 const char *shared_data(Arena *arena, const char *name);
 

@@ -37,11 +37,8 @@ static Loaded replayed(Arena *arena, const Trace *trace)
 static bool load_text(Arena *arena, const char *text, const TraceOptions *options, Trace **trace,
                       KvsimError *error)
 {
-    char *copy = text_format(arena, "%s", text);
-    for (char *quote = copy; (quote = strchr(quote, '\'')) != NULL;) {
-        *quote = '"';
-    }
-    return trace_load_bytes(arena, "t", copy, strlen(copy), options, trace, error);
+    return trace_load_bytes(arena, "t", with_quotes(arena, text), strlen(text), options, trace,
+                            error);
 }
 
 Loaded trace_of_text(Arena *arena, const char *text, TraceOptions options)

@@ -7,8 +7,7 @@
 #include "sim/base/text.h"
 #include "tests/support/trace_testing.h"
 
-#define HEADER "arrival_s,prompt_tokens,output_tokens\n"
-#define CLEAN HEADER "0.5,1200,3\n2,20,4\n"
+#define CLEAN CSV_HEADER "0.5,1200,3\n2,20,4\n"
 #define CLEAN_OUTLINE "0.5:1200+3 2:20+4"
 #define AZURE "TIMESTAMP,ContextTokens,GeneratedTokens\n"
 
@@ -23,12 +22,12 @@ static void every_way_of_saving_gives_the_same_requests(void **state)
         "'arrival_s','prompt_tokens','output_tokens'\n'0.5','1,200','3'\n'2','20','4'\n",
         " Arrival S , PROMPT_TOKENS , Output Tokens ,\n 0.5 , 1.2e3 , 3.0 ,\n2, 20, 4,\n",
         "output_tokens,note,prompt_tokens,arrival_s\n3,'a,''b''\nc',1200,0.5\n4,5' disk,20,2\n",
-        "[Export] of May, by 'ops\n\n" HEADER "\n0.5,1200,3\n   \n2,20,4\n\n",
+        "[Export] of May, by 'ops\n\n" CSV_HEADER "\n0.5,1200,3\n   \n2,20,4\n\n",
         "# " CLEAN,
         "arrival_s\302\240,prompt\302\240tokens,output_tokens\n0.5,1200,3\n2,20,4\n",
         "Sorted by,prompt_tokens\nUnit,s\n" CLEAN,
         "```csv\n" CLEAN "```\n",
-        HEADER "2,20,4\n\xef\xbb\xbf" HEADER "0.5,1200,3\n",
+        CSV_HEADER "2,20,4\n\xef\xbb\xbf" CSV_HEADER "0.5,1200,3\n",
         "{'arrival_s':0.5,'prompt_tokens':1200,'output_tokens':3}\r\n\r\n"
         "{'output_tokens':'4','x':[{'arrival_s':9}],'prompt_tokens':2e1,'arrival_s':'2'}",
         "// rows\n[\n {\n  'arrival_s': 0.5,\n  'prompt_tokens': 1200,\n  'output_tokens': 3,\n "
@@ -42,7 +41,8 @@ static void every_way_of_saving_gives_the_same_requests(void **state)
         assert_int_equal(loaded.facts->checksum, checksum);
     }
     assert_int_not_equal(
-        trace_of_text(*state, HEADER "0.5,1200,3\n2,20,5\n", NO_OPTIONS).facts->checksum, checksum);
+        trace_of_text(*state, CSV_HEADER "0.5,1200,3\n2,20,5\n", NO_OPTIONS).facts->checksum,
+        checksum);
 }
 
 static void utf16_is_read_in_either_order_with_or_without_its_mark(void **state)
@@ -77,7 +77,7 @@ static void add_gzip_member(Text *file, const char *text)
 static void gzip_members_join_and_any_cut_is_refused(void **state)
 {
     Text file = {.arena = *state};
-    add_gzip_member(&file, HEADER "0.5,12");
+    add_gzip_member(&file, CSV_HEADER "0.5,12");
     const size_t first_bytes = file.length;
     add_gzip_member(&file, "00,3\n2,20,4\n");
     const Loaded loaded = trace_of_bytes(*state, file.bytes, file.length);
@@ -108,12 +108,12 @@ static void epochs_in_any_unit_start_from_the_first_arrival(void **state)
                                     {"2026-01-20T14:11:09Z", "2026-01-20 15:11:10.5+01:00"}};
     for (size_t i = 0; i < COUNT_OF(times); i++) {
         assert_reads(*state,
-                     text_format(*state, HEADER "%s,2,2\n%s,1,1\n", times[i][1], times[i][0]),
+                     text_format(*state, CSV_HEADER "%s,2,2\n%s,1,1\n", times[i][1], times[i][0]),
                      NO_OPTIONS, "0:1+1 1.5:2+2");
     }
-    assert_reads(*state, HEADER "1768918269000000001,1,1\n1768918269000000002,2,2\n", NO_OPTIONS,
-                 "0:1+1 1e-09:2+2");
-    assert_reads(*state, HEADER "500,1,1\n", OPTIONS(.time_unit_ns = 1000000), "0.5:1+1");
+    assert_reads(*state, CSV_HEADER "1768918269000000001,1,1\n1768918269000000002,2,2\n",
+                 NO_OPTIONS, "0:1+1 1e-09:2+2");
+    assert_reads(*state, CSV_HEADER "500,1,1\n", OPTIONS(.time_unit_ns = 1000000), "0.5:1+1");
 }
 
 static void day_and_month_are_settled_by_any_row_or_else_asked_for(void **state)
@@ -138,14 +138,15 @@ static void a_guessed_decimal_mark_that_proves_wrong_is_refused(void **state)
     const char *file = "arrival_s;prompt_tokens;output_tokens\n1.234;1;1\n1.240,5;2;2\n";
     assert_contains(trace_refusal(*state, file, NO_OPTIONS), "give --decimal-mark comma");
     assert_reads(*state, file, OPTIONS(.decimal_mark = ','), "1234:1+1 1240.5:2+2");
-    assert_contains(trace_refusal(*state, HEADER "1,1,1\n'2,500',1,1\n", NO_OPTIONS),
+    assert_contains(trace_refusal(*state, CSV_HEADER "1,1,1\n'2,500',1,1\n", NO_OPTIONS),
                     "line 3: a number such as 1,234 is ambiguous");
 }
 
 static void rows_are_sorted_stably_and_keep_their_numbers(void **state)
 {
-    const Loaded loaded = trace_of_text(*state, HEADER "2,1,1\n1,2,0\nx,3,1\n1,4,1\n2,5,1\n1,6,1\n",
-                                        OPTIONS(.skip_bad_rows = true));
+    const Loaded loaded =
+        trace_of_text(*state, CSV_HEADER "2,1,1\n1,2,0\nx,3,1\n1,4,1\n2,5,1\n1,6,1\n",
+                      OPTIONS(.skip_bad_rows = true));
     assert_string_equal(trace_outline(*state, &loaded), "1:4+1 1:6+1 2:1+1 2:5+1");
     assert_int_equal(loaded.requests.items[0].id, 3);
     assert_int_equal(loaded.facts->out_of_order, 2);
@@ -157,7 +158,7 @@ static void bad_input_is_named_by_file_line_and_field(void **state)
 {
     const char *const cases[][2] = {
         {"", "t: line 1: the file is empty"},
-        {HEADER, "t: line 1: the file ends without a request"},
+        {CSV_HEADER, "t: line 1: the file ends without a request"},
         {"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"},
         {CLEAN "3,-5,1\n", "t: line 4: prompt_tokens '-5' is negative"},
         {CLEAN "3,5,NaN\n", "t: line 4: output_tokens 'NaN' is not a number"},
@@ -169,7 +170,7 @@ static void bad_input_is_named_by_file_line_and_field(void **state)
         {CLEAN ",5,1\n", "line 4: arrival_s is missing"},
         {CLEAN "3,5\n", "line 4: output_tokens is missing"},
         {CLEAN "3,5,5,1\n", "line 4: it has more cells than the header"},
-        {"id," HEADER "7,1,2,3\nTotal,1,2,3\n", "line 3: this is a row of totals"},
+        {"id," CSV_HEADER "7,1,2,3\nTotal,1,2,3\n", "line 3: this is a row of totals"},
         {CLEAN "3,'5,1\n", "line 4: a quote is never closed"},
         {"arrival_s,prompt_tokens\n1,2\n", "line 1: there is no column output_tokens"},
         {"arrival_s,prompt_tokens,output_tokens,arrival_s\n", "columns 1 and 4 are both named"},
