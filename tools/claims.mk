@@ -1,5 +1,4 @@
 # The predictive policy against its rivals. docs/predictive-claims.md quotes what it prints.
-MEASURED_DATA ?= ../shared/data
 CLAIMS ?= baselines ablation rivals presets
 
 .PHONY: claims

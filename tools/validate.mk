@@ -1,5 +1,4 @@
 # The simulator against measured servers. docs/accuracy.md quotes what it prints.
-MEASURED_DATA ?= ../shared/data
 VALIDATE_SOURCES := $(wildcard tests/validate/*.c)
 
 $(BUILD)/validate: $(VALIDATE_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/program.a

@@ -1,4 +1,4 @@
-/* `kvsim capacity`, on traffic whose answers can be worked out by hand. */
+/* `kvsim capacity`, on traffic whose answers can be worked out from the rules. */
 #include <math.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* Multi-LoRA, speculative decoding, V0's scheduling and stop tokens, worked by hand. */
+/* Multi-LoRA, speculative decoding, V0's scheduling and stop tokens, worked out from the rules. */
 #include "tests/reference/worked.h"
 
 static void add_with_adapter(Arena *arena, Trial *trial, double arrival_s, int32_t output_tokens,

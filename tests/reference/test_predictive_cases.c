@@ -1,5 +1,5 @@
-/* Each part of the predictive policy, worked by hand and then switched off: 4-token blocks and
- * 1-second steps. */
+/* Each part of the predictive policy, worked out from the rules and then switched off: 4-token
+ * blocks and 1-second steps. */
 #include "sim/policies/forecast/bandit.h"
 #include "tests/reference/worked.h"
 

@@ -1,4 +1,5 @@
-/* Each router on cases worked by hand. A block is 4 tokens, and a step takes a second. */
+/* Each router on cases worked out from the rules. A block is 4 tokens, and a step takes a second.
+ */
 #include <math.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* Replicas that come and go, on cases worked by hand. A step takes a second. */
+/* Replicas that come and go, on cases worked out from the rules. A step takes a second. */
 #include "tests/reference/worked.h"
 
 #define SCRIPT(trial, ...)                                                                         \

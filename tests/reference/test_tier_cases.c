@@ -1,5 +1,5 @@
-/* Tiers and swap, worked by hand. A letter is one 4-token block. A token takes a second to compute
- * and a block an eighth of a second to move, so every time says what was done. */
+/* Tiers and swap, worked out from the rules. A letter is one 4-token block. A token takes a second
+ * to compute and a block an eighth of a second to move, so every time says what was done. */
 #include <string.h>
 
 #include "sim/base/text.h"

@@ -1,4 +1,4 @@
-/* For cases worked by hand. */
+/* For cases worked out from the rules. */
 #ifndef TESTS_REFERENCE_WORKED_H
 #define TESTS_REFERENCE_WORKED_H
 
