@@ -12,17 +12,16 @@ enum {
 
 uint64_t name_hash(uint64_t outer, const char *name, size_t length)
 {
-    /* A bit for each byte that counts: digits, letters, and all beyond ASCII. */
-    static const uint64_t counted[] = {UINT64_C(0x03ff000000000000), UINT64_C(0x07fffffe07fffffe),
-                                       UINT64_MAX, UINT64_MAX};
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
     uint64_t hash = outer;
     for (size_t i = 0; i < length; i++) {
-        const unsigned byte = (unsigned char)name[i];
-        const size_t space_bytes = byte < 0x80 ? 0 : utf8_hard_space_bytes(name + i, length - i);
-        if (space_bytes > 0) {
-            i += space_bytes - 1;
-        } else if (counted[byte / 64] >> byte % 64 & 1) {
-            hash = (hash + (byte < 0x80 ? byte | 0x20 : byte)) * UINT64_C(0x9e3779b97f4a7c15);
+        const unsigned char byte = (unsigned char)name[i];
+        if (is_letter(name[i]) || is_digit(name[i])) {
+            hash = (hash + (byte | 0x20)) * odd;
+        } else if (byte >= 0x80) {
+            const size_t space_bytes = utf8_hard_space_bytes(name + i, length - i);
+            hash = space_bytes > 0 ? hash : (hash + byte) * odd;
+            i += space_bytes > 0 ? space_bytes - 1 : 0;
         }
     }
     return hash;
