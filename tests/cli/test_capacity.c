@@ -226,6 +226,24 @@ static void a_policy_that_misses_by_its_own_refusals_is_told_apart(void **state)
                     "predictive:admission=off");
 }
 
+static void other_commands_take_the_fleet_that_was_found(void **state)
+{
+    const char *path = temporary_path(*state, "found.json");
+    const char *study = text_format(*state, "capacity --trace %s " ONE_AT_A_TIME NO_WAIT "--out %s",
+                                    steady(*state, 1, ""), path);
+    const Ran first = command_run(*state, "%s --json", study);
+    assert_string_equal(command_run(*state, "capacity %s --json", path).out, first.out);
+    assert_near(json_number_at(command_json(*state, "run %s", path), "config.replicas", NAN), 4, 0);
+    const cJSON *result = command_json(*state, "run %s --replicas 9", path);
+    assert_near(json_number_at(result, "config.replicas", NAN), 9, 0);
+
+    /* A request of 1.75 s needs two replicas. */
+    command_json(*state, "%s --vary step-time=0.1,0.05", study);
+    result = command_json(*state, "run %s", path);
+    assert_near(json_number_at(result, "config.replicas", NAN), 2, 0);
+    assert_near(json_number_at(result, "config.step_time", NAN), 0.05, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -240,6 +258,7 @@ int main(void)
         ARENA_TEST(deployments_are_ranked_by_cost),
         ARENA_TEST(lru_leads_and_threads_change_no_byte),
         ARENA_TEST(a_question_with_no_answer_is_refused),
+        ARENA_TEST(other_commands_take_the_fleet_that_was_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
