@@ -61,14 +61,14 @@ static const Stack *cheapest(const Shelf *shelf, const Choice *choice, const Fam
 
 static void add_sizes_below(Shelf *shelf, const Family *family, const Stack *enough)
 {
-    double too_small = 0;
+    double too_small = shelf_bytes_above(shelf, family);
     for (size_t i = 0; i < shelf->stacks.count; i++) {
         const Stack *stack = shelf->stacks.items[i];
         if (stack_is_of(stack, family->name) && stack->usable_bytes < enough->usable_bytes) {
             too_small = MAX(too_small, stack->usable_bytes);
         }
     }
-    for (int step = 1; too_small > 0 && step < STEPS_BETWEEN_RUNGS; step++) {
+    for (int step = 1; too_small < enough->usable_bytes && step < STEPS_BETWEEN_RUNGS; step++) {
         shelf_take(shelf, family,
                    too_small *
                        pow(enough->usable_bytes / too_small, (double)step / STEPS_BETWEEN_RUNGS));
@@ -79,7 +79,7 @@ static bool narrow_down(Shelf *shelf, const Choice *choice, Progress progress, K
 {
     for (size_t i = 0; i < shelf->families.count; i++) {
         const Stack *enough = cheapest(shelf, choice, shelf->families.items[i]);
-        if (enough != NULL) {
+        if (enough != NULL && !choice_is_met_by(choice, choice->alone)) {
             add_sizes_below(shelf, shelf->families.items[i], enough);
         }
     }

@@ -93,17 +93,25 @@ static const char *tier_text(const Shelf *shelf, const char *kind, double usable
     return text_format(arena, "%s:%s%s", kind, size_text(arena, usable_bytes * copies), settings);
 }
 
-/* Written through, a tier that is no larger than the level above holds the same blocks. */
-static double least_useful_bytes(const Shelf *shelf)
+static double pool_bytes(const Shelf *shelf)
 {
     const KvsimEngine *engine = &shelf->bench->plan->config.engine;
-    return MIN(power_of_two_above((double)engine->kv_blocks * (double)engine->block_bytes),
-               LARGEST_TIER_BYTES);
+    return (double)engine->kv_blocks * (double)engine->block_bytes;
+}
+
+static double least_useful_bytes(const Shelf *shelf)
+{
+    return MIN(power_of_two_above(pool_bytes(shelf)), LARGEST_TIER_BYTES);
 }
 
 static double front_dram_bytes(const Shelf *shelf)
 {
     return MIN(2 * least_useful_bytes(shelf), shelf->most_dram_bytes);
+}
+
+double shelf_bytes_above(const Shelf *shelf, const Family *family)
+{
+    return family->behind_dram ? front_dram_bytes(shelf) : pool_bytes(shelf);
 }
 
 static Stack *add_stack(Shelf *shelf, const char *family)

@@ -29,5 +29,8 @@ void shelf_stock(Shelf *shelf, double distinct_bytes, double all_bytes);
 NEVER_NULL Stack *shelf_take(Shelf *shelf, const Family *family, double usable_bytes);
 /* NULL for the user's own stack, and for none. */
 const Family *shelf_family(const char *name);
+/* The size of the level above the family's last tier. Written through, a tier that is no larger
+ * holds the same blocks. */
+double shelf_bytes_above(const Shelf *shelf, const Family *family);
 
 #endif

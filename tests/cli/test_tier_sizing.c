@@ -137,6 +137,14 @@ static void without_identity_it_cannot_tell(void **state)
     assert_contains(command_run(*state, "%s", study).out, "Cannot tell");
 }
 
+static void sizes_just_above_the_pool_are_tried(void **state)
+{
+    /* The documents take 40 x 100 x 10 KiB = 39.1 MiB, and the pool 35.2: 64 MiB is too much. */
+    const cJSON *result = command_json(
+        *state, "tiers %s --kv-bytes-per-token 640 --kv-blocks 3600 --headroom 1", cycle(*state));
+    assert_string_equal(json_string_at(result, "recommended.options", ""), "--tier nvme:44MiB");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,6 +155,7 @@ int main(void)
         ARENA_TEST(a_slow_tier_misses_the_budget_and_is_slower_in_a_rebuild),
         ARENA_TEST(recomputing_can_be_the_better_buy),
         ARENA_TEST(without_identity_it_cannot_tell),
+        ARENA_TEST(sizes_just_above_the_pool_are_tried),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
