@@ -90,8 +90,11 @@ static bool replay_stack(void *context, const Job *job, KvsimError *error)
     if (!replay_run(job->scratch, &replay, &result, error)) {
         return false;
     }
+    KvsimResult judged = *result;
+    /* As in `capacity`: the queue of a batch that arrives all at once only shrinks. */
+    judged.overloaded &= batch->bench->span.first_ns < batch->bench->span.last_ns;
     cJSON *run = json_object(job->arena);
-    replay_to_json(job->arena, &replay, result, run);
+    replay_to_json(job->arena, &replay, &judged, run);
     stack->run = run;
     stack->readings = meter_read(meter);
     judge_stack(job->arena, &plan, stack);

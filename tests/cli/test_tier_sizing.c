@@ -145,6 +145,20 @@ static void sizes_just_above_the_pool_are_tried(void **state)
     assert_string_equal(json_string_at(result, "recommended.options", ""), "--tier nvme:44MiB");
 }
 
+static void a_batch_that_arrives_at_once_is_no_overload(void **state)
+{
+    const char *trace = cycle(*state);
+    assert_int_equal(command_run(*state, "tiers %s --rate-scale 1000", trace).status, 1);
+    Text batch = {.arena = *state};
+    text_add(&batch, "arrival_s,prompt_tokens,output_tokens,prefix_id,prefix_tokens\n");
+    for (int i = 0; i < 400; i++) {
+        text_add(&batch, "0,1601,1,doc%d,1600\n", i % 40);
+    }
+    const cJSON *result = command_json(*state, "tiers %s --trace %s", trace,
+                                       temporary_file(*state, "batch.csv", batch.bytes));
+    assert_string_equal(json_string_at(result, "answer", ""), "tier");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +170,7 @@ int main(void)
         ARENA_TEST(recomputing_can_be_the_better_buy),
         ARENA_TEST(without_identity_it_cannot_tell),
         ARENA_TEST(sizes_just_above_the_pool_are_tried),
+        ARENA_TEST(a_batch_that_arrives_at_once_is_no_overload),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
