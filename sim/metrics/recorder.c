@@ -9,6 +9,9 @@
 #define OVERLOAD_BACKLOG_SHARE 0.01
 #define OVERLOAD_BACKLOG_REQUESTS 10
 
+/* So few arrivals after the longest wait is over do not show that the fleet kept up. */
+#define STRAGGLER_SHARE 0.01
+
 #define TAIL_START_SHARE 0.95
 
 void recorder_init(Recorder *recorder, Arena *arena, const KvsimSlo *slo)
@@ -82,6 +85,19 @@ static void add_to_trend(Trend *trend, double arrival_s, double delay_s)
     trend->product += arrival_s * delay_s;
 }
 
+static void add_to_trends(Recorder *recorder, const KvsimOutcome *outcome, int64_t queue_ns)
+{
+    const double arrival_s = (double)(outcome->arrival_ns - recorder->start_ns) * 1e-9;
+    add_to_trend(&recorder->trend, arrival_s, (double)queue_ns * 1e-9);
+    if (queue_ns > recorder->longest_wait_ns) {
+        recorder->longest_wait_ns = queue_ns;
+        recorder->longest_waiter_end_ns = outcome->finish_ns;
+        recorder->early_trend = recorder->trend;
+    } else if (outcome->arrival_ns <= recorder->longest_waiter_end_ns) {
+        add_to_trend(&recorder->early_trend, arrival_s, (double)queue_ns * 1e-9);
+    }
+}
+
 /* As in `vllm bench serve`, a request with one output token has no TPOT. */
 static void add_completed(Recorder *recorder, PriorityClass *class, const KvsimOutcome *outcome)
 {
@@ -108,8 +124,7 @@ static void add_completed(Recorder *recorder, PriorityClass *class, const KvsimO
     stages->queue_ns += (double)queue_ns;
     stages->prefill_ns += (double)prefill_ns;
     stages->decode_ns += (double)decode_ns;
-    add_to_trend(&recorder->trend, (double)(outcome->arrival_ns - recorder->start_ns) * 1e-9,
-                 (double)queue_ns * 1e-9);
+    add_to_trends(recorder, outcome, queue_ns);
 
     const KvsimSlo *slo = &recorder->slo;
     recorder->output_tokens += outcome->output_tokens;
@@ -180,15 +195,20 @@ static void summarize_tail(const Recorder *recorder, KvsimResult *result)
 
 static void summarize_overload(const Recorder *recorder, KvsimResult *result)
 {
-    const Trend *trend = &recorder->trend;
+    const double stragglers = recorder->trend.count - recorder->early_trend.count;
+    const bool straggles = stragglers > 0 && stragglers <= STRAGGLER_SHARE * recorder->trend.count;
+    const Trend *trend = straggles ? &recorder->early_trend : &recorder->trend;
+    const int64_t backlog =
+        straggles ? result->peak_waiting * result->replica_count : result->final_backlog;
     const double spread = trend->count * trend->arrival_squared - trend->arrival * trend->arrival;
     result->queue_growth =
         share_of(trend->count * trend->product - trend->arrival * trend->delay, spread);
-    const bool one_burst_queued = spread <= 0 && result->tail_queue_s > result->tail_prefill_s;
+    const bool one_burst_queued =
+        !straggles && spread <= 0 && result->tail_queue_s > result->tail_prefill_s;
     result->overloaded =
         (result->queue_growth > OVERLOAD_GROWTH || one_burst_queued) &&
-        result->final_backlog >= OVERLOAD_BACKLOG_REQUESTS &&
-        (double)result->final_backlog >= OVERLOAD_BACKLOG_SHARE * (double)result->requests.offered;
+        backlog >= OVERLOAD_BACKLOG_REQUESTS &&
+        (double)backlog >= OVERLOAD_BACKLOG_SHARE * (double)result->requests.offered;
 }
 
 static void summarize_classes(Recorder *recorder, KvsimResult *result)

@@ -40,6 +40,8 @@ typedef struct {
     Histogram *itl_ps;
     Stages *stages; /* by bucket of `latency_ns` */
     Trend trend;
+    Trend early_trend; /* of those that arrived before the request that waited longest had ended */
+    int64_t longest_wait_ns, longest_waiter_end_ns;
     PriorityClass classes[MOST_PRIORITY_CLASSES]; /* a lone class shares the run's samples */
     int32_t class_count;
     VECTOR(ReplicaRequests) replicas;
@@ -49,7 +51,7 @@ void recorder_init(Recorder *recorder, Arena *arena, const KvsimSlo *slo);
 void recorder_add(Recorder *recorder, const KvsimOutcome *outcome);
 
 /* Fills the parts of the result that are about requests. `result->replicas` and `result->classes`
- * have room, and `final_backlog` is set. */
+ * have room, and `final_backlog` and `peak_waiting` are set. */
 void recorder_summarize(Recorder *recorder, KvsimResult *result);
 
 #endif

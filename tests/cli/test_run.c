@@ -237,6 +237,26 @@ static void the_demo_sets_the_policies_apart(void **state)
     assert_true(cJSON_IsFalse(json_at(lru, "overloaded")));
 }
 
+static void a_straggler_does_not_hide_an_overload(void **state)
+{
+    const char *rows = read_whole_file(*state, steady_requests(*state, 300, 1, "150,5"));
+    const char *study = "run " TOY " --kv-blocks 20 --trace";
+    Text trace = {.arena = *state};
+    text_add(&trace, "%s86400,150,5\n", rows);
+    const cJSON *run = first_run(
+        command_json(*state, "%s %s", study, temporary_file(*state, "one.csv", trace.bytes)));
+    assert_true(cJSON_IsTrue(json_at(run, "overloaded")));
+    /* Two at a time for 5 s each serve one in 2.5 s, and one arrives every second. */
+    assert_near(json_number_at(run, "queue_growth", NAN), 1.5, 0.01);
+
+    for (int i = 1; i < 30; i++) {
+        text_add(&trace, "%d,150,5\n", 86400 + 10 * i);
+    }
+    run = first_run(
+        command_json(*state, "%s %s", study, temporary_file(*state, "many.csv", trace.bytes)));
+    assert_true(cJSON_IsFalse(json_at(run, "overloaded")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +273,7 @@ int main(void)
         ARENA_TEST(flags_of_vllm_can_be_pasted_among_the_options),
         ARENA_TEST(the_demo_sets_the_policies_apart),
         ARENA_TEST(a_bad_policy_is_found_before_the_trace_is_read),
+        ARENA_TEST(a_straggler_does_not_hide_an_overload),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
