@@ -191,6 +191,20 @@ static void what_is_no_result_is_refused_and_nothing_is_written(void **state)
     assert_int_equal(access(page, F_OK), -1);
 }
 
+static void a_search_does_not_draw_replays_that_are_fast_by_refusing(void **state)
+{
+    const char *result = temporary_file(
+        *state, "search.json",
+        "{\"schema\": 1, \"command\": \"capacity\", \"find\": \"replicas\", \"objectives\": "
+        "[{\"path\": \"ttft_s.p95\", \"limit\": 2}], \"answers\": [{\"policy\": \"a\", \"points\": "
+        "["
+        "{\"value\": 1, \"figures\": [1.11], \"rejected_share\": 0.6},"
+        "{\"value\": 2, \"figures\": [3.33], \"rejected_share\": 0.001}]}]}");
+    const char *chart = between(*state, page_of_results(*state, result), "<figure", "</figure>");
+    assert_contains(chart, "3.33 s");
+    assert_null(strstr(chart, "1.11 s"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -204,6 +218,7 @@ int main(void)
         ARENA_TEST(the_page_stays_under_2_mb_and_says_what_it_left_out),
         ARENA_TEST(several_results_share_a_page),
         ARENA_TEST(what_is_no_result_is_refused_and_nothing_is_written),
+        ARENA_TEST(a_search_does_not_draw_replays_that_are_fast_by_refusing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,11 +7,14 @@
 #include "analysis/report/values.h"
 #include "sim/base/numbers.h"
 
+static const double TELLING_REJECTED_SHARE = 0.01;
+
 typedef struct {
     const char *name, *path, *look;
 } Portion;
 
-static void add_search(Html *html, Chart *chart, const cJSON *answer, int objective)
+static void add_search(Html *html, Chart *chart, const cJSON *answer, int objective,
+                       double most_rejected)
 {
     const bool is_first = chart->series.count == 0;
     ChartSeries *series = chart_policy_series(html, chart, answer, DRAW_LINE_AND_DOTS);
@@ -20,6 +23,10 @@ static void add_search(Html *html, Chart *chart, const cJSON *answer, int object
     cJSON_ArrayForEach (point, points) {
         const double value = json_number_at(point, "value", NAN);
         const bool is_answer = value == json_number_at(answer, "value", NAN);
+        /* A replay that turns requests away looks fast. */
+        if (json_number_at(point, "rejected_share", 0) > most_rejected) {
+            continue;
+        }
         chart_point(
             html, series,
             (ChartPoint){
@@ -36,6 +43,11 @@ static void draw_search(Html *html, const cJSON *result, const cJSON *objective,
 {
     const ChartAxis y = metric_axis(html, json_string_at(objective, "path", "?"));
     const char *knob = json_string_at(result, "find", "?");
+    /* A cap works by refusing, so all of its values are drawn. */
+    const double most_rejected =
+        strcmp(knob, "max-concurrency") == 0
+            ? 1
+            : json_number_at(result, "config.max_rejected", 0) + TELLING_REJECTED_SHARE;
     Chart chart = {.title = text_format(html->arena, "%s at each value tried", y.title),
                    .x = {.title = knob,
                          .show = strcmp(knob, "rate-scale") == 0 ? show_number : show_count,
@@ -45,7 +57,7 @@ static void draw_search(Html *html, const cJSON *result, const cJSON *objective,
     const cJSON *answer = NULL;
     cJSON_ArrayForEach (answer, answers) {
         if (capacity_answer_leads(result, answer)) {
-            add_search(html, &chart, answer, index);
+            add_search(html, &chart, answer, index, most_rejected);
         }
     }
     chart_rule(html, &chart, "SLO", json_number_at(objective, "limit", NAN));
