@@ -1,6 +1,5 @@
-/* The front door and its clients, on cases worked out from the rules. A block is 4 tokens, and a
- * step takes a second, so a request that never waits lasts as many seconds as it has output tokens.
- */
+/* The front door and its clients, worked out from the rules. A block is 4 tokens, and a step takes
+ * a second, so a request that never waits lasts as many seconds as it has output tokens. */
 #include "sim/base/text.h"
 #include "tests/reference/worked.h"
 

@@ -1,5 +1,4 @@
-/* The rival allocations and orders, worked out from the rules: 4-token blocks and 1-second steps.
- */
+/* The rival allocations and orders, worked out from the rules: 4-token blocks, 1-second steps. */
 #include "tests/reference/worked.h"
 
 /* Each ends with KV for 16 tokens, in 4 blocks. */

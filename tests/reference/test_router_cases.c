@@ -1,5 +1,4 @@
-/* Each router on cases worked out from the rules. A block is 4 tokens, and a step takes a second.
- */
+/* Each router, worked out from the rules. A block is 4 tokens, and a step takes a second. */
 #include <math.h>
 #include <string.h>
 

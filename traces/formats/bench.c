@@ -64,7 +64,7 @@ static bool read_requests(Reader *reader, const Value *run, KvsimError *error)
     JsonItems lists[LISTS];
     for (size_t i = 0; i < LISTS; i++) {
         lists[i] = json_items(&reader->scanners[i], value_member(run, columns[i].name));
-        reader->bindings.present &= ~FIELD_BIT(columns[i].field);
+        unbind(&reader->bindings, columns[i].field);
     }
     if (lists[0].at == NULL) {
         return FAIL(error, "line %lld: this run has only totals; run the benchmark again with %s",

@@ -3,6 +3,12 @@
 
 #define FIELD_SUCCESSES OWN_FIELD(0)
 
+/* The scanner of each list. */
+enum {
+    BENCHMARKS,
+    REQUESTS
+};
+
 static const Column columns[] = {
     {FIELD_ARRIVAL, "request_start_time", SECONDS},
     {FIELD_ARRIVAL, "scheduler_info.request_start", SECONDS},
@@ -27,7 +33,7 @@ static bool read_benchmark(Reader *reader, const Value *benchmark, KvsimError *e
     static const char *const outcomes[] = {"successful", "errored", "incomplete"};
     const int64_t first_id = reader->next_id;
     int64_t successes = 0;
-    reader->bindings.present = reader->bindings.blank = 0;
+    unbind_all(&reader->bindings);
     reader_bind(reader, benchmark);
     reader_bind_next_run(reader, "benchmark");
     bool good = read_integer(reader, FIELD_SUCCESSES, 0, INT64_MAX, &successes, error);
@@ -36,7 +42,7 @@ static bool read_benchmark(Reader *reader, const Value *benchmark, KvsimError *e
         const Bindings outer = reader->bindings;
         reader_bind_as(reader, "outcome", &outcome);
         good =
-            reader_emit_each(reader, &reader->scanners[1],
+            reader_emit_each(reader, &reader->scanners[REQUESTS],
                              value_member(value_member(benchmark, "requests"), outcomes[i]), error);
         reader->bindings = outer;
     }
@@ -50,7 +56,8 @@ static bool read_benchmark(Reader *reader, const Value *benchmark, KvsimError *e
 
 static bool expand(Reader *reader, const Value *record, KvsimError *error)
 {
-    JsonItems benchmarks = json_items(&reader->scanners[0], value_member(record, "benchmarks"));
+    JsonItems benchmarks =
+        json_items(&reader->scanners[BENCHMARKS], value_member(record, "benchmarks"));
     for (const Value *benchmark = NULL; (benchmark = json_next_item(&benchmarks)) != NULL;) {
         if (!read_benchmark(reader, benchmark, error)) {
             return false;

@@ -79,7 +79,7 @@ static bool expand(Reader *reader, const Value *record, KvsimError *error)
         json_items(&reader->scanners[RESOURCES], value_member(record, "resourceSpans"));
     bool good = true;
     for (const Value *resource = NULL; good && (resource = json_next_item(&resources)) != NULL;) {
-        reader->bindings.present = reader->bindings.blank = 0;
+        unbind_all(&reader->bindings);
         bind_attributes(reader, value_member(resource, "resource"), &otlp->of_resource);
         JsonItems scopes =
             json_items(&reader->scanners[SCOPES], value_member(resource, "scopeSpans"));

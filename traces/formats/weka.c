@@ -37,7 +37,7 @@ static bool read_subagent(Reader *reader, const Value *entry, int64_t parent_ns,
     if (!read_instant(reader, FIELD_ARRIVAL, &start_ns, &day_first_ns, error)) {
         return reader_skip_bad_row(reader, error);
     }
-    reader->bindings.present &= ~FIELD_BIT(FIELD_ARRIVAL);
+    unbind(&reader->bindings, FIELD_ARRIVAL);
     return read_agent(reader, entry, MIN(parent_ns, KVSIM_MAX_TIME_NS - start_ns) + start_ns, depth,
                       error);
 }

@@ -5,6 +5,7 @@ enum {
     MOST_BURSTS = 256
 };
 
+#define DAY_S 86400
 #define SHORTEST_SPELL_S 1e-3
 #define HIGHEST_FACTOR 1e6
 #define SHAPE_KEYS "process rate ramp cycle bursts"
@@ -36,7 +37,7 @@ static bool read_ramp(Key key, Arrivals *arrivals)
 
 static bool read_cycle(Key key, Arrivals *arrivals)
 {
-    arrivals->cycle_period_s = 86400;
+    arrivals->cycle_period_s = DAY_S;
     if (!key_object(key, "period_s amplitude peak_s") || !key_needs(key, "amplitude") ||
         !key_number(key, "period_s", SHORTEST_SPELL_S, LONGEST_WORKLOAD_S,
                     &arrivals->cycle_period_s)) {
@@ -129,7 +130,7 @@ bool arrivals_read(Key key, Arrivals *arrivals)
                key_integer(key, "clients", 1, MOST_CLIENTS, &arrivals->clients) &&
                distribution_read(key, "think_s", 0, LONGEST_PAUSE_S, &arrivals->think_s);
     }
-    return key_number(key, "cv", 0.01, 30, &arrivals->cv) &&
+    return key_number(key, "cv", LEAST_GAP_CV, MOST_GAP_CV, &arrivals->cv) &&
            key_number(key, "on_s", SHORTEST_SPELL_S, LONGEST_PAUSE_S, &arrivals->on_s) &&
            key_number(key, "off_s", SHORTEST_SPELL_S, LONGEST_PAUSE_S, &arrivals->off_s) &&
            read_shape(key, arrivals);

@@ -115,7 +115,7 @@ static void add_process(Arena *arena, cJSON *arrivals, const Unevenness *counts)
         return;
     }
     json_add_string(arena, arrivals, "process", "gamma");
-    json_add_number(arena, arrivals, "cv", rounded(MIN(MAX(cv, 0.01), 30), 3));
+    json_add_number(arena, arrivals, "cv", rounded(MIN(MAX(cv, LEAST_GAP_CV), MOST_GAP_CV), 3));
 }
 
 static void add_ramp_point(Arena *arena, cJSON *ramp, double at_s, double factor)

@@ -39,18 +39,24 @@ static bool read_tokens(Key object, const char *name, Distribution *tokens)
 static bool read_length_row(Key row, Lengths *lengths, double *weight)
 {
     const int size = cJSON_IsArray(row.json) ? cJSON_GetArraySize(row.json) : 0;
-    double values[3] = {0, 0, 1};
+    enum {
+        PROMPT,
+        OUTPUT,
+        WEIGHT
+    };
+    double values[] = {[WEIGHT] = 1};
     if (size != 2 && size != 3) {
         return KEY_FAIL(row, "must be [prompt tokens, output tokens] or those and a weight");
     }
     for (int i = 0; i < size; i++) {
         row.json = i == 0 ? row.json->child : row.json->next;
-        if (!key_as_number(row, i < 2 ? 1 : 1e-9, i < 2 ? KVSIM_MAX_TOKENS : 1e18, &values[i])) {
+        if (i == WEIGHT ? !key_as_number(row, 1e-9, 1e18, &values[i])
+                        : !key_as_number(row, 1, KVSIM_MAX_TOKENS, &values[i])) {
             return false;
         }
     }
-    *lengths = (Lengths){(int32_t)round(values[0]), (int32_t)round(values[1])};
-    *weight = values[2];
+    *lengths = (Lengths){(int32_t)round(values[PROMPT]), (int32_t)round(values[OUTPUT])};
+    *weight = values[WEIGHT];
     return true;
 }
 

@@ -26,7 +26,7 @@ typedef struct {
         uint64_t hash;
         const Column *column;
     } slots[COLUMN_SLOTS];
-    const char *wanted[MAX_FILTERS]; /* the value of each --where */
+    const char *wanted[MOST_FILTERS]; /* the value of each --where */
     size_t filter_count;
     Text scratch;
 } Columns;
@@ -53,6 +53,16 @@ static inline void bind_column(Bindings *bindings, const Column *column, const V
         bindings->values[field] = value;
         bindings->columns[field] = column;
     }
+}
+
+static inline void unbind(Bindings *bindings, Field field)
+{
+    bindings->present &= ~FIELD_BIT(field);
+}
+
+static inline void unbind_all(Bindings *bindings)
+{
+    bindings->present = bindings->blank = 0;
 }
 
 void bind_hash(const Columns *columns, Bindings *bindings, uint64_t hash, const Value *value);

@@ -69,6 +69,15 @@ static int32_t likeliest_block_size(const Tally *tally)
     return block_size;
 }
 
+/* The format's usual size wins if nine rows in ten are near it, or half are and no other fits. */
+static int32_t block_size_from_counts(const Tally *tally, int32_t usual)
+{
+    const int32_t size = 10 * tally->near_usual_size >= 9 * tally->unsized_rows
+                             ? usual
+                             : likeliest_block_size(tally);
+    return size == 0 && 2 * tally->near_usual_size >= tally->unsized_rows ? usual : size;
+}
+
 static bool settle_block_size(Reader *reader, KvsimError *error)
 {
     const Tally *tally = &reader->tally;
@@ -80,9 +89,7 @@ static bool settle_block_size(Reader *reader, KvsimError *error)
                                                   : "there are no hash ids");
     }
     if (tally->unsized_rows > 0 && size == 0) {
-        size = 10 * tally->near_usual_size >= 9 * tally->unsized_rows ? usual
-                                                                      : likeliest_block_size(tally);
-        size = size == 0 && 2 * tally->near_usual_size >= tally->unsized_rows ? usual : size;
+        size = block_size_from_counts(tally, usual);
         if (size == 0) {
             return FAIL(error, "the counts of hash ids fit no usual block size; give "
                                "--hash-block-size, the tokens that each id stands for");

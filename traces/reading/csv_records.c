@@ -5,7 +5,7 @@
 #include "traces/text/csv_scan.h"
 
 enum {
-    MAX_LINES_ABOVE_HEADER = 50
+    MOST_LINES_ABOVE_HEADER = 50
 };
 
 typedef struct {
@@ -136,7 +136,7 @@ static bool look_for_header(CsvRecords *csv, Candidate *best, KvsimError *error)
     static const char separators[] = {',', ';', '\t', '|'};
     RowsAbove above[COUNT_OF(separators)] = {0};
     Input *input = csv->input;
-    while (best->likeness != LIKE_A_WHOLE_HEADER && input->line <= MAX_LINES_ABOVE_HEADER + 1) {
+    while (best->likeness != LIKE_A_WHOLE_HEADER && input->line <= MOST_LINES_ABOVE_HEADER + 1) {
         for (size_t i = 0; i < COUNT_OF(separators); i++) {
             bool valid = false;
             csv->scanner.separator = separators[i];
@@ -305,7 +305,7 @@ static bool take_row(CsvRecords *csv, KvsimError *error)
     if (is_totals_row(csv)) {
         return skip_row(csv, "this is a row of totals, not a request", error);
     }
-    reader->bindings.present = reader->bindings.blank = 0;
+    unbind_all(&reader->bindings);
     for (size_t i = 0; i < csv->wanted.count; i++) {
         const CellColumn *wanted = &csv->wanted.items[i];
         if (wanted->cell < csv->scanner.written_cells) {

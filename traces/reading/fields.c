@@ -42,7 +42,7 @@ static bool is_http_error(const Value *status)
     return digits == 3 && status->text[0] >= '4';
 }
 
-Verdict fields_verdict(Reader *reader)
+LoggedEnd fields_logged_end(Reader *reader)
 {
     static const char *const limited[] = {
         "429",        "rate limit", "rate_limit",       "ratelimit",
@@ -53,13 +53,13 @@ Verdict fields_verdict(Reader *reader)
     const Value *problem = reader_value(reader, FIELD_ERROR);
     if (mentions_any(status, limited, COUNT_OF(limited)) ||
         mentions_any(problem, limited, COUNT_OF(limited))) {
-        return VERDICT_RATE_LIMITED;
+        return LOGGED_RATE_LIMITED;
     }
     const bool has_problem =
         problem != NULL && !value_is(problem, "false") && !value_is(problem, "0");
     return is_http_error(status) || has_problem || mentions_any(status, failed, COUNT_OF(failed))
-               ? VERDICT_FAILED
-               : VERDICT_NONE;
+               ? LOGGED_FAILED
+               : LOGGED_NO_FAILURE;
 }
 
 /* How databases, spreadsheets and scripts write "no value". */
@@ -91,7 +91,7 @@ static bool is_placeholder(Reader *reader, Field field)
     return (names & FIELD_BIT(field)) != 0 ||
            (is_null && field != FIELD_PROMPT && field != FIELD_OUTPUT) ||
            (field != FIELD_ARRIVAL && field <= FIELD_CACHED_TOKENS &&
-            fields_verdict(reader) != VERDICT_NONE);
+            fields_logged_end(reader) != LOGGED_NO_FAILURE);
 }
 
 /* Otherwise all the rows whose session is NULL would be one conversation. The error goes first,
@@ -103,7 +103,7 @@ static void drop_placeholders(Reader *reader)
         const Field field = (Field)(63 - __builtin_clzll(left));
         left &= ~FIELD_BIT(field);
         if (is_placeholder(reader, field)) {
-            reader->bindings.present &= ~FIELD_BIT(field);
+            unbind(&reader->bindings, field);
         }
     }
 }
@@ -118,7 +118,7 @@ static bool read_lengths(Reader *reader, Row *row, KvsimError *error)
     const bool complete = has(reader, FIELD_PROMPT) && has(reader, FIELD_OUTPUT);
     const bool logged_no_output = !has(reader, FIELD_OUTPUT) &&
                                   (reader->bindings.blank & reader->format->blank_if_failed) != 0;
-    return complete || logged_no_output || fields_verdict(reader) != VERDICT_NONE ||
+    return complete || logged_no_output || fields_logged_end(reader) != LOGGED_NO_FAILURE ||
            field_fail(reader, has(reader, FIELD_PROMPT) ? FIELD_OUTPUT : FIELD_PROMPT, error,
                       "is missing or empty, and no status or error field says that it failed");
 }
@@ -171,17 +171,14 @@ static bool read_arrival_from_end(Reader *reader, Row *row, KvsimError *error)
 static bool read_observed(Reader *reader, Row *row, KvsimError *error)
 {
     KvsimObserved *observed = &row->observed;
-    if (!read_duration(reader, FIELD_QUEUE_DELAY, &observed->queue_delay_ns, error) ||
-        !read_duration(reader, FIELD_TTFT, &observed->ttft_ns, error) ||
-        !read_duration(reader, FIELD_LATENCY, &observed->latency_ns, error) ||
-        (has(reader, FIELD_CACHED_TOKENS) &&
-         !read_tokens(reader, FIELD_CACHED_TOKENS, &observed->cached_tokens, error)) ||
-        !read_arrival_from_end(reader, row, error) ||
-        !read_since_arrival(reader, FIELD_END, row, &observed->latency_ns, error) ||
-        !read_since_arrival(reader, FIELD_FIRST_TOKEN, row, &observed->ttft_ns, error)) {
-        return false;
-    }
-    return true;
+    return read_duration(reader, FIELD_QUEUE_DELAY, &observed->queue_delay_ns, error) &&
+           read_duration(reader, FIELD_TTFT, &observed->ttft_ns, error) &&
+           read_duration(reader, FIELD_LATENCY, &observed->latency_ns, error) &&
+           (!has(reader, FIELD_CACHED_TOKENS) ||
+            read_tokens(reader, FIELD_CACHED_TOKENS, &observed->cached_tokens, error)) &&
+           read_arrival_from_end(reader, row, error) &&
+           read_since_arrival(reader, FIELD_END, row, &observed->latency_ns, error) &&
+           read_since_arrival(reader, FIELD_FIRST_TOKEN, row, &observed->ttft_ns, error);
 }
 
 static bool read_segments(Reader *reader, KvsimError *error)

@@ -5,13 +5,13 @@
 #include "traces/reading/reader.h"
 
 typedef enum {
-    VERDICT_NONE,
-    VERDICT_FAILED,
-    VERDICT_RATE_LIMITED
-} Verdict;
+    LOGGED_NO_FAILURE,
+    LOGGED_FAILED,
+    LOGGED_RATE_LIMITED
+} LoggedEnd;
 
 /* What the bound status and error say of the request. */
-Verdict fields_verdict(Reader *reader);
+LoggedEnd fields_logged_end(Reader *reader);
 
 /* Fills the row from the bindings. Its ids last until the next call. */
 bool fields_read(Reader *reader, Row *row, KvsimError *error);

@@ -12,8 +12,8 @@
 #include "traces/trace.h"
 
 enum {
-    MAX_OWN_FIELDS = 10,
-    MAX_FILTERS = 16
+    MOST_OWN_FIELDS = 10,
+    MOST_FILTERS = 16
 };
 
 typedef enum {
@@ -50,9 +50,9 @@ typedef enum {
     FIELD_RUN,
     FIELD_TENANT,
     FIELD_KIND,
-    FIELD_OWN,                                 /* the first of those for a format's own functions */
-    FIELD_FILTER = FIELD_OWN + MAX_OWN_FIELDS, /* the first of those that --where reads */
-    FIELD_COUNT = FIELD_FILTER + MAX_FILTERS
+    FIELD_OWN, /* the first of those for a format's own functions */
+    FIELD_FILTER = FIELD_OWN + MOST_OWN_FIELDS, /* the first of those that --where reads */
+    FIELD_COUNT = FIELD_FILTER + MOST_FILTERS
 } Field;
 
 #define OWN_FIELD(number) ((Field)(FIELD_OWN + (number)))

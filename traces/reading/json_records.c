@@ -130,7 +130,7 @@ static bool sample_keys(const Reader *reader, JsonRecords *records, Names *names
 static bool take_record(Reader *reader, const Value *record, KvsimError *error)
 {
     reader->record = record;
-    reader->bindings.present = reader->bindings.blank = 0;
+    unbind_all(&reader->bindings);
     if (reader->format->expand != NULL) {
         return reader->format->expand(reader, record, error);
     }

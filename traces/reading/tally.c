@@ -4,7 +4,7 @@
 #include "traces/reading/scalars.h"
 
 enum {
-    MAX_LABEL_VALUES = 256, /* rows with further ones are counted together */
+    MOST_LABEL_VALUES = 256, /* rows with further ones are counted together */
     SHOWN_LABEL_BYTES = 80,
     MISSING_IDS_TOLERATED = 3
 };
@@ -113,7 +113,7 @@ static void count_label(Reader *reader, Field field, const Row *row)
     TraceFacts *facts = &reader->trace->facts;
     int64_t *values = &tally->label_values[field - FIELD_MODEL];
     uint64_t key = label_key(reader, field);
-    const bool other = *values >= MAX_LABEL_VALUES && map_find(&tally->cohorts, key) == NULL;
+    const bool other = *values >= MOST_LABEL_VALUES && map_find(&tally->cohorts, key) == NULL;
     key = other ? field : key;
     MapValue *place = map_put(reader->arena, &tally->cohorts, key);
     if (place->number == 0) {
@@ -164,7 +164,7 @@ void tally_row(Reader *reader, Row *row)
     facts->output_tokens += row->output_tokens;
     if (row_failed(row)) {
         facts->failed++;
-        facts->rate_limited += fields_verdict(reader) == VERDICT_RATE_LIMITED;
+        facts->rate_limited += fields_logged_end(reader) == LOGGED_RATE_LIMITED;
     }
     note_order(reader, row);
     survey_row(&reader->tally.survey, row);
