@@ -1,6 +1,7 @@
 #include "analysis/run.h"
 
 #include "analysis/fleet.h"
+#include "analysis/length_limits.h"
 #include "analysis/outputs.h"
 #include "analysis/provenance.h"
 #include "analysis/repeats.h"
@@ -20,14 +21,22 @@ typedef struct {
     const KvsimResult **results;
     Pictures **pictures; /* NULL where only the table is wanted */
     Repeats repeats;
+    LengthLimits limits; /* the same under every policy, so the first counts them */
 } Runs;
 
 static bool run_policy(void *context, const Job *job, KvsimError *error)
 {
-    const Runs *runs = context;
+    Runs *runs = context;
     Replay replay = {.plan = &runs->plan,
                      .policy = runs->plan.policies.items[job->index],
                      .progress = job->progress};
+    KvsimSource counted;
+    if (job->index == 0) {
+        runs->limits = (LengthLimits){.inner = traffic_source(job->scratch, runs->plan.traffic),
+                                      .max_model_len = runs->plan.config.engine.max_model_len};
+        counted = length_limits_source(&runs->limits);
+        replay.source = &counted;
+    }
     KvsimObserver observer;
     if (runs->requests != NULL) {
         observer =
@@ -77,6 +86,7 @@ static cJSON *result_of(Arena *arena, Runs *runs)
         }
         replay_note_caveats(&plan->notes, replay.policy, runs->results[i]);
     }
+    length_limits_warn(&runs->limits, &plan->notes);
     fleet_warn(&plan->notes, array);
     const char *overload = runs_overload_warning(arena, array);
     if (overload != NULL) {

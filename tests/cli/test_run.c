@@ -257,6 +257,22 @@ static void a_straggler_does_not_hide_an_overload(void **state)
     assert_true(cJSON_IsFalse(json_at(run, "overloaded")));
 }
 
+static void a_length_limit_that_changes_requests_gets_a_warning(void **state)
+{
+    const char *trace = temporary_file(*state, "t.csv",
+                                       "arrival_s,prompt_tokens,output_tokens,max_tokens\n"
+                                       "0,20,10,\n0,20,11,\n0,20,50,40\n0,30,1,\n0,20,50,10\n");
+    const char *const policies[] = {"lru,fifo", "belady"}; /* the second reads the trace twice */
+    for (size_t i = 0; i < COUNT_OF(policies); i++) {
+        const Ran ran = command_run(*state, "run --trace %s " TOY " --max-model-len 30 --policy %s",
+                                    trace, policies[i]);
+        assert_contains(ran.err, "rejects 1 prompt and cuts 2 outputs short");
+        assert_contains(ran.err, "max_tokens cut 1 output short");
+    }
+    const Ran whole = command_run(*state, "run --trace %s " TOY, three_requests(*state));
+    assert_string_equal(whole.err, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -274,6 +290,7 @@ int main(void)
         ARENA_TEST(the_demo_sets_the_policies_apart),
         ARENA_TEST(a_bad_policy_is_found_before_the_trace_is_read),
         ARENA_TEST(a_straggler_does_not_hide_an_overload),
+        ARENA_TEST(a_length_limit_that_changes_requests_gets_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
