@@ -213,9 +213,14 @@ bool hardware_load(Arena *arena, const Scenario *scenario, Hardware *hardware, N
         hardware->default_max_num_batched_tokens = deployment->gpu->max_num_batched_tokens;
         hardware->host_bytes_per_s = deployment->gpu->host_bytes_per_s * HOST_LINK_SHARE * ranks;
     }
+    if (deployment->llm == NULL && hardware->profile != NULL) {
+        return FAIL(error,
+                    "--profile needs --model: its model is not in the catalogue, so give that "
+                    "config.json again");
+    }
     if (deployment->llm == NULL) {
         return refuse_unused(arena, scenario,
-                             "dtype quantization kv-cache-dtype max-lora-rank draft-model profile",
+                             "dtype quantization kv-cache-dtype max-lora-rank draft-model",
                              "needs --model", error);
     }
     hardware->default_max_model_len = (int32_t)deployment->llm->max_position;

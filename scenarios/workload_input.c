@@ -118,9 +118,7 @@ static bool apply_arrivals(Arena *arena, const Scenario *scenario, cJSON *docume
     cJSON *arrivals = member_of(document, "arrivals");
     const bool closed = scenario_has(scenario, "clients");
     if (!closed && !arrivals_are_named(scenario)) {
-        return arrivals != NULL || member_of(document, "tenants") != NULL ||
-               FAIL(error, "nothing says when requests arrive: give --rate PER_S or --clients N, "
-                           "or add \"arrivals\" to a workload file");
+        return true;
     }
     if (some_tenant_has(document, "arrivals")) {
         return FAIL(error,
@@ -205,6 +203,10 @@ bool workload_document(Arena *arena, const Scenario *scenario, Fitted fitted, cJ
     } else if (given != NULL) {
         if (!cJSON_IsObject(given)) {
             return FAIL(error, "a workload must be a JSON object");
+        }
+        if (json_at(given, "preset") != NULL) {
+            return FAIL(error, "a workload cannot name a preset: give --preset NAME in its place, "
+                               "or \"preset\" at the top of a scenario");
         }
         *document = json_add_copy(arena, json_object(arena), "workload", given);
     } else {

@@ -233,6 +233,16 @@ static void a_real_rtx_4090_is_predicted_from_its_first_half(void **state)
                  run, profile);
 }
 
+static void a_profile_of_a_model_outside_the_catalogue_asks_for_its_config(void **state)
+{
+    const char *profile = temporary_path(*state, "p.json");
+    command_shell(
+        *state, "sed 's/qwen2.5-0.5b/ours/' scenarios/examples/profiles/t4-long-context.json > %s",
+        profile);
+    command_refused(*state, "give that config.json again", "run " LOOP "--clients 2 --profile %s",
+                    profile);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -246,6 +256,7 @@ int main(void)
         ARENA_TEST(a_profile_for_something_else_is_rescaled_or_refused),
         ARENA_TEST(the_t4_example_has_its_knee_at_1_15),
         ARENA_TEST(a_real_rtx_4090_is_predicted_from_its_first_half),
+        ARENA_TEST(a_profile_of_a_model_outside_the_catalogue_asks_for_its_config),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

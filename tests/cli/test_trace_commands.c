@@ -247,6 +247,13 @@ static void options_that_cannot_apply_are_refused(void **state)
     assert_int_equal(access(out, F_OK), -1);
 }
 
+static void a_wrong_key_in_a_workload_is_named_before_what_it_leaves_missing(void **state)
+{
+    command_refused(*state, "arrival: unknown key; did you mean arrivals?",
+                    "trace stats --workload '{\"arrival\":{\"rate\":3}}'");
+    command_refused(*state, "give --preset NAME", "trace stats --workload '{\"preset\":\"chat\"}'");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -264,6 +271,7 @@ int main(void)
         ARENA_TEST(a_file_of_lengths_needs_arrivals_to_run),
         ARENA_TEST(the_copy_of_a_trace_without_times_has_none),
         ARENA_TEST(options_that_cannot_apply_are_refused),
+        ARENA_TEST(a_wrong_key_in_a_workload_is_named_before_what_it_leaves_missing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,7 +15,7 @@ static const struct {
     {LENGTHS RATE ", 'schema': 2, 'new': 1", "later kvsim"},
     {LENGTHS RATE ", 'priority': 0.5", "priority: must be a whole number"},
     {LENGTHS "'arrivals': {'rate': 1}", "never ends"},
-    {LENGTHS "'count': 9", "arrivals: is missing"},
+    {LENGTHS "'count': 9", "nothing says when requests arrive"},
     {RATE ", 'prompt_tokens': 5", "output_tokens: is missing"},
     {LENGTHS RATE ", 'lengths': [[1, 1]]", "lengths: cannot go with"},
     {RATE ", 'lengths': [[1, 1], [5]]", "lengths[1]: must be [prompt tokens"},

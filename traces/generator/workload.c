@@ -251,8 +251,11 @@ static bool read_traffic(Key top, Workload *workload)
         return read_tenants(&reading, top, &defaults);
     }
     workload->tenants[0] = defaults;
-    return key_needs(top, "arrivals") && has_lengths(top, &workload->tenants[0]) &&
-           place_tenant(workload, top, 0, NULL);
+    if (key_member(top, "arrivals").json == NULL) {
+        return KEY_FAIL(top, "nothing says when requests arrive: give --rate PER_S or --clients N, "
+                             "or add \"arrivals\" to a workload file");
+    }
+    return has_lengths(top, &workload->tenants[0]) && place_tenant(workload, top, 0, NULL);
 }
 
 static bool read_reuse(Key key, Workload *workload)
