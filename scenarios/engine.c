@@ -20,6 +20,8 @@ static const struct {
     {"vllm|vllm-0.19", "watermark", "0"},
     {"vllm|vllm-v0", "reuse-empty-blocks-first", "true"},
     {"vllm-0.19", "reuse-empty-blocks-first", "false"},
+    {"vllm", "gpu-memory-utilization", "0.92"},
+    {"vllm", "reserve-cudagraph-memory", "true"},
     {"vllm-0.19|vllm-v0", "gpu-memory-utilization", "0.9"},
     {"vllm-0.19|vllm-v0", "reserve-cudagraph-memory", "false"},
     {"vllm-v0", "enable-prefix-caching", "false"},

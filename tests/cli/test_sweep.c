@@ -197,6 +197,14 @@ static void shards_from_other_folders_and_empty_ones_merge(void **state)
                 "--vary kv-blocks=20,30 --shard $i/3 --out part); done; \"$KVSIM\" merge ?/part"));
 }
 
+static void its_config_repeats_a_sweep_of_older_engines(void **state)
+{
+    assert_succeeds(in_folder(*state,
+                              SWEEP "--model llama-3.1-8b --gpu h100-sxm "
+                                    "--vary engine=vllm,vllm-0.19 --out a.json && "
+                                    "\"$KVSIM\" sweep a.json --out b.json && cmp a.json b.json"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -215,6 +223,7 @@ int main(void)
         ARENA_TEST(another_file_is_never_taken_for_a_checkpoint),
         ARENA_TEST(merge_refuses_missing_repeated_and_foreign_shards),
         ARENA_TEST(shards_from_other_folders_and_empty_ones_merge),
+        ARENA_TEST(its_config_repeats_a_sweep_of_older_engines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,16 +53,7 @@ static void add_option(Html *html, const Option *option, const cJSON *value)
     }
 }
 
-/* Some commands have their own default policies, and other engines their own memory settings. */
-static bool may_have_another_default(const OptionRow *row, const cJSON *config,
-                                     const cJSON *defaults)
-{
-    const cJSON *engine = json_at(config, "engine");
-    return option_is_named(row->option, "policy") ||
-           (engine != NULL && !cJSON_Compare(engine, json_at(defaults, "engine"), true) &&
-            strcmp(row->group->name, "hardware") == 0);
-}
-
+/* Some commands have their own default policies, so the policy is always spelled out. */
 static void add_options(Html *html, const cJSON *config, const char *options)
 {
     const Scenario *scenario = scenario_create(html->arena, options);
@@ -75,7 +66,7 @@ static void add_options(Html *html, const cJSON *config, const char *options)
         const cJSON *usual = json_at(defaults, key);
         if (value != NULL && usual != NULL && !cJSON_IsNull(value) &&
             (!cJSON_Compare(value, usual, true) ||
-             may_have_another_default(&rows->items[i], config, defaults))) {
+             option_is_named(rows->items[i].option, "policy"))) {
             add_option(html, rows->items[i].option, value);
         }
     }
