@@ -105,9 +105,10 @@ static void add_dense_feed(Reading *reading, LlmLayer *layer, int64_t width)
 
 static int64_t dense_width(Reading *reading)
 {
-    return field_count(&reading->fields,
-                       "intermediate_size_mlp shared_intermediate_size intermediate_size",
-                       MOST_WIDTH);
+    Fields *fields = &reading->fields;
+    const int64_t own_width =
+        field_count_or(fields, "intermediate_size_mlp shared_intermediate_size", MOST_WIDTH, 0);
+    return own_width > 0 ? own_width : field_count(fields, "intermediate_size", MOST_WIDTH);
 }
 
 /* The width of what every token passes through beside its routed experts. */

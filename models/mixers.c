@@ -11,8 +11,9 @@ static LlmLayer head_attention(Reading *reading, Mixer mixer)
     Fields *fields = &reading->fields;
     const Llm *llm = reading->llm;
     int64_t head_dim = llm->head_dim;
-    int64_t kv_heads =
-        field_count_or(fields, "num_key_value_heads", MOST_HEADS, default_kv_heads(reading));
+    int64_t kv_heads = field_value(fields, "num_key_value_heads") != NULL
+                           ? field_count(fields, "num_key_value_heads", MOST_HEADS)
+                           : default_kv_heads(reading);
     int64_t kv_matrices = 2;
     if (mixer == MIXER_FULL) {
         head_dim = field_count_or(fields, "global_head_dim", MOST_HEADS, head_dim);

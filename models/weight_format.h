@@ -21,6 +21,7 @@ typedef struct {
     bool experts_only;
     double
         plain_attention_share; /* of the layers, whose attention the checkpoint leaves as it is */
+    bool quantizes_kv;         /* the checkpoint also asks for a narrow KV cache */
 } WeightFormat;
 
 /* By the name that vLLM's --quantization takes, or "none". */

@@ -150,8 +150,15 @@ static const char *name_to_load(Arena *arena, const Scenario *scenario, const Pr
     return catalogue_find(arena, catalogue, made_for, &entry) ? entry.name : NULL;
 }
 
-static void warn_of_limits(const Deployment *deployment, Notes *notes)
+static void warn_of_limits(const Scenario *scenario, const Deployment *deployment, Notes *notes)
 {
+    if (deployment->llm->weights.quantizes_kv &&
+        strcmp(scenario_text(scenario, "kv-cache-dtype"), "auto") == 0) {
+        notes_warn(notes,
+                   "%s asks for a quantized KV cache, which recent vLLM then uses, and this does "
+                   "not. Give --kv-cache-dtype as your server logs it: fp8 doubles the pool.",
+                   deployment->llm->name);
+    }
     if (deployment_emulates_fp8_weights(deployment)) {
         notes_warn(notes,
                    "%s has no FP8 units: FP8 weights save memory on it, and are given no speed.",
@@ -227,7 +234,7 @@ bool hardware_load(Arena *arena, const Scenario *scenario, Hardware *hardware, N
     if (!deploy(arena, scenario, hardware, error)) {
         return false;
     }
-    warn_of_limits(deployment, notes);
+    warn_of_limits(scenario, deployment, notes);
     return true;
 }
 

@@ -16,7 +16,7 @@ static const Option rows[] = {
      .flags = OPTION_LIST | OPTION_REPEATABLE,
      .unit = "FIELD=NAME",
      .help = "where any CSV or JSON Lines file keeps each field, such as "
-             "arrival_s=ts,prompt_tokens=usage.input,output_tokens=usage.output"},
+             "arrival_s=ts,prompt_tokens=usage.input"},
     {.name = "time-unit",
      .type = OPTION_CHOICE,
      .choices = "auto|s|ms|us|ns|days",

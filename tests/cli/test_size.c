@@ -224,6 +224,19 @@ static void real_configs_match_their_known_sizes_and_the_catalogue(void **state)
     }
 }
 
+static void a_checkpoint_that_quantizes_its_kv_cache_gets_a_warning(void **state)
+{
+    const char *config = temporary_file(
+        *state, "kv.json",
+        "{\"model_type\": \"llama\", \"num_hidden_layers\": 2, \"hidden_size\": 64, "
+        "\"num_attention_heads\": 4, \"intermediate_size\": 128, \"vocab_size\": 100, "
+        "\"quantization_config\": {\"quant_algo\": \"FP8\", \"kv_cache_quant_algo\": \"FP8\"}}");
+    assert_contains(command_run(*state, "size --model %s", config).err, "Give --kv-cache-dtype");
+    assert_string_equal(command_run(*state, "size --model %s --kv-cache-dtype fp8", config).err,
+                        "");
+    assert_string_equal(command_run(*state, "size --model qwen3-32b-fp8").err, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -242,6 +255,7 @@ int main(void)
         ARENA_TEST(timing_options_move_the_step_times),
         ARENA_TEST(impossible_hardware_is_refused_plainly),
         ARENA_TEST(real_configs_match_their_known_sizes_and_the_catalogue),
+        ARENA_TEST(a_checkpoint_that_quantizes_its_kv_cache_gets_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

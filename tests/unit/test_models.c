@@ -183,6 +183,9 @@ static void what_cannot_be_sized_is_refused_by_name(void **state)
         {"{\"model_type\": \"llama\", " TOY ", \"num_hidden_layers\": 1e9}", "num_hidden_layers"},
         {"{\"model_type\": \"llama\", " TOY ", \"num_key_value_heads\": 3}", "must divide"},
         {"{\"model_type\": \"llama\"}", "num_hidden_layers"},
+        {"{\"model_type\": \"llama\", " TOY ", \"num_key_value_heads\": 0}", "from 1 to"},
+        {"{\"model_type\": \"llama\", " TOY ", \"intermediate_size\": null}",
+         "\"intermediate_size\" is missing"},
         {"[]", "not a Hugging Face config"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
