@@ -6,6 +6,10 @@
 #include "scenarios/vllm_args.h"
 #include "scenarios/words.h"
 
+enum {
+    MOST_COMMANDS_NAMED = 3
+};
+
 typedef struct {
     const Option *option;
     const char *text;
@@ -92,6 +96,25 @@ static bool read_vllm_flag(Line *line, Words words, size_t *index)
     return length > 0;
 }
 
+/* Adds to the error which commands do take the option, if they are few. */
+static bool fail_with_its_commands(Arena *arena, const char *name, KvsimError *error)
+{
+    Text takers = {.arena = arena};
+    size_t taker_count = 0;
+    size_t count = 0;
+    const Command *const *commands = commands_all(&count);
+    for (size_t i = 0; i < count; i++) {
+        if (scenario_option(scenario_create(arena, commands[i]->options), name, &(KvsimError){0}) !=
+            NULL) {
+            text_add(&takers, "%s`kvsim %s`", taker_count++ > 0 ? " or " : "", commands[i]->name);
+        }
+    }
+    if (taker_count == 0 || taker_count > MOST_COMMANDS_NAMED) {
+        return false;
+    }
+    return FAIL(error, "%s; give it to %s", text_format(arena, "%s", error->message), takers.bytes);
+}
+
 /* Reads the flag at `*index`, and moves past its value. */
 static bool read_flag(Line *line, Words words, size_t *index, KvsimError *error)
 {
@@ -103,7 +126,8 @@ static bool read_flag(Line *line, Words words, size_t *index, KvsimError *error)
     Flag flag = {scenario_option(line->scenario, negated ? name + 3 : name, error),
                  equals != NULL ? equals + 1 : NULL};
     if (flag.option == NULL) {
-        return option_find(name) == NULL && read_vllm_flag(line, words, index);
+        return option_find(name) == NULL ? read_vllm_flag(line, words, index)
+                                         : fail_with_its_commands(line->arena, name, error);
     }
     if (negated && (flag.option->type != OPTION_BOOL || flag.text != NULL)) {
         return FAIL(error, flag.text != NULL ? "--no-%s takes no value" : "--%s has no --no- form",

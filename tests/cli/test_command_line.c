@@ -60,6 +60,7 @@ static void bad_usage_gets_one_message(void **state)
         {"run a.json b.json", "unexpected argument 'b.json'"},
         {"run log.csv", "write --trace before it"},
         {"run missing.json", "cannot open missing.json"},
+        {"compare a.json b.json --repeat 5", "no effect on this command; give it to `kvsim run`"},
         {"list gpus --block-size 4", "no effect on this command"},
         {"run \"$(printf -- '--a\\033[2J')\"", "--a\\x1b[2J"},
     };
