@@ -208,3 +208,10 @@ void fleet_warn(Notes *notes, const cJSON *runs)
         }
     }
 }
+
+void fleet_warn_of_run(Notes *notes, const cJSON *run)
+{
+    cJSON *runs = json_add_array(notes->arena, json_object(notes->arena), "runs");
+    json_add_copy(notes->arena, runs, NULL, run);
+    fleet_warn(notes, runs);
+}

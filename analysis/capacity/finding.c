@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/capacity/candidate.h"
+#include "analysis/fleet.h"
 #include "analysis/report/run.h"
 #include "analysis/report/units.h"
 #include "analysis/run_facts.h"
@@ -247,6 +248,9 @@ void candidate_add_notes(Arena *arena, const Candidate *candidate, Notes *notes)
     const Answer *answer = &candidate->answers.items->at[STEPS_AS_ESTIMATED];
     const Probe *beyond = answer->beyond;
     note_islands(arena, candidate->knob, answer, notes);
+    if (answer_probe(answer) != NULL) {
+        fleet_warn_of_run(notes, answer->edge->run);
+    }
     if (answer->edge != NULL && beyond != NULL && beyond->run != NULL &&
         strcmp(json_string_at(beyond->run, "limited_by", ""), "nothing") != 0) {
         notes_add(notes, "With %s, the fleet is limited by %s.",

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/fleet.h"
 #include "analysis/provenance.h"
 #include "analysis/report/units.h"
 #include "analysis/retention.h"
@@ -187,6 +188,7 @@ static bool size_tiers(const Bench *bench, Progress progress, cJSON *result, Not
         return false;
     }
     add_choice(&shelf, &choice, result);
+    fleet_warn_of_run(notes, choice.examined->run);
     note_choice(&shelf, &choice, hit_rate_of(&for_ever), notes);
     return add_working_set(bench, &for_ever, choice.target_hit_rate, result, error);
 }

@@ -244,6 +244,16 @@ static void other_commands_take_the_fleet_that_was_found(void **state)
     assert_near(json_number_at(result, "config.step_time", NAN), 0.05, 0);
 }
 
+static void a_failure_that_comes_too_late_to_count_is_warned_of(void **state)
+{
+    const char *study =
+        text_format(*state, "capacity --trace %s " ONE_AT_A_TIME NO_WAIT, steady(*state, 1, ""));
+    const Ran ran = command_run(*state, "%s --json --replica-event 10m:fail", study);
+    assert_near(value_of(ran.json), 4, 0);
+    assert_contains(ran.err, "--replica-event had no effect");
+    assert_null(strstr(command_run(*state, "%s", study).err, "--replica-event"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -259,6 +269,7 @@ int main(void)
         ARENA_TEST(lru_leads_and_threads_change_no_byte),
         ARENA_TEST(a_question_with_no_answer_is_refused),
         ARENA_TEST(other_commands_take_the_fleet_that_was_found),
+        ARENA_TEST(a_failure_that_comes_too_late_to_count_is_warned_of),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -159,6 +159,13 @@ static void a_batch_that_arrives_at_once_is_no_overload(void **state)
     assert_string_equal(json_string_at(result, "answer", ""), "tier");
 }
 
+static void lost_requests_are_named(void **state)
+{
+    /* A request with no hit takes seven steps of 50 ms, so each document's first times out. */
+    const Ran ran = command_run(*state, "tiers %s --timeout 0.2", cycle(*state));
+    assert_contains(ran.out, "requests did not complete");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -171,6 +178,7 @@ int main(void)
         ARENA_TEST(without_identity_it_cannot_tell),
         ARENA_TEST(sizes_just_above_the_pool_are_tried),
         ARENA_TEST(a_batch_that_arrives_at_once_is_no_overload),
+        ARENA_TEST(lost_requests_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
