@@ -9,14 +9,14 @@
 /* The 4-bit formats keep a scale for each group of weights: 16 bits for 128 of them, with a zero
  * point beside it in AWQ and GPTQ; 8 bits for 32 in MXFP4, and for 16 in NVFP4. */
 static const WeightFormat formats[] = {
-    {"none", 0, MATH_PLAIN, false, 0, false},
-    {"fp8", 8, MATH_FP8, false, 0, false},
-    {"int8", 8, MATH_INT8, false, 0, false},
-    {"awq", 4 + 20.0 / 128, MATH_PLAIN, false, 0, false},
-    {"gptq", 4 + 20.0 / 128, MATH_PLAIN, false, 0, false},
-    {"mxfp4", 4 + 8.0 / 32, MATH_PLAIN, true, 0, false},
-    {"nvfp4", 4 + 8.0 / 16, MATH_PLAIN, false, 0, false},
-    {"bitsandbytes", 4 + 32.0 / 64, MATH_PLAIN, false, 0, false},
+    {"none", 0, MATH_PLAIN, false, false, 0},
+    {"fp8", 8, MATH_FP8, false, false, 0},
+    {"int8", 8, MATH_INT8, false, false, 0},
+    {"awq", 4 + 20.0 / 128, MATH_PLAIN, false, false, 0},
+    {"gptq", 4 + 20.0 / 128, MATH_PLAIN, false, false, 0},
+    {"mxfp4", 4 + 8.0 / 32, MATH_PLAIN, true, false, 0},
+    {"nvfp4", 4 + 8.0 / 16, MATH_PLAIN, false, false, 0},
+    {"bitsandbytes", 4 + 32.0 / 64, MATH_PLAIN, false, false, 0},
 };
 
 static const char *const aliases[][2] = {

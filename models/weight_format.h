@@ -19,9 +19,9 @@ typedef struct {
     double bits; /* per quantized weight, with its share of the scales; 0 is not quantized */
     WeightMath math;
     bool experts_only;
+    bool quantizes_kv; /* the checkpoint also asks for a narrow KV cache */
     double
         plain_attention_share; /* of the layers, whose attention the checkpoint leaves as it is */
-    bool quantizes_kv;         /* the checkpoint also asks for a narrow KV cache */
 } WeightFormat;
 
 /* By the name that vLLM's --quantization takes, or "none". */
