@@ -118,11 +118,12 @@ static void say_budget(Text *text, const Headroom *headroom)
                  "that and the baseline, with %s to spare.",
                  reserve, window, pool, show_count(arena, (double)tightest->slack_blocks));
     } else {
-        text_add(text,
-                 "The reserve does not fit: each replica's pool of %s is %s short of its baseline "
-                 "and %s for a burst of %s. %s",
-                 pool, blocks_phrase(arena, needs, -tightest->slack_blocks), reserve, window,
-                 cure_for_shortfall(headroom, tightest));
+        text_add(
+            text,
+            "The reserve does not fit: each replica needs %s above its baseline for a burst of "
+            "%s, and its pool of %s is %s short. %s",
+            reserve, window, pool, blocks_phrase(arena, needs, -tightest->slack_blocks),
+            cure_for_shortfall(headroom, tightest));
     }
 }
 
@@ -144,11 +145,19 @@ static void say_marks(Text *text, const Headroom *headroom)
 {
     const Budget *quickest = headroom_quickest(headroom);
     const int64_t low = quickest->marks.low_blocks;
-    if (low > 0) {
-        text_add(text,
-                 " Shed load below %s free blocks, where vllm:kv_cache_usage_perc passes %.3f.",
-                 show_count(text->arena, (double)low), needs_usage_at(&headroom->needs, low));
+    const Needs *needs = &headroom->needs;
+    if (low <= 0) {
+        return;
     }
+    text_add(text, " Shed load below %s free blocks, where vllm:kv_cache_usage_perc passes %.3f",
+             show_count(text->arena, (double)low), needs_usage_at(needs, low));
+    if (quickest != headroom_tightest(headroom)) {
+        text_add(text, " (for a reaction of %s)", show_time(text->arena, quickest->window_s));
+    }
+    text_add(text, "%s.",
+             needs->pool_blocks - needs->active_blocks < low
+                 ? "; the planned load passes that mark even with no burst"
+                 : "");
 }
 
 static void say_trials(Text *text, const cJSON *trials)

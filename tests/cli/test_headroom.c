@@ -227,6 +227,19 @@ static void half_a_question_is_refused(void **state)
                     "headroom --trace %s " TOY "--kv-blocks 5000 --window 1h", trace);
 }
 
+static void a_mark_that_the_usual_load_passes_is_pointed_out(void **state)
+{
+    /* Low water is 32,000 + 19,800 blocks, and the load leaves 38,000 or 58,000 free. */
+    const char *study = "headroom --working-set-blocks 32000 --active-blocks 62000 --json "
+                        "--window 2s,90s --burst-blocks 18000,20000 --kv-blocks";
+    const char *finding =
+        json_string_at(command_run(*state, "%s 100000", study).json, "finding", "");
+    assert_contains(finding, "its pool of 100,000 is 16,000 blocks short");
+    assert_contains(finding, "passes that mark even with no burst");
+    finding = json_string_at(command_run(*state, "%s 120000", study).json, "finding", "");
+    assert_contains(finding, "passes 0.568 (for a reaction of 2.00 s).");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -241,6 +254,7 @@ int main(void)
         ARENA_TEST(the_advice_is_tested_warm_cold_and_skewed),
         ARENA_TEST(a_cold_replica_has_lost_its_prefixes),
         ARENA_TEST(half_a_question_is_refused),
+        ARENA_TEST(a_mark_that_the_usual_load_passes_is_pointed_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
