@@ -159,6 +159,19 @@ static void timeout_cancels_a_request_and_frees_its_place(void **state)
     assert_int_equal(trial_replay(*state, &trial).result->requests.retried, 2);
 }
 
+/* Four tokens a step: the first attempt computes 12 of the 20 before it is cancelled. */
+static void retry_reuses_what_it_left_but_that_is_no_hit(void **state)
+{
+    Trial trial = trial_of(100);
+    trial.config.engine.max_num_batched_tokens = 4;
+    trial.config.fleet.clients =
+        (KvsimClients){.timeout_ns = s_to_ns(2.5), .retries = 1, .back_off_ns = s_to_ns(1.5)};
+    trial_add(*state, &trial, 0, 20, 1);
+    const Replay replay = trial_replay(*state, &trial);
+    assert_served(replay.outcomes[0], 6, 6, 0, 0);
+    assert_int_equal(replay.result->cached_tokens, 0);
+}
+
 /* ---- The watermark controller ---- */
 
 /* Of 20 blocks, the first request holds 13 from 0 s, 14 from 4 s, and so on: free blocks fall under
@@ -246,6 +259,7 @@ int main(void)
         ARENA_TEST(retries_back_off_doubling_and_are_timed_from_the_first_attempt),
         ARENA_TEST(bucket_tells_the_client_when_to_return),
         ARENA_TEST(request_that_can_never_fit_is_not_retried),
+        ARENA_TEST(retry_reuses_what_it_left_but_that_is_no_hit),
         ARENA_TEST(timeout_cancels_a_request_and_frees_its_place),
         ARENA_TEST(marks_tighten_then_refuse_harder_then_recover),
         ARENA_TEST(marks_act_only_after_the_reaction_time),
