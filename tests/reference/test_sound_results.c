@@ -44,9 +44,7 @@ static const char *fault_in_outcome(const KvsimConfig *config, const KvsimReques
     REQUIRE(outcome->attempt <= config->fleet.clients.retries);
     REQUIRE(outcome->arrival_ns <= outcome->finish_ns);
     REQUIRE(outcome->cached_tokens >= 0 && outcome->cached_tokens < request->prompt_tokens);
-    /* A request that is sent again can find its own blocks. */
-    REQUIRE(outcome->cached_tokens == 0 || request->segment_count > 0 || outcome->attempt > 0 ||
-            config->fleet.event_count > 0);
+    REQUIRE(outcome->cached_tokens == 0 || request->segment_count > 0);
     REQUIRE(outcome->cached_tokens == 0 || engine->enable_prefix_caching);
     if (completed) {
         REQUIRE(outcome->output_tokens == full_output(engine, request));
