@@ -7,8 +7,6 @@
 #include "traces/generator/fit.h"
 #include "traces/transforms/pipeline.h"
 
-#define NS_PER_MS INT64_C(1000000)
-
 enum {
     FEWEST_COARSE_TIMES = 10,   /* fewer moments than this are a design, not a clock */
     COARSE_STEP_NS = 50000000,  /* a few engine steps */

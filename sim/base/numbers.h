@@ -9,6 +9,7 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
 #define PS_PER_NS INT64_C(1000)
+#define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S INT64_C(1000000000)
 
 /* For sums that must stay exact, whatever order they are added in. */

@@ -259,9 +259,6 @@ static void add_csv_row(const Writer *writer, const KvsimRequest *request)
 
 static void add_mooncake_line(const Writer *writer, const KvsimRequest *request)
 {
-    enum {
-        NS_PER_MS = 1000000
-    };
     Sink *sink = writer->sink;
     const int32_t block_size = writer->hash_block_size;
     if (!writer->lacks_times) {
