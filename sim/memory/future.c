@@ -141,17 +141,31 @@ static int64_t next_turn(const Future *future, FuturePoint point, const Node *no
     return low < turns->count ? turns->items[low] : KVSIM_NEVER;
 }
 
-NextUse future_next_use(const Future *future, FuturePoint point, KvsimPrefix prefix)
+FuturePlace future_locate(const Future *future, KvsimPrefix prefix)
 {
     Walk walk = {.path = (Path *)prefix.path, .node = (Node *)&future->tree.root};
     int32_t known = 0;
-    while (known < prefix.blocks) {
-        Node *node =
-            known == walk.node->end ? tree_next(&future->tree, &walk, prefix.blocks, &known) : NULL;
+    while (known < prefix.blocks && known == walk.node->end) {
+        Node *node = tree_next(&future->tree, &walk, prefix.blocks, &known);
         if (node == NULL) {
-            return (NextUse){KVSIM_NEVER, known};
+            break;
         }
         walk.node = node;
     }
-    return (NextUse){next_turn(future, point, walk.node), walk.node->start};
+    return (FuturePlace){walk.node, known};
+}
+
+FuturePlace future_shorten(FuturePlace place, int32_t blocks)
+{
+    while (place.node->start >= blocks) {
+        place.node = place.node->parent;
+    }
+    return (FuturePlace){place.node, MIN(place.known_blocks, blocks)};
+}
+
+NextUse future_next_use(const Future *future, FuturePoint point, FuturePlace place, int32_t blocks)
+{
+    return place.known_blocks < blocks
+               ? (NextUse){KVSIM_NEVER, place.known_blocks}
+               : (NextUse){next_turn(future, point, place.node), place.node->start};
 }

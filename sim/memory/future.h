@@ -30,7 +30,18 @@ typedef struct {
     int32_t first_block; /* the blocks from here on have the same turn */
 } NextUse;
 
-/* Who is next to use the last block of the prefix. */
-NextUse future_next_use(const Future *future, FuturePoint point, KvsimPrefix prefix);
+/* Where a prefix leaves the prompts of the run. */
+typedef struct {
+    const struct Node *node;
+    int32_t known_blocks;
+} FuturePlace;
+
+/* Walks from the root. */
+FuturePlace future_locate(const Future *future, KvsimPrefix prefix);
+/* The place of a shorter part of the same prefix. It costs only the distance between the two. */
+FuturePlace future_shorten(FuturePlace place, int32_t blocks);
+
+/* Who is next to use the last of the `blocks` that the place is for. */
+NextUse future_next_use(const Future *future, FuturePoint point, FuturePlace place, int32_t blocks);
 
 #endif

@@ -18,6 +18,7 @@ typedef struct {
     KvsimHost *host;
     const Future *future;
     FuturePoint point; /* at the latest release */
+    FuturePlace place; /* of the latest run released */
     int64_t released_order, releases_left;
 } Belady;
 
@@ -36,20 +37,28 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     }
 }
 
-static void released(void *state, KvsimRun *run, const KvsimJob *job)
+static void start_release(Belady *belady, const KvsimRun *deepest)
 {
-    (void)job;
-    Belady *belady = state;
-    if (run->released_order == belady->released_order) {
-        return;
-    }
-    belady->released_order = run->released_order;
+    belady->released_order = deepest->released_order;
     belady->point = future_now(belady->future);
+    belady->place = future_locate(belady->future, deepest->prefix);
     if (belady->releases_left-- == 0) {
         belady->host->rerank(belady->host, NULL);
         belady->releases_left =
             copies_leaf_count(&policy_of(belady->host)->pool.copies) / LEAVES_PER_RELEASE;
     }
+}
+
+/* A run's notes hold its place, so that ranking it never walks from the root. */
+static void released(void *state, KvsimRun *run, const KvsimJob *job)
+{
+    (void)job;
+    Belady *belady = state;
+    if (run->released_order != belady->released_order) {
+        start_release(belady, run);
+    }
+    belady->place = future_shorten(belady->place, run->prefix.blocks);
+    *(FuturePlace *)run->notes = belady->place;
 }
 
 static KvsimRank rank(void *state, const KvsimRun *run)
@@ -58,7 +67,9 @@ static KvsimRank rank(void *state, const KvsimRun *run)
     if (run->wanted > 0) {
         return (KvsimRank){.queue = QUEUE_WAITING, .rank = -run->wanted_order};
     }
-    const NextUse use = future_next_use(belady->future, belady->point, run->prefix);
+    FuturePlace *place = run->notes;
+    *place = future_shorten(*place, run->prefix.blocks);
+    const NextUse use = future_next_use(belady->future, belady->point, *place, run->prefix.blocks);
     const int64_t order = use.turn == KVSIM_NEVER ? INT64_MIN + run->released_order : -use.turn;
     return (KvsimRank){QUEUE_LATER, order, use.first_block};
 }
@@ -70,7 +81,9 @@ const KvsimPart eviction_belady = {
     .sees_future = true,
     .create = create,
     .notify = notify,
-    .eviction =
-        &(const KvsimEviction){
-            .queues = QUEUES, .joins_runs = true, .rank = rank, .released = released},
+    .eviction = &(const KvsimEviction){.run_bytes = sizeof(FuturePlace),
+                                       .queues = QUEUES,
+                                       .joins_runs = true,
+                                       .rank = rank,
+                                       .released = released},
 };
