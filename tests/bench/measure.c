@@ -39,6 +39,9 @@ static double seconds(struct timeval time)
 
 static bool run_once(Measured *command)
 {
+    if (command->words[0] == NULL) {
+        return false;
+    }
     const double start_s = clock_s();
     const pid_t child = fork();
     if (child == 0) {
