@@ -9,6 +9,12 @@ static inline void put(HeapEntry *items, size_t index, HeapEntry entry)
     entry.link->place = (uint32_t)index + 1;
 }
 
+/* Which child is smaller is a coin toss, and a branch would be guessed wrong half the time. */
+static inline bool is_less_without_branch(HeapKey a, HeapKey b)
+{
+    return (a.major < b.major) | ((a.major == b.major) & (a.minor < b.minor));
+}
+
 /* Each fills the hole at `index` with the entry, moving it to where it belongs. */
 
 static inline void sift_up(Heap *heap, size_t index, HeapEntry entry)
@@ -27,7 +33,7 @@ static inline void sift_down(Heap *heap, size_t index, HeapEntry entry)
     const size_t count = heap->count;
     for (size_t child = 2 * index + 1; child < count; child = 2 * index + 1) {
         if (child + 1 < count) {
-            child += heap_key_less(items[child + 1].key, items[child].key);
+            child += is_less_without_branch(items[child + 1].key, items[child].key);
         }
         if (!heap_key_less(items[child].key, entry.key)) {
             break;

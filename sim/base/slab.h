@@ -4,6 +4,10 @@
 
 #include "sim/base/arena.h"
 
+enum {
+    CACHE_LINE_BYTES = 64
+};
+
 typedef struct {
     Arena *arena;
     size_t item_bytes;
@@ -25,6 +29,14 @@ static inline Slab slab_of(Arena *arena, size_t item_bytes)
 
 NEVER_NULL void *slab_refill(Slab *slab);
 
+/* Starts to bring an item into the processor's cache. It may be NULL. */
+static inline void slab_prefetch(const Slab *slab, const void *item)
+{
+    for (size_t byte = 0; item != NULL && byte < slab->item_bytes; byte += CACHE_LINE_BYTES) {
+        __builtin_prefetch((const char *)item + byte);
+    }
+}
+
 /* The item is not zeroed. */
 static inline NEVER_NULL void *slab_take(Slab *slab)
 {
@@ -33,6 +45,7 @@ static inline NEVER_NULL void *slab_take(Slab *slab)
     }
     void **item = slab->spare != NULL ? slab->spare : slab_refill(slab);
     slab->spare = *item;
+    slab_prefetch(slab, slab->spare);
     return item;
 }
 

@@ -3,7 +3,7 @@
 
 enum {
     FEWEST_REPLICAS = 2,
-    ARRIVALS_PER_REPLICA = 32,
+    ARRIVALS_PER_REPLICA = 64,
     MOST_ARRIVALS = 65536
 };
 
@@ -78,7 +78,8 @@ static void schedule_dealt(Request *request)
         request->event.fire = dealt_arrival_fires;
         events_set(&request->fleet->world.events, &request->event,
                    event_key(request->job.view.arrival_ns, PHASE_ARRIVAL, request->row));
-        __builtin_prefetch(request->next_dealt);
+        slab_prefetch(&request->fleet->intake.requests, request->next_dealt);
+        __builtin_prefetch(request->job.path);
     }
 }
 
@@ -137,6 +138,8 @@ static void offer_next_outcome(Fleet *fleet, Hand *hand)
     if (hand->next_outcome < hand->end_outcome) {
         const HeldOutcome *next = &rounds->outcomes.items[hand->next_outcome];
         heap_set(fleet->world.arena, &rounds->merge, &hand->link, next->key);
+        __builtin_prefetch(&next->outcome.observed);
+        __builtin_prefetch(next + 1);
     } else {
         heap_remove(&rounds->merge, &hand->link);
     }
