@@ -206,8 +206,14 @@ static void unpin(Pool *pool, Copy *copy, const KvsimJob *job)
     copies_rank(copies, copy);
 }
 
+/* With no idle copy in the tree, none can have its turn between two loose runs. */
 static void queue_loose_blocks(Pool *pool, int64_t blocks, bool cached)
 {
+    if (pool->oldest_loose != NULL && pool->newest_loose->cached == cached &&
+        pool->idle_blocks == pool->loose_idle_blocks) {
+        pool->newest_loose->blocks += blocks;
+        return;
+    }
     LooseRun *run = slab_take(&pool->loose_runs);
     *run = (LooseRun){.blocks = blocks, .released_order = pool->acts, .cached = cached};
     *(pool->oldest_loose != NULL ? &pool->newest_loose->newer : &pool->oldest_loose) = run;
