@@ -19,14 +19,19 @@ static Job *waiting_job(const KvsimJob *view)
 static KvsimState state(KvsimHost *host)
 {
     const Replica *replica = replica_of(host);
-    KvsimState state = policy_cache_state(host);
-    state.reserved_blocks = replica->reserved_blocks;
-    state.waiting_blocks = replica->waiting_blocks;
-    state.running = replica->running.count;
-    state.waiting = replica->waiting;
-    state.config = &replica->world->config;
-    state.steps = replica->cruise.emitted;
-    return state;
+    const Pool *pool = &replica->policy.pool;
+    return (KvsimState){
+        .now_ns = now_of(replica),
+        .block_size = replica->engine->block_size,
+        .total_blocks = pool->total_blocks,
+        .free_blocks = pool->free_blocks,
+        .reserved_blocks = replica->reserved_blocks,
+        .waiting_blocks = replica->waiting_blocks,
+        .running = replica->running.count,
+        .waiting = replica->waiting,
+        .config = &replica->world->config,
+        .steps = replica->cruise.emitted,
+    };
 }
 
 static const KvsimJob *running_before(KvsimHost *host, const KvsimJob *view)

@@ -63,7 +63,7 @@ static int64_t now_ns(KvsimHost *host)
     return *policy_of(host)->setup.now_ns;
 }
 
-KvsimState policy_cache_state(KvsimHost *host)
+static KvsimState cache_state(KvsimHost *host)
 {
     const Policy *policy = policy_of(host);
     return (KvsimState){
@@ -168,7 +168,7 @@ static const KvsimHost CACHE_HOST = {
     .state_of = state_of,
     .notes = notes,
     .now_ns = now_ns,
-    .state = policy_cache_state,
+    .state = cache_state,
     .wake_at = wake_at,
     .block_name = block_name,
     .lowest = lowest,
@@ -204,7 +204,9 @@ void policy_init(Policy *policy, Arena *arena, const PolicySetup *setup)
             setup->extend_host(&active->host);
         }
         active->state = part->create != NULL ? part->create(&active->host) : &active->host;
-        policy->listens |= part->notify != NULL;
+        if (part->notify != NULL) {
+            VECTOR_PUSH(arena, &policy->listeners, (Listener){part->notify, active->state});
+        }
     }
     policy->pool.copies.state = policy_decider(policy, KVSIM_EVICTION)->state;
 }
@@ -220,8 +222,8 @@ static void tell(const ActivePart *active, KvsimEvent event, const KvsimJob *job
 void policy_tell_parts(Policy *policy, KvsimEvent event, const KvsimJob *job)
 {
     pool_settle(&policy->pool);
-    for (int32_t i = 0; i < policy->setup.spec->part_count; i++) {
-        tell(&policy->parts[i], event, job);
+    for (size_t i = 0; i < policy->listeners.count; i++) {
+        policy->listeners.items[i].notify(policy->listeners.items[i].state, event, job);
     }
 }
 

@@ -31,12 +31,17 @@ typedef struct {
     const struct Future *future; /* for an eviction part that sees it; see future.h */
 } PolicySetup;
 
+typedef struct {
+    void (*notify)(void *state, KvsimEvent event, const KvsimJob *job);
+    void *state;
+} Listener;
+
 struct Policy {
     Pool pool;
     PolicySetup setup;
     Arena *arena;
     ActivePart *parts;
-    bool listens; /* some part has a notify() */
+    VECTOR(Listener) listeners; /* the parts that have a notify() */
     int64_t next_timer_ns;
     gsl_rng *random;
 };
@@ -58,15 +63,12 @@ void policy_tell_parts(Policy *policy, KvsimEvent event, const KvsimJob *job);
 
 static inline void policy_notify(Policy *policy, KvsimEvent event, const KvsimJob *job)
 {
-    if (policy->listens) {
+    if (policy->listeners.count > 0) {
         policy_tell_parts(policy, event, job);
     }
 }
 
 /* Fires the timers that are due. */
 void policy_fire_timers(Policy *policy);
-
-/* The state of a bare cache; a replica adds to it. */
-KvsimState policy_cache_state(KvsimHost *host);
 
 #endif
