@@ -18,6 +18,9 @@ enum {
     /* Worth moves with age, so all leaves are ranked again in rounds, this many in the time that it
      * takes to release as many new ones. */
     ROUNDS_PER_TURNOVER = 6,
+    /* Shorter rounds than this cost more than they tell, so a small cache has fewer. */
+    SHORT_ROUND_RELEASES = 16,
+    FEWEST_ROUNDS_PER_TURNOVER = 3,
     ROUNDS_AVERAGED = 8,
     /* To judge an age, the history must reach well past what is cached. */
     STRETCHES_PER_LEAF = 8,
@@ -124,6 +127,12 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     }
 }
 
+static int64_t releases_per_round(int64_t leaves)
+{
+    return MAX(leaves / ROUNDS_PER_TURNOVER,
+               MIN(SHORT_ROUND_RELEASES, leaves / FEWEST_ROUNDS_PER_TURNOVER));
+}
+
 static void start_round(Predictive *predictive, int64_t now_ns)
 {
     const Pool *pool = &policy_of(predictive->host)->pool;
@@ -131,7 +140,7 @@ static void start_round(Predictive *predictive, int64_t now_ns)
     const int64_t took_ns = now_ns - predictive->round_start_ns;
     predictive->round_ns += (took_ns - predictive->round_ns) / ROUNDS_AVERAGED;
     predictive->round_start_ns = now_ns;
-    predictive->releases_left = leaves / ROUNDS_PER_TURNOVER;
+    predictive->releases_left = releases_per_round(leaves);
     const int64_t least_stretches =
         MAX(STRETCHES_PER_LEAF * leaves, predictive->most_stretches / LEAST_PART_OF_HISTORY);
     history_review(predictive->history, least_stretches, predictive->most_stretches,

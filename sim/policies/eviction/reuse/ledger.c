@@ -10,6 +10,8 @@
 #define LEAST_SAMPLED_SHARE (1.0F / 64)
 /* A return at the very start of a bin must not look infinitely fast. */
 #define LEAST_WAITED_SHARE (1.0F / 16)
+/* The loop in empty_bin() is hot, and needs the registers to itself. */
+#define OUT_OF_LINE __attribute__((noinline))
 
 enum {
     NO_NEWS = AGE_BINS,
@@ -44,7 +46,7 @@ static float stake_of(const Ledger *ledger, const Stretch *stretch, int32_t bloc
            hazard_scale(&ledger->hazards[stretch->kind], &stretch->traits);
 }
 
-static void learn_news(Ledger *ledger, Stretch *stretch, Timer *timer, int32_t bin)
+OUT_OF_LINE static void learn_news(Ledger *ledger, Stretch *stretch, Timer *timer, int32_t bin)
 {
     Hazard *hazard = &ledger->hazards[stretch->kind];
     Passage passage = {bin, 1, stretch->returned, weight_of(ledger, stretch->watched_blocks)};
@@ -60,8 +62,8 @@ static void learn_news(Ledger *ledger, Stretch *stretch, Timer *timer, int32_t b
     timer->stake = stake_of(ledger, stretch, stretch->end_block - stretch->open_block);
 }
 
-static void learn_quiet(Ledger *ledger, const Stretch *stretch, Timer *timer, int32_t bin,
-                        float sampled_share)
+OUT_OF_LINE static void learn_quiet(Ledger *ledger, const Stretch *stretch, Timer *timer,
+                                    int32_t bin, float sampled_share)
 {
     const int32_t blocks = timer->news_bin == NO_NEWS ? stretch->end_block - stretch->open_block
                                                       : stretch->watched_blocks;
@@ -70,11 +72,19 @@ static void learn_quiet(Ledger *ledger, const Stretch *stretch, Timer *timer, in
     timer->stake = stake_of(ledger, stretch, blocks);
 }
 
+static float share_to_sample(const Timer *timer, const Factor *const ages[STRETCH_KINDS])
+{
+    const float expected = timer->stake * ages[timer->kind]->scale;
+    return MIN(LEAST_SAMPLED_SHARE + expected * (1 / RETURNS_PER_SAMPLE), 1);
+}
+
 /* Moves the bin's cursor past the stretches that have left it, up to `end` at most. */
 static void empty_bin(Ledger *ledger, int32_t bin, int64_t end)
 {
     const int64_t released_by_ns = ledger->now_ns - age_bin_start_ns(bin + 1);
     const int64_t last_slot = ledger->room - 1;
+    const Factor *const ages[STRETCH_KINDS] = {&ledger->hazards[STRETCH_OWN].ages[bin],
+                                               &ledger->hazards[STRETCH_SHARED].ages[bin]};
     Timer *timers = ledger->timers;
     float sampled = ledger->sampled[bin];
     int64_t serial = MAX(ledger->cursors[bin], ledger->oldest);
@@ -82,15 +92,13 @@ static void empty_bin(Ledger *ledger, int32_t bin, int64_t end)
         Timer *timer = &timers[serial & last_slot];
         if (timer->news_bin <= bin) {
             learn_news(ledger, &ledger->stretches[serial & last_slot], timer, bin);
-            continue;
-        }
-        const float expected = timer->stake * ledger->hazards[timer->kind].ages[bin].scale;
-        const float share =
-            (float)timer->open * LEAST_SAMPLED_SHARE + expected * (1 / RETURNS_PER_SAMPLE);
-        sampled += MIN(share, 1);
-        if (sampled >= 1) {
-            sampled -= 1;
-            learn_quiet(ledger, &ledger->stretches[serial & last_slot], timer, bin, MIN(share, 1));
+        } else if (timer->open) {
+            const float share = share_to_sample(timer, ages);
+            sampled += share;
+            if (sampled >= 1) {
+                sampled -= 1;
+                learn_quiet(ledger, &ledger->stretches[serial & last_slot], timer, bin, share);
+            }
         }
     }
     ledger->sampled[bin] = sampled;
@@ -98,7 +106,7 @@ static void empty_bin(Ledger *ledger, int32_t bin, int64_t end)
 }
 
 /* A return is learned when its bin ends, like its absence, so that neither comes in sooner. */
-void ledger_learn(Ledger *ledger)
+OUT_OF_LINE void ledger_learn(Ledger *ledger)
 {
     int64_t entered = ledger->next;
     for (int32_t bin = 0; bin < AGE_BINS - 1 && entered > ledger->oldest; bin++) {
