@@ -81,7 +81,7 @@ static void take_in(Retention *retention, const KvsimRequest *request)
         if (was_known) {
             reuse(retention, node, request);
         }
-        node->mark = 2 * newest + was_known;
+        marks_set(&retention->tree, node, 2 * newest + was_known);
     }
     path_drop(path);
     VECTOR_PUSH(retention->arena, &retention->owners, (Owner){request->arrival_ns, blocks});

@@ -64,7 +64,7 @@ static void push_prompt(Stack *stack, const KvsimRequest *request)
         }
         owner = node->mark;
         known = owner != 0 ? node->end : known;
-        node->mark = newest;
+        marks_set(&stack->tree, node, newest);
     }
     if (owner != 0) {
         reuse(stack, owner, known - start, !request->warmup);

@@ -192,6 +192,14 @@ Node *copies_split(Copies *copies, Node *node, int32_t block)
     return parent;
 }
 
+void copies_join(Copies *copies, Copy *lower)
+{
+    slab_give(&copies->slab, lower->node->parent->copies);
+    tree_join(&copies->tree, lower->node);
+    fit_to_node(lower, lower->node);
+    copies_rank(copies, lower);
+}
+
 static void remove_copy(Copies *copies, Copy *copy)
 {
     Node *node = copy->node;

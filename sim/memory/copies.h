@@ -42,6 +42,8 @@ NEVER_NULL Copy *copies_add(Copies *copies, Node *node);
 void copies_resize(Copy *copy, int32_t end_block);
 /* Splits a node and its copies, and returns the new parent. */
 NEVER_NULL Node *copies_split(Copies *copies, Node *node, int32_t block);
+/* Undoes a split, if copy_can_join(). The lower copy stays. */
+void copies_join(Copies *copies, Copy *lower);
 /* Removes the last blocks of a leaf. */
 void copies_trim(Copies *copies, Copy *leaf, int32_t blocks);
 
@@ -58,6 +60,14 @@ static inline bool copy_can_resize(const Copy *copy)
 {
     const Node *node = copy->node;
     return node->copies->newer == NULL && node->children == 0 && node->wanted == 0;
+}
+
+/* Whether an idle copy is all that there is below the one above it. */
+static inline bool copy_can_join(const Copy *lower)
+{
+    const Node *upper = lower->node->parent;
+    return upper->children == 1 && upper->wanted == 0 && upper->copies->newer == NULL &&
+           lower->node->copies->newer == NULL;
 }
 
 static inline bool copy_is_leaf(const Copy *copy)

@@ -19,17 +19,27 @@ static inline NEVER_NULL Node *marks_descend(Tree *tree, Walk *walk, int32_t lim
     return walk->node = node;
 }
 
+/* Gives the node a mark, never 0. It takes in its parent if nothing is left to tell the two apart,
+ * so that a long conversation does not become a long chain. */
+static inline void marks_set(Tree *tree, Node *node, int64_t mark)
+{
+    const Node *upper = node->parent;
+    node->mark = mark;
+    if (upper->mark == mark && upper->children == 1 && upper->wanted == 0) {
+        tree_join(tree, node);
+    }
+}
+
 /* Keeps a node, and so its ancestors, in the tree. */
 static inline void marks_keep(Node *node)
 {
     node->wanted++;
 }
 
-/* Undoes marks_keep(), and removes what nobody keeps. */
-static inline void marks_forget(Tree *tree, Node *node)
+/* Undoes marks_keep(). tree_prune() then removes what nobody keeps. */
+static inline void marks_let_go(Node *node)
 {
     node->wanted--;
-    tree_prune(tree, node);
 }
 
 #endif

@@ -27,6 +27,7 @@ void pool_init(Pool *pool, Arena *arena, int64_t blocks, const KvsimEviction *ev
         .empty_blocks = blocks,
         .pieces = slab_of(arena, sizeof(Piece)),
         .loose_runs = slab_of(arena, sizeof(LooseRun)),
+        .joins_released_runs = eviction->joins_released_runs,
         .settled_ns = *now_ns,
     };
     copies_init(&pool->copies, arena, eviction);
@@ -206,6 +207,33 @@ static void unpin(Pool *pool, Copy *copy, const KvsimJob *job)
     copies_rank(copies, copy);
 }
 
+/* Unpins a holder's copies, deepest first. `lower` is the one before, or NULL. Returns the copy
+ * that now has its blocks. */
+static Copy *unpin_above(Pool *pool, Copy *copy, Copy *lower, const KvsimJob *job)
+{
+    unpin(pool, copy, job);
+    if (lower == NULL || copy->pins > 0 || !pool->joins_released_runs || !copy_can_join(lower) ||
+        MAX(copy->ready_ns, lower->ready_ns) > *pool->now_ns) {
+        return copy;
+    }
+    copies_join(&pool->copies, lower);
+    return lower;
+}
+
+static void unpin_all(Pool *pool, Holding *holding, const KvsimJob *job)
+{
+    Copy *lower = NULL;
+    for (Piece *piece = holding->deepest, *above = NULL; piece != NULL; piece = above) {
+        for (Copy *copy = piece->copy, *next = NULL; copy != NULL; copy = next) {
+            next = copy->run.first_block > piece->first_block ? copy->above : NULL;
+            lower = unpin_above(pool, copy, lower, job);
+        }
+        above = piece->above;
+        slab_give(&pool->pieces, piece);
+    }
+    *holding = (Holding){0};
+}
+
 /* With no idle copy in the tree, none can have its turn between two loose runs. */
 static void queue_loose_blocks(Pool *pool, int64_t blocks, bool cached)
 {
@@ -230,16 +258,7 @@ void pool_release(Pool *pool, Holding *holding, int64_t private_blocks, const Kv
     } else {
         pool->empty_blocks += private_blocks;
     }
-    for (Piece *piece = holding->deepest, *above = NULL; piece != NULL; piece = above) {
-        Copy *copy = piece->copy;
-        for (; copy->run.first_block > piece->first_block; copy = copy->above) {
-            unpin(pool, copy, job);
-        }
-        unpin(pool, copy, job);
-        above = piece->above;
-        slab_give(&pool->pieces, piece);
-    }
-    *holding = (Holding){0};
+    unpin_all(pool, holding, job);
 }
 
 void pool_release_unreachable(Pool *pool, int64_t cached_blocks, int64_t private_blocks)

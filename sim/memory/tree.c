@@ -116,16 +116,32 @@ Node *tree_split(Tree *tree, Node *node, int32_t block)
     return upper;
 }
 
+static void remove_node(Tree *tree, Node *node)
+{
+    unfile_node(tree, node);
+    path_drop(node->path);
+    slab_give(&tree->nodes, node);
+    tree->node_count--;
+}
+
+void tree_join(Tree *tree, Node *node)
+{
+    Node *upper = node->parent;
+    unfile_node(tree, node);
+    node->parent = upper->parent;
+    node->start = upper->start;
+    node->name = upper->name;
+    remove_node(tree, upper);
+    file_node(tree, node);
+}
+
 void tree_prune(Tree *tree, Node *node)
 {
     while (node->parent != NULL && node->copies == NULL && node->children == 0 &&
            node->wanted == 0) {
         Node *parent = node->parent;
         parent->children--;
-        unfile_node(tree, node);
-        path_drop(node->path);
-        slab_give(&tree->nodes, node);
-        tree->node_count--;
+        remove_node(tree, node);
         node = parent;
     }
 }

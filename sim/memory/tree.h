@@ -54,6 +54,8 @@ NEVER_NULL Node *tree_grow(Tree *tree, const Walk *walk, int32_t end);
 /* Returns a new parent for the blocks before `block`. The node keeps the rest, so that its
  * children, and whoever points to its end, stay right. */
 NEVER_NULL Node *tree_split(Tree *tree, Node *node, int32_t block);
+/* Undoes a split: the node takes over the blocks of its parent, which has no other child. */
+void tree_join(Tree *tree, Node *node);
 /* Removes the node if nothing needs it, and its ancestors likewise. */
 void tree_prune(Tree *tree, Node *node);
 

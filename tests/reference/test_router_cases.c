@@ -262,6 +262,17 @@ static void kv_cost_draws_by_temperature_and_knows_only_what_was_reported(void *
     assert_near(share_that_returns(*state, &trial), 1 / (1 + exp(-1)), 0.09);
 }
 
+/* The second turn is not reported yet when the third arrives, but the first still is. */
+static void lagging_router_still_knows_the_earlier_turns(void **state)
+{
+    Trial trial = fleet_of(2, "kv-cost");
+    trial.config.fleet.router_lag_ns = 10 * NS_PER_S;
+    trial_add_named(*state, &trial, 1, 16, 1, "abcd");
+    trial_add_named(*state, &trial, 11, 24, 1, "abcdef");
+    trial_add_named(*state, &trial, 15, 32, 1, "abcdefgh");
+    assert_near(share_that_returns(*state, &trial), 1, 0);
+}
+
 /* The second request follows its first block, and pushes the rest of the first off that GPU. */
 static void kv_cost_credits_blocks_in_a_tier(void **state)
 {
@@ -315,6 +326,7 @@ int main(void)
         ARENA_TEST(shared_first_block_draws_no_crowd),
         ARENA_TEST(kv_cost_weighs_cached_blocks_against_load),
         ARENA_TEST(kv_cost_draws_by_temperature_and_knows_only_what_was_reported),
+        ARENA_TEST(lagging_router_still_knows_the_earlier_turns),
         ARENA_TEST(kv_cost_credits_blocks_in_a_tier),
         ARENA_TEST(weighted_sums_its_three_scores),
     };

@@ -84,6 +84,7 @@ const KvsimPart eviction_belady = {
     .eviction = &(const KvsimEviction){.run_bytes = sizeof(FuturePlace),
                                        .queues = QUEUES,
                                        .joins_runs = true,
+                                       .joins_released_runs = true,
                                        .rank = rank,
                                        .released = released},
 };

@@ -11,8 +11,10 @@ const KvsimPart eviction_lru = {
     .name = "lru",
     .summary = "least recently released first",
     .decision = KVSIM_EVICTION,
-    .eviction =
-        &(const KvsimEviction){.joins_runs = true, .rank = rank, .queues_empty_blocks = true},
+    .eviction = &(const KvsimEviction){.joins_runs = true,
+                                       .joins_released_runs = true,
+                                       .rank = rank,
+                                       .queues_empty_blocks = true},
 };
 
 const KvsimPolicy policy_lru = {.name = "lru", .summary = "vLLM V1 as it ships", .eviction = "lru"};

@@ -228,6 +228,7 @@ const KvsimPart eviction_predictive = {
     .eviction = &(const KvsimEviction){.run_bytes = sizeof(RunNotes),
                                        .queues = QUEUES,
                                        .joins_runs = true,
+                                       .joins_released_runs = true,
                                        .rank = rank,
                                        .released = released},
 };

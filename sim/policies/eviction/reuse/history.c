@@ -131,6 +131,15 @@ static void inherit(Cut *cut, const Stretch *earlier, int32_t end_block)
     }
 }
 
+/* A stretch that has lost its last node has no need to keep it: a later one will. */
+static void hand_over(Stretch *earlier, Node *node)
+{
+    if (earlier->end_node == node) {
+        marks_let_go(node);
+        earlier->end_node = NULL;
+    }
+}
+
 /* Marks the nodes with the serial numbers that the stretches are about to get. */
 static void cut_into_stretches(History *history, KvsimPrefix held, Cut *cut)
 {
@@ -148,9 +157,10 @@ static void cut_into_stretches(History *history, KvsimPrefix held, Cut *cut)
         if (earlier != NULL) {
             ledger_take(ledger, earlier, node->end, false);
             inherit(cut, earlier, node->end);
+            hand_over(earlier, node);
         }
         cut->stretches[cut->count - 1].end_node = node;
-        node->mark = ledger->next + cut->count - 1;
+        marks_set(&history->tree, node, ledger->next + cut->count - 1);
         above = earlier;
     }
 }
@@ -234,7 +244,10 @@ static void forget_oldest(History *history, int64_t least_stretches, int64_t mos
             ledger->now_ns - oldest->released_ns <= useful_ns) {
             break;
         }
-        marks_forget(&history->tree, oldest->end_node);
+        if (oldest->end_node != NULL) {
+            marks_let_go(oldest->end_node);
+            tree_prune(&history->tree, oldest->end_node);
+        }
     }
 }
 

@@ -17,8 +17,8 @@ typedef enum {
 typedef struct {
     int64_t released_ns;
     int64_t taken_ns; /* when blocks were last taken */
-    Node *end_node;
-    uint64_t user; /* path_owner() of its request */
+    Node *end_node;   /* NULL once a later stretch has it */
+    uint64_t user;    /* path_owner() of its request */
     int32_t first_block, end_block;
     int32_t open_block;     /* the first that no later request has taken */
     int32_t fresh_block;    /* the first that its request brought to the history */
