@@ -4,6 +4,36 @@
 #include "sim/engine/cruise.h"
 #include "sim/engine/offload.h"
 
+static int64_t step_so_far_ps(const Replica *replica)
+{
+    return batch_exists(replica->current)
+               ? ps_between(replica->clock, (Instant){now_of(replica), 0})
+               : 0;
+}
+
+typedef struct {
+    int64_t active_blocks, reserved_blocks;
+} Usage;
+
+/* Brackets a change from outside, which may come in the middle of a step. */
+static Usage begin_change(Replica *replica)
+{
+    replica_catch_up(replica);
+    return (Usage){replica_active_blocks(replica), replica->reserved_blocks};
+}
+
+/* A step is tallied with the blocks that it ends with, so the part before now is corrected. */
+static void end_change(Replica *replica, Usage before)
+{
+    const int64_t active = before.active_blocks - replica_active_blocks(replica);
+    const int64_t reserved = before.reserved_blocks - replica->reserved_blocks;
+    if (active != 0 || reserved != 0) {
+        replica->tally.active_block_ps += (Wide)step_so_far_ps(replica) * active;
+        replica->tally.reserved_block_ps += (Wide)step_so_far_ps(replica) * reserved;
+    }
+    replica_reschedule(replica);
+}
+
 static void fire_timers(Replica *replica)
 {
     score_due_forecast(replica);
@@ -15,9 +45,9 @@ static void fire_timers(Replica *replica)
 static void timer_fires(Event *event)
 {
     Replica *replica = OWNER_OF(event, Replica, timer);
-    replica_catch_up(replica);
+    const Usage before = begin_change(replica);
     fire_timers(replica);
-    replica_reschedule(replica);
+    end_change(replica, before);
 }
 
 static Replica *create_above(World *world, int32_t index, Tier *const *tiers)
@@ -137,7 +167,7 @@ static KvsimEnd check_arrival(Replica *replica, Job *job, int64_t *back_off_ns)
 
 void replica_submit(Replica *replica, Job *job)
 {
-    replica_catch_up(replica);
+    const Usage before = begin_change(replica);
     fire_timers(replica);
     job->view.order = ++replica->serial;
     job->view.prompt =
@@ -155,14 +185,14 @@ void replica_submit(Replica *replica, Job *job)
     } else {
         replica->world->job_ended(replica->world, job, end, back_off_ns);
     }
-    replica_reschedule(replica);
+    end_change(replica, before);
 }
 
 void replica_cancel(Replica *replica, Job *job)
 {
-    replica_catch_up(replica);
+    const Usage before = begin_change(replica);
     job_remove(replica, job, KVSIM_EVENT_LEFT);
-    replica_reschedule(replica);
+    end_change(replica, before);
 }
 
 Job *replica_any_job(const Replica *replica)
@@ -226,11 +256,8 @@ KvsimGauges replica_sample(Replica *replica)
 /* Counts the part of the current step that lies before now, or takes it out in advance. */
 static void tally_step_so_far(Replica *replica, int64_t sign)
 {
-    if (batch_exists(replica->current)) {
-        const int64_t so_far_ps = ps_between(replica->clock, (Instant){now_of(replica), 0});
-        tally_steps(&replica->tally, 0, sign * so_far_ps, replica_active_blocks(replica),
-                    replica->reserved_blocks, replica->wait);
-    }
+    tally_steps(&replica->tally, 0, sign * step_so_far_ps(replica), replica_active_blocks(replica),
+                replica->reserved_blocks, replica->wait);
 }
 
 void replica_close_tally(Replica *replica)

@@ -159,6 +159,25 @@ static void timeout_cancels_a_request_and_frees_its_place(void **state)
     assert_int_equal(trial_replay(*state, &trial).result->requests.retried, 2);
 }
 
+/* It holds 5 of 100 blocks for the half second that the run lasts. */
+static void blocks_count_as_used_until_a_timeout_in_the_middle_of_a_step(void **state)
+{
+    Trial trial = trial_of(100);
+    trial.config.fleet.clients.timeout_ns = NS_PER_S / 2;
+    trial_add(*state, &trial, 0, 20, 1);
+    assert_near(trial_replay(*state, &trial).result->block_utilization_mean, 0.05, 1e-9);
+}
+
+/* The second request's 10 blocks are locked for the last quarter of one of the two steps. */
+static void blocks_count_as_reserved_from_an_arrival_in_the_middle_of_a_step(void **state)
+{
+    Trial trial = trial_of(100);
+    trial.config.policy = "lru:allocation=at-arrival";
+    trial_add(*state, &trial, 0, 4, 1);
+    trial_add(*state, &trial, 0.75, 40, 1);
+    assert_near(trial_replay(*state, &trial).result->reserved_share, 0.1 * 0.25 / 2, 1e-9);
+}
+
 /* Four tokens a step: the first attempt computes 12 of the 20 before it is cancelled. */
 static void retry_reuses_what_it_left_but_that_is_no_hit(void **state)
 {
@@ -259,6 +278,8 @@ int main(void)
         ARENA_TEST(retries_back_off_doubling_and_are_timed_from_the_first_attempt),
         ARENA_TEST(bucket_tells_the_client_when_to_return),
         ARENA_TEST(request_that_can_never_fit_is_not_retried),
+        ARENA_TEST(blocks_count_as_used_until_a_timeout_in_the_middle_of_a_step),
+        ARENA_TEST(blocks_count_as_reserved_from_an_arrival_in_the_middle_of_a_step),
         ARENA_TEST(retry_reuses_what_it_left_but_that_is_no_hit),
         ARENA_TEST(timeout_cancels_a_request_and_frees_its_place),
         ARENA_TEST(marks_tighten_then_refuse_harder_then_recover),
