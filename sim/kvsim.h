@@ -203,7 +203,8 @@ typedef struct {
     int32_t output_tokens; /* those generated */
     int32_t cached_tokens; /* found in any tier when it was first scheduled */
     int32_t preemptions;
-    int32_t replica; /* negative if it reached none */
+    int32_t replica;       /* negative if it reached none */
+    int32_t first_replica; /* that scheduled it in any attempt; negative if none did */
     int32_t priority;
     int32_t attempt; /* counted from 0 */
     bool will_retry; /* another outcome with this id follows */

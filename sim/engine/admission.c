@@ -111,6 +111,10 @@ static void start_job(Replica *replica, Pass *pass, Job *job, const Start *start
         job->scheduled_ns = now_of(replica);
         job->view.cached_tokens = start->offer.hit_tokens;
     }
+    if (job->first_hit.replica < 0) {
+        job->first_hit = (FirstHit){replica->index, start->offer.hit_tokens};
+        offload_count_hit(replica, job);
+    }
     adapter_join(replica, job->view.adapter);
     job_reserve(replica, job, total_blocks - job->view.held_blocks);
     batch_add(replica, pass->batch, job, start->tokens);

@@ -22,11 +22,18 @@ typedef struct {
     Holding pinned[KVSIM_MAX_TIERS];
 } Offloaded;
 
+/* A request's hit counts once: a later attempt may only be finding what an earlier one left. */
+typedef struct {
+    int32_t replica; /* negative until it is scheduled */
+    int32_t tokens;
+} FirstHit;
+
 typedef struct Job {
     /* What the fleet gives it. */
     Path *path;
     int32_t output_tokens; /* the true length, hidden from policies */
     bool warmup;
+    FirstHit first_hit;
 
     JobState state;
     bool loaded;           /* it has had its one load from a lower tier in this wait */
@@ -49,6 +56,7 @@ typedef struct Job {
 
     Holding holding;         /* the cached part of `view.held_blocks` */
     int32_t unstored_blocks; /* or those that count as cached, but are not in the tree */
+    int32_t loaded_tokens[KVSIM_MAX_TIERS]; /* from each level, in this attempt */
     Node *wanted;
     Offloaded *offloaded; /* NULL unless it holds something there */
 
@@ -77,10 +85,12 @@ static inline void job_reset(Job *job, size_t note_bytes)
     Path *path = job->path;
     const int32_t output_tokens = job->output_tokens;
     const bool warmup = job->warmup;
+    const FirstHit first_hit = job->first_hit;
     memset(job, 0, sizeof *job + note_bytes);
     job->path = path;
     job->output_tokens = output_tokens;
     job->warmup = warmup;
+    job->first_hit = first_hit;
     job->scheduled_ns = job->first_token_ns = -1;
     job->view.id = view.id;
     job->view.arrival_ns = view.arrival_ns;

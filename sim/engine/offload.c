@@ -122,12 +122,23 @@ static Match read_from_tiers(Replica *replica, Job *job, Match found, int32_t li
             tier->tally.declined_tokens += tokens;
             continue;
         }
-        tier->tally.hit_tokens += job->scheduled_ns < 0 ? tokens : 0;
+        job->loaded_tokens[level] = (int32_t)MIN(job->loaded_tokens[level] + tokens, INT32_MAX);
         const int64_t ready_ns = tier_read(tier, blocks);
         found.ready_ns = MAX(found.ready_ns, ready_ns);
         found.blocks = end_block;
     }
     return found;
+}
+
+/* Loaded blocks can be lost again before the job starts, so its hit is the most that counts. */
+void offload_count_hit(Replica *replica, const Job *job)
+{
+    int32_t left_tokens = job->warmup ? 0 : job->first_hit.tokens;
+    for (int32_t level = 0; level < level_count(replica); level++) {
+        const int32_t tokens = MIN(job->loaded_tokens[level], left_tokens);
+        replica->tiers[level]->tally.hit_tokens += tokens;
+        left_tokens -= tokens;
+    }
 }
 
 /* The blocks enter the cache at once, marked with when they will be filled. */

@@ -16,6 +16,8 @@ void offload_release(Replica *replica, Job *job);
 
 /* For a job that may start with this GPU hit. True if it waits for a load instead. */
 bool offload_start_load(Replica *replica, Job *job, Match hit);
+/* Credits each tier with its part of the job's first hit. */
+void offload_count_hit(Replica *replica, const Job *job);
 /* Moves jobs whose loads have ended to the side queue. */
 void offload_finish_loads(Replica *replica);
 int64_t offload_prefetch(Replica *replica, Job *job, int64_t most_blocks);

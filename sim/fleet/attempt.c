@@ -9,14 +9,6 @@ enum {
 
 /* ---- Ending ---- */
 
-/* A request's hit counts once: a later attempt may only be finding what an earlier one left. */
-static void keep_first_hit(Request *request)
-{
-    if (request->first_cached_tokens < 0 && request->job.scheduled_ns >= 0) {
-        request->first_cached_tokens = request->job.view.cached_tokens;
-    }
-}
-
 static void report(Request *request, KvsimEnd end, bool will_retry)
 {
     const Job *job = &request->job;
@@ -29,9 +21,10 @@ static void report(Request *request, KvsimEnd end, bool will_retry)
         .finish_ns = fleet_now(request->fleet),
         .prompt_tokens = job->view.prompt_tokens,
         .output_tokens = job->view.generated_tokens,
-        .cached_tokens = job->scheduled_ns >= 0 ? request->first_cached_tokens : 0,
+        .cached_tokens = job->first_hit.tokens,
         .preemptions = request->earlier_preemptions + job->view.preemptions,
         .replica = request->replica,
+        .first_replica = job->first_hit.replica,
         .priority = job->view.priority,
         .attempt = request->attempt,
         .will_retry = will_retry,
@@ -88,7 +81,6 @@ static void leave_replica(Request *request)
     Fleet *fleet = request->fleet;
     events_cancel(&fleet->world.events, &request->event);
     fleet->in_flight--;
-    keep_first_hit(request);
     member_remove_request(member_of(request), request);
 }
 

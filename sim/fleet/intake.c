@@ -16,12 +16,12 @@ static Request *make_request(Fleet *fleet, const KvsimRequest *read)
     request->state = REQUEST_NEW;
     request->attempt = 0;
     request->earlier_preemptions = 0;
-    request->first_cached_tokens = -1;
     request->has_observed = read->has_observed;
     request->observed = read->observed;
     request->job.path = path_create(&intake->paths, read, request->row);
     request->job.output_tokens = read->output_tokens;
     request->job.warmup = read->warmup;
+    request->job.first_hit = (FirstHit){.replica = -1};
     request->job.view = (KvsimJob){
         .id = read->id,
         .arrival_ns = read->arrival_ns,

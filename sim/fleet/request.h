@@ -27,7 +27,6 @@ typedef struct Request {
     int32_t recorded_replica;
     int32_t replica;             /* negative while it has none */
     int32_t earlier_preemptions; /* on replicas that failed */
-    int32_t first_cached_tokens; /* of the first attempt that was scheduled; negative until then */
     int32_t prefill_tokens;      /* its part of its replica's `Load.prefill_tokens` */
     bool has_observed;
     KvsimObserved observed;

@@ -135,17 +135,25 @@ static void add_completed(Recorder *recorder, PriorityClass *class, const KvsimO
         within(slo->tpot_ns, tpot_ns) && within(slo->latency_ns, (double)latency_ns);
 }
 
-static void add_to_replica(Recorder *recorder, const KvsimOutcome *outcome)
+static ReplicaRequests *requests_of(Recorder *recorder, int32_t replica)
 {
-    while (recorder->replicas.count <= (size_t)outcome->replica) {
+    while (recorder->replicas.count <= (size_t)replica) {
         VECTOR_PUSH(recorder->arena, &recorder->replicas, (ReplicaRequests){0});
     }
-    ReplicaRequests *replica = &recorder->replicas.items[outcome->replica];
-    replica->requests++;
-    replica->completed += outcome->end == KVSIM_COMPLETED;
-    if (outcome->scheduled_ns >= 0 && !outcome->will_retry) {
-        replica->prompt_tokens += outcome->prompt_tokens;
-        replica->cached_tokens += outcome->cached_tokens;
+    return &recorder->replicas.items[replica];
+}
+
+static void add_to_replicas(Recorder *recorder, const KvsimOutcome *outcome)
+{
+    if (outcome->replica >= 0) {
+        ReplicaRequests *last = requests_of(recorder, outcome->replica);
+        last->requests++;
+        last->completed += outcome->end == KVSIM_COMPLETED;
+    }
+    if (outcome->first_replica >= 0 && !outcome->will_retry) {
+        ReplicaRequests *first = requests_of(recorder, outcome->first_replica);
+        first->prompt_tokens += outcome->prompt_tokens;
+        first->cached_tokens += outcome->cached_tokens;
         recorder->prompt_tokens += outcome->prompt_tokens;
         recorder->cached_tokens += outcome->cached_tokens;
     }
@@ -160,9 +168,7 @@ void recorder_add(Recorder *recorder, const KvsimOutcome *outcome)
         return;
     }
     PriorityClass *class = class_for(recorder, outcome->priority);
-    if (outcome->replica >= 0) {
-        add_to_replica(recorder, outcome);
-    }
+    add_to_replicas(recorder, outcome);
     if (outcome->will_retry) {
         class->counts.retried++;
         return;

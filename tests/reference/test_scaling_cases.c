@@ -37,6 +37,19 @@ static void draining_replica_finishes_its_requests_and_takes_no_more(void **stat
 }
 
 /* Replica 0 has one request running and one waiting when it fails, at 4.5 s. */
+static void hit_stays_with_the_replica_that_had_it_when_that_fails(void **state)
+{
+    Trial trial = trial_of(100);
+    trial.config.fleet = (KvsimFleet){.replicas = 2, .router = "recorded"};
+    SCRIPT(trial, {s_to_ns(6.5), KVSIM_REPLICA_FAILS, 0});
+    trial_add_named(*state, &trial, 0, 8, 1, "ab")->replica = 0;
+    trial_add_named(*state, &trial, 5, 12, 10, "abc")->replica = 0;
+    const Replay replay = trial_replay(*state, &trial);
+    assert_int_equal(replay.outcomes[1].replica, 1);
+    assert_near(replay.result->replicas[0].prefix_hit_rate, 8.0 / 20, 1e-12);
+    assert_near(replay.result->replicas[1].prefix_hit_rate, 0, 0);
+}
+
 static void failed_replicas_requests_start_afresh_elsewhere_in_order(void **state)
 {
     Trial trial = trial_of(100);
@@ -206,6 +219,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(joining_replica_is_cold_and_paid_for_from_then),
         ARENA_TEST(draining_replica_finishes_its_requests_and_takes_no_more),
+        ARENA_TEST(hit_stays_with_the_replica_that_had_it_when_that_fails),
         ARENA_TEST(failed_replicas_requests_start_afresh_elsewhere_in_order),
         ARENA_TEST(replica_that_returns_has_lost_its_cache_and_its_own_tier),
         ARENA_TEST(autoscaler_wants_the_total_over_the_target_beyond_its_tolerance),

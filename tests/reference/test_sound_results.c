@@ -92,7 +92,12 @@ static const char *fault_in_totals(const Replay *replay)
     for (int wait = KVSIM_WAIT_NONE + 1; wait < KVSIM_WAIT_COUNT; wait++) {
         wait_share += result->wait_share[wait];
     }
+    int64_t tier_hit_tokens = 0;
+    for (int level = 0; level < KVSIM_MAX_TIERS; level++) {
+        tier_hit_tokens += result->tiers[level].hit_tokens;
+    }
     REQUIRE(counts->offered == offered && result->cached_tokens == cached_tokens);
+    REQUIRE(tier_hit_tokens <= cached_tokens);
     REQUIRE(counts->offered == counts->completed + counts->rejected + counts->timed_out);
     REQUIRE(counts->within_slo <= counts->completed);
     REQUIRE(result->gpu_busy >= 0 && result->gpu_busy <= 1);
