@@ -172,7 +172,8 @@ typedef struct {
     /* Runs that are released together may become one, unannounced, with the deepest one's counts
      * and notes. A long conversation then costs no more per turn than a short one. */
     bool joins_released_runs;
-    /* Required. Asked when a run becomes an idle leaf, and when it is split or wanted as one. */
+    /* Required. Asked when a run becomes an idle leaf, and when it is split, joined or wanted as
+     * one. */
     KvsimRank (*rank)(void *state, const KvsimRun *run);
     /* The leaf to trim. NULL takes the lowest of the first queue that has any. Lower `*most_blocks`
      * to be asked again after that many. */

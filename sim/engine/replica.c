@@ -89,7 +89,7 @@ static Replica *create_above(World *world, int32_t index, Tier *const *tiers)
     Pool *pool = pool_of(replica);
     pool->queues_empty_blocks = pool->copies.eviction->queues_empty_blocks &&
                                 engine->enable_prefix_caching && !engine->reuse_empty_blocks_first;
-    pool->joins_released_runs &= world->config.fleet.router_lag_ns == 0;
+    pool->keeps_runs_apart = world->router_lags;
     replica->stores_lazily = pool->copies.eviction->queues_empty_blocks &&
                              world->level_count == 0 && !world->config.plain_walk;
     offload_init(replica, tiers);

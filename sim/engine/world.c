@@ -76,7 +76,7 @@ Tier *world_tier(World *world, int32_t level)
     }
     Tier *tier = tier_create(world->arena, tier_level, &world->events.now_ns, world->config.seed,
                              world->tiers.count);
-    tier->policy.pool.joins_released_runs &= world->config.fleet.router_lag_ns == 0;
+    tier->policy.pool.keeps_runs_apart = world->router_lags;
     VECTOR_PUSH(world->arena, &world->tiers, tier);
     if (tier_level->config->fleet_wide) {
         tier_level->shared = tier;

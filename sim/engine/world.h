@@ -32,6 +32,7 @@ struct World {
     VECTOR(Tier *) tiers; /* of every level and replica */
     size_t note_bytes;    /* that follow each Job */
     Slab offloaded;
+    bool router_lags; /* and so reads when each run of blocks was stored */
 
     /* Told when a job has left its replica. It may schedule events, but not touch a replica. */
     void (*job_ended)(World *world, Job *job, KvsimEnd end, int64_t back_off_ns);

@@ -25,6 +25,7 @@ bool routing_init(Fleet *fleet, KvsimError *error)
     routing->serving = &fleet->members.serving;
     routing->random = random_stream(world->arena, world->config.seed, "router", 0);
     routing->lag_ns = routing->spec.router->reads_replicas ? fleet->config->router_lag_ns : 0;
+    world->router_lags = routing->lag_ns > 0;
     if (routing->spec.router->tracks_prefill) {
         world->first_token = first_token_came;
     }

@@ -27,7 +27,6 @@ void pool_init(Pool *pool, Arena *arena, int64_t blocks, const KvsimEviction *ev
         .empty_blocks = blocks,
         .pieces = slab_of(arena, sizeof(Piece)),
         .loose_runs = slab_of(arena, sizeof(LooseRun)),
-        .joins_released_runs = eviction->joins_released_runs,
         .settled_ns = *now_ns,
     };
     copies_init(&pool->copies, arena, eviction);
@@ -159,8 +158,9 @@ static bool lengthen(Pool *pool, Holding *holding, const Path *path, int32_t end
                      int64_t ready_ns)
 {
     Copy *copy = holding->deepest != NULL ? holding->deepest->copy : NULL;
-    if (copy == NULL || !pool->copies.eviction->joins_runs || copy->run.hits > 0 ||
-        copy->node->path != path || copy->ready_ns != ready_ns || !copy_can_resize(copy)) {
+    if (copy == NULL || pool->keeps_runs_apart || !pool->copies.eviction->joins_runs ||
+        copy->run.hits > 0 || copy->node->path != path || copy->ready_ns != ready_ns ||
+        !copy_can_resize(copy)) {
         return false;
     }
     holding->blocks = MAX(holding->blocks, end_block);
@@ -212,7 +212,8 @@ static void unpin(Pool *pool, Copy *copy, const KvsimJob *job)
 static Copy *unpin_above(Pool *pool, Copy *copy, Copy *lower, const KvsimJob *job)
 {
     unpin(pool, copy, job);
-    if (lower == NULL || copy->pins > 0 || !pool->joins_released_runs || !copy_can_join(lower) ||
+    if (lower == NULL || copy->pins > 0 || pool->keeps_runs_apart ||
+        !pool->copies.eviction->joins_released_runs || !copy_can_join(lower) ||
         MAX(copy->ready_ns, lower->ready_ns) > *pool->now_ns) {
         return copy;
     }

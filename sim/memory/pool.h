@@ -41,7 +41,7 @@ typedef struct {
     int64_t loose_idle_blocks; /* see pool_release_unreachable() */
     Slab pieces, loose_runs;
 
-    bool joins_released_runs; /* unless someone needs each run's own `stored_ns` */
+    bool keeps_runs_apart; /* so that each has its own `stored_ns`, whatever eviction allows */
 
     double idle_block_ns; /* idle blocks over time, interpolated between settlements */
     int64_t settled_ns;

@@ -273,6 +273,18 @@ static void lagging_router_still_knows_the_earlier_turns(void **state)
     assert_near(share_that_returns(*state, &trial), 1, 0);
 }
 
+/* The poll finds one block stored and two of load. The output's six blocks come after it. */
+static void lagging_router_does_not_see_what_a_request_adds_after_the_poll(void **state)
+{
+    Trial trial = fleet_of(2, "kv-cost");
+    trial.config.fleet.router_lag_ns = 100 * NS_PER_S;
+    trial_add_named(*state, &trial, 99.5, 4, 25, "abcdefg");
+    trial_add_named(*state, &trial, 130, 32, 1, "abcdefgh");
+    assert_false(second_joins_first(*state, &trial));
+    trial.config.fleet.router_lag_ns = 0;
+    assert_true(second_joins_first(*state, &trial));
+}
+
 /* The second request follows its first block, and pushes the rest of the first off that GPU. */
 static void kv_cost_credits_blocks_in_a_tier(void **state)
 {
@@ -327,6 +339,7 @@ int main(void)
         ARENA_TEST(kv_cost_weighs_cached_blocks_against_load),
         ARENA_TEST(kv_cost_draws_by_temperature_and_knows_only_what_was_reported),
         ARENA_TEST(lagging_router_still_knows_the_earlier_turns),
+        ARENA_TEST(lagging_router_does_not_see_what_a_request_adds_after_the_poll),
         ARENA_TEST(kv_cost_credits_blocks_in_a_tier),
         ARENA_TEST(weighted_sums_its_three_scores),
     };
