@@ -102,7 +102,8 @@ static void say_worst_window(Text *text, const Answer *answer)
     const WorstWindow *worst = &answer->edge->worst;
     if (worst->windows_missed > 0) {
         text_add(text,
-                 " That is over the whole trace: in its worst window, %s, %s. Add --slo-window "
+                 " The answer holds over the whole trace, but in its worst window, %s, %s. Add "
+                 "--slo-window "
                  "%gs to size for the peak.",
                  answer_window_phrase(arena, answer, worst),
                  slo_miss_clause(arena, worst->slo, worst->value), answer->window_s);
@@ -243,6 +244,19 @@ static void note_own_refusals(const Candidate *candidate, const PolicyAnswers *a
     }
 }
 
+static void note_next_steps(const Candidate *candidate, const Answer *answer, Notes *notes)
+{
+    const KvsimConfig *config = &candidate->plan.config;
+    if (config->fleet.event_count == 0) {
+        notes_add(notes, "The answer has no spare for a failed replica, or for growth past this "
+                         "load: --replica-event and --rate-scale size for those.");
+    }
+    if (config->tier_count == 0) {
+        notes_add(notes, "`kvsim tiers` with --replicas %.0f tells whether offload would help.",
+                  answer->edge->value);
+    }
+}
+
 void candidate_add_notes(Arena *arena, const Candidate *candidate, Notes *notes)
 {
     const Answer *answer = &candidate->answers.items->at[STEPS_AS_ESTIMATED];
@@ -258,10 +272,7 @@ void candidate_add_notes(Arena *arena, const Candidate *candidate, Notes *notes)
                   run_limit_sentence(arena, beyond->run));
     }
     if (candidate->knob->kind == KNOB_REPLICAS && answer_probe(answer) != NULL) {
-        notes_add(notes, "The answer has no spare for a failed replica or for growth: "
-                         "--rate-scale 1.5 sizes for half as much traffic again.");
-        notes_add(notes, "`kvsim tiers` with --replicas %.0f tells whether offload would help.",
-                  answer->edge->value);
+        note_next_steps(candidate, answer, notes);
     }
     if (extent_is_one_batch(&answer->floor.extent) &&
         traffic_facts(candidate->plan.traffic)->clients == 0) {
