@@ -35,12 +35,15 @@ VARIANTS := $(BUILD):PROGRAM_FLAGS $(BUILD)/library:CFLAGS $(BUILD)/sanitize:SAN
 include tools/generate.mk
 include $(filter-out tools/generate.mk,$(sort $(wildcard tools/*.mk)))
 
-.PHONY: all clean help
+# Rules depend on this target, since the list is whole only here.
+generated: $(GENERATED)
+
+.PHONY: all clean generated help
 all: $(BUILD)/kvsim $(BUILD)/libkvsim.a ## build build/kvsim and build/libkvsim.a
 
 # $(1): the variant's folder; $(2): the variable that holds its flags.
 define VARIANT
-$(1)/obj/%.o: %.c | $$(GENERATED)
+$(1)/obj/%.o: %.c | generated
 	@mkdir -p $$(@D)
 	$$(QUIET)$$(CC) $$(LANGUAGE) $$(WARNINGS) $$(CPPFLAGS) $$($(2)) -MMD -MP -c $$< -o $$@
 

@@ -7,7 +7,7 @@ FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined,float-cast-over
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*$(ONLY)*.c))
 FUZZ := $(BUILD)/fuzz
 
-$(FUZZ)/obj/%.o: %.c | $(GENERATED)
+$(FUZZ)/obj/%.o: %.c | generated
 	@mkdir -p $(@D)
 	$(QUIET)$(FUZZ_CC) $(LANGUAGE) $(CPPFLAGS) $(FUZZ_FLAGS) -MMD -MP -c $< -o $@
 

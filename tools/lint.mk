@@ -12,7 +12,7 @@ lint: ## check formatting, the direction of includes, clang-tidy and shellcheck
 
 tidy: $(TIDY_STAMPS)
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(TIDY_HEADERS) | $(GENERATED)
+$(BUILD)/tidy/%.ok: % .clang-tidy $(TIDY_HEADERS) | generated
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(LANGUAGE) -Isim >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
