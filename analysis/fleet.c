@@ -171,7 +171,7 @@ static void note_drowning_replica(Notes *notes, const cJSON *run)
     }
 }
 
-static void note_worst_losses(Notes *notes, const cJSON *runs)
+static const cJSON *least_completed(const cJSON *runs)
 {
     const cJSON *worst = NULL;
     const cJSON *run = NULL;
@@ -181,37 +181,46 @@ static void note_worst_losses(Notes *notes, const cJSON *runs)
             worst = run;
         }
     }
-    const double offered = json_number_at(worst, "requests.offered", 0);
-    const double lost = run_lost_requests(worst);
+    return worst;
+}
+
+static void note_losses(Notes *notes, const cJSON *run)
+{
+    const double offered = json_number_at(run, "requests.offered", 0);
+    const double lost = run_lost_requests(run);
     if (share_of(lost, offered) >= TELLING_LOST_SHARE) {
         notes_add(notes,
                   "Under %s, %.0f of the %.0f requests did not complete. The percentiles leave "
                   "them out, so losing requests can look like a gain.",
-                  policy_name_of(worst), lost, offered);
+                  policy_name_of(run), lost, offered);
+    }
+}
+
+static void warn_of_fleet(Notes *notes, const cJSON *run)
+{
+    note_drowning_replica(notes, run);
+    if (json_number_at(run, "fleet.sessionless", 0) >=
+        fmax(json_number_at(run, "requests.offered", 0), 1)) {
+        notes_warn(notes, "These requests name no session, so the session router took turns "
+                          "as round-robin does; prefix-aware follows their prompts instead.");
+    }
+    if (json_number_at(run, "fleet.missed_events", 0) > 0) {
+        notes_warn(notes, "A --replica-event had no effect: it came after the last request "
+                          "had ended, or its replica was not there.");
     }
 }
 
 void fleet_warn(Notes *notes, const cJSON *runs)
 {
-    note_worst_losses(notes, runs);
+    note_losses(notes, least_completed(runs));
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
-        note_drowning_replica(notes, run);
-        if (json_number_at(run, "fleet.sessionless", 0) >=
-            fmax(json_number_at(run, "requests.offered", 0), 1)) {
-            notes_warn(notes, "These requests name no session, so the session router took turns "
-                              "as round-robin does; prefix-aware follows their prompts instead.");
-        }
-        if (json_number_at(run, "fleet.missed_events", 0) > 0) {
-            notes_warn(notes, "A --replica-event had no effect: it came after the last request "
-                              "had ended, or its replica was not there.");
-        }
+        warn_of_fleet(notes, run);
     }
 }
 
 void fleet_warn_of_run(Notes *notes, const cJSON *run)
 {
-    cJSON *runs = json_add_array(notes->arena, json_object(notes->arena), "runs");
-    json_add_copy(notes->arena, runs, NULL, run);
-    fleet_warn(notes, runs);
+    note_losses(notes, run);
+    warn_of_fleet(notes, run);
 }
