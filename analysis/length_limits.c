@@ -1,6 +1,7 @@
 #include "analysis/length_limits.h"
 
 #include "analysis/report/units.h"
+#include "traces/transforms/stream.h"
 
 static void count_request(LengthLimits *limits, const KvsimRequest *request)
 {
@@ -20,7 +21,7 @@ static void count_request(LengthLimits *limits, const KvsimRequest *request)
 static KvsimNext counted_next(void *context, KvsimRequest *request, KvsimError *error)
 {
     LengthLimits *limits = context;
-    const KvsimNext next = limits->inner.next(limits->inner.context, request, error);
+    const KvsimNext next = source_next(&limits->inner, request, error);
     if (next == KVSIM_NEXT_REQUEST && !request->warmup) {
         count_request(limits, request);
     }

@@ -103,8 +103,7 @@ static void say_worst_window(Text *text, const Answer *answer)
     if (worst->windows_missed > 0) {
         text_add(text,
                  " The answer holds over the whole trace, but in its worst window, %s, %s. Add "
-                 "--slo-window "
-                 "%gs to size for the peak.",
+                 "--slo-window %gs to size for the peak.",
                  answer_window_phrase(arena, answer, worst),
                  slo_miss_clause(arena, worst->slo, worst->value), answer->window_s);
     }
