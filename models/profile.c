@@ -8,7 +8,7 @@
 #include "models/step_estimate.h"
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"
-#include "sim/engine/step_time.h"
+#include "sim/timing/step_time.h"
 
 enum {
     PROFILE_SCHEMA = 1

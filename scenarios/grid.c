@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "scenarios/words.h"
+#include "scenarios/parse/words.h"
 #include "sim/base/text.h"
 
 static const Option rows[] = {

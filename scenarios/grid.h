@@ -4,7 +4,7 @@
 #ifndef SCENARIOS_GRID_H
 #define SCENARIOS_GRID_H
 
-#include "scenarios/axis.h"
+#include "scenarios/parse/axis.h"
 #include "scenarios/plan.h"
 
 /* The files that some of the points share. */

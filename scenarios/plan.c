@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "scenarios/engine.h"
-#include "scenarios/fleet.h"
-#include "scenarios/tiers.h"
+#include "scenarios/fleet/fleet.h"
+#include "scenarios/fleet/tiers.h"
+#include "scenarios/hardware/engine.h"
 
 static bool read_policies(Arena *arena, Plan *plan, KvsimError *error)
 {

@@ -4,10 +4,10 @@
 #ifndef SCENARIOS_PLAN_H
 #define SCENARIOS_PLAN_H
 
-#include "scenarios/hardware.h"
-#include "scenarios/policies.h"
-#include "scenarios/slo.h"
-#include "scenarios/traffic.h"
+#include "scenarios/fleet/policies.h"
+#include "scenarios/fleet/slo.h"
+#include "scenarios/hardware/hardware.h"
+#include "scenarios/traffic/traffic.h"
 
 typedef struct {
     Scenario *scenario; /* a copy, with every default resolved */

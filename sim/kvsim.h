@@ -17,6 +17,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "kvsim_deployment.h"
 #include "kvsim_fleet.h"
 #include "kvsim_step.h"
 
@@ -161,7 +162,7 @@ typedef struct {
 
 struct KvsimPlugin; /* policy.h */
 
-typedef struct {
+typedef struct KvsimConfig {
     const char *policy; /* NAME or NAME:key=value:... */
     const struct KvsimPlugin *const *plugins;
     int32_t plugin_count;
@@ -174,6 +175,28 @@ typedef struct {
     uint64_t seed;
     bool plain_walk;       /* turns the fast paths off; the result is the same */
     bool check_invariants; /* audits every replica after every event; slow */
+
+    KvsimScheduler scheduler;
+    bool vllm_0_19; /* that version's rules for hybrids, pipelines and KV copies */
+    KvsimSglang sglang;
+    KvsimCapacityPolicy trtllm_capacity_policy;
+
+    const KvsimKvGroup *kv_groups; /* in the model's order; none is one of full attention */
+    int32_t kv_group_count;
+    KvsimStateCache mamba_cache_mode;
+
+    /* Each replica is this many ranks, and `engine` describes one. Routers, outcomes, samples and
+     * results have a place for each rank, numbered replica x size + rank. 0 counts as 1. */
+    int32_t data_parallel_size;
+    bool data_parallel_lockstep;    /* a replica's ranks take every step together */
+    int32_t pipeline_parallel_size; /* `step` is a batch's time through all stages */
+
+    /* Disaggregates: this configuration is then the decoders', and `prefill` the prefillers'. Of
+     * its `fleet`, the replicas, router, autoscaler and events count. Its policy, plugins, SLO and
+     * seed are this one's. Prefillers are numbered after the first decoders. */
+    const struct KvsimConfig *prefill;
+    KvsimKvTransfer kv_transfer;
+    KvsimLocalPrefill local_prefill;
 } KvsimConfig;
 
 /* One replica of current vLLM under "lru". `engine.kv_blocks` and `step` are left to fill. */
@@ -211,6 +234,11 @@ typedef struct {
     bool warmup;
     bool has_observed;
     KvsimObserved observed;
+    int32_t unusable_tokens; /* cached for full attention, but not for some other KV group */
+    /* If a prefiller took it, `scheduled_ns` and the hit are that one's, and `replica` is the
+     * decoder. Otherwise these are negative. */
+    int32_t prefill_replica;
+    int64_t prefilled_ns, copy_start_ns, copy_end_ns;
 } KvsimOutcome;
 
 /* Why the head of a queue is not running. */
@@ -258,6 +286,7 @@ typedef struct {
     int64_t forecast_blocks; /* the policy's latest forecast of demand; negative if it makes none */
     int64_t demand_blocks;   /* active blocks, and those that waiting requests' tokens need */
     int64_t preemptions, evictions, output_tokens; /* since the start, warm-up included */
+    KvsimRole role;
 } KvsimGauges;
 
 /* The whole fleet at one time. Counts are since the start. */
@@ -308,6 +337,7 @@ typedef struct {
     int64_t lowest_free_blocks, peak_waiting, peak_running;
     double prefix_hit_rate, block_utilization, gpu_busy;
     double serving_s; /* how long it was paid for */
+    KvsimRole role;
 } KvsimReplicaResult;
 
 /* Summed over the replicas' tiers at one level. */
@@ -322,6 +352,26 @@ typedef struct {
     double wait_s;          /* from asking for each read to having it */
     double busy;            /* mean share of the time that a link was transferring */
 } KvsimTierResult;
+
+/* The replicas of one role, with the meanings that KvsimResult gives. Each rank counts. */
+typedef struct {
+    KvsimRole role;
+    int32_t peak_replicas;
+    int64_t kv_blocks; /* of one */
+    double replica_seconds;
+    double block_utilization_mean, block_utilization_peak, gpu_busy;
+    int64_t preemptions, evictions, recomputed_tokens, steps, peak_waiting, peak_running;
+    double wait_share[KVSIM_WAIT_COUNT];
+    double link_busy; /* mean share of the time that a replica's link was copying KV */
+    KvsimTierResult tiers[KVSIM_MAX_TIERS];
+} KvsimGroupResult;
+
+/* Of the completed requests that a prefiller took. The four stages add up to each one's TTFT. */
+typedef struct {
+    KvsimDistribution prefill_queue_s, prefill_s, copy_s, decode_queue_s;
+    int64_t local_prefills; /* completed requests that a decoder prefilled itself */
+    int64_t copies, copied_blocks, copied_bytes;
+} KvsimDisaggregationResult;
 
 /* Shares are from 0 to 1. Times run from the first arrival after the warm-up to the last end. */
 typedef struct {
@@ -366,6 +416,13 @@ typedef struct {
     int32_t class_count;
     KvsimTierResult tiers[KVSIM_MAX_TIERS];
     KvsimFleetResult fleet;
+
+    int64_t unusable_tokens; /* summed over outcomes, like `cached_tokens` */
+    int64_t dummy_steps;     /* that ranks in lockstep took with nothing to run */
+    /* The decoders and then the prefillers; or one group that does both. */
+    KvsimGroupResult groups[2];
+    int32_t group_count;
+    KvsimDisaggregationResult disaggregation;
 } KvsimResult;
 
 /* Replays the source. Returns NULL and fills the error on failure. `observer` may be NULL. */

@@ -1,6 +1,6 @@
 # The report's style sheet and script are compiled in.
-REPORT_SCRIPT := analysis/report/html/report.js
-$(eval $(call EMBED,report,analysis/report/html/report.css $(REPORT_SCRIPT)))
+REPORT_SCRIPT := analysis/render/html/report.js
+$(eval $(call EMBED,report,analysis/render/html/report.css $(REPORT_SCRIPT)))
 
 .PHONY: lint-script test-browser
 # Debian's eslint keeps its modules where only Debian's own Node.js looks.

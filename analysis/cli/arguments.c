@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "analysis/cli/inputs.h"
-#include "scenarios/vllm_args.h"
-#include "scenarios/words.h"
+#include "scenarios/launch/vllm_args.h"
+#include "scenarios/parse/words.h"
 
 enum {
     MOST_COMMANDS_NAMED = 3

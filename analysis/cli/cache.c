@@ -1,6 +1,6 @@
-#include "analysis/cache.h"
+#include "analysis/studies/cache/cache.h"
 #include "analysis/cli/command.h"
-#include "analysis/report/cache.h"
+#include "analysis/studies/cache/report.h"
 
 const Command command_cache = {
     .name = "cache",

@@ -1,6 +1,6 @@
-#include "analysis/report/calibration.h"
-#include "analysis/calibration/studies.h"
 #include "analysis/cli/command.h"
+#include "analysis/studies/calibration/report.h"
+#include "analysis/studies/calibration/studies.h"
 
 const Command command_calibrate = {
     .name = "calibrate",

@@ -1,6 +1,6 @@
-#include "analysis/capacity/capacity.h"
+#include "analysis/studies/capacity/capacity.h"
 #include "analysis/cli/command.h"
-#include "analysis/report/capacity.h"
+#include "analysis/studies/capacity/report.h"
 
 const Command command_capacity = {
     .name = "capacity",

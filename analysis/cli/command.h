@@ -10,8 +10,8 @@
 #ifndef ANALYSIS_CLI_COMMAND_H
 #define ANALYSIS_CLI_COMMAND_H
 
-#include "analysis/report/page.h"
-#include "analysis/study.h"
+#include "analysis/common/study.h"
+#include "analysis/render/page.h"
 
 typedef struct {
     const char *name;        /* "run", or two words: "trace stats" */

@@ -1,6 +1,6 @@
-#include "analysis/compare/compare.h"
+#include "analysis/studies/compare/compare.h"
 #include "analysis/cli/command.h"
-#include "analysis/report/compare.h"
+#include "analysis/studies/compare/report.h"
 
 const Command command_compare = {
     .name = "compare",

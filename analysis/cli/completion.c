@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "analysis/cli/help.h"
-#include "analysis/list.h"
-#include "scenarios/words.h"
+#include "analysis/studies/list/list.h"
+#include "scenarios/parse/words.h"
 
 /* Given the words before the cursor, it sets `words`, and `files` if a file name may follow. */
 #define TABLE_START                                                                                \

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "analysis/jobs.h"
-#include "analysis/report/page.h"
+#include "analysis/common/jobs.h"
+#include "analysis/render/page.h"
 
 /* A page with colour if the stream is a terminal that wants it. */
 Page console_page(Arena *arena, FILE *stream);

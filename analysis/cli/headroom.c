@@ -1,6 +1,6 @@
-#include "analysis/headroom/headroom.h"
+#include "analysis/studies/headroom/headroom.h"
 #include "analysis/cli/command.h"
-#include "analysis/report/headroom.h"
+#include "analysis/studies/headroom/report.h"
 
 const Command command_headroom = {
     .name = "headroom",

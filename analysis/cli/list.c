@@ -1,6 +1,6 @@
-#include "analysis/list.h"
+#include "analysis/studies/list/list.h"
 #include "analysis/cli/command.h"
-#include "analysis/report/list.h"
+#include "analysis/studies/list/report.h"
 
 const Command command_list_gpus = {
     .name = "list gpus",

@@ -7,8 +7,8 @@
 #include "analysis/cli/console.h"
 #include "analysis/cli/help.h"
 #include "analysis/cli/report.h"
-#include "analysis/outputs.h"
-#include "scenarios/words.h"
+#include "analysis/common/outputs.h"
+#include "scenarios/parse/words.h"
 
 enum {
     EXIT_DONE = 0,

@@ -1,10 +1,10 @@
 #include "analysis/cli/report.h"
 
 #include "analysis/cli/command.h"
-#include "analysis/outputs.h"
-#include "analysis/report/html/document.h"
-#include "analysis/report/units.h"
-#include "scenarios/files.h"
+#include "analysis/common/outputs.h"
+#include "analysis/render/html/document.h"
+#include "analysis/render/units.h"
+#include "scenarios/parse/files.h"
 
 bool report_write(Arena *arena, const StoredResult *results, size_t count, FILE *stream,
                   KvsimError *error)

@@ -1,6 +1,6 @@
-#include "analysis/run.h"
+#include "analysis/studies/run/run.h"
 #include "analysis/cli/command.h"
-#include "analysis/report/run.h"
+#include "analysis/studies/run/report.h"
 
 const Command command_run_policies = {
     .name = "run",

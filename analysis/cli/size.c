@@ -1,6 +1,6 @@
-#include "analysis/report/size.h"
+#include "analysis/studies/size/size.h"
 #include "analysis/cli/command.h"
-#include "analysis/size.h"
+#include "analysis/studies/size/report.h"
 
 const Command command_size = {
     .name = "size",

@@ -1,7 +1,7 @@
-#include "analysis/sweep/sweep.h"
+#include "analysis/studies/sweep/sweep.h"
 #include "analysis/cli/command.h"
 #include "analysis/cli/console.h"
-#include "analysis/report/sweep.h"
+#include "analysis/studies/sweep/report.h"
 
 static bool sweep_aloud(const Study *study, cJSON **result, KvsimError *error)
 {

@@ -1,6 +1,6 @@
-#include "analysis/tiers/tiers.h"
+#include "analysis/studies/tiers/tiers.h"
 #include "analysis/cli/command.h"
-#include "analysis/report/tiers.h"
+#include "analysis/studies/tiers/report.h"
 
 const Command command_tiers = {
     .name = "tiers",

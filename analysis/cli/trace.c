@@ -1,8 +1,8 @@
 /* kvsim trace stats, convert and generate. */
-#include "analysis/report/trace.h"
 #include "analysis/cli/command.h"
-#include "analysis/trace_stats.h"
-#include "analysis/trace_write.h"
+#include "analysis/studies/trace/report.h"
+#include "analysis/studies/trace/stats.h"
+#include "analysis/studies/trace/write.h"
 
 const Command command_trace_stats = {
     .name = "trace stats",

@@ -1,5 +1,5 @@
 /* What the cache command measures. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option rows[] = {
     {.name = "kv-blocks",

@@ -1,5 +1,5 @@
 /* What `calibrate` fits to and `validate` judges by. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option evidence_rows[] = {
     {.name = "observed",

@@ -1,5 +1,5 @@
 /* What the capacity command looks for, and what it accepts. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option rows[] = {
     {.name = "find",

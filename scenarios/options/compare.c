@@ -1,5 +1,5 @@
 /* What the compare command judges, and where its reports go. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option rows[] = {
     {.name = "tolerance",

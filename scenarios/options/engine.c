@@ -1,6 +1,7 @@
-/* One replica's scheduler, under vLLM's names. scenarios/engine.c has the defaults that depend on
+/* One replica's scheduler, under vLLM's names. scenarios/hardware/engine.c has the defaults that
+ * depend on
  * --engine. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option engine_rows[] = {
     {.name = "engine",

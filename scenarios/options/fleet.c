@@ -1,5 +1,5 @@
 /* The replicas' number, what stands in front of them, and the storage below them. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 #include "sim/engine/config.h"
 #include "sim/fleet/check.h"
 

@@ -1,5 +1,5 @@
 /* What a replica runs on, and how long its steps take. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option hardware_rows[] = {
     {.name = "model",

@@ -1,5 +1,5 @@
 /* Where a result goes, and how the work is done. None of these changes a result. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option output_rows[] = {
     {.name = "json",

@@ -1,5 +1,5 @@
 /* What is compared, and what counts as good service. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option policy_rows[] = {
     {.name = "policy",

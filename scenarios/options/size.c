@@ -1,5 +1,5 @@
 /* The demand that `size` plans for. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option size_rows[] = {
     {.name = "context",

@@ -1,5 +1,5 @@
 /* How a sweep is judged, divided and saved. Its points come from --vary. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option sweep_rows[] = {
     {.name = "metric",

@@ -1,5 +1,5 @@
 /* What the tiers command sizes for, and the figures that can stand in for a trace. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option rows[] = {
     {.name = "target-hit-rate",

@@ -1,5 +1,5 @@
 /* Which trace to read, and how. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option rows[] = {
     {.name = "trace",

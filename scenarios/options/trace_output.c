@@ -1,5 +1,5 @@
 /* How a trace is written. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 
 static const Option rows[] = {
     {.name = "out",

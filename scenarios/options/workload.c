@@ -1,5 +1,5 @@
 /* Traffic that kvsim makes up, and what can be done to any traffic. */
-#include "scenarios/options.h"
+#include "scenarios/parse/options.h"
 #include "traces/generator/arrivals.h"
 
 static const Option workload_rows[] = {

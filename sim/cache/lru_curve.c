@@ -4,7 +4,7 @@
 
 #include "sim/base/numbers.h"
 #include "sim/base/vector.h"
-#include "sim/memory/marks.h"
+#include "sim/kv/marks.h"
 
 /* LRU's stack has the newest request's blocks on top, its first block highest. So a block's depth
  * is the blocks that later requests own, plus those before it that its own request still does. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "sim/base/numbers.h"
-#include "sim/memory/future.h"
+#include "sim/kv/future.h"
 #include "sim/policies/instance.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* The invariants of a replica, checked by recounting. */
-#include "sim/engine/cruise.h"
+#include "sim/engine/fastpath/steady_decode.h"
 
 typedef struct {
     int64_t private_blocks, pinned_blocks, reserved_blocks;

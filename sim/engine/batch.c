@@ -51,25 +51,6 @@ static void add_to_shape(Replica *replica, StepShape *shape, const Entry *entry)
     }
 }
 
-/* Equal to step_time(), as far as the line from an empty context holds. */
-static StepTime decode_time(World *world, const StepShape *shape)
-{
-    if (shape->tokens < KNOWN_DECODE_BATCHES) {
-        StepTime *known = &world->decode_times[shape->tokens];
-        if (known->time_ps == 0) {
-            const StepShape empty = {.sequences = shape->sequences, .tokens = shape->tokens};
-            *known = step_time(&world->config.step, &empty);
-        }
-        const Wide time_ps =
-            known->time_ps + (Wide)known->ps_per_context_token * shape->context_tokens;
-        if (shape->context_tokens <= known->last_context_tokens && time_ps < LONGEST_STEP_PS) {
-            return (StepTime){(int64_t)time_ps, known->ps_per_context_token,
-                              known->last_context_tokens};
-        }
-    }
-    return step_time(&world->config.step, shape);
-}
-
 void batch_seal(Replica *replica, Batch *batch, Instant start)
 {
     const Cruise *cruise = &replica->cruise;
@@ -89,12 +70,11 @@ void batch_seal(Replica *replica, Batch *batch, Instant start)
     if (!batch_exists(batch)) {
         return;
     }
+    batch->time = step_model_time(&replica->world->step_model, shape);
     if (batch->plain) {
-        batch->time = decode_time(replica->world, shape);
         return;
     }
     const int64_t stall_ps = ps_between(start, (Instant){replica->stall_until_ns, 0});
-    batch->time = step_time(&replica->world->config.step, shape);
     batch->time.time_ps += stall_ps + drafts * replica->engine->draft_token_ns * PS_PER_NS;
     replica->stall_until_ns = 0;
 }

@@ -1,21 +1,10 @@
-/* The ranges that a configuration and a request must keep to. */
+/* The rules that a replica's configuration must keep to. */
 #ifndef SIM_ENGINE_CONFIG_H
 #define SIM_ENGINE_CONFIG_H
 
-#include "sim/base/error.h"
-
-#define MOST_DELAY_S 1e6
-#define MOST_DELAY_NS (MOST_DELAY_S * 1e9)
-
-/* Fails with a message that names the value and its range. */
-bool check_range(const char *name, double value, double least, double most, KvsimError *error);
-
-/* The same for a field, under its own name. It uses the caller's `error`. */
-#define IN_RANGE(owner, field, least, most)                                                        \
-    check_range(#field, (double)(owner)->field, (double)(least), (double)(most), error)
+#include "sim/base/ranges.h"
 
 /* All but the fleet and the policy. */
 bool config_check(const KvsimConfig *config, KvsimError *error);
-bool request_check(const KvsimRequest *request, KvsimError *error);
 
 #endif

@@ -1,7 +1,7 @@
 /* What a policy may ask of its replica. */
 #include <math.h>
 
-#include "sim/engine/cruise.h"
+#include "sim/engine/fastpath/steady_decode.h"
 #include "sim/engine/offload.h"
 
 static Replica *replica_of(KvsimHost *host)

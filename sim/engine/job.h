@@ -6,7 +6,7 @@
 
 #include "sim/base/list.h"
 #include "sim/engine/clock.h"
-#include "sim/memory/pool.h"
+#include "sim/kv/pool.h"
 
 typedef enum {
     JOB_OUTSIDE, /* on no replica */

@@ -1,5 +1,5 @@
 /* A job's moves: into the queue, from there into the batch, back again, and off the replica. */
-#include "sim/engine/cruise.h"
+#include "sim/engine/fastpath/steady_decode.h"
 #include "sim/engine/offload.h"
 
 void job_rank(Replica *replica, Job *job)

@@ -102,7 +102,7 @@ static double recompute_ns(const Replica *replica, int32_t first_block, int32_t 
         .prefill_tokens = ceil_div(tokens, steps),
         .attention_pairs = (tokens * before + tokens * (tokens + 1) / 2) / steps,
     };
-    const int64_t step_ps = step_time(&replica->world->config.step, &shape).time_ps;
+    const int64_t step_ps = step_model_time(&replica->world->step_model, &shape).time_ps;
     return (double)steps * (double)step_ps / (double)PS_PER_NS;
 }
 

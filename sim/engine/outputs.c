@@ -1,5 +1,5 @@
 /* The end of a step: tokens come out, and jobs that have all theirs finish. */
-#include "sim/engine/cruise.h"
+#include "sim/engine/fastpath/steady_decode.h"
 #include "sim/engine/offload.h"
 
 /* Drafts are accepted one after another until the first is rejected. The KV of the rest is void. */

@@ -1,7 +1,7 @@
 /* A replica as the fleet sees it. */
 #include "sim/base/random.h"
 #include "sim/engine/adapters.h"
-#include "sim/engine/cruise.h"
+#include "sim/engine/fastpath/steady_decode.h"
 #include "sim/engine/offload.h"
 
 static int64_t step_so_far_ps(const Replica *replica)

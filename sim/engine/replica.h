@@ -9,9 +9,9 @@
 #define SIM_ENGINE_REPLICA_H
 
 #include "sim/engine/queue.h"
-#include "sim/engine/step_time.h"
 #include "sim/engine/world.h"
 #include "sim/metrics/tally.h"
+#include "sim/timing/step_time.h"
 
 /* One walked job's share of a batch. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* The running pass: each running job, in order of admission, gets the tokens that it wants while
  * the budget lasts. One that cannot get blocks for them preempts. */
-#include "sim/engine/cruise.h"
+#include "sim/engine/fastpath/steady_decode.h"
 
 static int32_t within_model_len(const Replica *replica, int32_t tokens, int32_t spare)
 {

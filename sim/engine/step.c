@@ -1,7 +1,7 @@
 /* A replica's loop: form a batch, run it, process its outputs. Under async scheduling the next
  * batch forms when the current one starts. */
-#include "sim/engine/cruise.h"
-#include "sim/engine/quiet.h"
+#include "sim/engine/fastpath/fast_forward.h"
+#include "sim/engine/fastpath/steady_decode.h"
 
 /* Far more than any run that is getting somewhere has between two output tokens. */
 #define MOST_FRUITLESS_PREEMPTIONS 1000000

@@ -57,6 +57,7 @@ bool world_init(World *world, Arena *arena, const KvsimConfig *config,
                            &world->policy, error)) {
         return false;
     }
+    step_model_init(&world->step_model, &world->config);
     future_for(world, &world->policy);
     world->note_bytes = policy_spec_job_bytes(&world->policy);
     for (int32_t index = 0; index < config->tier_count; index++) {

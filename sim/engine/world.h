@@ -4,14 +4,10 @@
 
 #include "sim/engine/events.h"
 #include "sim/engine/job.h"
-#include "sim/engine/step_time.h"
-#include "sim/memory/future.h"
-#include "sim/memory/tier.h"
+#include "sim/kv/future.h"
 #include "sim/metrics/recorder.h"
-
-enum {
-    KNOWN_DECODE_BATCHES = 256
-};
+#include "sim/tiers/tier.h"
+#include "sim/timing/step_model.h"
 
 typedef struct World World;
 
@@ -22,8 +18,7 @@ struct World {
     Events events;
     Recorder recorder;
 
-    /* By batch size, once needed: the time of a decode step with no context. */
-    StepTime decode_times[KNOWN_DECODE_BATCHES];
+    StepModel step_model;
 
     PolicySpec policy;
     Future *future;                    /* NULL unless some eviction part sees it */

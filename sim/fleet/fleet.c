@@ -2,8 +2,8 @@
 #include "sim/fleet/fleet.h"
 
 #include "sim/fleet/check.h"
+#include "sim/fleet/result.h"
 #include "sim/fleet/simulate.h"
-#include "sim/metrics/result.h"
 
 /* With no warm-up to leave out, what befell replicas before the first arrival counts too. */
 static void start_measuring(Fleet *fleet, bool warmed_up)

@@ -4,7 +4,7 @@
 
 #include <gsl/gsl_rng.h>
 
-#include "sim/memory/pool.h"
+#include "sim/kv/pool.h"
 #include "sim/policies/spec.h"
 
 typedef struct Policy Policy;

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "analysis/cli/arguments.h"
-#include "analysis/outputs.h"
-#include "scenarios/words.h"
+#include "analysis/common/outputs.h"
+#include "scenarios/parse/words.h"
 #include "tests/support/testing.h"
 
 #define TRAFFIC " --preset chat --count 6 --limit 6"

@@ -1,7 +1,7 @@
 /* Output files appear whole or not at all. */
 #include <string.h>
 
-#include "scenarios/files.h"
+#include "scenarios/parse/files.h"
 #include "sim/base/numbers.h"
 #include "tests/support/command.h"
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "scenarios/files.h"
+#include "scenarios/parse/files.h"
 #include "sim/base/numbers.h"
 #include "tests/support/command.h"
 

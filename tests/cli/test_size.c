@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "scenarios/files.h"
+#include "scenarios/parse/files.h"
 #include "sim/base/numbers.h"
 #include "tests/support/command.h"
 

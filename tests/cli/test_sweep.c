@@ -1,7 +1,7 @@
 /* `sweep` and `merge`, end to end. */
 #include <math.h>
 
-#include "scenarios/files.h"
+#include "scenarios/parse/files.h"
 #include "sim/base/numbers.h"
 #include "tests/support/command.h"
 

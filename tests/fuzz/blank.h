@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "scenarios/scenario.h"
+#include "scenarios/parse/scenario.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Options may name files. These stay in a folder that does not exist. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "analysis/cli/command.h"
-#include "analysis/report/html/document.h"
+#include "analysis/render/html/document.h"
 #include "tests/fuzz/fuzz.h"
 
 /* The seeds' texts have '<' before a capital, which no tag of the page has. */

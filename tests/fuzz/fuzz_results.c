@@ -2,12 +2,12 @@
  * of them; a text that is not goes to --vary and --shard. */
 #include <string.h>
 
-#include "analysis/compare/compare.h"
-#include "analysis/report/compare.h"
-#include "analysis/report/sweep.h"
-#include "analysis/sweep/shard.h"
-#include "analysis/sweep/sweep.h"
-#include "scenarios/axis.h"
+#include "analysis/studies/compare/compare.h"
+#include "analysis/studies/compare/report.h"
+#include "analysis/studies/sweep/report.h"
+#include "analysis/studies/sweep/shard.h"
+#include "analysis/studies/sweep/sweep.h"
+#include "scenarios/parse/axis.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

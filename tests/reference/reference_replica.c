@@ -1,5 +1,5 @@
 /* The reference simulator's steps: how long each takes, and what comes out at its end. */
-#include "sim/engine/step_time.h"
+#include "sim/timing/step_time.h"
 #include "tests/reference/reference_rules.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Naming what limited a run. */
-#include "analysis/bottleneck.h"
+#include "analysis/common/bottleneck.h"
 #include "tests/support/testing.h"
 
 static const char *limit_of(int32_t budget_tokens, KvsimResult result)

@@ -2,10 +2,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "scenarios/engine.h"
-#include "scenarios/slo.h"
-#include "scenarios/tiers.h"
-#include "scenarios/vllm_args.h"
+#include "scenarios/fleet/slo.h"
+#include "scenarios/fleet/tiers.h"
+#include "scenarios/hardware/engine.h"
+#include "scenarios/launch/vllm_args.h"
 #include "sim/base/text.h"
 #include "tests/support/testing.h"
 

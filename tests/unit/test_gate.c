@@ -2,10 +2,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/compare/compare.h"
-#include "analysis/interval.h"
-#include "analysis/report/compare.h"
-#include "scenarios/words.h"
+#include "analysis/common/interval.h"
+#include "analysis/studies/compare/compare.h"
+#include "analysis/studies/compare/report.h"
+#include "scenarios/parse/words.h"
 #include "tests/support/testing.h"
 
 #define P95(seconds) "'ttft_s':{'p95':" #seconds "}"

@@ -1,5 +1,5 @@
 /* Independent jobs on threads. */
-#include "analysis/jobs.h"
+#include "analysis/common/jobs.h"
 #include "tests/support/testing.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The size of the prefix tree, which is what a lookup costs. A block is one token. */
 #include "sim/base/numbers.h"
-#include "sim/memory/marks.h"
-#include "sim/memory/pool.h"
+#include "sim/kv/marks.h"
+#include "sim/kv/pool.h"
 #include "tests/support/testing.h"
 
 enum {

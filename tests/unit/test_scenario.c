@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "scenarios/files.h"
-#include "scenarios/quantity.h"
-#include "scenarios/scenario.h"
+#include "scenarios/parse/files.h"
+#include "scenarios/parse/quantity.h"
+#include "scenarios/parse/scenario.h"
 #include "tests/support/testing.h"
 
 static double quantity(OptionType type, const char *text)

@@ -3,8 +3,8 @@
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
 
-#include "analysis/capacity/search.h"
-#include "analysis/headroom/series.h"
+#include "analysis/studies/capacity/search.h"
+#include "analysis/studies/headroom/series.h"
 #include "sim/base/numbers.h"
 #include "sim/base/random.h"
 #include "tests/support/testing.h"

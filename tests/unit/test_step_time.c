@@ -2,7 +2,7 @@
 #include <gsl/gsl_randist.h>
 
 #include "sim/base/random.h"
-#include "sim/engine/step_time.h"
+#include "sim/timing/step_time.h"
 #include "tests/support/testing.h"
 
 static double time_s(KvsimStepModel model, StepShape shape)

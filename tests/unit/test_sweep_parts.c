@@ -1,9 +1,9 @@
 /* The values of --vary, the dealing of shards, the knee and the frontier. */
 #include <string.h>
 
-#include "analysis/sweep/shapes.h"
-#include "analysis/sweep/shard.h"
-#include "scenarios/axis.h"
+#include "analysis/studies/sweep/shapes.h"
+#include "analysis/studies/sweep/shard.h"
+#include "scenarios/parse/axis.h"
 #include "sim/base/text.h"
 #include "tests/support/testing.h"
 

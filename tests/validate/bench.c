@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/outputs.h"
-#include "analysis/replay.h"
-#include "scenarios/files.h"
+#include "analysis/common/outputs.h"
+#include "analysis/common/replay.h"
+#include "scenarios/parse/files.h"
 
 const TimedRun timed_runs[TIMED_RUNS] = {
     {"RTX 4090", "rtx-4090", "measured/rtx4090-llama-3.1-8b",

@@ -3,8 +3,8 @@
 #ifndef TESTS_VALIDATE_BENCH_H
 #define TESTS_VALIDATE_BENCH_H
 
-#include "analysis/calibration/evidence.h"
-#include "analysis/calibration/studies.h"
+#include "analysis/studies/calibration/evidence.h"
+#include "analysis/studies/calibration/studies.h"
 #include "sim/base/text.h"
 
 typedef struct {

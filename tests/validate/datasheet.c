@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/calibration/least_squares.h"
+#include "analysis/studies/calibration/least_squares.h"
 #include "models/step_estimate.h"
 #include "tests/validate/bench.h"
 

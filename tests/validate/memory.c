@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/size.h"
+#include "analysis/studies/size/size.h"
 #include "tests/validate/bench.h"
 
 static const char OPTIONS[] = "size hardware engine";

@@ -1,6 +1,6 @@
 /* Belady's rule, a bound that no server could run: the block whose next use is furthest goes first.
  * A use is an arrival at any replica, so it is a true bound only for one cache. */
-#include "sim/memory/future.h"
+#include "sim/kv/future.h"
 #include "sim/policies/instance.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "sim/policies/eviction/reuse/history.h"
 
 #include "sim/base/numbers.h"
-#include "sim/memory/marks.h"
+#include "sim/kv/marks.h"
 #include "sim/policies/eviction/reuse/drought.h"
 #include "sim/policies/eviction/reuse/ledger.h"
 

@@ -10,7 +10,7 @@
 #define SIM_POLICIES_EVICTION_REUSE_HISTORY_H
 
 #include "sim/base/arena.h"
-#include "sim/memory/path.h"
+#include "sim/kv/path.h"
 #include "sim/policy.h"
 
 typedef struct History History;

@@ -3,7 +3,7 @@
 #ifndef SIM_POLICIES_EVICTION_REUSE_LEDGER_H
 #define SIM_POLICIES_EVICTION_REUSE_LEDGER_H
 
-#include "sim/memory/tree.h"
+#include "sim/kv/tree.h"
 #include "sim/policies/eviction/reuse/hazard.h"
 
 /* The two kinds return on such different scales that each has a hazard of its own. */

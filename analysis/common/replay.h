@@ -1,0 +1,25 @@
+/* One replay of a plan under one policy, and its entry in a result's "runs". Every study that
+ * simulates goes through here. */
+#ifndef ANALYSIS_COMMON_REPLAY_H
+#define ANALYSIS_COMMON_REPLAY_H
+
+#include "analysis/common/study.h"
+#include "scenarios/plan.h"
+
+typedef struct {
+    const Plan *plan;
+    const char *policy;
+    const KvsimObserver *observer; /* may be NULL */
+    const KvsimSource *source;     /* in place of the plan's traffic; may be NULL */
+    Progress progress;
+} Replay;
+
+/* The result lasts as long as the arena. */
+bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, KvsimError *error);
+
+/* Fills `run`, an empty object. */
+void replay_to_json(Arena *arena, const Replay *replay, const KvsimResult *result, cJSON *run);
+/* Notes what a reader of that entry should know. */
+void replay_note_caveats(Notes *notes, const char *policy, const KvsimResult *result);
+
+#endif

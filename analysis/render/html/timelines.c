@@ -1,0 +1,148 @@
+/* A run's timelines, one above the other on one time axis. Declared in figures.h. */
+#include <math.h>
+
+#include "analysis/common/run_facts.h"
+#include "analysis/render/html/figures.h"
+#include "sim/base/numbers.h"
+
+static ChartAxis time_axis(const cJSON *runs)
+{
+    ChartAxis axis = {.title = "Simulated time", .show = show_time, .least = INFINITY};
+    const cJSON *run = NULL;
+    cJSON_ArrayForEach (run, runs) {
+        const cJSON *times = json_at(run, "timeline.time_s");
+        const cJSON *time = NULL;
+        const double interval_s = json_number_at(run, "timeline.interval_s", 0);
+        cJSON_ArrayForEach (time, times) {
+            axis.least = fmin(axis.least, cJSON_GetNumberValue(time) - interval_s);
+            axis.most = fmax(axis.most, cJSON_GetNumberValue(time));
+        }
+    }
+    return axis;
+}
+
+/* Stacks it on `below`, unless that is NULL. Returns its highest value. */
+static double add_gauge(Html *html, ChartSeries *series, const cJSON *run, const char *key,
+                        const ChartSeries *below)
+{
+    const cJSON *timeline = json_at(run, "timeline");
+    const cJSON *time = cJSON_GetArrayItem(json_at(timeline, "time_s"), 0);
+    const cJSON *value = cJSON_GetArrayItem(json_at(timeline, key), 0);
+    double highest = 0;
+    for (size_t i = 0; time != NULL && value != NULL; time = time->next, value = value->next, i++) {
+        ChartPoint point = {.x = cJSON_GetNumberValue(time), .y = cJSON_GetNumberValue(value)};
+        if (below != NULL && i < below->points.count) {
+            point.base = below->points.items[i].base + below->points.items[i].y;
+        }
+        chart_point(html, series, point);
+        highest = fmax(highest, point.y);
+    }
+    return highest;
+}
+
+static ChartSeries *own_series(Html *html, Chart *chart, const cJSON *run, const char *name,
+                               const char *shade, Drawing drawing)
+{
+    const char *colour = policy_look(html, policy_name_of(run));
+    return chart_series(html, chart, name, text_format(html->arena, "%s %s", colour, shade),
+                        drawing);
+}
+
+static Chart chart_of_blocks(const Html *html, const char *subject, const cJSON *run,
+                             ChartAxis time)
+{
+    return (Chart){.title = text_format(html->arena, "%s under %s", subject, policy_name_of(run)),
+                   .x = time,
+                   .y = {.title = "Blocks", .show = show_count}};
+}
+
+static void draw_blocks(Html *html, const cJSON *run, ChartAxis time)
+{
+    static const char *const states[] = {"active", "reserved", "cached", "empty"};
+    Chart chart = chart_of_blocks(html, "KV blocks", run, time);
+    const ChartSeries *below = NULL;
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        ChartSeries *series = own_series(html, &chart, run, states[i], states[i], DRAW_AREA);
+        add_gauge(html, series, run, text_format(html->arena, "%s_blocks", states[i]), below);
+        below = series;
+    }
+    add_gauge(html, own_series(html, &chart, run, "active, at its peak", "thin", DRAW_LINE), run,
+              "peak_active_blocks", NULL);
+    chart_finish(html, &chart);
+}
+
+static void draw_forecast(Html *html, const cJSON *run, ChartAxis time)
+{
+    if (json_at(run, "timeline.forecast_blocks") == NULL) {
+        return;
+    }
+    Chart chart = chart_of_blocks(html, "Forecast and actual demand", run, time);
+    add_gauge(html, chart_series(html, &chart, "actual", "neutral", DRAW_LINE), run,
+              "demand_blocks", NULL);
+    add_gauge(html, own_series(html, &chart, run, "forecast", "dashed", DRAW_LINE), run,
+              "forecast_blocks", NULL);
+    chart_finish(html, &chart);
+}
+
+typedef struct {
+    const char *title, *key, *unit;
+    bool is_per_interval;
+} Gauge;
+
+static void draw_gauge(Html *html, const cJSON *runs, const Gauge *gauge, ChartAxis time)
+{
+    Chart chart = {
+        .title = gauge->title, .x = time, .y = {.title = gauge->unit, .show = show_count}};
+    const double interval_s =
+        json_number_at(cJSON_GetArrayItem(runs, 0), "timeline.interval_s", NAN);
+    if (gauge->is_per_interval) {
+        chart.y.title = text_format(html->arena, "%s in each %s", gauge->unit,
+                                    show_time(html->arena, interval_s));
+    }
+    double highest = 0;
+    const cJSON *run = NULL;
+    cJSON_ArrayForEach (run, runs) {
+        ChartSeries *series = chart_policy_series(html, &chart, run, DRAW_LINE);
+        const double own_s = json_number_at(run, "timeline.interval_s", NAN);
+        highest = fmax(highest, add_gauge(html, series, run, gauge->key, NULL));
+        if (gauge->is_per_interval && own_s != interval_s) {
+            series->name = text_format(html->arena, "%s (in each %s)", series->name,
+                                       show_time(html->arena, own_s));
+        }
+    }
+    if (highest > 0) {
+        chart_finish(html, &chart);
+    } else if (!isnan(interval_s)) {
+        html_add(html, "<p class=\"none\">%s: none at any time.</p>\n", gauge->title);
+    }
+}
+
+static void draw_fleet_size(Html *html, const cJSON *runs, ChartAxis time)
+{
+    const cJSON *fleet = json_at(cJSON_GetArrayItem(runs, 0), "fleet");
+    if (json_number_at(fleet, "started", 0) + json_number_at(fleet, "drained", 0) +
+            json_number_at(fleet, "failed", 0) >
+        0) {
+        draw_gauge(html, runs, &(Gauge){"Replicas serving", "replicas", "Replicas", false}, time);
+    }
+}
+
+void draw_timelines(Html *html, const cJSON *runs)
+{
+    static const Gauge gauges[] = {
+        {"Queue depth", "peak_waiting", "Requests waiting, at the peak", false},
+        {"Preemptions", "preemptions", "Preemptions", true},
+        {"Rejections", "rejections", "Requests", true}};
+    const ChartAxis time = time_axis(runs);
+    const cJSON *run = NULL;
+    html_open_section(html, "Timelines", "timelines");
+    for (size_t i = 0; i < COUNT_OF(gauges); i++) {
+        draw_gauge(html, runs, &gauges[i], time);
+    }
+    draw_fleet_size(html, runs, time);
+    cJSON_ArrayForEach (run, runs) {
+        draw_blocks(html, run, time);
+        draw_forecast(html, run, time);
+    }
+    html_close_section(html);
+}

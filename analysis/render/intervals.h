@@ -1,0 +1,10 @@
+/* The confidence intervals of a repeated run, as text. */
+#ifndef ANALYSIS_RENDER_INTERVALS_H
+#define ANALYSIS_RENDER_INTERVALS_H
+
+#include "analysis/render/page.h"
+
+/* Adds nothing to a result that was not repeated. */
+void render_intervals(Page *page, const cJSON *result);
+
+#endif

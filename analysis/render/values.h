@@ -1,0 +1,12 @@
+/* Option values, as results hold them, in the words that a user would type. */
+#ifndef ANALYSIS_RENDER_VALUES_H
+#define ANALYSIS_RENDER_VALUES_H
+
+#include "sim/base/json.h"
+
+/* The value of the option that `key` names. A file is shown by its last name alone. */
+NEVER_NULL const char *show_value(Arena *arena, const char *key, const cJSON *value);
+/* Every member of an object: "gpu=h200, tensor_parallel_size=2". */
+NEVER_NULL const char *show_values(Arena *arena, const cJSON *values);
+
+#endif

@@ -1,0 +1,305 @@
+#include "analysis/studies/calibration/step_fit.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/studies/calibration/least_squares.h"
+#include "analysis/studies/calibration/misses.h"
+#include "models/profile.h"
+
+/* The unknowns are logarithms of factors: one that all coefficients share, since a server that is
+ * slow in one way tends to be slow in all, and then one for each coefficient that the model has. */
+enum {
+    COMMON,
+    SERIAL,
+    OVERHEAD, /* no logarithm: in units of OVERHEAD_UNIT_S */
+    FIRST_COEFFICIENT,
+    MOST_UNKNOWNS = FIRST_COEFFICIENT + COEFFICIENT_COUNT
+};
+static const double OVERHEAD_UNIT_S = 0.1;
+static const double WIDEST_LOG_FACTOR = 7;
+
+/* How far a datasheet can be trusted on each, in the order of COEFFICIENTS. */
+static const double COEFFICIENT_DEVIATIONS[COEFFICIENT_COUNT] = {0.5, 0.5, 0.5, 0.1, 0.2, 0.2,
+                                                                 0.3, 0.2, 1.0, 0.4, 0.3, 0.4};
+
+/* Repeats of a measurement differ by about this, and a server's speed drifts by about as much. */
+static const double REPEATABILITY = 0.01;
+static const double PINNED_UNCERTAINTY = 0.1;
+static const double LARGEST_COEFFICIENT_S = 1e3;
+/* Another rough round is made while each cuts the error to this share of what it was. */
+static const double ROUGH_PROGRESS = 0.8;
+static const double ROUGH_INTERVAL = 0.3; /* as for least_squares_solve() */
+
+typedef struct {
+    Misses misses;
+    size_t unknowns;
+    size_t coefficient_of_unknown[MOST_UNKNOWNS];
+    double deviations[MOST_UNKNOWNS], spans[MOST_UNKNOWNS];
+    double *noise; /* of each miss */
+} Fitting;
+
+KvsimStepModel step_fit_apply(const StepFit *fit, const KvsimStepModel *datasheet)
+{
+    KvsimStepModel step = *datasheet;
+    for (size_t i = 0; i < COEFFICIENT_COUNT; i++) {
+        coefficient_set(
+            &step, i,
+            MIN(fit->coefficients[i].factor * coefficient_of(datasheet, i), LARGEST_COEFFICIENT_S));
+    }
+    step.serial_share = MIN(1, fit->serial_factor * datasheet->serial_share);
+    return step;
+}
+
+static double factor_of(double logarithm)
+{
+    return exp(MAX(-WIDEST_LOG_FACTOR, MIN(logarithm, WIDEST_LOG_FACTOR)));
+}
+
+static StepFit fit_at(const Fitting *fitting, const double *x)
+{
+    StepFit fit = {.serial_factor = factor_of(x[SERIAL]),
+                   .overhead_s = x[OVERHEAD] * OVERHEAD_UNIT_S};
+    for (size_t i = FIRST_COEFFICIENT; i < fitting->unknowns; i++) {
+        fit.coefficients[fitting->coefficient_of_unknown[i]].factor = factor_of(x[COMMON] + x[i]);
+    }
+    return fit;
+}
+
+static bool find_misses(const Fitting *fitting, Arena *scratch, const double *x, double *values,
+                        KvsimError *error)
+{
+    const StepFit fit = fit_at(fitting, x);
+    return misses_find(scratch, &fitting->misses, &fit, values, error);
+}
+
+static bool residuals_at(void *context, Arena *scratch, const double *x, double *residuals,
+                         KvsimError *error)
+{
+    const Fitting *fitting = context;
+    if (!find_misses(fitting, scratch, x, residuals, error)) {
+        return false;
+    }
+    for (size_t i = 0; i < fitting->misses.count; i++) {
+        residuals[i] = isnan(residuals[i]) ? 0 : residuals[i] / fitting->noise[i];
+    }
+    return true;
+}
+
+/* ---- How much each observation is to be trusted ---- */
+
+/* The mean size of one kind of the groups' misses. */
+static double mean_miss(const double *misses, size_t count, size_t kind)
+{
+    double sum = 0;
+    double known = 0;
+    for (size_t i = kind; i < count; i += MISSES_PER_GROUP) {
+        sum += isnan(misses[i]) ? 0 : fabs(misses[i]);
+        known += !isnan(misses[i]);
+    }
+    return share_of(sum, known);
+}
+
+/* Groups of requests are as noisy as they still miss, and each request counts once in all. A
+ * summary figure is as noisy as a drift in speed makes it, which near saturation is a great deal.
+ * Also gives the error of the step times at `x`: what is missed, over how much a change of speed
+ * would move it. */
+static bool weigh(Arena *arena, Fitting *fitting, const double *x, double *step_error,
+                  KvsimError *error)
+{
+    const double shift = 0.03;
+    double slower_x[MOST_UNKNOWNS];
+    memcpy(slower_x, x, sizeof slower_x);
+    slower_x[COMMON] += shift;
+    const size_t count = fitting->misses.count;
+    double *misses = ARENA_ARRAY(arena, double, count);
+    double *slower = ARENA_ARRAY(arena, double, count);
+    if (!find_misses(fitting, arena, x, misses, error) ||
+        !find_misses(fitting, arena, slower_x, slower, error)) {
+        return false;
+    }
+
+    double missed = 0;
+    double known = 0;
+    for (size_t i = 0; i < count; i++) {
+        const double moved = fabs(slower[i] - misses[i]) / shift;
+        const double sensitivity = moved > 1 ? moved : 1;
+        fitting->noise[i] =
+            fitting->misses.groups > 0
+                ? sqrt(GROUPINGS) *
+                      hypot(mean_miss(misses, count, i % MISSES_PER_GROUP), REPEATABILITY / 4)
+                : REPEATABILITY * hypot(1, sensitivity);
+        missed += isnan(misses[i]) ? 0 : fabs(misses[i]) / sensitivity;
+        known += !isnan(misses[i]);
+    }
+    *step_error = MIN(hypot(share_of(missed, known), REPEATABILITY), LARGEST_STEP_ERROR);
+    return known > 0 || FAIL(error, "the replay completes none of the requests that were measured; "
+                                    "check --max-model-len and the pool with `kvsim run`");
+}
+
+/* A queue magnifies any error in overall speed, so that has the last word: it is nudged until the
+ * requests' latency is right on average. */
+static bool level(Arena *arena, const Fitting *fitting, double *x, KvsimError *error)
+{
+    const double reach = 0.02;
+    const double start = x[COMMON];
+    double biases[2];
+    for (size_t side = 0; side < 2; side++) {
+        x[COMMON] = start + (side == 0 ? -reach : reach);
+        const StepFit fit = fit_at(fitting, x);
+        if (!misses_find_bias(arena, &fitting->misses, &fit, &biases[side], error)) {
+            return false;
+        }
+    }
+    const bool crosses = biases[0] < 0 && biases[1] > 0;
+    x[COMMON] = start + (crosses ? reach * (biases[0] + biases[1]) / (biases[0] - biases[1]) : 0);
+    return true;
+}
+
+/* ---- What the data pinned down ---- */
+
+/* Of two coefficients' whole factors, each the common one and its own. */
+static double covariance_of(const Fitting *fitting, const double *covariance, size_t a, size_t b)
+{
+    const size_t n = fitting->unknowns;
+    return covariance[COMMON * n + COMMON] + covariance[COMMON * n + b] +
+           covariance[a * n + COMMON] + covariance[a * n + b];
+}
+
+static void judge_coefficients(const Fitting *fitting, const double *covariance, StepFit *fit)
+{
+    for (size_t a = FIRST_COEFFICIENT; a < fitting->unknowns; a++) {
+        FittedCoefficient *fitted = &fit->coefficients[fitting->coefficient_of_unknown[a]];
+        fitted->uncertainty = sqrt(MAX(0, covariance_of(fitting, covariance, a, a)));
+        fitted->pinned = fitted->uncertainty < MIN(PINNED_UNCERTAINTY, fitting->deviations[a] / 2);
+        fitted->confused_with = -1;
+        double strongest = -0.4; /* a weaker correlation is not worth naming */
+        for (size_t b = FIRST_COEFFICIENT; b < fitting->unknowns && !fitted->pinned; b++) {
+            const double correlation =
+                covariance_of(fitting, covariance, a, b) /
+                (fitted->uncertainty * sqrt(covariance_of(fitting, covariance, b, b)));
+            if (correlation < strongest) {
+                strongest = correlation;
+                fitted->confused_with = (int)fitting->coefficient_of_unknown[b];
+            }
+        }
+    }
+}
+
+/* One TTFT cannot be split into prefill and overhead, so it is taken as prefill. */
+static bool can_show_overhead(const Evidence *evidence)
+{
+    size_t ttfts = evidence->items[0].timings.count;
+    for (size_t t = 0; t < evidence->count; t++) {
+        for (size_t i = 0; i < evidence->items[t].figures.count; i++) {
+            ttfts += strstr(evidence->items[t].figures.items[i].key, "ttft") != NULL;
+        }
+    }
+    return ttfts > 1;
+}
+
+static Fitting fitting_for(const Evidence *evidence)
+{
+    const KvsimStepModel *datasheet = &evidence->items[0].plan.config.step;
+    /* Summary figures are smoother than groups of requests, and bend sooner, at a queue's knee. */
+    const bool timed = evidence->items[0].timings.count > 0;
+    Fitting fitting = {.unknowns = FIRST_COEFFICIENT,
+                       .spans = {[COMMON] = timed ? 0.1 : 0.02, [SERIAL] = 0.5, [OVERHEAD] = 0.05},
+                       .deviations = {[COMMON] = 0.5,
+                                      [SERIAL] = 0.5,
+                                      [OVERHEAD] = can_show_overhead(evidence) ? 0.3 : 0.002}};
+    for (size_t i = 0; i < COEFFICIENT_COUNT; i++) {
+        if (coefficient_of(datasheet, i) > 0) {
+            fitting.spans[fitting.unknowns] = COEFFICIENT_DEVIATIONS[i] * (timed ? 1 : 0.2);
+            fitting.coefficient_of_unknown[fitting.unknowns++] = i;
+        }
+    }
+    return fitting;
+}
+
+/* The further a server is from its datasheet overall, the less the datasheet says of each part. */
+static void set_priors(Fitting *fitting, const double *x)
+{
+    for (size_t i = FIRST_COEFFICIENT; i < fitting->unknowns; i++) {
+        fitting->deviations[i] =
+            hypot(COEFFICIENT_DEVIATIONS[fitting->coefficient_of_unknown[i]], x[COMMON] / 2);
+    }
+}
+
+static bool solve(Arena *arena, Fitting *fitting, int64_t threads, double interval, double *x,
+                  double *covariance, KvsimError *error)
+{
+    const Problem problem = {.unknowns = fitting->unknowns,
+                             .observations = fitting->misses.count,
+                             .context = fitting,
+                             .residuals = residuals_at,
+                             .prior_deviations = fitting->deviations,
+                             .spans = fitting->spans,
+                             .threads = threads};
+    return least_squares_solve(arena, &problem, interval, x, covariance, error);
+}
+
+/* Finds the overall speed, the overhead and the noise. What still misses badly counts for little,
+ * so it goes round again for as long as that falls. */
+static bool fit_roughly(Arena *arena, Fitting *fitting, int64_t threads, double *x,
+                        KvsimError *error)
+{
+    const int most_rounds = 4;
+    double before = INFINITY;
+    for (int round = 0;; round++) {
+        double step_error = 0;
+        set_priors(fitting, x);
+        if (!weigh(arena, fitting, x, &step_error, error)) {
+            return false;
+        }
+        if (round == most_rounds || step_error > ROUGH_PROGRESS * before) {
+            return true;
+        }
+        before = step_error;
+        if (!solve(arena, fitting, threads, ROUGH_INTERVAL, x, NULL, error)) {
+            return false;
+        }
+    }
+}
+
+/* A fit on a rough surface stops a little short, each in a place of its own. So several start from
+ * the rough fit's speed and overhead, and their mean is taken. */
+static bool find_unknowns(Arena *arena, Fitting *fitting, int64_t threads, const Progress *progress,
+                          double *x, double *covariance, KvsimError *error)
+{
+    static const double intervals[] = {0.3, 0.4, 0.5, 0.6};
+    const size_t rounds = COUNT_OF(intervals);
+    double first[MOST_UNKNOWNS] = {0};
+    if (!fit_roughly(arena, fitting, threads, first, error)) {
+        return false;
+    }
+    for (size_t round = 0; round < rounds; round++) {
+        progress_report(progress, (double)(round + 1) / (double)(rounds + 1));
+        double found[MOST_UNKNOWNS] = {[COMMON] = first[COMMON], [OVERHEAD] = first[OVERHEAD]};
+        if (!solve(arena, fitting, threads, intervals[round], found, covariance, error)) {
+            return false;
+        }
+        for (size_t i = 0; i < fitting->unknowns; i++) {
+            x[i] += found[i] / (double)rounds;
+        }
+    }
+    return fitting->misses.groups == 0 || level(arena, fitting, x, error);
+}
+
+bool step_fit(Arena *arena, const Evidence *evidence, int64_t threads, const Progress *progress,
+              StepFit *fit, KvsimError *error)
+{
+    Fitting fitting = fitting_for(evidence);
+    if (!misses_prepare(arena, evidence, &fitting.misses, error)) {
+        return false;
+    }
+    fitting.noise = ARENA_ARRAY(arena, double, fitting.misses.count);
+    double x[MOST_UNKNOWNS] = {0};
+    double covariance[MOST_UNKNOWNS * MOST_UNKNOWNS];
+    if (!find_unknowns(arena, &fitting, threads, progress, x, covariance, error)) {
+        return false;
+    }
+    *fit = fit_at(&fitting, x);
+    judge_coefficients(&fitting, covariance, fit);
+    return weigh(arena, &fitting, x, &fit->error, error);
+}

@@ -1,0 +1,19 @@
+/* --gpu-prices: a price for each of the GPUs that a study compares. */
+#ifndef ANALYSIS_STUDIES_CAPACITY_PRICES_H
+#define ANALYSIS_STUDIES_CAPACITY_PRICES_H
+
+#include "scenarios/grid.h"
+
+typedef struct {
+    const char *gpu;
+    double per_hour;
+} Price;
+
+typedef VECTOR(Price) Prices;
+
+/* Refuses a price for a GPU that is not compared. */
+bool prices_read(Arena *arena, const Grid *grid, Prices *prices, KvsimError *error);
+/* Sets --gpu-price, if the scenario's GPU has a price of its own. */
+bool prices_apply(const Prices *prices, Scenario *scenario, KvsimError *error);
+
+#endif

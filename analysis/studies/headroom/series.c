@@ -1,0 +1,124 @@
+#include "analysis/studies/headroom/series.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "sim/base/numbers.h"
+
+typedef struct {
+    int64_t number, times;
+} Count;
+
+static void counts_add(Arena *arena, Counts *counts, int64_t number, int64_t times)
+{
+    map_put(arena, &counts->times, (uint64_t)number)->number += times;
+    counts->total += times;
+}
+
+static int by_number(const void *left, const void *right)
+{
+    const Count *a = left;
+    const Count *b = right;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+static double number_at_rank(const Count *sorted, int64_t rank)
+{
+    for (; rank >= sorted->times; sorted++) {
+        rank -= sorted->times;
+    }
+    return (double)sorted->number;
+}
+
+int64_t counts_percentile(Arena *arena, const Counts *counts, double percentile)
+{
+    if (counts->total == 0) {
+        return 0;
+    }
+    Count *sorted = ARENA_ARRAY(arena, Count, counts->times.count);
+    size_t count = 0;
+    for (size_t i = 0; i < counts->times.capacity; i++) {
+        const MapSlot *slot = &counts->times.slots[i];
+        if (slot->used) {
+            sorted[count++] = (Count){(int64_t)slot->key, slot->value.number};
+        }
+    }
+    qsort(sorted, count, sizeof *sorted, by_number);
+    const double rank = percentile * (double)(counts->total - 1) / 100;
+    const double below = number_at_rank(sorted, (int64_t)floor(rank));
+    const double above = number_at_rank(sorted, MIN((int64_t)ceil(rank), counts->total - 1));
+    arena_free(sorted);
+    return (int64_t)ceil(below + (above - below) * (rank - floor(rank)));
+}
+
+Series *series_create(Arena *arena, const int64_t *window_ticks, size_t window_count)
+{
+    Series *series = ARENA_NEW(arena, Series);
+    *series = (Series){.arena = arena,
+                       .recent_count = 1,
+                       .windows = ARENA_ARRAY(arena, Rolling, window_count),
+                       .window_count = window_count};
+    for (size_t i = 0; i < window_count; i++) {
+        series->windows[i].ticks = window_ticks[i];
+        series->windows[i].outline_ticks = 1;
+        series->recent_count = MAX(series->recent_count, window_ticks[i] + 1);
+    }
+    series->recent = ARENA_ARRAY(arena, Level, series->recent_count);
+    return series;
+}
+
+/* Stretches that were passed over were level, and stay at 0. */
+static void add_to_outline(Rolling *window, int64_t tick, int64_t growth)
+{
+    int64_t *outline = window->outline;
+    while (tick / window->outline_ticks >= OUTLINE_POINTS) {
+        for (int64_t i = 0; i < OUTLINE_POINTS; i++) {
+            const bool is_a_pair = 2 * i + 1 < window->outline_count;
+            const int64_t first = 2 * i < window->outline_count ? outline[2 * i] : 0;
+            outline[i] = is_a_pair ? MAX(first, outline[2 * i + 1]) : first;
+        }
+        window->outline_ticks *= 2;
+        window->outline_count = ceil_div(window->outline_count, 2);
+    }
+    const int64_t point = tick / window->outline_ticks;
+    outline[point] = point < window->outline_count ? MAX(outline[point], growth) : growth;
+    window->outline_count = point + 1;
+}
+
+static void add_tick(Series *series, Level level)
+{
+    const int64_t now = series->ticks++;
+    series->recent[now % series->recent_count] = level;
+    for (size_t i = 0; i < series->window_count; i++) {
+        Rolling *window = &series->windows[i];
+        const int64_t start = now - window->ticks;
+        if (start < 0) {
+            continue;
+        }
+        const Level then = series->recent[start % series->recent_count];
+        const Level growth = {level.blocks - then.blocks, level.output_blocks - then.output_blocks};
+        if (start == 0 || growth.blocks > window->most.blocks) {
+            window->most = growth;
+            window->worst_tick = start;
+        }
+        counts_add(series->arena, &window->growth, growth.blocks, 1);
+        add_to_outline(window, start, growth.blocks);
+    }
+}
+
+void series_add(Series *series, Level level, int64_t ticks)
+{
+    if (ticks <= 0) {
+        return;
+    }
+    counts_add(series->arena, &series->levels, level.blocks, ticks);
+    const int64_t walked = MIN(ticks, series->recent_count);
+    for (int64_t i = 0; i < walked; i++) {
+        add_tick(series, level);
+    }
+    /* The ring now holds this level alone, so the windows that are left grow by nothing. */
+    for (size_t i = 0; ticks > walked && i < series->window_count; i++) {
+        counts_add(series->arena, &series->windows[i].growth, 0, ticks - walked);
+    }
+    series->ticks += ticks - walked;
+}

@@ -1,0 +1,138 @@
+#include "analysis/studies/run/run.h"
+
+#include "analysis/common/fleet.h"
+#include "analysis/common/length_limits.h"
+#include "analysis/common/outputs.h"
+#include "analysis/common/provenance.h"
+#include "analysis/common/repeats.h"
+#include "analysis/studies/run/report.h"
+#include "analysis/studies/run/requests_csv.h"
+#include "analysis/studies/run/watch/exports.h"
+#include "analysis/studies/run/watch/pictures.h"
+
+enum {
+    REQUESTS_WORTH_THREADS = 50000
+};
+
+typedef struct {
+    Plan plan;
+    Outputs *outputs;
+    FILE *requests; /* NULL without --requests */
+    const KvsimResult **results;
+    Pictures **pictures; /* NULL where only the table is wanted */
+    Repeats repeats;
+    LengthLimits limits; /* the same under every policy, so the first counts them */
+} Runs;
+
+static bool run_policy(void *context, const Job *job, KvsimError *error)
+{
+    Runs *runs = context;
+    Replay replay = {.plan = &runs->plan,
+                     .policy = runs->plan.policies.items[job->index],
+                     .progress = job->progress};
+    KvsimSource counted;
+    if (job->index == 0) {
+        runs->limits = (LengthLimits){.inner = traffic_source(job->scratch, runs->plan.traffic),
+                                      .max_model_len = runs->plan.config.engine.max_model_len};
+        counted = length_limits_source(&runs->limits);
+        replay.source = &counted;
+    }
+    KvsimObserver observer;
+    if (runs->requests != NULL) {
+        observer =
+            requests_csv_observer(job->scratch, runs->outputs, runs->requests, replay.policy);
+        replay.observer = &observer;
+    }
+    if (runs->pictures != NULL) {
+        runs->pictures[job->index] = pictures_create(job->arena, replay.observer);
+        observer = pictures_observer(runs->pictures[job->index]);
+        replay.observer = &observer;
+    }
+    return replay_run(job->arena, &replay, &runs->results[job->index], error);
+}
+
+static bool run_or_repeat(void *context, const Job *job, KvsimError *error)
+{
+    const Runs *runs = context;
+    const size_t policies = runs->plan.policies.count;
+    return job->index < policies ? run_policy(context, job, error)
+                                 : repeats_replay(&runs->repeats, job->index % policies,
+                                                  job->index / policies, job, error);
+}
+
+/* The policies take turns at the file of requests. */
+static int64_t threads_for(const Runs *runs)
+{
+    const Plan *plan = &runs->plan;
+    const int64_t asked = scenario_integer(plan->scenario, "jobs");
+    const bool is_short = runs->repeats.count == 1 &&
+                          traffic_facts(plan->traffic)->expected_requests < REQUESTS_WORTH_THREADS;
+    return runs->requests != NULL || (asked == 0 && is_short) ? 1 : asked;
+}
+
+static cJSON *result_of(Arena *arena, Runs *runs)
+{
+    Plan *plan = &runs->plan;
+    cJSON *result = result_create(arena, "run", plan->scenario);
+    plan_describe(arena, plan, result);
+    provenance_add_files(arena, plan->scenario, result);
+    cJSON *array = json_add_array(arena, result, "runs");
+    for (size_t i = 0; i < plan->policies.count; i++) {
+        const Replay replay = {.plan = plan, .policy = plan->policies.items[i]};
+        cJSON *run = json_add_object(arena, array, NULL);
+        replay_to_json(arena, &replay, runs->results[i], run);
+        if (runs->pictures != NULL) {
+            pictures_to_json(arena, runs->pictures[i], run);
+        }
+        replay_note_caveats(&plan->notes, replay.policy, runs->results[i]);
+    }
+    length_limits_warn(&runs->limits, &plan->notes);
+    fleet_warn(&plan->notes, array);
+    const char *overload = runs_overload_warning(arena, array);
+    if (overload != NULL) {
+        notes_warn(&plan->notes, "%s", overload);
+    }
+    repeats_to_json(arena, &runs->repeats, result, &plan->notes);
+    notes_to_json(arena, &plan->notes, result);
+    return result;
+}
+
+/* Whether the result goes anywhere that a report could be made from. */
+static bool keeps_result(const Scenario *scenario)
+{
+    return scenario_bool(scenario, "json") || scenario_has(scenario, "out") ||
+           scenario_has(scenario, "html");
+}
+
+bool run_study(const Study *study, cJSON **result, KvsimError *error)
+{
+    Arena *arena = study->arena;
+    Runs runs = {.outputs = study->outputs};
+    repeats_settle_jitter(study->scenario);
+    if (!plan_build(arena, study->scenario, NULL, &runs.plan, error)) {
+        return false;
+    }
+    const char *path = scenario_text(study->scenario, "requests");
+    if (path != NULL && !requests_csv_open(study->outputs, path, &runs.requests, error)) {
+        return false;
+    }
+    Exports exports;
+    if (!exports_open(&exports, study->scenario, study->outputs, error)) {
+        return false;
+    }
+    if (keeps_result(study->scenario)) {
+        runs.pictures = ARENA_ARRAY(arena, Pictures *, runs.plan.policies.count);
+    }
+    runs.results = ARENA_ARRAY(arena, const KvsimResult *, runs.plan.policies.count);
+    runs.repeats = repeats_create(arena, &runs.plan);
+    const Jobs jobs = {.count = runs.plan.policies.count * runs.repeats.count,
+                       .threads = threads_for(&runs),
+                       .context = &runs,
+                       .work = run_or_repeat,
+                       .progress = study->progress};
+    if (!jobs_run(arena, &jobs, error)) {
+        return false;
+    }
+    *result = result_of(arena, &runs);
+    return exports_make(arena, &exports, &runs.plan, cJSON_GetObjectItem(*result, "runs"), error);
+}

@@ -1,0 +1,121 @@
+/* A policy is a process. A request is an asynchronous slice on its replica's track, with a slice
+ * inside it for each stage. */
+#include <inttypes.h>
+
+#include "analysis/studies/run/watch/exports.h"
+#include "analysis/studies/run/watch/gauges.h"
+
+typedef struct {
+    const Export *export;
+    FILE *stream;
+    size_t process;
+    int64_t slices;
+    Gauges totals;
+} Writer;
+
+/* Leaves the event open for more members. Times are in microseconds. */
+static void start_event(const Writer *writer, char phase, const char *name, int64_t time_ns)
+{
+    fprintf(writer->stream,
+            ",\n{\"ph\":\"%c\",\"name\":\"%s\",\"pid\":%zu,\"tid\":0,\"ts\":%" PRId64 ".%03" PRId64,
+            phase, name, writer->process, time_ns / 1000, time_ns % 1000);
+}
+
+static void start_edge(const Writer *writer, char phase, const char *name, int64_t time_ns)
+{
+    start_event(writer, phase, name, time_ns);
+    fprintf(writer->stream, ",\"cat\":\"request\",\"id\":%" PRId64, writer->slices);
+}
+
+static void write_edge(const Writer *writer, char phase, const char *name, int64_t time_ns)
+{
+    start_edge(writer, phase, name, time_ns);
+    fputc('}', writer->stream);
+}
+
+static bool write_request(void *context, const KvsimOutcome *outcome, KvsimError *error)
+{
+    Writer *writer = context;
+    char track[32] = "front door";
+    if (outcome->replica >= 0) {
+        snprintf(track, sizeof track, "replica %d", outcome->replica);
+    }
+    writer->slices++;
+    start_edge(writer, 'b', track, outcome->arrival_ns);
+    fprintf(writer->stream,
+            ",\"args\":{\"id\":%" PRId64 ",\"status\":\"%s\",\"prompt_tokens\":%d,"
+            "\"cached_tokens\":%d,\"output_tokens\":%d,\"preemptions\":%d}}",
+            outcome->id, kvsim_end_name(outcome->end), outcome->prompt_tokens,
+            outcome->cached_tokens, outcome->output_tokens, outcome->preemptions);
+    static const char *const stages[] = {"queue", "prefill", "decode"};
+    const int64_t edges_ns[] = {outcome->arrival_ns, outcome->scheduled_ns, outcome->first_token_ns,
+                                outcome->finish_ns};
+    for (size_t i = 0; i < COUNT_OF(stages) && edges_ns[i] >= 0; i++) {
+        write_edge(writer, 'b', stages[i], edges_ns[i]);
+        write_edge(writer, 'e', stages[i], edges_ns[i + 1] >= 0 ? edges_ns[i + 1] : edges_ns[3]);
+    }
+    write_edge(writer, 'e', track, outcome->finish_ns);
+    return outputs_check(writer->export->outputs, writer->stream, error);
+}
+
+static void write_preemption(void *context, const KvsimMoment *moment)
+{
+    const Writer *writer = context;
+    if (moment->kind == KVSIM_MOMENT_PREEMPTED) {
+        start_event(writer, 'i', "preempted", moment->time_ns);
+        fprintf(writer->stream,
+                ",\"s\":\"p\",\"args\":{\"id\":%" PRId64 ",\"for_id\":%" PRId64 ",\"replica\":%d}}",
+                moment->id, moment->other_id, moment->replica);
+    }
+}
+
+static void write_counter(const Writer *writer, const char *name, int64_t time_ns,
+                          const Gauges *gauges, Gauge first, Gauge last)
+{
+    start_event(writer, 'C', name, time_ns);
+    for (Gauge gauge = first; gauge <= last; gauge++) {
+        fprintf(writer->stream, "%s\"%s\":%" PRId64, gauge == first ? ",\"args\":{" : ",",
+                gauge_name(gauge), gauges->values[gauge]);
+    }
+    fputs("}}", writer->stream);
+}
+
+static int64_t write_counters(void *context, const KvsimSample *sample)
+{
+    Writer *writer = context;
+    const int64_t time_ns = sample->time_ns;
+    const Gauges gauges = gauges_read(sample, &writer->totals);
+    write_counter(writer, "blocks", time_ns, &gauges, GAUGE_ACTIVE_BLOCKS, GAUGE_EMPTY_BLOCKS);
+    write_counter(writer, "requests", time_ns, &gauges, GAUGE_RUNNING, GAUGE_WAITING);
+    write_counter(writer, "events", time_ns, &gauges, GAUGE_PREEMPTIONS, GAUGE_REJECTIONS);
+    return next_tick_ns(time_ns, writer->export->interval_ns);
+}
+
+static const char *process_name_event(Arena *arena, size_t process, const char *policy)
+{
+    cJSON *event = json_object(arena);
+    json_add_string(arena, event, "ph", "M");
+    json_add_string(arena, event, "name", "process_name");
+    json_add_integer(arena, event, "pid", (int64_t)process);
+    json_add_string(arena, json_add_object(arena, event, "args"), "name", policy);
+    return json_print(arena, event, false);
+}
+
+bool perfetto_write(const Export *export, FILE *stream, KvsimError *error)
+{
+    Writer writer = {.export = export, .stream = stream};
+    const KvsimObserver observer = {&writer, write_request, write_preemption, write_counters};
+    fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", stream);
+    for (size_t i = 0; i < export->plan->policies.count; i++) {
+        const char *policy = export->plan->policies.items[i];
+        writer.process = i + 1;
+        writer.totals = (Gauges){0};
+        fprintf(stream, "%s\n%s", i > 0 ? "," : "",
+                process_name_event(export->arena, writer.process, policy));
+        if (!export_replay(export, policy, &observer, error)) {
+            return false;
+        }
+    }
+    fputs("\n]}\n", stream);
+    return true;
+}

@@ -1,0 +1,36 @@
+/* The stacks that the tiers study has to choose from: DRAM, local flash and, for several replicas,
+ * shared flash, alone and behind DRAM, each at a ladder of sizes. A --tier that the user gave is
+ * tried as it is, and lends its settings, such as its price, to the others of its kind. */
+#ifndef ANALYSIS_STUDIES_TIERS_SHELF_H
+#define ANALYSIS_STUDIES_TIERS_SHELF_H
+
+#include "analysis/studies/tiers/stack.h"
+
+typedef struct {
+    const char *name;
+    const char *kind; /* of its lowest tier, whose size varies */
+    bool behind_dram;
+} Family;
+
+typedef struct {
+    const Bench *bench;
+    double most_dram_bytes;
+    VECTOR(const Family *) families;
+    Stacks stacks; /* the GPUs alone first */
+} Shelf;
+
+/* With only the GPUs alone on it. */
+Shelf shelf_create(const Bench *bench);
+/* Adds the ladders. They end where a tier could hold all that it is ever sent: `distinct_bytes`
+ * without repeats, and `all_bytes` with them. */
+void shelf_stock(Shelf *shelf, double distinct_bytes, double all_bytes);
+
+/* The family's stack of at least that size, if DRAM allows, added unless it is there already. */
+NEVER_NULL Stack *shelf_take(Shelf *shelf, const Family *family, double usable_bytes);
+/* NULL for the user's own stack, and for none. */
+const Family *shelf_family(const char *name);
+/* The size of the level above the family's last tier. Written through, a tier that is no larger
+ * holds the same blocks. */
+double shelf_bytes_above(const Shelf *shelf, const Family *family);
+
+#endif

@@ -1,0 +1,86 @@
+#include "analysis/studies/tiers/what_if.h"
+
+#include <math.h>
+
+#include "analysis/render/units.h"
+#include "analysis/studies/tiers/shelf.h"
+#include "sim/base/text.h"
+
+static const double ASSUMED_HIT_RATES[] = {0.25, 0.5, 0.75};
+
+enum {
+    QUOTED_RATE = 1
+};
+
+/* The GPUs alone, and then for each assumed rate a pair: without DRAM, and with it. */
+static Stacks list_stacks(const Bench *bench)
+{
+    Shelf shelf = shelf_create(bench);
+    const Stack *const pair[] = {shelf.stacks.items[0],
+                                 shelf_take(&shelf, shelf_family("dram"), shelf.most_dram_bytes)};
+    const TrafficFacts *traffic = traffic_facts(bench->plan->traffic);
+    const bool can_assume = !traffic->generated || traffic->clients == 0;
+    Stacks stacks = {0};
+    VECTOR_PUSH(bench->arena, &stacks, shelf.stacks.items[0]);
+    for (size_t i = 0; can_assume && i < 2 * COUNT_OF(ASSUMED_HIT_RATES); i++) {
+        Stack *stack = ARENA_NEW(bench->arena, Stack);
+        *stack = *pair[i % 2];
+        stack->assumed_hit_rate = ASSUMED_HIT_RATES[i / 2];
+        VECTOR_PUSH(bench->arena, &stacks, stack);
+    }
+    return stacks;
+}
+
+static const char *finding_of(const Bench *bench, const Stacks *stacks)
+{
+    Arena *arena = bench->arena;
+    const Trace *trace = traffic_trace(bench->plan->traffic);
+    Text text = {.arena = arena};
+    text_add(&text, "Cannot tell whether CPU offload or flash would help: these requests have no "
+                    "prefix identity, so their reuse is unknown. ");
+    text_add(&text,
+             trace != NULL && trace_facts(trace)->logged_prompt_tokens > 0
+                 ? "The trace logs cached tokens, so run again with --assume-hit-rate logged."
+                 : "Log a session id or hash ids with each request, or give your servers' "
+                   "hit rate as --assume-hit-rate.");
+    if (stacks->count > 1) {
+        const Stack *without = stacks->items[1 + 2 * QUOTED_RATE];
+        const Stack *with = stacks->items[2 + 2 * QUOTED_RATE];
+        text_add(&text,
+                 " For scale: if %.0f%% of the prompt tokens were reused by made-up conversations, "
+                 "%s would take the hit rate from %s to %s and p95 TTFT from %s to %s.",
+                 100 * with->assumed_hit_rate, stack_options(arena, with),
+                 show_share(arena, stack_hit_rate(without)),
+                 show_share(arena, stack_hit_rate(with)),
+                 show_time(arena, json_number_at(without->run, "ttft_s.p95", NAN)),
+                 show_time(arena, json_number_at(with->run, "ttft_s.p95", NAN)));
+    }
+    if (stacks->items[0]->service.misses != 0) {
+        text_add(&text, " With no reuse, %s: size the fleet with `kvsim capacity`.",
+                 stacks->items[0]->service.reason);
+    }
+    return text_string(&text);
+}
+
+bool what_if_to_json(const Bench *bench, Progress progress, cJSON *result, KvsimError *error)
+{
+    Arena *arena = bench->arena;
+    const Stacks stacks = list_stacks(bench);
+    if (!stacks_replay(bench, &stacks, progress, error)) {
+        return false;
+    }
+    json_add_string(arena, result, "answer", "cannot_tell");
+    json_add_string(arena, result, "finding", finding_of(bench, &stacks));
+    json_add_number(arena, result, "requests",
+                    json_number_at(stacks.items[0]->run, "requests.offered", NAN));
+    flow_to_json(bench, &(Flow){NAN, NAN, NAN}, result);
+    stack_to_json(arena, stacks.items[0], json_add_object(arena, result, "baseline"));
+    cJSON *cases = json_add_array(arena, result, "what_if");
+    for (size_t i = 1; i < stacks.count; i += 2) {
+        cJSON *pair = json_add_object(arena, cases, NULL);
+        json_add_number(arena, pair, "assumed_hit_rate", stacks.items[i]->assumed_hit_rate);
+        stack_to_json(arena, stacks.items[i], json_add_object(arena, pair, "alone"));
+        stack_to_json(arena, stacks.items[i + 1], json_add_object(arena, pair, "with_dram"));
+    }
+    return true;
+}

@@ -1,9 +1,0 @@
-/* What is in some traffic: how much, how bursty, how long, whose, and how much could be reused. */
-#ifndef ANALYSIS_TRACE_STATS_H
-#define ANALYSIS_TRACE_STATS_H
-
-#include "analysis/study.h"
-
-StudyFunction trace_stats_study;
-
-#endif

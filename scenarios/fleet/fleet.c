@@ -1,0 +1,129 @@
+#include "scenarios/fleet/fleet.h"
+
+#include <inttypes.h>
+
+#include "scenarios/fleet/scaling.h"
+#include "scenarios/fleet/tiers.h"
+#include "scenarios/parse/unused.h"
+#include "sim/fleet/router.h"
+
+static void warn_of_idle_options(const Scenario *scenario, const KvsimFleet *fleet, Notes *notes)
+{
+    const KvsimFrontDoor *door = &fleet->door;
+    if (door->bucket_per_s == 0) {
+        warn_of_unused(scenario, "rate-limit-burst rate-limit-unit", "--rate-limit", notes);
+    }
+    if (door->max_concurrency == 0 && door->max_queued_requests == 0 && door->bucket_per_s == 0) {
+        warn_of_unused(scenario, "priority-reserve",
+                       "--max-concurrency, --max-queued-requests or --rate-limit", notes);
+    }
+    if (door->watermarks.low_blocks == 0) {
+        warn_of_unused(scenario, "emergency-blocks recovery-blocks reaction-time",
+                       "--low-water-blocks", notes);
+    }
+    if (fleet->clients.retries == 0) {
+        warn_of_unused(scenario, "back-off back-off-jitter", "--retries", notes);
+    }
+    if (!scenario_has(scenario, "autoscale")) {
+        warn_of_unused(scenario,
+                       "min-replicas max-replicas startup-delay autoscale-interval "
+                       "autoscale-tolerance scale-down-window",
+                       "--autoscale", notes);
+    }
+}
+
+static bool read_router(Arena *arena, const Scenario *scenario, KvsimFleet *fleet, Notes *notes,
+                        KvsimError *error)
+{
+    fleet->router = scenario_text(scenario, "router");
+    fleet->router_lag_ns = scenario_time_ns(scenario, "router-lag");
+    RouterSpec spec;
+    if (!router_parse(arena, fleet, &spec, error)) {
+        return false;
+    }
+    if (fleet->router_lag_ns > 0 && !spec.router->reads_replicas) {
+        notes_warn(notes, "--router-lag has no effect: the %s router never looks at the replicas.",
+                   spec.router->name);
+    }
+    return true;
+}
+
+static int64_t integer_or(const Scenario *scenario, const char *name, int64_t fallback)
+{
+    return scenario_has(scenario, name) ? scenario_integer(scenario, name) : fallback;
+}
+
+/* The defaults are not echoed, so that a result's `config` can be run with another mark. */
+static bool read_watermarks(const Scenario *scenario, int64_t kv_blocks, KvsimWatermarks *marks,
+                            KvsimError *error)
+{
+    const int64_t low = scenario_integer(scenario, "low-water-blocks");
+    if (low == 0) {
+        return true;
+    }
+    *marks = (KvsimWatermarks){
+        .low_blocks = low,
+        .emergency_blocks = integer_or(scenario, "emergency-blocks", low / 2),
+        .recovery_blocks = integer_or(scenario, "recovery-blocks", MIN(low + low / 2, kv_blocks)),
+        .reaction_ns = scenario_time_ns(scenario, "reaction-time"),
+    };
+    return (marks->emergency_blocks <= low && low <= marks->recovery_blocks &&
+            marks->recovery_blocks <= kv_blocks) ||
+           FAIL(error,
+                "the marks count free blocks, so they must rise in this order: --emergency-blocks "
+                "(%" PRId64 "), --low-water-blocks (%" PRId64 "), --recovery-blocks (%" PRId64
+                "), the pool (%" PRId64 ")",
+                marks->emergency_blocks, low, marks->recovery_blocks, kv_blocks);
+}
+
+static KvsimFrontDoor read_limits(const Scenario *scenario)
+{
+    const double rate = scenario_number(scenario, "rate-limit");
+    return (KvsimFrontDoor){
+        .max_concurrency = scenario_integer(scenario, "max-concurrency"),
+        .max_queued_requests = scenario_integer(scenario, "max-queued-requests"),
+        .bucket_per_s = rate,
+        .bucket_size = scenario_number_or(scenario, "rate-limit-burst", MAX(rate, 1)),
+        .bucket_counts_tokens = scenario_is(scenario, "rate-limit-unit", "prompt-tokens"),
+        .priority_reserve = scenario_number(scenario, "priority-reserve"),
+    };
+}
+
+bool fleet_configure(Arena *arena, const Scenario *scenario, const Hardware *hardware,
+                     KvsimConfig *config, Notes *notes, KvsimError *error)
+{
+    KvsimFleet *fleet = &config->fleet;
+    *fleet = (KvsimFleet){
+        .replicas = (int32_t)scenario_integer(scenario, "replicas"),
+        .door = read_limits(scenario),
+        .clients = {.retries = (int32_t)scenario_integer(scenario, "retries"),
+                    .back_off_ns = scenario_time_ns(scenario, "back-off"),
+                    .jitter = scenario_number(scenario, "back-off-jitter"),
+                    .timeout_ns = scenario_time_ns(scenario, "timeout")},
+    };
+    if (!scaling_configure(arena, scenario, fleet, error) ||
+        !read_router(arena, scenario, fleet, notes, error) ||
+        !read_watermarks(scenario, config->engine.kv_blocks, &fleet->door.watermarks, error) ||
+        !tiers_configure(arena, scenario, hardware, config, notes, error)) {
+        return false;
+    }
+    warn_of_idle_options(scenario, fleet, notes);
+    return true;
+}
+
+void fleet_note_traffic(Arena *arena, const KvsimConfig *config, const TrafficFacts *traffic,
+                        Notes *notes)
+{
+    RouterSpec spec;
+    KvsimError unused;
+    if (traffic->has_identity || !router_parse(arena, &config->fleet, &spec, &unused)) {
+        return;
+    }
+    if (spec.router->follows_identity) {
+        notes_add(notes, "With no prefix identity, the %s router can only spread the load.",
+                  spec.router->name);
+    }
+    if (config->tier_count > 0 && config->tiers[0].write_policy != KVSIM_WRITE_NONE) {
+        notes_add(notes, "With no prefix identity, what a tier would gain cannot be told.");
+    }
+}

@@ -1,0 +1,184 @@
+#include "scenarios/hardware/engine.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "scenarios/parse/unused.h"
+#include "scenarios/parse/words.h"
+
+enum {
+    LONGEST_REQUEST_TOKENS = 2 * KVSIM_MAX_TOKENS,
+    V0_MAX_NUM_SEQS = 256,
+    V0_MAX_NUM_BATCHED_TOKENS = 2048
+};
+
+static const struct {
+    const char *engines, *option, *value;
+} presets[] = {
+    {"vllm|vllm-0.19", "enable-prefix-caching", "true"},
+    {"vllm|vllm-0.19", "enable-chunked-prefill", "true"},
+    {"vllm|vllm-0.19", "watermark", "0"},
+    {"vllm|vllm-v0", "reuse-empty-blocks-first", "true"},
+    {"vllm-0.19", "reuse-empty-blocks-first", "false"},
+    {"vllm", "gpu-memory-utilization", "0.92"},
+    {"vllm", "reserve-cudagraph-memory", "true"},
+    {"vllm-0.19|vllm-v0", "gpu-memory-utilization", "0.9"},
+    {"vllm-0.19|vllm-v0", "reserve-cudagraph-memory", "false"},
+    {"vllm-v0", "enable-prefix-caching", "false"},
+    {"vllm-v0", "enable-chunked-prefill", "false"},
+    {"vllm-v0", "async-scheduling", "false"},
+    {"vllm-v0", "watermark", "0.01"},
+};
+
+static int32_t small_integer(const Scenario *scenario, const char *name)
+{
+    return (int32_t)scenario_integer(scenario, name);
+}
+
+void engine_apply_preset(Scenario *scenario)
+{
+    const char *engine = scenario_text(scenario, "engine");
+    for (size_t i = 0; i < COUNT_OF(presets); i++) {
+        if (words_include(presets[i].engines, '|', engine)) {
+            scenario_default(scenario, presets[i].option, "%s", presets[i].value);
+        }
+    }
+}
+
+bool engine_default_is_changed(Arena *arena, const Scenario *scenario, const char *name)
+{
+    if (!scenario_set_by_user(scenario, name)) {
+        return false;
+    }
+    Scenario *plain = scenario_copy(arena, scenario);
+    (void)scenario_set(plain, name, NULL, &(KvsimError){0});
+    engine_apply_preset(plain);
+    return scenario_number(plain, name) != scenario_number(scenario, name);
+}
+
+static void default_scheduling(Scenario *scenario)
+{
+    const int32_t drafts = small_integer(scenario, "num-speculative-tokens");
+    scenario_default(scenario, "num-lookahead-slots", "%d", drafts);
+    scenario_default(scenario, "prefill-first", "%d",
+                     scenario_is(scenario, "engine", "vllm-v0") &&
+                         !scenario_bool(scenario, "enable-chunked-prefill"));
+    scenario_default(scenario, "async-scheduling", "%d",
+                     drafts == 0 && !scenario_bool(scenario, "prefill-first"));
+}
+
+/* A defaulted budget holds a whole prompt where prompts are not chunked, and is never more than a
+ * full batch could use. A defaulted batch never has more requests than the budget has tokens. */
+static void default_batch_limits(Scenario *scenario, const Hardware *hardware)
+{
+    const bool v0 = scenario_is(scenario, "engine", "vllm-v0");
+    int64_t model_len = scenario_integer(scenario, "max-model-len");
+    model_len = model_len > 0 ? model_len : hardware->default_max_model_len;
+    model_len = model_len > 0 ? model_len : LONGEST_REQUEST_TOKENS;
+
+    int64_t seqs = v0 ? V0_MAX_NUM_SEQS : hardware->default_max_num_seqs;
+    if (scenario_has(scenario, "max-num-seqs")) {
+        seqs = scenario_integer(scenario, "max-num-seqs");
+    }
+    int64_t budget = v0 ? V0_MAX_NUM_BATCHED_TOKENS : hardware->default_max_num_batched_tokens;
+    if (!scenario_bool(scenario, "enable-chunked-prefill")) {
+        budget = MAX(budget, model_len);
+    }
+    scenario_default(scenario, "max-num-batched-tokens", "%" PRId64, MIN(budget, seqs * model_len));
+    budget = scenario_integer(scenario, "max-num-batched-tokens");
+    scenario_default(scenario, "max-num-seqs", "%" PRId64, MIN(seqs, budget));
+}
+
+static void read_engine(const Scenario *scenario, KvsimEngine *engine)
+{
+    engine->block_size = small_integer(scenario, "block-size");
+    engine->max_num_seqs = small_integer(scenario, "max-num-seqs");
+    engine->max_num_batched_tokens = small_integer(scenario, "max-num-batched-tokens");
+    engine->max_model_len = small_integer(scenario, "max-model-len");
+    if (engine->max_model_len == 0 && scenario_has(scenario, "max-model-len")) {
+        engine->max_model_len = -1; /* "auto" */
+    }
+    engine->long_prefill_token_threshold = small_integer(scenario, "long-prefill-token-threshold");
+    engine->enable_prefix_caching = scenario_bool(scenario, "enable-prefix-caching");
+    engine->enable_chunked_prefill = scenario_bool(scenario, "enable-chunked-prefill");
+    engine->async_scheduling = scenario_bool(scenario, "async-scheduling");
+    engine->scheduler_reserve_full_isl = scenario_bool(scenario, "scheduler-reserve-full-isl");
+    engine->reuse_empty_blocks_first = scenario_bool(scenario, "reuse-empty-blocks-first");
+    engine->priority_scheduling = scenario_is(scenario, "scheduling-policy", "priority");
+    engine->prefill_first = scenario_bool(scenario, "prefill-first");
+    engine->swap_on_preemption = scenario_is(scenario, "preemption-mode", "swap");
+    engine->watermark = scenario_number(scenario, "watermark");
+    engine->max_loras = small_integer(scenario, "max-loras");
+    engine->num_speculative_tokens = small_integer(scenario, "num-speculative-tokens");
+    if (engine->num_speculative_tokens > 0) {
+        engine->lookahead_tokens = small_integer(scenario, "num-lookahead-slots");
+        engine->acceptance_rate = scenario_number(scenario, "acceptance-rate");
+    }
+}
+
+static bool check_engine(const KvsimEngine *engine, KvsimError *error)
+{
+    if (engine->max_num_batched_tokens < engine->max_num_seqs) {
+        return FAIL(error,
+                    "--max-num-batched-tokens (%d) is below --max-num-seqs (%d), which vLLM "
+                    "refuses; raise the first or lower the second",
+                    engine->max_num_batched_tokens, engine->max_num_seqs);
+    }
+    if (engine->async_scheduling && engine->prefill_first) {
+        return FAIL(error, "--async-scheduling is not modelled together with --prefill-first, the "
+                           "default of vllm-v0; leave it out");
+    }
+    return true;
+}
+
+/* vLLM takes the two together, so a pasted line or a result's `config` may well have both. */
+static void speculate_synchronously(KvsimEngine *engine, Notes *notes)
+{
+    if (engine->async_scheduling && engine->num_speculative_tokens > 0) {
+        engine->async_scheduling = false;
+        notes_warn(notes, "--async-scheduling has no effect: speculation is scheduled "
+                          "synchronously here.");
+    }
+}
+
+static void warn_of_idle_options(const Scenario *scenario, const KvsimEngine *engine, Notes *notes)
+{
+    if (engine->num_speculative_tokens == 0 &&
+        (scenario_given(scenario, "acceptance-rate") ||
+         scenario_integer(scenario, "num-lookahead-slots") > 0)) {
+        notes_warn(notes, "--acceptance-rate and --num-lookahead-slots have no effect without "
+                          "--num-speculative-tokens.");
+    }
+    if (!engine->swap_on_preemption) {
+        warn_of_unused(scenario, "swap-space", "--preemption-mode swap", notes);
+    }
+}
+
+static void warn_of_unservable_prompts(const KvsimEngine *engine, const Hardware *hardware,
+                                       Notes *notes)
+{
+    const int32_t model_len =
+        engine->max_model_len > 0 ? engine->max_model_len : hardware->default_max_model_len;
+    if (!engine->enable_chunked_prefill && engine->max_num_batched_tokens < model_len) {
+        notes_warn(notes,
+                   "Without chunked prefill, prompts over --max-num-batched-tokens (%d) are "
+                   "rejected, and vLLM would refuse to start with a --max-model-len of %d.",
+                   engine->max_num_batched_tokens, model_len);
+    }
+}
+
+bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, KvsimEngine *engine,
+                      Notes *notes, KvsimError *error)
+{
+    engine_apply_preset(scenario);
+    default_scheduling(scenario);
+    if (!hardware_load(arena, scenario, hardware, notes, error)) {
+        return false;
+    }
+    default_batch_limits(scenario, hardware);
+    read_engine(scenario, engine);
+    speculate_synchronously(engine, notes);
+    warn_of_idle_options(scenario, engine, notes);
+    warn_of_unservable_prompts(engine, hardware, notes);
+    return check_engine(engine, error);
+}

@@ -1,0 +1,19 @@
+/* Checks that a setting or a request is within its range. */
+#ifndef SIM_BASE_RANGES_H
+#define SIM_BASE_RANGES_H
+
+#include "sim/base/error.h"
+
+#define MOST_DELAY_S 1e6
+#define MOST_DELAY_NS (MOST_DELAY_S * 1e9)
+
+/* Fails with a message that names the value and its range. */
+bool check_range(const char *name, double value, double least, double most, KvsimError *error);
+
+/* The same for a field, under its own name. It uses the caller's `error`. */
+#define IN_RANGE(owner, field, least, most)                                                        \
+    check_range(#field, (double)(owner)->field, (double)(least), (double)(most), error)
+
+bool request_check(const KvsimRequest *request, KvsimError *error);
+
+#endif

@@ -1,0 +1,79 @@
+/* The cached blocks of one pool: the copies that hang on the prefix tree's nodes, and the order in
+ * which the eviction part would give them up.
+ *
+ * Two requests can compute the same blocks, so a node may have several copies; they are never
+ * merged. A copy is in one of the queues exactly when it is a leaf: idle, and either without cached
+ * children or with another copy to stand in for it. So what is cached always starts at the root. */
+#ifndef SIM_KV_COPIES_H
+#define SIM_KV_COPIES_H
+
+#include "sim/kv/leaves.h"
+#include "sim/kv/tree.h"
+#include "sim/policy.h"
+
+typedef struct Copy {
+    KvsimRun run; /* first, so that a run is its copy */
+    Node *node;
+    struct Copy *newer; /* NULL for the newest */
+    struct Copy *older; /* the oldest points to the newest */
+    struct Copy *above; /* what it was last split from; good for those who pinned it before that */
+    int64_t ready_ns;   /* when a transfer has filled it */
+    int32_t pins;
+    int32_t queue;
+    int32_t keep_blocks; /* of its rank */
+    Leaf leaf;
+} Copy;
+
+typedef struct {
+    Arena *arena;
+    Tree tree;
+    Slab slab;
+    Leaves *queues;
+    int32_t queue_count;
+    const KvsimEviction *eviction;
+    void *state; /* the eviction part's */
+} Copies;
+
+void copies_init(Copies *copies, Arena *arena, const KvsimEviction *eviction);
+
+/* Adds the newest copy of a node, pinned once. */
+NEVER_NULL Copy *copies_add(Copies *copies, Node *node);
+/* Moves the end of a copy and its node, if copy_can_resize(). */
+void copies_resize(Copy *copy, int32_t end_block);
+/* Splits a node and its copies, and returns the new parent. */
+NEVER_NULL Node *copies_split(Copies *copies, Node *node, int32_t block);
+/* Undoes a split, if copy_can_join(). The lower copy stays. */
+void copies_join(Copies *copies, Copy *lower);
+/* Removes the last blocks of a leaf. */
+void copies_trim(Copies *copies, Copy *leaf, int32_t blocks);
+
+/* Queues the copy under a fresh rank if it is a leaf, and takes it out if not. */
+void copies_rank(Copies *copies, Copy *copy);
+void copies_rank_all(Copies *copies);
+int64_t copies_leaf_count(const Copies *copies);
+Copy *copies_lowest(const Copies *copies, int32_t queue);
+/* The leaf that the eviction part gives up next. Lowers `*most_blocks` to what may be trimmed from
+ * it before choosing again. There must be an idle copy. */
+NEVER_NULL Copy *copies_choose(Copies *copies, int64_t *most_blocks);
+
+static inline bool copy_can_resize(const Copy *copy)
+{
+    const Node *node = copy->node;
+    return node->copies->newer == NULL && node->children == 0 && node->wanted == 0;
+}
+
+/* Whether an idle copy is all that there is below the one above it. */
+static inline bool copy_can_join(const Copy *lower)
+{
+    const Node *upper = lower->node->parent;
+    return upper->children == 1 && upper->wanted == 0 && upper->copies->newer == NULL &&
+           lower->node->copies->newer == NULL;
+}
+
+static inline bool copy_is_leaf(const Copy *copy)
+{
+    const Node *node = copy->node;
+    return copy->pins == 0 && (node->stored_children == 0 || node->copies->newer != NULL);
+}
+
+#endif

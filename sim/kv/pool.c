@@ -1,0 +1,387 @@
+#include "sim/kv/pool.h"
+
+#include "sim/base/numbers.h"
+
+/* What a user pinned in one node. Later splits leave a chain from `copy` up to `first_block`. */
+typedef struct Piece {
+    struct Piece *above;
+    Copy *copy;
+    int32_t first_block;
+} Piece;
+
+/* Free blocks outside the tree, which wait their turn by release order. */
+struct LooseRun {
+    LooseRun *newer;
+    int64_t blocks;
+    int64_t released_order;
+    bool cached;
+};
+
+void pool_init(Pool *pool, Arena *arena, int64_t blocks, const KvsimEviction *eviction,
+               const int64_t *now_ns)
+{
+    *pool = (Pool){
+        .now_ns = now_ns,
+        .total_blocks = blocks,
+        .free_blocks = blocks,
+        .empty_blocks = blocks,
+        .pieces = slab_of(arena, sizeof(Piece)),
+        .loose_runs = slab_of(arena, sizeof(LooseRun)),
+        .settled_ns = *now_ns,
+    };
+    copies_init(&pool->copies, arena, eviction);
+}
+
+static void evict(Pool *pool, Copy *leaf, int64_t blocks)
+{
+    if (pool->before_eviction != NULL) {
+        pool->before_eviction(pool->eviction_context, leaf->node->path, leaf->node->end);
+    }
+    pool->idle_blocks -= blocks;
+    pool->evictions += blocks;
+    copies_trim(&pool->copies, leaf, (int32_t)blocks);
+}
+
+static int64_t use_oldest_loose(Pool *pool, int64_t most_blocks)
+{
+    LooseRun *run = pool->oldest_loose;
+    const int64_t blocks = MIN(most_blocks, run->blocks);
+    run->blocks -= blocks;
+    if (run->cached) {
+        pool->loose_idle_blocks -= blocks;
+        pool->idle_blocks -= blocks;
+        pool->evictions += blocks;
+    }
+    if (run->blocks == 0) {
+        pool->oldest_loose = run->newer;
+        slab_give(&pool->loose_runs, run);
+    }
+    return blocks;
+}
+
+static void find_owed_blocks(Pool *pool)
+{
+    const int64_t empty = MIN(pool->owed_blocks, pool->empty_blocks);
+    int64_t owed = pool->owed_blocks - empty;
+    pool->empty_blocks -= empty;
+    pool->owed_blocks = 0;
+    while (owed > 0) {
+        const LooseRun *queued = pool->oldest_loose;
+        int64_t blocks = owed;
+        Copy *leaf = queued == NULL || pool->idle_blocks > pool->loose_idle_blocks
+                         ? copies_choose(&pool->copies, &blocks)
+                         : NULL;
+        if (leaf == NULL ||
+            (queued != NULL && queued->released_order <= leaf->run.released_order)) {
+            owed -= use_oldest_loose(pool, owed);
+        } else {
+            evict(pool, leaf, blocks);
+            owed -= blocks;
+        }
+    }
+}
+
+void pool_catch_up(Pool *pool)
+{
+    const int64_t idle_before = pool->idle_blocks;
+    if (pool->owed_blocks > 0) {
+        find_owed_blocks(pool);
+    }
+    if (*pool->now_ns > pool->settled_ns) {
+        pool->idle_block_ns += 0.5 * (double)(idle_before + pool->idle_blocks) *
+                               (double)(*pool->now_ns - pool->settled_ns);
+        pool->settled_ns = *pool->now_ns;
+    }
+}
+
+Match pool_match(Pool *pool, Path *path, int32_t limit, int64_t ready_by_ns)
+{
+    pool_settle(pool);
+    Match match = {0};
+    Walk walk = tree_walk_from(&pool->copies.tree.root, path);
+    while (match.blocks < limit && match.blocks == walk.node->end) {
+        int32_t end = 0;
+        Node *node = tree_next(&pool->copies.tree, &walk, limit, &end);
+        if (node == NULL || node->copies == NULL || node->copies->ready_ns > ready_by_ns) {
+            break;
+        }
+        match.idle_blocks += node->copies->pins == 0 ? end - match.blocks : 0;
+        match.ready_ns = MAX(match.ready_ns, node->copies->ready_ns);
+        match.blocks = end;
+        walk.node = node;
+    }
+    return match;
+}
+
+/* Moves on to a node that lies wholly on the path and within `limit`, making one if need be. */
+static Node *descend(Pool *pool, Walk *walk, int32_t limit)
+{
+    int32_t end = limit;
+    Node *node = tree_next(&pool->copies.tree, walk, limit, &end);
+    if (node == NULL) {
+        node = tree_grow(&pool->copies.tree, walk, limit);
+    } else if (end < node->end) {
+        node = copies_split(&pool->copies, node, end);
+    }
+    return walk->node = node;
+}
+
+static void hold(Pool *pool, Holding *holding, Copy *copy)
+{
+    Piece *piece = slab_take(&pool->pieces);
+    *piece = (Piece){holding->deepest, copy, copy->run.first_block};
+    *holding = (Holding){piece, copy->node->end};
+}
+
+void pool_pin(Pool *pool, Holding *holding, Path *path, int32_t blocks, const KvsimJob *job)
+{
+    pool_settle(pool);
+    Copies *copies = &pool->copies;
+    Walk walk = tree_walk_from(&copies->tree.root, path);
+    while (holding->blocks < blocks) {
+        Copy *copy = descend(pool, &walk, blocks)->copies;
+        if (copy->pins++ == 0) {
+            pool->idle_blocks -= copy->run.blocks;
+            pool->free_blocks -= copy->run.blocks;
+            copies_rank(copies, copy);
+        }
+        copy->run.hits += copy->run.hits < INT32_MAX;
+        hold(pool, holding, copy);
+        if (copies->eviction->hit != NULL) {
+            copies->eviction->hit(copies->state, &copy->run, job);
+        }
+    }
+}
+
+/* Adds the blocks to the holder's deepest run, if nobody else has a part in it or could tell. */
+static bool lengthen(Pool *pool, Holding *holding, const Path *path, int32_t end_block,
+                     int64_t ready_ns)
+{
+    Copy *copy = holding->deepest != NULL ? holding->deepest->copy : NULL;
+    if (copy == NULL || pool->keeps_runs_apart || !pool->copies.eviction->joins_runs ||
+        copy->run.hits > 0 || copy->node->path != path || copy->ready_ns != ready_ns ||
+        !copy_can_resize(copy)) {
+        return false;
+    }
+    holding->blocks = MAX(holding->blocks, end_block);
+    copies_resize(copy, holding->blocks);
+    return true;
+}
+
+void pool_store(Pool *pool, Holding *holding, Path *path, int32_t end_block, int64_t ready_ns,
+                const KvsimJob *job)
+{
+    pool_settle(pool);
+    if (lengthen(pool, holding, path, end_block, ready_ns)) {
+        return;
+    }
+    Copies *copies = &pool->copies;
+    Node *start = holding->deepest != NULL ? holding->deepest->copy->node : &copies->tree.root;
+    Walk walk = tree_walk_from(start, path);
+    const int64_t order = ++pool->acts;
+    while (holding->blocks < end_block) {
+        Copy *copy = copies_add(copies, descend(pool, &walk, end_block));
+        copy->ready_ns = ready_ns;
+        copy->run.stored_order = order;
+        copy->run.stored_ns = *pool->now_ns;
+        hold(pool, holding, copy);
+        if (copies->eviction->stored != NULL) {
+            copies->eviction->stored(copies->state, &copy->run, job);
+        }
+    }
+}
+
+static void unpin(Pool *pool, Copy *copy, const KvsimJob *job)
+{
+    if (--copy->pins > 0) {
+        return;
+    }
+    Copies *copies = &pool->copies;
+    pool->idle_blocks += copy->run.blocks;
+    pool->free_blocks += copy->run.blocks;
+    copy->run.released_order = pool->acts;
+    copy->run.released_ns = *pool->now_ns;
+    if (copies->eviction->released != NULL) {
+        copies->eviction->released(copies->state, &copy->run, job);
+    }
+    copies_rank(copies, copy);
+}
+
+/* Unpins a holder's copies, deepest first. `lower` is the one before, or NULL. Returns the copy
+ * that now has its blocks. */
+static Copy *unpin_above(Pool *pool, Copy *copy, Copy *lower, const KvsimJob *job)
+{
+    unpin(pool, copy, job);
+    if (lower == NULL || copy->pins > 0 || pool->keeps_runs_apart ||
+        !pool->copies.eviction->joins_released_runs || !copy_can_join(lower) ||
+        MAX(copy->ready_ns, lower->ready_ns) > *pool->now_ns) {
+        return copy;
+    }
+    copies_join(&pool->copies, lower);
+    return lower;
+}
+
+static void unpin_all(Pool *pool, Holding *holding, const KvsimJob *job)
+{
+    Copy *lower = NULL;
+    for (Piece *piece = holding->deepest, *above = NULL; piece != NULL; piece = above) {
+        for (Copy *copy = piece->copy, *next = NULL; copy != NULL; copy = next) {
+            next = copy->run.first_block > piece->first_block ? copy->above : NULL;
+            lower = unpin_above(pool, copy, lower, job);
+        }
+        above = piece->above;
+        slab_give(&pool->pieces, piece);
+    }
+    *holding = (Holding){0};
+}
+
+/* With no idle copy in the tree, none can have its turn between two loose runs. */
+static void queue_loose_blocks(Pool *pool, int64_t blocks, bool cached)
+{
+    if (pool->oldest_loose != NULL && pool->newest_loose->cached == cached &&
+        pool->idle_blocks == pool->loose_idle_blocks) {
+        pool->newest_loose->blocks += blocks;
+        return;
+    }
+    LooseRun *run = slab_take(&pool->loose_runs);
+    *run = (LooseRun){.blocks = blocks, .released_order = pool->acts, .cached = cached};
+    *(pool->oldest_loose != NULL ? &pool->newest_loose->newer : &pool->oldest_loose) = run;
+    pool->newest_loose = run;
+}
+
+void pool_release(Pool *pool, Holding *holding, int64_t private_blocks, const KvsimJob *job)
+{
+    pool_settle(pool);
+    pool->acts++;
+    pool->free_blocks += private_blocks;
+    if (pool->queues_empty_blocks && private_blocks > 0) {
+        queue_loose_blocks(pool, private_blocks, false);
+    } else {
+        pool->empty_blocks += private_blocks;
+    }
+    unpin_all(pool, holding, job);
+}
+
+void pool_release_unreachable(Pool *pool, int64_t cached_blocks, int64_t private_blocks)
+{
+    pool_release(pool, &(Holding){0}, private_blocks, NULL);
+    queue_loose_blocks(pool, cached_blocks, true);
+    pool->free_blocks += cached_blocks;
+    pool->idle_blocks += cached_blocks;
+    pool->loose_idle_blocks += cached_blocks;
+}
+
+void pool_return(Pool *pool, int64_t blocks)
+{
+    pool_settle(pool);
+    pool->free_blocks += blocks;
+    pool->empty_blocks += blocks;
+}
+
+int32_t pool_visit(Pool *pool, Path *path, int32_t blocks, int64_t ready_ns, const KvsimJob *job)
+{
+    const int32_t found = pool_match(pool, path, blocks, KVSIM_NEVER).blocks;
+    Holding holding = {0};
+    pool_pin(pool, &holding, path, found, job);
+    const int32_t added = (int32_t)MIN(blocks - found, pool->free_blocks);
+    pool_take(pool, added);
+    pool_store(pool, &holding, path, found + added, ready_ns, job);
+    pool_release(pool, &holding, 0, job);
+    return found;
+}
+
+void pool_clear(Pool *pool)
+{
+    pool_settle(pool);
+    for (LooseRun *run = pool->oldest_loose; run != NULL; run = run->newer) {
+        run->cached = false;
+    }
+    pool->idle_blocks -= pool->loose_idle_blocks;
+    pool->loose_idle_blocks = 0;
+    while (pool->idle_blocks > 0) {
+        int64_t blocks = pool->idle_blocks;
+        Copy *leaf = copies_choose(&pool->copies, &blocks);
+        pool->idle_blocks -= blocks;
+        pool->empty_blocks += blocks;
+        copies_trim(&pool->copies, leaf, (int32_t)blocks);
+    }
+}
+
+static void change_wanted(Pool *pool, Node *node, int32_t change, int64_t order)
+{
+    const bool was_wanted = node->wanted > 0;
+    const bool sooner = !was_wanted || order < node->wanted_order;
+    node->wanted += change;
+    if (sooner) {
+        node->wanted_order = order;
+    }
+    for (Copy *copy = node->copies; copy != NULL; copy = copy->newer) {
+        copy->run.wanted = node->wanted;
+        copy->run.wanted_order = node->wanted_order;
+        if (sooner || node->wanted == 0) {
+            copies_rank(&pool->copies, copy);
+        }
+    }
+}
+
+Node *pool_want(Pool *pool, Path *path, int32_t blocks, int64_t order)
+{
+    pool_settle(pool);
+    Walk walk = tree_walk_from(&pool->copies.tree.root, path);
+    while (walk.node->end < blocks) {
+        change_wanted(pool, descend(pool, &walk, blocks), 1, order);
+    }
+    return walk.node;
+}
+
+void pool_unwant(Pool *pool, Node *end)
+{
+    pool_settle(pool);
+    for (Node *node = end; node->parent != NULL; node = node->parent) {
+        change_wanted(pool, node, -1, KVSIM_NEVER);
+    }
+    tree_prune(&pool->copies.tree, end);
+}
+
+static bool audit_node(const Node *node, KvsimError *error)
+{
+    if (node->start != node->parent->end || node->end <= node->start) {
+        return FAIL(error, "a node does not continue its parent");
+    }
+    if (node->copies != NULL && node->parent->parent != NULL && node->parent->copies == NULL) {
+        return FAIL(error, "a cached block has lost the block before it");
+    }
+    for (const Copy *copy = node->copies; copy != NULL; copy = copy->newer) {
+        if (copy_is_leaf(copy) != copy->leaf.queued) {
+            return FAIL(error, "the eviction queues do not hold exactly the idle leaves");
+        }
+    }
+    return true;
+}
+
+bool pool_audit(const Pool *pool, int64_t *pinned_blocks, int64_t *pin_count, KvsimError *error)
+{
+    const Tree *tree = &pool->copies.tree;
+    int64_t idle = 0;
+    *pinned_blocks = *pin_count = 0;
+    for (size_t i = 0; i < tree->bucket_count; i++) {
+        for (const Node *node = tree->buckets[i]; node != NULL; node = node->same_bucket) {
+            if (!audit_node(node, error)) {
+                return false;
+            }
+            for (const Copy *copy = node->copies; copy != NULL; copy = copy->newer) {
+                *(copy->pins > 0 ? pinned_blocks : &idle) += node->end - node->start;
+                *pin_count += (int64_t)copy->pins * (node->end - node->start);
+            }
+        }
+    }
+    int64_t empty = pool->empty_blocks;
+    for (const LooseRun *run = pool->oldest_loose; run != NULL; run = run->newer) {
+        *(run->cached ? &idle : &empty) += run->blocks;
+    }
+    if (idle != pool->idle_blocks || pool->free_blocks < 0 ||
+        idle + empty - pool->owed_blocks != pool->free_blocks) {
+        return FAIL(error, "cached and empty blocks do not add up to the free ones");
+    }
+    return true;
+}
