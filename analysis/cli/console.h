@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "analysis/common/jobs.h"
+#include "analysis/common/tasks.h"
 #include "analysis/render/page.h"
 
 /* A page with colour if the stream is a terminal that wants it. */

@@ -2,8 +2,8 @@
 
 #include "analysis/cli/command.h"
 #include "analysis/common/outputs.h"
+#include "analysis/common/units.h"
 #include "analysis/render/html/document.h"
-#include "analysis/render/units.h"
 #include "scenarios/parse/files.h"
 
 bool report_write(Arena *arena, const StoredResult *results, size_t count, FILE *stream,

@@ -1,6 +1,6 @@
 #include "analysis/common/length_limits.h"
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "traces/transforms/stream.h"
 
 static void count_request(LengthLimits *limits, const KvsimRequest *request)

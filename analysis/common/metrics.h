@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_COMMON_METRICS_H
 #define ANALYSIS_COMMON_METRICS_H
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "scenarios/parse/options.h"
 
 /* A change may be as large as the greater of the two. */

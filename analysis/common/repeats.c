@@ -51,16 +51,16 @@ static void record(const Repeats *repeats, size_t policy, size_t repeat, const c
     }
 }
 
-bool repeats_replay(const Repeats *repeats, size_t policy, size_t repeat, const Job *job,
+bool repeats_replay(const Repeats *repeats, size_t policy, size_t repeat, const Task *task,
                     KvsimError *error)
 {
-    Arena *arena = job->scratch;
+    Arena *arena = task->scratch;
     Plan plan = *repeats->plan;
     plan.scenario = scenario_copy(arena, plan.scenario);
     plan.notes = (Notes){.arena = arena};
     plan.config.seed += repeat;
     const Replay replay = {
-        .plan = &plan, .policy = plan.policies.items[policy], .progress = job->progress};
+        .plan = &plan, .policy = plan.policies.items[policy], .progress = task->progress};
     const KvsimResult *result = NULL;
     if (!scenario_set_number(plan.scenario, "seed", (double)plan.config.seed, error) ||
         !traffic_open(arena, plan.scenario, repeats->plan->traffic, &plan.notes, &plan.traffic,

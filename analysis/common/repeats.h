@@ -17,7 +17,7 @@ void repeats_settle_jitter(Scenario *scenario);
 
 Repeats repeats_create(Arena *arena, const Plan *plan);
 /* Replays a repeat after the first. Threads may each do their own. */
-bool repeats_replay(const Repeats *repeats, size_t policy, size_t repeat, const Job *job,
+bool repeats_replay(const Repeats *repeats, size_t policy, size_t repeat, const Task *task,
                     KvsimError *error);
 /* Adds "repeats" to a result whose "runs" are the first repeat, and "intervals" to each run. */
 void repeats_to_json(Arena *arena, const Repeats *repeats, cJSON *result, Notes *notes);

@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_COMMON_STUDY_H
 #define ANALYSIS_COMMON_STUDY_H
 
-#include "analysis/common/jobs.h"
+#include "analysis/common/tasks.h"
 #include "scenarios/parse/notes.h"
 #include "scenarios/parse/scenario.h"
 

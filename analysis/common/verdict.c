@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analysis/common/run_facts.h"
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "sim/base/text.h"
 
 static unsigned miss_of(const Slo *slo)

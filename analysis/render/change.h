@@ -2,8 +2,8 @@
 #ifndef ANALYSIS_RENDER_CHANGE_H
 #define ANALYSIS_RENDER_CHANGE_H
 
+#include "analysis/common/units.h"
 #include "analysis/render/page.h"
-#include "analysis/render/units.h"
 
 /* "-12%", or "+3.1 pt" for a share. It is styled where a gate would notice it, and its text is NULL
  * if it rounds to nothing. `path` leads into a run. */

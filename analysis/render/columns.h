@@ -2,8 +2,8 @@
 #ifndef ANALYSIS_RENDER_COLUMNS_H
 #define ANALYSIS_RENDER_COLUMNS_H
 
+#include "analysis/common/units.h"
 #include "analysis/render/page.h"
-#include "analysis/render/units.h"
 
 typedef struct {
     const char *label, *path;

@@ -1,6 +1,6 @@
 #include "analysis/render/explanation.h"
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 
 enum {
     TIME_COLUMNS = 16

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "scenarios/parse/files.h"
 
 void render_finding_first(Page *page, const cJSON *result)

@@ -1,6 +1,6 @@
 #include "analysis/render/values.h"
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/options.h"
 

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/common/units.h"
 #include "analysis/render/csv.h"
 #include "analysis/render/page.h"
-#include "analysis/render/units.h"
 #include "sim/base/numbers.h"
 #include "tests/support/testing.h"
 

@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_RENDER_HTML_SCALE_H
 #define ANALYSIS_RENDER_HTML_SCALE_H
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "sim/base/vector.h"
 
 typedef struct {

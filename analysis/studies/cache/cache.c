@@ -149,17 +149,17 @@ static bool find_working_set(const CacheStudy *study, Arena *arena, const Policy
     return true;
 }
 
-static bool measure(void *context, const Job *job, KvsimError *error)
+static bool measure(void *context, const Task *task, KvsimError *error)
 {
     const CacheStudy *study = context;
-    const PolicySpec *spec = &study->specs[job->index / (study->size_count + 1)];
-    const size_t size = job->index % (study->size_count + 1);
-    double *figure = &study->figures[job->index];
+    const PolicySpec *spec = &study->specs[task->index / (study->size_count + 1)];
+    const size_t size = task->index % (study->size_count + 1);
+    double *figure = &study->figures[task->index];
     *figure = NAN;
     if (size == study->size_count) {
-        return study->target == 0 || find_working_set(study, job->scratch, spec, figure, error);
+        return study->target == 0 || find_working_set(study, task->scratch, spec, figure, error);
     }
-    return !study->has_identity || hit_rate_at(study, job->scratch, spec,
+    return !study->has_identity || hit_rate_at(study, task->scratch, spec,
                                                (int64_t)study->sizes[size].number, figure, error);
 }
 
@@ -270,13 +270,13 @@ bool cache_study(const Study *study, cJSON **result, KvsimError *error)
     if (!prepare(arena, &cache, error)) {
         return false;
     }
-    const Jobs jobs = {.count = cache.policies.count * (cache.size_count + 1),
-                       .threads = scenario_integer(cache.scenario, "jobs"),
-                       .context = &cache,
-                       .work = measure,
-                       .progress = study->progress};
-    cache.figures = ARENA_ARRAY(arena, double, jobs.count);
-    if (!jobs_run(arena, &jobs, error)) {
+    const Tasks tasks = {.count = cache.policies.count * (cache.size_count + 1),
+                         .threads = scenario_integer(cache.scenario, "jobs"),
+                         .context = &cache,
+                         .work = measure,
+                         .progress = study->progress};
+    cache.figures = ARENA_ARRAY(arena, double, tasks.count);
+    if (!tasks_run(arena, &tasks, error)) {
         return false;
     }
     *result = result_of(arena, &cache);

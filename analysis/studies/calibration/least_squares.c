@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/common/jobs.h"
+#include "analysis/common/tasks.h"
 
 enum {
     MOST_ITERATIONS = 12
@@ -59,18 +59,18 @@ static int give_residuals(const gsl_vector *x, void *context, gsl_vector *out)
     return solver->failed ? GSL_EFAILED : GSL_SUCCESS;
 }
 
-static bool take_slopes(void *context, const Job *job, KvsimError *error)
+static bool take_slopes(void *context, const Task *task, KvsimError *error)
 {
     const Solver *solver = context;
     const Problem *problem = solver->problem;
     const double shift =
-        solver->interval * problem->spans[job->index] / problem->prior_deviations[job->index];
-    const double *above = evaluate(job->scratch, problem, solver->x, job->index, shift, error);
+        solver->interval * problem->spans[task->index] / problem->prior_deviations[task->index];
+    const double *above = evaluate(task->scratch, problem, solver->x, task->index, shift, error);
     const double *below =
-        above != NULL ? evaluate(job->scratch, problem, solver->x, job->index, -shift, error)
+        above != NULL ? evaluate(task->scratch, problem, solver->x, task->index, -shift, error)
                       : NULL;
     for (size_t i = 0; below != NULL && i < solver->slopes->size1; i++) {
-        gsl_matrix_set(solver->slopes, i, job->index, (above[i] - below[i]) / (2 * shift));
+        gsl_matrix_set(solver->slopes, i, task->index, (above[i] - below[i]) / (2 * shift));
     }
     return below != NULL;
 }
@@ -80,12 +80,12 @@ static int give_slopes(const gsl_vector *x, void *context, gsl_matrix *slopes)
     Solver *solver = context;
     solver->x = x;
     solver->slopes = slopes;
-    const Jobs jobs = {.count = solver->problem->unknowns,
-                       .threads = solver->problem->threads,
-                       .context = solver,
-                       .work = take_slopes};
+    const Tasks tasks = {.count = solver->problem->unknowns,
+                         .threads = solver->problem->threads,
+                         .context = solver,
+                         .work = take_slopes};
     Arena *scratch = arena_child(solver->arena);
-    solver->failed |= !jobs_run(scratch, &jobs, solver->error);
+    solver->failed |= !tasks_run(scratch, &tasks, solver->error);
     arena_destroy(scratch);
     return solver->failed ? GSL_EFAILED : GSL_SUCCESS;
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 
 static const double NOTABLE_OVERHEAD_S = 0.005;
 

@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_STUDIES_CALIBRATION_STEP_FIT_H
 #define ANALYSIS_STUDIES_CALIBRATION_STEP_FIT_H
 
-#include "analysis/common/jobs.h"
+#include "analysis/common/tasks.h"
 #include "analysis/studies/calibration/evidence.h"
 #include "models/coefficients.h"
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "analysis/studies/capacity/search.h"
 #include "sim/base/text.h"
 
@@ -20,7 +20,7 @@ static const double LOWEST_RATE_SCALE = 1e-3;
 static const double HIGHEST_RATE_SCALE = 1e5;
 
 typedef struct {
-    const Job *job;
+    const Task *task;
     const Question *question;
     const Scenario *scenario; /* with the steps at the question's speed */
     Answer *answer;
@@ -54,7 +54,7 @@ static Windows *windows_for(Arena *arena, const Prober *prober, const Plan *plan
 
 static void judge_probe(const Prober *prober, Probe *probe)
 {
-    Arena *arena = prober->job->arena;
+    Arena *arena = prober->task->arena;
     const WorstWindow *worst = &probe->worst;
     probe->verdict = verdict_of(arena, &prober->question->plan->slos, probe->run,
                                 scenario_number(prober->scenario, "max-rejected"));
@@ -69,7 +69,7 @@ static void judge_probe(const Prober *prober, Probe *probe)
 
 static bool replay_probe(Arena *scratch, const Prober *prober, Probe *probe, KvsimError *error)
 {
-    Arena *arena = prober->job->arena;
+    Arena *arena = prober->task->arena;
     const Question *question = prober->question;
     Scenario *scenario = scenario_copy(scratch, prober->scenario);
     Plan plan;
@@ -101,15 +101,15 @@ static bool try_notch(void *context, Tried *tried, KvsimError *error)
 {
     Prober *prober = context;
     const Knob *knob = prober->question->knob;
-    Probe *probe = ARENA_NEW(prober->job->arena, Probe);
+    Probe *probe = ARENA_NEW(prober->task->arena, Probe);
     probe->value = knob_value(knob, tried->notch);
-    Arena *scratch = arena_child(prober->job->scratch);
+    Arena *scratch = arena_child(prober->task->scratch);
     const bool replayed = replay_probe(scratch, prober, probe, error);
     arena_destroy(scratch);
     tried->detail = probe;
     tried->passed = (probe->verdict.misses & ~knob->opposed_misses) == 0;
     const double made = (double)++prober->probes_made;
-    progress_report(&prober->job->progress, made / MAX(USUAL_PROBES, made + 2));
+    progress_report(&prober->task->progress, made / MAX(USUAL_PROBES, made + 2));
     return replayed;
 }
 
@@ -168,14 +168,14 @@ static bool measure_floor(const Prober *prober, KvsimError *error)
     const Question *question = prober->question;
     Answer *answer = prober->answer;
     Plan plan;
-    if (!plan_build(prober->job->scratch, prober->scenario, question->plan->traffic, &plan,
+    if (!plan_build(prober->task->scratch, prober->scenario, question->plan->traffic, &plan,
                     error)) {
         return false;
     }
     if (question->knob->kind == KNOB_KV_BLOCKS) {
         plan.config.engine.kv_blocks = KVSIM_MAX_BLOCKS;
     }
-    if (!floor_measure(prober->job->arena, &plan, question->policy, &answer->floor, error)) {
+    if (!floor_measure(prober->task->arena, &plan, question->policy, &answer->floor, error)) {
         return false;
     }
     const Extent *extent = &answer->floor.extent;
@@ -192,11 +192,11 @@ static bool measure_floor(const Prober *prober, KvsimError *error)
                        "them with --rate, or use --find clients");
 }
 
-bool answer_find(const Job *job, const Question *question, Answer *answer, KvsimError *error)
+bool answer_find(const Task *task, const Question *question, Answer *answer, KvsimError *error)
 {
-    Scenario *scenario = scenario_copy(job->scratch, question->scenario);
+    Scenario *scenario = scenario_copy(task->scratch, question->scenario);
     const double step_scale = scenario_number(scenario, "step-time-scale") * question->step_factor;
-    Prober prober = {.job = job, .question = question, .scenario = scenario, .answer = answer};
+    Prober prober = {.task = task, .question = question, .scenario = scenario, .answer = answer};
     if (!scenario_set_number(scenario, "step-time-scale", step_scale, error) ||
         !measure_floor(&prober, error)) {
         return false;
@@ -209,11 +209,11 @@ bool answer_find(const Job *job, const Question *question, Answer *answer, Kvsim
                      .context = &prober,
                      .try_notch = try_notch};
     set_range(&search, question->plan, &answer->floor.extent);
-    if (!search_run(job->scratch, &search, error)) {
+    if (!search_run(task->scratch, &search, error)) {
         return false;
     }
     for (size_t i = 0; i < search.tried.count; i++) {
-        VECTOR_PUSH(job->arena, &answer->probes, search.tried.items[i].detail);
+        VECTOR_PUSH(task->arena, &answer->probes, search.tried.items[i].detail);
     }
     answer->edge = search.answer != NULL ? search.answer->detail : NULL;
     answer->beyond = search.first_miss != NULL ? search.first_miss->detail : NULL;

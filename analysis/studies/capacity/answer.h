@@ -32,7 +32,7 @@ typedef struct {
     const Probe *edge, *beyond;
 } Answer;
 
-bool answer_find(const Job *job, const Question *question, Answer *answer, KvsimError *error);
+bool answer_find(const Task *task, const Question *question, Answer *answer, KvsimError *error);
 
 /* The probe that meets every SLO, or NULL. */
 static inline const Probe *answer_probe(const Answer *answer)

@@ -12,9 +12,9 @@
 typedef struct {
     Question question;
     Answer *answer;
-} Task;
+} SearchTask;
 
-typedef VECTOR(Task) Tasks;
+typedef VECTOR(SearchTask) SearchTasks;
 
 static bool check_question(Arena *arena, const Scenario *scenario, KvsimError *error)
 {
@@ -129,7 +129,7 @@ static bool list_candidates(Arena *arena, const Grid *grid, Candidates *candidat
     return any_runs || FAIL(error, "%s", first_failure);
 }
 
-static void add_tasks(Arena *arena, Candidate *candidate, Tasks *tasks)
+static void add_searches(Arena *arena, Candidate *candidate, SearchTasks *searches)
 {
     const double error = candidate->plan.hardware.step_error;
     const double factors[STEP_SPEED_COUNT] = {1, 1 - error, 1 + error};
@@ -139,15 +139,15 @@ static void add_tasks(Arena *arena, Candidate *candidate, Tasks *tasks)
         for (size_t speed = 0; speed < speeds; speed++) {
             const Question question = {candidate->knob, candidate->scenario, &candidate->plan,
                                        answers->policy, factors[speed]};
-            VECTOR_PUSH(arena, tasks, (Task){question, &answers->at[speed]});
+            VECTOR_PUSH(arena, searches, (SearchTask){question, &answers->at[speed]});
         }
     }
 }
 
-static bool do_task(void *context, const Job *job, KvsimError *error)
+static bool run_search(void *context, const Task *task, KvsimError *error)
 {
-    const Task *task = &((const Tasks *)context)->items[job->index];
-    return answer_find(job, &task->question, task->answer, error);
+    const SearchTask *search = &((const SearchTasks *)context)->items[task->index];
+    return answer_find(task, &search->question, search->answer, error);
 }
 
 static void add_objectives(Arena *arena, const Slos *slos, cJSON *result)
@@ -224,16 +224,16 @@ bool capacity_study(const Study *study, cJSON **result, KvsimError *error)
         !list_candidates(arena, &grid, &candidates, error)) {
         return false;
     }
-    Tasks tasks = {0};
+    SearchTasks searches = {0};
     for (size_t i = 0; i < candidates.count; i++) {
-        add_tasks(arena, &candidates.items[i], &tasks);
+        add_searches(arena, &candidates.items[i], &searches);
     }
-    const Jobs jobs = {.count = tasks.count,
-                       .threads = scenario_integer(study->scenario, "jobs"),
-                       .context = &tasks,
-                       .work = do_task,
-                       .progress = study->progress};
-    if (!jobs_run(arena, &jobs, error)) {
+    const Tasks tasks = {.count = searches.count,
+                         .threads = scenario_integer(study->scenario, "jobs"),
+                         .context = &searches,
+                         .work = run_search,
+                         .progress = study->progress};
+    if (!tasks_run(arena, &tasks, error)) {
         return false;
     }
     *result = result_of(arena, &grid, &candidates);

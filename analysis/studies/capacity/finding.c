@@ -4,7 +4,7 @@
 
 #include "analysis/common/fleet.h"
 #include "analysis/common/run_facts.h"
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "analysis/studies/capacity/candidate.h"
 #include "analysis/studies/run/report.h"
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/common/units.h"
 #include "analysis/common/verdict.h"
-#include "analysis/render/units.h"
 #include "sim/base/text.h"
 
 /* Rates are round numbers: 1.00, 1.01, ... 2.00, 2.02, ... 5.00, 5.05, ... 10.0, 10.1, ... */

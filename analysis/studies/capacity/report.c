@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "analysis/common/run_facts.h"
+#include "analysis/common/units.h"
 #include "analysis/common/verdict.h"
 #include "analysis/render/columns.h"
 #include "analysis/render/finding.h"
-#include "analysis/render/units.h"
 #include "analysis/render/values.h"
 #include "analysis/studies/capacity/knob.h"
 

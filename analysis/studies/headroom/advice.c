@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "sim/base/text.h"
 
 /* Chance alone seldom leaves one replica needing this many times what the others do. */

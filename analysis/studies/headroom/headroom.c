@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "analysis/common/provenance.h"
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "analysis/studies/headroom/advice.h"
 #include "analysis/studies/headroom/trials.h"
 #include "scenarios/parse/unused.h"

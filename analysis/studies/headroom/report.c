@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "analysis/common/units.h"
 #include "analysis/render/columns.h"
 #include "analysis/render/finding.h"
-#include "analysis/render/units.h"
 #include "sim/base/numbers.h"
 
 static const char *window_name(Arena *arena, const cJSON *object)

@@ -82,25 +82,26 @@ static double skewed_share(const KvsimFleet *fleet)
     return MIN(SKEW / fleet->replicas, MOST_SKEWED_SHARE);
 }
 
-static bool run_trial(void *context, const Job *job, KvsimError *error)
+static bool run_trial(void *context, const Task *task, KvsimError *error)
 {
     const Trials *trials = context;
-    Trial *trial = &trials->all.items[job->index];
+    Trial *trial = &trials->all.items[task->index];
     Plan plan = *trials->plan;
     KvsimFleet *fleet = &plan.config.fleet;
     if (trial->marks_on) {
         fleet->door.watermarks = *trials->marks;
     }
     if (trial->start == START_COLD) {
-        swap_in_a_cold_replica(job->scratch, trial, fleet);
+        swap_in_a_cold_replica(task->scratch, trial, fleet);
     } else if (trial->start == START_SKEWED) {
-        fleet->router = text_format(job->scratch, "skewed:share=%g:replica=%d", skewed_share(fleet),
-                                    MIN(trial->window->replica, fleet->replicas - 1));
+        fleet->router =
+            text_format(task->scratch, "skewed:share=%g:replica=%d", skewed_share(fleet),
+                        MIN(trial->window->replica, fleet->replicas - 1));
     }
-    Stretch stretch = {traffic_source(job->scratch, plan.traffic), &trials->demand->routes, trial};
+    Stretch stretch = {traffic_source(task->scratch, plan.traffic), &trials->demand->routes, trial};
     const KvsimSource source = {&stretch, stretch_next, stretch_rewind};
     const Replay replay = {.plan = &plan, .policy = plan.config.policy, .source = &source};
-    return replay_run(job->arena, &replay, &trial->result, error);
+    return replay_run(task->arena, &replay, &trial->result, error);
 }
 
 static void list_trials(Arena *arena, Trials *trials, const WindowDemand *window)
@@ -154,12 +155,12 @@ bool trials_run(Arena *arena, const Plan *plan, const ReplicaDemand *demand,
             list_trials(arena, &listed, &demand->windows[i]);
         }
     }
-    const Jobs jobs = {.count = listed.all.count,
-                       .threads = scenario_integer(plan->scenario, "jobs"),
-                       .context = &listed,
-                       .work = run_trial,
-                       .progress = progress};
-    if (!jobs_run(arena, &jobs, error)) {
+    const Tasks tasks = {.count = listed.all.count,
+                         .threads = scenario_integer(plan->scenario, "jobs"),
+                         .context = &listed,
+                         .work = run_trial,
+                         .progress = progress};
+    if (!tasks_run(arena, &tasks, error)) {
         return false;
     }
     for (size_t i = 0; i < listed.all.count; i++) {

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/common/units.h"
 #include "analysis/render/columns.h"
-#include "analysis/render/units.h"
 #include "sim/base/numbers.h"
 
 /* Each entry's name, then its figures, then its summary. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/common/run_facts.h"
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "analysis/studies/run/report.h"
 #include "sim/base/numbers.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analysis/common/run_facts.h"
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "sim/base/numbers.h"
 
 enum {

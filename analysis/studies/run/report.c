@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "analysis/common/run_facts.h"
+#include "analysis/common/units.h"
 #include "analysis/render/change.h"
 #include "analysis/render/explanation.h"
 #include "analysis/render/intervals.h"
-#include "analysis/render/units.h"
 #include "analysis/studies/run/fleet_report.h"
 #include "scenarios/parse/files.h"
 #include "sim/base/numbers.h"

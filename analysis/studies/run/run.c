@@ -24,15 +24,15 @@ typedef struct {
     LengthLimits limits; /* the same under every policy, so the first counts them */
 } Runs;
 
-static bool run_policy(void *context, const Job *job, KvsimError *error)
+static bool run_policy(void *context, const Task *task, KvsimError *error)
 {
     Runs *runs = context;
     Replay replay = {.plan = &runs->plan,
-                     .policy = runs->plan.policies.items[job->index],
-                     .progress = job->progress};
+                     .policy = runs->plan.policies.items[task->index],
+                     .progress = task->progress};
     KvsimSource counted;
-    if (job->index == 0) {
-        runs->limits = (LengthLimits){.inner = traffic_source(job->scratch, runs->plan.traffic),
+    if (task->index == 0) {
+        runs->limits = (LengthLimits){.inner = traffic_source(task->scratch, runs->plan.traffic),
                                       .max_model_len = runs->plan.config.engine.max_model_len};
         counted = length_limits_source(&runs->limits);
         replay.source = &counted;
@@ -40,24 +40,24 @@ static bool run_policy(void *context, const Job *job, KvsimError *error)
     KvsimObserver observer;
     if (runs->requests != NULL) {
         observer =
-            requests_csv_observer(job->scratch, runs->outputs, runs->requests, replay.policy);
+            requests_csv_observer(task->scratch, runs->outputs, runs->requests, replay.policy);
         replay.observer = &observer;
     }
     if (runs->pictures != NULL) {
-        runs->pictures[job->index] = pictures_create(job->arena, replay.observer);
-        observer = pictures_observer(runs->pictures[job->index]);
+        runs->pictures[task->index] = pictures_create(task->arena, replay.observer);
+        observer = pictures_observer(runs->pictures[task->index]);
         replay.observer = &observer;
     }
-    return replay_run(job->arena, &replay, &runs->results[job->index], error);
+    return replay_run(task->arena, &replay, &runs->results[task->index], error);
 }
 
-static bool run_or_repeat(void *context, const Job *job, KvsimError *error)
+static bool run_or_repeat(void *context, const Task *task, KvsimError *error)
 {
     const Runs *runs = context;
     const size_t policies = runs->plan.policies.count;
-    return job->index < policies ? run_policy(context, job, error)
-                                 : repeats_replay(&runs->repeats, job->index % policies,
-                                                  job->index / policies, job, error);
+    return task->index < policies ? run_policy(context, task, error)
+                                  : repeats_replay(&runs->repeats, task->index % policies,
+                                                   task->index / policies, task, error);
 }
 
 /* The policies take turns at the file of requests. */
@@ -125,12 +125,12 @@ bool run_study(const Study *study, cJSON **result, KvsimError *error)
     }
     runs.results = ARENA_ARRAY(arena, const KvsimResult *, runs.plan.policies.count);
     runs.repeats = repeats_create(arena, &runs.plan);
-    const Jobs jobs = {.count = runs.plan.policies.count * runs.repeats.count,
-                       .threads = threads_for(&runs),
-                       .context = &runs,
-                       .work = run_or_repeat,
-                       .progress = study->progress};
-    if (!jobs_run(arena, &jobs, error)) {
+    const Tasks tasks = {.count = runs.plan.policies.count * runs.repeats.count,
+                         .threads = threads_for(&runs),
+                         .context = &runs,
+                         .work = run_or_repeat,
+                         .progress = study->progress};
+    if (!tasks_run(arena, &tasks, error)) {
         return false;
     }
     *result = result_of(arena, &runs);

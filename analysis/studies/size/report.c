@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "models/gpu.h"
 #include "sim/base/numbers.h"
 

@@ -35,34 +35,34 @@ static bool plan_point(Arena *arena, const Sweep *sweep, size_t point, Plan *pla
            plan_build(arena, scenario, earlier, plan, error);
 }
 
-static bool replay_policies(const Job *job, Plan *plan, cJSON *runs, KvsimError *error)
+static bool replay_policies(const Task *task, Plan *plan, cJSON *runs, KvsimError *error)
 {
     const double count = (double)plan->policies.count;
     for (size_t i = 0; i < plan->policies.count; i++) {
-        ProgressPart part = {&job->progress, (double)i / count, (double)(i + 1) / count};
+        ProgressPart part = {&task->progress, (double)i / count, (double)(i + 1) / count};
         const Replay replay = {
             .plan = plan, .policy = plan->policies.items[i], .progress = progress_of_part(&part)};
         const KvsimResult *result = NULL;
-        if (!replay_run(job->scratch, &replay, &result, error)) {
+        if (!replay_run(task->scratch, &replay, &result, error)) {
             return false;
         }
-        replay_to_json(job->scratch, &replay, result, json_add_object(job->scratch, runs, NULL));
+        replay_to_json(task->scratch, &replay, result, json_add_object(task->scratch, runs, NULL));
         replay_note_caveats(&plan->notes, replay.policy, result);
     }
     return true;
 }
 
 /* Fails only where the machine did: what is wrong with the point goes into its "error". */
-static bool measure_point(const Sweep *sweep, const Job *job, size_t index, cJSON *point,
+static bool measure_point(const Sweep *sweep, const Task *task, size_t index, cJSON *point,
                           KvsimError *error)
 {
-    Arena *arena = job->scratch;
+    Arena *arena = task->scratch;
     json_add_integer(arena, point, "index", (int64_t)index);
     grid_values_to_json(arena, &sweep->grid, index, json_add_object(arena, point, "values"));
     Plan plan;
     cJSON *runs = json_add_array(arena, json_object(arena), "runs");
     const bool is_planned = plan_point(arena, sweep, index, &plan, error);
-    if (is_planned && replay_policies(job, &plan, runs, error)) {
+    if (is_planned && replay_policies(task, &plan, runs, error)) {
         plan_describe(arena, &plan, point);
         json_add_copy(arena, point, "runs", runs);
         notes_to_json(arena, &plan.notes, point);
@@ -74,21 +74,21 @@ static bool measure_point(const Sweep *sweep, const Job *job, size_t index, cJSO
 }
 
 /* Every point is read back from its text, as a resumed or merged one is: printing may round. */
-static bool do_point(void *context, const Job *job, KvsimError *error)
+static bool do_point(void *context, const Task *task, KvsimError *error)
 {
     const Sweep *sweep = context;
-    const size_t index = sweep->to_do.items[job->index];
-    cJSON *point = json_object(job->scratch);
-    if (!measure_point(sweep, job, index, point, error)) {
+    const size_t index = sweep->to_do.items[task->index];
+    cJSON *point = json_object(task->scratch);
+    if (!measure_point(sweep, task, index, point, error)) {
         return false;
     }
-    const char *text = json_print(job->scratch, point, false);
-    if (!json_parse(job->arena, "a point", text, strlen(text), &point, error)) {
+    const char *text = json_print(task->scratch, point, false);
+    if (!json_parse(task->arena, "a point", text, strlen(text), &point, error)) {
         return false;
     }
     sweep->points[index] = point;
     return sweep->checkpoint == NULL || json_at(point, "error") != NULL ||
-           checkpoint_add(sweep->checkpoint, job->scratch, text, error);
+           checkpoint_add(sweep->checkpoint, task->scratch, text, error);
 }
 
 /* So that a mistake in the options stops every shard at once. */
@@ -246,12 +246,12 @@ bool sweep_study(const Study *study, Aside *aside, cJSON **result, KvsimError *e
         !prepare(&sweep, error) || !resume(&sweep, aside, error)) {
         return false;
     }
-    const Jobs jobs = {.count = sweep.to_do.count,
-                       .threads = scenario_integer(study->scenario, "jobs"),
-                       .context = &sweep,
-                       .work = do_point,
-                       .progress = study->progress};
-    if (!jobs_run(study->arena, &jobs, error)) {
+    const Tasks tasks = {.count = sweep.to_do.count,
+                         .threads = scenario_integer(study->scenario, "jobs"),
+                         .context = &sweep,
+                         .work = do_point,
+                         .progress = study->progress};
+    if (!tasks_run(study->arena, &tasks, error)) {
         return false;
     }
     *result = result_of(study->arena, &sweep);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "scenarios/parse/unused.h"
 #include "scenarios/plan.h"
 #include "sim/base/text.h"

@@ -1,7 +1,7 @@
 /* The tiers study's sentences. Declared in choice.h. */
 #include <math.h>
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "analysis/studies/tiers/choice.h"
 #include "sim/base/text.h"
 

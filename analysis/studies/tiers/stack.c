@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "sim/base/text.h"
 
 typedef struct {
@@ -74,30 +74,30 @@ static void judge_stack(Arena *arena, const Plan *plan, Stack *stack)
     }
 }
 
-static bool replay_stack(void *context, const Job *job, KvsimError *error)
+static bool replay_stack(void *context, const Task *task, KvsimError *error)
 {
     const Batch *batch = context;
-    Stack *stack = batch->waiting.items[job->index];
+    Stack *stack = batch->waiting.items[task->index];
     Plan plan;
-    if (!plan_stack(job->scratch, batch->bench->plan, stack, &plan, error) ||
-        !price_stack(job->arena, &plan, stack, error)) {
+    if (!plan_stack(task->scratch, batch->bench->plan, stack, &plan, error) ||
+        !price_stack(task->arena, &plan, stack, error)) {
         return false;
     }
-    Meter *meter = meter_for(job->scratch, batch->bench, stack, &plan);
+    Meter *meter = meter_for(task->scratch, batch->bench, stack, &plan);
     const KvsimObserver observer = meter_observer(meter);
     const Replay replay = {.plan = &plan, .policy = plan.config.policy, .observer = &observer};
     const KvsimResult *result = NULL;
-    if (!replay_run(job->scratch, &replay, &result, error)) {
+    if (!replay_run(task->scratch, &replay, &result, error)) {
         return false;
     }
     KvsimResult judged = *result;
     /* As in `capacity`: the queue of a batch that arrives all at once only shrinks. */
     judged.overloaded &= batch->bench->span.first_ns < batch->bench->span.last_ns;
-    cJSON *run = json_object(job->arena);
-    replay_to_json(job->arena, &replay, &judged, run);
+    cJSON *run = json_object(task->arena);
+    replay_to_json(task->arena, &replay, &judged, run);
     stack->run = run;
     stack->readings = meter_read(meter);
-    judge_stack(job->arena, &plan, stack);
+    judge_stack(task->arena, &plan, stack);
     return true;
 }
 
@@ -109,12 +109,12 @@ bool stacks_replay(const Bench *bench, const Stacks *stacks, Progress progress, 
             VECTOR_PUSH(bench->arena, &batch.waiting, stacks->items[i]);
         }
     }
-    const Jobs jobs = {.count = batch.waiting.count,
-                       .threads = scenario_integer(bench->plan->scenario, "jobs"),
-                       .context = &batch,
-                       .work = replay_stack,
-                       .progress = progress};
-    return jobs_run(bench->arena, &jobs, error);
+    const Tasks tasks = {.count = batch.waiting.count,
+                         .threads = scenario_integer(bench->plan->scenario, "jobs"),
+                         .context = &batch,
+                         .work = replay_stack,
+                         .progress = progress};
+    return tasks_run(bench->arena, &tasks, error);
 }
 
 bool stack_is_of(const Stack *stack, const char *family)

@@ -6,7 +6,7 @@
 
 #include "analysis/common/fleet.h"
 #include "analysis/common/provenance.h"
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "analysis/studies/cache/retention.h"
 #include "analysis/studies/tiers/choice.h"
 #include "analysis/studies/tiers/figures.h"

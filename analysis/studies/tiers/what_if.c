@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "analysis/studies/tiers/shelf.h"
 #include "sim/base/text.h"
 

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 #include "analysis/studies/run/watch/exports.h"
 #include "sim/base/text.h"
 

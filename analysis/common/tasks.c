@@ -1,4 +1,4 @@
-#include "analysis/common/jobs.h"
+#include "analysis/common/tasks.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -7,18 +7,18 @@
 
 /* The lock guards every field after it. */
 typedef struct {
-    const Jobs *jobs;
+    const Tasks *tasks;
     pthread_mutex_t lock;
     size_t next;
-    size_t first_failed; /* the count of jobs, while none has failed */
+    size_t first_failed; /* the count of tasks, while none has failed */
     KvsimError *error;
-    double done; /* in jobs, counting the parts that running ones have reported */
-} Queue;
+    double done; /* in tasks, counting the parts that running ones have reported */
+} TaskQueue;
 
 typedef struct {
-    Queue *queue;
-    Job job;
-    double done; /* of its job */
+    TaskQueue *queue;
+    Task task;
+    double done; /* of its task */
     pthread_t thread;
 } Worker;
 
@@ -40,28 +40,28 @@ Progress progress_of_part(ProgressPart *part)
     return (Progress){part, part->whole->report != NULL ? report_part : NULL};
 }
 
-static void report_job(void *context, double done)
+static void report_task(void *context, double done)
 {
     Worker *worker = context;
-    Queue *queue = worker->queue;
+    TaskQueue *queue = worker->queue;
     pthread_mutex_lock(&queue->lock);
     queue->done += done - worker->done;
     worker->done = done;
-    progress_report(&queue->jobs->progress, queue->done / (double)queue->jobs->count);
+    progress_report(&queue->tasks->progress, queue->done / (double)queue->tasks->count);
     pthread_mutex_unlock(&queue->lock);
 }
 
-static bool take_job(Worker *worker)
+static bool take_task(Worker *worker)
 {
-    Queue *queue = worker->queue;
+    TaskQueue *queue = worker->queue;
     pthread_mutex_lock(&queue->lock);
-    worker->job.index = queue->next++;
-    const bool taken = worker->job.index < queue->first_failed;
+    worker->task.index = queue->next++;
+    const bool taken = worker->task.index < queue->first_failed;
     pthread_mutex_unlock(&queue->lock);
     return taken;
 }
 
-static void record_failure(Queue *queue, size_t index, const KvsimError *error)
+static void record_failure(TaskQueue *queue, size_t index, const KvsimError *error)
 {
     pthread_mutex_lock(&queue->lock);
     if (index < queue->first_failed) {
@@ -71,44 +71,44 @@ static void record_failure(Queue *queue, size_t index, const KvsimError *error)
     pthread_mutex_unlock(&queue->lock);
 }
 
-static bool do_job(Arena *arena, void *context, KvsimError *error)
+static bool do_task(Arena *arena, void *context, KvsimError *error)
 {
     Worker *worker = context;
-    const Jobs *jobs = worker->queue->jobs;
+    const Tasks *tasks = worker->queue->tasks;
     worker->done = 0;
-    worker->job.scratch = arena_child(arena);
-    const bool done = jobs->work(jobs->context, &worker->job, error);
-    arena_destroy(worker->job.scratch);
+    worker->task.scratch = arena_child(arena);
+    const bool done = tasks->work(tasks->context, &worker->task, error);
+    arena_destroy(worker->task.scratch);
     return done;
 }
 
 static void *work(void *context)
 {
     Worker *worker = context;
-    while (take_job(worker)) {
+    while (take_task(worker)) {
         KvsimError error;
-        if (arena_try(worker->job.arena, do_job, worker, &error)) {
-            progress_report(&worker->job.progress, 1);
+        if (arena_try(worker->task.arena, do_task, worker, &error)) {
+            progress_report(&worker->task.progress, 1);
         } else {
-            record_failure(worker->queue, worker->job.index, &error);
+            record_failure(worker->queue, worker->task.index, &error);
         }
     }
     return NULL;
 }
 
-bool jobs_run(Arena *arena, const Jobs *jobs, KvsimError *error)
+bool tasks_run(Arena *arena, const Tasks *tasks, KvsimError *error)
 {
-    const int64_t wanted = jobs->threads > 0 ? jobs->threads : sysconf(_SC_NPROCESSORS_ONLN);
-    const size_t count = (size_t)MAX(1, MIN(wanted, (int64_t)jobs->count));
-    Queue queue = {.jobs = jobs,
-                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                   .first_failed = jobs->count,
-                   .error = error};
+    const int64_t wanted = tasks->threads > 0 ? tasks->threads : sysconf(_SC_NPROCESSORS_ONLN);
+    const size_t count = (size_t)MAX(1, MIN(wanted, (int64_t)tasks->count));
+    TaskQueue queue = {.tasks = tasks,
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .first_failed = tasks->count,
+                       .error = error};
     Worker *workers = ARENA_ARRAY(arena, Worker, count);
     for (size_t i = 0; i < count; i++) {
-        const Progress part = {&workers[i], jobs->progress.report != NULL ? report_job : NULL};
+        const Progress part = {&workers[i], tasks->progress.report != NULL ? report_task : NULL};
         workers[i] =
-            (Worker){.queue = &queue, .job = {.arena = arena_child(arena), .progress = part}};
+            (Worker){.queue = &queue, .task = {.arena = arena_child(arena), .progress = part}};
     }
     /* A thread that cannot start leaves its share to the others. */
     size_t started = 1;
@@ -121,5 +121,5 @@ bool jobs_run(Arena *arena, const Jobs *jobs, KvsimError *error)
         pthread_join(workers[i].thread, NULL);
     }
     pthread_mutex_destroy(&queue.lock);
-    return queue.first_failed == jobs->count;
+    return queue.first_failed == tasks->count;
 }

@@ -1,4 +1,4 @@
-#include "analysis/render/units.h"
+#include "analysis/common/units.h"
 
 #include <math.h>
 #include <string.h>

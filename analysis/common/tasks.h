@@ -1,6 +1,6 @@
-/* Runs independent jobs on several threads, with the same outcome as on one. */
-#ifndef ANALYSIS_COMMON_JOBS_H
-#define ANALYSIS_COMMON_JOBS_H
+/* Runs independent tasks on several threads, with the same outcome as on one. */
+#ifndef ANALYSIS_COMMON_TASKS_H
+#define ANALYSIS_COMMON_TASKS_H
 
 #include "sim/base/arena.h"
 
@@ -22,22 +22,22 @@ Progress progress_of_part(ProgressPart *part);
 
 typedef struct {
     size_t index;
-    Arena *scratch;    /* destroyed when the job ends */
+    Arena *scratch;    /* destroyed when the task ends */
     Arena *arena;      /* for its result: lasts as long as the caller's */
-    Progress progress; /* a long job may report its own part */
-} Job;
+    Progress progress; /* a long task may report its own part */
+} Task;
 
 typedef struct {
     size_t count;
     int64_t threads; /* 0 is one for each processor */
     void *context;
-    /* Writes only to its own slot of the context, and allocates only from the job's arenas. */
-    bool (*work)(void *context, const Job *job, KvsimError *error);
+    /* Writes only to its own slot of the context, and allocates only from the task's arenas. */
+    bool (*work)(void *context, const Task *task, KvsimError *error);
     Progress progress;
-} Jobs;
+} Tasks;
 
-/* Jobs start in order, and none starts after a failure. The error is that of the first job to fail
- * by index. */
-bool jobs_run(Arena *arena, const Jobs *jobs, KvsimError *error);
+/* Tasks start in order, and none starts after a failure. The error is that of the first task to
+ * fail by index. */
+bool tasks_run(Arena *arena, const Tasks *tasks, KvsimError *error);
 
 #endif

@@ -1,5 +1,5 @@
-/* Independent jobs on threads. */
-#include "analysis/common/jobs.h"
+/* Independent tasks on threads. */
+#include "analysis/common/tasks.h"
 #include "tests/support/testing.h"
 
 enum {
@@ -13,22 +13,22 @@ typedef struct {
     bool went_back;
 } Work;
 
-static bool square(void *context, const Job *job, KvsimError *error)
+static bool square(void *context, const Task *task, KvsimError *error)
 {
     Work *work = context;
-    if (job->index >= work->fails_from) {
-        return FAIL(error, "job %zu", job->index);
+    if (task->index >= work->fails_from) {
+        return FAIL(error, "task %zu", task->index);
     }
-    progress_report(&job->progress, 0.5);
-    work->squares[job->index] = ARENA_NEW(job->arena, size_t);
-    *work->squares[job->index] = job->index * job->index;
+    progress_report(&task->progress, 0.5);
+    work->squares[task->index] = ARENA_NEW(task->arena, size_t);
+    *work->squares[task->index] = task->index * task->index;
     return true;
 }
 
-static bool exhaust_memory(void *context, const Job *job, KvsimError *error)
+static bool exhaust_memory(void *context, const Task *task, KvsimError *error)
 {
     (void)context, (void)error;
-    arena_out_of_memory(job->scratch);
+    arena_out_of_memory(task->scratch);
 }
 
 static void note_progress(void *context, double done)
@@ -42,9 +42,9 @@ static void every_job_runs_once_on_any_number_of_threads(void **state)
 {
     for (int64_t threads = 0; threads <= 5; threads++) {
         Work work = {.fails_from = JOB_COUNT};
-        const Jobs jobs = {JOB_COUNT, threads, &work, square, {&work, note_progress}};
+        const Tasks tasks = {JOB_COUNT, threads, &work, square, {&work, note_progress}};
         KvsimError error;
-        assert_ok(jobs_run(*state, &jobs, &error), &error);
+        assert_ok(tasks_run(*state, &tasks, &error), &error);
         for (size_t i = 0; i < JOB_COUNT; i++) {
             assert_int_equal(*work.squares[i], i * i);
         }
@@ -56,17 +56,17 @@ static void every_job_runs_once_on_any_number_of_threads(void **state)
 static void the_first_failure_by_index_is_reported(void **state)
 {
     Work work = {.fails_from = 57};
-    const Jobs jobs = {.count = JOB_COUNT, .threads = 4, .context = &work, .work = square};
+    const Tasks tasks = {.count = JOB_COUNT, .threads = 4, .context = &work, .work = square};
     KvsimError error;
-    assert_false(jobs_run(*state, &jobs, &error));
-    assert_string_equal(error.message, "job 57");
+    assert_false(tasks_run(*state, &tasks, &error));
+    assert_string_equal(error.message, "task 57");
 }
 
-static void a_thread_that_runs_out_of_memory_fails_its_job(void **state)
+static void a_thread_that_runs_out_of_memory_fails_its_task(void **state)
 {
     KvsimError error;
     assert_false(
-        jobs_run(*state, &(Jobs){.count = 8, .threads = 4, .work = exhaust_memory}, &error));
+        tasks_run(*state, &(Tasks){.count = 8, .threads = 4, .work = exhaust_memory}, &error));
     assert_int_equal(error.status, KVSIM_NO_MEMORY);
 }
 
@@ -75,7 +75,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(every_job_runs_once_on_any_number_of_threads),
         ARENA_TEST(the_first_failure_by_index_is_reported),
-        ARENA_TEST(a_thread_that_runs_out_of_memory_fails_its_job),
+        ARENA_TEST(a_thread_that_runs_out_of_memory_fails_its_task),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* Figures as people read them, to three significant digits. NaN is shown as "-", so that
  * json_number_at(result, path, NAN) can be passed straight in. */
-#ifndef ANALYSIS_RENDER_UNITS_H
-#define ANALYSIS_RENDER_UNITS_H
+#ifndef ANALYSIS_COMMON_UNITS_H
+#define ANALYSIS_COMMON_UNITS_H
 
 #include "sim/base/arena.h"
 
