@@ -1,5 +1,6 @@
 #include "analysis/studies/cache/cache.h"
 #include "analysis/cli/command.h"
+#include "analysis/studies/cache/charts.h"
 #include "analysis/studies/cache/report.h"
 
 const Command command_cache = {
@@ -18,4 +19,6 @@ const Command command_cache = {
     .takes_scenario = true,
     .study = cache_study,
     .render = cache_render,
+    .charts = draw_cache,
+    .lead = cache_lead,
 };

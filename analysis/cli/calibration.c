@@ -1,4 +1,5 @@
 #include "analysis/cli/command.h"
+#include "analysis/studies/calibration/charts.h"
 #include "analysis/studies/calibration/report.h"
 #include "analysis/studies/calibration/studies.h"
 
@@ -16,6 +17,7 @@ const Command command_calibrate = {
     .takes_scenario = true,
     .study = calibrate_study,
     .render = calibrate_render,
+    .charts = draw_agreement,
 };
 
 const Command command_validate = {
@@ -31,4 +33,5 @@ const Command command_validate = {
     .takes_scenario = true,
     .study = validate_study,
     .render = validate_render,
+    .charts = draw_agreement,
 };

@@ -1,5 +1,6 @@
 #include "analysis/studies/capacity/capacity.h"
 #include "analysis/cli/command.h"
+#include "analysis/studies/capacity/charts.h"
 #include "analysis/studies/capacity/report.h"
 
 const Command command_capacity = {
@@ -20,4 +21,5 @@ const Command command_capacity = {
     .takes_scenario = true,
     .study = capacity_study,
     .render = capacity_render,
+    .charts = draw_capacity,
 };

@@ -1,5 +1,6 @@
 #include "analysis/studies/compare/compare.h"
 #include "analysis/cli/command.h"
+#include "analysis/studies/compare/charts.h"
 #include "analysis/studies/compare/report.h"
 
 const Command command_compare = {
@@ -20,4 +21,5 @@ const Command command_compare = {
     .max_arguments = 2,
     .study = compare_study,
     .render = compare_render,
+    .charts = draw_compare,
 };

@@ -1,5 +1,6 @@
 #include "analysis/studies/headroom/headroom.h"
 #include "analysis/cli/command.h"
+#include "analysis/studies/headroom/charts.h"
 #include "analysis/studies/headroom/report.h"
 
 const Command command_headroom = {
@@ -18,4 +19,5 @@ const Command command_headroom = {
     .takes_scenario = true,
     .study = headroom_study,
     .render = headroom_render,
+    .charts = draw_headroom,
 };

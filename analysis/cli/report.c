@@ -13,14 +13,18 @@ bool report_write(Arena *arena, const StoredResult *results, size_t count, FILE 
     for (size_t i = 0; i < count; i++) {
         const char *name = json_string_at(results[i].json, "command", "");
         const Command *command = command_find(name);
-        if (command == NULL || !document_takes(name)) {
+        if (command == NULL || command->charts == NULL) {
             return FAIL(
                 error,
                 "%s is not the result of a study; save one with --out (for calibrate, with --json)",
                 results[i].path);
         }
-        chapters[i] = (Chapter){path_base(results[i].path), results[i].json, command->options,
-                                command->render};
+        chapters[i] = (Chapter){path_base(results[i].path),
+                                results[i].json,
+                                command->options,
+                                command->render,
+                                command->charts,
+                                command->lead};
     }
     fputs(document_html(arena, chapters, count), stream);
     return true;
@@ -32,11 +36,11 @@ static bool report_study(const Study *study, cJSON **result, KvsimError *error)
     if (path == NULL) {
         return FAIL(error, "name the page to write, as in: --out report.html");
     }
-    if (study->argument_count > MOST_CHAPTERS) {
+    if (study->argument_count > MAX_CHAPTERS) {
         return FAIL(
             error,
             "a page holds at most %d results, not %zu; to join the shards of a sweep, use merge",
-            MOST_CHAPTERS, study->argument_count);
+            MAX_CHAPTERS, study->argument_count);
     }
     const StoredResult *results = NULL;
     FILE *stream = NULL;

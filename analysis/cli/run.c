@@ -1,5 +1,6 @@
 #include "analysis/studies/run/run.h"
 #include "analysis/cli/command.h"
+#include "analysis/studies/run/charts.h"
 #include "analysis/studies/run/report.h"
 
 const Command command_run_policies = {
@@ -17,4 +18,6 @@ const Command command_run_policies = {
     .takes_scenario = true,
     .study = run_study,
     .render = run_render,
+    .charts = draw_run,
+    .lead = run_lead,
 };

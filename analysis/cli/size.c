@@ -1,5 +1,6 @@
 #include "analysis/studies/size/size.h"
 #include "analysis/cli/command.h"
+#include "analysis/studies/size/charts.h"
 #include "analysis/studies/size/report.h"
 
 const Command command_size = {
@@ -15,4 +16,5 @@ const Command command_size = {
     .takes_scenario = true,
     .study = size_study,
     .render = size_render,
+    .charts = draw_size,
 };

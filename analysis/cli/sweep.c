@@ -1,6 +1,7 @@
 #include "analysis/studies/sweep/sweep.h"
 #include "analysis/cli/command.h"
 #include "analysis/cli/console.h"
+#include "analysis/studies/sweep/charts.h"
 #include "analysis/studies/sweep/report.h"
 
 static bool sweep_aloud(const Study *study, cJSON **result, KvsimError *error)
@@ -26,6 +27,7 @@ const Command command_sweep = {
     .takes_scenario = true,
     .study = sweep_aloud,
     .render = sweep_render,
+    .charts = draw_sweep,
 };
 
 const Command command_merge = {

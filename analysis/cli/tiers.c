@@ -1,5 +1,6 @@
 #include "analysis/studies/tiers/tiers.h"
 #include "analysis/cli/command.h"
+#include "analysis/studies/tiers/charts.h"
 #include "analysis/studies/tiers/report.h"
 
 const Command command_tiers = {
@@ -19,4 +20,5 @@ const Command command_tiers = {
     .takes_scenario = true,
     .study = tiers_study,
     .render = tiers_render,
+    .charts = draw_tiers,
 };

@@ -1,5 +1,6 @@
 /* kvsim trace stats, convert and generate. */
 #include "analysis/cli/command.h"
+#include "analysis/studies/trace/charts.h"
 #include "analysis/studies/trace/report.h"
 #include "analysis/studies/trace/stats.h"
 #include "analysis/studies/trace/write.h"
@@ -16,7 +17,9 @@ const Command command_trace_stats = {
     .max_arguments = 1,
     .argument_options = "trace",
     .study = trace_stats_study,
-    .render = trace_stats_render};
+    .render = trace_stats_render,
+    .charts = draw_trace,
+    .lead = trace_lead};
 
 const Command command_trace_convert = {
     .name = "trace convert",

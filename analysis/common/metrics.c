@@ -98,3 +98,36 @@ ShowFunction *metric_shower(const char *path)
         return show_number;
     }
 }
+
+const char *metric_title(Arena *arena, const char *path)
+{
+    static const char *const titles[][2] = {
+        {"ttft_s.", "TTFT"},
+        {"client_ttft_s.", "client TTFT"},
+        {"tpot_s.", "TPOT"},
+        {"itl_s.", "ITL"},
+        {"latency_s.", "latency"},
+        {"queue_delay_s.", "queue delay"},
+        {"prefill_s.", "prefill time"},
+        {"decode_s.", "decode time"},
+        {"prefix_hit_rate", "prefix hit rate"},
+        {"output_tokens_per_s", "output tokens a second"},
+        {"goodput_per_s", "goodput"},
+        {"recomputed_tokens", "recomputed tokens"},
+        {"peak_waiting", "peak queue length"},
+        {"gpu_hours", "GPU-hours"},
+        {"cost.per_million_output_tokens", "cost of a million output tokens"},
+        {"requests.rejected", "rejected requests"},
+        {"requests.timed_out", "timed-out requests"},
+        {"requests.completed", "completed requests"},
+        {"requests.retried", "retries"}};
+    for (size_t i = 0; i < COUNT_OF(titles); i++) {
+        const size_t length = strlen(titles[i][0]);
+        if (strncmp(path, titles[i][0], length) == 0) {
+            const char *statistic = path + length;
+            return text_format(arena, "%s%s%s", statistic, *statistic != '\0' ? " " : "",
+                               titles[i][1]);
+        }
+    }
+    return path;
+}

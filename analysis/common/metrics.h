@@ -37,5 +37,7 @@ static inline double metric_badness(const Metric *metric)
 
 /* How to show the metric of that path, known or not. */
 ShowFunction *metric_shower(const char *path);
+/* Its name in a sentence: "p95 TTFT", "prefix hit rate". An unknown path is its own name. */
+NEVER_NULL const char *metric_title(Arena *arena, const char *path);
 
 #endif

@@ -104,3 +104,18 @@ const char *show_counted(Arena *arena, double count, const char *noun)
 {
     return text_format(arena, "%s %s%s", show_count(arena, count), noun, count == 1 ? "" : "s");
 }
+
+const char *show_money(Arena *arena, double dollars)
+{
+    const double size = fabs(dollars);
+    const char *sign = dollars < 0 ? "-" : "";
+    if (!isfinite(dollars)) {
+        return "-";
+    }
+    if (size > 0 && size < 0.1) {
+        return text_format(arena, "%s$%s", sign, show_number(arena, size));
+    }
+    return size >= 99.5 || fabs(size - round(size)) < 0.005
+               ? text_format(arena, "%s$%s", sign, show_count(arena, size))
+               : text_format(arena, "%s$%.2f", sign, size);
+}

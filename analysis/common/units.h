@@ -17,5 +17,7 @@ NEVER_NULL const char *show_bytes_si(Arena *arena, double bytes); /* 3.33 GB */
 NEVER_NULL const char *show_capacity(Arena *arena, double bytes);
 /* "1 replica", "1,024 replicas". */
 NEVER_NULL const char *show_counted(Arena *arena, double count, const char *noun);
+/* US dollars: "$88", "$2.50", "$1,728", "$0.0412". */
+NEVER_NULL const char *show_money(Arena *arena, double dollars);
 
 #endif

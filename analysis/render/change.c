@@ -20,13 +20,13 @@ static const char *show_change(Arena *arena, ShowFunction *show, double first, d
     return fabs(percent) < 0.05 ? NULL : text_format(arena, "%+.*f%%", decimals, percent);
 }
 
-Cell change_of(Arena *arena, const char *path, ShowFunction *show, double first, double value)
+TableCell change_of(Arena *arena, const char *path, ShowFunction *show, double first, double value)
 {
     const double change = value - first;
     if (!isfinite(change) || change == 0) {
-        return (Cell){0};
+        return (TableCell){0};
     }
-    Cell cell = {.text = show_change(arena, show, first, change)};
+    TableCell cell = {.text = show_change(arena, show, first, change)};
     const Metric *metric = metric_find(arena, path, &(KvsimError){0});
     if (metric != NULL &&
         fabs(change) > fmax(metric->tolerance.relative * first, metric->tolerance.absolute)) {

@@ -7,6 +7,6 @@
 
 /* "-12%", or "+3.1 pt" for a share. It is styled where a gate would notice it, and its text is NULL
  * if it rounds to nothing. `path` leads into a run. */
-Cell change_of(Arena *arena, const char *path, ShowFunction *show, double first, double value);
+TableCell change_of(Arena *arena, const char *path, ShowFunction *show, double first, double value);
 
 #endif

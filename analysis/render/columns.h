@@ -8,13 +8,13 @@
 typedef struct {
     const char *label, *path;
     ShowFunction *show;
-} Column;
+} TableColumn;
 
-NEVER_NULL const char *column_text(Arena *arena, const Column *column, const cJSON *object);
+NEVER_NULL const char *column_text(Arena *arena, const TableColumn *column, const cJSON *object);
 
 /* Both add a cell for each column to the table's last row. */
-void columns_add_labels(Table *table, const Column *columns, size_t count);
-void columns_add_cells(Arena *arena, Table *table, const Column *columns, size_t count,
+void columns_add_labels(Table *table, const TableColumn *columns, size_t count);
+void columns_add_cells(Arena *arena, Table *table, const TableColumn *columns, size_t count,
                        const cJSON *object);
 
 #endif

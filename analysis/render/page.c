@@ -6,12 +6,12 @@
 
 enum {
     GUTTER = 2,
-    LEAST_WRAPPED_COLUMNS = 30
+    MIN_WRAPPED_COLUMNS = 30
 };
 
 struct Table {
     Page *page;
-    VECTOR(Row) rows;
+    VECTOR(TableRow) rows;
     VECTOR(size_t) widths;
     uint64_t left_aligned; /* a bit for each column */
 };
@@ -103,7 +103,7 @@ static void add_prose(Page *page, size_t indent, const char *label, Style style,
 {
     if (page->outline != NULL) {
         VECTOR_PUSH(page->arena, page->outline,
-                    (Passage){.label = label, .prose = {.text = text, .style = style}});
+                    (PageBlock){.label = label, .prose = {.text = text, .style = style}});
         return;
     }
     if (label != NULL) {
@@ -168,25 +168,26 @@ Table *table_create(Page *page)
 
 void table_align_left(Table *table, size_t column)
 {
-    table->left_aligned |= column < MOST_ALIGNED_COLUMNS ? UINT64_C(1) << column : 0;
+    table->left_aligned |= column < MAX_ALIGNED_COLUMNS ? UINT64_C(1) << column : 0;
 }
 
 static void add_cell(Table *table, const char *text)
 {
     Arena *arena = table->page->arena;
-    Row *row = &table->rows.items[table->rows.count - 1];
+    TableRow *row = &table->rows.items[table->rows.count - 1];
     if (row->count == table->widths.count) {
         VECTOR_PUSH(arena, &table->widths, 0);
     }
     size_t *width = &table->widths.items[row->count];
     *width = MAX(*width, terminal_width(text));
-    VECTOR_PUSH(arena, row,
-                (Cell){.text = text, .style = table->rows.count == 1 ? STYLE_BOLD : STYLE_PLAIN});
+    VECTOR_PUSH(
+        arena, row,
+        (TableCell){.text = text, .style = table->rows.count == 1 ? STYLE_BOLD : STYLE_PLAIN});
 }
 
 void table_row(Table *table, const char *format, ...)
 {
-    VECTOR_PUSH(table->page->arena, &table->rows, (Row){0});
+    VECTOR_PUSH(table->page->arena, &table->rows, (TableRow){0});
     va_list values;
     va_start(values, format);
     add_cell(table, safe_format(table->page->arena, format, values));
@@ -203,13 +204,13 @@ void table_cell(Table *table, const char *format, ...)
 
 void table_style(Table *table, Style style)
 {
-    const Row *row = &table->rows.items[table->rows.count - 1];
+    const TableRow *row = &table->rows.items[table->rows.count - 1];
     row->items[row->count - 1].style = style;
 }
 
 void table_aside(Table *table, Style style, const char *text)
 {
-    const Row *row = &table->rows.items[table->rows.count - 1];
+    const TableRow *row = &table->rows.items[table->rows.count - 1];
     row->items[row->count - 1].aside = text;
     row->items[row->count - 1].aside_style = style;
 }
@@ -218,12 +219,12 @@ void table_aside(Table *table, Style style, const char *text)
 static bool wraps(const Table *table, size_t column, size_t start)
 {
     return column + 1 == table->widths.count && column_is_left(table->left_aligned, column) &&
-           start + LEAST_WRAPPED_COLUMNS <= PAGE_COLUMNS;
+           start + MIN_WRAPPED_COLUMNS <= PAGE_COLUMNS;
 }
 
-static void print_cell(const Table *table, const Row *row, size_t column)
+static void print_cell(const Table *table, const TableRow *row, size_t column)
 {
-    const Cell cell = column < row->count ? row->items[column] : (Cell){.text = ""};
+    const TableCell cell = column < row->count ? row->items[column] : (TableCell){.text = ""};
     const size_t padding = table->widths.items[column] - terminal_width(cell.text);
     const bool left = column_is_left(table->left_aligned, column);
     add_spaces(table->page, left ? 0 : padding);
@@ -234,7 +235,7 @@ static void print_cell(const Table *table, const Row *row, size_t column)
 }
 
 /* Prints the row's first cell, and those from `first` up to `end`. */
-static void print_row(const Table *table, const Row *row, size_t first, size_t end)
+static void print_row(const Table *table, const TableRow *row, size_t first, size_t end)
 {
     print_cell(table, row, 0);
     size_t start = table->widths.items[0] + GUTTER;
@@ -264,9 +265,9 @@ void table_finish(Table *table)
 {
     if (table->page->outline != NULL && table->rows.count > 0) {
         VECTOR_PUSH(table->page->arena, table->page->outline,
-                    (Passage){.rows = table->rows.items,
-                              .row_count = table->rows.count,
-                              .left_aligned = table->left_aligned});
+                    (PageBlock){.rows = table->rows.items,
+                                .row_count = table->rows.count,
+                                .left_aligned = table->left_aligned});
         return;
     }
     for (size_t first = 1; table->rows.count > 0;) {

@@ -24,35 +24,35 @@ typedef struct {
     Style style;
     const char *aside; /* a remark that only an outline has room for; may be NULL */
     Style aside_style;
-} Cell;
+} TableCell;
 
-typedef VECTOR(Cell) Row;
+typedef VECTOR(TableCell) TableRow;
 
 /* A paragraph, an item if it has a label, or a table if it has rows. */
 typedef struct {
     const char *label;
-    Cell prose;
-    const Row *rows;
+    TableCell prose;
+    const TableRow *rows;
     size_t row_count;
     uint64_t left_aligned; /* a bit for each column */
-} Passage;
+} PageBlock;
 
-typedef VECTOR(Passage) Outline;
+typedef VECTOR(PageBlock) PageOutline;
 
 enum {
-    MOST_ALIGNED_COLUMNS = 64
+    MAX_ALIGNED_COLUMNS = 64
 };
 
 static inline bool column_is_left(uint64_t left_aligned, size_t column)
 {
-    return column < MOST_ALIGNED_COLUMNS && (left_aligned >> column & 1) != 0;
+    return column < MAX_ALIGNED_COLUMNS && (left_aligned >> column & 1) != 0;
 }
 
 typedef struct {
     Arena *arena;
     Text text;
     bool colour;
-    Outline *outline; /* if set, it takes the passages in place of `text`, for another layout */
+    PageOutline *outline; /* if set, it takes the passages in place of `text`, for another layout */
 } Page;
 
 static inline Page page_of(Arena *arena, bool colour)

@@ -15,9 +15,9 @@ typedef struct {
     VECTOR(int64_t) owned; /* a Fenwick tree of the blocks that each request owns, from index 1 */
     int64_t blocks;
     VECTOR(Knot) bends; /* changes of slope, unsorted */
-} Stack;
+} LruStack;
 
-static int64_t owned_up_to(const Stack *stack, int64_t owner)
+static int64_t owned_up_to(const LruStack *stack, int64_t owner)
 {
     int64_t blocks = 0;
     for (; owner > 0; owner &= owner - 1) {
@@ -26,7 +26,7 @@ static int64_t owned_up_to(const Stack *stack, int64_t owner)
     return blocks;
 }
 
-static void add_owner(Stack *stack, int64_t blocks)
+static void add_owner(LruStack *stack, int64_t blocks)
 {
     const int64_t owner = (int64_t)stack->owned.count;
     const int64_t below = owned_up_to(stack, owner - 1) - owned_up_to(stack, owner & (owner - 1));
@@ -34,7 +34,7 @@ static void add_owner(Stack *stack, int64_t blocks)
 }
 
 /* Moves the first blocks that `owner` still owns to the top of the stack. */
-static void reuse(Stack *stack, int64_t owner, int64_t blocks, bool counted)
+static void reuse(LruStack *stack, int64_t owner, int64_t blocks, bool counted)
 {
     if (counted) {
         const int64_t depth = stack->blocks - owned_up_to(stack, owner);
@@ -46,7 +46,7 @@ static void reuse(Stack *stack, int64_t owner, int64_t blocks, bool counted)
     }
 }
 
-static void push_prompt(Stack *stack, const KvsimRequest *request)
+static void push_prompt(LruStack *stack, const KvsimRequest *request)
 {
     const int64_t newest = (int64_t)stack->owned.count;
     const int32_t blocks = request->prompt_tokens / stack->paths.block_size;
@@ -81,7 +81,7 @@ static int by_blocks(const void *left, const void *right)
     return (a->blocks > b->blocks) - (a->blocks < b->blocks);
 }
 
-static void tie_knots(Arena *arena, Stack *stack, LruCurve *curve)
+static void tie_knots(Arena *arena, LruStack *stack, LruCurve *curve)
 {
     VECTOR_PUSH(stack->arena, &stack->bends, (Knot){0});
     qsort(stack->bends.items, stack->bends.count, sizeof(Knot), by_blocks);
@@ -105,7 +105,7 @@ bool lru_curve_measure(Arena *arena, const KvsimSource *source, int32_t block_si
                        KvsimError *error)
 {
     *curve = (LruCurve){.block_size = block_size};
-    Stack stack = {.arena = arena_child(arena)};
+    LruStack stack = {.arena = arena_child(arena)};
     path_maker_init(&stack.paths, stack.arena, block_size);
     tree_init(&stack.tree, stack.arena);
     VECTOR_PUSH(stack.arena, &stack.owned, 0);

@@ -18,14 +18,17 @@ static void require_no_foreign_tag(const char *page)
 static void fuzz_one(Arena *arena, char *text, size_t length)
 {
     cJSON *result = NULL;
-    if (!json_parse(arena, "input", text, length, &result, &(KvsimError){0}) ||
-        !document_takes(json_string_at(result, "command", ""))) {
+    if (!json_parse(arena, "input", text, length, &result, &(KvsimError){0})) {
         return;
     }
     const Command *command = command_find(json_string_at(result, "command", ""));
-    REQUIRE(command != NULL);
-    const char *page =
-        document_html(arena, &(Chapter){"<B>", result, command->options, command->render}, 1);
-    REQUIRE(strlen(page) < MOST_DOCUMENT_BYTES);
+    if (command == NULL || command->charts == NULL) {
+        return;
+    }
+    const char *page = document_html(arena,
+                                     &(Chapter){"<B>", result, command->options, command->render,
+                                                command->charts, command->lead},
+                                     1);
+    REQUIRE(strlen(page) < MAX_DOCUMENT_BYTES);
     require_no_foreign_tag(page);
 }

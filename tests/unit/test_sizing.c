@@ -74,7 +74,7 @@ static void rolling_growth_equals_a_plain_count(void **state)
         WINDOW = 17
     };
     gsl_rng *random = random_stream(*state, 1, "levels", 0);
-    Series *series = series_create(*state, (int64_t[]){WINDOW}, 1);
+    BlockSeries *series = series_create(*state, (int64_t[]){WINDOW}, 1);
     double *levels = ARENA_ARRAY(*state, double, MOST_TICKS + LONGEST_REST);
     size_t count = 0;
     while (count < MOST_TICKS) {
@@ -93,7 +93,7 @@ static void rolling_growth_equals_a_plain_count(void **state)
     const Rolling *window = series->windows;
     assert_int_equal(window->growth.total, count);
     assert_int_equal(window->worst_tick, gsl_stats_max_index(levels, 1, count));
-    assert_int_equal(window->outline[window->worst_tick / window->outline_ticks],
+    assert_int_equal(window->envelope[window->worst_tick / window->envelope_ticks],
                      window->most.blocks);
     gsl_sort(levels, 1, count);
     for (int percentile = 50; percentile <= 100; percentile++) {

@@ -3,14 +3,14 @@
 
 #include "analysis/render/html/chart.h"
 
-void bars_add(Html *html, Bars *bars, Bar bar)
+void bars_add(Html *html, BarChart *bars, ChartBar bar)
 {
     if (scale_takes(bar.value)) {
         VECTOR_PUSH(html->arena, &bars->bars, bar);
     }
 }
 
-static void add_bar(Html *html, const Scale *scale, const Bar *bar)
+static void add_bar(Html *html, const Scale *scale, const ChartBar *bar)
 {
     const double zero = scale_percent(scale, 0);
     const double end = scale_percent(scale, bar->value);
@@ -25,7 +25,7 @@ static void add_bar(Html *html, const Scale *scale, const Bar *bar)
              bar->aside.text != NULL ? html_escaped(html, bar->aside.text) : "");
 }
 
-void bars_finish(Html *html, const Bars *bars)
+void bars_finish(Html *html, const BarChart *bars)
 {
     if (bars->bars.count == 0) {
         return;
@@ -43,4 +43,21 @@ void bars_finish(Html *html, const Bars *bars)
     }
     html_add(html, "</div></figure>\n");
     html_keep(html, start);
+}
+
+void bars_of_portions(Html *html, const char *title, const cJSON *object, const Portion *portions,
+                      size_t count, ShowFunction *show)
+{
+    BarChart bars = {.title = title};
+    for (size_t i = 0; i < count; i++) {
+        const double value = json_number_at(object, portions[i].path, 0);
+        if (value != 0) {
+            bars_add(html, &bars,
+                     (ChartBar){.name = portions[i].name,
+                                .look = value < 0 ? "worse" : portions[i].look,
+                                .value = value,
+                                .shown = show(html->arena, value)});
+        }
+    }
+    bars_finish(html, &bars);
 }

@@ -70,10 +70,10 @@ static void thin(ChartSeries *series)
 {
     ChartPoint *points = series->points.items;
     const size_t count = series->points.count;
-    if (count <= MOST_SERIES_POINTS) {
+    if (count <= MAX_SERIES_POINTS) {
         return;
     }
-    const size_t stretch = (size_t)ceil_div((int64_t)count, MOST_SERIES_POINTS / 2);
+    const size_t stretch = (size_t)ceil_div((int64_t)count, MAX_SERIES_POINTS / 2);
     series->points.count = 0;
     for (size_t start = 0; start < count; start += stretch) {
         const size_t end = MIN(start + stretch, count);

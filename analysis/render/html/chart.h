@@ -7,7 +7,7 @@
 #include "analysis/render/html/scale.h"
 
 enum {
-    MOST_SERIES_POINTS = 400
+    MAX_SERIES_POINTS = 400
 };
 
 typedef enum {
@@ -66,16 +66,24 @@ typedef struct {
     const char *name, *look;
     double value;
     const char *shown;
-    Cell aside;
-} Bar;
+    TableCell aside;
+} ChartBar;
 
 typedef struct {
     const char *title; /* says what is measured */
-    VECTOR(Bar) bars;
-} Bars;
+    VECTOR(ChartBar) bars;
+} BarChart;
 
 /* Passes over a bar whose value is not a number. */
-void bars_add(Html *html, Bars *bars, Bar bar);
-void bars_finish(Html *html, const Bars *bars);
+void bars_add(Html *html, BarChart *bars, ChartBar bar);
+void bars_finish(Html *html, const BarChart *bars);
+
+typedef struct {
+    const char *name, *path, *look;
+} Portion;
+
+/* A bar for each portion of an object, but for those that are absent or 0. */
+void bars_of_portions(Html *html, const char *title, const cJSON *object, const Portion *portions,
+                      size_t count, ShowFunction *show);
 
 #endif

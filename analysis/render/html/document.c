@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "analysis/render/html/figures.h"
 #include "analysis/render/html/reproduce.h"
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/options.h"
@@ -21,26 +20,6 @@ enum {
     SPARED_SHARE = 10
 };
 
-typedef struct {
-    const char *command;
-    DrawFigures *draw;
-    FindLead *lead; /* NULL where the text opens with it */
-} Kind;
-
-static const Kind kinds[] = {
-    {"run", draw_run, run_lead},
-    {"sweep", draw_sweep, NULL},
-    {"compare", draw_compare, NULL},
-    {"capacity", draw_capacity, NULL},
-    {"headroom", draw_headroom, NULL},
-    {"tiers", draw_tiers, NULL},
-    {"size", draw_size, NULL},
-    {"cache", draw_cache, cache_lead},
-    {"calibrate", draw_agreement, NULL},
-    {"validate", draw_agreement, NULL},
-    {"trace stats", draw_trace, trace_lead},
-};
-
 /* By file name: the style sheet, then the script. */
 static const struct {
     const char *name, *text;
@@ -49,26 +28,11 @@ static const struct {
 };
 
 typedef struct {
-    const Kind *kind;
-    Outline outline;
+    const char *command;
+    PageOutline outline;
     const char *headline, *rest;
     Style style;
-} Reading;
-
-static const Kind *kind_of(const char *command)
-{
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (strcmp(kinds[i].command, command) == 0) {
-            return &kinds[i];
-        }
-    }
-    return NULL;
-}
-
-bool document_takes(const char *command)
-{
-    return kind_of(command) != NULL;
-}
+} Digest;
 
 static const char *escaped_line(const Html *html, const char *text)
 {
@@ -88,7 +52,7 @@ static bool opens_with_plain_word(Arena *arena, const char *text)
 }
 
 /* The finding's first sentence is the headline. A long one is made into two at its colon. */
-static void split_lead(Arena *arena, Reading *reading, const char *finding)
+static void split_lead(Arena *arena, Digest *digest, const char *finding)
 {
     char *text = text_copy(arena, finding, strlen(finding));
     char *stop = strstr(text, ". ");
@@ -100,26 +64,26 @@ static void split_lead(Arena *arena, Reading *reading, const char *finding)
         stop[0] = '.';
         stop[2] = (char)toupper(stop[2]);
     }
-    reading->headline = stop != NULL ? text_copy(arena, text, (size_t)(stop - text) + 1) : text;
-    reading->rest = strlen(reading->headline) > LONGEST_LINE ? text : stop != NULL ? stop + 2 : "";
+    digest->headline = stop != NULL ? text_copy(arena, text, (size_t)(stop - text) + 1) : text;
+    digest->rest = strlen(digest->headline) > LONGEST_LINE ? text : stop != NULL ? stop + 2 : "";
 }
 
-static Reading read_chapter(Arena *arena, const Chapter *chapter)
+static Digest digest_chapter(Arena *arena, const Chapter *chapter)
 {
-    Reading reading = {.kind = kind_of(json_string_at(chapter->result, "command", ""))};
+    Digest digest = {.command = json_string_at(chapter->result, "command", "")};
     Page page = page_of(arena, false);
-    page.outline = &reading.outline;
+    page.outline = &digest.outline;
     chapter->render(&page, chapter->result);
-    Cell lead = {.text = ""};
-    if (reading.kind->lead != NULL) {
-        lead = reading.kind->lead(arena, chapter->result);
-    } else if (reading.outline.count > 0 && reading.outline.items[0].prose.text != NULL) {
-        lead = reading.outline.items[0].prose;
-        reading.outline.items[0] = (Passage){0};
+    TableCell lead = {.text = ""};
+    if (chapter->lead != NULL) {
+        lead = chapter->lead(arena, chapter->result);
+    } else if (digest.outline.count > 0 && digest.outline.items[0].prose.text != NULL) {
+        lead = digest.outline.items[0].prose;
+        digest.outline.items[0] = (PageBlock){0};
     }
-    reading.style = lead.style;
-    split_lead(arena, &reading, lead.text);
-    return reading;
+    digest.style = lead.style;
+    split_lead(arena, &digest, lead.text);
+    return digest;
 }
 
 static void add_paragraph(Html *html, const char *look, const char *text)
@@ -153,14 +117,14 @@ static const char *basis_of(Arena *arena, const cJSON *result)
     return text_string(&text);
 }
 
-static void add_finding(Html *html, const Chapter *chapter, const Reading *reading)
+static void add_finding(Html *html, const Chapter *chapter, const Digest *digest)
 {
     html_add(html,
              "<header class=\"finding is-%s\"><p class=\"kicker\">kvsim %s "
              "<span>%s</span></p>\n<h1>%s</h1>\n",
-             html_style_class(reading->style), reading->kind->command,
-             escaped_line(html, chapter->name), escaped_line(html, reading->headline));
-    add_paragraph(html, "rest", reading->rest);
+             html_style_class(digest->style), digest->command, escaped_line(html, chapter->name),
+             escaped_line(html, digest->headline));
+    add_paragraph(html, "rest", digest->rest);
     add_paragraph(html, "basis", basis_of(html->arena, chapter->result));
     const cJSON *warnings = json_at(chapter->result, "warnings");
     const cJSON *warning = NULL;
@@ -170,14 +134,14 @@ static void add_finding(Html *html, const Chapter *chapter, const Reading *readi
     html_add(html, "</header>\n");
 }
 
-static void add_chapter(Html *html, const Chapter *chapter, const Reading *reading, size_t room)
+static void add_chapter(Html *html, const Chapter *chapter, const Digest *digest, size_t room)
 {
     const size_t end = html->text.length + room - CHAPTER_FRAME_BYTES;
     html->abridged = false;
-    html->outline = reading->outline;
+    html->outline = digest->outline;
     html->limit = end - 2 * room / SPARED_SHARE;
-    add_finding(html, chapter, reading);
-    reading->kind->draw(html, chapter->result);
+    add_finding(html, chapter, digest);
+    chapter->charts(html, chapter->result);
     html->limit = end - room / SPARED_SHARE;
     html_open_section(html, "Details", "prose");
     html_add_outline(html);
@@ -205,12 +169,12 @@ static void add_head(Html *html, const char *title)
         escaped_line(html, title), assets[0].text);
 }
 
-static void add_contents(Html *html, const Chapter *chapters, const Reading *readings, size_t count)
+static void add_contents(Html *html, const Chapter *chapters, const Digest *digests, size_t count)
 {
     html_add(html, "<nav><h2>Findings</h2><ol>\n");
     for (size_t i = 0; i < count; i++) {
         html_add(html, "<li><a href=\"#result-%zu\">%s</a> <small>%s, %s</small></li>\n", i + 1,
-                 escaped_line(html, readings[i].headline), readings[i].kind->command,
+                 escaped_line(html, digests[i].headline), digests[i].command,
                  escaped_line(html, chapters[i].name));
     }
     html_add(html, "</ol></nav>\n");
@@ -219,19 +183,19 @@ static void add_contents(Html *html, const Chapter *chapters, const Reading *rea
 const char *document_html(Arena *arena, const Chapter *chapters, size_t count)
 {
     Html html = {.arena = arena, .text = {.arena = arena}};
-    Reading *readings = ARENA_ARRAY(arena, Reading, count);
+    Digest *digests = ARENA_ARRAY(arena, Digest, count);
     for (size_t i = 0; i < count; i++) {
-        readings[i] = read_chapter(arena, &chapters[i]);
+        digests[i] = digest_chapter(arena, &chapters[i]);
     }
-    add_head(&html, readings[0].headline);
+    add_head(&html, digests[0].headline);
     if (count > 1) {
-        add_contents(&html, chapters, readings, count);
+        add_contents(&html, chapters, digests, count);
     }
     for (size_t i = 0; i < count; i++) {
         const size_t room =
-            (MOST_DOCUMENT_BYTES - SCRIPT_AND_FOOTER_BYTES - html.text.length) / (count - i);
+            (MAX_DOCUMENT_BYTES - SCRIPT_AND_FOOTER_BYTES - html.text.length) / (count - i);
         html_add(&html, "<article id=\"result-%zu\">\n", i + 1);
-        add_chapter(&html, &chapters[i], &readings[i], room);
+        add_chapter(&html, &chapters[i], &digests[i], room);
         html_add(&html, "</article>\n");
     }
     html_add(&html, "<script>\n%s</script></body></html>\n", assets[1].text);

@@ -5,7 +5,7 @@
 #include "sim/base/numbers.h"
 
 enum {
-    MOST_POLICIES = 64 /* any more share a colour */
+    MAX_POLICIES = 64 /* any more share a colour */
 };
 
 void html_add(Html *html, const char *format, ...)
@@ -70,7 +70,7 @@ const char *colour_look(const Html *html, size_t colour)
 const char *policy_look(Html *html, const char *policy)
 {
     size_t index = 0;
-    while (index < MIN(html->policies.count, MOST_POLICIES) &&
+    while (index < MIN(html->policies.count, MAX_POLICIES) &&
            strcmp(html->policies.items[index], policy) != 0) {
         index++;
     }

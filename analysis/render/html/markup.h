@@ -15,7 +15,7 @@ typedef struct {
     size_t limit;  /* that the text's blocks keep within */
     bool abridged; /* something was left out */
     size_t section_start, section_body;
-    Outline outline; /* what the terminal would show of the result in hand */
+    PageOutline outline; /* what the terminal would show of the result in hand */
     VECTOR(const char *) policies;
 } Html;
 

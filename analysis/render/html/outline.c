@@ -6,12 +6,12 @@
 #include "sim/base/numbers.h"
 
 enum {
-    MOST_ROWS = 500
+    MAX_ROWS = 500
 };
 
-static bool has_asides(const Passage *table, size_t column)
+static bool has_asides(const PageBlock *table, size_t column)
 {
-    for (size_t row = 0; row < MIN(table->row_count, MOST_ROWS); row++) {
+    for (size_t row = 0; row < MIN(table->row_count, MAX_ROWS); row++) {
         if (column < table->rows[row].count && table->rows[row].items[column].aside != NULL) {
             return true;
         }
@@ -20,9 +20,9 @@ static bool has_asides(const Passage *table, size_t column)
 }
 
 /* In a column with asides every cell has room for one, so that the figures line up. */
-static void add_cell(Html *html, const Passage *table, size_t row, size_t column)
+static void add_cell(Html *html, const PageBlock *table, size_t row, size_t column)
 {
-    const Cell *cell = &table->rows[row].items[column];
+    const TableCell *cell = &table->rows[row].items[column];
     const bool is_left = column_is_left(table->left_aligned, column);
     const size_t spaces = strspn(cell->text, " ");
     const char *tag = row == 0 ? "th" : "td";
@@ -36,7 +36,7 @@ static void add_cell(Html *html, const Passage *table, size_t row, size_t column
     html_add(html, "</%s>", tag);
 }
 
-static bool add_row(Html *html, const Passage *table, size_t row)
+static bool add_row(Html *html, const PageBlock *table, size_t row)
 {
     const size_t start = html->text.length;
     html_add(html, row == 0 ? "<div class=\"table\"><table><thead><tr>" : "<tr>");
@@ -47,10 +47,10 @@ static bool add_row(Html *html, const Passage *table, size_t row)
     return html_keep(html, start);
 }
 
-static void add_table(Html *html, const Passage *table)
+static void add_table(Html *html, const PageBlock *table)
 {
     size_t rows = 0;
-    while (rows < table->row_count && rows <= MOST_ROWS && add_row(html, table, rows)) {
+    while (rows < table->row_count && rows <= MAX_ROWS && add_row(html, table, rows)) {
         rows++;
     }
     html->abridged |= rows < table->row_count;
@@ -59,7 +59,7 @@ static void add_table(Html *html, const Passage *table)
     }
 }
 
-static void add_prose(Html *html, const Passage *passage)
+static void add_prose(Html *html, const PageBlock *passage)
 {
     const size_t start = html->text.length;
     const char *text = html_escaped(html, passage->prose.text);
@@ -75,7 +75,7 @@ static void add_prose(Html *html, const Passage *passage)
 void html_add_outline(Html *html)
 {
     for (size_t i = 0; i < html->outline.count; i++) {
-        const Passage *passage = &html->outline.items[i];
+        const PageBlock *passage = &html->outline.items[i];
         if (passage->row_count > 0) {
             add_table(html, passage);
         } else if (passage->prose.text != NULL) {
@@ -89,7 +89,7 @@ void html_add_first_table(Html *html)
     for (size_t i = 0; i < html->outline.count; i++) {
         if (html->outline.items[i].row_count > 0) {
             add_table(html, &html->outline.items[i]);
-            html->outline.items[i] = (Passage){0};
+            html->outline.items[i] = (PageBlock){0};
             return;
         }
     }

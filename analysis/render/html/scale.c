@@ -6,7 +6,7 @@
 #include "sim/base/text.h"
 
 enum {
-    MOST_STEPS = 6,
+    MAX_STEPS = 6,
     LOG_RATIO = 30
 };
 
@@ -69,7 +69,7 @@ static void add_linear_ticks(Arena *arena, Scale *scale, AxisUnit unit, double l
                              bool rounded)
 {
     const double step =
-        round_step(fmax((scale->high - scale->low) / unit.size / MOST_STEPS, least_step));
+        round_step(fmax((scale->high - scale->low) / unit.size / MAX_STEPS, least_step));
     const double first = floor(scale->low / unit.size / step);
     if (rounded) {
         scale->low = first * step * unit.size;
@@ -77,7 +77,7 @@ static void add_linear_ticks(Arena *arena, Scale *scale, AxisUnit unit, double l
         scale->high =
             fmax(scale->high, ceil(scale->high / unit.size / step - 0.2) * step * unit.size);
     }
-    for (int i = 0; i <= MOST_STEPS + 2; i++) {
+    for (int i = 0; i <= MAX_STEPS + 2; i++) {
         add_tick(arena, scale, (first + i) * step, unit);
     }
 }
@@ -86,7 +86,7 @@ static void add_log_ticks(Arena *arena, Scale *scale, AxisUnit unit)
 {
     const int first = (int)floor(log10(scale->low / unit.size));
     const int last = (int)ceil(log10(scale->high / unit.size));
-    for (int power = first; power <= last; power += 1 + (last - first) / (MOST_STEPS + 2)) {
+    for (int power = first; power <= last; power += 1 + (last - first) / (MAX_STEPS + 2)) {
         add_tick(arena, scale, pow(10, power), unit);
         if (scale->high / scale->low < 1000) {
             add_tick(arena, scale, 3 * pow(10, power), unit);

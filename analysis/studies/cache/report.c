@@ -19,7 +19,7 @@ enum {
 typedef struct {
     char cells[CHART_ROWS][CHART_COLUMNS];
     double least_blocks, most_blocks, ceiling;
-} Chart;
+} TextChart;
 
 static double blocks_of(const cJSON *point)
 {
@@ -75,7 +75,7 @@ static void render_table(Page *page, const cJSON *result)
 }
 
 /* NULL for a point outside the chart. */
-static char *cell_at(Chart *chart, double blocks, double hit_rate)
+static char *cell_at(TextChart *chart, double blocks, double hit_rate)
 {
     const double across =
         log(blocks / chart->least_blocks) / log(chart->most_blocks / chart->least_blocks);
@@ -87,7 +87,7 @@ static char *cell_at(Chart *chart, double blocks, double hit_rate)
 }
 
 /* Straight between the curve's points, and level after the last. */
-static void draw_lru(Chart *chart, const cJSON *points)
+static void draw_lru(TextChart *chart, const cJSON *points)
 {
     const cJSON *next = points != NULL ? points->child : NULL;
     double last_blocks = 0;
@@ -109,7 +109,7 @@ static void draw_lru(Chart *chart, const cJSON *points)
     }
 }
 
-static void draw_points(Chart *chart, const cJSON *curves)
+static void draw_points(TextChart *chart, const cJSON *curves)
 {
     int index = 0;
     const cJSON *curve = NULL;
@@ -125,7 +125,7 @@ static void draw_points(Chart *chart, const cJSON *curves)
     }
 }
 
-static void print_chart(Page *page, const Chart *chart)
+static void print_chart(Page *page, const TextChart *chart)
 {
     for (int row = CHART_ROWS - 1; row >= 0; row--) {
         const double hit_rate = chart->ceiling * row / (CHART_ROWS - 1);
@@ -147,8 +147,8 @@ static void print_chart(Page *page, const Chart *chart)
 
 static void render_chart(Page *page, const cJSON *result)
 {
-    Chart chart = {.least_blocks = INFINITY,
-                   .ceiling = json_number_at(result, "ceiling_hit_rate", 0)};
+    TextChart chart = {.least_blocks = INFINITY,
+                       .ceiling = json_number_at(result, "ceiling_hit_rate", 0)};
     const cJSON *point = NULL;
     cJSON_ArrayForEach (point, first_points(result)) {
         chart.least_blocks = fmin(chart.least_blocks, blocks_of(point));

@@ -38,10 +38,10 @@ bool capacity_answer_leads(const cJSON *result, const cJSON *answer)
 
 static void render_ranking(const View *view)
 {
-    static const Column columns[] = {{"GPUs", "gpus", show_count},
-                                     {"GPU-hours", "gpu_hours", show_number},
-                                     {"cost/hour", "cost_per_hour", show_number},
-                                     {"cost/Mtoken", "cost_per_million_tokens", show_number}};
+    static const TableColumn columns[] = {{"GPUs", "gpus", show_count},
+                                          {"GPU-hours", "gpu_hours", show_number},
+                                          {"cost/hour", "cost_per_hour", show_number},
+                                          {"cost/Mtoken", "cost_per_million_tokens", show_number}};
     Arena *arena = view->page->arena;
     const cJSON *ranking = json_at(view->result, "ranking");
     const bool is_priced = strncmp(json_string_at(view->result, "ranked_by", ""), "cost", 4) == 0;

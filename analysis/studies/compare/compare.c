@@ -11,8 +11,8 @@
 
 enum {
     METRIC_KINDS = 5, /* losses, the cache, preemption, throughput and times */
-    MOST_POLICIES = 1000,
-    MOST_CAPACITIES = 1000
+    MAX_POLICIES = 1000,
+    MAX_CAPACITIES = 1000
 };
 
 /* One policy's entries in "runs" or "curves". */
@@ -48,9 +48,9 @@ static bool check_entries(const Gate *gate, const StoredResult *result, KvsimErr
                     "%s is a result of `%.40s`; compare takes two of `run`, or two of `cache`",
                     result->path, command);
     }
-    if (!cJSON_IsArray(entries) || cJSON_GetArraySize(entries) > MOST_POLICIES) {
+    if (!cJSON_IsArray(entries) || cJSON_GetArraySize(entries) > MAX_POLICIES) {
         return FAIL(error, "%s must have a list \"%s\" of at most %d policies", result->path,
-                    gate->of_caches ? "curves" : "runs", MOST_POLICIES);
+                    gate->of_caches ? "curves" : "runs", MAX_POLICIES);
     }
     const cJSON *entry = NULL;
     cJSON_ArrayForEach (entry, entries) {
@@ -160,8 +160,8 @@ static bool add_curve_checks(Gate *gate, Pair *pair, KvsimError *error)
     const cJSON *points = json_at(pair->base, "points");
     const cJSON *others = json_at(pair->candidate, "points");
     const char *asked = "config.kv_blocks";
-    if (MAX(cJSON_GetArraySize(points), cJSON_GetArraySize(others)) > MOST_CAPACITIES) {
-        return FAIL(error, "compare takes curves of at most %d capacities", MOST_CAPACITIES);
+    if (MAX(cJSON_GetArraySize(points), cJSON_GetArraySize(others)) > MAX_CAPACITIES) {
+        return FAIL(error, "compare takes curves of at most %d capacities", MAX_CAPACITIES);
     }
     const bool asked_alike = cJSON_Compare(json_at(gate->base->json, asked),
                                            json_at(gate->candidate->json, asked), true);

@@ -8,33 +8,33 @@
 #include "sim/base/text.h"
 
 enum {
-    MOST_NAMED = 4,
-    MOST_KEYS = 1000
+    MAX_NAMED = 4,
+    MAX_KEYS = 1000
 };
 
 typedef struct {
     Arena *arena;
     const cJSON *base, *candidate;
     cJSON *list;
-} Search;
+} Differences;
 
-static void add_difference(const Search *search, const char *kind, const char *key,
+static void add_difference(const Differences *found, const char *kind, const char *key,
                            const cJSON *base, const cJSON *candidate)
 {
-    cJSON *difference = json_add_object(search->arena, search->list, NULL);
-    json_add_string(search->arena, difference, "kind", kind);
-    json_add_string(search->arena, difference, "key", key);
-    json_add_copy(search->arena, difference, "base", base);
-    json_add_copy(search->arena, difference, "new", candidate);
+    cJSON *difference = json_add_object(found->arena, found->list, NULL);
+    json_add_string(found->arena, difference, "kind", kind);
+    json_add_string(found->arena, difference, "key", key);
+    json_add_copy(found->arena, difference, "base", base);
+    json_add_copy(found->arena, difference, "new", candidate);
 }
 
-static void compare_values(const Search *search, const char *kind, const char *key,
+static void compare_values(const Differences *found, const char *kind, const char *key,
                            const cJSON *base, const cJSON *candidate)
 {
-    Arena *arena = search->arena;
+    Arena *arena = found->arena;
     if (strcmp(base != NULL ? json_print(arena, base, false) : "null",
                candidate != NULL ? json_print(arena, candidate, false) : "null") != 0) {
-        add_difference(search, kind, key, base, candidate);
+        add_difference(found, kind, key, base, candidate);
     }
 }
 
@@ -50,7 +50,7 @@ static const cJSON *setting_of(const cJSON *result, const cJSON *defaults, const
 }
 
 /* Of the keys in `config` that `done` lacks. */
-static void compare_settings(const Search *search, const cJSON *config, const cJSON *done,
+static void compare_settings(const Differences *found, const cJSON *config, const cJSON *done,
                              const cJSON *defaults)
 {
     for (const cJSON *item = cJSON_IsObject(config) ? config->child : NULL; item != NULL;
@@ -59,8 +59,8 @@ static void compare_settings(const Search *search, const cJSON *config, const cJ
         if (cJSON_GetObjectItemCaseSensitive(done, key) == NULL &&
             cJSON_GetObjectItemCaseSensitive(config, key) == item &&
             !provenance_names_traffic(key) && !words_include("policy plugin", ' ', key)) {
-            compare_values(search, "settings", key, setting_of(search->base, defaults, key),
-                           setting_of(search->candidate, defaults, key));
+            compare_values(found, "settings", key, setting_of(found->base, defaults, key),
+                           setting_of(found->candidate, defaults, key));
         }
     }
 }
@@ -79,18 +79,18 @@ static const cJSON *plugin_checksums(Arena *arena, const cJSON *result)
     return holder->child;
 }
 
-static void find_differences(const Search *search)
+static void find_differences(const Differences *found)
 {
-    Arena *arena = search->arena;
-    const cJSON *base_config = json_at(search->base, "config");
+    Arena *arena = found->arena;
+    const cJSON *base_config = json_at(found->base, "config");
     cJSON *defaults = json_object(arena);
     scenario_echo(arena, scenario_create(arena, "replay repeat cache"), defaults);
-    compare_values(search, "trace", "checksum", json_at(search->base, "trace.checksum"),
-                   json_at(search->candidate, "trace.checksum"));
-    compare_settings(search, base_config, NULL, defaults);
-    compare_settings(search, json_at(search->candidate, "config"), base_config, defaults);
-    compare_values(search, "plugin", "plugin", plugin_checksums(arena, search->base),
-                   plugin_checksums(arena, search->candidate));
+    compare_values(found, "trace", "checksum", json_at(found->base, "trace.checksum"),
+                   json_at(found->candidate, "trace.checksum"));
+    compare_settings(found, base_config, NULL, defaults);
+    compare_settings(found, json_at(found->candidate, "config"), base_config, defaults);
+    compare_values(found, "plugin", "plugin", plugin_checksums(arena, found->base),
+                   plugin_checksums(arena, found->candidate));
 }
 
 /* NULL if there is none of that kind. */
@@ -101,14 +101,14 @@ static const char *describe(Arena *arena, const cJSON *list, const char *kind)
     const cJSON *difference = NULL;
     cJSON_ArrayForEach (difference, list) {
         const char *key = json_string_at(difference, "key", "");
-        if (strcmp(json_string_at(difference, "kind", ""), kind) == 0 && count++ < MOST_NAMED) {
+        if (strcmp(json_string_at(difference, "kind", ""), kind) == 0 && count++ < MAX_NAMED) {
             text_add(&text, "%s%.40s %.60s, then %.60s", count > 1 ? "; " : "", key,
                      show_value(arena, key, json_at(difference, "base")),
                      show_value(arena, key, json_at(difference, "new")));
         }
     }
-    if (count > MOST_NAMED) {
-        text_add(&text, "; and %zu more", count - MOST_NAMED);
+    if (count > MAX_NAMED) {
+        text_add(&text, "; and %zu more", count - MAX_NAMED);
     }
     return text.bytes;
 }
@@ -130,11 +130,11 @@ bool differences_check(const Scenario *options, const cJSON *base, const cJSON *
 {
     static const char *const kinds[] = {"trace", "settings"};
     Arena *arena = notes->arena;
-    if (cJSON_GetArraySize(json_at(base, "config")) > MOST_KEYS ||
-        cJSON_GetArraySize(json_at(candidate, "config")) > MOST_KEYS) {
-        return FAIL(error, "a config of more than %d keys is not one that kvsim wrote", MOST_KEYS);
+    if (cJSON_GetArraySize(json_at(base, "config")) > MAX_KEYS ||
+        cJSON_GetArraySize(json_at(candidate, "config")) > MAX_KEYS) {
+        return FAIL(error, "a config of more than %d keys is not one that kvsim wrote", MAX_KEYS);
     }
-    find_differences(&(Search){arena, base, candidate, list});
+    find_differences(&(Differences){arena, base, candidate, list});
     Text refused = {.arena = arena};
     Text needed = {.arena = arena};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {

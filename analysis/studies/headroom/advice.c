@@ -141,10 +141,10 @@ static void say_worst_burst(Text *text, const Headroom *headroom)
     }
 }
 
-static void say_marks(Text *text, const Headroom *headroom)
+static void say_watermarks(Text *text, const Headroom *headroom)
 {
     const Budget *quickest = headroom_quickest(headroom);
-    const int64_t low = quickest->marks.low_blocks;
+    const int64_t low = quickest->watermarks.low_blocks;
     const Needs *needs = &headroom->needs;
     if (low <= 0) {
         return;
@@ -224,7 +224,7 @@ void advice_to_json(Arena *arena, const Headroom *headroom, cJSON *result)
     if (demand != NULL) {
         say_worst_burst(&text, headroom);
     }
-    say_marks(&text, headroom);
+    say_watermarks(&text, headroom);
     if (demand != NULL) {
         const Cause cause = cause_of(arena, headroom);
         cJSON *overload = json_add_object(arena, result, "overload");

@@ -12,7 +12,8 @@ typedef struct {
     const cJSON *trials;
 } Headroom;
 
-/* The budget of the shortest window, whose marks are recommended; and the one with least slack. */
+/* The budget of the shortest window, whose watermarks are recommended; and the one with least
+ * slack. */
 NEVER_NULL const Budget *headroom_quickest(const Headroom *headroom);
 NEVER_NULL const Budget *headroom_tightest(const Headroom *headroom);
 bool headroom_misses_hit_rate(const Headroom *headroom);

@@ -19,8 +19,8 @@ typedef struct {
     int64_t burst_blocks, baseline_blocks, reserve_blocks, slack_blocks;
     /* All 0 if the reserve is 0, or the whole pool. vLLM counts idle cached blocks as free, so the
      * low-water mark is the reserve plus the working set, unless the pool cannot hold both. */
-    KvsimWatermarks marks;
-    bool marks_keep_working_set;
+    KvsimWatermarks watermarks;
+    bool watermarks_keep_working_set;
 } Budget;
 
 Budget budget_of(const Needs *needs, double window_s, int64_t burst_blocks);
@@ -28,7 +28,7 @@ void budget_to_json(Arena *arena, const Needs *needs, const Budget *budget, cJSO
 
 /* The value of vllm:kv_cache_usage_perc with so many blocks free. */
 double needs_usage_at(const Needs *needs, int64_t free_blocks);
-/* Fills `object` with the marks as blocks, as usage, and as options. */
-void marks_to_json(Arena *arena, const Needs *needs, const Budget *budget, cJSON *object);
+/* Fills `object` with the watermarks as blocks, as usage, and as options. */
+void watermarks_to_json(Arena *arena, const Needs *needs, const Budget *budget, cJSON *object);
 
 #endif

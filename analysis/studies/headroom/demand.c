@@ -76,7 +76,7 @@ static bool watch_uncapped(Arena *arena, const Plan *plan, Progress progress, Re
 }
 
 /* Returns the replica's need: its active blocks and its largest burst. */
-static int64_t take_replica(Arena *arena, const Scenario *scenario, const Series *series,
+static int64_t take_replica(Arena *arena, const Scenario *scenario, const BlockSeries *series,
                             int32_t replica, ReplicaDemand *demand)
 {
     const int64_t active =
@@ -120,11 +120,11 @@ static void take_replicas(Arena *arena, const Watch *watch, ReplicaDemand *deman
 typedef struct {
     KvsimSource all;
     const ReplicaDemand *demand;
-} Share;
+} ReplicaShare;
 
 static KvsimNext share_next(void *context, KvsimRequest *request, KvsimError *error)
 {
-    const Share *share = context;
+    const ReplicaShare *share = context;
     KvsimNext next;
     while ((next = source_next(&share->all, request, error)) == KVSIM_NEXT_REQUEST) {
         const Route *route = routes_find(&share->demand->routes, request->id);
@@ -137,8 +137,8 @@ static KvsimNext share_next(void *context, KvsimRequest *request, KvsimError *er
 
 static KvsimSource busiest_source(Arena *arena, const Plan *plan, const ReplicaDemand *demand)
 {
-    Share *share = ARENA_NEW(arena, Share);
-    *share = (Share){traffic_timed_source(arena, plan->traffic), demand};
+    ReplicaShare *share = ARENA_NEW(arena, ReplicaShare);
+    *share = (ReplicaShare){traffic_timed_source(arena, plan->traffic), demand};
     return (KvsimSource){.context = share, .next = share_next};
 }
 
@@ -204,7 +204,7 @@ static bool measure_retained(Arena *scratch, const Plan *plan, ReplicaDemand *de
     if (!watch_replay(&watch, (Progress){0}, &result, error)) {
         return false;
     }
-    const Series *series = watch.replicas.items[demand->busiest].series;
+    const BlockSeries *series = watch.replicas.items[demand->busiest].series;
     for (size_t i = 0; i < series->window_count; i++) {
         demand->windows[i].retained_blocks = counts_percentile(
             scratch, &series->windows[i].growth, scenario_number(scenario, "burst-percentile"));

@@ -10,16 +10,16 @@
 #include "scenarios/parse/unused.h"
 
 enum {
-    MOST_WINDOWS = 16,
-    MOST_WINDOW_RATIO = 10000
+    MAX_WINDOWS = 16,
+    MAX_WINDOW_RATIO = 10000
 };
 
 /* Of the study's time, about this share goes on measuring, and the rest on the trials. */
 static const double MEASURING_SHARE = 0.2;
 
 typedef struct {
-    double lengths_s[MOST_WINDOWS]; /* rising */
-    double bursts[MOST_WINDOWS];    /* --burst-blocks, in the same order */
+    double lengths_s[MAX_WINDOWS]; /* rising */
+    double bursts[MAX_WINDOWS];    /* --burst-blocks, in the same order */
     size_t count;
 } Reactions;
 
@@ -30,8 +30,8 @@ static bool read_reactions(const Scenario *scenario, Reactions *reactions, Kvsim
     const OptionValue *windows = scenario_items(scenario, "window", &count);
     const OptionValue *bursts = scenario_items(scenario, "burst-blocks", &burst_count);
     *reactions = (Reactions){.count = count};
-    if (count == 0 || count > MOST_WINDOWS) {
-        return FAIL(error, "--window takes from 1 to %d times", MOST_WINDOWS);
+    if (count == 0 || count > MAX_WINDOWS) {
+        return FAIL(error, "--window takes from 1 to %d times", MAX_WINDOWS);
     }
     if (burst_count > 1 && burst_count != count) {
         return FAIL(error, "--burst-blocks takes one figure, or one for each --window");
@@ -41,9 +41,9 @@ static bool read_reactions(const Scenario *scenario, Reactions *reactions, Kvsim
         reactions->bursts[i] = burst_count > 0 ? bursts[MIN(i, burst_count - 1)].number : 0;
     }
     gsl_sort2(reactions->lengths_s, 1, reactions->bursts, 1, count);
-    return reactions->lengths_s[count - 1] <= MOST_WINDOW_RATIO * reactions->lengths_s[0] ||
+    return reactions->lengths_s[count - 1] <= MAX_WINDOW_RATIO * reactions->lengths_s[0] ||
            FAIL(error, "the longest --window may be at most %d times the shortest",
-                MOST_WINDOW_RATIO);
+                MAX_WINDOW_RATIO);
 }
 
 static bool read_needs(const Scenario *scenario, const KvsimEngine *engine, Needs *needs,
@@ -75,8 +75,8 @@ static cJSON *result_of(Arena *arena, const Scenario *scenario, const Headroom *
     json_add_integer(arena, result, "working_set_blocks", needs->working_set_blocks);
     json_add_integer(arena, result, "active_blocks", needs->active_blocks);
     const Budget *quickest = headroom_quickest(headroom);
-    if (quickest->marks.low_blocks > 0) {
-        marks_to_json(arena, needs, quickest, json_add_object(arena, result, "marks"));
+    if (quickest->watermarks.low_blocks > 0) {
+        watermarks_to_json(arena, needs, quickest, json_add_object(arena, result, "marks"));
     }
     cJSON *windows = json_add_array(arena, result, "windows");
     for (size_t i = 0; i < headroom->budgets.count; i++) {
@@ -86,13 +86,13 @@ static cJSON *result_of(Arena *arena, const Scenario *scenario, const Headroom *
     return result;
 }
 
-static void note_marks(const Headroom *headroom, Notes *notes)
+static void note_watermarks(const Headroom *headroom, Notes *notes)
 {
     const Budget *quickest = headroom_quickest(headroom);
-    if (quickest->marks.low_blocks > 0 && !quickest->marks_keep_working_set) {
+    if (quickest->watermarks.low_blocks > 0 && !quickest->watermarks_keep_working_set) {
         notes_add(notes, "The pool cannot hold the working set beside the reserve, so the marks "
                          "guard the reserve alone.");
-    } else if (quickest->marks.low_blocks > 0 && quickest->slack_blocks < 0) {
+    } else if (quickest->watermarks.low_blocks > 0 && quickest->slack_blocks < 0) {
         notes_add(notes, "With no slack, the marks will shed load at busy times, and not only in "
                          "bursts.");
     }
@@ -141,7 +141,7 @@ static bool from_figures(const Study *study, const Reactions *reactions, cJSON *
     Notes notes = {.arena = arena};
     notes_add(&notes,
               "This is arithmetic on the figures given; with a trace, the marks are tested.");
-    note_marks(&headroom, &notes);
+    note_watermarks(&headroom, &notes);
     *result = result_of(arena, scenario, &headroom);
     notes_to_json(arena, &notes, *result);
     return true;
@@ -160,11 +160,11 @@ static void add_growth(Arena *arena, const ReplicaDemand *demand, const WindowDe
     json_add_number(arena, object, "worst_start_s", (double)active->worst_tick * tick_s);
     json_add_integer(arena, object, "rolling_windows", active->growth.total);
     cJSON *growth = json_add_array(arena, object, "growth");
-    for (int64_t i = 0; i < active->outline_count; i++) {
+    for (int64_t i = 0; i < active->envelope_count; i++) {
         cJSON *point = json_add_object(arena, growth, NULL);
         json_add_number(arena, point, "time_s",
-                        ns_to_s(i * active->outline_ticks * demand->ticks.tick_ns));
-        json_add_integer(arena, point, "blocks", active->outline[i]);
+                        ns_to_s(i * active->envelope_ticks * demand->ticks.tick_ns));
+        json_add_integer(arena, point, "blocks", active->envelope[i]);
     }
 }
 
@@ -292,7 +292,7 @@ static bool from_trace(const Study *study, const Reactions *reactions, cJSON **r
         !demand_measure(arena, &plan, reactions->lengths_s, reactions->count,
                         progress_of_part(&measuring), &demand, error) ||
         !settle_budgets(arena, plan.scenario, &demand, &headroom, error) ||
-        !trials_run(arena, &plan, &demand, &headroom_quickest(&headroom)->marks,
+        !trials_run(arena, &plan, &demand, &headroom_quickest(&headroom)->watermarks,
                     progress_of_part(&testing), trials, error)) {
         return false;
     }
@@ -302,7 +302,7 @@ static bool from_trace(const Study *study, const Reactions *reactions, cJSON **r
     add_demand(arena, &headroom, *result);
     warn_of_few_windows(arena, plan.scenario, &demand, &plan.notes);
     note_method(arena, &plan, &demand, &plan.notes);
-    note_marks(&headroom, &plan.notes);
+    note_watermarks(&headroom, &plan.notes);
     notes_to_json(arena, &plan.notes, *result);
     return true;
 }

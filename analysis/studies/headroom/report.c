@@ -80,11 +80,12 @@ static void render_budget(Page *page, const cJSON *result)
     page_gap(page);
 }
 
-static void render_marks(Page *page, const cJSON *result)
+static void render_watermarks(Page *page, const cJSON *result)
 {
-    static const char *const marks[][3] = {{"Low water", "low_water_blocks", "low_water_usage"},
-                                           {"Emergency", "emergency_blocks", "emergency_usage"},
-                                           {"Recovery", "recovery_blocks", "recovery_usage"}};
+    static const char *const watermarks[][3] = {
+        {"Low water", "low_water_blocks", "low_water_usage"},
+        {"Emergency", "emergency_blocks", "emergency_usage"},
+        {"Recovery", "recovery_blocks", "recovery_usage"}};
     Arena *arena = page->arena;
     const cJSON *window = cJSON_GetArrayItem(json_at(result, "windows"), 0);
     if (json_at(window, "marks") == NULL) {
@@ -94,11 +95,11 @@ static void render_marks(Page *page, const cJSON *result)
     table_row(table, "Marks");
     table_cell(table, "free blocks");
     table_cell(table, "vllm:kv_cache_usage_perc");
-    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+    for (size_t i = 0; i < COUNT_OF(watermarks); i++) {
         const cJSON *own = json_at(window, "marks");
-        table_row(table, "%s", marks[i][0]);
-        table_cell(table, "%s", show_count(arena, json_number_at(own, marks[i][1], NAN)));
-        table_cell(table, "%.3f", json_number_at(own, marks[i][2], NAN));
+        table_row(table, "%s", watermarks[i][0]);
+        table_cell(table, "%s", show_count(arena, json_number_at(own, watermarks[i][1], NAN)));
+        table_cell(table, "%.3f", json_number_at(own, watermarks[i][2], NAN));
     }
     for (const cJSON *slower = window->next; slower != NULL; slower = slower->next) {
         if (json_at(slower, "marks") != NULL) {
@@ -116,13 +117,13 @@ static void render_marks(Page *page, const cJSON *result)
 
 static void render_trials(Page *page, const cJSON *trials)
 {
-    static const Column columns[] = {{"least free", "lowest_free_blocks", show_count},
-                                     {"preempted", "preemptions", show_count},
-                                     {"rejected", "rejected", show_count},
-                                     {"evicted", "evictions", show_count},
-                                     {"hit tokens", "cached_tokens", show_count},
-                                     {"TTFT p95", "ttft_s.p95", show_time},
-                                     {"ITL p99", "itl_s.p99", show_time}};
+    static const TableColumn columns[] = {{"least free", "lowest_free_blocks", show_count},
+                                          {"preempted", "preemptions", show_count},
+                                          {"rejected", "rejected", show_count},
+                                          {"evicted", "evictions", show_count},
+                                          {"hit tokens", "cached_tokens", show_count},
+                                          {"TTFT p95", "ttft_s.p95", show_time},
+                                          {"ITL p99", "itl_s.p99", show_time}};
     Arena *arena = page->arena;
     Table *table = table_create(page);
     table_row(table, "Worst window");
@@ -142,7 +143,7 @@ void headroom_render(Page *page, const cJSON *result)
 {
     render_finding_first(page, result);
     render_budget(page, result);
-    render_marks(page, result);
+    render_watermarks(page, result);
     if (json_at(result, "trials") != NULL) {
         render_trials(page, json_at(result, "trials"));
         render_basis(page, result, json_number_at(result, "requests", NAN));

@@ -1,4 +1,4 @@
-/* A headroom result as text: the finding, the budget of blocks, the marks and their test. */
+/* A headroom result as text: the finding, the budget of blocks, the watermarks and their test. */
 #ifndef ANALYSIS_STUDIES_HEADROOM_REPORT_H
 #define ANALYSIS_STUDIES_HEADROOM_REPORT_H
 

@@ -7,7 +7,7 @@
 
 typedef struct {
     int64_t number, times;
-} Count;
+} CountEntry;
 
 static void counts_add(Arena *arena, Counts *counts, int64_t number, int64_t times)
 {
@@ -17,12 +17,12 @@ static void counts_add(Arena *arena, Counts *counts, int64_t number, int64_t tim
 
 static int by_number(const void *left, const void *right)
 {
-    const Count *a = left;
-    const Count *b = right;
+    const CountEntry *a = left;
+    const CountEntry *b = right;
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static double number_at_rank(const Count *sorted, int64_t rank)
+static double number_at_rank(const CountEntry *sorted, int64_t rank)
 {
     for (; rank >= sorted->times; sorted++) {
         rank -= sorted->times;
@@ -35,12 +35,12 @@ int64_t counts_percentile(Arena *arena, const Counts *counts, double percentile)
     if (counts->total == 0) {
         return 0;
     }
-    Count *sorted = ARENA_ARRAY(arena, Count, counts->times.count);
+    CountEntry *sorted = ARENA_ARRAY(arena, CountEntry, counts->times.count);
     size_t count = 0;
     for (size_t i = 0; i < counts->times.capacity; i++) {
         const MapSlot *slot = &counts->times.slots[i];
         if (slot->used) {
-            sorted[count++] = (Count){(int64_t)slot->key, slot->value.number};
+            sorted[count++] = (CountEntry){(int64_t)slot->key, slot->value.number};
         }
     }
     qsort(sorted, count, sizeof *sorted, by_number);
@@ -51,16 +51,16 @@ int64_t counts_percentile(Arena *arena, const Counts *counts, double percentile)
     return (int64_t)ceil(below + (above - below) * (rank - floor(rank)));
 }
 
-Series *series_create(Arena *arena, const int64_t *window_ticks, size_t window_count)
+BlockSeries *series_create(Arena *arena, const int64_t *window_ticks, size_t window_count)
 {
-    Series *series = ARENA_NEW(arena, Series);
-    *series = (Series){.arena = arena,
-                       .recent_count = 1,
-                       .windows = ARENA_ARRAY(arena, Rolling, window_count),
-                       .window_count = window_count};
+    BlockSeries *series = ARENA_NEW(arena, BlockSeries);
+    *series = (BlockSeries){.arena = arena,
+                            .recent_count = 1,
+                            .windows = ARENA_ARRAY(arena, Rolling, window_count),
+                            .window_count = window_count};
     for (size_t i = 0; i < window_count; i++) {
         series->windows[i].ticks = window_ticks[i];
-        series->windows[i].outline_ticks = 1;
+        series->windows[i].envelope_ticks = 1;
         series->recent_count = MAX(series->recent_count, window_ticks[i] + 1);
     }
     series->recent = ARENA_ARRAY(arena, Level, series->recent_count);
@@ -68,24 +68,24 @@ Series *series_create(Arena *arena, const int64_t *window_ticks, size_t window_c
 }
 
 /* Stretches that were passed over were level, and stay at 0. */
-static void add_to_outline(Rolling *window, int64_t tick, int64_t growth)
+static void add_to_envelope(Rolling *window, int64_t tick, int64_t growth)
 {
-    int64_t *outline = window->outline;
-    while (tick / window->outline_ticks >= OUTLINE_POINTS) {
-        for (int64_t i = 0; i < OUTLINE_POINTS; i++) {
-            const bool is_a_pair = 2 * i + 1 < window->outline_count;
-            const int64_t first = 2 * i < window->outline_count ? outline[2 * i] : 0;
-            outline[i] = is_a_pair ? MAX(first, outline[2 * i + 1]) : first;
+    int64_t *envelope = window->envelope;
+    while (tick / window->envelope_ticks >= ENVELOPE_POINTS) {
+        for (int64_t i = 0; i < ENVELOPE_POINTS; i++) {
+            const bool is_a_pair = 2 * i + 1 < window->envelope_count;
+            const int64_t first = 2 * i < window->envelope_count ? envelope[2 * i] : 0;
+            envelope[i] = is_a_pair ? MAX(first, envelope[2 * i + 1]) : first;
         }
-        window->outline_ticks *= 2;
-        window->outline_count = ceil_div(window->outline_count, 2);
+        window->envelope_ticks *= 2;
+        window->envelope_count = ceil_div(window->envelope_count, 2);
     }
-    const int64_t point = tick / window->outline_ticks;
-    outline[point] = point < window->outline_count ? MAX(outline[point], growth) : growth;
-    window->outline_count = point + 1;
+    const int64_t point = tick / window->envelope_ticks;
+    envelope[point] = point < window->envelope_count ? MAX(envelope[point], growth) : growth;
+    window->envelope_count = point + 1;
 }
 
-static void add_tick(Series *series, Level level)
+static void add_tick(BlockSeries *series, Level level)
 {
     const int64_t now = series->ticks++;
     series->recent[now % series->recent_count] = level;
@@ -102,11 +102,11 @@ static void add_tick(Series *series, Level level)
             window->worst_tick = start;
         }
         counts_add(series->arena, &window->growth, growth.blocks, 1);
-        add_to_outline(window, start, growth.blocks);
+        add_to_envelope(window, start, growth.blocks);
     }
 }
 
-void series_add(Series *series, Level level, int64_t ticks)
+void series_add(BlockSeries *series, Level level, int64_t ticks)
 {
     if (ticks <= 0) {
         return;

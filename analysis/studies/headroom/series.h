@@ -7,7 +7,7 @@
 #include "sim/base/map.h"
 
 enum {
-    OUTLINE_POINTS = 256
+    ENVELOPE_POINTS = 256
 };
 
 typedef struct {
@@ -26,9 +26,9 @@ typedef struct {
     Counts growth;
     Level most;         /* the growth of the worst window */
     int64_t worst_tick; /* at which that starts */
-    /* The most growth of the windows that start in each stretch of `outline_ticks`. */
-    int64_t outline[OUTLINE_POINTS];
-    int64_t outline_ticks, outline_count;
+    /* The most growth of the windows that start in each stretch of `envelope_ticks`. */
+    int64_t envelope[ENVELOPE_POINTS];
+    int64_t envelope_ticks, envelope_count;
 } Rolling;
 
 typedef struct {
@@ -39,11 +39,12 @@ typedef struct {
     int64_t recent_count;
     Rolling *windows;
     size_t window_count;
-} Series;
+} BlockSeries;
 
-NEVER_NULL Series *series_create(Arena *arena, const int64_t *window_ticks, size_t window_count);
+NEVER_NULL BlockSeries *series_create(Arena *arena, const int64_t *window_ticks,
+                                      size_t window_count);
 /* Adds `ticks` readings of one level. */
-void series_add(Series *series, Level level, int64_t ticks);
+void series_add(BlockSeries *series, Level level, int64_t ticks);
 
 /* Interpolated linearly and rounded up to a whole block; 0 if nothing was counted. */
 int64_t counts_percentile(Arena *arena, const Counts *counts, double percentile);

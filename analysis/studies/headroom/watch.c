@@ -9,7 +9,7 @@ const Route *routes_find(const Routes *routes, int64_t id)
 static Watched *watched_at(Watch *watch, int32_t replica)
 {
     while (watch->replicas.count <= (size_t)replica) {
-        Series *series =
+        BlockSeries *series =
             series_create(watch->arena, watch->ticks.window_ticks, watch->ticks.window_count);
         VECTOR_PUSH(watch->arena, &watch->replicas, (Watched){.series = series});
     }
@@ -55,7 +55,7 @@ static void read_replica(Watch *watch, int32_t replica, const KvsimSample *sampl
     const KvsimGauges *gauges = &sample->replicas[replica];
     const int64_t since_ns = sample->time_ns - watch->ticks.start_ns;
     Watched *watched = watched_at(watch, replica);
-    Series *series = watched->series;
+    BlockSeries *series = watched->series;
     const Level level = watch->reads_retained ? retained_level(watch, gauges, sample->time_ns)
                                               : active_level(watch, watched, gauges);
     if (since_ns >= 0) {

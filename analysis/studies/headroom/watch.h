@@ -3,8 +3,8 @@
 #define ANALYSIS_STUDIES_HEADROOM_WATCH_H
 
 #include "analysis/common/replay.h"
-#include "analysis/studies/cache/retention.h"
 #include "analysis/studies/headroom/series.h"
+#include "sim/cache/retention.h"
 
 typedef struct {
     int64_t start_ns; /* the first arrival after the warm-up */
@@ -28,7 +28,7 @@ typedef struct {
 const Route *routes_find(const Routes *routes, int64_t id);
 
 typedef struct {
-    Series *series;
+    BlockSeries *series;
     Level held; /* the last reading, which stands while the fleet is idle */
     int64_t ended_output_tokens;
     int64_t over_ticks, longest_over_ticks; /* on end with its demand above the pool */

@@ -9,7 +9,7 @@
 
 /* Each entry's name, then its figures, then its summary. */
 static void render_entries(Page *page, const cJSON *entries, const char *heading,
-                           const Column *columns, size_t count)
+                           const TableColumn *columns, size_t count)
 {
     Table *table = table_create(page);
     table_align_left(table, count + 1);
@@ -39,10 +39,10 @@ static const char *show_billions(Arena *arena, double value)
 
 void list_render_gpus(Page *page, const cJSON *result)
 {
-    static const Column columns[] = {{"memory", "memory_bytes", show_bytes},
-                                     {"TB/s", "bandwidth_bytes_per_s", show_tera},
-                                     {"FP16 TFLOPS", "fp16_flops", show_tera},
-                                     {"FP8 TFLOPS", "fp8_flops", show_tera}};
+    static const TableColumn columns[] = {{"memory", "memory_bytes", show_bytes},
+                                          {"TB/s", "bandwidth_bytes_per_s", show_tera},
+                                          {"FP16 TFLOPS", "fp16_flops", show_tera},
+                                          {"FP8 TFLOPS", "fp8_flops", show_tera}};
     render_entries(page, json_at(result, "gpus"), "gpu", columns, COUNT_OF(columns));
     page_gap(page);
     page_line(page, "--gpu also takes a JSON file that describes another.");
@@ -50,8 +50,8 @@ void list_render_gpus(Page *page, const cJSON *result)
 
 void list_render_models(Page *page, const cJSON *result)
 {
-    static const Column columns[] = {{"parameters", "parameters", show_billions},
-                                     {"context", "max_model_len", show_count}};
+    static const TableColumn columns[] = {{"parameters", "parameters", show_billions},
+                                          {"context", "max_model_len", show_count}};
     render_entries(page, json_at(result, "models"), "model", columns, COUNT_OF(columns));
     page_gap(page);
     page_line(page, "--model also takes a Hugging Face config.json, or its folder.");

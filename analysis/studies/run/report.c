@@ -6,9 +6,9 @@
 #include "analysis/common/run_facts.h"
 #include "analysis/common/units.h"
 #include "analysis/render/change.h"
-#include "analysis/render/explanation.h"
-#include "analysis/render/intervals.h"
+#include "analysis/studies/run/explanation.h"
 #include "analysis/studies/run/fleet_report.h"
+#include "analysis/studies/run/intervals.h"
 #include "scenarios/parse/files.h"
 #include "sim/base/numbers.h"
 
@@ -186,7 +186,7 @@ static void add_figure(Arena *arena, Table *table, const char *prefix, const Fig
     cJSON_ArrayForEach (run, runs) {
         const double value = json_number_at(part_of(run, part), figure->path, NAN);
         const double first = json_number_at(part_of(runs->child, part), figure->path, NAN);
-        const Cell change = change_of(arena, figure->path, figure->show, first, value);
+        const TableCell change = change_of(arena, figure->path, figure->show, first, value);
         table_cell(table, "%s", figure->show(arena, value));
         table_aside(table, change.style, change.text);
     }

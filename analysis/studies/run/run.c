@@ -8,7 +8,7 @@
 #include "analysis/studies/run/report.h"
 #include "analysis/studies/run/requests_csv.h"
 #include "analysis/studies/run/watch/exports.h"
-#include "analysis/studies/run/watch/pictures.h"
+#include "analysis/studies/run/watch/series.h"
 
 enum {
     REQUESTS_WORTH_THREADS = 50000
@@ -19,7 +19,7 @@ typedef struct {
     Outputs *outputs;
     FILE *requests; /* NULL without --requests */
     const KvsimResult **results;
-    Pictures **pictures; /* NULL where only the table is wanted */
+    SeriesRecorder **recorder; /* NULL where only the table is wanted */
     Repeats repeats;
     LengthLimits limits; /* the same under every policy, so the first counts them */
 } Runs;
@@ -43,9 +43,9 @@ static bool run_policy(void *context, const Task *task, KvsimError *error)
             requests_csv_observer(task->scratch, runs->outputs, runs->requests, replay.policy);
         replay.observer = &observer;
     }
-    if (runs->pictures != NULL) {
-        runs->pictures[task->index] = pictures_create(task->arena, replay.observer);
-        observer = pictures_observer(runs->pictures[task->index]);
+    if (runs->recorder != NULL) {
+        runs->recorder[task->index] = run_series_create(task->arena, replay.observer);
+        observer = run_series_observer(runs->recorder[task->index]);
         replay.observer = &observer;
     }
     return replay_run(task->arena, &replay, &runs->results[task->index], error);
@@ -81,8 +81,8 @@ static cJSON *result_of(Arena *arena, Runs *runs)
         const Replay replay = {.plan = plan, .policy = plan->policies.items[i]};
         cJSON *run = json_add_object(arena, array, NULL);
         replay_to_json(arena, &replay, runs->results[i], run);
-        if (runs->pictures != NULL) {
-            pictures_to_json(arena, runs->pictures[i], run);
+        if (runs->recorder != NULL) {
+            run_series_to_json(arena, runs->recorder[i], run);
         }
         replay_note_caveats(&plan->notes, replay.policy, runs->results[i]);
     }
@@ -121,7 +121,7 @@ bool run_study(const Study *study, cJSON **result, KvsimError *error)
         return false;
     }
     if (keeps_result(study->scenario)) {
-        runs.pictures = ARENA_ARRAY(arena, Pictures *, runs.plan.policies.count);
+        runs.recorder = ARENA_ARRAY(arena, SeriesRecorder *, runs.plan.policies.count);
     }
     runs.results = ARENA_ARRAY(arena, const KvsimResult *, runs.plan.policies.count);
     runs.repeats = repeats_create(arena, &runs.plan);

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "analysis/render/values.h"
-#include "analysis/studies/sweep/marks.h"
+#include "analysis/studies/sweep/annotations.h"
 #include "analysis/studies/sweep/report.h"
 
 enum {
-    MOST_SENTENCES = 12 /* each point keeps all of its own */
+    MAX_SENTENCES = 12 /* each point keeps all of its own */
 };
 
 static void pass_on_remarks(const cJSON *point, Notes *notes)
@@ -15,13 +15,13 @@ static void pass_on_remarks(const cJSON *point, Notes *notes)
     const cJSON *sentences = json_at(point, "notes");
     const cJSON *sentence = NULL;
     cJSON_ArrayForEach (sentence, sentences) {
-        if (cJSON_IsString(sentence) && notes->notes.count < MOST_SENTENCES) {
+        if (cJSON_IsString(sentence) && notes->notes.count < MAX_SENTENCES) {
             notes_add(notes, "%s", sentence->valuestring);
         }
     }
     sentences = json_at(point, "warnings");
     cJSON_ArrayForEach (sentence, sentences) {
-        if (cJSON_IsString(sentence) && notes->warnings.count < MOST_SENTENCES) {
+        if (cJSON_IsString(sentence) && notes->warnings.count < MAX_SENTENCES) {
             notes_warn(notes, "%s", sentence->valuestring);
         }
     }
@@ -76,7 +76,7 @@ bool sweep_conclude(Arena *arena, cJSON *result, KvsimError *error)
         return false;
     }
     if (is_whole) {
-        sweep_mark(arena, metric, result);
+        sweep_annotate(arena, metric, result);
         warn_of_missing_prices(result, &notes);
     }
     json_add_string(arena, result, "summary", sweep_summary(arena, result));

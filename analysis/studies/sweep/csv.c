@@ -6,7 +6,7 @@
 typedef enum {
     OF_VALUES,
     OF_RUN,
-    OF_MARK,
+    OF_ANNOTATION,
     OF_POINT
 } Source;
 
@@ -28,8 +28,8 @@ static const CsvColumn run_columns[] = {
 };
 
 static const CsvColumn last_columns[] = {
-    {"overloaded", OF_RUN}, {"cost", OF_MARK},           {"knee", OF_MARK},
-    {"frontier", OF_MARK},  {"loses_requests", OF_MARK}, {"error", OF_POINT},
+    {"overloaded", OF_RUN},      {"cost", OF_ANNOTATION},           {"knee", OF_ANNOTATION},
+    {"frontier", OF_ANNOTATION}, {"loses_requests", OF_ANNOTATION}, {"error", OF_POINT},
 };
 
 /* A varied option stands in for the figure of its name. */
@@ -59,7 +59,8 @@ static CsvColumns columns_of(Arena *arena, const cJSON *result)
 
 static const char *cell_of(Arena *arena, const SweepRow *row, const CsvColumn *column)
 {
-    const cJSON *const sources[] = {json_at(row->point, "values"), row->run, row->mark, row->point};
+    const cJSON *const sources[] = {json_at(row->point, "values"), row->run, row->annotation,
+                                    row->point};
     const cJSON *value = json_at(sources[column->source], column->path);
     if (value == NULL || cJSON_IsNull(value)) {
         return "";

@@ -10,7 +10,7 @@
 #include "scenarios/parse/axis.h"
 
 enum {
-    MOST_NAMED = 20
+    MAX_NAMED = 20
 };
 
 /* The first part says what the others must be. */
@@ -30,7 +30,7 @@ static size_t count_at(const cJSON *json, const char *path, size_t most)
 
 static bool check_is_a_shard(const StoredResult *part, KvsimError *error)
 {
-    const size_t count = count_at(part->json, "shard.count", MOST_SHARDS);
+    const size_t count = count_at(part->json, "shard.count", MAX_SHARDS);
     if (strcmp(json_string_at(part->json, "command", ""), "sweep") != 0 ||
         json_at(part->json, "shard") == NULL) {
         return FAIL(error, "%s is no shard; merge takes the results of `sweep --shard I/N`",
@@ -71,7 +71,7 @@ static bool add_shard(Arena *arena, Merge *merge, const StoredResult *part, Kvsi
         return FAIL(error, "%s is from a different sweep than %s: they differ in %.60s", part->path,
                     merge->first->path, first_difference(arena, first, part->json));
     }
-    const size_t count = count_at(part->json, "shard.count", MOST_SHARDS);
+    const size_t count = count_at(part->json, "shard.count", MAX_SHARDS);
     if (count != merge->shard_count) {
         return FAIL(error, "%s is one of %zu shards, but %s is one of %zu; merge one set",
                     part->path, count, merge->first->path, merge->shard_count);
@@ -90,14 +90,14 @@ static bool check_none_is_missing(Arena *arena, const Merge *merge, KvsimError *
     Text named = {.arena = arena};
     size_t missing = 0;
     for (size_t index = 1; index <= merge->shard_count; index++) {
-        if (merge->shards[index] == NULL && missing++ < MOST_NAMED) {
+        if (merge->shards[index] == NULL && missing++ < MAX_NAMED) {
             text_add(&named, "%s%zu/%zu", missing > 1 ? ", " : "", index, merge->shard_count);
         }
     }
     return missing == 0 ||
            FAIL(error, "%s missing: %s%s; run what is missing, and merge them all",
                 missing > 1 ? text_format(arena, "%zu shards are", missing) : "a shard is",
-                named.bytes, missing > MOST_NAMED ? ", ..." : "");
+                named.bytes, missing > MAX_NAMED ? ", ..." : "");
 }
 
 /* Each shard lists its own points, in order, and no others. */
@@ -146,7 +146,7 @@ bool merge_results(Arena *arena, const StoredResult *parts, size_t count, cJSON 
                    KvsimError *error)
 {
     Merge merge = {.first = parts,
-                   .shard_count = count_at(parts->json, "shard.count", MOST_SHARDS),
+                   .shard_count = count_at(parts->json, "shard.count", MAX_SHARDS),
                    .point_count = count_at(parts->json, "point_count", MOST_POINTS)};
     merge.shards = ARENA_ARRAY(arena, const StoredResult *, merge.shard_count + 1);
     merge.points = ARENA_ARRAY(arena, const cJSON *, merge.point_count);

@@ -22,13 +22,13 @@ bool sweep_next_row(SweepRow *row)
 {
     if (row->run != NULL && row->run->next != NULL) {
         row->run = row->run->next;
-        row->mark = row->mark != NULL ? row->mark->next : NULL;
+        row->annotation = row->annotation != NULL ? row->annotation->next : NULL;
         return true;
     }
     row->point = row->point != NULL ? row->point->next
                                     : cJSON_GetArrayItem(json_at(row->result, "points"), 0);
     row->run = cJSON_GetArrayItem(json_at(row->point, "runs"), 0);
-    row->mark = cJSON_GetArrayItem(json_at(row->point, "marks"), 0);
+    row->annotation = cJSON_GetArrayItem(json_at(row->point, "marks"), 0);
     return row->point != NULL;
 }
 
@@ -44,13 +44,13 @@ static void add_word(Text *words, bool applies, const char *word)
     }
 }
 
-static const char *marks_of(Arena *arena, const SweepRow *row)
+static const char *annotations_of(Arena *arena, const SweepRow *row)
 {
     const double lost = run_lost_requests(row->run);
     Text words = {.arena = arena};
     add_word(&words, row->run == NULL, "cannot run");
-    add_word(&words, cJSON_IsTrue(json_at(row->mark, "knee")), "knee");
-    add_word(&words, cJSON_IsTrue(json_at(row->mark, "frontier")), "frontier");
+    add_word(&words, cJSON_IsTrue(json_at(row->annotation, "knee")), "knee");
+    add_word(&words, cJSON_IsTrue(json_at(row->annotation, "frontier")), "frontier");
     add_word(&words, run_meets_slo(row->run), "SLO");
     add_word(&words, run_is_overloaded(row->run), "overload");
     add_word(&words, lost > 0, text_format(arena, "%s lost", show_count(arena, lost)));
@@ -106,9 +106,9 @@ static void add_row(Arena *arena, Table *table, const SweepRow *row, const char 
             add_figure(arena, table, row, columns[i].path);
         }
     }
-    table_cell(table, "%s", show_number(arena, json_number_at(row->mark, "cost", NAN)));
-    table_cell(table, "%s", marks_of(arena, row));
-    if (row->run == NULL || cJSON_IsTrue(json_at(row->mark, "knee"))) {
+    table_cell(table, "%s", show_number(arena, json_number_at(row->annotation, "cost", NAN)));
+    table_cell(table, "%s", annotations_of(arena, row));
+    if (row->run == NULL || cJSON_IsTrue(json_at(row->annotation, "knee"))) {
         table_style(table, row->run == NULL ? STYLE_BAD : STYLE_GOOD);
     }
 }

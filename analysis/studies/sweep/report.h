@@ -6,7 +6,7 @@
 
 void sweep_render(Page *page, const cJSON *result);
 NEVER_NULL const char *sweep_csv(Arena *arena, const cJSON *result);
-/* What to do about a sweep that has been marked, or about a shard. */
+/* What to do about a sweep that has been annotated, or about a shard. */
 NEVER_NULL const char *sweep_summary(Arena *arena, const cJSON *result);
 
 /* ---- What they share ---- */
@@ -14,8 +14,8 @@ NEVER_NULL const char *sweep_summary(Arena *arena, const cJSON *result);
 /* One policy at one point. Start with `SweepRow row = {.result = result}`. */
 typedef struct {
     const cJSON *result, *point;
-    const cJSON *run;  /* NULL at a point that could not run */
-    const cJSON *mark; /* NULL there too, and in a shard */
+    const cJSON *run;        /* NULL at a point that could not run */
+    const cJSON *annotation; /* NULL there too, and in a shard */
 } SweepRow;
 
 bool sweep_next_row(SweepRow *row);

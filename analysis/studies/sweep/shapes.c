@@ -5,7 +5,7 @@
 
 #include "sim/base/numbers.h"
 
-#define LEAST_BEND 0.1
+#define MIN_BEND 0.1
 
 static int by_x(const void *first, const void *second)
 {
@@ -54,7 +54,7 @@ const Dot *knee_of(const Dot *dots, size_t count)
         }
     }
     const Dot *knee = NULL;
-    double deepest = LEAST_BEND * height;
+    double deepest = MIN_BEND * height;
     for (const Dot *dot = MIN(good, bad) + 1; dot < MAX(good, bad); dot++) {
         const double depth =
             good->badness + climb_between(good, bad) * fabs(dot->x - good->x) - dot->badness;

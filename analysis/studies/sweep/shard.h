@@ -5,7 +5,7 @@
 #include "sim/base/error.h"
 
 enum {
-    MOST_SHARDS = 100000
+    MAX_SHARDS = 100000
 };
 
 typedef struct {

@@ -45,7 +45,7 @@ static SweepRow row_at(const Summary *summary, const cJSON *index)
 static const char *figure_of(const Summary *summary, const SweepRow *row)
 {
     return metric_shower(summary->metric)(summary->text.arena,
-                                          json_number_at(row->mark, "figure", NAN));
+                                          json_number_at(row->annotation, "figure", NAN));
 }
 
 /* "replicas=4 (ttft_s.p95 1.20 s)". */
@@ -63,9 +63,10 @@ static void say_what_meets_the_slo(Summary *summary)
     for (SweepRow row = {.result = summary->result}; sweep_next_row(&row);) {
         has_slo |= run_has_slo(row.run);
         if (is_led(summary, row.run) && run_meets_slo(row.run) &&
-            !cJSON_IsTrue(json_at(row.mark, "loses_requests")) && !run_is_overloaded(row.run) &&
-            json_number_at(row.mark, "cost", NAN) * SAME_COST <
-                json_number_at(cheapest.mark, "cost", INFINITY)) {
+            !cJSON_IsTrue(json_at(row.annotation, "loses_requests")) &&
+            !run_is_overloaded(row.run) &&
+            json_number_at(row.annotation, "cost", NAN) * SAME_COST <
+                json_number_at(cheapest.annotation, "cost", INFINITY)) {
             cheapest = row;
         }
     }
@@ -103,7 +104,7 @@ static void say_where_the_knee_is(Summary *summary)
     text_add(&summary->text, " The knee is at %s", describe(summary, &knee));
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
         const cJSON *value = json_at(json_at(ends[i].point, "values"), axis);
-        const bool loses = cJSON_IsTrue(json_at(ends[i].mark, "loses_requests"));
+        const bool loses = cJSON_IsTrue(json_at(ends[i].annotation, "loses_requests"));
         text_add(&summary->text, "%s %s %s%s", i == 0 ? ", where" : " and",
                  show_value(summary->text.arena, axis, value), loses ? "loses requests" : "gives ",
                  loses ? "" : figure_of(summary, &ends[i]));
@@ -140,8 +141,8 @@ static void say_what_the_frontier_spans(Summary *summary)
                  describe(summary, &best));
         return;
     }
-    const double ratio =
-        json_number_at(best.mark, "cost", NAN) / json_number_at(cheapest.mark, "cost", NAN);
+    const double ratio = json_number_at(best.annotation, "cost", NAN) /
+                         json_number_at(cheapest.annotation, "cost", NAN);
     text_add(&summary->text, " Choose on the frontier, from %s to %s at %s times the cost.",
              describe(summary, &cheapest), describe(summary, &best),
              show_number(summary->text.arena, ratio));

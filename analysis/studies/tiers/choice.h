@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_STUDIES_TIERS_CHOICE_H
 #define ANALYSIS_STUDIES_TIERS_CHOICE_H
 
-#include "analysis/studies/tiers/shelf.h"
+#include "analysis/studies/tiers/candidates.h"
 
 typedef enum {
     CHOICE_TIER,
@@ -14,24 +14,25 @@ typedef enum {
 typedef struct {
     ChoiceKind kind;
     double target_hit_rate;
-    const Stack *alone;
+    const TierStack *alone;
     /* The cheapest with tiers that will do, headroom included; failing that, the one that comes
      * nearest. Throughput is reported of it, whether it is recommended or not. */
-    const Stack *examined;
+    const TierStack *examined;
     bool has_headroom;
-    const Stack *rebuilding; /* the same, during a rebuild */
-    const Stack *dram;       /* the least DRAM that gives most of what DRAM can; may be NULL */
-    double spared_gpus;      /* the prefill that `examined` spares, as GPUs kept busy */
-} Choice;
+    const TierStack *rebuilding; /* the same, during a rebuild */
+    const TierStack *dram;       /* the least DRAM that gives most of what DRAM can; may be NULL */
+    double spared_gpus;          /* the prefill that `examined` spares, as GPUs kept busy */
+} TierChoice;
 
-/* The shelf is stocked, and gains the sizes that are tried in between. */
-bool choice_make(Shelf *shelf, Progress progress, Choice *choice, KvsimError *error);
+/* The candidates is stocked, and gains the sizes that are tried in between. */
+bool choice_make(TierCandidates *candidates, Progress progress, TierChoice *choice,
+                 KvsimError *error);
 
-bool choice_is_met_by(const Choice *choice, const Stack *stack);
+bool choice_is_met_by(const TierChoice *choice, const TierStack *stack);
 /* The price of a GPU-hour above which the examined stack pays for itself; infinite if never. */
-double choice_break_even_price(const Choice *choice);
+double choice_break_even_price(const TierChoice *choice);
 
 /* Whole sentences that a person can act on. */
-NEVER_NULL const char *choice_finding(const Shelf *shelf, const Choice *choice);
+NEVER_NULL const char *choice_finding(const TierCandidates *candidates, const TierChoice *choice);
 
 #endif

@@ -8,12 +8,12 @@
 /* A gain in hit rate under this is not worth a sentence, or a purchase. */
 static const double TELLING_GAIN = 0.01;
 
-static const char *ttft_of(Arena *arena, const Stack *stack)
+static const char *ttft_of(Arena *arena, const TierStack *stack)
 {
     return show_time(arena, json_number_at(stack->run, "ttft_s.p95", NAN));
 }
 
-static const char *effect_of(Arena *arena, const Choice *choice, const Stack *stack)
+static const char *effect_of(Arena *arena, const TierChoice *choice, const TierStack *stack)
 {
     return text_format(arena, "takes the hit rate from %s to %s and p95 TTFT from %s to %s",
                        show_share(arena, stack_hit_rate(choice->alone)),
@@ -21,7 +21,7 @@ static const char *effect_of(Arena *arena, const Choice *choice, const Stack *st
                        ttft_of(arena, stack));
 }
 
-static void say_worth(Text *text, const Scenario *scenario, const Choice *choice)
+static void say_worth(Text *text, const Scenario *scenario, const TierChoice *choice)
 {
     Arena *arena = text->arena;
     const double break_even = choice_break_even_price(choice);
@@ -44,10 +44,10 @@ static void say_worth(Text *text, const Scenario *scenario, const Choice *choice
     }
 }
 
-static void say_out_of_reach(Text *text, const Choice *choice)
+static void say_out_of_reach(Text *text, const TierChoice *choice)
 {
     Arena *arena = text->arena;
-    const Stack *stack = choice->examined;
+    const TierStack *stack = choice->examined;
     if (stack->service.misses != 0) {
         text_add(
             text,
@@ -62,28 +62,28 @@ static void say_out_of_reach(Text *text, const Choice *choice)
     }
 }
 
-static void say_dram(Text *text, const Shelf *shelf, const Choice *choice)
+static void say_dram(Text *text, const TierCandidates *candidates, const TierChoice *choice)
 {
     Arena *arena = text->arena;
-    const Stack *dram = choice->dram;
+    const TierStack *dram = choice->dram;
     if (dram == NULL ||
         (stack_is_of(choice->examined, "dram") && choice->kind != CHOICE_NONE_NEEDED)) {
         return;
     }
     if (stack_hit_rate(dram) - stack_hit_rate(choice->alone) < TELLING_GAIN) {
         text_add(text, " CPU offload alone, up to %s a replica, adds under one point of hit rate.",
-                 show_bytes(arena, shelf->most_dram_bytes));
+                 show_bytes(arena, candidates->max_dram_bytes));
     } else {
         text_add(text, " CPU offload alone (%s, %s a month) %s.", stack_options(arena, dram),
                  show_number(arena, dram->cost_per_month), effect_of(arena, choice, dram));
     }
 }
 
-const char *choice_finding(const Shelf *shelf, const Choice *choice)
+const char *choice_finding(const TierCandidates *candidates, const TierChoice *choice)
 {
-    Arena *arena = shelf->bench->arena;
-    const Plan *plan = shelf->bench->plan;
-    const Stack *stack = choice->examined;
+    Arena *arena = candidates->context->arena;
+    const Plan *plan = candidates->context->plan;
+    const TierStack *stack = choice->examined;
     const char *hit_rate = show_share(arena, choice->target_hit_rate);
     const char *and_slo = plan->slos.count > 0 ? " and the SLO" : "";
     Text text = {.arena = arena};
@@ -111,7 +111,7 @@ const char *choice_finding(const Shelf *shelf, const Choice *choice)
         say_out_of_reach(&text, choice);
         break;
     }
-    say_dram(&text, shelf, choice);
+    say_dram(&text, candidates, choice);
     if (traffic_facts(plan->traffic)->assumed_hit_rate > 0) {
         text_add(&text, " This rests on made-up conversations with an assumed hit rate of %s.",
                  show_share(arena, traffic_facts(plan->traffic)->assumed_hit_rate));

@@ -11,7 +11,7 @@ struct Meter {
     Sample ttft_ns, load_ns, recompute_ns;
     Map loading_since_ns; /* by request */
     KvsimSample last;
-    Flow levels[KVSIM_MAX_TIERS], all; /* reads and writes in bytes, until they are read out */
+    TierFlow levels[KVSIM_MAX_TIERS], all; /* reads and writes in bytes, until they are read out */
 };
 
 Meter *meter_create(Arena *arena, const KvsimConfig *config, int64_t from_ns, int64_t until_ns)
@@ -71,7 +71,7 @@ static void see_moment(void *context, const KvsimMoment *moment)
     }
 }
 
-static void add_flow(Flow *flow, double read_bytes, double written_bytes, double interval_s)
+static void add_flow(TierFlow *flow, double read_bytes, double written_bytes, double interval_s)
 {
     flow->read_bytes_per_s += read_bytes;
     flow->write_bytes_per_s += written_bytes;
@@ -106,7 +106,7 @@ KvsimObserver meter_observer(Meter *meter)
     return (KvsimObserver){meter, request_ended, see_moment, take_sample};
 }
 
-static Flow per_second(Flow flow, double duration_s)
+static TierFlow per_second(TierFlow flow, double duration_s)
 {
     flow.read_bytes_per_s /= duration_s;
     flow.write_bytes_per_s /= duration_s;

@@ -8,7 +8,7 @@
 /* Over the whole fleet. Writes count every copy. The peak is that of one second. */
 typedef struct {
     double read_bytes_per_s, write_bytes_per_s, peak_bytes_per_s;
-} Flow;
+} TierFlow;
 
 typedef struct {
     double prefix_hit_rate;
@@ -16,7 +16,7 @@ typedef struct {
     KvsimDistribution load_s;      /* from starting a request's load to admitting it */
     KvsimDistribution recompute_s; /* what computing the same tokens would have taken */
     double spared_s;               /* of replicas' time, by all hits, at any level */
-    Flow levels[KVSIM_MAX_TIERS], all;
+    TierFlow levels[KVSIM_MAX_TIERS], all;
 } Readings;
 
 typedef struct Meter Meter;

@@ -24,10 +24,10 @@ static const char *stack_name(Arena *arena, const cJSON *stack)
     return text.length > 0 ? text_string(&text) : "GPUs alone";
 }
 
-static const Column stack_figures[] = {{"in all", "capacity_bytes", show_bytes},
-                                       {"cost/month", "cost_per_month", show_number},
-                                       {"hit rate", "prefix_hit_rate", show_share},
-                                       {"TTFT p95", "ttft_p95_s", show_time}};
+static const TableColumn stack_figures[] = {{"in all", "capacity_bytes", show_bytes},
+                                            {"cost/month", "cost_per_month", show_number},
+                                            {"hit rate", "prefix_hit_rate", show_share},
+                                            {"TTFT p95", "ttft_p95_s", show_time}};
 
 static void add_stack(Arena *arena, Table *table, const cJSON *result, const cJSON *stack)
 {
@@ -79,7 +79,7 @@ static void render_stacks(Page *page, const cJSON *result)
 }
 
 static void render_figures(Page *page, const cJSON *result, const char *title,
-                           const Column *figures, size_t count)
+                           const TableColumn *figures, size_t count)
 {
     Table *table = table_create(page);
     table_row(table, "%s", title);
@@ -96,7 +96,7 @@ static void render_figures(Page *page, const cJSON *result, const char *title,
 
 static void render_capacity(Page *page, const cJSON *result)
 {
-    static const Column figures[] = {
+    static const TableColumn figures[] = {
         {"TTL", "ttl_s", show_time},
         {"hit rate within it", "ttl_hit_rate", show_share},
         {"hit rate with no TTL", "ceiling_hit_rate", show_share},
@@ -110,7 +110,7 @@ static void render_capacity(Page *page, const cJSON *result)
     render_figures(page, result, "Capacity, as one shared store", figures, COUNT_OF(figures));
 }
 
-static void add_pair(Arena *arena, Table *table, const char *prefix, const Column *figure,
+static void add_pair(Arena *arena, Table *table, const char *prefix, const TableColumn *figure,
                      const cJSON *usual, const cJSON *rebuild)
 {
     table_row(table, "  %s%s", prefix, figure->label);
@@ -120,14 +120,14 @@ static void add_pair(Arena *arena, Table *table, const char *prefix, const Colum
 
 static void render_throughput(Page *page, const cJSON *result)
 {
-    static const Column flows[] = {
+    static const TableColumn flows[] = {
         {"IOPS, mean", "iops", show_number},
         {"IOPS, mean of writes", "write_iops", show_number},
         {"IOPS, peak second", "peak_iops", show_number},
         {"bandwidth, mean", "bandwidth_bytes_per_s", show_rate},
         {"bandwidth, peak second", "peak_bandwidth_bytes_per_s", show_rate},
         {"bandwidth of the links", "limit_bytes_per_s", show_rate}};
-    static const Column effects[] = {
+    static const TableColumn effects[] = {
         {"latency added by a load, p95", "added_latency_s.p95", show_time},
         {"budget for it", "latency_budget_s", show_time},
         {"recomputing instead, p95", "recompute_p95_s", show_time},
@@ -159,10 +159,11 @@ static void render_throughput(Page *page, const cJSON *result)
 
 static void render_what_if(Page *page, const cJSON *result)
 {
-    static const Column columns[] = {{"hit rate, GPUs alone", "alone.prefix_hit_rate", show_share},
-                                     {"with DRAM", "with_dram.prefix_hit_rate", show_share},
-                                     {"TTFT p95, GPUs alone", "alone.ttft_p95_s", show_time},
-                                     {"with DRAM", "with_dram.ttft_p95_s", show_time}};
+    static const TableColumn columns[] = {
+        {"hit rate, GPUs alone", "alone.prefix_hit_rate", show_share},
+        {"with DRAM", "with_dram.prefix_hit_rate", show_share},
+        {"TTFT p95, GPUs alone", "alone.ttft_p95_s", show_time},
+        {"with DRAM", "with_dram.ttft_p95_s", show_time}};
     Arena *arena = page->arena;
     const char *ttft = show_time(arena, json_number_at(result, "baseline.ttft_p95_s", NAN));
     Table *table = table_create(page);
@@ -185,7 +186,7 @@ static void render_what_if(Page *page, const cJSON *result)
 
 void tiers_render(Page *page, const cJSON *result)
 {
-    static const Column means[] = {
+    static const TableColumn means[] = {
         {"misses of the level above, a second", "misses_per_s", show_number},
         {"IOPS", "iops", show_number},
         {"of which writes", "write_iops", show_number},

@@ -7,11 +7,11 @@
 #include "sim/base/text.h"
 
 typedef struct {
-    const Bench *bench;
-    Stacks waiting;
-} Batch;
+    const TiersContext *context;
+    TierStacks waiting;
+} StackTasks;
 
-static bool plan_stack(Arena *arena, const Plan *base, const Stack *stack, Plan *plan,
+static bool plan_stack(Arena *arena, const Plan *base, const TierStack *stack, Plan *plan,
                        KvsimError *error)
 {
     Scenario *scenario = scenario_copy(arena, base->scenario);
@@ -30,7 +30,7 @@ static double links_of(const KvsimConfig *config, const TierSpec *spec)
     return spec->tier.fleet_wide ? 1 : config->fleet.replicas;
 }
 
-static bool price_stack(Arena *arena, const Plan *plan, Stack *stack, KvsimError *error)
+static bool price_stack(Arena *arena, const Plan *plan, TierStack *stack, KvsimError *error)
 {
     stack->cost_per_month = 0;
     for (size_t i = 0; i < stack->tier_count; i++) {
@@ -44,9 +44,10 @@ static bool price_stack(Arena *arena, const Plan *plan, Stack *stack, KvsimError
     return true;
 }
 
-static Meter *meter_for(Arena *arena, const Bench *bench, const Stack *stack, Plan *plan)
+static Meter *meter_for(Arena *arena, const TiersContext *context, const TierStack *stack,
+                        Plan *plan)
 {
-    const ArrivalSpan *span = &bench->span;
+    const ArrivalSpan *span = &context->span;
     if (!stack->rebuilds) {
         return meter_create(arena, &plan->config, span->first_ns, INT64_MAX);
     }
@@ -59,7 +60,7 @@ static Meter *meter_for(Arena *arena, const Bench *bench, const Stack *stack, Pl
 }
 
 /* With no SLO, a stack is not blamed for requests that were rejected. */
-static void judge_stack(Arena *arena, const Plan *plan, Stack *stack)
+static void judge_stack(Arena *arena, const Plan *plan, TierStack *stack)
 {
     const Scenario *scenario = plan->scenario;
     const bool counts_rejections = plan->slos.count > 0 || scenario_given(scenario, "max-rejected");
@@ -76,14 +77,14 @@ static void judge_stack(Arena *arena, const Plan *plan, Stack *stack)
 
 static bool replay_stack(void *context, const Task *task, KvsimError *error)
 {
-    const Batch *batch = context;
-    Stack *stack = batch->waiting.items[task->index];
+    const StackTasks *pending = context;
+    TierStack *stack = pending->waiting.items[task->index];
     Plan plan;
-    if (!plan_stack(task->scratch, batch->bench->plan, stack, &plan, error) ||
+    if (!plan_stack(task->scratch, pending->context->plan, stack, &plan, error) ||
         !price_stack(task->arena, &plan, stack, error)) {
         return false;
     }
-    Meter *meter = meter_for(task->scratch, batch->bench, stack, &plan);
+    Meter *meter = meter_for(task->scratch, pending->context, stack, &plan);
     const KvsimObserver observer = meter_observer(meter);
     const Replay replay = {.plan = &plan, .policy = plan.config.policy, .observer = &observer};
     const KvsimResult *result = NULL;
@@ -92,7 +93,7 @@ static bool replay_stack(void *context, const Task *task, KvsimError *error)
     }
     KvsimResult judged = *result;
     /* As in `capacity`: the queue of a batch that arrives all at once only shrinks. */
-    judged.overloaded &= batch->bench->span.first_ns < batch->bench->span.last_ns;
+    judged.overloaded &= pending->context->span.first_ns < pending->context->span.last_ns;
     cJSON *run = json_object(task->arena);
     replay_to_json(task->arena, &replay, &judged, run);
     stack->run = run;
@@ -101,33 +102,34 @@ static bool replay_stack(void *context, const Task *task, KvsimError *error)
     return true;
 }
 
-bool stacks_replay(const Bench *bench, const Stacks *stacks, Progress progress, KvsimError *error)
+bool stacks_replay(const TiersContext *context, const TierStacks *stacks, Progress progress,
+                   KvsimError *error)
 {
-    Batch batch = {.bench = bench};
+    StackTasks pending = {.context = context};
     for (size_t i = 0; i < stacks->count; i++) {
         if (stacks->items[i]->run == NULL) {
-            VECTOR_PUSH(bench->arena, &batch.waiting, stacks->items[i]);
+            VECTOR_PUSH(context->arena, &pending.waiting, stacks->items[i]);
         }
     }
-    const Tasks tasks = {.count = batch.waiting.count,
-                         .threads = scenario_integer(bench->plan->scenario, "jobs"),
-                         .context = &batch,
-                         .work = replay_stack,
-                         .progress = progress};
-    return tasks_run(bench->arena, &tasks, error);
+    const Tasks tasks = {.count = pending.waiting.count,
+                       .threads = scenario_integer(context->plan->scenario, "jobs"),
+                       .context = &pending,
+                       .work = replay_stack,
+                       .progress = progress};
+    return tasks_run(context->arena, &tasks, error);
 }
 
-bool stack_is_of(const Stack *stack, const char *family)
+bool stack_is_of(const TierStack *stack, const char *family)
 {
     return strcmp(stack->family, family) == 0;
 }
 
-double stack_hit_rate(const Stack *stack)
+double stack_hit_rate(const TierStack *stack)
 {
     return json_number_at(stack->run, "prefix_hit_rate", 0);
 }
 
-const char *stack_options(Arena *arena, const Stack *stack)
+const char *stack_options(Arena *arena, const TierStack *stack)
 {
     Text text = {.arena = arena};
     for (size_t i = 0; i < stack->tier_count; i++) {
@@ -136,7 +138,7 @@ const char *stack_options(Arena *arena, const Stack *stack)
     return stack->tier_count > 0 ? text_string(&text) : "--tier none";
 }
 
-void stack_to_json(Arena *arena, const Stack *stack, cJSON *object)
+void stack_to_json(Arena *arena, const TierStack *stack, cJSON *object)
 {
     cJSON *tiers = json_add_array(arena, object, "tier");
     double bytes = 0;
@@ -156,10 +158,10 @@ void stack_to_json(Arena *arena, const Stack *stack, cJSON *object)
     json_add_string(arena, object, "missed", stack->service.reason);
 }
 
-void flow_to_json(const Bench *bench, const Flow *flow, cJSON *object)
+void flow_to_json(const TiersContext *context, const TierFlow *flow, cJSON *object)
 {
-    Arena *arena = bench->arena;
-    const double block_bytes = (double)bench->plan->config.engine.block_bytes;
+    Arena *arena = context->arena;
+    const double block_bytes = (double)context->plan->config.engine.block_bytes;
     const double mean = flow->read_bytes_per_s + flow->write_bytes_per_s;
     json_add_number(arena, object, "iops", mean / block_bytes);
     json_add_number(arena, object, "write_iops", flow->write_bytes_per_s / block_bytes);
@@ -168,10 +170,10 @@ void flow_to_json(const Bench *bench, const Flow *flow, cJSON *object)
     json_add_number(arena, object, "peak_bandwidth_bytes_per_s", flow->peak_bytes_per_s);
 }
 
-static void add_latency(const Bench *bench, const Readings *readings, cJSON *object)
+static void add_latency(const TiersContext *context, const Readings *readings, cJSON *object)
 {
-    Arena *arena = bench->arena;
-    const Scenario *scenario = bench->plan->scenario;
+    Arena *arena = context->arena;
+    const Scenario *scenario = context->plan->scenario;
     const bool is_stated = scenario_has(scenario, "latency-budget");
     const double recompute_s = readings->recompute_s.count > 0 ? readings->recompute_s.p95 : NAN;
     const double budget_s = is_stated ? scenario_number(scenario, "latency-budget") : recompute_s;
@@ -181,12 +183,12 @@ static void add_latency(const Bench *bench, const Readings *readings, cJSON *obj
     json_add_bool(arena, object, "within_budget", !(readings->load_s.p95 > budget_s));
 }
 
-void stack_flows_to_json(const Bench *bench, const Stack *stack, cJSON *object)
+void stack_flows_to_json(const TiersContext *context, const TierStack *stack, cJSON *object)
 {
-    Arena *arena = bench->arena;
-    const Plan *plan = bench->plan;
-    flow_to_json(bench, &stack->readings.all, object);
-    add_latency(bench, &stack->readings, object);
+    Arena *arena = context->arena;
+    const Plan *plan = context->plan;
+    flow_to_json(context, &stack->readings.all, object);
+    add_latency(context, &stack->readings, object);
     cJSON *levels = json_add_array(arena, object, "levels");
     for (size_t i = 0; i < stack->tier_count; i++) {
         const TierSpec *spec = &stack->specs[i];
@@ -197,6 +199,6 @@ void stack_flows_to_json(const Bench *bench, const Stack *stack, cJSON *object)
         json_add_number(arena, level, "limit_bytes_per_s",
                         spec->tier.bandwidth_bytes_per_s * links_of(&plan->config, spec) *
                             (is_slowed ? scenario_number(plan->scenario, "rebuild-share") : 1));
-        flow_to_json(bench, &stack->readings.levels[i], level);
+        flow_to_json(context, &stack->readings.levels[i], level);
     }
 }

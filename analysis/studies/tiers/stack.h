@@ -22,30 +22,31 @@ typedef struct {
     Readings readings;
     Verdict service; /* on the SLO and the latency budget, and not on the hit rate */
     double cost_per_month;
-} Stack;
+} TierStack;
 
-typedef VECTOR(Stack *) Stacks;
+typedef VECTOR(TierStack *) TierStacks;
 
 /* What all of a study's stacks are tried on. */
 typedef struct {
     Arena *arena;
     const Plan *plan;
     ArrivalSpan span;
-} Bench;
+} TiersContext;
 
 /* Replays those that have not been yet, on all threads. */
-bool stacks_replay(const Bench *bench, const Stacks *stacks, Progress progress, KvsimError *error);
+bool stacks_replay(const TiersContext *context, const TierStacks *stacks, Progress progress,
+                   KvsimError *error);
 
-bool stack_is_of(const Stack *stack, const char *family);
-double stack_hit_rate(const Stack *stack);
+bool stack_is_of(const TierStack *stack, const char *family);
+double stack_hit_rate(const TierStack *stack);
 /* "--tier dram:256GiB --tier nvme:2TiB". */
-NEVER_NULL const char *stack_options(Arena *arena, const Stack *stack);
+NEVER_NULL const char *stack_options(Arena *arena, const TierStack *stack);
 
 /* Its size, cost and service. */
-void stack_to_json(Arena *arena, const Stack *stack, cJSON *object);
+void stack_to_json(Arena *arena, const TierStack *stack, cJSON *object);
 /* Its throughput, by level and in all, and the latency that it adds. */
-void stack_flows_to_json(const Bench *bench, const Stack *stack, cJSON *object);
+void stack_flows_to_json(const TiersContext *context, const TierStack *stack, cJSON *object);
 /* Adds "iops", "peak_iops", "bandwidth_bytes_per_s" and their like. */
-void flow_to_json(const Bench *bench, const Flow *flow, cJSON *object);
+void flow_to_json(const TiersContext *context, const TierFlow *flow, cJSON *object);
 
 #endif

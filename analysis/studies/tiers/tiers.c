@@ -7,12 +7,12 @@
 #include "analysis/common/fleet.h"
 #include "analysis/common/provenance.h"
 #include "analysis/common/units.h"
-#include "analysis/studies/cache/retention.h"
+#include "analysis/studies/tiers/arithmetic.h"
 #include "analysis/studies/tiers/choice.h"
-#include "analysis/studies/tiers/figures.h"
 #include "analysis/studies/tiers/what_if.h"
 #include "scenarios/parse/unused.h"
 #include "scenarios/parse/words.h"
+#include "sim/cache/retention.h"
 
 static const char *const ANSWERS[] = {[CHOICE_TIER] = "tier",
                                       [CHOICE_NONE_NEEDED] = "none_needed",
@@ -29,15 +29,16 @@ static double token_bytes(const Plan *plan)
     return (double)plan->config.engine.block_bytes / plan->config.engine.block_size;
 }
 
-/* The tally's gaps last as long as the bench's arena. */
-static bool retain(const Bench *bench, int64_t ttl_ns, RetentionTally *tally, KvsimError *error)
+/* The tally's gaps last as long as the context's arena. */
+static bool retain(const TiersContext *context, int64_t ttl_ns, RetentionTally *tally,
+                   KvsimError *error)
 {
-    Arena *scratch = arena_child(bench->arena);
+    Arena *scratch = arena_child(context->arena);
     Retention *retention =
-        retention_create(scratch, traffic_timed_source(scratch, bench->plan->traffic),
-                         bench->plan->config.engine.block_size, ttl_ns);
+        retention_create(scratch, traffic_timed_source(scratch, context->plan->traffic),
+                         context->plan->config.engine.block_size, ttl_ns);
     const bool read = retention_advance(retention, INT64_MAX, error);
-    Histogram *gaps_ns = ARENA_NEW(bench->arena, Histogram);
+    Histogram *gaps_ns = ARENA_NEW(context->arena, Histogram);
     *tally = *retention_tally(retention);
     *gaps_ns = *tally->gaps_ns;
     tally->gaps_ns = gaps_ns;
@@ -50,46 +51,47 @@ static double hit_rate_of(const RetentionTally *tally)
     return share_of((double)tally->hit_tokens, (double)tally->prompt_tokens);
 }
 
-static bool add_working_set(const Bench *bench, const RetentionTally *for_ever,
+static bool add_working_set(const TiersContext *context, const RetentionTally *for_ever,
                             double target_hit_rate, cJSON *result, KvsimError *error)
 {
-    const Plan *plan = bench->plan;
+    const Plan *plan = context->plan;
     const double share_of_hits = MIN(1, share_of(target_hit_rate, hit_rate_of(for_ever)));
     const double ttl_s = scenario_number_or(
         plan->scenario, "ttl",
         ceil(histogram_quantile(for_ever->gaps_ns, share_of_hits) * GAP_ERROR / (double)NS_PER_S));
     RetentionTally tally;
-    if (!retain(bench, s_to_ns(ttl_s), &tally, error)) {
+    if (!retain(context, s_to_ns(ttl_s), &tally, error)) {
         return false;
     }
-    json_add_number(bench->arena, result, "ceiling_hit_rate", hit_rate_of(for_ever));
-    json_add_number(bench->arena, result, "ttl_s", ttl_s);
-    json_add_number(bench->arena, result, "ttl_hit_rate", hit_rate_of(&tally));
-    tier_capacity_to_json(bench->arena, plan->scenario, token_bytes(plan),
+    json_add_number(context->arena, result, "ceiling_hit_rate", hit_rate_of(for_ever));
+    json_add_number(context->arena, result, "ttl_s", ttl_s);
+    json_add_number(context->arena, result, "ttl_hit_rate", hit_rate_of(&tally));
+    tier_capacity_to_json(context->arena, plan->scenario, token_bytes(plan),
                           (double)tally.peak_blocks * plan->config.engine.block_size, result);
     return true;
 }
 
 static int smallest_first(const void *left, const void *right)
 {
-    const Stack *a = *(const Stack *const *)left;
-    const Stack *b = *(const Stack *const *)right;
+    const TierStack *a = *(const TierStack *const *)left;
+    const TierStack *b = *(const TierStack *const *)right;
     return (a->usable_bytes > b->usable_bytes) - (a->usable_bytes < b->usable_bytes);
 }
 
-static void add_family(const Shelf *shelf, const Choice *choice, const char *name, cJSON *families)
+static void add_family(const TierCandidates *candidates, const TierChoice *choice, const char *name,
+                       cJSON *families)
 {
-    Arena *arena = shelf->bench->arena;
-    Stacks members = {0};
-    for (size_t i = 0; i < shelf->stacks.count; i++) {
-        if (stack_is_of(shelf->stacks.items[i], name)) {
-            VECTOR_PUSH(arena, &members, shelf->stacks.items[i]);
+    Arena *arena = candidates->context->arena;
+    TierStacks members = {0};
+    for (size_t i = 0; i < candidates->stacks.count; i++) {
+        if (stack_is_of(candidates->stacks.items[i], name)) {
+            VECTOR_PUSH(arena, &members, candidates->stacks.items[i]);
         }
     }
     if (members.count == 0) {
         return;
     }
-    qsort(members.items, members.count, sizeof(Stack *), smallest_first);
+    qsort(members.items, members.count, sizeof(TierStack *), smallest_first);
     cJSON *family = json_add_object(arena, families, NULL);
     json_add_string(arena, family, "name", name);
     cJSON *points = json_add_array(arena, family, "points");
@@ -100,53 +102,55 @@ static void add_family(const Shelf *shelf, const Choice *choice, const char *nam
     }
 }
 
-static cJSON *add_stack(const Bench *bench, const Stack *stack, cJSON *parent, const char *key)
+static cJSON *add_stack(const TiersContext *context, const TierStack *stack, cJSON *parent,
+                        const char *key)
 {
-    cJSON *object = json_add_object(bench->arena, parent, key);
-    stack_to_json(bench->arena, stack, object);
-    stack_flows_to_json(bench, stack, object);
+    cJSON *object = json_add_object(context->arena, parent, key);
+    stack_to_json(context->arena, stack, object);
+    stack_flows_to_json(context, stack, object);
     return object;
 }
 
-static void add_choice(const Shelf *shelf, const Choice *choice, cJSON *result)
+static void add_choice(const TierCandidates *candidates, const TierChoice *choice, cJSON *result)
 {
-    const Bench *bench = shelf->bench;
-    Arena *arena = bench->arena;
+    const TiersContext *context = candidates->context;
+    Arena *arena = context->arena;
     json_add_string(arena, result, "answer", ANSWERS[choice->kind]);
-    json_add_string(arena, result, "finding", choice_finding(shelf, choice));
+    json_add_string(arena, result, "finding", choice_finding(candidates, choice));
     result_set_passed(arena, result, choice->kind != CHOICE_OUT_OF_REACH);
     json_add_number(arena, result, "requests",
                     json_number_at(choice->alone->run, "requests.offered", NAN));
     json_add_number(arena, result, "target_hit_rate", choice->target_hit_rate);
-    flow_to_json(bench, &choice->examined->readings.all, result);
+    flow_to_json(context, &choice->examined->readings.all, result);
     cJSON *baseline = json_add_object(arena, result, "baseline");
     stack_to_json(arena, choice->alone, baseline);
     json_add_bool(arena, baseline, "met", choice_is_met_by(choice, choice->alone));
     if (choice->kind != CHOICE_OUT_OF_REACH) {
-        const Stack *stack = choice->kind == CHOICE_TIER ? choice->examined : choice->alone;
+        const TierStack *stack = choice->kind == CHOICE_TIER ? choice->examined : choice->alone;
         cJSON *recommended = json_add_object(arena, result, "recommended");
         stack_to_json(arena, stack, recommended);
         json_add_string(arena, recommended, "options", stack_options(arena, stack));
         json_add_copy(arena, recommended, "run", stack->run);
     }
-    cJSON *examined = add_stack(bench, choice->examined, result, "examined");
+    cJSON *examined = add_stack(context, choice->examined, result, "examined");
     json_add_number(arena, examined, "spared_gpus", choice->spared_gpus);
     json_add_number(arena, examined, "break_even_gpu_price", choice_break_even_price(choice));
-    add_stack(bench, choice->rebuilding, result, "rebuild");
+    add_stack(context, choice->rebuilding, result, "rebuild");
     cJSON *families = json_add_array(arena, result, "stacks");
-    for (size_t i = 0; i < shelf->families.count; i++) {
-        add_family(shelf, choice, shelf->families.items[i]->name, families);
+    for (size_t i = 0; i < candidates->families.count; i++) {
+        add_family(candidates, choice, candidates->families.items[i]->name, families);
     }
-    add_family(shelf, choice, "given", families);
+    add_family(candidates, choice, "given", families);
 }
 
-static void note_choice(const Shelf *shelf, const Choice *choice, double ceiling, Notes *notes)
+static void note_choice(const TierCandidates *candidates, const TierChoice *choice, double ceiling,
+                        Notes *notes)
 {
-    const Plan *plan = shelf->bench->plan;
+    const Plan *plan = candidates->context->plan;
     const double redundancy = scenario_number(plan->scenario, "redundancy");
     double best_local = stack_hit_rate(choice->alone);
-    for (size_t i = 1; i < shelf->stacks.count; i++) {
-        const Stack *stack = shelf->stacks.items[i];
+    for (size_t i = 1; i < candidates->stacks.count; i++) {
+        const TierStack *stack = candidates->stacks.items[i];
         if (!stack->specs[stack->tier_count - 1].tier.fleet_wide) {
             best_local = MAX(best_local, stack_hit_rate(stack));
         }
@@ -171,26 +175,27 @@ static void note_choice(const Shelf *shelf, const Choice *choice, double ceiling
               "as in --tier nvme:4TB:bandwidth=12GB:price=0.05, for a GiB a month.");
 }
 
-static bool size_tiers(const Bench *bench, Progress progress, cJSON *result, Notes *notes,
+static bool size_tiers(const TiersContext *context, Progress progress, cJSON *result, Notes *notes,
                        KvsimError *error)
 {
-    const double block_bytes = (double)bench->plan->config.engine.block_bytes;
+    const double block_bytes = (double)context->plan->config.engine.block_bytes;
     RetentionTally for_ever;
-    if (!retain(bench, RETAIN_FOR_EVER, &for_ever, error)) {
+    if (!retain(context, RETAIN_FOR_EVER, &for_ever, error)) {
         return false;
     }
     const double distinct_bytes = (double)for_ever.distinct_blocks * block_bytes;
-    Shelf shelf = shelf_create(bench);
-    shelf_stock(&shelf, distinct_bytes,
-                distinct_bytes + (double)for_ever.hit_tokens * token_bytes(bench->plan));
-    Choice choice;
-    if (!choice_make(&shelf, progress, &choice, error)) {
+    TierCandidates candidates = candidates_create(context);
+    candidates_add_ladders(&candidates, distinct_bytes,
+                           distinct_bytes +
+                               (double)for_ever.hit_tokens * token_bytes(context->plan));
+    TierChoice choice;
+    if (!choice_make(&candidates, progress, &choice, error)) {
         return false;
     }
-    add_choice(&shelf, &choice, result);
+    add_choice(&candidates, &choice, result);
     fleet_warn_of_run(notes, choice.examined->run);
-    note_choice(&shelf, &choice, hit_rate_of(&for_ever), notes);
-    return add_working_set(bench, &for_ever, choice.target_hit_rate, result, error);
+    note_choice(&candidates, &choice, hit_rate_of(&for_ever), notes);
+    return add_working_set(context, &for_ever, choice.target_hit_rate, result, error);
 }
 
 static bool plan_for_trace(Arena *arena, Scenario *scenario, Plan *plan, KvsimError *error)
@@ -226,9 +231,9 @@ bool tiers_study(const Study *study, cJSON **result, KvsimError *error)
     }
     Arena *arena = study->arena;
     Plan plan;
-    Bench bench = {.arena = arena, .plan = &plan};
+    TiersContext context = {.arena = arena, .plan = &plan};
     if (!plan_for_trace(arena, study->scenario, &plan, error) ||
-        !arrival_span(arena, plan.traffic, &bench.span, error)) {
+        !arrival_span(arena, plan.traffic, &context.span, error)) {
         return false;
     }
     *result = result_create(arena, "tiers", plan.scenario);
@@ -238,8 +243,8 @@ bool tiers_study(const Study *study, cJSON **result, KvsimError *error)
     if (!has_identity) {
         tier_capacity_to_json(arena, plan.scenario, token_bytes(&plan), NAN, *result);
     }
-    if (has_identity ? !size_tiers(&bench, study->progress, *result, &plan.notes, error)
-                     : !what_if_to_json(&bench, study->progress, *result, error)) {
+    if (has_identity ? !size_tiers(&context, study->progress, *result, &plan.notes, error)
+                     : !what_if_to_json(&context, study->progress, *result, error)) {
         return false;
     }
     tiers_note_unmeasured(&plan.notes);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analysis/common/units.h"
-#include "analysis/studies/tiers/shelf.h"
+#include "analysis/studies/tiers/candidates.h"
 #include "sim/base/text.h"
 
 static const double ASSUMED_HIT_RATES[] = {0.25, 0.5, 0.75};
@@ -13,28 +13,29 @@ enum {
 };
 
 /* The GPUs alone, and then for each assumed rate a pair: without DRAM, and with it. */
-static Stacks list_stacks(const Bench *bench)
+static TierStacks list_stacks(const TiersContext *context)
 {
-    Shelf shelf = shelf_create(bench);
-    const Stack *const pair[] = {shelf.stacks.items[0],
-                                 shelf_take(&shelf, shelf_family("dram"), shelf.most_dram_bytes)};
-    const TrafficFacts *traffic = traffic_facts(bench->plan->traffic);
+    TierCandidates candidates = candidates_create(context);
+    const TierStack *const pair[] = {
+        candidates.stacks.items[0],
+        candidates_add(&candidates, stack_family_find("dram"), candidates.max_dram_bytes)};
+    const TrafficFacts *traffic = traffic_facts(context->plan->traffic);
     const bool can_assume = !traffic->generated || traffic->clients == 0;
-    Stacks stacks = {0};
-    VECTOR_PUSH(bench->arena, &stacks, shelf.stacks.items[0]);
+    TierStacks stacks = {0};
+    VECTOR_PUSH(context->arena, &stacks, candidates.stacks.items[0]);
     for (size_t i = 0; can_assume && i < 2 * COUNT_OF(ASSUMED_HIT_RATES); i++) {
-        Stack *stack = ARENA_NEW(bench->arena, Stack);
+        TierStack *stack = ARENA_NEW(context->arena, TierStack);
         *stack = *pair[i % 2];
         stack->assumed_hit_rate = ASSUMED_HIT_RATES[i / 2];
-        VECTOR_PUSH(bench->arena, &stacks, stack);
+        VECTOR_PUSH(context->arena, &stacks, stack);
     }
     return stacks;
 }
 
-static const char *finding_of(const Bench *bench, const Stacks *stacks)
+static const char *finding_of(const TiersContext *context, const TierStacks *stacks)
 {
-    Arena *arena = bench->arena;
-    const Trace *trace = traffic_trace(bench->plan->traffic);
+    Arena *arena = context->arena;
+    const Trace *trace = traffic_trace(context->plan->traffic);
     Text text = {.arena = arena};
     text_add(&text, "Cannot tell whether CPU offload or flash would help: these requests have no "
                     "prefix identity, so their reuse is unknown. ");
@@ -44,8 +45,8 @@ static const char *finding_of(const Bench *bench, const Stacks *stacks)
                  : "Log a session id or hash ids with each request, or give your servers' "
                    "hit rate as --assume-hit-rate.");
     if (stacks->count > 1) {
-        const Stack *without = stacks->items[1 + 2 * QUOTED_RATE];
-        const Stack *with = stacks->items[2 + 2 * QUOTED_RATE];
+        const TierStack *without = stacks->items[1 + 2 * QUOTED_RATE];
+        const TierStack *with = stacks->items[2 + 2 * QUOTED_RATE];
         text_add(&text,
                  " For scale: if %.0f%% of the prompt tokens were reused by made-up conversations, "
                  "%s would take the hit rate from %s to %s and p95 TTFT from %s to %s.",
@@ -62,18 +63,19 @@ static const char *finding_of(const Bench *bench, const Stacks *stacks)
     return text_string(&text);
 }
 
-bool what_if_to_json(const Bench *bench, Progress progress, cJSON *result, KvsimError *error)
+bool what_if_to_json(const TiersContext *context, Progress progress, cJSON *result,
+                     KvsimError *error)
 {
-    Arena *arena = bench->arena;
-    const Stacks stacks = list_stacks(bench);
-    if (!stacks_replay(bench, &stacks, progress, error)) {
+    Arena *arena = context->arena;
+    const TierStacks stacks = list_stacks(context);
+    if (!stacks_replay(context, &stacks, progress, error)) {
         return false;
     }
     json_add_string(arena, result, "answer", "cannot_tell");
-    json_add_string(arena, result, "finding", finding_of(bench, &stacks));
+    json_add_string(arena, result, "finding", finding_of(context, &stacks));
     json_add_number(arena, result, "requests",
                     json_number_at(stacks.items[0]->run, "requests.offered", NAN));
-    flow_to_json(bench, &(Flow){NAN, NAN, NAN}, result);
+    flow_to_json(context, &(TierFlow){NAN, NAN, NAN}, result);
     stack_to_json(arena, stacks.items[0], json_add_object(arena, result, "baseline"));
     cJSON *cases = json_add_array(arena, result, "what_if");
     for (size_t i = 1; i < stacks.count; i += 2) {

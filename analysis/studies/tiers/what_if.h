@@ -6,6 +6,7 @@
 #include "analysis/studies/tiers/stack.h"
 
 /* Adds "answer", "finding", "baseline" and "what_if", and null for each figure of a tier. */
-bool what_if_to_json(const Bench *bench, Progress progress, cJSON *result, KvsimError *error);
+bool what_if_to_json(const TiersContext *context, Progress progress, cJSON *result,
+                     KvsimError *error);
 
 #endif

@@ -11,23 +11,23 @@ typedef struct {
     size_t process;
     int64_t slices;
     Gauges totals;
-} Writer;
+} PerfettoWriter;
 
 /* Leaves the event open for more members. Times are in microseconds. */
-static void start_event(const Writer *writer, char phase, const char *name, int64_t time_ns)
+static void start_event(const PerfettoWriter *writer, char phase, const char *name, int64_t time_ns)
 {
     fprintf(writer->stream,
             ",\n{\"ph\":\"%c\",\"name\":\"%s\",\"pid\":%zu,\"tid\":0,\"ts\":%" PRId64 ".%03" PRId64,
             phase, name, writer->process, time_ns / 1000, time_ns % 1000);
 }
 
-static void start_edge(const Writer *writer, char phase, const char *name, int64_t time_ns)
+static void start_edge(const PerfettoWriter *writer, char phase, const char *name, int64_t time_ns)
 {
     start_event(writer, phase, name, time_ns);
     fprintf(writer->stream, ",\"cat\":\"request\",\"id\":%" PRId64, writer->slices);
 }
 
-static void write_edge(const Writer *writer, char phase, const char *name, int64_t time_ns)
+static void write_edge(const PerfettoWriter *writer, char phase, const char *name, int64_t time_ns)
 {
     start_edge(writer, phase, name, time_ns);
     fputc('}', writer->stream);
@@ -35,7 +35,7 @@ static void write_edge(const Writer *writer, char phase, const char *name, int64
 
 static bool write_request(void *context, const KvsimOutcome *outcome, KvsimError *error)
 {
-    Writer *writer = context;
+    PerfettoWriter *writer = context;
     char track[32] = "front door";
     if (outcome->replica >= 0) {
         snprintf(track, sizeof track, "replica %d", outcome->replica);
@@ -60,7 +60,7 @@ static bool write_request(void *context, const KvsimOutcome *outcome, KvsimError
 
 static void write_preemption(void *context, const KvsimMoment *moment)
 {
-    const Writer *writer = context;
+    const PerfettoWriter *writer = context;
     if (moment->kind == KVSIM_MOMENT_PREEMPTED) {
         start_event(writer, 'i', "preempted", moment->time_ns);
         fprintf(writer->stream,
@@ -69,7 +69,7 @@ static void write_preemption(void *context, const KvsimMoment *moment)
     }
 }
 
-static void write_counter(const Writer *writer, const char *name, int64_t time_ns,
+static void write_counter(const PerfettoWriter *writer, const char *name, int64_t time_ns,
                           const Gauges *gauges, Gauge first, Gauge last)
 {
     start_event(writer, 'C', name, time_ns);
@@ -82,7 +82,7 @@ static void write_counter(const Writer *writer, const char *name, int64_t time_n
 
 static int64_t write_counters(void *context, const KvsimSample *sample)
 {
-    Writer *writer = context;
+    PerfettoWriter *writer = context;
     const int64_t time_ns = sample->time_ns;
     const Gauges gauges = gauges_read(sample, &writer->totals);
     write_counter(writer, "blocks", time_ns, &gauges, GAUGE_ACTIVE_BLOCKS, GAUGE_EMPTY_BLOCKS);
@@ -103,7 +103,7 @@ static const char *process_name_event(Arena *arena, size_t process, const char *
 
 bool perfetto_write(const Export *export, FILE *stream, KvsimError *error)
 {
-    Writer writer = {.export = export, .stream = stream};
+    PerfettoWriter writer = {.export = export, .stream = stream};
     const KvsimObserver observer = {&writer, write_request, write_preemption, write_counters};
     fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", stream);
     for (size_t i = 0; i < export->plan->policies.count; i++) {

@@ -9,11 +9,11 @@ typedef struct {
     FILE *stream;
     const char *policy_cell;
     Gauges totals;
-} Writer;
+} TimelineWriter;
 
 static int64_t write_row(void *context, const KvsimSample *sample)
 {
-    Writer *writer = context;
+    TimelineWriter *writer = context;
     const Gauges gauges = gauges_read(sample, &writer->totals);
     fprintf(writer->stream, "%s,%.15g", writer->policy_cell, ns_to_s(sample->time_ns));
     for (int gauge = 0; gauge < GAUGE_COUNT; gauge++) {
@@ -36,7 +36,7 @@ bool timeline_write(const Export *export, FILE *stream, KvsimError *error)
     fputc('\n', stream);
     for (size_t i = 0; i < export->plan->policies.count; i++) {
         const char *policy = export->plan->policies.items[i];
-        Writer writer = {
+        TimelineWriter writer = {
             .export = export, .stream = stream, .policy_cell = csv_cell(export->arena, policy)};
         const KvsimObserver observer = {.context = &writer, .sample = write_row};
         if (!export_replay(export, policy, &observer, error) ||

@@ -1,4 +1,4 @@
-#include "analysis/render/explanation.h"
+#include "analysis/studies/run/explanation.h"
 
 #include "analysis/common/units.h"
 

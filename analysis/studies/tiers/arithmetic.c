@@ -1,4 +1,4 @@
-#include "analysis/studies/tiers/figures.h"
+#include "analysis/studies/tiers/arithmetic.h"
 
 #include <math.h>
 

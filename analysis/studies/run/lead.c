@@ -1,9 +1,10 @@
-/* The finding of a run. Declared in figures.h. */
+/* The finding of a run. Declared in charts.h. */
 #include <math.h>
 #include <string.h>
 
 #include "analysis/common/run_facts.h"
-#include "analysis/render/html/figures.h"
+#include "analysis/render/html/chart.h"
+#include "analysis/studies/run/charts.h"
 #include "analysis/studies/run/report.h"
 
 static const double NOTABLE_GAIN = 0.05;
@@ -94,11 +95,11 @@ static void add_shortfalls(Text *text, const cJSON *first)
     }
 }
 
-Cell run_lead(Arena *arena, const cJSON *result)
+TableCell run_lead(Arena *arena, const cJSON *result)
 {
     const cJSON *first = cJSON_GetArrayItem(json_at(result, "runs"), 0);
     if (first == NULL) {
-        return (Cell){.text = "This result has no runs."};
+        return (TableCell){.text = "This result has no runs."};
     }
     const cJSON *best = best_of(first);
     Text text = {.arena = arena};
@@ -122,5 +123,5 @@ Cell run_lead(Arena *arena, const cJSON *result)
         text_add(&text, " Under %s the fleet is limited by %s.", policy_name_of(best),
                  run_limit_sentence(arena, best));
     }
-    return (Cell){.text = text_string(&text), .style = style};
+    return (TableCell){.text = text_string(&text), .style = style};
 }

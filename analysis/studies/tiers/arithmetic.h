@@ -3,8 +3,8 @@
  *     capacity = (bytes + metadata) per token x working set x (1 + redundancy) x headroom
  *     IOPS     = misses of the level above x (reads + writes x (1 + redundancy))
  */
-#ifndef ANALYSIS_STUDIES_TIERS_FIGURES_H
-#define ANALYSIS_STUDIES_TIERS_FIGURES_H
+#ifndef ANALYSIS_STUDIES_TIERS_ARITHMETIC_H
+#define ANALYSIS_STUDIES_TIERS_ARITHMETIC_H
 
 #include "analysis/common/study.h"
 

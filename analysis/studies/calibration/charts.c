@@ -1,52 +1,9 @@
-/* The pictures of the studies that hold one thing against another: compare, calibrate and validate.
- * Declared in figures.h. */
+#include "analysis/studies/calibration/charts.h"
+
 #include <math.h>
-#include <string.h>
 
-#include "analysis/render/html/figures.h"
+#include "analysis/render/html/chart.h"
 #include "analysis/studies/calibration/report.h"
-#include "analysis/studies/compare/report.h"
-
-static void draw_changes(Html *html, const cJSON *comparison)
-{
-    Arena *arena = html->arena;
-    Bars bars = {.title = text_format(arena, "Change from the base: %s (bars stop at +100%%)",
-                                      comparison_title(arena, comparison))};
-    const cJSON *checks = json_at(comparison, "checks");
-    const cJSON *check = NULL;
-    cJSON_ArrayForEach (check, checks) {
-        const CheckWords words = check_words(arena, check);
-        const bool improved = strcmp(words.verdict, "improved") == 0;
-        const double change = json_number_at(check, "change", 0);
-        /* Growth from nothing fills the bar. */
-        const double share = fmin(json_number_at(check, "relative_change", copysign(1, change)), 1);
-        if (change != 0) {
-            bars_add(html, &bars,
-                     (Bar){words.metric,
-                           words.fails ? "worse"
-                           : improved  ? "better"
-                                       : "neutral",
-                           share,
-                           words.cells[CHECK_CHANGE],
-                           {.text = words.verdict,
-                            .style = words.fails ? STYLE_BAD
-                                     : improved  ? STYLE_GOOD
-                                                 : STYLE_PLAIN}});
-        }
-    }
-    bars_finish(html, &bars);
-}
-
-void draw_compare(Html *html, const cJSON *result)
-{
-    const cJSON *comparisons = json_at(result, "comparisons");
-    const cJSON *comparison = NULL;
-    html_open_section(html, "What moved", "halves");
-    cJSON_ArrayForEach (comparison, comparisons) {
-        draw_changes(html, comparison);
-    }
-    html_close_section(html);
-}
 
 /* Times and rates each get a chart, as they share no unit. */
 static void draw_pairs(Html *html, const cJSON *figures, bool of_times)
@@ -83,19 +40,19 @@ static void draw_pairs(Html *html, const cJSON *figures, bool of_times)
 
 static void draw_errors(Html *html, const cJSON *figures)
 {
-    Bars bars = {.title = "Error of the simulation"};
+    BarChart bars = {.title = "Error of the simulation"};
     const cJSON *row = NULL;
     cJSON_ArrayForEach (row, figures) {
         const double error = json_number_at(row, "error", NAN);
         const bool failed = cJSON_IsFalse(json_at(row, "passed"));
         const bool has_direction = cJSON_IsNumber(json_at(row, "observed"));
         bars_add(html, &bars,
-                 (Bar){agreement_name(html->arena, row),
-                       failed ? "worse" : "c0",
-                       error,
-                       has_direction ? text_format(html->arena, "%+.1f%%", 100 * error)
-                                     : show_share(html->arena, error),
-                       {.text = failed ? "too far" : NULL, .style = STYLE_BAD}});
+                 (ChartBar){agreement_name(html->arena, row),
+                            failed ? "worse" : "c0",
+                            error,
+                            has_direction ? text_format(html->arena, "%+.1f%%", 100 * error)
+                                          : show_share(html->arena, error),
+                            {.text = failed ? "too far" : NULL, .style = STYLE_BAD}});
     }
     bars_finish(html, &bars);
 }

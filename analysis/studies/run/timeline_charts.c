@@ -1,8 +1,9 @@
-/* A run's timelines, one above the other on one time axis. Declared in figures.h. */
+/* A run's timelines, one above the other on one time axis. Declared in charts.h. */
 #include <math.h>
 
 #include "analysis/common/run_facts.h"
-#include "analysis/render/html/figures.h"
+#include "analysis/render/html/chart.h"
+#include "analysis/studies/run/charts.h"
 #include "sim/base/numbers.h"
 
 static ChartAxis time_axis(const cJSON *runs)
@@ -87,9 +88,9 @@ static void draw_forecast(Html *html, const cJSON *run, ChartAxis time)
 typedef struct {
     const char *title, *key, *unit;
     bool is_per_interval;
-} Gauge;
+} GaugeChart;
 
-static void draw_gauge(Html *html, const cJSON *runs, const Gauge *gauge, ChartAxis time)
+static void draw_gauge(Html *html, const cJSON *runs, const GaugeChart *gauge, ChartAxis time)
 {
     Chart chart = {
         .title = gauge->title, .x = time, .y = {.title = gauge->unit, .show = show_count}};
@@ -123,13 +124,14 @@ static void draw_fleet_size(Html *html, const cJSON *runs, ChartAxis time)
     if (json_number_at(fleet, "started", 0) + json_number_at(fleet, "drained", 0) +
             json_number_at(fleet, "failed", 0) >
         0) {
-        draw_gauge(html, runs, &(Gauge){"Replicas serving", "replicas", "Replicas", false}, time);
+        draw_gauge(html, runs, &(GaugeChart){"Replicas serving", "replicas", "Replicas", false},
+                   time);
     }
 }
 
 void draw_timelines(Html *html, const cJSON *runs)
 {
-    static const Gauge gauges[] = {
+    static const GaugeChart gauges[] = {
         {"Queue depth", "peak_waiting", "Requests waiting, at the peak", false},
         {"Preemptions", "preemptions", "Preemptions", true},
         {"Rejections", "rejections", "Requests", true}};

@@ -1,4 +1,4 @@
-#include "analysis/render/intervals.h"
+#include "analysis/studies/run/intervals.h"
 
 #include <math.h>
 

@@ -1,7 +1,6 @@
-#include "analysis/studies/cache/retention.h"
+#include "sim/cache/retention.h"
 
 #include "sim/kv/marks.h"
-#include "traces/transforms/stream.h"
 
 /* A request, and the blocks that no later one has used. */
 typedef struct {
@@ -95,7 +94,8 @@ bool retention_advance(Retention *retention, int64_t time_ns, KvsimError *error)
 {
     while (!retention->has_ended) {
         if (!retention->has_next) {
-            const KvsimNext next = source_next(&retention->source, &retention->next, error);
+            const KvsimNext next =
+                retention->source.next(retention->source.context, &retention->next, error);
             if (next == KVSIM_NEXT_ERROR) {
                 return false;
             }

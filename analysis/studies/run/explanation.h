@@ -1,6 +1,6 @@
 /* The story that --explain adds to each run. */
-#ifndef ANALYSIS_RENDER_EXPLANATION_H
-#define ANALYSIS_RENDER_EXPLANATION_H
+#ifndef ANALYSIS_STUDIES_RUN_EXPLANATION_H
+#define ANALYSIS_STUDIES_RUN_EXPLANATION_H
 
 #include "analysis/render/page.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/studies/tiers/shelf.h"
+#include "analysis/studies/tiers/candidates.h"
 
 #include <math.h>
 #include <string.h>
@@ -6,19 +6,19 @@
 #include "sim/base/text.h"
 
 enum {
-    MOST_RUNGS = 7,
+    MAX_RUNGS = 7,
     SIZES_PER_DOUBLING = 8
 };
 
 static const double USUAL_DRAM_BYTES_PER_GPU = 256 * BYTES_PER_GIB;
 static const double LARGEST_TIER_BYTES = 1e16;
 
-static const Family FAMILIES[] = {
+static const StackFamily FAMILIES[] = {
     {"dram", "dram", false},       {"nvme", "nvme", false},           {"dram+nvme", "nvme", true},
     {"nvme-of", "nvme-of", false}, {"dram+nvme-of", "nvme-of", true},
 };
 
-const Family *shelf_family(const char *name)
+const StackFamily *stack_family_find(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(FAMILIES); i++) {
         if (strcmp(FAMILIES[i].name, name) == 0) {
@@ -28,12 +28,12 @@ const Family *shelf_family(const char *name)
     return NULL;
 }
 
-static bool is_dram(const Family *family)
+static bool is_dram(const StackFamily *family)
 {
     return strcmp(family->kind, "dram") == 0;
 }
 
-static bool is_shared(const Family *family)
+static bool is_shared(const StackFamily *family)
 {
     return strcmp(family->kind, "nvme-of") == 0;
 }
@@ -75,10 +75,11 @@ static const char *settings_for(const Scenario *scenario, const char *kind)
     return "";
 }
 
-static const char *tier_text(const Shelf *shelf, const char *kind, double usable_bytes)
+static const char *tier_text(const TierCandidates *candidates, const char *kind,
+                             double usable_bytes)
 {
-    Arena *arena = shelf->bench->arena;
-    const Plan *plan = shelf->bench->plan;
+    Arena *arena = candidates->context->arena;
+    const Plan *plan = candidates->context->plan;
     const char *settings = settings_for(plan->scenario, kind);
     double copies =
         strcmp(kind, "dram") == 0 ? 1 : 1 + ceil(scenario_number(plan->scenario, "redundancy"));
@@ -93,97 +94,99 @@ static const char *tier_text(const Shelf *shelf, const char *kind, double usable
     return text_format(arena, "%s:%s%s", kind, size_text(arena, usable_bytes * copies), settings);
 }
 
-static double pool_bytes(const Shelf *shelf)
+static double pool_bytes(const TierCandidates *candidates)
 {
-    const KvsimEngine *engine = &shelf->bench->plan->config.engine;
+    const KvsimEngine *engine = &candidates->context->plan->config.engine;
     return (double)engine->kv_blocks * (double)engine->block_bytes;
 }
 
-static double least_useful_bytes(const Shelf *shelf)
+static double min_useful_bytes(const TierCandidates *candidates)
 {
-    return MIN(power_of_two_above(pool_bytes(shelf)), LARGEST_TIER_BYTES);
+    return MIN(power_of_two_above(pool_bytes(candidates)), LARGEST_TIER_BYTES);
 }
 
-static double front_dram_bytes(const Shelf *shelf)
+static double front_dram_bytes(const TierCandidates *candidates)
 {
-    return MIN(2 * least_useful_bytes(shelf), shelf->most_dram_bytes);
+    return MIN(2 * min_useful_bytes(candidates), candidates->max_dram_bytes);
 }
 
-double shelf_bytes_above(const Shelf *shelf, const Family *family)
+double candidates_bytes_above(const TierCandidates *candidates, const StackFamily *family)
 {
-    return family->behind_dram ? front_dram_bytes(shelf) : pool_bytes(shelf);
+    return family->behind_dram ? front_dram_bytes(candidates) : pool_bytes(candidates);
 }
 
-static Stack *add_stack(Shelf *shelf, const char *family)
+static TierStack *add_stack(TierCandidates *candidates, const char *family)
 {
-    Stack *stack = ARENA_NEW(shelf->bench->arena, Stack);
+    TierStack *stack = ARENA_NEW(candidates->context->arena, TierStack);
     stack->family = family;
-    VECTOR_PUSH(shelf->bench->arena, &shelf->stacks, stack);
+    VECTOR_PUSH(candidates->context->arena, &candidates->stacks, stack);
     return stack;
 }
 
-Stack *shelf_take(Shelf *shelf, const Family *family, double usable_bytes)
+TierStack *candidates_add(TierCandidates *candidates, const StackFamily *family,
+                          double usable_bytes)
 {
     usable_bytes = MIN(rounded_up(usable_bytes),
-                       is_dram(family) ? shelf->most_dram_bytes : LARGEST_TIER_BYTES);
-    for (size_t i = 0; i < shelf->stacks.count; i++) {
-        Stack *stack = shelf->stacks.items[i];
+                       is_dram(family) ? candidates->max_dram_bytes : LARGEST_TIER_BYTES);
+    for (size_t i = 0; i < candidates->stacks.count; i++) {
+        TierStack *stack = candidates->stacks.items[i];
         if (stack_is_of(stack, family->name) && stack->usable_bytes == usable_bytes) {
             return stack;
         }
     }
-    Stack *stack = add_stack(shelf, family->name);
+    TierStack *stack = add_stack(candidates, family->name);
     stack->usable_bytes = usable_bytes;
     if (family->behind_dram) {
-        stack->tiers[stack->tier_count++] = tier_text(shelf, "dram", front_dram_bytes(shelf));
+        stack->tiers[stack->tier_count++] =
+            tier_text(candidates, "dram", front_dram_bytes(candidates));
     }
-    stack->tiers[stack->tier_count++] = tier_text(shelf, family->kind, usable_bytes);
+    stack->tiers[stack->tier_count++] = tier_text(candidates, family->kind, usable_bytes);
     return stack;
 }
 
-Shelf shelf_create(const Bench *bench)
+TierCandidates candidates_create(const TiersContext *context)
 {
-    const Plan *plan = bench->plan;
-    Shelf shelf = {.bench = bench,
-                   .most_dram_bytes = scenario_number_or(plan->scenario, "max-dram",
-                                                         USUAL_DRAM_BYTES_PER_GPU *
-                                                             plan->hardware.gpus_per_replica)};
-    add_stack(&shelf, "none");
-    return shelf;
+    const Plan *plan = context->plan;
+    TierCandidates candidates = {.context = context,
+                                 .max_dram_bytes = scenario_number_or(
+                                     plan->scenario, "max-dram",
+                                     USUAL_DRAM_BYTES_PER_GPU * plan->hardware.gpus_per_replica)};
+    add_stack(&candidates, "none");
+    return candidates;
 }
 
-static void add_ladder(Shelf *shelf, const Family *family, double enough_bytes)
+static void add_ladder(TierCandidates *candidates, const StackFamily *family, double enough_bytes)
 {
     const double least =
-        family->behind_dram ? 2 * front_dram_bytes(shelf) : least_useful_bytes(shelf);
+        family->behind_dram ? 2 * front_dram_bytes(candidates) : min_useful_bytes(candidates);
     const double enough = MAX(least, power_of_two_above(enough_bytes));
-    const double most = is_dram(family) ? MIN(enough, shelf->most_dram_bytes) : enough;
+    const double most = is_dram(family) ? MIN(enough, candidates->max_dram_bytes) : enough;
     const int doublings = (int)ceil(log2(most / least));
-    const int stride = MAX(1, (int)ceil_div(doublings, MOST_RUNGS - 1));
-    VECTOR_PUSH(shelf->bench->arena, &shelf->families, family);
+    const int stride = MAX(1, (int)ceil_div(doublings, MAX_RUNGS - 1));
+    VECTOR_PUSH(candidates->context->arena, &candidates->families, family);
     for (int rung = 0; rung < doublings; rung += stride) {
-        shelf_take(shelf, family, ldexp(least, rung));
+        candidates_add(candidates, family, ldexp(least, rung));
     }
-    shelf_take(shelf, family, most);
+    candidates_add(candidates, family, most);
 }
 
-void shelf_stock(Shelf *shelf, double distinct_bytes, double all_bytes)
+void candidates_add_ladders(TierCandidates *candidates, double distinct_bytes, double all_bytes)
 {
-    const Plan *plan = shelf->bench->plan;
+    const Plan *plan = candidates->context->plan;
     const int32_t replicas = plan->config.fleet.replicas;
     for (size_t i = 0; i < COUNT_OF(FAMILIES); i++) {
-        const Family *family = &FAMILIES[i];
+        const StackFamily *family = &FAMILIES[i];
         const bool lacks_dram =
-            (is_dram(family) || family->behind_dram) && shelf->most_dram_bytes < 1;
+            (is_dram(family) || family->behind_dram) && candidates->max_dram_bytes < 1;
         if (!lacks_dram && (!is_shared(family) || replicas > 1)) {
-            add_ladder(shelf, family,
+            add_ladder(candidates, family,
                        is_shared(family) ? distinct_bytes
                                          : MIN(distinct_bytes, all_bytes / replicas));
         }
     }
     size_t count = 0;
     const OptionValue *items = scenario_items(plan->scenario, "tier", &count);
-    Stack *given = count > 0 ? add_stack(shelf, "given") : NULL;
+    TierStack *given = count > 0 ? add_stack(candidates, "given") : NULL;
     for (size_t i = 0; i < count; i++) {
         given->tiers[given->tier_count++] = items[i].text;
     }

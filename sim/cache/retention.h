@@ -1,8 +1,8 @@
 /* A cache without a limit on size, from which a block expires once it has gone unused for a TTL.
  * It keeps the full blocks of every prompt and output, as no cache can tell which will be reused,
  * and a request takes no time. Memory grows with the requests. */
-#ifndef ANALYSIS_STUDIES_CACHE_RETENTION_H
-#define ANALYSIS_STUDIES_CACHE_RETENTION_H
+#ifndef SIM_CACHE_RETENTION_H
+#define SIM_CACHE_RETENTION_H
 
 #include "sim/base/quantiles.h"
 

@@ -1,14 +1,16 @@
-/* A sweep's curves with their knees, and its frontier. Declared in figures.h. */
+#include "analysis/studies/sweep/charts.h"
+
 #include <math.h>
 #include <string.h>
 
-#include "analysis/render/html/figures.h"
+#include "analysis/render/html/chart.h"
+#include "analysis/render/html/metric_axes.h"
 #include "analysis/render/values.h"
 #include "analysis/studies/sweep/report.h"
 #include "scenarios/fleet/slo.h"
 
 enum {
-    MOST_CURVE_CHARTS = 12
+    MAX_CURVE_CHARTS = 12
 };
 
 typedef struct {
@@ -27,14 +29,14 @@ static const cJSON *point_at(const SweepView *view, const cJSON *index)
                                                             : NULL;
 }
 
-static const cJSON *mark_of(const cJSON *point, const cJSON *curve)
+static const cJSON *annotation_of(const cJSON *point, const cJSON *curve)
 {
-    const cJSON *mark = cJSON_GetArrayItem(json_at(point, "marks"), 0);
-    while (mark != NULL &&
-           strcmp(json_string_at(mark, "policy", ""), json_string_at(curve, "policy", "")) != 0) {
-        mark = mark->next;
+    const cJSON *annotation = cJSON_GetArrayItem(json_at(point, "marks"), 0);
+    while (annotation != NULL && strcmp(json_string_at(annotation, "policy", ""),
+                                        json_string_at(curve, "policy", "")) != 0) {
+        annotation = annotation->next;
     }
-    return mark;
+    return annotation;
 }
 
 static const char *show_setting(Arena *arena, double value)
@@ -87,14 +89,15 @@ static void add_curve(const SweepView *view, Chart *chart, const cJSON *curve)
     const cJSON *index = NULL;
     cJSON_ArrayForEach (index, indexes) {
         const cJSON *point = point_at(view, index);
-        const cJSON *mark = mark_of(point, curve);
-        chart_point(html, series,
-                    (ChartPoint){.x = json_number_at(json_at(point, "values"), view->axis, NAN),
-                                 .y = json_number_at(mark, "figure", NAN),
-                                 .note = cJSON_IsTrue(json_at(mark, "loses_requests"))
-                                             ? "loses requests"
-                                             : NULL,
-                                 .label = cJSON_IsTrue(json_at(mark, "knee")) ? "knee" : NULL});
+        const cJSON *annotation = annotation_of(point, curve);
+        chart_point(
+            html, series,
+            (ChartPoint){.x = json_number_at(json_at(point, "values"), view->axis, NAN),
+                         .y = json_number_at(annotation, "figure", NAN),
+                         .note = cJSON_IsTrue(json_at(annotation, "loses_requests"))
+                                     ? "loses requests"
+                                     : NULL,
+                         .label = cJSON_IsTrue(json_at(annotation, "knee")) ? "knee" : NULL});
     }
 }
 
@@ -130,38 +133,38 @@ static void draw_curves(SweepView *view, const cJSON *curves)
     bool *drawn = ARENA_ARRAY(view->html->arena, bool, cJSON_GetArraySize(curves));
     size_t charts = 0;
     for (curve = curves->child; curve != NULL; curve = curve->next, drawn++) {
-        if (!*drawn && charts++ < MOST_CURVE_CHARTS) {
+        if (!*drawn && charts++ < MAX_CURVE_CHARTS) {
             draw_curves_like(view, curve, drawn);
         }
     }
-    view->html->abridged |= charts > MOST_CURVE_CHARTS;
+    view->html->abridged |= charts > MAX_CURVE_CHARTS;
 }
 
 /* Where no setting is a number, or the result is one shard. */
 static void draw_points(const SweepView *view)
 {
     Html *html = view->html;
-    Bars bars = {.title = text_format(html->arena, "%s at each point", view->y.title)};
+    BarChart bars = {.title = text_format(html->arena, "%s at each point", view->y.title)};
     for (SweepRow row = {.result = view->result}; sweep_next_row(&row);) {
         const char *policy = json_string_at(row.run, "policy", NULL);
         const double figure = json_number_at(row.run, view->metric, NAN);
         if (policy != NULL) {
             bars_add(html, &bars,
-                     (Bar){.name = text_format(
-                               html->arena, "%s, %s",
-                               show_values(html->arena, json_at(row.point, "values")), policy),
-                           .look = policy_look(html, policy),
-                           .value = figure,
-                           .shown = view->y.show(html->arena, figure)});
+                     (ChartBar){.name = text_format(
+                                    html->arena, "%s, %s",
+                                    show_values(html->arena, json_at(row.point, "values")), policy),
+                                .look = policy_look(html, policy),
+                                .value = figure,
+                                .shown = view->y.show(html->arena, figure)});
         }
     }
     bars_finish(html, &bars);
 }
 
-static ChartPoint priced(const SweepView *view, const cJSON *point, const cJSON *mark)
+static ChartPoint priced(const SweepView *view, const cJSON *point, const cJSON *annotation)
 {
-    return (ChartPoint){.x = json_number_at(mark, "cost", NAN),
-                        .y = json_number_at(mark, "figure", NAN),
+    return (ChartPoint){.x = json_number_at(annotation, "cost", NAN),
+                        .y = json_number_at(annotation, "figure", NAN),
                         .note = show_values(view->html->arena, json_at(point, "values"))};
 }
 
@@ -178,8 +181,8 @@ static void draw_frontiers(const SweepView *view)
                          .may_be_log = true}};
     ChartSeries *rest = chart_series(html, &chart, "off the frontier", "neutral", DRAW_DOTS);
     for (SweepRow row = {.result = view->result}; sweep_next_row(&row);) {
-        if (cJSON_IsFalse(json_at(row.mark, "frontier"))) {
-            chart_point(html, rest, priced(view, row.point, row.mark));
+        if (cJSON_IsFalse(json_at(row.annotation, "frontier"))) {
+            chart_point(html, rest, priced(view, row.point, row.annotation));
         }
     }
     const cJSON *frontiers = json_at(view->result, "frontiers");
@@ -193,7 +196,7 @@ static void draw_frontiers(const SweepView *view)
         const cJSON *index = NULL;
         cJSON_ArrayForEach (index, indexes) {
             const cJSON *point = point_at(view, index);
-            chart_point(html, series, priced(view, point, mark_of(point, frontier)));
+            chart_point(html, series, priced(view, point, annotation_of(point, frontier)));
         }
     }
     add_objective(view, &chart);

@@ -1,4 +1,4 @@
-#include "analysis/studies/run/watch/pictures.h"
+#include "analysis/studies/run/watch/series.h"
 
 #include <math.h>
 #include <string.h>
@@ -20,7 +20,7 @@ enum {
     CURVE_COUNT
 };
 
-struct Pictures {
+struct SeriesRecorder {
     KvsimObserver also;
     Histogram curves_ns[CURVE_COUNT];
     int64_t start_ns, interval_ns;
@@ -29,11 +29,11 @@ struct Pictures {
     size_t point_count;
 };
 
-Pictures *pictures_create(Arena *arena, const KvsimObserver *also)
+SeriesRecorder *run_series_create(Arena *arena, const KvsimObserver *also)
 {
-    Pictures *pictures = ARENA_NEW(arena, Pictures);
-    pictures->also = also != NULL ? *also : (KvsimObserver){0};
-    return pictures;
+    SeriesRecorder *recorder = ARENA_NEW(arena, SeriesRecorder);
+    recorder->also = also != NULL ? *also : (KvsimObserver){0};
+    return recorder;
 }
 
 /* Levels are the later ones; peaks and counts cover both, so a burst is never thinned away. */
@@ -48,15 +48,15 @@ static Gauges merged(Gauges earlier, Gauges later)
     return later;
 }
 
-static void double_interval(Pictures *pictures)
+static void double_interval(SeriesRecorder *recorder)
 {
-    Gauges *points = pictures->points;
-    for (size_t i = 0; i < pictures->point_count; i += 2) {
+    Gauges *points = recorder->points;
+    for (size_t i = 0; i < recorder->point_count; i += 2) {
         points[i / 2] =
-            i + 1 < pictures->point_count ? merged(points[i], points[i + 1]) : points[i];
+            i + 1 < recorder->point_count ? merged(points[i], points[i + 1]) : points[i];
     }
-    pictures->point_count = (pictures->point_count + 1) / 2;
-    pictures->interval_ns *= 2;
+    recorder->point_count = (recorder->point_count + 1) / 2;
+    recorder->interval_ns *= 2;
 }
 
 /* An idle fleet is not sampled: it stays as it was, and nothing happens. */
@@ -78,30 +78,30 @@ static int64_t first_interval_ns(int32_t replicas)
 
 static int64_t add_sample(void *context, const KvsimSample *sample)
 {
-    Pictures *pictures = context;
-    if (pictures->point_count == 0) {
-        pictures->start_ns = sample->time_ns;
-        pictures->interval_ns = first_interval_ns(sample->replica_count);
+    SeriesRecorder *recorder = context;
+    if (recorder->point_count == 0) {
+        recorder->start_ns = sample->time_ns;
+        recorder->interval_ns = first_interval_ns(sample->replica_count);
     }
-    const int64_t elapsed_ns = sample->time_ns - pictures->start_ns;
-    while (MAX(elapsed_ns - 1, 0) / pictures->interval_ns >= MOST_POINTS) {
-        double_interval(pictures);
+    const int64_t elapsed_ns = sample->time_ns - recorder->start_ns;
+    while (MAX(elapsed_ns - 1, 0) / recorder->interval_ns >= MOST_POINTS) {
+        double_interval(recorder);
     }
-    const size_t index = (size_t)(MAX(elapsed_ns - 1, 0) / pictures->interval_ns);
-    for (; pictures->point_count <= index; pictures->point_count++) {
-        const size_t next = pictures->point_count;
-        pictures->points[next] = next > 0 ? idle_after(pictures->points[next - 1]) : (Gauges){0};
+    const size_t index = (size_t)(MAX(elapsed_ns - 1, 0) / recorder->interval_ns);
+    for (; recorder->point_count <= index; recorder->point_count++) {
+        const size_t next = recorder->point_count;
+        recorder->points[next] = next > 0 ? idle_after(recorder->points[next - 1]) : (Gauges){0};
     }
-    pictures->points[index] =
-        merged(pictures->points[index], gauges_read(sample, &pictures->totals));
-    return pictures->start_ns + next_tick_ns(elapsed_ns, pictures->interval_ns);
+    recorder->points[index] =
+        merged(recorder->points[index], gauges_read(sample, &recorder->totals));
+    return recorder->start_ns + next_tick_ns(elapsed_ns, recorder->interval_ns);
 }
 
 static bool add_request(void *context, const KvsimOutcome *outcome, KvsimError *error)
 {
-    Pictures *pictures = context;
+    SeriesRecorder *recorder = context;
     if (outcome->end == KVSIM_COMPLETED && !outcome->warmup) {
-        Histogram *curves = pictures->curves_ns;
+        Histogram *curves = recorder->curves_ns;
         histogram_add(&curves[CURVE_QUEUE_DELAY], outcome->scheduled_ns - outcome->arrival_ns, 1);
         histogram_add(&curves[CURVE_TTFT], outcome->first_token_ns - outcome->arrival_ns, 1);
         histogram_add(&curves[CURVE_LATENCY], outcome->finish_ns - outcome->arrival_ns, 1);
@@ -110,38 +110,38 @@ static bool add_request(void *context, const KvsimOutcome *outcome, KvsimError *
             histogram_add(&curves[CURVE_TPOT], decode_ns / (outcome->output_tokens - 1), 1);
         }
     }
-    const KvsimObserver *also = &pictures->also;
+    const KvsimObserver *also = &recorder->also;
     return also->request_ended == NULL || also->request_ended(also->context, outcome, error);
 }
 
-KvsimObserver pictures_observer(Pictures *pictures)
+KvsimObserver run_series_observer(SeriesRecorder *recorder)
 {
-    return (KvsimObserver){.context = pictures, .request_ended = add_request, .sample = add_sample};
+    return (KvsimObserver){.context = recorder, .request_ended = add_request, .sample = add_sample};
 }
 
-static void add_timeline(Arena *arena, const Pictures *pictures, cJSON *run)
+static void add_timeline(Arena *arena, const SeriesRecorder *recorder, cJSON *run)
 {
     cJSON *timeline = json_add_object(arena, run, "timeline");
-    json_add_number(arena, timeline, "interval_s", ns_to_s(pictures->interval_ns));
+    json_add_number(arena, timeline, "interval_s", ns_to_s(recorder->interval_ns));
     cJSON *times = json_add_array(arena, timeline, "time_s");
     bool has_forecast = false;
-    for (size_t i = 0; i < pictures->point_count; i++) {
-        const int64_t end_ns = pictures->start_ns + (int64_t)(i + 1) * pictures->interval_ns;
+    for (size_t i = 0; i < recorder->point_count; i++) {
+        const int64_t end_ns = recorder->start_ns + (int64_t)(i + 1) * recorder->interval_ns;
         json_add_number(arena, times, NULL, ns_to_s(end_ns));
-        has_forecast |= pictures->points[i].has_forecast;
+        has_forecast |= recorder->points[i].has_forecast;
     }
     for (int gauge = 0; gauge < GAUGE_COUNT; gauge++) {
         if (gauge == GAUGE_FORECAST_BLOCKS && !has_forecast) {
             continue;
         }
         cJSON *values = json_add_array(arena, timeline, gauge_name(gauge));
-        for (size_t i = 0; i < pictures->point_count; i++) {
-            json_add_integer(arena, values, NULL, pictures->points[i].values[gauge]);
+        for (size_t i = 0; i < recorder->point_count; i++) {
+            json_add_integer(arena, values, NULL, recorder->points[i].values[gauge]);
         }
     }
 }
 
-static void add_curves(Arena *arena, const Pictures *pictures, cJSON *run)
+static void add_curves(Arena *arena, const SeriesRecorder *recorder, cJSON *run)
 {
     static const double shares[] = {0,    0.01, 0.02, 0.05, 0.1,  0.15,  0.2,   0.25,
                                     0.3,  0.35, 0.4,  0.45, 0.5,  0.55,  0.6,   0.65,
@@ -155,7 +155,7 @@ static void add_curves(Arena *arena, const Pictures *pictures, cJSON *run)
         json_add_number(arena, axis, NULL, shares[i]);
     }
     for (int curve = 0; curve < CURVE_COUNT; curve++) {
-        const Histogram *histogram = &pictures->curves_ns[curve];
+        const Histogram *histogram = &recorder->curves_ns[curve];
         cJSON *values = json_add_array(arena, curves, names[curve]);
         for (size_t i = 0; i < COUNT_OF(shares) && histogram->count > 0; i++) {
             json_add_number(arena, values, NULL,
@@ -164,8 +164,8 @@ static void add_curves(Arena *arena, const Pictures *pictures, cJSON *run)
     }
 }
 
-void pictures_to_json(Arena *arena, const Pictures *pictures, cJSON *run)
+void run_series_to_json(Arena *arena, const SeriesRecorder *recorder, cJSON *run)
 {
-    add_timeline(arena, pictures, run);
-    add_curves(arena, pictures, run);
+    add_timeline(arena, recorder, run);
+    add_curves(arena, recorder, run);
 }

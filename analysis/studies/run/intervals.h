@@ -1,6 +1,6 @@
 /* The confidence intervals of a repeated run, as text. */
-#ifndef ANALYSIS_RENDER_INTERVALS_H
-#define ANALYSIS_RENDER_INTERVALS_H
+#ifndef ANALYSIS_STUDIES_RUN_INTERVALS_H
+#define ANALYSIS_STUDIES_RUN_INTERVALS_H
 
 #include "analysis/render/page.h"
 

@@ -1,0 +1,78 @@
+#include "analysis/studies/tiers/charts.h"
+
+#include <math.h>
+
+#include "analysis/render/html/chart.h"
+#include "sim/base/numbers.h"
+
+static void draw_stacks(Html *html, const cJSON *result, Chart *chart, const char *x_path)
+{
+    const cJSON *stacks = json_at(result, "stacks");
+    const cJSON *stack = NULL;
+    chart->y = (ChartAxis){.title = "Prefix hit rate", .show = show_share};
+    chart->is_scatter = true;
+    cJSON_ArrayForEach (stack, stacks) {
+        ChartSeries *series =
+            chart_series(html, chart, json_string_at(stack, "name", "?"),
+                         colour_look(html, chart->series.count), DRAW_LINE_AND_DOTS);
+        const cJSON *points = json_at(stack, "points");
+        const cJSON *point = NULL;
+        cJSON_ArrayForEach (point, points) {
+            const bool is_chosen =
+                cJSON_Compare(json_at(point, "tier"), json_at(result, "recommended.tier"), true);
+            chart_point(
+                html, series,
+                (ChartPoint){.x = json_number_at(point, x_path, NAN),
+                             .y = json_number_at(point, "prefix_hit_rate", NAN),
+                             .note = text_format(
+                                 html->arena, "p95 TTFT %s",
+                                 show_time(html->arena, json_number_at(point, "ttft_p95_s", NAN))),
+                             .label = is_chosen ? "chosen" : NULL});
+        }
+    }
+    chart_rule(html, chart, "target", json_number_at(result, "target_hit_rate", NAN));
+    chart_rule(html, chart, "GPUs alone", json_number_at(result, "baseline.prefix_hit_rate", NAN));
+    chart_finish(html, chart);
+}
+
+static void draw_what_if(Html *html, const cJSON *cases, const char *title, const char *key,
+                         ChartAxis y)
+{
+    static const Portion sides[] = {{"GPUs alone", "alone", "c0"},
+                                    {"with DRAM", "with_dram", "c1"}};
+    Chart chart = {.title = title, .x = {.title = "Reuse, made up", .show = show_share}, .y = y};
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        chart_points(
+            html, chart_series(html, &chart, sides[i].name, sides[i].look, DRAW_LINE_AND_DOTS),
+            cases, "assumed_hit_rate", text_format(html->arena, "%s.%s", sides[i].path, key));
+    }
+    chart_finish(html, &chart);
+}
+
+void draw_tiers(Html *html, const cJSON *result)
+{
+    static const Portion capacities[] = {
+        {"before headroom", "capacity_before_headroom_bytes", "neutral"},
+        {"to provide", "capacity_bytes", "c0"}};
+    const cJSON *cases = json_at(result, "what_if");
+    html_open_section(html, "What a tier buys", "halves tall");
+    draw_stacks(html, result,
+                &(Chart){.title = "Hit rate against capacity",
+                         .x = {.title = "Capacity of the whole fleet's tiers",
+                               .show = show_bytes,
+                               .may_be_log = true}},
+                "capacity_bytes");
+    draw_stacks(html, result,
+                &(Chart){.title = "Hit rate against cost",
+                         .x = {.title = "Cost a month", .show = show_number, .may_be_log = true}},
+                "cost_per_month");
+    draw_what_if(html, cases, "Hit rate, if the traffic had reuse", "prefix_hit_rate",
+                 (ChartAxis){.title = "Prefix hit rate", .show = show_share});
+    draw_what_if(html, cases, "TTFT, if the traffic had reuse", "ttft_p95_s",
+                 (ChartAxis){.title = "TTFT, p95", .show = show_time});
+    if (json_at(result, "stacks") == NULL) {
+        bars_of_portions(html, "Capacity, as one shared store", result, capacities,
+                         COUNT_OF(capacities), show_capacity);
+    }
+    html_close_section(html);
+}
