@@ -112,10 +112,10 @@ bool stacks_replay(const TiersContext *context, const TierStacks *stacks, Progre
         }
     }
     const Tasks tasks = {.count = pending.waiting.count,
-                       .threads = scenario_integer(context->plan->scenario, "jobs"),
-                       .context = &pending,
-                       .work = replay_stack,
-                       .progress = progress};
+                         .threads = scenario_integer(context->plan->scenario, "jobs"),
+                         .context = &pending,
+                         .work = replay_stack,
+                         .progress = progress};
     return tasks_run(context->arena, &tasks, error);
 }
 
