@@ -13,7 +13,7 @@ enum {
     DEEPSEEK = LATENT_ATTENTION | HAS_EXPERTS
 };
 
-static const Family families[] = {
+static const ModelFamily families[] = {
     {"bamba", MAMBA_2, 0, 0},
     {"cohere", TIED_BY_DEFAULT, 0, 0},
     {"cohere2", TIED_BY_DEFAULT, 4, 0},
@@ -69,7 +69,7 @@ static const Family families[] = {
     {"starcoder2", TIED_BY_DEFAULT | UNGATED_FEED | QKV_BIAS, 0, 0},
 };
 
-const Family *family_of_type(const char *model_type)
+const ModelFamily *family_of_type(const char *model_type)
 {
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         const size_t length = strlen(families[i].model_type);
@@ -81,7 +81,7 @@ const Family *family_of_type(const char *model_type)
     return NULL;
 }
 
-const Family *family_of_architecture(const char *architecture)
+const ModelFamily *family_of_architecture(const char *architecture)
 {
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         const char *type = families[i].model_type;

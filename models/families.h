@@ -25,11 +25,11 @@ typedef struct {
     unsigned traits;
     int32_t full_attention_period; /* every nth layer is full, unless the config says; 0 is all */
     int32_t head_dim;              /* where the default is not hidden_size / heads */
-} Family;
+} ModelFamily;
 
 /* By a config's `model_type`, or NULL. */
-const Family *family_of_type(const char *model_type);
+const ModelFamily *family_of_type(const char *model_type);
 /* By an entry of its `architectures`, such as "Qwen3MoeForCausalLM", or NULL. */
-const Family *family_of_architecture(const char *architecture);
+const ModelFamily *family_of_architecture(const char *architecture);
 
 #endif

@@ -64,65 +64,65 @@ static const char *quotes_hint(const cJSON *value)
     return text != NULL && text[0] != '\0' ? ", with no quotes" : "";
 }
 
-static int64_t whole_number(Fields *fields, const cJSON *value, int64_t least, int64_t most)
+static int64_t whole_number(Fields *fields, const cJSON *value, int64_t min, int64_t max)
 {
     const double number = cJSON_GetNumberValue(value);
-    if (number >= (double)least && number <= (double)most && number == floor(number)) {
+    if (number >= (double)min && number <= (double)max && number == floor(number)) {
         return (int64_t)number;
     }
     fields_fail(fields, "\"%s\" must be a whole number from %lld to %lld%s", value->string,
-                (long long)least, (long long)most, quotes_hint(value));
+                (long long)min, (long long)max, quotes_hint(value));
     return 1;
 }
 
-int64_t field_count(Fields *fields, const char *keys, int64_t most)
+int64_t field_count(Fields *fields, const char *keys, int64_t max)
 {
     const cJSON *value = field_any(fields, keys);
     if (value == NULL) {
         fields_fail(fields, "\"%.*s\" is missing; add it", first_key_length(keys), keys);
         return 1;
     }
-    return whole_number(fields, value, 1, most);
+    return whole_number(fields, value, 1, max);
 }
 
-int64_t field_count_or(Fields *fields, const char *keys, int64_t most, int64_t fallback)
+int64_t field_count_or(Fields *fields, const char *keys, int64_t max, int64_t default_value)
 {
     const cJSON *value = field_any(fields, keys);
-    const int64_t count = value != NULL ? whole_number(fields, value, 0, most) : 0;
-    return count > 0 ? count : fallback;
+    const int64_t count = value != NULL ? whole_number(fields, value, 0, max) : 0;
+    return count > 0 ? count : default_value;
 }
 
-double field_number(Fields *fields, const char *key, double least, double most, double fallback)
+double field_number(Fields *fields, const char *key, double min, double max, double default_value)
 {
     const cJSON *value = field_value(fields, key);
-    if (value == NULL && fallback >= 0) {
-        return fallback;
+    if (value == NULL && default_value >= 0) {
+        return default_value;
     }
     const double number = cJSON_GetNumberValue(value);
-    if (number >= least && number <= most) {
+    if (number >= min && number <= max) {
         return number;
     }
     fields_fail(fields, "\"%s\" %s a number from %g to %g%s", key,
-                value == NULL ? "is missing; give" : "must be", least, most, quotes_hint(value));
+                value == NULL ? "is missing; give" : "must be", min, max, quotes_hint(value));
     return 1;
 }
 
-bool field_flag(Fields *fields, const char *key, bool fallback)
+bool field_flag(Fields *fields, const char *key, bool default_value)
 {
     const cJSON *value = field_value(fields, key);
     if (value != NULL && !cJSON_IsBool(value)) {
         fields_fail(fields, "\"%s\" must be true or false", key);
     }
-    return value != NULL ? cJSON_IsTrue(value) : fallback;
+    return value != NULL ? cJSON_IsTrue(value) : default_value;
 }
 
-const char *field_text(Fields *fields, const char *keys, const char *fallback)
+const char *field_text(Fields *fields, const char *keys, const char *default_value)
 {
     const cJSON *value = field_any(fields, keys);
     if (value != NULL && !cJSON_IsString(value)) {
         fields_fail(fields, "\"%s\" must be a string", value->string);
     }
-    return value != NULL && cJSON_IsString(value) ? value->valuestring : fallback;
+    return value != NULL && cJSON_IsString(value) ? value->valuestring : default_value;
 }
 
 void fields_allow_only(Fields *fields, const char *keys)

@@ -18,15 +18,15 @@ const cJSON *field_value(const Fields *fields, const char *key);
 /* The first of the keys, between spaces, that is present; otherwise NULL. */
 const cJSON *field_any(const Fields *fields, const char *keys);
 
-/* A whole number from 1 to `most` that must be there, under any of the keys. */
-int64_t field_count(Fields *fields, const char *keys, int64_t most);
-/* One from 0 to `most`. Absent or 0, it is the fallback. */
-int64_t field_count_or(Fields *fields, const char *keys, int64_t most, int64_t fallback);
-/* The fallback of a number that must be there. Any other is 0 or above. */
+/* A whole number from 1 to `max` that must be there, under any of the keys. */
+int64_t field_count(Fields *fields, const char *keys, int64_t max);
+/* One from 0 to `max`. Absent or 0, it is the default. */
+int64_t field_count_or(Fields *fields, const char *keys, int64_t max, int64_t default_value);
+/* The default of a number that must be there. Any other is 0 or above. */
 #define REQUIRED_NUMBER (-1.0)
-double field_number(Fields *fields, const char *key, double least, double most, double fallback);
-bool field_flag(Fields *fields, const char *key, bool fallback);
-const char *field_text(Fields *fields, const char *keys, const char *fallback);
+double field_number(Fields *fields, const char *key, double min, double max, double default_value);
+bool field_flag(Fields *fields, const char *key, bool default_value);
+const char *field_text(Fields *fields, const char *keys, const char *default_value);
 
 /* For kvsim's own formats: fails on a key that is not among `keys`, or that is there twice. */
 void fields_allow_only(Fields *fields, const char *keys);

@@ -8,7 +8,7 @@
 
 enum {
     GPUS_PER_MACHINE = 8,
-    MOST_STAGES = 32,
+    MAX_STAGES = 32,
     USUAL_CONTEXT_TOKENS = 8192
 };
 static const double HIGHEST_SAFE_UTILIZATION = 0.95;
@@ -49,7 +49,7 @@ static bool fits(const Deployment *deployment, const MemorySettings *settings, D
 bool fit_fewest_gpus(const Deployment *deployment, const MemorySettings *settings, Demand demand,
                      bool may_pipeline, Deployment *fewest)
 {
-    const int32_t most_stages = may_pipeline ? MOST_STAGES : 1;
+    const int32_t most_stages = may_pipeline ? MAX_STAGES : 1;
     for (int32_t gpus = 1; gpus <= GPUS_PER_MACHINE * most_stages; gpus++) {
         for (int32_t ranks = GPUS_PER_MACHINE; ranks >= 1; ranks--) {
             KvsimError ignored;

@@ -6,7 +6,7 @@
 
 #define BYTES_PER_GIB 1073741824.0
 /* Sizes stop here, so that a few of them add up within 64 bits. */
-#define MOST_BYTES 1e18
+#define MAX_SIZE_BYTES 1e18
 
 /* What `vllm serve` defaults to below 70 GiB, and on an A100. */
 enum {

@@ -8,28 +8,28 @@
 
 /* Far above any real model, and low enough that no product of them overflows. */
 enum {
-    MOST_LAYERS = 1024,
-    MOST_HEADS = 4096, /* experts too, and the size of a head */
-    MOST_WIDTH = 1 << 18,
-    MOST_VOCABULARY = 1 << 24
+    MAX_LAYERS = 1024,
+    MAX_HEADS = 4096, /* experts too, and the size of a head */
+    MAX_WIDTH = 1 << 18,
+    MAX_VOCABULARY = 1 << 24
 };
 
 /* A config being read into `llm`, whose widths and counts are already there. */
 typedef struct {
     Fields fields;
-    const Family *family;
+    const ModelFamily *family;
     Llm *llm;
-} Reading;
+} ConfigReader;
 
-static inline bool has_trait(const Reading *reading, unsigned trait)
+static inline bool has_trait(const ConfigReader *reader, unsigned trait)
 {
-    return (reading->family->traits & trait) != 0;
+    return (reader->family->traits & trait) != 0;
 }
 
 /* Fills `layers`, and the model's window and expert sizes. */
-void layers_read(Reading *reading);
+void layers_read(ConfigReader *reader);
 
 /* A layer of that kind, with no feed-forward block yet. */
-LlmLayer mixer_read(Reading *reading, Mixer mixer);
+LlmLayer mixer_read(ConfigReader *reader, MixerKind mixer);
 
 #endif

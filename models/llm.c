@@ -31,7 +31,7 @@ int64_t llm_active_parameters(const Llm *llm)
            per_expert * (llm->experts - llm->experts_per_token);
 }
 
-int64_t llm_count_layers(const Llm *llm, Mixer mixer)
+int64_t llm_count_layers(const Llm *llm, MixerKind mixer)
 {
     int64_t count = 0;
     for (int64_t i = 0; i < llm->layer_count; i++) {

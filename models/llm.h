@@ -11,10 +11,10 @@ typedef enum {
     MIXER_FULL,    /* attention over the whole context */
     MIXER_SLIDING, /* attention over the last `sliding_window` tokens */
     MIXER_STATE    /* Mamba or linear attention: a fixed state per request */
-} Mixer;
+} MixerKind;
 
 typedef struct {
-    Mixer mixer;
+    MixerKind mixer;
     int64_t kv_heads;         /* 1 for latent attention, which every GPU holds whole */
     int64_t kv_head_elements; /* key and value of one head for one token */
     int64_t state_elements;
@@ -53,7 +53,7 @@ bool llm_parse(Arena *arena, const char *name, const char *text, size_t length, 
 int64_t llm_parameters(const Llm *llm);
 /* Those that one token passes through. */
 int64_t llm_active_parameters(const Llm *llm);
-int64_t llm_count_layers(const Llm *llm, Mixer mixer);
+int64_t llm_count_layers(const Llm *llm, MixerKind mixer);
 /* Such as "48 layers, GQA, 8 of 128 experts". */
 const char *llm_describe(Arena *arena, const Llm *llm);
 

@@ -5,7 +5,7 @@
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"
 
-#define MOST_PARAMETERS INT64_C(100000000000000)
+#define MAX_PARAMETERS INT64_C(100000000000000)
 
 /* Python writes Infinity and NaN bare. They become empty strings, in the same columns. */
 static void blank_non_finite(char *text, size_t length)
@@ -28,7 +28,7 @@ static void blank_non_finite(char *text, size_t length)
     }
 }
 
-static const Family *read_family(Fields *text, Fields *root)
+static const ModelFamily *read_family(Fields *text, Fields *root)
 {
     const char *type = field_text(text, "model_type", field_text(root, "model_type", NULL));
     const char *architecture =
@@ -38,7 +38,7 @@ static const Family *read_family(Fields *text, Fields *root)
                     "not a Hugging Face config: it has no \"model_type\" (such as \"llama\")");
         return NULL;
     }
-    const Family *family =
+    const ModelFamily *family =
         type != NULL ? family_of_type(type) : family_of_architecture(architecture);
     if (family == NULL) {
         fields_fail(
@@ -50,36 +50,36 @@ static const Family *read_family(Fields *text, Fields *root)
     return family;
 }
 
-static void refuse_if_set(Reading *reading, const char *key)
+static void refuse_if_set(ConfigReader *reader, const char *key)
 {
-    const cJSON *value = field_value(&reading->fields, key);
+    const cJSON *value = field_value(&reader->fields, key);
     if (value != NULL && !cJSON_IsFalse(value) && cJSON_GetNumberValue(value) != 0) {
-        fields_fail(&reading->fields, "cannot size a %s model that sets \"%s\"",
-                    reading->family->model_type, key);
+        fields_fail(&reader->fields, "cannot size a %s model that sets \"%s\"",
+                    reader->family->model_type, key);
     }
 }
 
 /* Features that change a known architecture's size in ways that are not worked out here. */
-static void refuse_unsized_features(Reading *reading)
+static void refuse_unsized_features(ConfigReader *reader)
 {
     static const char *const keys[] = {
         "num_kv_shared_layers", "hidden_size_per_layer_input", "moe_latent_size",   "index_topk",
         "block_configs",        "cross_attention_layers",      "is_encoder_decoder"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        refuse_if_set(reading, keys[i]);
+        refuse_if_set(reader, keys[i]);
     }
-    if (!has_trait(reading, LATENT_ATTENTION)) {
-        refuse_if_set(reading, "kv_lora_rank");
+    if (!has_trait(reader, LATENT_ATTENTION)) {
+        refuse_if_set(reader, "kv_lora_rank");
     }
 }
 
 /* The longest context, which linear, dynamic and YaRN scaling stretch. */
-static int64_t read_max_position(Reading *reading)
+static int64_t read_max_position(ConfigReader *reader)
 {
-    const bool gemma_3 = has_trait(reading, GEMMA_3_DEFAULTS);
-    const int64_t trained = field_count_or(&reading->fields, "max_position_embeddings",
+    const bool gemma_3 = has_trait(reader, GEMMA_3_DEFAULTS);
+    const int64_t trained = field_count_or(&reader->fields, "max_position_embeddings",
                                            KVSIM_MAX_TOKENS, gemma_3 ? 131072 : 0);
-    const cJSON *scaling = field_any(&reading->fields, "rope_scaling rope_parameters");
+    const cJSON *scaling = field_any(&reader->fields, "rope_scaling rope_parameters");
     const char *type = json_string_at(scaling, "rope_type", json_string_at(scaling, "type", ""));
     const bool yarn = strcmp(type, "yarn") == 0;
     if (gemma_3 || !(yarn || strcmp(type, "linear") == 0 || strcmp(type, "dynamic") == 0)) {
@@ -92,30 +92,30 @@ static int64_t read_max_position(Reading *reading)
     return stretched > (double)trained ? (int64_t)MIN(stretched, KVSIM_MAX_TOKENS) : trained;
 }
 
-static int64_t count_or_gemma_default(Reading *reading, const char *key, int64_t most,
+static int64_t count_or_gemma_default(ConfigReader *reader, const char *key, int64_t most,
                                       int64_t gemma_default)
 {
-    return has_trait(reading, GEMMA_3_DEFAULTS)
-               ? field_count_or(&reading->fields, key, most, gemma_default)
-               : field_count(&reading->fields, key, most);
+    return has_trait(reader, GEMMA_3_DEFAULTS)
+               ? field_count_or(&reader->fields, key, most, gemma_default)
+               : field_count(&reader->fields, key, most);
 }
 
-static void read_dimensions(Reading *reading)
+static void read_dimensions(ConfigReader *reader)
 {
-    Fields *fields = &reading->fields;
-    Llm *llm = reading->llm;
-    llm->layer_count = field_count(fields, "num_hidden_layers", MOST_LAYERS);
-    llm->hidden_size = field_count(fields, "hidden_size", MOST_WIDTH);
-    llm->attention_heads = count_or_gemma_default(reading, "num_attention_heads", MOST_HEADS, 8);
-    llm->vocab_size = count_or_gemma_default(reading, "vocab_size", MOST_VOCABULARY, 262208);
-    llm->max_position = read_max_position(reading);
-    llm->latent_attention = has_trait(reading, LATENT_ATTENTION);
+    Fields *fields = &reader->fields;
+    Llm *llm = reader->llm;
+    llm->layer_count = field_count(fields, "num_hidden_layers", MAX_LAYERS);
+    llm->hidden_size = field_count(fields, "hidden_size", MAX_WIDTH);
+    llm->attention_heads = count_or_gemma_default(reader, "num_attention_heads", MAX_HEADS, 8);
+    llm->vocab_size = count_or_gemma_default(reader, "vocab_size", MAX_VOCABULARY, 262208);
+    llm->max_position = read_max_position(reader);
+    llm->latent_attention = has_trait(reader, LATENT_ATTENTION);
     const bool divides = llm->hidden_size % llm->attention_heads == 0;
     llm->head_dim = field_count_or(fields, "qk_rope_head_dim head_dim attention_head_dim",
-                                   MOST_HEADS, reading->family->head_dim);
+                                   MAX_HEADS, reader->family->head_dim);
     if (llm->head_dim == 0) {
         llm->head_dim = divides ? llm->hidden_size / llm->attention_heads
-                                : field_count(fields, "head_dim", MOST_HEADS);
+                                : field_count(fields, "head_dim", MAX_HEADS);
     }
 }
 
@@ -134,9 +134,9 @@ static void read_tower(const Fields *root, Llm *llm)
     for (size_t i = 0; i < COUNT_OF(gated); i++) {
         matrices += strcmp(type, gated[i]) == 0;
     }
-    const int64_t layers = field_count(&tower, "num_hidden_layers depth", MOST_LAYERS);
-    const int64_t hidden = field_count(&tower, "hidden_size", MOST_WIDTH);
-    const int64_t width = field_count(&tower, "intermediate_size", MOST_WIDTH);
+    const int64_t layers = field_count(&tower, "num_hidden_layers depth", MAX_LAYERS);
+    const int64_t hidden = field_count(&tower, "hidden_size", MAX_WIDTH);
+    const int64_t width = field_count(&tower, "intermediate_size", MAX_WIDTH);
     llm->unsized_tower |= tower.failed;
     llm->tower_parameters = tower.failed ? 0 : layers * hidden * (4 * hidden + matrices * width);
 }
@@ -145,22 +145,22 @@ static bool read_config(Arena *arena, const cJSON *document, Llm *llm, KvsimErro
 {
     Fields root = {document, error, false};
     const cJSON *nested = field_any(&root, "text_config llm_config language_config");
-    Reading reading = {.fields = {cJSON_IsObject(nested) ? nested : document, error, false},
-                       .llm = llm};
-    Fields *text = &reading.fields;
-    reading.family = read_family(text, &root);
-    if (reading.family == NULL) {
+    ConfigReader reader = {.fields = {cJSON_IsObject(nested) ? nested : document, error, false},
+                           .llm = llm};
+    Fields *text = &reader.fields;
+    reader.family = read_family(text, &root);
+    if (reader.family == NULL) {
         return false;
     }
-    llm->model_type = reading.family->model_type;
-    refuse_unsized_features(&reading);
-    read_dimensions(&reading);
+    llm->model_type = reader.family->model_type;
+    refuse_unsized_features(&reader);
+    read_dimensions(&reader);
     llm->layers = ARENA_ARRAY(arena, LlmLayer, llm->layer_count);
-    layers_read(&reading);
+    layers_read(&reader);
     read_tower(&root, llm);
     llm->tied_embeddings =
         field_flag(text, "tie_word_embeddings",
-                   field_flag(&root, "tie_word_embeddings", has_trait(&reading, TIED_BY_DEFAULT)));
+                   field_flag(&root, "tie_word_embeddings", has_trait(&reader, TIED_BY_DEFAULT)));
     llm->dtype =
         field_text(text, "dtype torch_dtype", field_text(&root, "dtype torch_dtype", NULL));
     const char *const keys = "quantization_config compression_config";
@@ -175,7 +175,7 @@ static bool check_size(const Llm *llm, KvsimError *error)
         return FAIL(error, "this %s model has no attention layer, so it has no KV cache to size",
                     llm->model_type);
     }
-    return llm_parameters(llm) <= MOST_PARAMETERS ||
+    return llm_parameters(llm) <= MAX_PARAMETERS ||
            FAIL(error, "its sizes come to over 100 trillion parameters; check them");
 }
 

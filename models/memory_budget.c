@@ -65,10 +65,10 @@ static MemoryBudget stage_budget(const Deployment *deployment, const MemorySetti
         .total_bytes = total_bytes,
         .headroom_bytes = total_bytes - requested_bytes,
         .weight_bytes = shard.weight_bytes + rotary_bytes,
-        .adapter_bytes = llround(MIN(adapter_bytes, MOST_BYTES)),
+        .adapter_bytes = llround(MIN(adapter_bytes, MAX_SIZE_BYTES)),
         .draft_bytes = shard.head_bytes > 0 ? settings->draft.weight_bytes / ranks : 0,
         .activation_bytes =
-            llround(MIN(activation_peak_bytes(deployment, settings, &shard), MOST_BYTES)),
+            llround(MIN(activation_peak_bytes(deployment, settings, &shard), MAX_SIZE_BYTES)),
         .runtime_bytes = llround(ranks > 1 ? PARALLEL_RUNTIME_BYTES : RUNTIME_BYTES),
         .cudagraph_bytes =
             settings->reserve_cudagraph_memory ? llround(cudagraph_bytes(settings, &shard)) : 0,

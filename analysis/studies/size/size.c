@@ -139,7 +139,7 @@ static void size_pool(Sizing *sizing, const Scenario *scenario, Notes *notes)
     if (sizing->pool_is_set) {
         const double bytes =
             (double)(sizing->kv_blocks + 1) * block_size * (double)budget->shard.kv_bytes_per_token;
-        const int64_t kv_bytes = (int64_t)MIN(bytes, MOST_BYTES);
+        const int64_t kv_bytes = (int64_t)MIN(bytes, MAX_SIZE_BYTES);
         budget->headroom_bytes += budget->kv_bytes - kv_bytes;
         budget->kv_bytes = kv_bytes;
     } else if (sizing->deployment->gpu != NULL) {
