@@ -61,10 +61,14 @@ static const struct {
     OptionType type;
     double least, most;
 } RANGES[WRITE] = {
-    [LATENCY] = {OPTION_TIME, 0, 1e6},           [LATENCY_P99] = {OPTION_TIME, 0, 1e6},
-    [BANDWIDTH] = {OPTION_BYTES, 1, MOST_BYTES}, [IOPS] = {OPTION_NUMBER, 0, 1e18},
-    [REPLICATION] = {OPTION_INTEGER, 1, 64},     [PRICE] = {OPTION_NUMBER, 0, 1e12},
-    [FAIL_AT] = {OPTION_TIME, 0, 3e9},           [REBUILD] = {OPTION_TIME, 1e-9, 3e9},
+    [LATENCY] = {OPTION_TIME, 0, 1e6},
+    [LATENCY_P99] = {OPTION_TIME, 0, 1e6},
+    [BANDWIDTH] = {OPTION_BYTES, 1, MAX_SIZE_BYTES},
+    [IOPS] = {OPTION_NUMBER, 0, 1e18},
+    [REPLICATION] = {OPTION_INTEGER, 1, 64},
+    [PRICE] = {OPTION_NUMBER, 0, 1e12},
+    [FAIL_AT] = {OPTION_TIME, 0, 3e9},
+    [REBUILD] = {OPTION_TIME, 1e-9, 3e9},
     [REBUILD_SHARE] = {OPTION_SHARE, 1e-6, 1},
 };
 
@@ -195,7 +199,7 @@ static bool start_from_preset(char *const *pieces, size_t count, const Hardware 
     if (!quantity_parse(OPTION_BYTES, pieces[1], &bytes, error)) {
         return false;
     }
-    if (bytes < 0 || bytes > MOST_BYTES) {
+    if (bytes < 0 || bytes > MAX_SIZE_BYTES) {
         return FAIL(error, "the size must be from 0 to 1000PB");
     }
     spec->tier.capacity_bytes = (int64_t)bytes;
@@ -322,7 +326,7 @@ void tiers_add_swap_space(const Scenario *scenario, const Hardware *hardware, Kv
     const double bytes = scenario_number(scenario, "swap-space") * hardware->gpus_per_replica;
     const KvsimTier dram = preset_on(hardware, DRAM).tier;
     config->tiers[config->tier_count++] =
-        (KvsimTier){.capacity_bytes = (int64_t)MIN(bytes, MOST_BYTES),
+        (KvsimTier){.capacity_bytes = (int64_t)MIN(bytes, MAX_SIZE_BYTES),
                     .latency_ns = dram.latency_ns,
                     .bandwidth_bytes_per_s = dram.bandwidth_bytes_per_s,
                     .write_policy = KVSIM_WRITE_NONE};

@@ -28,7 +28,7 @@ static double largest(const Option *option)
     case OPTION_SHARE:
         return 1;
     case OPTION_BYTES:
-        return MOST_BYTES;
+        return MAX_SIZE_BYTES;
     case OPTION_TIME:
         return ns_to_s(KVSIM_MAX_TIME_NS);
     default:
