@@ -53,8 +53,8 @@ static bool add_axis(Arena *arena, Grid *grid, const OptionValue *vary, KvsimErr
                     axis.option->name);
     }
     grid->point_count *= axis.values.count;
-    if (grid->point_count > MOST_POINTS) {
-        return FAIL(error, "--vary gives more than %d points; take fewer values", MOST_POINTS);
+    if (grid->point_count > MAX_POINTS) {
+        return FAIL(error, "--vary gives more than %d points; take fewer values", MAX_POINTS);
     }
     VECTOR_PUSH(arena, &grid->axes, axis);
     return unset_replaced(arena, grid->scenario, axis.option, error) &&

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Includes point one way: sim <- models, traces <- scenarios <- analysis.
+# They do so between any two sub-folders of a layer too.
 # Only analysis/cli prints or exits.
 set -eu
 status=0
@@ -23,5 +24,18 @@ for layer in sim models traces scenarios analysis; do
 done
 for layer in sim models; do
     forbid "$layer" '\b(fopen|open|gzopen|dlopen)\(' 'opens a file'
+done
+
+# A layer's loose files count as one more sub-folder. Those of sim/ are the public headers, which
+# all of it includes.
+sub_folder_includes() {
+    grep -rE --include='*.[ch]' "^#include \"$1/" "$1" |
+        sed -E 's|^([^/]*/([^/:]*/)?)[^:]*:#include "([^/]*/([^/"]*/)?).*|\1 \3|' | sort -u
+}
+for layer in sim models traces scenarios analysis; do
+    if ! sub_folder_includes "$layer" | tsort >/dev/null; then
+        echo "$layer: those sub-folders include each other" >&2
+        status=1
+    fi
 done
 exit $status

@@ -67,7 +67,7 @@ const char *help_option_usage(Arena *arena, const Option *option)
         [OPTION_PATH] = "FILE",   [OPTION_JSON] = "JSON|FILE"};
     if (option->type == OPTION_BOOL) {
         const bool has_opposite = (option->flags & OPTION_NO_ECHO) == 0 &&
-                                  (option->fallback == NULL || option->fallback[0] == 't');
+                                  (option->default_text == NULL || option->default_text[0] == 't');
         return text_format(arena, "--%s%s", has_opposite ? "[no-]" : "", option->name);
     }
     return text_format(arena, "--%s %s%s", option->name,
@@ -92,9 +92,9 @@ const char *help_option_text(Arena *arena, const Option *option)
     if (option->alias != NULL) {
         text_add(&text, "; also %s%s", strlen(option->alias) > 2 ? "--" : "-", option->alias);
     }
-    if (option->fallback != NULL && option->type != OPTION_BOOL) {
-        text_add(&text, " (default: %s)", option->fallback);
-    } else if (option->fallback != NULL && option->fallback[0] == 't') {
+    if (option->default_text != NULL && option->type != OPTION_BOOL) {
+        text_add(&text, " (default: %s)", option->default_text);
+    } else if (option->default_text != NULL && option->default_text[0] == 't') {
         text_add(&text, " (default: on)");
     }
     return text_string(&text);

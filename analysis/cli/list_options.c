@@ -15,7 +15,7 @@ static bool list_options(const Study *study, cJSON **result, KvsimError *error)
         json_add_string(arena, object, "key", option_key(arena, option));
         json_add_string(arena, object, "group", rows.items[i].group->name);
         json_add_string(arena, object, "usage", help_option_usage(arena, option));
-        json_add_string(arena, object, "default", option->fallback);
+        json_add_string(arena, object, "default", option->default_text);
         json_add_string(arena, object, "help", help_option_text(arena, option));
     }
     return true;

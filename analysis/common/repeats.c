@@ -12,7 +12,7 @@ static const Option rows[] = {
      .type = OPTION_INTEGER,
      .min = 1,
      .max = MOST_REPEATS,
-     .fallback = "1",
+     .default_text = "1",
      .help = "replay this many times, on seeds that count up from --seed, and give confidence "
              "intervals; a recorded trace gets --jitter 1ms unless it has its own"},
 };

@@ -9,15 +9,16 @@
 
 static void warn_of_idle_options(const Scenario *scenario, const KvsimFleet *fleet, Notes *notes)
 {
-    const KvsimFrontDoor *door = &fleet->door;
-    if (door->bucket_per_s == 0) {
+    const KvsimFrontDoor *admission = &fleet->door;
+    if (admission->bucket_per_s == 0) {
         warn_of_unused(scenario, "rate-limit-burst rate-limit-unit", "--rate-limit", notes);
     }
-    if (door->max_concurrency == 0 && door->max_queued_requests == 0 && door->bucket_per_s == 0) {
+    if (admission->max_concurrency == 0 && admission->max_queued_requests == 0 &&
+        admission->bucket_per_s == 0) {
         warn_of_unused(scenario, "priority-reserve",
                        "--max-concurrency, --max-queued-requests or --rate-limit", notes);
     }
-    if (door->watermarks.low_blocks == 0) {
+    if (admission->watermarks.low_blocks == 0) {
         warn_of_unused(scenario, "emergency-blocks recovery-blocks reaction-time",
                        "--low-water-blocks", notes);
     }
@@ -48,32 +49,32 @@ static bool read_router(Arena *arena, const Scenario *scenario, KvsimFleet *flee
     return true;
 }
 
-static int64_t integer_or(const Scenario *scenario, const char *name, int64_t fallback)
+static int64_t integer_or(const Scenario *scenario, const char *name, int64_t otherwise)
 {
-    return scenario_has(scenario, name) ? scenario_integer(scenario, name) : fallback;
+    return scenario_has(scenario, name) ? scenario_integer(scenario, name) : otherwise;
 }
 
-/* The defaults are not echoed, so that a result's `config` can be run with another mark. */
-static bool read_watermarks(const Scenario *scenario, int64_t kv_blocks, KvsimWatermarks *marks,
-                            KvsimError *error)
+/* The defaults are not echoed, so that a result's `config` can be run with another watermark. */
+static bool read_watermarks(const Scenario *scenario, int64_t kv_blocks,
+                            KvsimWatermarks *watermarks, KvsimError *error)
 {
     const int64_t low = scenario_integer(scenario, "low-water-blocks");
     if (low == 0) {
         return true;
     }
-    *marks = (KvsimWatermarks){
+    *watermarks = (KvsimWatermarks){
         .low_blocks = low,
         .emergency_blocks = integer_or(scenario, "emergency-blocks", low / 2),
         .recovery_blocks = integer_or(scenario, "recovery-blocks", MIN(low + low / 2, kv_blocks)),
         .reaction_ns = scenario_time_ns(scenario, "reaction-time"),
     };
-    return (marks->emergency_blocks <= low && low <= marks->recovery_blocks &&
-            marks->recovery_blocks <= kv_blocks) ||
+    return (watermarks->emergency_blocks <= low && low <= watermarks->recovery_blocks &&
+            watermarks->recovery_blocks <= kv_blocks) ||
            FAIL(error,
                 "the marks count free blocks, so they must rise in this order: --emergency-blocks "
                 "(%" PRId64 "), --low-water-blocks (%" PRId64 "), --recovery-blocks (%" PRId64
                 "), the pool (%" PRId64 ")",
-                marks->emergency_blocks, low, marks->recovery_blocks, kv_blocks);
+                watermarks->emergency_blocks, low, watermarks->recovery_blocks, kv_blocks);
 }
 
 static KvsimFrontDoor read_limits(const Scenario *scenario)

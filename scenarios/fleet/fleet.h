@@ -1,5 +1,5 @@
-/* The options that say what stands around the replicas: router, front door, clients, autoscaler,
- * scripted events and tiers. */
+/* The options that say what stands around the replicas: router, admission control, clients,
+ * autoscaler, scripted events and tiers. */
 #ifndef SCENARIOS_FLEET_FLEET_H
 #define SCENARIOS_FLEET_FLEET_H
 

@@ -61,7 +61,7 @@ static bool read_autoscaler(Arena *arena, const Scenario *scenario, KvsimFleet *
                 fleet->replicas, autoscaler->min_replicas, autoscaler->max_replicas);
 }
 
-static bool read_event(Arena *arena, const char *text, int64_t most_replicas,
+static bool read_event(Arena *arena, const char *text, int64_t max_replicas,
                        KvsimReplicaEvent *event, KvsimError *error)
 {
     size_t count = 0;
@@ -80,9 +80,9 @@ static bool read_event(Arena *arena, const char *text, int64_t most_replicas,
     if (time_s < 0 || time_s > ns_to_s(KVSIM_MAX_TIME_NS)) {
         return FAIL(error, "the time must be from 0 to 100 years");
     }
-    if (count == 3 && (replica < 0 || replica >= (double)most_replicas)) {
+    if (count == 3 && (replica < 0 || replica >= (double)max_replicas)) {
         return FAIL(error, "this fleet's replicas are numbered from 0 to %lld",
-                    (long long)most_replicas - 1);
+                    (long long)max_replicas - 1);
     }
     *event = (KvsimReplicaEvent){s_to_ns(time_s), (KvsimReplicaAction)action, (int32_t)replica};
     return true;
@@ -93,16 +93,16 @@ static bool read_events(Arena *arena, const Scenario *scenario, KvsimFleet *flee
 {
     size_t count = 0;
     const OptionValue *items = scenario_items(scenario, "replica-event", &count);
-    int64_t most_replicas = fleet->replicas;
+    int64_t max_replicas = fleet->replicas;
     for (size_t i = 0; i < count; i++) {
-        most_replicas += strstr(items[i].text, ":join") != NULL;
+        max_replicas += strstr(items[i].text, ":join") != NULL;
     }
     if (autoscaler_is_on(&fleet->autoscaler)) {
-        most_replicas = KVSIM_MAX_REPLICAS;
+        max_replicas = KVSIM_MAX_REPLICAS;
     }
     KvsimReplicaEvent *events = ARENA_ARRAY(arena, KvsimReplicaEvent, count);
     for (size_t i = 0; i < count; i++) {
-        if (!read_event(arena, items[i].text, most_replicas, &events[i], error)) {
+        if (!read_event(arena, items[i].text, max_replicas, &events[i], error)) {
             error_prefix(error, "--replica-event %.80s", items[i].text);
             return false;
         }

@@ -10,9 +10,9 @@ typedef struct {
     const char *name;
     OptionType type; /* a TIME is a distribution */
     bool at_least;
-} Metric;
+} SloMetric;
 
-static const Metric metrics[] = {
+static const SloMetric metrics[] = {
     {"queue_delay_s", OPTION_TIME, false},   {"ttft_s", OPTION_TIME, false},
     {"tpot_s", OPTION_TIME, false},          {"itl_s", OPTION_TIME, false},
     {"prefill_s", OPTION_TIME, false},       {"decode_s", OPTION_TIME, false},
@@ -22,7 +22,7 @@ static const Metric metrics[] = {
 
 static const char statistics[] = "mean|p50|p90|p95|p99|max";
 
-static const Metric *find_metric(Arena *arena, const char *name, KvsimError *error)
+static const SloMetric *find_metric(Arena *arena, const char *name, KvsimError *error)
 {
     Nearest nearest = {.typed = name};
     Text listed = {.arena = arena};
@@ -38,7 +38,7 @@ static const Metric *find_metric(Arena *arena, const char *name, KvsimError *err
     return NULL;
 }
 
-static bool parse_path(Arena *arena, Slo *slo, const Metric **metric, KvsimError *error)
+static bool parse_path(Arena *arena, Slo *slo, const SloMetric **metric, KvsimError *error)
 {
     const char *dot = strchr(slo->path, '.');
     slo->metric = text_copy(arena, slo->path, strcspn(slo->path, "."));
@@ -61,7 +61,7 @@ static bool parse_parts(Arena *arena, const char *text, Slo *slo, KvsimError *er
         return FAIL(error, "write it as 'ttft_s.p95<=2', with the quotes in a shell");
     }
     *slo = (Slo){.text = text, .path = trimmed_copy(arena, text, sign), .at_least = *sign == '>'};
-    const Metric *metric = NULL;
+    const SloMetric *metric = NULL;
     if (!parse_path(arena, slo, &metric, error) ||
         !quantity_parse(metric->type, sign + 2, &slo->limit, error)) {
         return false;
@@ -69,9 +69,9 @@ static bool parse_parts(Arena *arena, const char *text, Slo *slo, KvsimError *er
     if (slo->at_least != metric->at_least) {
         return FAIL(error, "%s takes %s", slo->metric, metric->at_least ? ">=" : "<=");
     }
-    const double most = metric->type == OPTION_SHARE ? 1 : ns_to_s(KVSIM_MAX_TIME_NS);
-    return (slo->limit >= 0 && slo->limit <= most) ||
-           FAIL(error, "the limit must be from 0 to %g", most);
+    const double max = metric->type == OPTION_SHARE ? 1 : ns_to_s(KVSIM_MAX_TIME_NS);
+    return (slo->limit >= 0 && slo->limit <= max) ||
+           FAIL(error, "the limit must be from 0 to %g", max);
 }
 
 bool slo_parse(Arena *arena, const char *text, Slo *slo, KvsimError *error)

@@ -59,7 +59,7 @@ static const char *const KEYS[KEY_COUNT] = {
 /* Of the keys before WRITE, which are numbers. */
 static const struct {
     OptionType type;
-    double least, most;
+    double min, max;
 } RANGES[WRITE] = {
     [LATENCY] = {OPTION_TIME, 0, 1e6},
     [LATENCY_P99] = {OPTION_TIME, 0, 1e6},
@@ -110,9 +110,9 @@ static bool read_numbers(const char *const *texts, double *values, KvsimError *e
             error_prefix(error, "%s", KEYS[key]);
             return false;
         }
-        if (values[key] < RANGES[key].least || values[key] > RANGES[key].most) {
-            return FAIL(error, "%s must be from %g to %g", KEYS[key], RANGES[key].least,
-                        RANGES[key].most);
+        if (values[key] < RANGES[key].min || values[key] > RANGES[key].max) {
+            return FAIL(error, "%s must be from %g to %g", KEYS[key], RANGES[key].min,
+                        RANGES[key].max);
         }
     }
     return true;

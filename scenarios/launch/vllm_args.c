@@ -78,7 +78,7 @@ typedef struct {
     const char *name;  /* long, with dashes, and without "no-" */
     const char *key;   /* after a dot, as in --speculative-config.method; or NULL */
     const char *value; /* "true" or "false" for a switch */
-} Flag;
+} VllmFlag;
 
 static void list_flag(Text *list, const char *name)
 {
@@ -113,7 +113,7 @@ static bool apply_speculation_key(Paste *paste, const char *key, const char *val
     return true;
 }
 
-static bool apply_speculation(Paste *paste, const Flag *flag, KvsimError *error)
+static bool apply_speculation(Paste *paste, const VllmFlag *flag, KvsimError *error)
 {
     if (flag->key != NULL) {
         return apply_speculation_key(paste, flag->key, flag->value, error);
@@ -136,7 +136,7 @@ static bool apply_speculation(Paste *paste, const Flag *flag, KvsimError *error)
     return true;
 }
 
-static bool apply_flag(Paste *paste, const Flag *flag, KvsimError *error)
+static bool apply_flag(Paste *paste, const VllmFlag *flag, KvsimError *error)
 {
     const char *name = flag->name;
     if (words_include(SAME_NAME, ' ', name)) {
@@ -181,18 +181,18 @@ static bool is_switch(const char *name)
 }
 
 /* Reads the flag at `*index`, and moves past its value. */
-static Flag read_flag(Arena *arena, const char *const *words, size_t count, size_t *index)
+static VllmFlag read_flag(Arena *arena, const char *const *words, size_t count, size_t *index)
 {
     const char *word = words[*index];
     const char *after = word + strcspn(word, ".=");
     const char *equals = strchr(word, '=');
     const char *next = *index + 1 < count ? words[*index + 1] : "--";
-    Flag flag = {.name = long_name(arena, word), .value = "true"};
+    VllmFlag flag = {.name = long_name(arena, word), .value = "true"};
     if (*after == '.') {
         flag.key = text_copy(arena, after + 1, strcspn(after + 1, "="));
     }
     if (strncmp(flag.name, "no-", 3) == 0) {
-        return (Flag){.name = flag.name + 3, .value = "false"};
+        return (VllmFlag){.name = flag.name + 3, .value = "false"};
     }
     if (equals != NULL) {
         flag.value = equals + 1;
@@ -227,7 +227,7 @@ static bool apply_words(Paste *paste, const ShellWords *words, size_t first, Kvs
 {
     bool has_model = false;
     for (size_t i = first; i < words->count; i++) {
-        Flag flag = {.name = "model", .value = words->items[i]};
+        VllmFlag flag = {.name = "model", .value = words->items[i]};
         if (word_is_flag(words->items[i])) {
             flag = read_flag(paste->arena, words->items, words->count, &i);
         } else if (has_model || strchr(flag.value, '=') != NULL) {

@@ -5,7 +5,7 @@ static const Option rows[] = {
     {.name = "find",
      .type = OPTION_CHOICE,
      .choices = "replicas|kv-blocks|rate-scale|max-concurrency|clients",
-     .fallback = "replicas",
+     .default_text = "replicas",
      .help = "the fewest replicas or blocks, or the highest rate, concurrency cap or number of "
              "closed-loop clients, that meets every SLO"},
     {.name = "slo-window",
@@ -25,7 +25,7 @@ const OptionGroup options_capacity = {"capacity", "The search", NULL, rows, COUN
 static const Option rejection_rows[] = {
     {.name = "max-rejected",
      .type = OPTION_SHARE,
-     .fallback = "0",
+     .default_text = "0",
      .help = "the share of requests that may be rejected or time out while the SLO counts as met"},
 };
 const OptionGroup options_rejections = {"rejections", "The search", NULL, rejection_rows,

@@ -6,7 +6,7 @@ static const Option policy_rows[] = {
      .type = OPTION_TEXT,
      .flags = OPTION_LIST,
      .unit = "NAME",
-     .fallback = "lru,fifo,predictive",
+     .default_text = "lru,fifo,predictive",
      .help = "the policies to compare, from `kvsim list policies`; NAME:key=value changes a part "
              "or a parameter"},
 };
@@ -24,7 +24,7 @@ static const Option slo_rows[] = {
 const OptionGroup options_slo = {"slo", "Policies", "replay", slo_rows, COUNT_OF(slo_rows)};
 
 static const Option seed_rows[] = {
-    {.name = "seed", .type = OPTION_INTEGER, .fallback = "0", .help = "for all that is random"},
+    {.name = "seed", .type = OPTION_INTEGER, .default_text = "0", .help = "for all that is random"},
 };
 const OptionGroup options_seed = {"seed", "Policies", "input replay", seed_rows,
                                   COUNT_OF(seed_rows)};

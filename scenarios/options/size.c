@@ -12,7 +12,7 @@ static const Option size_rows[] = {
      .type = OPTION_INTEGER,
      .min = 1,
      .max = 1e9,
-     .fallback = "1",
+     .default_text = "1",
      .help = "requests of that length to hold at once"},
 };
 const OptionGroup options_size = {"size", "Demand", NULL, size_rows, COUNT_OF(size_rows)};

@@ -96,8 +96,8 @@ static bool add_range(Arena *arena, Axis *axis, const char *text, KvsimError *er
     }
     const double steps = range.multiplies ? log(range.last / range.first) / log(range.step)
                                           : (range.last - range.first) / range.step;
-    if (steps + (double)axis->values.count >= MOST_POINTS) {
-        return FAIL(error, "that is more than %d values; take a longer step", MOST_POINTS);
+    if (steps + (double)axis->values.count >= MAX_POINTS) {
+        return FAIL(error, "that is more than %d values; take a longer step", MAX_POINTS);
     }
     const char *previous = "";
     double product = range.first;

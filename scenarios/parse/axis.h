@@ -13,7 +13,7 @@
 #include "scenarios/parse/scenario.h"
 
 enum {
-    MOST_POINTS = 10000
+    MAX_POINTS = 10000
 };
 
 typedef struct {

@@ -3,7 +3,7 @@
  *
  *     static const Option rows[] = {
  *         {.name = "replicas", .type = OPTION_INTEGER, .min = 1, .max = KVSIM_MAX_REPLICAS,
- *          .fallback = "1", .help = "copies of the engine behind the router"},
+ *          .default_text = "1", .help = "copies of the engine behind the router"},
  *     };
  *     const OptionGroup options_fleet = {"fleet", "Fleet", "replay", rows, COUNT_OF(rows)};
  *
@@ -44,9 +44,9 @@ typedef struct {
     /* How --help shows the value: "TOKENS", "KIND:SIZE". NULL is the type's own word. A BYTES
      * option whose unit is "GiB" takes a bare number as that. */
     const char *unit;
-    double min, max;      /* a `max` of 0 is as much as the type holds */
-    const char *choices;  /* "fcfs|priority"; for a numeric type, words that it takes as well */
-    const char *fallback; /* the default, as a user would type it; NULL is none */
+    double min, max;          /* a `max` of 0 is as much as the type holds */
+    const char *choices;      /* "fcfs|priority"; for a numeric type, words that it takes as well */
+    const char *default_text; /* the default, as a user would type it; NULL is none */
     /* Options, between spaces, that this one stands in for: as a flag, it unsets those that came
      * from the scenario file. */
     const char *replaces;

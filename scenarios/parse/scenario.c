@@ -12,13 +12,13 @@ typedef enum {
     FROM_TABLE,
     FROM_OTHER_OPTIONS,
     FROM_USER
-} Origin;
+} ValueOrigin;
 
 /* Values are never changed in place, so copies of a scenario can share them. */
 typedef struct {
     const Option *option;
-    OptionValues values, fallback;
-    Origin origin;
+    OptionValues values, defaults;
+    ValueOrigin origin;
 } Slot;
 
 struct Scenario {
@@ -49,8 +49,8 @@ Scenario *scenario_create(Arena *arena, const char *selection)
                            .slot_count = all.count};
     for (size_t i = 0; i < all.count; i++) {
         const Option *option = all.items[i].option;
-        const OptionValues fallback = trusted_values(arena, option, option->fallback);
-        scenario->slots[i] = (Slot){.option = option, .values = fallback, .fallback = fallback};
+        const OptionValues defaults = trusted_values(arena, option, option->default_text);
+        scenario->slots[i] = (Slot){.option = option, .values = defaults, .defaults = defaults};
     }
     return scenario;
 }
@@ -135,7 +135,7 @@ static bool set_from_text(Scenario *scenario, const char *name, const char *text
         error_prefix(error, "--%s", slot->option->name);
         return false;
     }
-    slot->values = text != NULL ? values : slot->fallback;
+    slot->values = text != NULL ? values : slot->defaults;
     slot->origin = text != NULL ? FROM_USER : FROM_TABLE;
     return true;
 }
@@ -263,7 +263,7 @@ bool scenario_set_by_user(const Scenario *scenario, const char *name)
 bool scenario_given(const Scenario *scenario, const char *name)
 {
     const Slot *slot = known_slot(scenario, name);
-    return slot->origin == FROM_USER && !values_equal(slot->option, &slot->values, &slot->fallback);
+    return slot->origin == FROM_USER && !values_equal(slot->option, &slot->values, &slot->defaults);
 }
 
 const OptionValue *scenario_items(const Scenario *scenario, const char *name, size_t *count)
@@ -294,9 +294,9 @@ double scenario_number(const Scenario *scenario, const char *name)
     return first_item(scenario, name).number;
 }
 
-double scenario_number_or(const Scenario *scenario, const char *name, double fallback)
+double scenario_number_or(const Scenario *scenario, const char *name, double otherwise)
 {
-    return scenario_has(scenario, name) ? scenario_number(scenario, name) : fallback;
+    return scenario_has(scenario, name) ? scenario_number(scenario, name) : otherwise;
 }
 
 int64_t scenario_time_ns(const Scenario *scenario, const char *name)

@@ -61,7 +61,7 @@ int64_t scenario_time_ns(const Scenario *scenario, const char *name);
 const char *scenario_text(const Scenario *scenario, const char *name); /* choices and paths too */
 const cJSON *scenario_json(const Scenario *scenario, const char *name);
 /* For an option whose default is not the table's, and is not echoed. */
-double scenario_number_or(const Scenario *scenario, const char *name, double fallback);
+double scenario_number_or(const Scenario *scenario, const char *name, double otherwise);
 /* Whether its text is `word`. */
 bool scenario_is(const Scenario *scenario, const char *name, const char *word);
 /* The items of a list or of a repeatable option. */

@@ -1,114 +1,64 @@
-/* Cases checked against vLLM's own scheduler, on the engine and on the reference simulator. */
+/* Cases from vLLM's own scheduler: on the engine with its fast paths on and off, on the reference
+ * simulator, and through the command line. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/base/json.h"
-#include "sim/base/numbers.h"
+#include "scenarios/plan.h"
 #include "sim/base/text.h"
 #include "tests/reference/reference.h"
 #include "tests/support/command.h"
 
-enum {
-    CASES = 16
-};
-
-static int32_t integer_at(const cJSON *object, const char *key)
+/* The case's options are a scenario as they stand. */
+static Trial trial_of_case(Arena *arena, const cJSON *recorded)
 {
-    return (int32_t)json_number_at(object, key, 0);
-}
-
-static bool flag_at(const cJSON *object, const char *key)
-{
-    assert_true(cJSON_IsBool(json_at(object, key)));
-    return cJSON_IsTrue(json_at(object, key));
-}
-
-static void add_row(Arena *arena, Trial *trial, const cJSON *row)
-{
-    KvsimRequest *request =
-        trial_add(arena, trial, json_number_at(row, "arrival_s", 0),
-                  integer_at(row, "prompt_tokens"), integer_at(row, "output_tokens"));
-    request->priority = integer_at(row, "priority");
-    Text letters = {.arena = arena};
-    const cJSON *id = NULL;
-    cJSON_ArrayForEach (id, json_at(row, "hash_ids")) {
-        text_add(&letters, "%c", 'a' + id->valueint);
+    Scenario *scenario = scenario_create(arena, "replay");
+    Plan plan;
+    KvsimError error;
+    if (!scenario_load_json(scenario, json_at(recorded, "options"), NULL, &error) ||
+        !plan_configure(arena, scenario, &plan, &error)) {
+        fail_msg("case %s: %s", json_string_at(recorded, "case", "?"), error.message);
     }
-    trial_name(arena, request, text_string(&letters), integer_at(row, "hash_block_size"));
-}
-
-static Trial trial_of_case(Arena *arena, const cJSON *conformance_case)
-{
-    const cJSON *options = json_at(conformance_case, "options");
-    Trial trial = trial_of(integer_at(options, "num_gpu_blocks_override") - 1);
-    KvsimEngine *engine = &trial.config.engine;
-    engine->block_size = integer_at(options, "block_size");
-    engine->max_num_seqs = integer_at(options, "max_num_seqs");
-    engine->max_num_batched_tokens = integer_at(options, "max_num_batched_tokens");
-    engine->max_model_len = integer_at(options, "max_model_len");
-    engine->long_prefill_token_threshold = integer_at(options, "long_prefill_token_threshold");
-    engine->enable_prefix_caching = flag_at(options, "enable_prefix_caching");
-    engine->scheduler_reserve_full_isl = flag_at(options, "scheduler_reserve_full_isl");
-    engine->async_scheduling = flag_at(options, "async_scheduling");
-    engine->reuse_empty_blocks_first = flag_at(options, "reuse_empty_blocks_first");
-    engine->priority_scheduling =
-        strcmp(json_string_at(options, "scheduling_policy", ""), "priority") == 0;
+    Trial trial = {.config = plan.config};
+    trial.config.check_invariants = true;
     const cJSON *row = NULL;
-    cJSON_ArrayForEach (row, json_at(conformance_case, "trace")) {
-        add_row(arena, &trial, row);
+    cJSON_ArrayForEach (row, json_at(recorded, "trace")) {
+        KvsimRequest *request = trial_add(arena, &trial, json_number_at(row, "arrival_s", 0),
+                                          (int32_t)json_number_at(row, "prompt_tokens", 0),
+                                          (int32_t)json_number_at(row, "output_tokens", 0));
+        request->priority = (int32_t)json_number_at(row, "priority", 0);
+        request->replica = (int32_t)json_number_at(row, "replica", -1);
+        const cJSON *ids = json_at(row, "hash_ids");
+        const int32_t tokens_each = (int32_t)json_number_at(row, "hash_block_size", 0);
+        KvsimSegment *segments = ARENA_ARRAY(arena, KvsimSegment, cJSON_GetArraySize(ids));
+        const cJSON *id = NULL;
+        cJSON_ArrayForEach (id, ids) {
+            const int32_t place = request->segment_count++;
+            segments[place] = (KvsimSegment){(uint64_t)id->valueint + 1, (place + 1) * tokens_each};
+        }
+        request->segments = segments;
     }
     return trial;
 }
 
-typedef Replay Simulator(Arena *arena, const cJSON *conformance_case);
+typedef Replay Simulator(Arena *arena, const cJSON *recorded);
 
-static void check_case(const cJSON *conformance_case, const Replay *replay)
+static Replay on_the_reference(Arena *arena, const cJSON *recorded)
 {
-    const cJSON *expected = json_at(conformance_case, "expected");
-    assert_int_equal(replay->count, cJSON_GetArraySize(expected));
-    for (int32_t i = 0; i < replay->count; i++) {
-        const KvsimOutcome *outcome = &replay->outcomes[i];
-        const cJSON *row = cJSON_GetArrayItem(expected, i);
-        if (outcome->end != KVSIM_COMPLETED ||
-            outcome->first_token_ns != s_to_ns(json_number_at(row, "first_token_s", -1)) ||
-            outcome->finish_ns != s_to_ns(json_number_at(row, "finish_s", -1)) ||
-            outcome->preemptions != integer_at(row, "preemptions") ||
-            outcome->cached_tokens != integer_at(row, "cached_tokens")) {
-            fail_msg("case %s, request %d: first token %g, finish %g, %d preemptions, %d cached",
-                     json_string_at(conformance_case, "case", "?"), i,
-                     ns_to_s(outcome->first_token_ns), ns_to_s(outcome->finish_ns),
-                     outcome->preemptions, outcome->cached_tokens);
-        }
-    }
-}
-
-static void check_all_cases(Arena *arena, Simulator *simulate)
-{
-    const char *path = shared_data(arena, "conformance.jsonl");
-    size_t line_count = 0;
-    char **lines = text_split(arena, read_whole_file(arena, path), '\n', &line_count);
-    int cases = 0;
-    for (size_t i = 0; i < line_count && lines[i][0] != '\0'; i++, cases++) {
-        cJSON *conformance_case = NULL;
-        KvsimError error;
-        assert_ok(json_parse(arena, path, lines[i], strlen(lines[i]), &conformance_case, &error),
-                  &error);
-        const Replay replay = simulate(arena, conformance_case);
-        check_case(conformance_case, &replay);
-    }
-    assert_int_equal(cases, CASES);
-}
-
-static Replay on_the_reference(Arena *arena, const cJSON *conformance_case)
-{
-    const Trial trial = trial_of_case(arena, conformance_case);
+    const Trial trial = trial_of_case(arena, recorded);
     return reference_replay(arena, &trial, &(Corners){0});
 }
 
-static Replay on_the_engine(Arena *arena, const cJSON *conformance_case)
+static Replay on_the_engine(Arena *arena, const cJSON *recorded)
 {
-    const Trial trial = trial_of_case(arena, conformance_case);
-    return trial_replay(arena, &trial);
+    const Trial trial = trial_of_case(arena, recorded);
+    return trial_try(arena, &trial, (TrialWatch){0});
+}
+
+static Replay without_fast_paths(Arena *arena, const cJSON *recorded)
+{
+    Trial trial = trial_of_case(arena, recorded);
+    trial.config.plain_walk = true;
+    return trial_try(arena, &trial, (TrialWatch){0});
 }
 
 static KvsimOutcome outcome_of_cells(char **cells)
@@ -147,15 +97,14 @@ static Replay read_requests_file(Arena *arena, const char *path)
     return replay;
 }
 
-/* The case's options are the scenario file as they stand. */
-static Replay on_the_command_line(Arena *arena, const cJSON *conformance_case)
+static Replay on_the_command_line(Arena *arena, const cJSON *recorded)
 {
     Text trace = {.arena = arena};
     const cJSON *row = NULL;
-    cJSON_ArrayForEach (row, json_at(conformance_case, "trace")) {
+    cJSON_ArrayForEach (row, json_at(recorded, "trace")) {
         text_add(&trace, "%s\n", json_print(arena, row, false));
     }
-    const char *options = json_print(arena, json_at(conformance_case, "options"), true);
+    const char *options = json_print(arena, json_at(recorded, "options"), true);
     const char *requests = temporary_path(arena, "requests.csv");
     command_json(arena, "run %s --trace %s --requests %s",
                  temporary_file(arena, "scenario.json", options),
@@ -163,27 +112,76 @@ static Replay on_the_command_line(Arena *arena, const cJSON *conformance_case)
     return read_requests_file(arena, requests);
 }
 
-static void reference_conforms(void **state)
+/* A disaggregated case does not record its hits. */
+static bool outcome_is_as_recorded(const KvsimOutcome *outcome, const cJSON *row)
 {
-    check_all_cases(*state, on_the_reference);
+    return outcome->end == KVSIM_COMPLETED &&
+           outcome->first_token_ns == s_to_ns(json_number_at(row, "first_token_s", -1)) &&
+           outcome->finish_ns == s_to_ns(json_number_at(row, "finish_s", -1)) &&
+           outcome->preemptions == json_number_at(row, "preemptions", -1) &&
+           outcome->cached_tokens == json_number_at(row, "cached_tokens", outcome->cached_tokens);
 }
 
-static void library_conforms(void **state)
+static bool replay_is_as_recorded(Arena *arena, const cJSON *recorded, const Replay *replay)
 {
-    check_all_cases(*state, on_the_engine);
+    const char *name = json_string_at(recorded, "case", "?");
+    if (replay->failure != NULL) {
+        print_error("case %s: %s\n", name, replay->failure);
+        return false;
+    }
+    const cJSON *expected = json_at(recorded, "expected");
+    assert_int_equal(replay->count, cJSON_GetArraySize(expected));
+    for (int32_t i = 0; i < replay->count; i++) {
+        const KvsimOutcome *outcome = &replay->outcomes[i];
+        const cJSON *row = cJSON_GetArrayItem(expected, i);
+        if (!outcome_is_as_recorded(outcome, row)) {
+            print_error("case %s, request %d: %s, first token %g, finish %g, %d preemptions, %d "
+                        "cached; expected %s\n",
+                        name, i, kvsim_end_name(outcome->end), ns_to_s(outcome->first_token_ns),
+                        ns_to_s(outcome->finish_ns), outcome->preemptions, outcome->cached_tokens,
+                        json_print(arena, row, false));
+            return false;
+        }
+    }
+    return true;
 }
 
-static void command_line_conforms(void **state)
+/* Prints every case that differs. A case with no "family" is plain. */
+static void check_cases(Arena *arena, const char *file, const char *family, int count,
+                        Simulator *simulate)
 {
-    check_all_cases(*state, on_the_command_line);
+    const char *path = shared_data(arena, file);
+    size_t line_count = 0;
+    char **lines = text_split(arena, read_whole_file(arena, path), '\n', &line_count);
+    int agreeing = 0;
+    for (size_t i = 0; i < line_count && lines[i][0] != '\0'; i++) {
+        Arena *scratch = arena_child(arena);
+        cJSON *recorded = NULL;
+        KvsimError error;
+        assert_ok(json_parse(scratch, path, lines[i], strlen(lines[i]), &recorded, &error), &error);
+        if (strcmp(json_string_at(recorded, "family", "plain"), family) == 0) {
+            const Replay replay = simulate(scratch, recorded);
+            agreeing += replay_is_as_recorded(scratch, recorded, &replay);
+        }
+        arena_destroy(scratch);
+    }
+    assert_int_equal(agreeing, count);
+}
+
+static void plain_cases_conform(void **state)
+{
+    Simulator *const simulators[] = {on_the_reference, on_the_engine, without_fast_paths};
+    for (size_t i = 0; i < COUNT_OF(simulators); i++) {
+        check_cases(*state, "conformance.jsonl", "plain", 16, simulators[i]);
+        check_cases(*state, "deployments/plain.jsonl", "plain", 150, simulators[i]);
+    }
+    check_cases(*state, "conformance.jsonl", "plain", 16, on_the_command_line);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(reference_conforms),
-        ARENA_TEST(library_conforms),
-        ARENA_TEST(command_line_conforms),
+        ARENA_TEST(plain_cases_conform),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

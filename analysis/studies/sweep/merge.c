@@ -37,7 +37,7 @@ static bool check_is_a_shard(const StoredResult *part, KvsimError *error)
                     part->path);
     }
     return (count_at(part->json, "shard.index", count) > 0 &&
-            count_at(part->json, "point_count", MOST_POINTS) > 0 &&
+            count_at(part->json, "point_count", MAX_POINTS) > 0 &&
             json_string_at(part->json, "sweep_id", NULL) != NULL &&
             cJSON_IsArray(json_at(part->json, "points"))) ||
            FAIL(error, "%s is damaged; run that shard again", part->path);
@@ -147,7 +147,7 @@ bool merge_results(Arena *arena, const StoredResult *parts, size_t count, cJSON 
 {
     Merge merge = {.first = parts,
                    .shard_count = count_at(parts->json, "shard.count", MAX_SHARDS),
-                   .point_count = count_at(parts->json, "point_count", MOST_POINTS)};
+                   .point_count = count_at(parts->json, "point_count", MAX_POINTS)};
     merge.shards = ARENA_ARRAY(arena, const StoredResult *, merge.shard_count + 1);
     merge.points = ARENA_ARRAY(arena, const cJSON *, merge.point_count);
     for (size_t i = 0; i < count; i++) {
