@@ -60,6 +60,22 @@ bool plan_build(Arena *arena, const Scenario *scenario, const Traffic *earlier, 
     return true;
 }
 
+size_t plan_group_count(const Plan *plan)
+{
+    return plan->prefillers != NULL ? 2 : 1;
+}
+
+ReplicaGroup plan_group(const Plan *plan, size_t index)
+{
+    if (index > 0) {
+        return *plan->prefillers;
+    }
+    return (ReplicaGroup){.role = plan->prefillers != NULL ? KVSIM_ROLE_DECODE : KVSIM_ROLE_BOTH,
+                          .scenario = plan->scenario,
+                          .hardware = &plan->hardware,
+                          .config = &plan->config};
+}
+
 void plan_note_first_policy_only(const Plan *plan, Notes *notes)
 {
     if (plan->policies.count > 1) {

@@ -9,10 +9,20 @@
 #include "scenarios/hardware/hardware.h"
 #include "scenarios/traffic/traffic.h"
 
+/* Replicas of one kind: what they run on, their engine, their tiers and their router. */
+typedef struct {
+    KvsimRole role;
+    const Scenario *scenario; /* with these replicas' own values of every option */
+    const Hardware *hardware;
+    const KvsimConfig *config; /* `fleet.replicas` is their count */
+} ReplicaGroup;
+
+/* `scenario`, `hardware` and `config` are those of the first group, which --replicas counts. */
 typedef struct {
     Scenario *scenario; /* a copy, with every default resolved */
     Hardware hardware;
-    KvsimConfig config; /* under the first policy */
+    KvsimConfig config;             /* under the first policy */
+    const ReplicaGroup *prefillers; /* NULL unless the fleet is disaggregated */
     Plugins plugins;
     PolicyNames policies;
     Slos slos;
@@ -29,6 +39,11 @@ bool plan_build(Arena *arena, const Scenario *scenario, const Traffic *earlier, 
 
 /* As plan_build() without traffic, for a study that brings its own requests or needs none. */
 bool plan_configure(Arena *arena, const Scenario *scenario, Plan *plan, KvsimError *error);
+
+/* The fleet is a list of groups, in the order of a result's `groups`: one that does both phases,
+ * or the decoders and then the prefillers. */
+size_t plan_group_count(const Plan *plan);
+ReplicaGroup plan_group(const Plan *plan, size_t index);
 
 /* For a study that replays the first policy alone: says so if there are more. */
 void plan_note_first_policy_only(const Plan *plan, Notes *notes);
