@@ -8,14 +8,6 @@
 
 #define HOW_TO_BUILD "build it with: cc -shared -fPIC -I FOLDER_OF_POLICY_H FILE.c -o FILE.so"
 
-static const Option rows[] = {
-    {.name = "plugin",
-     .type = OPTION_PATH,
-     .flags = OPTION_REPEATABLE,
-     .help = "a shared object with policies of your own, which --policy can then name"},
-};
-const OptionGroup options_plugin = {"plugin", "Policies", "replay", rows, COUNT_OF(rows)};
-
 /* The loader maps a file without looking at its length, and dies at the first missing page. A
  * 64-bit ELF file ends with its section table, whose place is in the header. */
 static bool is_cut_short(const Text *file)
