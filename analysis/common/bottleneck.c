@@ -1,11 +1,13 @@
 #include "analysis/common/bottleneck.h"
 
+#include <string.h>
+
 #include "sim/base/numbers.h"
 
 /* A queue that is held up for this share of the time reaches the p95. */
-static const double TELLING_WAIT_SHARE = 0.05;
+static const double NOTABLE_WAIT_SHARE = 0.05;
 /* Preempting or turning away this share of the requests reaches the p99. */
-static const double TELLING_REQUEST_SHARE = 0.01;
+static const double NOTABLE_REQUEST_SHARE = 0.01;
 /* Past this share of arithmetic in a full step, a larger step would gain little. */
 static const double BUSY_STEP_SHARE = 0.75;
 
@@ -26,43 +28,37 @@ static bool full_steps_keep_the_gpu_busy(const KvsimConfig *config)
     return share_of(compute_s, step_s) >= BUSY_STEP_SHARE;
 }
 
-static bool pool_cost_requests(const KvsimResult *result)
+static bool is_notable(double requests, const KvsimResult *result)
 {
-    const int64_t hurt =
-        result->preemptions + result->ends[KVSIM_EXCEEDS_POOL] + result->ends[KVSIM_OUTGREW_POOL];
-    return share_of((double)hurt, (double)result->requests.offered) >= TELLING_REQUEST_SHARE;
+    return share_of(requests, (double)result->requests.offered) >= NOTABLE_REQUEST_SHARE;
 }
 
-/* A refusal counts even if a retry got in, since the client waited outside. */
-static bool door_cost_requests(const KvsimResult *result)
+static Limit limit_of(const KvsimConfig *config, const KvsimResult *result,
+                      const Bottleneck *evidence)
 {
-    int64_t refusals = result->ends[KVSIM_NO_REPLICA];
-    for (size_t cause = 0; cause < KVSIM_REFUSAL_COUNT; cause++) {
-        refusals += result->fleet.refusals[cause];
-    }
-    return share_of((double)refusals, (double)result->requests.offered) >= TELLING_REQUEST_SHARE;
-}
-
-const char *bottleneck_limit(const KvsimConfig *config, const KvsimResult *result)
-{
-    static const char *const names[KVSIM_WAIT_COUNT] = {
-        [KVSIM_WAIT_KV_BLOCKS] = "kv_blocks",       [KVSIM_WAIT_MAX_NUM_SEQS] = "max_num_seqs",
-        [KVSIM_WAIT_TOKEN_BUDGET] = "token_budget", [KVSIM_WAIT_POLICY] = "policy",
-        [KVSIM_WAIT_ADAPTER] = "adapters",          [KVSIM_WAIT_TRANSFER] = "transfers"};
+    static const Limit limits[KVSIM_WAIT_COUNT] = {[KVSIM_WAIT_KV_BLOCKS] = LIMIT_KV_BLOCKS,
+                                                   [KVSIM_WAIT_MAX_NUM_SEQS] = LIMIT_MAX_NUM_SEQS,
+                                                   [KVSIM_WAIT_TOKEN_BUDGET] = LIMIT_TOKEN_BUDGET,
+                                                   [KVSIM_WAIT_POLICY] = LIMIT_POLICY,
+                                                   [KVSIM_WAIT_ADAPTER] = LIMIT_ADAPTERS,
+                                                   [KVSIM_WAIT_TRANSFER] = LIMIT_TRANSFERS};
     double held_share = 0;
     for (KvsimWait wait = KVSIM_WAIT_KV_BLOCKS; wait < KVSIM_WAIT_COUNT; wait++) {
         held_share += result->wait_share[wait];
     }
-    if (held_share < TELLING_WAIT_SHARE && door_cost_requests(result)) {
-        return "front_door";
+    /* A refusal counts even if a retry got in, since the client waited outside. */
+    if (held_share < NOTABLE_WAIT_SHARE && is_notable(evidence->refusals, result)) {
+        return LIMIT_ADMISSION_CONTROL;
     }
-    if (held_share < TELLING_WAIT_SHARE && !result->overloaded) {
-        return pool_cost_requests(result) ? "kv_blocks" : "nothing";
+    if (held_share < NOTABLE_WAIT_SHARE && !result->overloaded) {
+        return is_notable(evidence->preemptions + evidence->unfit_requests, result)
+                   ? LIMIT_KV_BLOCKS
+                   : LIMIT_NOTHING;
     }
     const KvsimWait wait = longest_wait(result);
     const bool out_of_time =
         wait == KVSIM_WAIT_TOKEN_BUDGET && full_steps_keep_the_gpu_busy(config);
-    return out_of_time || held_share == 0 ? "gpu_time" : names[wait];
+    return out_of_time || held_share == 0 ? LIMIT_GPU_TIME : limits[wait];
 }
 
 const char *bottleneck_tail(const KvsimResult *result)
@@ -85,11 +81,27 @@ static double gpu_slack(const KvsimConfig *config, const KvsimResult *result)
     return MIN(1, idle_share + share_of(spread_s, result->replica_seconds));
 }
 
+Bottleneck bottleneck_of(const KvsimConfig *config, const KvsimResult *result)
+{
+    Bottleneck bottleneck = {.gpu_slack = gpu_slack(config, result),
+                             .preemptions = (double)result->preemptions,
+                             .unfit_requests = (double)(result->ends[KVSIM_EXCEEDS_POOL] +
+                                                        result->ends[KVSIM_OUTGREW_POOL]),
+                             .refusals = (double)result->ends[KVSIM_NO_REPLICA]};
+    memcpy(bottleneck.wait_share, result->wait_share, sizeof bottleneck.wait_share);
+    for (size_t cause = 0; cause < KVSIM_REFUSAL_COUNT; cause++) {
+        bottleneck.refusals += (double)result->fleet.refusals[cause];
+    }
+    bottleneck.limit = limit_of(config, result, &bottleneck);
+    return bottleneck;
+}
+
 void bottleneck_to_json(Arena *arena, const KvsimConfig *config, const KvsimResult *result,
                         cJSON *run)
 {
-    json_add_string(arena, run, "limited_by", bottleneck_limit(config, result));
-    json_add_number(arena, run, "gpu_slack", gpu_slack(config, result));
+    const Bottleneck bottleneck = bottleneck_of(config, result);
+    json_add_string(arena, run, "limited_by", limit_key(bottleneck.limit));
+    json_add_number(arena, run, "gpu_slack", bottleneck.gpu_slack);
     cJSON *waits = json_add_object(arena, run, "wait_share");
     for (KvsimWait wait = KVSIM_WAIT_KV_BLOCKS; wait < KVSIM_WAIT_COUNT; wait++) {
         json_add_number(arena, waits, kvsim_wait_name(wait), result->wait_share[wait]);

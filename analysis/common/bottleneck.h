@@ -4,9 +4,30 @@
 
 #include "sim/base/json.h"
 
-/* "kv_blocks", "gpu_time", "max_num_seqs", "token_budget", "policy", "adapters", "transfers",
- * "front_door" or "nothing". */
-const char *bottleneck_limit(const KvsimConfig *config, const KvsimResult *result);
+typedef enum {
+    LIMIT_NOTHING,
+    LIMIT_KV_BLOCKS,
+    LIMIT_MAX_NUM_SEQS,
+    LIMIT_TOKEN_BUDGET,
+    LIMIT_GPU_TIME,
+    LIMIT_POLICY,
+    LIMIT_ADAPTERS,
+    LIMIT_TRANSFERS,
+    LIMIT_ADMISSION_CONTROL,
+    LIMIT_COUNT
+} Limit;
+
+/* The limit, and the evidence for it. */
+typedef struct {
+    Limit limit;
+    double wait_share[KVSIM_WAIT_COUNT];
+    double gpu_slack;
+    double preemptions;
+    double unfit_requests; /* too long for the pool */
+    double refusals;       /* attempts */
+} Bottleneck;
+
+Bottleneck bottleneck_of(const KvsimConfig *config, const KvsimResult *result);
 /* "queueing", "prefill" or "decode"; NULL if no request completed. */
 const char *bottleneck_tail(const KvsimResult *result);
 
@@ -14,5 +35,17 @@ const char *bottleneck_tail(const KvsimResult *result);
  * "final_backlog". */
 void bottleneck_to_json(Arena *arena, const KvsimConfig *config, const KvsimResult *result,
                         cJSON *run);
+
+/* ---- In words: bottleneck_text.c ---- */
+
+/* As "limited_by" has it. */
+NEVER_NULL const char *limit_key(Limit limit);
+/* Of a stored run, for a renderer. */
+Bottleneck bottleneck_read(const cJSON *run);
+/* "KV blocks", and "requests waited for free blocks 40% of the time". */
+NEVER_NULL const char *bottleneck_name(Arena *arena, const Bottleneck *bottleneck);
+NEVER_NULL const char *bottleneck_evidence(Arena *arena, const Bottleneck *bottleneck);
+/* The two together. */
+NEVER_NULL const char *bottleneck_sentence(Arena *arena, const Bottleneck *bottleneck);
 
 #endif

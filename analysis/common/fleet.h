@@ -7,9 +7,4 @@
 
 void fleet_to_json(Arena *arena, const Plan *plan, const KvsimResult *result, cJSON *run);
 
-/* Warns of what the fleet-wide figures of these runs hide. */
-void fleet_warn(Notes *notes, const cJSON *runs);
-/* The same for the one run that a study's advice rests on. */
-void fleet_warn_of_run(Notes *notes, const cJSON *run);
-
 #endif

@@ -1,9 +1,8 @@
 #include "analysis/common/replay.h"
 
-#include <math.h>
-
 #include "analysis/common/bottleneck.h"
 #include "analysis/common/fleet.h"
+#include "analysis/common/verdict.h"
 #include "sim/fleet/simulate.h"
 #include "traces/transforms/stream.h"
 
@@ -157,12 +156,12 @@ static void add_classes(Arena *arena, const KvsimResult *result, cJSON *run)
     }
 }
 
-static void add_objectives(Arena *arena, const Slos *slos, cJSON *run)
+static void add_objectives(Arena *arena, const Slos *slos, const KvsimResult *result, cJSON *run)
 {
     cJSON *objectives = json_add_array(arena, run, "slo");
     for (size_t i = 0; i < slos->count; i++) {
         const Slo *slo = &slos->items[i];
-        const double value = json_number_at(run, slo->path, NAN);
+        const double value = slo_figure(slo, result);
         cJSON *object = json_add_object(arena, objectives, NULL);
         json_add_string(arena, object, "objective", slo->text);
         json_add_number(arena, object, "value", value);
@@ -185,15 +184,5 @@ void replay_to_json(Arena *arena, const Replay *replay, const KvsimResult *resul
     add_features(arena, &plan->config.engine, result, run);
     add_classes(arena, result, run);
     fleet_to_json(arena, plan, result, run);
-    add_objectives(arena, &plan->slos, run);
-}
-
-void replay_note_caveats(Notes *notes, const char *policy, const KvsimResult *result)
-{
-    if (result->sees_future) {
-        policy_note_sees_future(notes, policy);
-    }
-    if (!result->exact_percentiles) {
-        notes_add(notes, "Past a million requests, percentiles come from a sketch, within 0.5%%.");
-    }
+    add_objectives(arena, &plan->slos, result, run);
 }

@@ -19,7 +19,5 @@ bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, 
 
 /* Fills `run`, an empty object. */
 void replay_to_json(Arena *arena, const Replay *replay, const KvsimResult *result, cJSON *run);
-/* Notes what a reader of that entry should know. */
-void replay_note_caveats(Notes *notes, const char *policy, const KvsimResult *result);
 
 #endif

@@ -20,10 +20,15 @@ typedef struct {
     const char *reason; /* a clause for each miss; NULL if there is none */
 } Verdict;
 
-/* `run` is replay_to_json()'s. `most_rejected` is a share of the requests offered. */
-Verdict verdict_of(Arena *arena, const Slos *slos, const cJSON *run, double most_rejected);
+/* `max_rejected` is a share of the requests offered. */
+Verdict verdict_of(Arena *arena, const Slos *slos, const KvsimResult *result, double max_rejected);
 void verdict_add_miss(Arena *arena, Verdict *verdict, unsigned miss, const char *clause);
 
+/* Of the requests offered, those that were rejected or timed out. */
+double rejected_share(const KvsimResult *result);
+
+/* The figure that an objective bounds; NaN if no request gives one. */
+double slo_figure(const Slo *slo, const KvsimResult *result);
 /* A figure in the objective's unit: "2.31 s". */
 NEVER_NULL const char *slo_show(Arena *arena, const Slo *slo, double value);
 /* "ttft_s.p95 is 2.31 s, over 2.00 s". */

@@ -39,7 +39,7 @@ static const char *out_of_reach(Ran ran)
     return json_string_at(ran.json, "finding", "");
 }
 
-static void each_knob_gives_the_worked_answer(void **state)
+static void each_axis_gives_the_worked_answer(void **state)
 {
     const char *trace = steady(*state, 1, "");
     const cJSON *result = command_json(*state, "capacity --trace %s " ONE_AT_A_TIME NO_WAIT, trace);
@@ -257,7 +257,7 @@ static void a_failure_that_comes_too_late_to_count_is_warned_of(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(each_knob_gives_the_worked_answer),
+        ARENA_TEST(each_axis_gives_the_worked_answer),
         ARENA_TEST(an_answer_holds_when_replayed_and_fails_one_step_further),
         ARENA_TEST(a_growing_queue_counts_against_any_slo),
         ARENA_TEST(a_batch_that_arrives_at_once_is_judged_by_the_slo_alone),

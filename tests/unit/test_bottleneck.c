@@ -7,7 +7,7 @@ static const char *limit_of(int32_t budget_tokens, KvsimResult result)
     const KvsimConfig config = {.engine = {.max_num_batched_tokens = budget_tokens},
                                 .step = {.fixed_s = 1e-3, .weight_read_s = 5e-3, .token_s = 25e-6}};
     result.requests.offered = 1000;
-    return bottleneck_limit(&config, &result);
+    return limit_key(bottleneck_of(&config, &result).limit);
 }
 
 /* 64 tokens compute for 1.6 ms of a 6 ms step; 8,192 for 205 ms of 206. */
@@ -36,7 +36,7 @@ static void rare_waits_are_no_limit_but_frequent_preemptions_are(void **state)
     assert_string_equal(limit_of(8192, result), "kv_blocks");
 }
 
-static void a_queue_kept_short_by_refusals_is_limited_by_the_door(void **state)
+static void a_queue_kept_short_by_refusals_is_limited_by_admission_control(void **state)
 {
     (void)state;
     KvsimResult result = {.fleet.refusals[KVSIM_REFUSED_RATE] = 9};
@@ -66,7 +66,7 @@ int main(void)
         cmocka_unit_test(a_spent_budget_is_the_limit_only_if_a_larger_one_would_help),
         cmocka_unit_test(the_longest_wait_names_the_limit),
         cmocka_unit_test(rare_waits_are_no_limit_but_frequent_preemptions_are),
-        cmocka_unit_test(a_queue_kept_short_by_refusals_is_limited_by_the_door),
+        cmocka_unit_test(a_queue_kept_short_by_refusals_is_limited_by_admission_control),
         cmocka_unit_test(the_tail_comes_from_its_longest_phase),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,18 +17,18 @@ static bool try_landscape(void *context, Tried *tried, KvsimError *error)
 {
     (void)error;
     const Landscape *landscape = context;
-    tried->passed = tried->notch <= landscape->last_passing && tried->notch != landscape->hole;
+    tried->passed = tried->index <= landscape->last_passing && tried->index != landscape->hole;
     return true;
 }
 
 static Search searched(Arena *arena, Landscape landscape)
 {
-    Search search = {.knob = knob_find("clients"),
+    Search search = {.axis = search_axis_find("clients"),
                      .easiest = 1,
                      .start = 10,
                      .hardest = 1000,
                      .context = &landscape,
-                     .try_notch = try_landscape};
+                     .try_index = try_landscape};
     KvsimError error;
     assert_ok(search_run(arena, &search, &error), &error);
     search.context = NULL;
@@ -41,28 +41,28 @@ static void the_search_finds_every_edge_in_few_tries(void **state)
     assert_null(searched(*state, (Landscape){1000, 0}).first_miss);
     for (int64_t edge = 1; edge < 1000; edge++) {
         const Search search = searched(*state, (Landscape){edge, 0});
-        assert_int_equal(search.answer->notch, edge);
-        assert_int_equal(search.first_miss->notch, edge + 1);
+        assert_int_equal(search.answer->index, edge);
+        assert_int_equal(search.first_miss->index, edge + 1);
         assert_true(search.tried.count <= 20);
     }
 }
 
 static void a_miss_on_the_safe_side_moves_the_answer(void **state)
 {
-    assert_int_equal(searched(*state, (Landscape){105, 104}).answer->notch, 103);
-    assert_int_equal(searched(*state, (Landscape){105, 100}).answer->notch, 99);
+    assert_int_equal(searched(*state, (Landscape){105, 104}).answer->index, 103);
+    assert_int_equal(searched(*state, (Landscape){105, 100}).answer->index, 99);
 }
 
 static void rates_are_round_and_at_most_a_percent_apart(void **state)
 {
     (void)state;
-    const Knob *knob = knob_find("rate-scale");
-    assert_near(knob_value(knob, knob_notch(knob, 2.34)), 2.34, 0);
-    assert_near(knob_value(knob, knob_notch(knob, 0.0755)), 0.0755, 0);
-    for (int64_t notch = -1100; notch < 1800; notch++) {
-        const double step = knob_value(knob, notch + 1) / knob_value(knob, notch);
+    const SearchAxis *axis = search_axis_find("rate-scale");
+    assert_near(search_axis_value(axis, search_axis_index(axis, 2.34)), 2.34, 0);
+    assert_near(search_axis_value(axis, search_axis_index(axis, 0.0755)), 0.0755, 0);
+    for (int64_t index = -1100; index < 1800; index++) {
+        const double step = search_axis_value(axis, index + 1) / search_axis_value(axis, index);
         assert_true(step > 1 && step < 1.0101);
-        assert_int_equal(knob_notch(knob, knob_value(knob, notch)), notch);
+        assert_int_equal(search_axis_index(axis, search_axis_value(axis, index)), index);
     }
 }
 

@@ -56,7 +56,7 @@ static void judge_probe(const Prober *prober, Probe *probe)
 {
     Arena *arena = prober->task->arena;
     const WorstWindow *worst = &probe->worst;
-    probe->verdict = verdict_of(arena, &prober->question->plan->slos, probe->run,
+    probe->verdict = verdict_of(arena, &prober->question->plan->slos, probe->result,
                                 scenario_number(prober->scenario, "max-rejected"));
     if (scenario_has(prober->scenario, "slo-window") && worst->windows_missed > 0 &&
         (probe->verdict.misses & MISSED_TIME) == 0) {
@@ -73,7 +73,7 @@ static bool replay_probe(Arena *scratch, const Prober *prober, Probe *probe, Kvs
     const Question *question = prober->question;
     Scenario *scenario = scenario_copy(scratch, prober->scenario);
     Plan plan;
-    if (!scenario_set_number(scenario, question->knob->option, probe->value, error) ||
+    if (!scenario_set_number(scenario, question->axis->option, probe->value, error) ||
         !plan_build(scratch, scenario, question->plan->traffic, &plan, error)) {
         verdict_add_miss(arena, &probe->verdict, MISSED_BY_NOT_STARTING,
                          text_format(arena, "%s", error->message));
@@ -83,49 +83,52 @@ static bool replay_probe(Arena *scratch, const Prober *prober, Probe *probe, Kvs
     const KvsimObserver observer = windows_observer(windows);
     const Replay replay = {.plan = &plan, .policy = question->policy, .observer = &observer};
     const KvsimResult *result = NULL;
-    if (!replay_run(scratch, &replay, &result, error)) {
+    if (!replay_run(arena, &replay, &result, error)) {
         return false;
     }
-    KvsimResult judged = *result;
+    KvsimResult *judged = ARENA_NEW(arena, KvsimResult);
+    *judged = *result;
     /* The queue of a batch that arrives all at once only shrinks, so the SLO alone decides. */
-    judged.overloaded &= !extent_is_one_batch(&prober->answer->floor.extent);
+    judged->overloaded &= !extent_is_one_batch(&prober->answer->floor.extent);
     cJSON *run = json_object(arena);
-    replay_to_json(arena, &replay, &judged, run);
+    replay_to_json(arena, &replay, judged, run);
+    probe->result = judged;
+    probe->bottleneck = bottleneck_of(&plan.config, judged);
     probe->run = run;
     probe->worst = windows_worst(windows);
     judge_probe(prober, probe);
     return true;
 }
 
-static bool try_notch(void *context, Tried *tried, KvsimError *error)
+static bool try_index(void *context, Tried *tried, KvsimError *error)
 {
     Prober *prober = context;
-    const Knob *knob = prober->question->knob;
+    const SearchAxis *axis = prober->question->axis;
     Probe *probe = ARENA_NEW(prober->task->arena, Probe);
-    probe->value = knob_value(knob, tried->notch);
+    probe->value = search_axis_value(axis, tried->index);
     Arena *scratch = arena_child(prober->task->scratch);
     const bool replayed = replay_probe(scratch, prober, probe, error);
     arena_destroy(scratch);
     tried->detail = probe;
-    tried->passed = (probe->verdict.misses & ~knob->opposed_misses) == 0;
+    tried->passed = (probe->verdict.misses & ~axis->opposed_misses) == 0;
     const double made = (double)++prober->probes_made;
     progress_report(&prober->task->progress, made / MAX(USUAL_PROBES, made + 2));
     return replayed;
 }
 
-/* Past the ends of the range, turning the knob changes nothing more. */
+/* Past the ends of the range, turning the axis changes nothing more. */
 static void set_range(Search *search, const Plan *plan, const Extent *extent)
 {
     const KvsimConfig *config = &plan->config;
     const double requests = (double)MAX(1, extent->requests);
     double least = 1;
     double most = requests;
-    double start = scenario_number(plan->scenario, search->knob->option);
-    switch (search->knob->kind) {
-    case KNOB_REPLICAS:
+    double start = scenario_number(plan->scenario, search->axis->option);
+    switch (search->axis->kind) {
+    case FIND_REPLICAS:
         most = MIN(requests, MOST_REPLICAS_TRIED);
         break;
-    case KNOB_KV_BLOCKS:
+    case FIND_KV_BLOCKS:
         most = ceil((double)extent->tokens / config->engine.block_size) +
                requests * (config->engine.state_blocks + 1);
         most = MAX(2 * most, (double)config->engine.max_model_len / config->engine.block_size + 1);
@@ -133,21 +136,21 @@ static void set_range(Search *search, const Plan *plan, const Extent *extent)
         start = (double)FIRST_POOL_IN_LONGEST_PROMPTS * extent->longest_prompt_tokens /
                 config->engine.block_size;
         break;
-    case KNOB_RATE_SCALE:
+    case FIND_RATE_SCALE:
         least = LOWEST_RATE_SCALE;
         most = HIGHEST_RATE_SCALE;
         break;
-    case KNOB_MAX_CONCURRENCY:
+    case FIND_MAX_CONCURRENCY:
         start = start > 0 ? start : (double)FIRST_CONCURRENCY_PER_REPLICA * config->fleet.replicas;
         break;
-    case KNOB_CLIENTS:
+    case FIND_CLIENTS:
         most = MIN(requests, MOST_CLIENTS_TRIED);
         break;
     }
-    const Knob *knob = search->knob;
-    search->easiest = knob_notch(knob, knob->more_is_harder ? least : most);
-    search->hardest = knob_notch(knob, knob->more_is_harder ? most : least);
-    search->start = knob_notch(knob, start > 0 ? start : 1);
+    const SearchAxis *axis = search->axis;
+    search->easiest = search_axis_index(axis, axis->more_is_harder ? least : most);
+    search->hardest = search_axis_index(axis, axis->more_is_harder ? most : least);
+    search->start = search_axis_index(axis, start > 0 ? start : 1);
 }
 
 static double window_for(const Scenario *scenario, double span_s)
@@ -172,7 +175,7 @@ static bool measure_floor(const Prober *prober, KvsimError *error)
                     error)) {
         return false;
     }
-    if (question->knob->kind == KNOB_KV_BLOCKS) {
+    if (question->axis->kind == FIND_KV_BLOCKS) {
         plan.config.engine.kv_blocks = KVSIM_MAX_BLOCKS;
     }
     if (!floor_measure(prober->task->arena, &plan, question->policy, &answer->floor, error)) {
@@ -187,7 +190,7 @@ static bool measure_floor(const Prober *prober, KvsimError *error)
     if (json_number_at(answer->floor.run, "requests.offered", 0) == 0) {
         return FAIL(error, "no request is left to judge; check --warmup, --from and --until");
     }
-    return has_rate || question->knob->kind != KNOB_RATE_SCALE ||
+    return has_rate || question->axis->kind != FIND_RATE_SCALE ||
            FAIL(error, "the requests all arrive at once, so there is no rate to scale; spread "
                        "them with --rate, or use --find clients");
 }
@@ -204,10 +207,10 @@ bool answer_find(const Task *task, const Question *question, Answer *answer, Kvs
     if (answer->floor.out_of_reach) {
         return true;
     }
-    Search search = {.knob = question->knob,
+    Search search = {.axis = question->axis,
                      .looks_beyond = question->step_factor == 1,
                      .context = &prober,
-                     .try_notch = try_notch};
+                     .try_index = try_index};
     set_range(&search, question->plan, &answer->floor.extent);
     if (!search_run(task->scratch, &search, error)) {
         return false;

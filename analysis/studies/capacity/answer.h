@@ -2,23 +2,26 @@
 #ifndef ANALYSIS_STUDIES_CAPACITY_ANSWER_H
 #define ANALYSIS_STUDIES_CAPACITY_ANSWER_H
 
+#include "analysis/common/bottleneck.h"
 #include "analysis/studies/capacity/floor.h"
-#include "analysis/studies/capacity/knob.h"
+#include "analysis/studies/capacity/search_axis.h"
 #include "analysis/studies/capacity/windows.h"
 
 typedef struct {
-    const Knob *knob;
+    const SearchAxis *axis;
     const Scenario *scenario;
     const Plan *plan; /* of that scenario: the search starts where it stands */
     const char *policy;
     double step_factor; /* on --step-time-scale */
 } Question;
 
-/* A replay at one value of the knob. */
+/* A replay at one value of the axis. */
 typedef struct {
     double value;
     Verdict verdict;
-    const cJSON *run; /* NULL if the fleet could not start */
+    const KvsimResult *result; /* NULL if the fleet could not start */
+    const cJSON *run;          /* that result, as JSON */
+    Bottleneck bottleneck;
     WorstWindow worst;
 } Probe;
 
@@ -28,7 +31,7 @@ typedef struct {
     double requests_per_s;        /* at a rate scale of 1; NaN for a closed loop */
     VECTOR(const Probe *) probes; /* easiest first */
     /* The hardest value that meets all that steers the search, and the one after it. Each may be
-     * NULL. The first may still miss one of the knob's `opposed_misses`. */
+     * NULL. The first may still miss one of the axis's `opposed_misses`. */
     const Probe *edge, *beyond;
 } Answer;
 

@@ -13,7 +13,7 @@ double answers_value(const PolicyAnswers *answers, StepSpeed speed)
 double candidate_gpus(const Candidate *candidate, const Probe *probe)
 {
     const Plan *plan = &candidate->plan;
-    return plan->hardware.gpus_per_replica * (candidate->knob->kind == KNOB_REPLICAS
+    return plan->hardware.gpus_per_replica * (candidate->axis->kind == FIND_REPLICAS
                                                   ? probe->value
                                                   : (double)plan->config.fleet.replicas);
 }
@@ -64,7 +64,7 @@ static void add_points(Arena *arena, const Slos *slos, const Answer *answer, cJS
 static void add_sizes(Arena *arena, const Candidate *candidate, const Answer *answer, cJSON *entry)
 {
     const Probe *probe = answer_probe(answer);
-    const double scale = candidate->knob->kind == KNOB_RATE_SCALE
+    const double scale = candidate->axis->kind == FIND_RATE_SCALE
                              ? probe->value
                              : scenario_number(candidate->plan.scenario, "rate-scale");
     json_add_number(arena, entry, "gpus", candidate_gpus(candidate, probe));

@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     cJSON *values;       /* of the options that are varied */
     const char *failure; /* why it cannot run at all; if so, nothing below is set */
-    const Knob *knob;
+    const SearchAxis *axis;
     Scenario *scenario;
     Plan plan;
     bool has_own_pool; /* the plan's pool is the deployment's, and not a stand-in for the search */

@@ -41,23 +41,24 @@ static bool check_question(Arena *arena, const Scenario *scenario, KvsimError *e
     return true;
 }
 
-static bool choose_knob(Candidate *candidate, const Traffic *traffic, KvsimError *error)
+static bool choose_axis(Candidate *candidate, const Traffic *traffic, KvsimError *error)
 {
     const Scenario *scenario = candidate->scenario;
     const bool is_closed = traffic_facts(traffic)->clients > 0;
-    const Knob *knob = knob_find(scenario_text(scenario, "find"));
+    const SearchAxis *axis = search_axis_find(scenario_text(scenario, "find"));
     /* A closed loop's concurrency is its clients. */
-    candidate->knob = is_closed && knob->kind == KNOB_MAX_CONCURRENCY ? knob_find("clients") : knob;
-    if (knob->kind == KNOB_RATE_SCALE && is_closed) {
+    candidate->axis =
+        is_closed && axis->kind == FIND_MAX_CONCURRENCY ? search_axis_find("clients") : axis;
+    if (axis->kind == FIND_RATE_SCALE && is_closed) {
         return FAIL(error, "a closed loop has no rate to scale; use --find clients");
     }
-    if (knob->kind == KNOB_CLIENTS && !is_closed) {
+    if (axis->kind == FIND_CLIENTS && !is_closed) {
         return FAIL(error, "--find clients needs a closed loop; give --clients N to start from");
     }
-    if (knob->kind == KNOB_REPLICAS && scenario_has(scenario, "autoscale")) {
+    if (axis->kind == FIND_REPLICAS && scenario_has(scenario, "autoscale")) {
         return FAIL(error, "--find replicas cannot go with --autoscale, which sets their number");
     }
-    return knob->kind != KNOB_REPLICAS || !scenario_is(scenario, "router", "recorded") ||
+    return axis->kind != FIND_REPLICAS || !scenario_is(scenario, "router", "recorded") ||
            FAIL(error,
                 "--find replicas cannot go with --router recorded, which fixes their number");
 }
@@ -68,7 +69,7 @@ static bool plan_candidate(Arena *arena, Candidate *candidate, const Traffic *ea
     Scenario *scenario = candidate->scenario;
     const bool names_a_pool = (scenario_has(scenario, "model") && scenario_has(scenario, "gpu")) ||
                               hardware_pool_is_set(scenario);
-    candidate->has_own_pool = names_a_pool || candidate->knob->kind != KNOB_KV_BLOCKS;
+    candidate->has_own_pool = names_a_pool || candidate->axis->kind != FIND_KV_BLOCKS;
     return (candidate->has_own_pool ||
             scenario_set(scenario, "kv-blocks", STAND_IN_BLOCKS, error)) &&
            plan_build(arena, scenario, earlier, &candidate->plan, error);
@@ -97,7 +98,7 @@ static Candidate candidate_at(Arena *arena, const Grid *grid, size_t point, cons
     grid_values_to_json(arena, grid, point, candidate.values);
     if (grid_point(arena, grid, point, &candidate.scenario, &earlier, &error) &&
         prices_apply(prices, candidate.scenario, &error) &&
-        choose_knob(&candidate, earlier, &error) &&
+        choose_axis(&candidate, earlier, &error) &&
         plan_candidate(arena, &candidate, earlier, &error)) {
         list_policies_lru_first(arena, &candidate);
     } else {
@@ -137,7 +138,7 @@ static void add_searches(Arena *arena, Candidate *candidate, SearchTasks *search
     for (size_t i = 0; i < candidate->answers.count; i++) {
         PolicyAnswers *answers = &candidate->answers.items[i];
         for (size_t speed = 0; speed < speeds; speed++) {
-            const Question question = {candidate->knob, candidate->scenario, &candidate->plan,
+            const Question question = {candidate->axis, candidate->scenario, &candidate->plan,
                                        answers->policy, factors[speed]};
             VECTOR_PUSH(arena, searches, (SearchTask){question, &answers->at[speed]});
         }
@@ -204,7 +205,7 @@ static cJSON *result_of(Arena *arena, const Grid *grid, const Candidates *candid
     }
     plan_describe(arena, &best->plan, result);
     provenance_add_files(arena, grid->scenario, result);
-    json_add_string(arena, result, "find", best->knob->option);
+    json_add_string(arena, result, "find", best->axis->option);
     json_add_string(arena, result, "finding", finding_of(arena, best, is_ranked));
     add_objectives(arena, &best->plan.slos, result);
     result_set_passed(arena, result, add_answers(arena, candidates, result));

@@ -39,15 +39,15 @@ static void add_search(Html *html, Chart *chart, const cJSON *answer, int object
 static void draw_search(Html *html, const cJSON *result, const cJSON *objective, int index)
 {
     const ChartAxis y = metric_axis(html, json_string_at(objective, "path", "?"));
-    const char *knob = json_string_at(result, "find", "?");
+    const char *axis = json_string_at(result, "find", "?");
     /* A cap works by refusing, so all of its values are drawn. */
     const double most_rejected =
-        strcmp(knob, "max-concurrency") == 0
+        strcmp(axis, "max-concurrency") == 0
             ? 1
             : json_number_at(result, "config.max_rejected", 0) + TELLING_REJECTED_SHARE;
     Chart chart = {.title = text_format(html->arena, "%s at each value tried", y.title),
-                   .x = {.title = knob,
-                         .show = strcmp(knob, "rate-scale") == 0 ? show_number : show_count,
+                   .x = {.title = axis,
+                         .show = strcmp(axis, "rate-scale") == 0 ? show_number : show_count,
                          .may_be_log = true},
                    .y = y};
     const cJSON *answers = json_at(result, "answers");

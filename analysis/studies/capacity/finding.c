@@ -2,11 +2,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/common/fleet.h"
+#include "analysis/common/caveats.h"
 #include "analysis/common/run_facts.h"
 #include "analysis/common/units.h"
 #include "analysis/studies/capacity/candidate.h"
-#include "analysis/studies/run/report.h"
+#include "sim/base/text.h"
 
 static const char *fleet_phrase(Arena *arena, const Candidate *candidate, const Probe *probe)
 {
@@ -25,7 +25,7 @@ static void say_blocks(Text *text, const Candidate *candidate, const Probe *prob
     Arena *arena = text->arena;
     const KvsimEngine *engine = &candidate->plan.config.engine;
     text_add(text, "Give each replica at least %s",
-             knob_phrase(arena, candidate->knob, probe->value));
+             search_axis_phrase(arena, candidate->axis, probe->value));
     if (engine->block_bytes > 0) {
         text_add(text, " (%s)", show_bytes(arena, probe->value * (double)engine->block_bytes));
     }
@@ -40,25 +40,25 @@ static void say_action(Text *text, const Candidate *candidate, const Answer *ans
 {
     Arena *arena = text->arena;
     const Probe *probe = answer->edge;
-    const char *phrase = knob_phrase(arena, candidate->knob, probe->value);
+    const char *phrase = search_axis_phrase(arena, candidate->axis, probe->value);
     const char *fleet = text_format(
         arena, "%s%s", show_counted(arena, candidate->plan.config.fleet.replicas, "replica"),
         fleet_phrase(arena, candidate, probe));
-    switch (candidate->knob->kind) {
-    case KNOB_REPLICAS:
+    switch (candidate->axis->kind) {
+    case FIND_REPLICAS:
         text_add(text, "Run %s%s", phrase, fleet_phrase(arena, candidate, probe));
         break;
-    case KNOB_KV_BLOCKS:
+    case FIND_KV_BLOCKS:
         say_blocks(text, candidate, probe);
         break;
-    case KNOB_RATE_SCALE:
+    case FIND_RATE_SCALE:
         text_add(text, "Send %s at most %s, or %s requests a second,", fleet, phrase,
                  show_number(arena, answer->requests_per_s * probe->value));
         break;
-    case KNOB_MAX_CONCURRENCY:
+    case FIND_MAX_CONCURRENCY:
         text_add(text, "Set %s on %s", phrase, fleet);
         break;
-    case KNOB_CLIENTS:
+    case FIND_CLIENTS:
         text_add(text, "Let at most %s at once use %s", phrase, fleet);
         break;
     }
@@ -71,8 +71,8 @@ static void say_range(Text *text, const Candidate *candidate, const PolicyAnswer
     const double value = answers_value(answers, STEPS_AS_ESTIMATED);
     const double faster = answers_value(answers, STEPS_FASTER);
     const double slower = answers_value(answers, STEPS_SLOWER);
-    const Knob *knob = candidate->knob;
-    const bool is_unbounded = knob->more_is_harder && !isnan(value) &&
+    const SearchAxis *axis = candidate->axis;
+    const bool is_unbounded = axis->more_is_harder && !isnan(value) &&
                               answers->at[STEPS_SLOWER].edge != NULL &&
                               answers->at[STEPS_SLOWER].beyond == NULL;
     if (!candidate_has_range(candidate) || is_unbounded || (isnan(value) && isnan(faster))) {
@@ -80,7 +80,7 @@ static void say_range(Text *text, const Candidate *candidate, const PolicyAnswer
     }
     if (isnan(value)) {
         text_add(text, " If steps are %.0f%% faster, which is their known error, %s would do.",
-                 error, knob_phrase(arena, knob, faster));
+                 error, search_axis_phrase(arena, axis, faster));
     } else if (isnan(slower)) {
         text_add(text,
                  " If steps are %.0f%% slower, which is their known error, the SLO is out "
@@ -91,8 +91,8 @@ static void say_range(Text *text, const Candidate *candidate, const PolicyAnswer
                  error);
     } else {
         text_add(text, " If step times are off by %.0f%% either way, the answer is %s to %s.",
-                 error, knob_show(arena, knob, fmin(value, fmin(faster, slower))),
-                 knob_show(arena, knob, fmax(value, fmax(faster, slower))));
+                 error, search_axis_show(arena, axis, fmin(value, fmin(faster, slower))),
+                 search_axis_show(arena, axis, fmax(value, fmax(faster, slower))));
     }
 }
 
@@ -113,24 +113,24 @@ static void say_found(Text *text, const Candidate *candidate, const PolicyAnswer
 {
     Arena *arena = text->arena;
     const Answer *answer = &answers->at[STEPS_AS_ESTIMATED];
-    const Knob *knob = candidate->knob;
-    if (answer->beyond == NULL && knob->kind == KNOB_MAX_CONCURRENCY) {
+    const SearchAxis *axis = candidate->axis;
+    if (answer->beyond == NULL && axis->kind == FIND_MAX_CONCURRENCY) {
         text_add(text,
                  "No cap is needed under %s: this traffic meets the SLO with all of it let in.",
                  answers->policy);
         return;
     }
-    if (answer->beyond == NULL && knob->more_is_harder) {
+    if (answer->beyond == NULL && axis->more_is_harder) {
         text_add(text,
                  "Under %s the SLO still holds at %s, where the search ends: these requests are "
                  "too few to load the fleet, so add some with --loop or --count.",
-                 answers->policy, knob_phrase(arena, knob, answer->edge->value));
+                 answers->policy, search_axis_phrase(arena, axis, answer->edge->value));
         return;
     }
     say_action(text, candidate, answer);
     text_add(text, " to meet the SLO under %s.", answers->policy);
     if (answer->beyond != NULL) {
-        text_add(text, " With %s, %s.", knob_phrase(arena, knob, answer->beyond->value),
+        text_add(text, " With %s, %s.", search_axis_phrase(arena, axis, answer->beyond->value),
                  answer->beyond->verdict.reason);
     }
     say_worst_window(text, answer);
@@ -142,7 +142,7 @@ static void say_conflict(Text *text, const Candidate *candidate, const Answer *a
     Arena *arena = text->arena;
     const Probe *edge = answer->edge;
     text_add(text, "The rest of it holds as far as %s, but there %s.",
-             knob_phrase(arena, candidate->knob, edge->value), edge->verdict.reason);
+             search_axis_phrase(arena, candidate->axis, edge->value), edge->verdict.reason);
     if ((edge->verdict.misses & MISSED_BY_REJECTING) != 0) {
         text_add(text, " Add replicas, or accept that with --max-rejected %g%%.",
                  ceil(run_rejected_share(edge->run) * 1e3) / 10);
@@ -157,7 +157,7 @@ static void say_not_found(Text *text, const Candidate *candidate, const PolicyAn
 {
     Arena *arena = text->arena;
     const Answer *answer = &answers->at[STEPS_AS_ESTIMATED];
-    text_add(text, "No value of --%s meets the SLO under %s. ", candidate->knob->option,
+    text_add(text, "No value of --%s meets the SLO under %s. ", candidate->axis->option,
              answers->policy);
     if (answer->edge != NULL) {
         say_conflict(text, candidate, answer);
@@ -165,9 +165,9 @@ static void say_not_found(Text *text, const Candidate *candidate, const PolicyAn
         text_add(text, "%s", floor_explain(arena, &candidate->plan, &answer->floor));
     } else {
         text_add(text, "Even with %s, %s. %s",
-                 knob_phrase(arena, candidate->knob, answer->beyond->value),
+                 search_axis_phrase(arena, candidate->axis, answer->beyond->value),
                  answer->beyond->verdict.reason,
-                 candidate->knob->kind == KNOB_KV_BLOCKS
+                 candidate->axis->kind == FIND_KV_BLOCKS
                      ? "Memory is not what is short: try --find replicas."
                      : "Loosen the SLO, or take a faster deployment.");
     }
@@ -195,10 +195,10 @@ const char *candidate_finding(Arena *arena, const Candidate *candidate)
     for (size_t i = 1; i < candidate->answers.count; i++) {
         const double value = answers_value(&lead[i], STEPS_AS_ESTIMATED);
         const bool is_better =
-            candidate->knob->more_is_harder ? value > lead_value : value < lead_value;
+            candidate->axis->more_is_harder ? value > lead_value : value < lead_value;
         if (is_better || (isnan(lead_value) && !isnan(value))) {
             text_add(&text, " Under %s, %s would do.", lead[i].policy,
-                     knob_phrase(arena, candidate->knob, value));
+                     search_axis_phrase(arena, candidate->axis, value));
         }
     }
     if (!traffic->has_identity) {
@@ -210,7 +210,7 @@ const char *candidate_finding(Arena *arena, const Candidate *candidate)
     return text_string(&text);
 }
 
-static void note_islands(Arena *arena, const Knob *knob, const Answer *answer, Notes *notes)
+static void note_islands(Arena *arena, const SearchAxis *axis, const Answer *answer, Notes *notes)
 {
     const Probe *island = NULL;
     bool past_the_miss = false;
@@ -223,8 +223,8 @@ static void note_islands(Arena *arena, const Knob *knob, const Answer *answer, N
         notes_add(notes,
                   "Latency is not monotonic here: %s meets the SLO too, though %s does not. The "
                   "answer is on the safe side of that miss.",
-                  knob_phrase(arena, knob, island->value),
-                  knob_phrase(arena, knob, answer->beyond->value));
+                  search_axis_phrase(arena, axis, island->value),
+                  search_axis_phrase(arena, axis, answer->beyond->value));
     }
 }
 
@@ -238,7 +238,7 @@ static void note_own_refusals(const Candidate *candidate, const PolicyAnswers *a
         notes_add(notes,
                   "With %s, %s misses only because it refuses requests to protect the SLO. "
                   "%s:admission=off lets them wait.",
-                  knob_phrase(notes->arena, candidate->knob, beyond->value), answers->policy,
+                  search_axis_phrase(notes->arena, candidate->axis, beyond->value), answers->policy,
                   answers->policy);
     }
 }
@@ -260,17 +260,18 @@ void candidate_add_notes(Arena *arena, const Candidate *candidate, Notes *notes)
 {
     const Answer *answer = &candidate->answers.items->at[STEPS_AS_ESTIMATED];
     const Probe *beyond = answer->beyond;
-    note_islands(arena, candidate->knob, answer, notes);
+    note_islands(arena, candidate->axis, answer, notes);
     if (answer_probe(answer) != NULL) {
-        fleet_warn_of_run(notes, answer->edge->run);
+        caveats_of_losses(notes, candidate->answers.items->policy, answer->edge->result);
+        caveats_of_fleet(notes, candidate->answers.items->policy, answer->edge->result);
     }
     if (answer->edge != NULL && beyond != NULL && beyond->run != NULL &&
-        strcmp(json_string_at(beyond->run, "limited_by", ""), "nothing") != 0) {
+        beyond->bottleneck.limit != LIMIT_NOTHING) {
         notes_add(notes, "With %s, the fleet is limited by %s.",
-                  knob_phrase(arena, candidate->knob, beyond->value),
-                  run_limit_sentence(arena, beyond->run));
+                  search_axis_phrase(arena, candidate->axis, beyond->value),
+                  bottleneck_sentence(arena, &beyond->bottleneck));
     }
-    if (candidate->knob->kind == KNOB_REPLICAS && answer_probe(answer) != NULL) {
+    if (candidate->axis->kind == FIND_REPLICAS && answer_probe(answer) != NULL) {
         note_next_steps(candidate, answer, notes);
     }
     if (extent_is_one_batch(&answer->floor.extent) &&

@@ -39,7 +39,7 @@ static bool single_file_rewind(void *context, KvsimError *error)
     return file->inner.rewind(file->inner.context, error);
 }
 
-static Verdict judge_floor(Arena *arena, const Plan *plan, const cJSON *run)
+static Verdict judge_floor(Arena *arena, const Plan *plan, const KvsimResult *result)
 {
     Slos times = {0};
     for (size_t i = 0; i < plan->slos.count; i++) {
@@ -47,7 +47,7 @@ static Verdict judge_floor(Arena *arena, const Plan *plan, const cJSON *run)
             VECTOR_PUSH(arena, &times, plan->slos.items[i]);
         }
     }
-    return verdict_of(arena, &times, run, scenario_number(plan->scenario, "max-rejected"));
+    return verdict_of(arena, &times, result, scenario_number(plan->scenario, "max-rejected"));
 }
 
 static bool replay_alone(Arena *arena, const Plan *alone, const char *policy, Floor *floor,
@@ -63,8 +63,9 @@ static bool replay_alone(Arena *arena, const Plan *alone, const char *policy, Fl
     }
     cJSON *run = json_object(arena);
     replay_to_json(arena, &replay, result, run);
+    *floor =
+        (Floor){.extent = file.extent, .run = run, .verdict = judge_floor(arena, alone, result)};
     arena_destroy(scratch);
-    *floor = (Floor){.extent = file.extent, .run = run, .verdict = judge_floor(arena, alone, run)};
     floor->out_of_reach = floor->verdict.misses != 0;
     return true;
 }

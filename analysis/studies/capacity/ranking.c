@@ -9,7 +9,7 @@ typedef struct {
     const Candidate *candidate;
     const Probe *probe; /* NULL if it has no answer */
     double cost;
-} Place;
+} Ranked;
 
 static const Probe *lead_probe(const Candidate *candidate)
 {
@@ -27,7 +27,7 @@ static const char *measure_for(const Candidates *candidates)
         const Candidate *candidate = &candidates->items[i];
         if (candidate->failure == NULL) {
             is_priced &= scenario_has(candidate->scenario, "gpu-price");
-            load_varies |= candidate->knob->more_is_harder;
+            load_varies |= candidate->axis->more_is_harder;
         }
     }
     if (load_varies) {
@@ -36,7 +36,7 @@ static const char *measure_for(const Candidates *candidates)
     return is_priced ? "cost_per_hour" : "gpus";
 }
 
-static void add_measures(Arena *arena, const Place *place, cJSON *entry)
+static void add_measures(Arena *arena, const Ranked *place, cJSON *entry)
 {
     const cJSON *run = place->probe != NULL ? place->probe->run : NULL;
     json_add_number(arena, entry, "value", run != NULL ? place->probe->value : NAN);
@@ -49,15 +49,15 @@ static void add_measures(Arena *arena, const Place *place, cJSON *entry)
 }
 
 /* Those with an answer, then those with none, then those that cannot run. */
-static int group_of(const Place *place)
+static int group_of(const Ranked *place)
 {
     return (place->probe == NULL) + (place->candidate->failure != NULL);
 }
 
 static int cheapest_first(const void *left, const void *right)
 {
-    const Place *a = left;
-    const Place *b = right;
+    const Ranked *a = left;
+    const Ranked *b = right;
     if (group_of(a) != group_of(b)) {
         return group_of(a) - group_of(b);
     }
@@ -68,7 +68,7 @@ static int cheapest_first(const void *left, const void *right)
     return (a->candidate > b->candidate) - (a->candidate < b->candidate);
 }
 
-static void add_place(Arena *arena, const Place *place, cJSON *ranking)
+static void add_place(Arena *arena, const Ranked *place, cJSON *ranking)
 {
     const Candidate *candidate = place->candidate;
     cJSON *entry = json_add_object(arena, ranking, NULL);
@@ -86,9 +86,9 @@ const Candidate *ranking_to_json(Arena *arena, const Candidates *candidates, cJS
                                  Notes *notes)
 {
     const char *measure = measure_for(candidates);
-    Place *places = ARENA_ARRAY(arena, Place, candidates->count);
+    Ranked *places = ARENA_ARRAY(arena, Ranked, candidates->count);
     for (size_t i = 0; i < candidates->count; i++) {
-        places[i] = (Place){&candidates->items[i], lead_probe(&candidates->items[i]), 0};
+        places[i] = (Ranked){&candidates->items[i], lead_probe(&candidates->items[i]), 0};
         cJSON *measures = json_object(arena);
         add_measures(arena, &places[i], measures);
         places[i].cost = json_number_at(measures, measure, 0);

@@ -9,19 +9,19 @@
 #include "analysis/render/columns.h"
 #include "analysis/render/finding.h"
 #include "analysis/render/values.h"
-#include "analysis/studies/capacity/knob.h"
+#include "analysis/studies/capacity/search_axis.h"
 
 typedef struct {
     Page *page;
     const cJSON *result;
-    const Knob *knob;
+    const SearchAxis *axis;
     Slos slos;
 
 } View;
 
 static const char *value_at(const View *view, const cJSON *object, const char *path)
 {
-    return knob_show(view->page->arena, view->knob, json_number_at(object, path, NAN));
+    return search_axis_show(view->page->arena, view->axis, json_number_at(object, path, NAN));
 }
 
 /* NULL without --vary. */
@@ -48,7 +48,7 @@ static void render_ranking(const View *view)
     const size_t column_count = is_priced ? COUNT_OF(columns) : 2;
     Table *table = table_create(view->page);
     table_row(table, "Deployment, cheapest first");
-    table_cell(table, "%s", view->knob->option);
+    table_cell(table, "%s", view->axis->option);
     columns_add_labels(table, columns, column_count);
     const cJSON *place = NULL;
     cJSON_ArrayForEach (place, ranking) {
@@ -72,7 +72,7 @@ static void render_answers(const View *view, const cJSON *lead)
     const double error = 100 * json_number_at(lead, "range.step_time_error", 0);
     Table *table = table_create(view->page);
     table_row(table, "Policy");
-    table_cell(table, "%s", view->knob->option);
+    table_cell(table, "%s", view->axis->option);
     if (error > 0) {
         table_cell(table, "steps %.0f%% faster", error);
         table_cell(table, "steps %.0f%% slower", error);
@@ -112,7 +112,7 @@ static void add_figures(const View *view, Table *table, const cJSON *point, bool
 static void render_points(const View *view, const cJSON *lead)
 {
     Table *table = table_create(view->page);
-    table_row(table, "%s, under %s", view->knob->option, policy_name_of(lead));
+    table_row(table, "%s, under %s", view->axis->option, policy_name_of(lead));
     for (size_t i = 0; i < view->slos.count; i++) {
         table_cell(table, "%s", view->slos.items[i].path);
     }
@@ -178,14 +178,14 @@ void capacity_render(Page *page, const cJSON *result)
 {
     const View view = {.page = page,
                        .result = result,
-                       .knob = knob_find(json_string_at(result, "find", "")),
+                       .axis = search_axis_find(json_string_at(result, "find", "")),
                        .slos = slos_of(page->arena, result)};
     const cJSON *lead = cJSON_GetArrayItem(json_at(result, "answers"), 0);
     while (lead != NULL && !capacity_answer_leads(result, lead)) {
         lead = lead->next;
     }
     render_finding_first(page, result);
-    if (view.knob == NULL || lead == NULL) {
+    if (view.axis == NULL || lead == NULL) {
         return;
     }
     if (leading_values(result) != NULL) {

@@ -1,6 +1,6 @@
 #include "analysis/studies/run/run.h"
 
-#include "analysis/common/fleet.h"
+#include "analysis/common/caveats.h"
 #include "analysis/common/length_limits.h"
 #include "analysis/common/outputs.h"
 #include "analysis/common/provenance.h"
@@ -70,6 +70,28 @@ static int64_t threads_for(const Runs *runs)
     return runs->requests != NULL || (asked == 0 && is_short) ? 1 : asked;
 }
 
+static void note_service(const Runs *runs, Notes *notes)
+{
+    const PolicyNames *policies = &runs->plan.policies;
+    size_t worst = 0;
+    for (size_t i = 1; i < policies->count; i++) {
+        if (runs->results[i]->requests.completed < runs->results[worst]->requests.completed) {
+            worst = i;
+        }
+    }
+    caveats_of_losses(notes, policies->items[worst], runs->results[worst]);
+    Text overloaded = {.arena = notes->arena};
+    for (size_t i = 0; i < policies->count; i++) {
+        caveats_of_fleet(notes, policies->items[i], runs->results[i]);
+        if (runs->results[i]->overloaded) {
+            text_add(&overloaded, "%s%s", overloaded.length > 0 ? ", " : "", policies->items[i]);
+        }
+    }
+    if (overloaded.length > 0) {
+        notes_warn(notes, "%s", overload_warning(notes->arena, overloaded.bytes));
+    }
+}
+
 static cJSON *result_of(Arena *arena, Runs *runs)
 {
     Plan *plan = &runs->plan;
@@ -84,14 +106,10 @@ static cJSON *result_of(Arena *arena, Runs *runs)
         if (runs->recorder != NULL) {
             run_series_to_json(arena, runs->recorder[i], run);
         }
-        replay_note_caveats(&plan->notes, replay.policy, runs->results[i]);
+        caveats_of_method(&plan->notes, replay.policy, runs->results[i]);
     }
     length_limits_warn(&runs->limits, &plan->notes);
-    fleet_warn(&plan->notes, array);
-    const char *overload = runs_overload_warning(arena, array);
-    if (overload != NULL) {
-        notes_warn(&plan->notes, "%s", overload);
-    }
+    note_service(runs, &plan->notes);
     repeats_to_json(arena, &runs->repeats, result, &plan->notes);
     notes_to_json(arena, &plan->notes, result);
     return result;

@@ -66,7 +66,7 @@ static void judge_stack(Arena *arena, const Plan *plan, TierStack *stack)
     const bool counts_rejections = plan->slos.count > 0 || scenario_given(scenario, "max-rejected");
     const double budget_s = scenario_number(scenario, "latency-budget");
     const double added_s = stack->readings.load_s.p95;
-    stack->service = verdict_of(arena, &plan->slos, stack->run,
+    stack->service = verdict_of(arena, &plan->slos, stack->result,
                                 counts_rejections ? scenario_number(scenario, "max-rejected") : 1);
     if (budget_s > 0 && added_s > budget_s) {
         verdict_add_miss(arena, &stack->service, MISSED_TIME,
@@ -88,14 +88,16 @@ static bool replay_stack(void *context, const Task *task, KvsimError *error)
     const KvsimObserver observer = meter_observer(meter);
     const Replay replay = {.plan = &plan, .policy = plan.config.policy, .observer = &observer};
     const KvsimResult *result = NULL;
-    if (!replay_run(task->scratch, &replay, &result, error)) {
+    if (!replay_run(task->arena, &replay, &result, error)) {
         return false;
     }
-    KvsimResult judged = *result;
+    KvsimResult *judged = ARENA_NEW(task->arena, KvsimResult);
+    *judged = *result;
     /* As in `capacity`: the queue of a batch that arrives all at once only shrinks. */
-    judged.overloaded &= pending->context->span.first_ns < pending->context->span.last_ns;
+    judged->overloaded &= pending->context->span.first_ns < pending->context->span.last_ns;
     cJSON *run = json_object(task->arena);
-    replay_to_json(task->arena, &replay, &judged, run);
+    replay_to_json(task->arena, &replay, judged, run);
+    stack->result = judged;
     stack->run = run;
     stack->readings = meter_read(meter);
     judge_stack(task->arena, &plan, stack);

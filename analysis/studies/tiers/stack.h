@@ -19,6 +19,7 @@ typedef struct {
     /* From stacks_replay(). */
     TierSpec specs[KVSIM_MAX_TIERS];
     const cJSON *run;
+    const KvsimResult *result;
     Readings readings;
     Verdict service; /* on the SLO and the latency budget, and not on the hit rate */
     double cost_per_month;

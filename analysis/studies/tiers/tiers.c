@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/common/fleet.h"
+#include "analysis/common/caveats.h"
 #include "analysis/common/provenance.h"
 #include "analysis/common/units.h"
 #include "analysis/studies/tiers/arithmetic.h"
@@ -193,7 +193,8 @@ static bool size_tiers(const TiersContext *context, Progress progress, cJSON *re
         return false;
     }
     add_choice(&candidates, &choice, result);
-    fleet_warn_of_run(notes, choice.examined->run);
+    caveats_of_losses(notes, bench->plan->config.policy, choice.examined->result);
+    caveats_of_fleet(notes, bench->plan->config.policy, choice.examined->result);
     note_choice(&candidates, &choice, hit_rate_of(&for_ever), notes);
     return add_working_set(context, &for_ever, choice.target_hit_rate, result, error);
 }
