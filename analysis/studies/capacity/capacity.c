@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "analysis/common/prices.h"
 #include "analysis/common/provenance.h"
 #include "analysis/render/values.h"
 #include "analysis/studies/capacity/candidate.h"
-#include "analysis/studies/capacity/prices.h"
 #include "scenarios/grid.h"
 #include "sim/base/text.h"
 

@@ -3,10 +3,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analysis/common/caveats.h"
 #include "analysis/common/metrics.h"
 #include "analysis/common/outputs.h"
+#include "analysis/common/prices.h"
 #include "analysis/common/replay.h"
-#include "analysis/studies/capacity/prices.h"
 #include "analysis/studies/sweep/checkpoint.h"
 #include "analysis/studies/sweep/conclude.h"
 #include "analysis/studies/sweep/identity.h"
@@ -47,7 +48,7 @@ static bool replay_policies(const Task *task, Plan *plan, cJSON *runs, KvsimErro
             return false;
         }
         replay_to_json(task->scratch, &replay, result, json_add_object(task->scratch, runs, NULL));
-        replay_note_caveats(&plan->notes, replay.policy, result);
+        caveats_of_method(&plan->notes, replay.policy, result);
     }
     return true;
 }

@@ -193,8 +193,8 @@ static bool size_tiers(const TiersContext *context, Progress progress, cJSON *re
         return false;
     }
     add_choice(&candidates, &choice, result);
-    caveats_of_losses(notes, bench->plan->config.policy, choice.examined->result);
-    caveats_of_fleet(notes, bench->plan->config.policy, choice.examined->result);
+    caveats_of_losses(notes, context->plan->config.policy, choice.examined->result);
+    caveats_of_fleet(notes, context->plan->config.policy, choice.examined->result);
     note_choice(&candidates, &choice, hit_rate_of(&for_ever), notes);
     return add_working_set(context, &for_ever, choice.target_hit_rate, result, error);
 }

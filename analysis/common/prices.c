@@ -1,4 +1,4 @@
-#include "analysis/studies/capacity/prices.h"
+#include "analysis/common/prices.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* --gpu-prices: a price for each of the GPUs that a study compares. */
-#ifndef ANALYSIS_STUDIES_CAPACITY_PRICES_H
-#define ANALYSIS_STUDIES_CAPACITY_PRICES_H
+#ifndef ANALYSIS_COMMON_PRICES_H
+#define ANALYSIS_COMMON_PRICES_H
 
 #include "scenarios/grid.h"
 
