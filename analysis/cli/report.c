@@ -44,7 +44,7 @@ static bool report_study(const Study *study, cJSON **result, KvsimError *error)
     }
     const StoredResult *results = NULL;
     FILE *stream = NULL;
-    if (!results_load(study, &results, error) ||
+    if (!results_load(study, DROP_DETAIL, &results, error) ||
         !outputs_open(study->outputs, path, &stream, error)) {
         return false;
     }

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "analysis/common/study.h"
+#include "analysis/common/stored.h"
 
 /* Fails on a result that is not a study's. Write errors are left for the stream's owner. */
 bool report_write(Arena *arena, const StoredResult *results, size_t count, FILE *stream,

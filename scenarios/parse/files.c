@@ -5,16 +5,43 @@
 #include <iconv.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    RESULT_HEADING_BYTES = 256
+};
 
 static void close_descriptor(void *descriptor)
 {
     if (*(int *)descriptor > STDIN_FILENO) {
         close(*(int *)descriptor);
     }
+}
+
+/* A result names its command near its start. */
+static bool is_a_result(const Text *content)
+{
+    char start[RESULT_HEADING_BYTES];
+    snprintf(start, sizeof start, "%.*s", (int)sizeof start - 1, content->bytes);
+    return strstr(start, "\"schema\"") != NULL && strstr(start, "\"command\"") != NULL;
+}
+
+static bool check_size(const char *path, const Text *content, KvsimError *error)
+{
+    if (content->length <= LARGEST_DOCUMENT_BYTES) {
+        return true;
+    }
+    if (!is_a_result(content)) {
+        return FAIL(error, "%s is over %d MiB, the limit for a JSON document", path,
+                    LARGEST_DOCUMENT_BYTES >> 20);
+    }
+    /* cJSON prints no longer a text, so kvsim has written no longer a result. */
+    return content->length <= INT_MAX ||
+           FAIL(error, "%s is over 2 GiB, the limit for a result", path);
 }
 
 static bool read_all(int descriptor, const char *path, Text *content, KvsimError *error)
@@ -26,9 +53,8 @@ static bool read_all(int descriptor, const char *path, Text *content, KvsimError
             return FAIL_AS(error, KVSIM_IO_ERROR, "cannot read %s: %s", path, strerror(errno));
         }
         text_add_bytes(content, buffer, (size_t)length);
-        if (content->length > LARGEST_DOCUMENT_BYTES) {
-            return FAIL(error, "%s is over %d MiB, the limit for a JSON document", path,
-                        LARGEST_DOCUMENT_BYTES >> 20);
+        if (!check_size(path, content, error)) {
+            return false;
         }
         if (length == 0) {
             return true;
@@ -99,6 +125,12 @@ bool file_read_text(Arena *arena, const char *path, Text *content, KvsimError *e
 
 bool file_read_json(Arena *arena, const char *path, cJSON **document, KvsimError *error)
 {
+    return file_read_json_list(arena, path, NULL, document, error);
+}
+
+bool file_read_json_list(Arena *arena, const char *path, const JsonList *list, cJSON **document,
+                         KvsimError *error)
+{
     Text content;
     if (!file_read_text(arena, path, &content, error)) {
         return false;
@@ -110,7 +142,11 @@ bool file_read_json(Arena *arena, const char *path, cJSON **document, KvsimError
     if (strncmp(text, "\x1F\x8B", 2) == 0) {
         return FAIL(error, "%s is compressed; only traces may be, so run gunzip on it", path);
     }
-    return json_parse(arena, path, text, content.length, document, error);
+    const bool parsed =
+        (list != NULL && json_list_parse(arena, text, content.length, list, document)) ||
+        json_parse(arena, path, text, content.length, document, error);
+    arena_free(content.bytes);
+    return parsed;
 }
 
 const char *path_folder(Arena *arena, const char *path)

@@ -2,11 +2,11 @@
 #ifndef SCENARIOS_PARSE_FILES_H
 #define SCENARIOS_PARSE_FILES_H
 
-#include "sim/base/json.h"
+#include "scenarios/parse/json_list.h"
 #include "sim/base/text.h"
 
 enum {
-    LARGEST_DOCUMENT_BYTES = 64 << 20
+    LARGEST_DOCUMENT_BYTES = 64 << 20 /* but for results, which may be as large as kvsim writes */
 };
 
 /* The file's bytes as they are. "-" is standard input. */
@@ -14,6 +14,9 @@ bool file_read(Arena *arena, const char *path, Text *content, KvsimError *error)
 /* The same as UTF-8 without a byte order mark, from UTF-8 or UTF-16. */
 bool file_read_text(Arena *arena, const char *path, Text *content, KvsimError *error);
 bool file_read_json(Arena *arena, const char *path, cJSON **document, KvsimError *error);
+/* The same for a document that may hold a long list, whose items are shrunk as they are read. */
+bool file_read_json_list(Arena *arena, const char *path, const JsonList *list, cJSON **document,
+                         KvsimError *error);
 
 NEVER_NULL const char *path_folder(Arena *arena, const char *path);
 NEVER_NULL const char *path_base(const char *path);

@@ -45,7 +45,7 @@ cJSON *json_object(Arena *arena)
     return arena_defer(arena, delete_document, cJSON_CreateObject());
 }
 
-static NEVER_NULL cJSON *attach(Arena *arena, cJSON *parent, const char *key, cJSON *item)
+cJSON *json_attach(Arena *arena, cJSON *parent, const char *key, cJSON *item)
 {
     if (item == NULL || !(key != NULL ? cJSON_AddItemToObject(parent, key, item)
                                       : cJSON_AddItemToArray(parent, item))) {
@@ -57,25 +57,25 @@ static NEVER_NULL cJSON *attach(Arena *arena, cJSON *parent, const char *key, cJ
 
 cJSON *json_add_object(Arena *arena, cJSON *parent, const char *key)
 {
-    return attach(arena, parent, key, cJSON_CreateObject());
+    return json_attach(arena, parent, key, cJSON_CreateObject());
 }
 
 cJSON *json_add_array(Arena *arena, cJSON *parent, const char *key)
 {
-    return attach(arena, parent, key, cJSON_CreateArray());
+    return json_attach(arena, parent, key, cJSON_CreateArray());
 }
 
 cJSON *json_add_copy(Arena *arena, cJSON *parent, const char *key, const cJSON *value)
 {
-    return attach(arena, parent, key,
-                  value != NULL ? cJSON_Duplicate(value, true) : cJSON_CreateNull());
+    return json_attach(arena, parent, key,
+                       value != NULL ? cJSON_Duplicate(value, true) : cJSON_CreateNull());
 }
 
 void json_add_number(Arena *arena, cJSON *parent, const char *key, double value)
 {
     /* cJSON converts every number to an int as well, which is undefined for NaN. */
-    attach(arena, parent, key,
-           __builtin_isfinite(value) ? cJSON_CreateNumber(value) : cJSON_CreateNull());
+    json_attach(arena, parent, key,
+                __builtin_isfinite(value) ? cJSON_CreateNumber(value) : cJSON_CreateNull());
 }
 
 void json_add_integer(Arena *arena, cJSON *parent, const char *key, int64_t value)
@@ -85,12 +85,12 @@ void json_add_integer(Arena *arena, cJSON *parent, const char *key, int64_t valu
 
 void json_add_string(Arena *arena, cJSON *parent, const char *key, const char *value)
 {
-    attach(arena, parent, key, value != NULL ? cJSON_CreateString(value) : cJSON_CreateNull());
+    json_attach(arena, parent, key, value != NULL ? cJSON_CreateString(value) : cJSON_CreateNull());
 }
 
 void json_add_bool(Arena *arena, cJSON *parent, const char *key, bool value)
 {
-    attach(arena, parent, key, cJSON_CreateBool(value));
+    json_attach(arena, parent, key, cJSON_CreateBool(value));
 }
 
 static const cJSON *member(const cJSON *object, const char *key, size_t length)

@@ -15,6 +15,8 @@ bool json_parse(Arena *arena, const char *name, const char *text, size_t length,
 /* A new document. */
 NEVER_NULL cJSON *json_object(Arena *arena);
 
+/* Takes over an item that cJSON has just made, or failed to for want of memory. */
+NEVER_NULL cJSON *json_attach(Arena *arena, cJSON *parent, const char *key, cJSON *item);
 NEVER_NULL cJSON *json_add_object(Arena *arena, cJSON *parent, const char *key);
 NEVER_NULL cJSON *json_add_array(Arena *arena, cJSON *parent, const char *key);
 NEVER_NULL cJSON *json_add_copy(Arena *arena, cJSON *parent, const char *key, const cJSON *value);

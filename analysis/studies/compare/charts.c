@@ -26,7 +26,7 @@ static void draw_changes(Html *html, const cJSON *comparison)
                                 : improved  ? "better"
                                             : "neutral",
                                 share,
-                                words.cells[CHECK_CHANGE],
+                                words.cells[COLUMN_CHANGE],
                                 {.text = words.verdict,
                                  .style = words.fails ? STYLE_BAD
                                           : improved  ? STYLE_GOOD

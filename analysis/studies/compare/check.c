@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analysis/common/interval.h"
 #include "sim/base/text.h"
 
 /* A change of exactly the tolerance passes, however the decimals were rounded. */
@@ -78,49 +77,64 @@ bool check_is_noisy(const Check *check)
     return false;
 }
 
-static const char *verdict_on(const Metric *metric, double base, double allowed, Interval change)
+static CheckVerdict verdict_on(const Metric *metric, double base, double allowed, Interval change)
 {
     const double worsening = metric_badness(metric) * change.mean;
     /* A base that never loses a request has no noise for a loss to hide in. */
     const bool is_sure =
         change.low > 0 || change.high < 0 || ((metric->flags & METRIC_LOSS) != 0 && base == 0);
     if (isnan(worsening)) {
-        return "missing";
+        return CHECK_MISSING;
     }
     if (fabs(worsening) <= allowed + ROUNDING_SLACK * base) {
-        return "ok";
+        return CHECK_OK;
     }
     if (!is_sure) {
-        return "noise";
+        return CHECK_NOISE;
     }
-    return worsening > 0 ? "regressed" : "improved";
+    return worsening > 0 ? CHECK_REGRESSED : CHECK_IMPROVED;
 }
 
-void check_to_json(Arena *arena, const Check *check, double confidence, cJSON *object)
+CheckOutcome check_judge(Arena *arena, const Check *check, double confidence)
 {
-    const Metric *metric = check->rule->metric;
     const Tolerance *tolerance = &check->rule->tolerance;
     double *changes = ARENA_ARRAY(arena, double, check->count);
     for (size_t i = 0; i < check->count; i++) {
         changes[i] = check->candidate[i] - check->base[i];
     }
-    const Interval change = interval_of(changes, check->count, confidence);
-    const double base = interval_of(check->base, check->count, confidence).mean;
-    const double allowed = fmax(tolerance->relative * base, tolerance->absolute);
+    CheckOutcome outcome = {.base = interval_of(check->base, check->count, confidence).mean,
+                            .candidate =
+                                interval_of(check->candidate, check->count, confidence).mean,
+                            .change = interval_of(changes, check->count, confidence)};
+    outcome.allowed = fmax(tolerance->relative * outcome.base, tolerance->absolute);
+    outcome.verdict =
+        verdict_on(check->rule->metric, outcome.base, outcome.allowed, outcome.change);
+    return outcome;
+}
+
+void check_to_json(Arena *arena, const Check *check, const CheckOutcome *outcome, cJSON *object)
+{
+    static const char *const verdicts[] = {[CHECK_OK] = "ok",
+                                           [CHECK_IMPROVED] = "improved",
+                                           [CHECK_NOISE] = "noise",
+                                           [CHECK_REGRESSED] = "regressed",
+                                           [CHECK_MISSING] = "missing"};
+    const Metric *metric = check->rule->metric;
+    const Interval *change = &outcome->change;
     json_add_string(arena, object, "metric", metric->path);
     if (check->kv_blocks > 0) {
         json_add_number(arena, object, "kv_blocks", check->kv_blocks);
     }
     json_add_string(arena, object, "better", metric_badness(metric) > 0 ? "lower" : "higher");
-    json_add_number(arena, object, "base", base);
-    json_add_number(arena, object, "new",
-                    interval_of(check->candidate, check->count, confidence).mean);
-    json_add_number(arena, object, "change", change.mean);
-    json_add_number(arena, object, "relative_change", base > 0 ? change.mean / base : NAN);
+    json_add_number(arena, object, "base", outcome->base);
+    json_add_number(arena, object, "new", outcome->candidate);
+    json_add_number(arena, object, "change", change->mean);
+    json_add_number(arena, object, "relative_change",
+                    outcome->base > 0 ? change->mean / outcome->base : NAN);
     if (check->count > 1) {
-        json_add_number(arena, object, "change_low", change.low);
-        json_add_number(arena, object, "change_high", change.high);
+        json_add_number(arena, object, "change_low", change->low);
+        json_add_number(arena, object, "change_high", change->high);
     }
-    json_add_number(arena, object, "allowed", allowed);
-    json_add_string(arena, object, "verdict", verdict_on(metric, base, allowed, change));
+    json_add_number(arena, object, "allowed", outcome->allowed);
+    json_add_string(arena, object, "verdict", verdicts[outcome->verdict]);
 }

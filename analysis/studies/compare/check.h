@@ -2,6 +2,7 @@
 #ifndef ANALYSIS_STUDIES_COMPARE_CHECK_H
 #define ANALYSIS_STUDIES_COMPARE_CHECK_H
 
+#include "analysis/common/interval.h"
 #include "analysis/studies/compare/tolerances.h"
 
 typedef struct {
@@ -23,8 +24,28 @@ bool checks_add(Arena *arena, Checks *checks, Check check, const cJSON *base,
 /* Whether the change differs from repeat to repeat, so that chance could have made it. */
 bool check_is_noisy(const Check *check);
 
-/* Fills `object`. Its "verdict" is "ok", "improved", "regressed", "missing", or "noise" for a
- * change past the tolerance whose interval, at this confidence, takes in no change at all. */
-void check_to_json(Arena *arena, const Check *check, double confidence, cJSON *object);
+typedef enum {
+    CHECK_OK,
+    CHECK_IMPROVED,
+    CHECK_NOISE, /* past the tolerance, but its interval takes in no change at all */
+    CHECK_REGRESSED,
+    CHECK_MISSING
+} CheckVerdict;
+
+typedef struct {
+    CheckVerdict verdict;
+    double base, candidate; /* means over the repeats */
+    double allowed;
+    Interval change;
+} CheckOutcome;
+
+CheckOutcome check_judge(Arena *arena, const Check *check, double confidence);
+
+static inline bool check_fails(const CheckOutcome *outcome)
+{
+    return outcome->verdict == CHECK_REGRESSED || outcome->verdict == CHECK_MISSING;
+}
+
+void check_to_json(Arena *arena, const Check *check, const CheckOutcome *outcome, cJSON *object);
 
 #endif

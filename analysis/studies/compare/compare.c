@@ -277,8 +277,10 @@ static double confidence_of_each(const Gate *gate)
     return 1 - 2 * each_end;
 }
 
-static void add_comparisons(const Gate *gate, cJSON *result)
+/* Returns the number of checks that fail. A missing policy is one. */
+static int64_t add_comparisons(const Gate *gate, cJSON *result)
 {
+    int64_t failures = 0;
     Arena *arena = gate->arena;
     const double confidence = confidence_of_each(gate);
     json_add_integer(arena, result, "repeats", (int64_t)gate->repeats);
@@ -290,12 +292,16 @@ static void add_comparisons(const Gate *gate, cJSON *result)
         json_add_string(arena, comparison, "base_policy", pair->base_name);
         json_add_string(arena, comparison, "new_policy", pair->candidate_name);
         json_add_bool(arena, comparison, "missing", pair->candidate == NULL);
+        failures += pair->candidate == NULL;
         cJSON *checks = json_add_array(arena, comparison, "checks");
         for (size_t k = 0; k < pair->checks.count; k++) {
-            check_to_json(arena, &pair->checks.items[k], confidence,
-                          json_add_object(arena, checks, NULL));
+            const Check *check = &pair->checks.items[k];
+            const CheckOutcome outcome = check_judge(arena, check, confidence);
+            failures += check_fails(&outcome);
+            check_to_json(arena, check, &outcome, json_add_object(arena, checks, NULL));
         }
     }
+    return failures;
 }
 
 static void describe_side(Arena *arena, const StoredResult *side, cJSON *object)
@@ -325,11 +331,11 @@ bool compare_results(Arena *arena, const Scenario *options, const StoredResult *
         return false;
     }
     warn_of_idle_checks(&gate);
-    add_comparisons(&gate, *result);
-    const GateTally tally = gate_tally(arena, *result);
-    json_add_integer(arena, *result, "regressions", (int64_t)tally.failures);
-    json_add_string(arena, *result, "summary", gate_sentence(arena, &tally));
-    result_set_passed(arena, *result, tally.failures == 0);
+    const int64_t failures = add_comparisons(&gate, *result);
+    const GateCounts counts = gate_counts(arena, *result);
+    json_add_integer(arena, *result, "regressions", failures);
+    json_add_string(arena, *result, "summary", gate_sentence(arena, &counts));
+    result_set_passed(arena, *result, failures == 0);
     notes_to_json(arena, &gate.notes, *result);
     return true;
 }
@@ -340,7 +346,7 @@ bool compare_study(const Study *study, cJSON **result, KvsimError *error)
     const char *markdown = scenario_text(study->scenario, "markdown");
     const char *junit = scenario_text(study->scenario, "junit");
     const StoredResult *sides = NULL;
-    return results_load(study, &sides, error) &&
+    return results_load(study, DROP_DETAIL, &sides, error) &&
            compare_results(arena, study->scenario, &sides[0], &sides[1], result, error) &&
            (markdown == NULL ||
             outputs_write(study->outputs, markdown, compare_markdown(arena, *result), error)) &&

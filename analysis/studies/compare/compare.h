@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_STUDIES_COMPARE_COMPARE_H
 #define ANALYSIS_STUDIES_COMPARE_COMPARE_H
 
-#include "analysis/common/study.h"
+#include "analysis/common/stored.h"
 
 bool compare_study(const Study *study, cJSON **result, KvsimError *error);
 

@@ -66,10 +66,10 @@ static void add_sentences(Text *xml, const cJSON *sentences)
 
 const char *compare_junit(Arena *arena, const cJSON *result)
 {
-    const GateTally tally = gate_tally(arena, result);
+    const GateCounts counts = gate_counts(arena, result);
     const char *totals =
         text_format(arena, "name=\"kvsim compare\" tests=\"%zu\" failures=\"%zu\" errors=\"0\"",
-                    tally.checks, tally.failures);
+                    counts.checks, counts.failures);
     Text xml = {.arena = arena};
     text_add(&xml,
              "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites %s>\n  <testsuite %s>\n",

@@ -31,7 +31,7 @@ static void add_heading(Text *page, const cJSON *result)
     for (size_t i = 0; i < CHECK_COLUMNS; i++) {
         if (check_heading(result, i) != NULL) {
             text_add(page, " %s |", check_heading(result, i));
-            text_add(&rule, i == CHECK_METRIC || i == CHECK_VERDICT ? "---|" : "---:|");
+            text_add(&rule, i == COLUMN_METRIC || i == COLUMN_VERDICT ? "---|" : "---:|");
         }
     }
     text_add(page, "\n|---|%s\n", text_string(&rule));
@@ -42,7 +42,7 @@ static void add_row(Text *rows, const cJSON *result, const char *title, const Ch
     text_add(rows, "| ");
     add_escaped(rows, title);
     for (size_t i = 0; i < CHECK_COLUMNS; i++) {
-        const char *stress = words->fails && i == CHECK_VERDICT ? "**" : "";
+        const char *stress = words->fails && i == COLUMN_VERDICT ? "**" : "";
         if (check_heading(result, i) != NULL) {
             text_add(rows, " | %s", stress);
             add_escaped(rows, words->cells[i] != NULL ? words->cells[i] : "");
@@ -57,7 +57,7 @@ static void sort_rows(const cJSON *result, const cJSON *comparison, Text *moved,
     const char *title = comparison_title(moved->arena, comparison);
     if (cJSON_IsTrue(json_at(comparison, "missing"))) {
         add_row(moved, result, title,
-                &(CheckWords){.cells = {[CHECK_VERDICT] = "missing"}, .fails = true});
+                &(CheckWords){.cells = {[COLUMN_VERDICT] = "missing"}, .fails = true});
     }
     const cJSON *checks = json_at(comparison, "checks");
     const cJSON *check = NULL;

@@ -9,8 +9,8 @@ const char *check_heading(const cJSON *result, size_t column)
 {
     static const char *const headings[CHECK_COLUMNS] = {"Metric",   "Base",    "New",    "Change",
                                                         "Interval", "Allowed", "Verdict"};
-    return column != CHECK_INTERVAL || json_number_at(result, "repeats", 1) > 1 ? headings[column]
-                                                                                : NULL;
+    return column != COLUMN_INTERVAL || json_number_at(result, "repeats", 1) > 1 ? headings[column]
+                                                                                 : NULL;
 }
 
 /* As a share of the base, unless that is 0. */
@@ -80,18 +80,18 @@ static bool is_a_doubt(const cJSON *check)
            (json_number_at(check, "change", 0) < 0) == higher_is_better(check);
 }
 
-GateTally gate_tally(Arena *arena, const cJSON *result)
+GateCounts gate_counts(Arena *arena, const cJSON *result)
 {
-    GateTally tally = {0};
+    GateCounts counts = {0};
     double gravest = -1;
     const cJSON *comparisons = json_at(result, "comparisons");
     const cJSON *comparison = NULL;
     cJSON_ArrayForEach (comparison, comparisons) {
         const char *policy = json_string_at(comparison, "new_policy", "?");
         if (cJSON_IsTrue(json_at(comparison, "missing"))) {
-            tally.checks++;
-            tally.failures++;
-            tally.worst =
+            counts.checks++;
+            counts.failures++;
+            counts.worst =
                 text_format(arena, "the policy %s is missing from the new result", policy);
             gravest = INFINITY;
         }
@@ -99,38 +99,38 @@ GateTally gate_tally(Arena *arena, const cJSON *result)
         const cJSON *check = NULL;
         cJSON_ArrayForEach (check, checks) {
             const CheckWords words = check_words(arena, check);
-            tally.checks++;
-            tally.failures += words.fails;
-            tally.improvements += strcmp(words.verdict, "improved") == 0;
-            tally.doubts += is_a_doubt(check);
+            counts.checks++;
+            counts.failures += words.fails;
+            counts.improvements += strcmp(words.verdict, "improved") == 0;
+            counts.doubts += is_a_doubt(check);
             if (words.fails && gravity_of(check) > gravest) {
                 gravest = gravity_of(check);
-                tally.worst = text_format(arena, "under %s, %s", policy, words.sentence);
+                counts.worst = text_format(arena, "under %s, %s", policy, words.sentence);
             }
         }
     }
-    return tally;
+    return counts;
 }
 
-const char *gate_sentence(Arena *arena, const GateTally *tally)
+const char *gate_sentence(Arena *arena, const GateCounts *counts)
 {
-    const char *checks = show_counted(arena, (double)tally->checks, "check");
-    if (tally->failures > 0) {
+    const char *checks = show_counted(arena, (double)counts->checks, "check");
+    if (counts->failures > 0) {
         return text_format(arena,
                            "Failed: %s in %s. %s %s. Mend it or, if it is meant, renew the base.",
-                           show_counted(arena, (double)tally->failures, "regression"), checks,
-                           tally->failures > 1 ? "The worst:" : "That is:", tally->worst);
+                           show_counted(arena, (double)counts->failures, "regression"), checks,
+                           counts->failures > 1 ? "The worst:" : "That is:", counts->worst);
     }
     Text text = {.arena = arena};
     text_add(&text, "Passed: no regression in %s.", checks);
-    if (tally->doubts > 0) {
+    if (counts->doubts > 0) {
         text_add(&text,
                  " %zu got worse by more than the tolerance, but within the noise; a higher "
                  "--repeat would tell.",
-                 tally->doubts);
+                 counts->doubts);
     }
-    if (tally->improvements > 0) {
-        text_add(&text, " %zu improved; renew the base to keep the gain.", tally->improvements);
+    if (counts->improvements > 0) {
+        text_add(&text, " %zu improved; renew the base to keep the gain.", counts->improvements);
     }
     return text_string(&text);
 }

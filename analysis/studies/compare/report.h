@@ -11,13 +11,13 @@ NEVER_NULL const char *compare_junit(Arena *arena, const cJSON *result);
 /* ---- What they share ---- */
 
 enum {
-    CHECK_METRIC,
-    CHECK_BASE,
-    CHECK_NEW,
-    CHECK_CHANGE,
-    CHECK_INTERVAL,
-    CHECK_ALLOWED,
-    CHECK_VERDICT,
+    COLUMN_METRIC,
+    COLUMN_BASE,
+    COLUMN_NEW,
+    COLUMN_CHANGE,
+    COLUMN_INTERVAL,
+    COLUMN_ALLOWED,
+    COLUMN_VERDICT,
     CHECK_COLUMNS
 };
 
@@ -40,9 +40,9 @@ typedef struct {
     size_t checks, failures, improvements;
     size_t doubts;     /* worse by more than the tolerance, but within the noise */
     const char *worst; /* the gravest failure, as a clause; NULL if there is none */
-} GateTally;
+} GateCounts;
 
-GateTally gate_tally(Arena *arena, const cJSON *result);
-NEVER_NULL const char *gate_sentence(Arena *arena, const GateTally *tally);
+GateCounts gate_counts(Arena *arena, const cJSON *result);
+NEVER_NULL const char *gate_sentence(Arena *arena, const GateCounts *counts);
 
 #endif

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/common/stored.h"
 #include "sim/base/text.h"
 
 static const char heading[] = "{\"schema\":1,\"command\":\"sweep\",\"checkpoint\":true}\n";
@@ -69,7 +70,11 @@ static bool take_line(Arena *arena, const char *line, size_t length, CheckpointC
     const double index = json_number_at(entry, "point.index", -1);
     if (strcmp(json_string_at(entry, "sweep", ""), contents->key) == 0 && index >= 0 &&
         index < (double)contents->point_count) {
-        contents->points[(size_t)index] = json_at(entry, "point");
+        cJSON *point = cJSON_GetObjectItemCaseSensitive(entry, "point");
+        Arena *scratch = arena_child(arena);
+        sweep_point_fold(scratch, point);
+        arena_destroy(scratch);
+        contents->points[(size_t)index] = point;
     } else {
         contents->foreign_count++;
     }

@@ -137,7 +137,7 @@ static cJSON *result_of(Arena *arena, const Merge *merge)
     }
     cJSON *points = json_add_array(arena, result, "points");
     for (size_t index = 0; index < merge->point_count; index++) {
-        json_add_copy(arena, points, NULL, merge->points[index]);
+        sweep_point_append(arena, points, merge->points[index]);
     }
     return result;
 }
@@ -166,7 +166,7 @@ bool merge_study(const Study *study, cJSON **result, KvsimError *error)
 {
     const char *csv = scenario_text(study->scenario, "csv");
     const StoredResult *parts = NULL;
-    return results_load(study, &parts, error) &&
+    return results_load(study, KEEP_DETAIL_AS_TEXT, &parts, error) &&
            merge_results(study->arena, parts, study->argument_count, result, error) &&
            (csv == NULL ||
             outputs_write(study->outputs, csv, sweep_csv(study->arena, *result), error));

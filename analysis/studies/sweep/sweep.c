@@ -87,6 +87,7 @@ static bool do_point(void *context, const Task *task, KvsimError *error)
     if (!json_parse(task->arena, "a point", text, strlen(text), &point, error)) {
         return false;
     }
+    sweep_point_fold(task->scratch, point);
     sweep->points[index] = point;
     return sweep->checkpoint == NULL || json_at(point, "error") != NULL ||
            checkpoint_add(sweep->checkpoint, task->scratch, text, error);
@@ -232,7 +233,7 @@ static cJSON *result_of(Arena *arena, const Sweep *sweep)
     cJSON *points = json_add_array(arena, result, "points");
     for (size_t point = 0; point < sweep->grid.point_count; point++) {
         if (is_ours(sweep, point)) {
-            json_add_copy(arena, points, NULL, sweep->points[point]);
+            sweep_point_append(arena, points, sweep->points[point]);
         }
     }
     return result;

@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_STUDIES_SWEEP_SWEEP_H
 #define ANALYSIS_STUDIES_SWEEP_SWEEP_H
 
-#include "analysis/common/study.h"
+#include "analysis/common/stored.h"
 
 /* Hears of what belongs to this attempt and not to the result: that it resumed. */
 typedef void Aside(Arena *arena, const char *sentence);
