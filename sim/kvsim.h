@@ -197,6 +197,12 @@ typedef struct KvsimConfig {
     const struct KvsimConfig *prefill;
     KvsimKvTransfer kv_transfer;
     KvsimLocalPrefill local_prefill;
+
+    const KvsimStepOperators *step_operators; /* refines `step`; may be NULL */
+    /* A request's time outside the engine before its first token: HTTP, tokenization and the way
+     * back. It counts in the client's TTFT, and delays nothing in the replay. */
+    double front_end_s, front_end_token_s; /* for each request, and for each prompt token */
+    int64_t slo_client_ttft_ns;            /* as the limits in `slo` */
 } KvsimConfig;
 
 /* One replica of current vLLM under "lru". `engine.kv_blocks` and `step` are left to fill. */
@@ -239,6 +245,7 @@ typedef struct {
      * decoder. Otherwise these are negative. */
     int32_t prefill_replica;
     int64_t prefilled_ns, copy_start_ns, copy_end_ns;
+    int64_t front_end_ns; /* what the client waits for the first token on top of the engine */
 } KvsimOutcome;
 
 /* Why the head of a queue is not running. */
@@ -423,6 +430,7 @@ typedef struct {
     KvsimGroupResult groups[2];
     int32_t group_count;
     KvsimDisaggregationResult disaggregation;
+    KvsimDistribution client_ttft_s; /* `ttft_s` and the time in the front end */
 } KvsimResult;
 
 /* Replays the source. Returns NULL and fills the error on failure. `observer` may be NULL. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sim/base/numbers.h"
+#include "sim/timing/step_model.h"
 
 /* A queue that is held up for this share of the time reaches the p95. */
 static const double NOTABLE_WAIT_SHARE = 0.05;
@@ -23,9 +24,7 @@ static KvsimWait longest_wait(const KvsimResult *result)
 /* A spent budget holds the queue either way. It is the limit only if a larger one would help. */
 static bool full_steps_keep_the_gpu_busy(const KvsimConfig *config)
 {
-    const double compute_s = config->engine.max_num_batched_tokens * config->step.token_s;
-    const double step_s = config->step.fixed_s + MAX(config->step.weight_read_s, compute_s);
-    return share_of(compute_s, step_s) >= BUSY_STEP_SHARE;
+    return full_step_compute_share(config) >= BUSY_STEP_SHARE;
 }
 
 static bool is_notable(double requests, const KvsimResult *result)
@@ -75,8 +74,7 @@ const char *bottleneck_tail(const KvsimResult *result)
 /* The most GPU time that larger batches could free: what is idle, and each step's fixed costs. */
 static double gpu_slack(const KvsimConfig *config, const KvsimResult *result)
 {
-    const double spread_s =
-        (double)result->steps * (config->step.fixed_s + config->step.weight_read_s);
+    const double spread_s = (double)result->steps * step_fixed_cost_s(config);
     const double idle_share = 1 - result->gpu_busy;
     return MIN(1, idle_share + share_of(spread_s, result->replica_seconds));
 }

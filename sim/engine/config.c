@@ -1,7 +1,7 @@
 #include "sim/engine/config.h"
 
 #include "sim/base/numbers.h"
-#include "sim/timing/step_time.h"
+#include "sim/timing/step_model.h"
 
 #define MOST_DRAFTS 1024
 
@@ -72,6 +72,6 @@ static bool tiers_check(const KvsimConfig *config, KvsimError *error)
 bool config_check(const KvsimConfig *config, KvsimError *error)
 {
     return (config->policy != NULL || FAIL(error, "no policy is named")) &&
-           engine_check(&config->engine, error) && step_model_check(&config->step, error) &&
+           engine_check(&config->engine, error) && timing_check(config, error) &&
            tiers_check(config, error);
 }

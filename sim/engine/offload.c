@@ -92,18 +92,9 @@ void offload_release(Replica *replica, Job *job)
 
 static double recompute_ns(const Replica *replica, int32_t first_block, int32_t end_block)
 {
-    const KvsimEngine *engine = replica->engine;
-    const int64_t before = (int64_t)first_block * engine->block_size;
-    const int64_t tokens = (int64_t)end_block * engine->block_size - before;
-    const int64_t steps = ceil_div(tokens, engine->max_num_batched_tokens);
-    const StepShape shape = {
-        .sequences = 1,
-        .tokens = ceil_div(tokens, steps),
-        .prefill_tokens = ceil_div(tokens, steps),
-        .attention_pairs = (tokens * before + tokens * (tokens + 1) / 2) / steps,
-    };
-    const int64_t step_ps = step_model_time(&replica->world->step_model, &shape).time_ps;
-    return (double)steps * (double)step_ps / (double)PS_PER_NS;
+    const int64_t block_size = replica->engine->block_size;
+    return prefill_alone_ns(&replica->world->config, first_block * block_size,
+                            end_block * block_size);
 }
 
 /* Each tier carries on from the levels above it, where that is quicker than computing. */

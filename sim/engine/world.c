@@ -65,7 +65,7 @@ bool world_init(World *world, Arena *arena, const KvsimConfig *config,
             return false;
         }
     }
-    recorder_init(&world->recorder, arena, &config->slo);
+    recorder_init(&world->recorder, arena, config);
     return true;
 }
 

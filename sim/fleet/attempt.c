@@ -13,6 +13,7 @@ static void report(Request *request, KvsimEnd end, bool will_retry)
 {
     const Job *job = &request->job;
     const KvsimOutcome outcome = {
+        .front_end_ns = front_end_ns(&request->fleet->world.config, job->view.prompt_tokens),
         .id = job->view.id,
         .end = end,
         .arrival_ns = request->first_arrival_ns,

@@ -14,17 +14,21 @@
 
 #define TAIL_START_SHARE 0.95
 
-void recorder_init(Recorder *recorder, Arena *arena, const KvsimSlo *slo)
+void recorder_init(Recorder *recorder, Arena *arena, const KvsimConfig *config)
 {
-    *recorder = (Recorder){.arena = arena, .slo = *slo};
+    *recorder = (Recorder){
+        .arena = arena, .slo = config->slo, .slo_client_ttft_ns = config->slo_client_ttft_ns};
     Sample **samples[] = {&recorder->queue_delay_ns, &recorder->ttft_ns,   &recorder->tpot_ps,
                           &recorder->prefill_ns,     &recorder->decode_ns, &recorder->latency_ns};
     /* One large allocation comes as untouched pages, of which few are ever used. */
-    Sample *block = ARENA_ARRAY(arena, Sample, COUNT_OF(samples) + 1);
+    Sample *block = ARENA_ARRAY(arena, Sample, COUNT_OF(samples) + 2);
     for (size_t i = 0; i < COUNT_OF(samples); i++) {
         *samples[i] = &block[i];
     }
     recorder->itl_ps = &block[COUNT_OF(samples)].histogram;
+    if (config->front_end_s + config->front_end_token_s > 0) {
+        recorder->client_ttft_ns = &block[COUNT_OF(samples) + 1];
+    }
     recorder->stages = ARENA_ARRAY(arena, Stages, HISTOGRAM_BUCKETS);
 }
 
@@ -113,6 +117,10 @@ static void add_completed(Recorder *recorder, PriorityClass *class, const KvsimO
     sample_add(arena, recorder->decode_ns, decode_ns);
     sample_add(arena, recorder->ttft_ns, ttft_ns);
     sample_add(arena, recorder->latency_ns, latency_ns);
+    const int64_t client_ttft_ns = ttft_ns + outcome->front_end_ns;
+    if (recorder->client_ttft_ns != NULL) {
+        sample_add(arena, recorder->client_ttft_ns, client_ttft_ns);
+    }
     if (outcome->output_tokens > 1) {
         sample_add(arena, recorder->tpot_ps, (int64_t)MIN(tpot_ns * 1e3 + 0.5, 4e18));
     }
@@ -132,7 +140,8 @@ static void add_completed(Recorder *recorder, PriorityClass *class, const KvsimO
     class->counts.completed++;
     class->counts.within_slo +=
         within(slo->queue_delay_ns, (double)queue_ns) && within(slo->ttft_ns, (double)ttft_ns) &&
-        within(slo->tpot_ns, tpot_ns) && within(slo->latency_ns, (double)latency_ns);
+        within(slo->tpot_ns, tpot_ns) && within(slo->latency_ns, (double)latency_ns) &&
+        within(recorder->slo_client_ttft_ns, (double)client_ttft_ns);
 }
 
 static ReplicaRequests *requests_of(Recorder *recorder, int32_t replica)
@@ -246,6 +255,9 @@ void recorder_summarize(Recorder *recorder, KvsimResult *result)
     result->exact_percentiles = sample_is_exact(recorder->latency_ns);
     result->queue_delay_s = sample_summary(arena, recorder->queue_delay_ns, 1e9);
     result->ttft_s = sample_summary(arena, recorder->ttft_ns, 1e9);
+    result->client_ttft_s = recorder->client_ttft_ns != NULL
+                                ? sample_summary(arena, recorder->client_ttft_ns, 1e9)
+                                : result->ttft_s;
     result->tpot_s = sample_summary(arena, recorder->tpot_ps, 1e12);
     result->itl_s = histogram_summary(recorder->itl_ps, 1e12);
     result->prefill_s = sample_summary(arena, recorder->prefill_ns, 1e9);

@@ -32,11 +32,13 @@ typedef struct {
 typedef struct {
     Arena *arena;
     KvsimSlo slo;
+    int64_t slo_client_ttft_ns;
     int64_t start_ns, end_ns; /* the first arrival after the warm-up, and the last end */
     int64_t ends[KVSIM_END_COUNT];
     int64_t prompt_tokens, cached_tokens, output_tokens, completed_prompt_tokens;
     int64_t rejected_with_warmup;
     Sample *queue_delay_ns, *ttft_ns, *tpot_ps, *prefill_ns, *decode_ns, *latency_ns;
+    Sample *client_ttft_ns; /* NULL where the front end takes no time */
     Histogram *itl_ps;
     Stages *stages; /* by bucket of `latency_ns` */
     Trend trend;
@@ -47,7 +49,7 @@ typedef struct {
     VECTOR(ReplicaRequests) replicas;
 } Recorder;
 
-void recorder_init(Recorder *recorder, Arena *arena, const KvsimSlo *slo);
+void recorder_init(Recorder *recorder, Arena *arena, const KvsimConfig *config);
 void recorder_add(Recorder *recorder, const KvsimOutcome *outcome);
 
 /* Fills the parts of the result that are about requests. `result->replicas` and `result->classes`

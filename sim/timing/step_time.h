@@ -16,8 +16,9 @@ typedef struct {
     int64_t prefill_tokens;  /* those of them in prefill chunks */
     int64_t attention_pairs; /* over prefill chunks: each token times the tokens up to itself */
     int64_t context_tokens;  /* over decoding requests: their lengths, the new token included */
-    /* For a rank in lockstep, else 0: the tokens of all ranks, and of the one that has most. */
-    int64_t all_rank_tokens, largest_rank_tokens;
+    /* For a rank in lockstep, else 0: the tokens of all ranks, and of those with most and fewest.
+     */
+    int64_t all_rank_tokens, largest_rank_tokens, smallest_rank_tokens;
 } StepShape;
 
 /* The time of a step, and the straight line that it is on. */
@@ -28,6 +29,15 @@ typedef struct {
 } StepTime;
 
 bool step_model_check(const KvsimStepModel *model, KvsimError *error);
-StepTime step_time(const KvsimStepModel *model, const StepShape *shape);
+bool step_operators_check(const KvsimStepOperators *operators, KvsimError *error);
+
+/* `operators` may be NULL. */
+StepTime step_time_by_operator(const KvsimStepModel *model, const KvsimStepOperators *operators,
+                               const StepShape *shape);
+
+static inline StepTime step_time(const KvsimStepModel *model, const StepShape *shape)
+{
+    return step_time_by_operator(model, NULL, shape);
+}
 
 #endif

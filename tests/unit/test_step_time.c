@@ -18,7 +18,11 @@ static StepShape decodes(int64_t count, int64_t context_tokens)
 static void fixed_alone_is_an_exact_constant(void **state)
 {
     (void)state;
-    const StepShape busy = {100, 8192, 8000, 32000000, 900000};
+    const StepShape busy = {.sequences = 100,
+                            .tokens = 8192,
+                            .prefill_tokens = 8000,
+                            .attention_pairs = 32000000,
+                            .context_tokens = 900000};
     assert_int_equal(step_time(&(KvsimStepModel){.fixed_s = 0.1}, &busy).time_ps, 100000000000);
 }
 

@@ -2,18 +2,18 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "tests/validate/bench.h"
+#include "tests/validate/validation.h"
 
 static bool run_checks(Arena *arena, void *context, KvsimError *error)
 {
     (void)error;
-    Bench *bench = context;
-    bench->arena = arena;
+    Validation *validation = context;
+    validation->arena = arena;
     puts("| check | target | result |\n|---|---|---|");
-    check_memory(bench);
-    check_timed_runs(bench);
-    check_t4(bench);
-    check_datasheet(bench);
+    check_memory(validation);
+    check_timed_runs(validation);
+    check_t4(validation);
+    check_datasheet(validation);
     return true;
 }
 
@@ -27,8 +27,8 @@ int main(int count, char **arguments)
         printf("Skipped: there are no measurements in %s. Set MEASURED_DATA.\n", arguments[1]);
         return 0;
     }
-    Bench bench = {.data_folder = arguments[1], .scratch_folder = arguments[2]};
+    Validation validation = {.data_folder = arguments[1], .scratch_folder = arguments[2]};
     KvsimError error;
-    require(arena_run(run_checks, &bench, &error), &error);
-    return bench.misses > 0;
+    require(arena_run(run_checks, &validation, &error), &error);
+    return validation.misses > 0;
 }

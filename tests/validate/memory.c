@@ -3,20 +3,20 @@
 #include <string.h>
 
 #include "analysis/studies/size/size.h"
-#include "tests/validate/bench.h"
+#include "tests/validate/validation.h"
 
 static const char OPTIONS[] = "size hardware engine";
 
-static void check_configs(Bench *bench)
+static void check_configs(Validation *validation)
 {
-    const cJSON *rows = read_rows(bench, "models/expected.csv");
+    const cJSON *rows = read_rows(validation, "models/expected.csv");
     const cJSON *row = NULL;
     int exact = 0;
     double worst = 0;
     cJSON_ArrayForEach (row, rows) {
         const cJSON *size = run_study_on(
-            bench, size_study,
-            make_scenario(bench, OPTIONS, "\"model\": \"models/%s\"", cell_text(row, "file")));
+            validation, size_study,
+            make_scenario(validation, OPTIONS, "\"model\": \"models/%s\"", cell_text(row, "file")));
         const double parameters = cell_number(row, "params_from_config");
         exact += json_number_at(size, "kv_bytes_per_token", 0) ==
                  cell_number(row, "kv_bytes_per_token_16bit");
@@ -25,9 +25,9 @@ static void check_configs(Bench *bench)
         }
     }
     const int configs = cJSON_GetArraySize(rows);
-    report(bench, "KV bytes per token, from Hugging Face configs", "exact", exact == configs,
+    report(validation, "KV bytes per token, from Hugging Face configs", "exact", exact == configs,
            "%d of %d exact", exact, configs);
-    report(bench, "Parameters", "within 1%", worst <= 0.01, "worst %.5f%%", 100 * worst);
+    report(validation, "Parameters", "within 1%", worst <= 0.01, "worst %.5f%%", 100 * worst);
 }
 
 /* The config that has a logged model's shape, or NULL. */
@@ -58,7 +58,8 @@ static const char *quantization_of(const cJSON *row)
     return *logged != '\0' ? logged : "auto";
 }
 
-static double pool_error(const Bench *bench, const cJSON *row, const char *config, const char *gpu)
+static double pool_error(const Validation *validation, const cJSON *row, const char *config,
+                         const char *gpu)
 {
     static const char *const columns[][2] = {{"dtype", "dtype"},
                                              {"kv-cache-dtype", "kv_dtype"},
@@ -69,20 +70,20 @@ static double pool_error(const Bench *bench, const cJSON *row, const char *confi
                                              {"max-num-batched-tokens", "max_num_batched_tokens"},
                                              {"max-num-seqs", "max_num_seqs"}};
     Scenario *scenario = make_scenario(
-        bench, OPTIONS, "\"model\": \"models/%s.json\", \"gpu\": \"%s\", \"engine\": \"vllm-0.19\"",
-        config, gpu);
+        validation, OPTIONS,
+        "\"model\": \"models/%s.json\", \"gpu\": \"%s\", \"engine\": \"vllm-0.19\"", config, gpu);
     set_option(scenario, "quantization", quantization_of(row));
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         set_option(scenario, columns[i][0], cell_text(row, columns[i][1]));
     }
-    return json_number_at(run_study_on(bench, size_study, scenario), "kv_tokens", 0) /
+    return json_number_at(run_study_on(validation, size_study, scenario), "kv_tokens", 0) /
                cell_number(row, "kv_tokens") -
            1;
 }
 
-static void check_pools(Bench *bench)
+static void check_pools(Validation *validation)
 {
-    const cJSON *rows = read_rows(bench, "measured/kv-blocks.csv");
+    const cJSON *rows = read_rows(validation, "measured/kv-blocks.csv");
     const cJSON *row = NULL;
     VECTOR(double) errors = {0};
     double worst = 0;
@@ -93,22 +94,22 @@ static void check_pools(Bench *bench)
             continue;
         }
         if (strcmp(cell_text(row, "gpu"), "RTX 4090") == 0) {
-            rtx_4090 = pool_error(bench, row, config, "rtx-4090");
+            rtx_4090 = pool_error(validation, row, config, "rtx-4090");
         } else if (strcmp(cell_text(row, "group"), "h100-v0.19") == 0) {
-            const double error = fabs(pool_error(bench, row, config, "h100-sxm"));
-            VECTOR_PUSH(bench->arena, &errors, error);
+            const double error = fabs(pool_error(validation, row, config, "h100-sxm"));
+            VECTOR_PUSH(validation->arena, &errors, error);
             worst = MAX(worst, error);
         }
     }
-    report(bench, "KV tokens that vLLM 0.19 logged on H100s", "within 2%",
+    report(validation, "KV tokens that vLLM 0.19 logged on H100s", "within 2%",
            errors.count > 0 && worst <= 0.02, "%zu logs: median %.2f%%, worst %.2f%%", errors.count,
            100 * median_of(errors.items, errors.count), 100 * worst);
-    report(bench, "The RTX 4090's 2,588 blocks", "within 5%", fabs(rtx_4090) <= 0.05, "%+.1f%%",
-           100 * rtx_4090);
+    report(validation, "The RTX 4090's 2,588 blocks", "within 5%", fabs(rtx_4090) <= 0.05,
+           "%+.1f%%", 100 * rtx_4090);
 }
 
-void check_memory(Bench *bench)
+void check_memory(Validation *validation)
 {
-    check_configs(bench);
-    check_pools(bench);
+    check_configs(validation);
+    check_pools(validation);
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "sim/base/quantiles.h"
-#include "tests/validate/bench.h"
+#include "tests/validate/validation.h"
 
 static const char EXAMPLE[] = "scenarios/examples/t4-long-context.json";
 /* The load generator gave up on what was still open 30 s after its last arrival. */
@@ -27,17 +27,17 @@ static bool add_latency(void *context, const KvsimOutcome *outcome, KvsimError *
     return true;
 }
 
-static Scenario *example(const Bench *bench, const char *options)
+static Scenario *example(const Validation *validation, const char *options)
 {
     KvsimError error;
-    Scenario *scenario = scenario_create(bench->arena, options);
+    Scenario *scenario = scenario_create(validation->arena, options);
     require(scenario_load(scenario, EXAMPLE, &error), &error);
     return scenario;
 }
 
-static Run replay_row(const Bench *bench, const cJSON *row, const char *profile)
+static Run replay_row(const Validation *validation, const cJSON *row, const char *profile)
 {
-    Scenario *scenario = example(bench, "replay");
+    Scenario *scenario = example(validation, "replay");
     set_option(scenario, "profile", profile);
     set_option(scenario, "rate", cell_text(row, "target_rate"));
     set_option(scenario, "max-num-seqs", cell_text(row, "max_num_seqs"));
@@ -45,15 +45,15 @@ static Run replay_row(const Bench *bench, const cJSON *row, const char *profile)
     if (cell_number(row, "preallocated_vus") == cell_number(row, "max_vus")) {
         set_option(scenario, "max-concurrency", cell_text(row, "max_vus"));
     }
-    Run run = {.arena = bench->arena, .latencies_ns = ARENA_NEW(bench->arena, Sample)};
+    Run run = {.arena = validation->arena, .latencies_ns = ARENA_NEW(validation->arena, Sample)};
     const KvsimObserver observer = {.context = &run, .request_ended = add_latency};
-    run.result = replay_with(bench, scenario, &observer);
-    run.p95_s = sample_quantile(bench->arena, run.latencies_ns, 0.95) / (double)NS_PER_S;
+    run.result = replay_with(validation, scenario, &observer);
+    run.p95_s = sample_quantile(validation->arena, run.latencies_ns, 0.95) / (double)NS_PER_S;
     return run;
 }
 
 /* The first headline run whose case and profile end so. */
-static Run replay_named(const Bench *bench, const cJSON *rows, const char *profile,
+static Run replay_named(const Validation *validation, const cJSON *rows, const char *profile,
                         const char *name, const char *settings)
 {
     const cJSON *row = NULL;
@@ -63,10 +63,10 @@ static Run replay_named(const Bench *bench, const cJSON *rows, const char *profi
             break;
         }
     }
-    return replay_row(bench, row, profile);
+    return replay_row(validation, row, profile);
 }
 
-static void report_errors(Bench *bench, const cJSON *rows, const char *profile)
+static void report_errors(Validation *validation, const cJSON *rows, const char *profile)
 {
     const cJSON *row = NULL;
     double count = 0;
@@ -74,42 +74,45 @@ static void report_errors(Bench *bench, const cJSON *rows, const char *profile)
     double worst = 0;
     cJSON_ArrayForEach (row, rows) {
         if (cell_number(row, "headline") == 1) {
-            const double error =
-                fabs(replay_row(bench, row, profile).p95_s / cell_number(row, "p95_latency_s") - 1);
+            const double error = fabs(
+                replay_row(validation, row, profile).p95_s / cell_number(row, "p95_latency_s") - 1);
             count++;
             sum += error;
             worst = MAX(worst, error);
         }
     }
-    report(bench, text_format(bench->arena, "T4, calibrated on 3 of %g runs: p95 latency", count),
+    report(validation,
+           text_format(validation->arena, "T4, calibrated on 3 of %g runs: p95 latency", count),
            "15% on average, 25% on each", sum / count <= 0.15 && worst <= 0.25,
            "%.1f%% on average, worst %.1f%%", 100 * sum / count, 100 * worst);
 }
 
-void check_t4(Bench *bench)
+void check_t4(Validation *validation)
 {
-    const cJSON *rows = read_rows(bench, "measured/t4-long-context.csv");
-    const char *profile = calibrate_on(bench, example(bench, CALIBRATE_OPTIONS));
-    report_errors(bench, rows, profile);
+    const cJSON *rows = read_rows(validation, "measured/t4-long-context.csv");
+    const char *profile = calibrate_on(validation, example(validation, CALIBRATE_OPTIONS));
+    report_errors(validation, rows, profile);
 
-    const int64_t below = replay_named(bench, rows, profile, "rate-110", "").result->peak_waiting;
-    const int64_t at = replay_named(bench, rows, profile, "rate-115", "").result->peak_waiting;
-    report(bench, "T4: longest queue at 1.10 and 1.15 requests a second",
+    const int64_t below =
+        replay_named(validation, rows, profile, "rate-110", "").result->peak_waiting;
+    const int64_t at = replay_named(validation, rows, profile, "rate-115", "").result->peak_waiting;
+    report(validation, "T4: longest queue at 1.10 and 1.15 requests a second",
            "starts at 1.15 (measured 0, 16)", below <= 1 && at > 1, "%lld, %lld", (long long)below,
            (long long)at);
 
-    const double plain_s = replay_named(bench, rows, profile, "rate-120", "").p95_s;
-    const double seqs_16_s = replay_named(bench, rows, profile, "rate-120", "seqs-16").p95_s;
-    const double seqs_24_s = replay_named(bench, rows, profile, "rate-120", "seqs-24").p95_s;
-    const double budget_s = replay_named(bench, rows, profile, "rate-120", "batched-16384").p95_s;
-    report(bench, "T4 at 1.20: p95 as is, with 16 and 24 sequences, with a budget of 16,384",
+    const double plain_s = replay_named(validation, rows, profile, "rate-120", "").p95_s;
+    const double seqs_16_s = replay_named(validation, rows, profile, "rate-120", "seqs-16").p95_s;
+    const double seqs_24_s = replay_named(validation, rows, profile, "rate-120", "seqs-24").p95_s;
+    const double budget_s =
+        replay_named(validation, rows, profile, "rate-120", "batched-16384").p95_s;
+    report(validation, "T4 at 1.20: p95 as is, with 16 and 24 sequences, with a budget of 16,384",
            "none helps (measured 54, 76, 61, 56 s)",
            MIN(MIN(seqs_16_s, seqs_24_s), budget_s) >= 0.98 * plain_s, "%.0f, %.0f, %.0f, %.0f s",
            plain_s, seqs_16_s, seqs_24_s, budget_s);
 
-    const Run capped = replay_named(bench, rows, profile, "admission-032", "");
+    const Run capped = replay_named(validation, rows, profile, "admission-032", "");
     const double rejected = (double)capped.result->requests.rejected;
-    report(bench, "T4 at 1.25 with 32 in flight: p95, rejected", "about 28 s, 59",
+    report(validation, "T4 at 1.25 with 32 in flight: p95, rejected", "about 28 s, 59",
            fabs(capped.p95_s / 28 - 1) <= 0.1 && fabs(rejected / 59 - 1) <= 0.2, "%.1f s, %g",
            capped.p95_s, rejected);
 
@@ -117,8 +120,9 @@ void check_t4(Bench *bench)
     while (cell_number(lightest, "headline") != 1) {
         lightest = lightest->next;
     }
-    report(bench, "T4, datasheet only: p95 latency at 0.75 requests a second", NULL, true,
+    report(validation, "T4, datasheet only: p95 latency at 0.75 requests a second", NULL, true,
            "%+.0f%%",
-           100 * (replay_row(bench, lightest, NULL).p95_s / cell_number(lightest, "p95_latency_s") -
+           100 * (replay_row(validation, lightest, NULL).p95_s /
+                      cell_number(lightest, "p95_latency_s") -
                   1));
 }

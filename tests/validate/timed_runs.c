@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "tests/validate/bench.h"
+#include "tests/validate/validation.h"
 
 static double error_of(const cJSON *result, const char *figure)
 {
@@ -16,18 +16,18 @@ static double error_of(const cJSON *result, const char *figure)
     return NAN;
 }
 
-static void report_statistic(Bench *bench, const TimedRun *run, const cJSON *result,
+static void report_statistic(Validation *validation, const TimedRun *run, const cJSON *result,
                              const char *statistic, double target)
 {
     static const char *const metrics[] = {"ttft_s", "tpot_s", "latency_s"};
-    Arena *arena = bench->arena;
+    Arena *arena = validation->arena;
     double errors[COUNT_OF(metrics)];
     bool met = true;
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         errors[i] = error_of(result, text_format(arena, "%s.%s", metrics[i], statistic));
         met &= fabs(errors[i]) <= target;
     }
-    report(bench,
+    report(validation,
            text_format(arena, "%s, calibrated: %s TTFT, TPOT, latency", run->label, statistic),
            text_format(arena, "within %g%%", 100 * target), met, "%+.2f%%, %+.2f%%, %+.2f%%",
            100 * errors[0], 100 * errors[1], 100 * errors[2]);
@@ -61,38 +61,42 @@ static int64_t compare_sample(void *context, const KvsimSample *sample)
     return series->row != NULL ? s_to_ns(cell_number(series->row, "t")) : KVSIM_MAX_TIME_NS;
 }
 
-static void report_time_series(Bench *bench, const TimedRun *run, const Scenario *scenario)
+static void report_time_series(Validation *validation, const TimedRun *run,
+                               const Scenario *scenario)
 {
     Series series = {
-        .row = read_rows(bench, text_format(bench->arena, "%s.timeseries.csv", run->file))->child};
+        .row = read_rows(validation, text_format(validation->arena, "%s.timeseries.csv", run->file))
+                   ->child};
     const KvsimObserver observer = {.context = &series, .sample = compare_sample};
-    replay_with(bench, scenario, &observer);
+    replay_with(validation, scenario, &observer);
     const double rows = series.rows;
-    report(bench,
-           text_format(bench->arena, "%s, calibrated: mean absolute error each second", run->label),
+    report(validation,
+           text_format(validation->arena, "%s, calibrated: mean absolute error each second",
+                       run->label),
            NULL, true, "running %.1f of %.0f, waiting %.1f of %.0f, KV usage %.1f points",
            series.running / rows, series.measured_running / rows, series.waiting / rows,
            series.measured_waiting / rows, series.kv_points / rows);
 }
 
-void check_timed_runs(Bench *bench)
+void check_timed_runs(Validation *validation)
 {
     for (size_t i = 0; i < TIMED_RUNS; i++) {
         const TimedRun *run = &timed_runs[i];
-        Scenario *first_half = timed_run_scenario(bench, CALIBRATE_OPTIONS, run);
+        Scenario *first_half = timed_run_scenario(validation, CALIBRATE_OPTIONS, run);
         set_option(first_half, "rows", ":150");
-        Scenario *second_half = timed_run_scenario(bench, VALIDATE_OPTIONS, run);
+        Scenario *second_half = timed_run_scenario(validation, VALIDATE_OPTIONS, run);
         set_option(second_half, "rows", "150:");
-        set_option(second_half, "profile", calibrate_on(bench, first_half));
-        const cJSON *result = run_study_on(bench, validate_study, second_half);
-        report_statistic(bench, run, result, "mean", 0.01);
-        report_statistic(bench, run, result, "p95", 0.02);
+        set_option(second_half, "profile", calibrate_on(validation, first_half));
+        const cJSON *result = run_study_on(validation, validate_study, second_half);
+        report_statistic(validation, run, result, "mean", 0.01);
+        report_statistic(validation, run, result, "p95", 0.02);
         const double per_request = error_of(result, "latency_s.per_request");
-        report(bench,
-               text_format(bench->arena, "%s, calibrated: latency of each request", run->label),
-               "under 1%", per_request < 0.01, "%.2f%%", 100 * per_request);
+        report(
+            validation,
+            text_format(validation->arena, "%s, calibrated: latency of each request", run->label),
+            "under 1%", per_request < 0.01, "%.2f%%", 100 * per_request);
         if (strcmp(run->gpu, "rtx-4090") == 0) {
-            report_time_series(bench, run, second_half);
+            report_time_series(validation, run, second_half);
         }
     }
 }

@@ -8,9 +8,10 @@
  * "simulated", "error"}. The error is relative and signed. For a trace's timings, the figures are
  * the mean and percentiles of ttft_s, tpot_s and latency_s, and "latency_s.per_request" and the
  * like, which have only an error: the mean of each request's own, unsigned. */
-void agreement_add(Arena *arena, const Trial *trial, const Simulated *simulated, cJSON *figures);
+void agreement_add(Arena *arena, const Measurement *measurement, const Simulated *simulated,
+                   cJSON *figures);
 
 /* The timed requests that the replay did not complete. */
-int64_t agreement_unserved(const Trial *trial, const Simulated *simulated);
+int64_t agreement_unserved(const Measurement *measurement, const Simulated *simulated);
 
 #endif

@@ -50,20 +50,20 @@ static void add_coefficients(Arena *arena, const StepFit *fit, const Profile *pr
         json_add_number(arena, row, "datasheet_s", coefficient_of(&profile->datasheet, i));
         json_add_number(arena, row, "fitted_s", coefficient_of(&profile->step, i));
         json_add_number(arena, row, "uncertainty", fitted->uncertainty);
-        json_add_bool(arena, row, "pinned", fitted->pinned);
+        json_add_bool(arena, row, "pinned", fitted->identifiable);
         json_add_string(arena, row, "confused_with",
                         fitted->confused_with >= 0 ? COEFFICIENTS[fitted->confused_with].key
                                                    : NULL);
-        if (!fitted->pinned) {
+        if (!fitted->identifiable) {
             json_add_string(arena, unpinned, NULL, COEFFICIENTS[i].key);
         }
     }
 }
 
-static void warn_of_replay(const Trial *trial, const Simulated *simulated, Notes *notes)
+static void warn_of_replay(const Measurement *measurement, const Simulated *simulated, Notes *notes)
 {
-    const Scenario *scenario = trial->plan.scenario;
-    const int64_t unserved = agreement_unserved(trial, simulated);
+    const Scenario *scenario = measurement->plan.scenario;
+    const int64_t unserved = agreement_unserved(measurement, simulated);
     if (unserved > 0) {
         notes_warn(notes,
                    "The replay did not complete %lld requests that the server did, and they were "
@@ -88,14 +88,14 @@ static bool add_agreement(Arena *arena, const Evidence *evidence, const StepFit 
     json_add_integer(arena, result, "timed_requests", (int64_t)evidence->items[0].timings.count);
     cJSON *figures = json_add_array(arena, result, "figures");
     for (size_t i = 0; i < evidence->count; i++) {
-        const Trial *trial = &evidence->items[i];
-        const KvsimStepModel step = step_fit_apply(fit, &trial->plan.config.step);
+        const Measurement *measurement = &evidence->items[i];
+        const KvsimStepModel step = step_fit_apply(fit, &measurement->plan.config.step);
         Simulated simulated;
-        if (!trial_simulate(arena, trial, &step, &simulated, error)) {
+        if (!measurement_replay(arena, measurement, &step, &simulated, error)) {
             return false;
         }
-        agreement_add(arena, trial, &simulated, figures);
-        warn_of_replay(trial, &simulated, notes);
+        agreement_add(arena, measurement, &simulated, figures);
+        warn_of_replay(measurement, &simulated, notes);
     }
     return true;
 }

@@ -14,7 +14,7 @@
 static const double FULL_POOL_SHARE = 0.9;
 
 enum {
-    MOST_TRIALS = 1000
+    MAX_POINTS_OBSERVED = 1000
 };
 static const char THROUGHPUT[] = "output_tokens_per_s";
 
@@ -38,7 +38,7 @@ static bool is_time_figure(Arena *arena, const char *key)
            slo.statistic != NULL && strcmp(slo.path, key) == 0;
 }
 
-static bool add_figure(Arena *arena, Trial *trial, const char *key, const char *text,
+static bool add_figure(Arena *arena, Measurement *measurement, const char *key, const char *text,
                        KvsimError *error)
 {
     const bool is_time = strcmp(key, THROUGHPUT) != 0;
@@ -48,11 +48,11 @@ static bool add_figure(Arena *arena, Trial *trial, const char *key, const char *
                     ".p50, .p90, .p95 or .p99, or %s",
                     key, THROUGHPUT);
     }
-    Figure figure = {.key = key};
+    ObservedFigure figure = {.key = key};
     if (!quantity_parse(is_time ? OPTION_TIME : OPTION_NUMBER, text, &figure.value, error)) {
         return false;
     }
-    VECTOR_PUSH(arena, &trial->figures, figure);
+    VECTOR_PUSH(arena, &measurement->figures, figure);
     return (figure.value >= 1e-9 && figure.value <= 1e9) ||
            FAIL(error, "%s must be from 1e-9 to 1e9", key);
 }
@@ -69,7 +69,7 @@ static bool looks_like_figure(const char *key)
 }
 
 static bool read_point(Arena *arena, const Scenario *base, const char *text, const Traffic *earlier,
-                       Trial *trial, KvsimError *error)
+                       Measurement *measurement, KvsimError *error)
 {
     Scenario *scenario = scenario_copy(arena, base);
     Text load = {.arena = arena};
@@ -83,7 +83,7 @@ static bool read_point(Arena *arena, const Scenario *base, const char *text, con
         *equals = '\0';
         const char *key = trimmed(pairs[i]);
         const char *value = trimmed(equals + 1);
-        if (looks_like_figure(key) ? !add_figure(arena, trial, key, value, error)
+        if (looks_like_figure(key) ? !add_figure(arena, measurement, key, value, error)
                                    : !scenario_set(scenario, key, value, error)) {
             return false;
         }
@@ -91,11 +91,11 @@ static bool read_point(Arena *arena, const Scenario *base, const char *text, con
             text_add(&load, "%s%s=%s", load.length > 0 ? "," : "", key, value);
         }
     }
-    trial->load = text_string(&load);
-    if (trial->figures.count == 0) {
+    measurement->load = text_string(&load);
+    if (measurement->figures.count == 0) {
         return FAIL(error, "it has no measurement; add one, such as latency_s.p95=8.5");
     }
-    return plan_build(arena, scenario, earlier, &trial->plan, error);
+    return plan_build(arena, scenario, earlier, &measurement->plan, error);
 }
 
 static bool read_points(Arena *arena, const Scenario *scenario, Evidence *evidence,
@@ -107,17 +107,17 @@ static bool read_points(Arena *arena, const Scenario *scenario, Evidence *eviden
         return FAIL(error,
                     "--rows picks a trace's own timings, which --observed replaces; give one");
     }
-    if (count > MOST_TRIALS) {
-        return FAIL(error, "--observed takes at most %d points", MOST_TRIALS);
+    if (count > MAX_POINTS_OBSERVED) {
+        return FAIL(error, "--observed takes at most %d points", MAX_POINTS_OBSERVED);
     }
     for (size_t i = 0; i < count; i++) {
-        Trial trial = {0};
+        Measurement measurement = {0};
         const Traffic *earlier = i > 0 ? evidence->items[0].plan.traffic : NULL;
-        if (!read_point(arena, scenario, points[i].text, earlier, &trial, error)) {
+        if (!read_point(arena, scenario, points[i].text, earlier, &measurement, error)) {
             error_prefix(error, "--observed %.200s", points[i].text);
             return false;
         }
-        VECTOR_PUSH(arena, evidence, trial);
+        VECTOR_PUSH(arena, evidence, measurement);
     }
     return true;
 }
@@ -156,10 +156,11 @@ static double seconds_or_nan(int64_t time_ns)
     return time_ns > 0 ? ns_to_s(time_ns) : NAN;
 }
 
-static bool read_timings(Arena *arena, const double range[2], Trial *trial, KvsimError *error)
+static bool read_timings(Arena *arena, const double range[2], Measurement *measurement,
+                         KvsimError *error)
 {
     Arena *scratch = arena_child(arena);
-    const KvsimSource source = traffic_source(scratch, trial->plan.traffic);
+    const KvsimSource source = traffic_source(scratch, measurement->plan.traffic);
     KvsimRequest request;
     KvsimNext next = KVSIM_NEXT_REQUEST;
     while ((next = source_next(&source, &request, error)) == KVSIM_NEXT_REQUEST) {
@@ -167,10 +168,10 @@ static bool read_timings(Arena *arena, const double range[2], Trial *trial, Kvsi
         if (request.has_observed && !request.warmup &&
             MAX(observed->ttft_ns, observed->latency_ns) > 0 && (double)request.id >= range[0] &&
             (double)request.id < range[1]) {
-            map_put(arena, &trial->timing_of_row, (uint64_t)request.id)->number =
-                (int64_t)trial->timings.count;
+            map_put(arena, &measurement->timing_of_row, (uint64_t)request.id)->number =
+                (int64_t)measurement->timings.count;
             VECTOR_PUSH(
-                arena, &trial->timings,
+                arena, &measurement->timings,
                 (Timing){observed->queue_delay_ns >= 0 ? ns_to_s(observed->queue_delay_ns) : NAN,
                          seconds_or_nan(observed->ttft_ns), seconds_or_nan(observed->latency_ns),
                          request.prompt_tokens, request.output_tokens});
@@ -183,16 +184,16 @@ static bool read_timings(Arena *arena, const double range[2], Trial *trial, Kvsi
 static bool read_trace(Arena *arena, const Scenario *scenario, Evidence *evidence,
                        KvsimError *error)
 {
-    Trial trial = {.load = ""};
+    Measurement measurement = {.load = ""};
     double range[2];
     if (!read_row_range(arena, scenario_text(scenario, "rows"), range, error) ||
-        !plan_build(arena, scenario, NULL, &trial.plan, error) ||
-        !refuse_other_arrivals(arena, &trial.plan, error) ||
-        !read_timings(arena, range, &trial, error)) {
+        !plan_build(arena, scenario, NULL, &measurement.plan, error) ||
+        !refuse_other_arrivals(arena, &measurement.plan, error) ||
+        !read_timings(arena, range, &measurement, error)) {
         return false;
     }
-    VECTOR_PUSH(arena, evidence, trial);
-    return trial.timings.count > 0 ||
+    VECTOR_PUSH(arena, evidence, measurement);
+    return measurement.timings.count > 0 ||
            FAIL(error,
                 "no request%s has an observed_ttft_s or an observed_latency_s. Add those to the "
                 "trace, or give a summary such as --observed rate=2,latency_s.p95=8.5",
@@ -221,7 +222,7 @@ bool evidence_read(Arena *arena, const Scenario *scenario, Notes *notes, Evidenc
 
 const Scenario *evidence_scenario(Arena *arena, const Evidence *evidence, const Scenario *scenario)
 {
-    const Trial *first = &evidence->items[0];
+    const Measurement *first = &evidence->items[0];
     if (first->timings.count > 0) {
         return first->plan.scenario;
     }
@@ -233,7 +234,7 @@ const Scenario *evidence_scenario(Arena *arena, const Evidence *evidence, const 
 /* ---- Replaying ---- */
 
 typedef struct {
-    const Trial *trial;
+    const Measurement *measurement;
     Timing *timings;
 } Collector;
 
@@ -241,7 +242,7 @@ static bool collect_timing(void *context, const KvsimOutcome *outcome, KvsimErro
 {
     (void)error;
     const Collector *collector = context;
-    const MapValue *slot = map_find(&collector->trial->timing_of_row, (uint64_t)outcome->id);
+    const MapValue *slot = map_find(&collector->measurement->timing_of_row, (uint64_t)outcome->id);
     if (slot != NULL && outcome->end == KVSIM_COMPLETED) {
         collector->timings[slot->number] =
             (Timing){ns_to_s(outcome->scheduled_ns - outcome->arrival_ns),
@@ -252,17 +253,17 @@ static bool collect_timing(void *context, const KvsimOutcome *outcome, KvsimErro
     return true;
 }
 
-bool trial_simulate(Arena *arena, const Trial *trial, const KvsimStepModel *step,
-                    Simulated *simulated, KvsimError *error)
+bool measurement_replay(Arena *arena, const Measurement *measurement, const KvsimStepModel *step,
+                        Simulated *simulated, KvsimError *error)
 {
-    simulated->figures = ARENA_ARRAY(arena, double, trial->figures.count);
-    simulated->timings = ARENA_ARRAY(arena, Timing, trial->timings.count);
-    for (size_t i = 0; i < trial->timings.count; i++) {
+    simulated->figures = ARENA_ARRAY(arena, double, measurement->figures.count);
+    simulated->timings = ARENA_ARRAY(arena, Timing, measurement->timings.count);
+    for (size_t i = 0; i < measurement->timings.count; i++) {
         simulated->timings[i] = (Timing){NAN, NAN, NAN, 0, 0};
     }
-    Plan plan = trial->plan;
+    Plan plan = measurement->plan;
     plan.config.step = *step;
-    Collector collector = {trial, simulated->timings};
+    Collector collector = {measurement, simulated->timings};
     const KvsimObserver observer = {.context = &collector, .request_ended = collect_timing};
     const Replay replay = {.plan = &plan, .policy = plan.config.policy, .observer = &observer};
     Arena *scratch = arena_child(arena);
@@ -273,8 +274,8 @@ bool trial_simulate(Arena *arena, const Trial *trial, const KvsimStepModel *step
     simulated->pool_filled = result->block_utilization_peak > FULL_POOL_SHARE;
     cJSON *run = json_object(scratch);
     replay_to_json(scratch, &replay, result, run);
-    for (size_t i = 0; i < trial->figures.count; i++) {
-        simulated->figures[i] = json_number_at(run, trial->figures.items[i].key, NAN);
+    for (size_t i = 0; i < measurement->figures.count; i++) {
+        simulated->figures[i] = json_number_at(run, measurement->figures.items[i].key, NAN);
     }
     arena_destroy(scratch);
     return true;

@@ -16,36 +16,37 @@ typedef struct {
 typedef struct {
     const char *key;
     double value;
-} Figure;
+} ObservedFigure;
 
 /* One replay's worth of evidence. */
 typedef struct {
     const char *load; /* the options that set it apart, as typed; may be empty */
     Plan plan;
-    VECTOR(Figure) figures;
+    VECTOR(ObservedFigure) figures;
     VECTOR(Timing) timings;
     Map timing_of_row;
-} Trial;
+} Measurement;
 
-typedef VECTOR(Trial) Evidence;
+typedef VECTOR(Measurement) Evidence;
 
-/* The simulated side of a trial, in the same order. */
+/* The simulated side of a measurement, in the same order. */
 typedef struct {
     double *figures;
     Timing *timings;
     bool pool_filled;
 } Simulated;
 
-/* From --observed, or else from the trace's rows within --rows. There is at least one trial. */
+/* From --observed, or else from the trace's rows within --rows. There is at least one measurement.
+ */
 bool evidence_read(Arena *arena, const Scenario *scenario, Notes *notes, Evidence *evidence,
                    KvsimError *error);
 
 /* The scenario for a result to echo: with its defaults resolved, unless they may differ by load. */
 const Scenario *evidence_scenario(Arena *arena, const Evidence *evidence, const Scenario *scenario);
 
-/* Replays under the plan's first policy, with these step times. Threads may share a trial. */
-bool trial_simulate(Arena *arena, const Trial *trial, const KvsimStepModel *step,
-                    Simulated *simulated, KvsimError *error);
+/* Replays under the plan's first policy, with these step times. Threads may share a measurement. */
+bool measurement_replay(Arena *arena, const Measurement *measurement, const KvsimStepModel *step,
+                        Simulated *simulated, KvsimError *error);
 
 /* NaN for a request of one token. */
 double timing_tpot_s(const Timing *timing);

@@ -11,9 +11,9 @@
 #include "analysis/common/tasks.h"
 
 enum {
-    MOST_ITERATIONS = 12
+    MAX_ITERATIONS = 12
 };
-static const double LEAST_GAIN = 1e-3; /* of the cost, for another iteration to be worth it */
+static const double MIN_GAIN = 1e-3; /* of the cost, for another iteration to be worth it */
 
 /* GSL sees each unknown in units of its prior deviation, so that one trust radius suits all. */
 typedef struct {
@@ -99,10 +99,10 @@ static void free_workspace(void *workspace)
 static void descend(gsl_multifit_nlinear_workspace *workspace, const Solver *solver)
 {
     const gsl_vector *residuals = gsl_multifit_nlinear_residual(workspace);
-    for (int i = 0; i < MOST_ITERATIONS && !solver->failed; i++) {
+    for (int i = 0; i < MAX_ITERATIONS && !solver->failed; i++) {
         const double before = gsl_blas_dnrm2(residuals);
         if (gsl_multifit_nlinear_iterate(workspace) != GSL_SUCCESS ||
-            gsl_blas_dnrm2(residuals) > (1 - LEAST_GAIN) * before) {
+            gsl_blas_dnrm2(residuals) > (1 - MIN_GAIN) * before) {
             return;
         }
     }

@@ -2,8 +2,8 @@
  *
  * Such residuals are rough: a tiny change can move one request to another step. So slopes are taken
  * over a wide interval: so many of each unknown's spans, on either side. */
-#ifndef ANALYSIS_STUDIES_CALIBRATION_LEAST_SQUARES_H
-#define ANALYSIS_STUDIES_CALIBRATION_LEAST_SQUARES_H
+#ifndef ANALYSIS_STUDIES_CALIBRATION_MIN_SQUARES_H
+#define ANALYSIS_STUDIES_CALIBRATION_MIN_SQUARES_H
 
 #include "sim/base/arena.h"
 

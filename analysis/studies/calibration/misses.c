@@ -7,12 +7,12 @@
 #include "analysis/studies/calibration/least_squares.h"
 
 enum {
-    MOST_GROUPS = 12
+    MAX_GROUPS = 12
 };
 static const double SLACK_STEPS =
     10; /* added to both sides of a TTFT, so that one step is little */
 static const double OUTLIER_MISS = 0.2;
-static const double LEAST_RATIO = 1e-3; /* so that a time of 0 has a logarithm */
+static const double MIN_RATIO = 1e-3; /* so that a time of 0 has a logarithm */
 
 static size_t *order_by(Arena *arena, const double *keys, size_t count)
 {
@@ -22,24 +22,26 @@ static size_t *order_by(Arena *arena, const double *keys, size_t count)
 }
 
 /* Load is judged by the datasheet's replay: sorting by a measurement would sort by its noise. */
-static bool group_requests(Arena *arena, const Trial *trial, Misses *misses, KvsimError *error)
+static bool group_requests(Arena *arena, const Measurement *measurement, Misses *misses,
+                           KvsimError *error)
 {
     Simulated simulated;
-    if (!trial_simulate(arena, trial, &trial->plan.config.step, &simulated, error)) {
+    if (!measurement_replay(arena, measurement, &measurement->plan.config.step, &simulated,
+                            error)) {
         return false;
     }
-    const size_t count = trial->timings.count;
+    const size_t count = measurement->timings.count;
     double *keys = ARENA_ARRAY(arena, double, count);
     for (size_t grouping = 0; grouping < GROUPINGS; grouping++) {
         for (size_t i = 0; i < count; i++) {
             const double tpot_s = timing_tpot_s(&simulated.timings[i]);
-            const double of_request[GROUPINGS] = {(double)i, trial->timings.items[i].prompt_tokens,
-                                                  isnan(tpot_s) ? 0 : tpot_s};
+            const double of_request[GROUPINGS] = {
+                (double)i, measurement->timings.items[i].prompt_tokens, isnan(tpot_s) ? 0 : tpot_s};
             keys[i] = of_request[grouping];
         }
         misses->orders[grouping] = order_by(arena, keys, count);
     }
-    misses->groups = MIN(count, MOST_GROUPS);
+    misses->groups = MIN(count, MAX_GROUPS);
     misses->count = misses->groups * GROUPINGS * MISSES_PER_GROUP;
     return true;
 }
@@ -55,7 +57,7 @@ bool misses_prepare(Arena *arena, const Evidence *evidence, Misses *misses, Kvsi
 
 static double miss(double simulated, double observed)
 {
-    return log(simulated < LEAST_RATIO * observed ? LEAST_RATIO : simulated / observed);
+    return log(simulated < MIN_RATIO * observed ? MIN_RATIO : simulated / observed);
 }
 
 static double ttft_miss(const Timing *simulated, const Timing *observed, double overhead_s)
@@ -81,14 +83,14 @@ static double prefill_miss(const Timing *simulated, const Timing *observed)
 static void average_groups(Arena *scratch, const Misses *misses, const Simulated *simulated,
                            double overhead_s, double *values)
 {
-    const Trial *trial = &misses->evidence->items[0];
-    const size_t count = trial->timings.count;
+    const Measurement *measurement = &misses->evidence->items[0];
+    const size_t count = measurement->timings.count;
     double *known = ARENA_ARRAY(scratch, double, misses->count);
     memset(values, 0, misses->count * sizeof *values);
     for (size_t grouping = 0; grouping < GROUPINGS; grouping++) {
         for (size_t rank = 0; rank < count; rank++) {
             const size_t request = misses->orders[grouping][rank];
-            const Timing *observed = &trial->timings.items[request];
+            const Timing *observed = &measurement->timings.items[request];
             const double own[MISSES_PER_GROUP] = {
                 ttft_miss(&simulated->timings[request], observed, overhead_s),
                 tpot_miss(&simulated->timings[request], observed, overhead_s),
@@ -116,14 +118,14 @@ bool misses_find(Arena *scratch, const Misses *misses, const StepFit *fit, doubl
                  KvsimError *error)
 {
     for (size_t t = 0; t < misses->evidence->count; t++) {
-        const Trial *trial = &misses->evidence->items[t];
-        const KvsimStepModel step = step_fit_apply(fit, &trial->plan.config.step);
+        const Measurement *measurement = &misses->evidence->items[t];
+        const KvsimStepModel step = step_fit_apply(fit, &measurement->plan.config.step);
         Simulated simulated;
-        if (!trial_simulate(scratch, trial, &step, &simulated, error)) {
+        if (!measurement_replay(scratch, measurement, &step, &simulated, error)) {
             return false;
         }
-        for (size_t i = 0; i < trial->figures.count; i++) {
-            const Figure *figure = &trial->figures.items[i];
+        for (size_t i = 0; i < measurement->figures.count; i++) {
+            const ObservedFigure *figure = &measurement->figures.items[i];
             const double overhead_s = counts_from_arrival(figure->key) ? fit->overhead_s : 0;
             *values++ = miss(simulated.figures[i] + overhead_s, figure->value);
         }
@@ -137,17 +139,17 @@ bool misses_find(Arena *scratch, const Misses *misses, const StepFit *fit, doubl
 bool misses_find_bias(Arena *scratch, const Misses *misses, const StepFit *fit, double *bias,
                       KvsimError *error)
 {
-    const Trial *trial = &misses->evidence->items[0];
-    const KvsimStepModel step = step_fit_apply(fit, &trial->plan.config.step);
+    const Measurement *measurement = &misses->evidence->items[0];
+    const KvsimStepModel step = step_fit_apply(fit, &measurement->plan.config.step);
     Simulated simulated;
-    if (!trial_simulate(scratch, trial, &step, &simulated, error)) {
+    if (!measurement_replay(scratch, measurement, &step, &simulated, error)) {
         return false;
     }
     double sum = 0;
     double known = 0;
-    for (size_t i = 0; i < trial->timings.count; i++) {
+    for (size_t i = 0; i < measurement->timings.count; i++) {
         const double own = miss(simulated.timings[i].latency_s + fit->overhead_s,
-                                trial->timings.items[i].latency_s);
+                                measurement->timings.items[i].latency_s);
         sum += isnan(own) ? 0 : softened(own, OUTLIER_MISS);
         known += !isnan(own);
     }

@@ -14,7 +14,7 @@ enum {
     SERIAL,
     OVERHEAD, /* no logarithm: in units of OVERHEAD_UNIT_S */
     FIRST_COEFFICIENT,
-    MOST_UNKNOWNS = FIRST_COEFFICIENT + COEFFICIENT_COUNT
+    MAX_UNKNOWNS = FIRST_COEFFICIENT + COEFFICIENT_COUNT
 };
 static const double OVERHEAD_UNIT_S = 0.1;
 static const double WIDEST_LOG_FACTOR = 7;
@@ -25,7 +25,7 @@ static const double COEFFICIENT_DEVIATIONS[COEFFICIENT_COUNT] = {0.5, 0.5, 0.5, 
 
 /* Repeats of a measurement differ by about this, and a server's speed drifts by about as much. */
 static const double REPEATABILITY = 0.01;
-static const double PINNED_UNCERTAINTY = 0.1;
+static const double IDENTIFIABLE_UNCERTAINTY = 0.1;
 static const double LARGEST_COEFFICIENT_S = 1e3;
 /* Another rough round is made while each cuts the error to this share of what it was. */
 static const double ROUGH_PROGRESS = 0.8;
@@ -34,8 +34,8 @@ static const double ROUGH_INTERVAL = 0.3; /* as for least_squares_solve() */
 typedef struct {
     Misses misses;
     size_t unknowns;
-    size_t coefficient_of_unknown[MOST_UNKNOWNS];
-    double deviations[MOST_UNKNOWNS], spans[MOST_UNKNOWNS];
+    size_t coefficient_of_unknown[MAX_UNKNOWNS];
+    double deviations[MAX_UNKNOWNS], spans[MAX_UNKNOWNS];
     double *noise; /* of each miss */
 } Fitting;
 
@@ -108,7 +108,7 @@ static bool weigh(Arena *arena, Fitting *fitting, const double *x, double *step_
                   KvsimError *error)
 {
     const double shift = 0.03;
-    double slower_x[MOST_UNKNOWNS];
+    double slower_x[MAX_UNKNOWNS];
     memcpy(slower_x, x, sizeof slower_x);
     slower_x[COMMON] += shift;
     const size_t count = fitting->misses.count;
@@ -156,7 +156,7 @@ static bool level(Arena *arena, const Fitting *fitting, double *x, KvsimError *e
     return true;
 }
 
-/* ---- What the data pinned down ---- */
+/* ---- What the data identifies ---- */
 
 /* Of two coefficients' whole factors, each the common one and its own. */
 static double covariance_of(const Fitting *fitting, const double *covariance, size_t a, size_t b)
@@ -171,10 +171,11 @@ static void judge_coefficients(const Fitting *fitting, const double *covariance,
     for (size_t a = FIRST_COEFFICIENT; a < fitting->unknowns; a++) {
         FittedCoefficient *fitted = &fit->coefficients[fitting->coefficient_of_unknown[a]];
         fitted->uncertainty = sqrt(MAX(0, covariance_of(fitting, covariance, a, a)));
-        fitted->pinned = fitted->uncertainty < MIN(PINNED_UNCERTAINTY, fitting->deviations[a] / 2);
+        fitted->identifiable =
+            fitted->uncertainty < MIN(IDENTIFIABLE_UNCERTAINTY, fitting->deviations[a] / 2);
         fitted->confused_with = -1;
         double strongest = -0.4; /* a weaker correlation is not worth naming */
-        for (size_t b = FIRST_COEFFICIENT; b < fitting->unknowns && !fitted->pinned; b++) {
+        for (size_t b = FIRST_COEFFICIENT; b < fitting->unknowns && !fitted->identifiable; b++) {
             const double correlation =
                 covariance_of(fitting, covariance, a, b) /
                 (fitted->uncertainty * sqrt(covariance_of(fitting, covariance, b, b)));
@@ -244,7 +245,7 @@ static bool solve(Arena *arena, Fitting *fitting, int64_t threads, double interv
 static bool fit_roughly(Arena *arena, Fitting *fitting, int64_t threads, double *x,
                         KvsimError *error)
 {
-    const int most_rounds = 4;
+    const int max_rounds = 4;
     double before = INFINITY;
     for (int round = 0;; round++) {
         double step_error = 0;
@@ -252,7 +253,7 @@ static bool fit_roughly(Arena *arena, Fitting *fitting, int64_t threads, double 
         if (!weigh(arena, fitting, x, &step_error, error)) {
             return false;
         }
-        if (round == most_rounds || step_error > ROUGH_PROGRESS * before) {
+        if (round == max_rounds || step_error > ROUGH_PROGRESS * before) {
             return true;
         }
         before = step_error;
@@ -269,13 +270,13 @@ static bool find_unknowns(Arena *arena, Fitting *fitting, int64_t threads, const
 {
     static const double intervals[] = {0.3, 0.4, 0.5, 0.6};
     const size_t rounds = COUNT_OF(intervals);
-    double first[MOST_UNKNOWNS] = {0};
+    double first[MAX_UNKNOWNS] = {0};
     if (!fit_roughly(arena, fitting, threads, first, error)) {
         return false;
     }
     for (size_t round = 0; round < rounds; round++) {
         progress_report(progress, (double)(round + 1) / (double)(rounds + 1));
-        double found[MOST_UNKNOWNS] = {[COMMON] = first[COMMON], [OVERHEAD] = first[OVERHEAD]};
+        double found[MAX_UNKNOWNS] = {[COMMON] = first[COMMON], [OVERHEAD] = first[OVERHEAD]};
         if (!solve(arena, fitting, threads, intervals[round], found, covariance, error)) {
             return false;
         }
@@ -294,8 +295,8 @@ bool step_fit(Arena *arena, const Evidence *evidence, int64_t threads, const Pro
         return false;
     }
     fitting.noise = ARENA_ARRAY(arena, double, fitting.misses.count);
-    double x[MOST_UNKNOWNS] = {0};
-    double covariance[MOST_UNKNOWNS * MOST_UNKNOWNS];
+    double x[MAX_UNKNOWNS] = {0};
+    double covariance[MAX_UNKNOWNS * MAX_UNKNOWNS];
     if (!find_unknowns(arena, &fitting, threads, progress, x, covariance, error)) {
         return false;
     }

@@ -10,7 +10,7 @@
 typedef struct {
     double factor;      /* on the datasheet's value */
     double uncertainty; /* one standard deviation, relative */
-    bool pinned;        /* by the data, rather than by the prior */
+    bool identifiable;  /* by the data, rather than by the prior */
     int confused_with;  /* the coefficient that the data cannot tell it from, or -1 */
 } FittedCoefficient;
 

@@ -12,11 +12,11 @@ typedef struct {
     const char *figure; /* NULL stands for all that are judged by default */
     double share;
     bool used; /* its figure was measured */
-} Tolerance;
+} FigureTolerance;
 
-typedef VECTOR(Tolerance) Tolerances;
+typedef VECTOR(FigureTolerance) FigureTolerances;
 
-static bool read_tolerances(Arena *arena, const Scenario *scenario, Tolerances *tolerances,
+static bool read_tolerances(Arena *arena, const Scenario *scenario, FigureTolerances *tolerances,
                             KvsimError *error)
 {
     size_t count = 0;
@@ -24,7 +24,7 @@ static bool read_tolerances(Arena *arena, const Scenario *scenario, Tolerances *
     for (size_t i = 0; i < count; i++) {
         const char *text = items[i].text;
         const char *equals = strchr(text, '=');
-        Tolerance tolerance = {
+        FigureTolerance tolerance = {
             .figure = equals != NULL ? text_copy(arena, text, (size_t)(equals - text)) : NULL};
         const char *share = equals != NULL ? equals + 1 : text;
         if (!quantity_parse(OPTION_SHARE, share, &tolerance.share, error) || tolerance.share < 0 ||
@@ -47,12 +47,12 @@ static bool is_judged_by_default(const char *figure)
 }
 
 /* NaN for a figure that is not judged. A named tolerance wins over a general one. */
-static double tolerance_for(const Tolerances *tolerances, const char *figure, bool judged)
+static double tolerance_for(const FigureTolerances *tolerances, const char *figure, bool judged)
 {
     double general = DEFAULT_TOLERANCE;
     double named = NAN;
     for (size_t i = 0; i < tolerances->count; i++) {
-        Tolerance *tolerance = &tolerances->items[i];
+        FigureTolerance *tolerance = &tolerances->items[i];
         if (tolerance->figure == NULL) {
             general = tolerance->share;
         } else if (strcmp(tolerance->figure, figure) == 0) {
@@ -64,7 +64,7 @@ static double tolerance_for(const Tolerances *tolerances, const char *figure, bo
 }
 
 /* Adds "tolerance" and "passed" to each judged figure. */
-static bool judge(Arena *arena, const Tolerances *tolerances, bool judge_all, cJSON *figures,
+static bool judge(Arena *arena, const FigureTolerances *tolerances, bool judge_all, cJSON *figures,
                   bool *passed, KvsimError *error)
 {
     cJSON *row = NULL;
@@ -95,26 +95,27 @@ bool validate_study(const Study *study, cJSON **result, KvsimError *error)
 {
     Arena *arena = study->arena;
     Notes notes = {.arena = arena};
-    Tolerances tolerances = {0};
+    FigureTolerances tolerances = {0};
     Evidence evidence;
     if (!read_tolerances(arena, study->scenario, &tolerances, error) ||
         !evidence_read(arena, study->scenario, &notes, &evidence, error)) {
         return false;
     }
-    const Trial *first = &evidence.items[0];
+    const Measurement *first = &evidence.items[0];
     *result =
         result_create(arena, "validate", evidence_scenario(arena, &evidence, study->scenario));
     plan_describe(arena, &first->plan, *result);
     cJSON *figures = json_add_array(arena, *result, "figures");
     int64_t unserved = 0;
     for (size_t i = 0; i < evidence.count; i++) {
-        const Trial *trial = &evidence.items[i];
+        const Measurement *measurement = &evidence.items[i];
         Simulated simulated;
-        if (!trial_simulate(arena, trial, &trial->plan.config.step, &simulated, error)) {
+        if (!measurement_replay(arena, measurement, &measurement->plan.config.step, &simulated,
+                                error)) {
             return false;
         }
-        agreement_add(arena, trial, &simulated, figures);
-        unserved += agreement_unserved(trial, &simulated);
+        agreement_add(arena, measurement, &simulated, figures);
+        unserved += agreement_unserved(measurement, &simulated);
         progress_report(&study->progress, (double)(i + 1) / (double)evidence.count);
     }
     json_add_integer(arena, *result, "timed_requests", (int64_t)first->timings.count);

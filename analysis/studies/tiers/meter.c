@@ -2,6 +2,7 @@
 
 #include "sim/base/map.h"
 #include "sim/base/quantiles.h"
+#include "sim/timing/step_model.h"
 
 struct Meter {
     Arena *arena;
@@ -29,16 +30,6 @@ static bool is_measured(const Meter *meter, int64_t time_ns)
     return time_ns >= meter->from_ns && time_ns < meter->until_ns;
 }
 
-/* The first tokens of a prompt, in full steps. */
-static double prefill_s(const KvsimConfig *config, double tokens)
-{
-    const KvsimStepModel *step = &config->step;
-    const double token_s = step->token_s + step->expert_token_s + step->token_overhead_s +
-                           step->fixed_s / config->engine.max_num_batched_tokens;
-    return tokens * (token_s + tokens / 2 * step->attention_pair_s +
-                     MIN(tokens / 2, step->window_tokens) * step->window_pair_s);
-}
-
 static bool request_ended(void *context, const KvsimOutcome *outcome, KvsimError *error)
 {
     (void)error;
@@ -48,7 +39,7 @@ static bool request_ended(void *context, const KvsimOutcome *outcome, KvsimError
         is_measured(meter, outcome->arrival_ns)) {
         meter->prompt_tokens += outcome->prompt_tokens;
         meter->cached_tokens += outcome->cached_tokens;
-        meter->spared_s += prefill_s(meter->config, outcome->cached_tokens);
+        meter->spared_s += prefill_cost_s(meter->config, outcome->cached_tokens);
         sample_add(meter->arena, &meter->ttft_ns, outcome->first_token_ns - outcome->arrival_ns);
     }
     return true;
@@ -61,7 +52,7 @@ static void see_moment(void *context, const KvsimMoment *moment)
     if (moment->kind == KVSIM_MOMENT_LOADING && is_measured(meter, moment->time_ns)) {
         map_put(meter->arena, &meter->loading_since_ns, id)->number = moment->time_ns;
         sample_add(meter->arena, &meter->recompute_ns,
-                   s_to_ns(MIN(prefill_s(meter->config, moment->tokens), 1e9)));
+                   s_to_ns(MIN(prefill_cost_s(meter->config, moment->tokens), 1e9)));
     } else if (moment->kind == KVSIM_MOMENT_ADMITTED) {
         const MapValue *since = map_find(&meter->loading_since_ns, id);
         if (since != NULL) {

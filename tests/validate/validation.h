@@ -1,7 +1,7 @@
 /* What the checks of `make validate` share. A check prints rows of one Markdown table. A step that
  * cannot be done at all ends the program, so nothing here returns an error. */
-#ifndef TESTS_VALIDATE_BENCH_H
-#define TESTS_VALIDATE_BENCH_H
+#ifndef TESTS_VALIDATE_VALIDATION_H
+#define TESTS_VALIDATE_VALIDATION_H
 
 #include "analysis/studies/calibration/evidence.h"
 #include "analysis/studies/calibration/studies.h"
@@ -11,7 +11,7 @@ typedef struct {
     Arena *arena;
     const char *data_folder, *scratch_folder;
     int misses;
-} Bench;
+} Validation;
 
 /* The two runs that were timed request by request. */
 typedef struct {
@@ -25,33 +25,34 @@ enum {
 extern const TimedRun timed_runs[TIMED_RUNS];
 
 /* A row with a target; it counts as a miss unless `met`. A NULL target only states a figure. */
-void report(Bench *bench, const char *check, const char *target, bool met, const char *format, ...)
-    PRINTF_LIKE(5, 6);
+void report(Validation *validation, const char *check, const char *target, bool met,
+            const char *format, ...) PRINTF_LIKE(5, 6);
 void require(bool succeeded, const KvsimError *error);
 
 /* The rows of a CSV file of the data, as an array of objects of strings. Columns after a quoted
  * cell are left out. */
-const cJSON *read_rows(const Bench *bench, const char *name);
+const cJSON *read_rows(const Validation *validation, const char *name);
 const char *cell_text(const cJSON *row, const char *column);
 double cell_number(const cJSON *row, const char *column);
 
 /* A scenario from the members of a JSON object, whose paths are within the data. */
-Scenario *make_scenario(const Bench *bench, const char *options, const char *format, ...)
+Scenario *make_scenario(const Validation *validation, const char *options, const char *format, ...)
     PRINTF_LIKE(3, 4);
-Scenario *timed_run_scenario(const Bench *bench, const char *options, const TimedRun *run);
+Scenario *timed_run_scenario(const Validation *validation, const char *options,
+                             const TimedRun *run);
 void set_option(Scenario *scenario, const char *name, const char *value);
-const cJSON *run_study_on(const Bench *bench, StudyFunction *study, Scenario *scenario);
+const cJSON *run_study_on(const Validation *validation, StudyFunction *study, Scenario *scenario);
 /* The path of a profile that is calibrated on the scenario. */
-const char *calibrate_on(const Bench *bench, Scenario *scenario);
+const char *calibrate_on(const Validation *validation, Scenario *scenario);
 /* Under the plan's first policy. */
-const KvsimResult *replay_with(const Bench *bench, const Scenario *scenario,
+const KvsimResult *replay_with(const Validation *validation, const Scenario *scenario,
                                const KvsimObserver *observer);
 /* Reorders the values. */
 double median_of(double *values, size_t count);
 
-void check_memory(Bench *bench);
-void check_timed_runs(Bench *bench);
-void check_datasheet(Bench *bench);
-void check_t4(Bench *bench);
+void check_memory(Validation *validation);
+void check_timed_runs(Validation *validation);
+void check_datasheet(Validation *validation);
+void check_t4(Validation *validation);
 
 #endif

@@ -1,4 +1,4 @@
-#include "tests/validate/bench.h"
+#include "tests/validate/validation.h"
 
 #include <gsl/gsl_statistics_double.h>
 #include <stdlib.h>
@@ -14,15 +14,16 @@ const TimedRun timed_runs[TIMED_RUNS] = {
     {"RTX PRO 6000", "rtx-pro-6000", "measured/rtxpro6000-llama-3.1-8b", "\"max_num_seqs\": 128"},
 };
 
-void report(Bench *bench, const char *check, const char *target, bool met, const char *format, ...)
+void report(Validation *validation, const char *check, const char *target, bool met,
+            const char *format, ...)
 {
-    Text measured = {.arena = bench->arena};
+    Text measured = {.arena = validation->arena};
     va_list values;
     va_start(values, format);
     text_add_list(&measured, format, values);
     va_end(values);
     const bool missed = target != NULL && !met;
-    bench->misses += missed;
+    validation->misses += missed;
     printf("| %s | %s | %s%s |\n", check, target != NULL ? target : "", text_string(&measured),
            missed ? " **(missed)**" : "");
     fflush(stdout);
@@ -36,12 +37,12 @@ void require(bool succeeded, const KvsimError *error)
     }
 }
 
-const cJSON *read_rows(const Bench *bench, const char *name)
+const cJSON *read_rows(const Validation *validation, const char *name)
 {
-    Arena *arena = bench->arena;
+    Arena *arena = validation->arena;
     KvsimError error;
     Text text = {.arena = arena};
-    require(file_read_text(arena, path_join(arena, bench->data_folder, name), &text, &error),
+    require(file_read_text(arena, path_join(arena, validation->data_folder, name), &text, &error),
             &error);
     size_t line_count = 0;
     size_t column_count = 0;
@@ -71,9 +72,9 @@ double cell_number(const cJSON *row, const char *column)
     return strtod(cell_text(row, column), NULL);
 }
 
-Scenario *make_scenario(const Bench *bench, const char *options, const char *format, ...)
+Scenario *make_scenario(const Validation *validation, const char *options, const char *format, ...)
 {
-    Arena *arena = bench->arena;
+    Arena *arena = validation->arena;
     Text members = {.arena = arena};
     va_list values;
     va_start(values, format);
@@ -84,14 +85,14 @@ Scenario *make_scenario(const Bench *bench, const char *options, const char *for
     cJSON *object = NULL;
     Scenario *scenario = scenario_create(arena, options);
     require(json_parse(arena, text, text, strlen(text), &object, &error) &&
-                scenario_load_json(scenario, object, bench->data_folder, &error),
+                scenario_load_json(scenario, object, validation->data_folder, &error),
             &error);
     return scenario;
 }
 
-Scenario *timed_run_scenario(const Bench *bench, const char *options, const TimedRun *run)
+Scenario *timed_run_scenario(const Validation *validation, const char *options, const TimedRun *run)
 {
-    return make_scenario(bench, options,
+    return make_scenario(validation, options,
                          "\"trace\": \"%s.jsonl\", \"model\": \"llama-3.1-8b\", \"gpu\": \"%s\", "
                          "\"engine\": \"vllm-0.19\", \"max_num_batched_tokens\": 2048, %s",
                          run->file, run->gpu, run->settings);
@@ -103,34 +104,35 @@ void set_option(Scenario *scenario, const char *name, const char *value)
     require(scenario_set(scenario, name, value, &error), &error);
 }
 
-const cJSON *run_study_on(const Bench *bench, StudyFunction *study, Scenario *scenario)
+const cJSON *run_study_on(const Validation *validation, StudyFunction *study, Scenario *scenario)
 {
-    const Study given = {
-        .arena = bench->arena, .scenario = scenario, .outputs = outputs_create(bench->arena)};
+    const Study given = {.arena = validation->arena,
+                         .scenario = scenario,
+                         .outputs = outputs_create(validation->arena)};
     KvsimError error;
     cJSON *result = NULL;
     require(study(&given, &result, &error) && outputs_commit(given.outputs, &error), &error);
     return result;
 }
 
-const char *calibrate_on(const Bench *bench, Scenario *scenario)
+const char *calibrate_on(const Validation *validation, Scenario *scenario)
 {
-    const char *path = text_format(bench->arena, "%s/%s-profile.json", bench->scratch_folder,
-                                   scenario_text(scenario, "gpu"));
+    const char *path = text_format(validation->arena, "%s/%s-profile.json",
+                                   validation->scratch_folder, scenario_text(scenario, "gpu"));
     set_option(scenario, "out", path);
-    run_study_on(bench, calibrate_study, scenario);
+    run_study_on(validation, calibrate_study, scenario);
     return path;
 }
 
-const KvsimResult *replay_with(const Bench *bench, const Scenario *scenario,
+const KvsimResult *replay_with(const Validation *validation, const Scenario *scenario,
                                const KvsimObserver *observer)
 {
     KvsimError error;
     Plan plan;
-    require(plan_build(bench->arena, scenario, NULL, &plan, &error), &error);
+    require(plan_build(validation->arena, scenario, NULL, &plan, &error), &error);
     const Replay replay = {.plan = &plan, .policy = plan.config.policy, .observer = observer};
     const KvsimResult *result = NULL;
-    require(replay_run(bench->arena, &replay, &result, &error), &error);
+    require(replay_run(validation->arena, &replay, &result, &error), &error);
     return result;
 }
 
