@@ -20,7 +20,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion 
 LANGUAGE := -std=c11 -D_XOPEN_SOURCE=700 -ffp-contract=off -I. -I$(BUILD)/gen
 SANITIZERS := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer
-LIBRARIES := -lgsl -lgslcblas -lcjson -lz -lm -ldl -pthread
+LIBRARIES := -lgsl -lgslcblas -lcjson -lyaml -lz -lm -ldl -pthread
 
 LAYERS := sim models traces scenarios analysis
 SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))

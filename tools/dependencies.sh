@@ -16,6 +16,7 @@ need 'A C compiler' stdio.h 'gcc libc6-dev' 'gcc libasan libubsan' gcc
 need GSL gsl/gsl_rng.h libgsl-dev gsl-devel gsl
 need cJSON cjson/cJSON.h libcjson-dev cjson-devel cjson
 need zlib zlib.h zlib1g-dev zlib-devel zlib
+need libyaml yaml.h libyaml-dev libyaml-devel libyaml
 need cmocka cmocka.h libcmocka-dev libcmocka-devel cmocka
 [ -n "$apt" ] || exit 0
 

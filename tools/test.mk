@@ -8,7 +8,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PARALLEL = $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(JOBS)) --no-print-directory
 
 .PHONY: dependencies test test-programs
-dependencies: ## install GSL, cJSON, zlib and cmocka if they are missing
+dependencies: ## install GSL, cJSON, zlib, libyaml and cmocka if they are missing
 	@CC='$(CC)' sh tools/dependencies.sh
 
 test-programs: $(TEST_PROGRAMS) $(BUILD)/sanitize/kvsim

@@ -6,7 +6,7 @@
 #include "traces/trace.h"
 
 enum {
-    MOST_FORKS = 64, /* then a conversation's outputs go unnamed, which bounds its segments */
+    MAX_FORKS = 64, /* then a conversation's outputs go unnamed, which bounds its segments */
     SWEEP_CONVERSATIONS = 1 << 15
 };
 
@@ -224,7 +224,7 @@ static bool add_turn(Identity *identity, const Row *row, KvsimRequest *request, 
         rebase(identity, turn, row);
     }
     turn->prompt_tokens = request->prompt_tokens;
-    turn->named_tokens = turn->prompt_tokens + (turn->forks < MOST_FORKS ? row->output_tokens : 0);
+    turn->named_tokens = turn->prompt_tokens + (turn->forks < MAX_FORKS ? row->output_tokens : 0);
     add_segment(identity, turn->id, turn->named_tokens);
     keep_hash_ids(identity, turn, row);
     turn->derivable = !identity->rules.increments && row->id_kind == ROW_NO_IDS &&

@@ -10,13 +10,13 @@ typedef struct {
     int64_t chain;   /* the offset of the chain's first row */
     int64_t rank;    /* within the chain */
     StorePlace place;
-} Entry;
+} SortEntry;
 
 typedef struct {
     Arena *arena;
     StoreCursor cursor;
     bool day_first;
-    Entry *entries;
+    SortEntry *entries;
     size_t count;
     bool any_waits;
     Map sessions, names; /* to the last entry that had each */
@@ -25,8 +25,8 @@ typedef struct {
 
 static int compare_entries(const void *first, const void *second)
 {
-    const Entry *a = first;
-    const Entry *b = second;
+    const SortEntry *a = first;
+    const SortEntry *b = second;
     if (a->time_ns != b->time_ns) {
         return a->time_ns < b->time_ns ? -1 : 1;
     }
@@ -34,7 +34,7 @@ static int compare_entries(const void *first, const void *second)
                                 : (a->rank > b->rank) - (a->rank < b->rank);
 }
 
-static bool read_entry(Order *order, const Entry *entry, Row *row, KvsimError *error)
+static bool read_entry(Order *order, const SortEntry *entry, Row *row, KvsimError *error)
 {
     order->cursor.place = entry->place;
     if (store_next(&order->cursor, row, error) != KVSIM_NEXT_REQUEST) {
@@ -46,7 +46,7 @@ static bool read_entry(Order *order, const Entry *entry, Row *row, KvsimError *e
 }
 
 /* The entry that a waiting row names, or NULL. */
-static Entry *awaited(const Order *order, const Row *row)
+static SortEntry *awaited(const Order *order, const Row *row)
 {
     const MapValue *found = row->waits_for != 0 ? map_find(&order->names, row->waits_for) : NULL;
     if (found == NULL && row->session != 0) {
@@ -55,7 +55,7 @@ static Entry *awaited(const Order *order, const Row *row)
     return row->waits && found != NULL ? found->pointer : NULL;
 }
 
-static void remember(Order *order, const Row *row, Entry *entry)
+static void remember(Order *order, const Row *row, SortEntry *entry)
 {
     if (row->session != 0) {
         map_put(order->arena, &order->sessions, row->session)->pointer = entry;
@@ -70,7 +70,7 @@ static void remember(Order *order, const Row *row, Entry *entry)
 static bool list_rows(Order *order, KvsimError *error)
 {
     for (size_t i = 0; i < order->count; i++) {
-        Entry *entry = &order->entries[i];
+        SortEntry *entry = &order->entries[i];
         Row row;
         entry->place = order->cursor.place;
         if (!read_entry(order, entry, &row, error)) {
@@ -78,9 +78,10 @@ static bool list_rows(Order *order, KvsimError *error)
         }
         entry->time_ns = row.arrival_ns;
         entry->chain = entry->place.offset;
-        const Entry *above = awaited(order, &row);
+        const SortEntry *above = awaited(order, &row);
         if (row.follows && i > 0) {
-            *entry = (Entry){entry[-1].time_ns, entry[-1].chain, entry[-1].rank + 1, entry->place};
+            *entry =
+                (SortEntry){entry[-1].time_ns, entry[-1].chain, entry[-1].rank + 1, entry->place};
         } else if (above != NULL && (!row.timed || row.arrival_ns == 0)) {
             entry->time_ns = above->time_ns;
         }
@@ -96,18 +97,18 @@ static bool link_chains(Order *order, KvsimError *error)
     Map tails = {0}; /* from a chain to its last entry */
     order->sessions = order->names = (Map){0};
     for (size_t i = 0; i < order->count; i++) {
-        Entry *entry = &order->entries[i];
+        SortEntry *entry = &order->entries[i];
         Row row;
         if (!read_entry(order, entry, &row, error)) {
             return false;
         }
-        const Entry *above = entry->rank > 0 ? entry - 1 : awaited(order, &row);
+        const SortEntry *above = entry->rank > 0 ? entry - 1 : awaited(order, &row);
         const MapValue *tail = above != NULL ? map_find(&tails, above->chain) : NULL;
-        const Entry *last = tail != NULL ? tail->pointer : above;
+        const SortEntry *last = tail != NULL ? tail->pointer : above;
         order->counts->branches += last != above;
         order->counts->orphans += above == NULL && row.waits && !row.timed;
         if (last != NULL && (last == above || !row.timed)) {
-            *entry = (Entry){last->time_ns, last->chain, last->rank + 1, entry->place};
+            *entry = (SortEntry){last->time_ns, last->chain, last->rank + 1, entry->place};
             map_put(order->arena, &tails, entry->chain)->pointer = entry;
         }
         remember(order, &row, entry);
@@ -138,12 +139,12 @@ static bool sort_and_copy(Order *order, Store *to, KvsimError *error)
     if (!store_load_all(&order->cursor, error) || !list_rows(order, error)) {
         return false;
     }
-    qsort(order->entries, order->count, sizeof(Entry), compare_entries);
+    qsort(order->entries, order->count, sizeof(SortEntry), compare_entries);
     if (order->any_waits) {
         if (!link_chains(order, error)) {
             return false;
         }
-        qsort(order->entries, order->count, sizeof(Entry), compare_entries);
+        qsort(order->entries, order->count, sizeof(SortEntry), compare_entries);
     }
     return copy_rows(order, to, error);
 }
@@ -155,7 +156,7 @@ bool order_rows(const Store *from, bool day_first, Store *to, OrderCounts *count
     Order order = {.arena = arena,
                    .cursor = {.arena = arena, .store = from},
                    .day_first = day_first,
-                   .entries = ARENA_ARRAY(arena, Entry, from->rows),
+                   .entries = ARENA_ARRAY(arena, SortEntry, from->rows),
                    .count = (size_t)from->rows,
                    .counts = counts};
     const bool done = sort_and_copy(&order, to, error);

@@ -1,6 +1,6 @@
 /* A recorded trace, in any known format, as a stream of requests.
  *
- *     file -> text -> records -> a format's reader -> rows -> packed store -> replay -> requests
+ *     file -> text -> records -> a format's reader -> rows -> packed store -> cursor -> requests
  *
  * trace_load() parses the file once, checks every row and packs them: in memory while they are few,
  * and then in an unnamed temporary file. So every fact and every error is known before a replay

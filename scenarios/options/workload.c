@@ -21,7 +21,7 @@ static const Option workload_rows[] = {
      .replaces = "duration",
      .type = OPTION_INTEGER,
      .min = 1,
-     .max = (double)MOST_REQUESTS,
+     .max = (double)MAX_REQUESTS,
      .help = "requests to generate"},
     {.name = "duration",
      .replaces = "count",
@@ -70,7 +70,7 @@ static const Option arrivals_rows[] = {
      .replaces = "rate arrivals arrival-cv",
      .type = OPTION_INTEGER,
      .min = 1,
-     .max = MOST_CLIENTS,
+     .max = MAX_CLIENTS,
      .help = "a closed loop: each client sends a request when its last one ends"},
 };
 const OptionGroup options_arrivals = {"arrivals", "Arrivals", "input replay", arrivals_rows,

@@ -11,8 +11,8 @@ enum {
     SHORT_TRACE_REQUESTS = 5000 /* any more reach an assumed hit rate closely */
 };
 
-static bool hit_rate_to_assume(const Assumption *assumption, const Origin *origin, double *hit_rate,
-                               KvsimError *error)
+static bool hit_rate_to_assume(const Assumption *assumption, const TrafficOrigin *origin,
+                               double *hit_rate, KvsimError *error)
 {
     *hit_rate = scenario_number(assumption->scenario, "assume-hit-rate");
     if (!scenario_is(assumption->scenario, "assume-hit-rate", "logged")) {
@@ -71,7 +71,7 @@ bool assume_reuse(const Assumption *assumption, KvsimError *error)
     TrafficFacts *facts = assumption->facts;
     bool assumed = false;
     for (size_t i = 0; i < assumption->pipeline->origin_count; i++) {
-        Origin *origin = &assumption->origins[i];
+        TrafficOrigin *origin = &assumption->origins[i];
         double hit_rate = 0;
         if (origin->trace != NULL ? trace_facts(origin->trace)->identity != 0
                                   : workload_has_identity(origin->workload)) {

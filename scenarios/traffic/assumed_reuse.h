@@ -9,7 +9,7 @@ typedef struct {
     Arena *arena;
     const Scenario *scenario;
     Notes *notes;
-    Origin *origins; /* the pipeline's; those without identity gain their `reuse` */
+    TrafficOrigin *origins; /* the pipeline's; those without identity gain their `reuse` */
     const Pipeline *pipeline;
     TrafficFacts *facts; /* gains `has_identity` and `assumed_hit_rate` */
 } Assumption;

@@ -5,10 +5,10 @@
 typedef struct {
     const char *word;
     int64_t meaning;
-} Choice;
+} WordMeaning;
 
 /* "auto", which no table lists, means 0. */
-static int64_t chosen(const Scenario *scenario, const char *name, const Choice *choices)
+static int64_t chosen(const Scenario *scenario, const char *name, const WordMeaning *choices)
 {
     while (choices->word != NULL && !scenario_is(scenario, name, choices->word)) {
         choices++;
@@ -30,14 +30,14 @@ static const char *joined_columns(Arena *arena, const Scenario *scenario)
 bool trace_input_load(Arena *arena, const Scenario *scenario, const char *path, Trace **trace,
                       KvsimError *error)
 {
-    static const Choice units[] = {
+    static const WordMeaning units[] = {
         {"s", NS_PER_S}, {"ms", 1000000}, {"us", 1000}, {"ns", 1}, {"days", 86400 * NS_PER_S},
         {NULL, 0}};
-    static const Choice turns[] = {
+    static const WordMeaning turns[] = {
         {"whole", TRACE_TURNS_WHOLE}, {"increments", TRACE_TURNS_INCREMENTS}, {NULL, 0}};
-    static const Choice orders[] = {
+    static const WordMeaning orders[] = {
         {"day-first", TRACE_DATES_DAY_FIRST}, {"month-first", TRACE_DATES_MONTH_FIRST}, {NULL, 0}};
-    static const Choice marks[] = {{"point", '.'}, {"comma", ','}, {NULL, 0}};
+    static const WordMeaning signature[] = {{"point", '.'}, {"comma", ','}, {NULL, 0}};
 
     size_t filter_count = 0;
     const OptionValue *filters = scenario_items(scenario, "where", &filter_count);
@@ -57,7 +57,7 @@ bool trace_input_load(Arena *arena, const Scenario *scenario, const char *path, 
         .hash_block_size = (int32_t)scenario_integer(scenario, "hash-block-size"),
         .turns = (TraceTurns)chosen(scenario, "turns", turns),
         .date_order = (TraceDateOrder)chosen(scenario, "date-order", orders),
-        .decimal_mark = (char)chosen(scenario, "decimal-mark", marks),
+        .decimal_mark = (char)chosen(scenario, "decimal-mark", signature),
     };
     return trace_load(arena, path, &options, trace, error);
 }

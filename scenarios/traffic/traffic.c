@@ -12,12 +12,12 @@
 #include "traces/transforms/pipeline.h"
 
 enum {
-    MOST_MIXED = 63
+    MAX_MIXED = 63
 };
 
 struct Traffic {
     TrafficFiles files;
-    Origin origins[1 + MOST_MIXED];
+    TrafficOrigin origins[1 + MAX_MIXED];
     Pipeline pipeline;
     const cJSON *workload;
     TrafficFacts facts;
@@ -77,7 +77,7 @@ static bool check_options(const Opening *opening)
                       "cannot go with --clients: a closed loop has no arrival times");
 }
 
-static Origin *add_origin(Traffic *traffic, uint64_t checksum)
+static TrafficOrigin *add_origin(Traffic *traffic, uint64_t checksum)
 {
     const bool first = traffic->pipeline.origin_count == 0;
     traffic->facts.checksum = first ? checksum : hash_chain(traffic->facts.checksum, checksum);
@@ -134,7 +134,7 @@ static bool open_workload(const Opening *opening)
 
 /* ---- Recorded traces ---- */
 
-static bool give_arrivals(const Opening *opening, Origin *origin, double stated_rate_per_s)
+static bool give_arrivals(const Opening *opening, TrafficOrigin *origin, double stated_rate_per_s)
 {
     cJSON *object = json_object(opening->arena);
     Arrivals *arrivals = ARENA_NEW(opening->arena, Arrivals);
@@ -148,7 +148,7 @@ static bool give_arrivals(const Opening *opening, Origin *origin, double stated_
 
 /* Statistics and conversions can do without times. A command that has an engine cannot, nor can
  * one file hold a mix of rows with and without them. */
-static bool settle_missing_times(const Opening *opening, Origin *origin, const char *path)
+static bool settle_missing_times(const Opening *opening, TrafficOrigin *origin, const char *path)
 {
     const Scenario *scenario = opening->scenario;
     const double stated = trace_facts(origin->trace)->stated_rate_per_s;
@@ -191,7 +191,7 @@ static bool open_trace(const Opening *opening, const char *path)
         return false;
     }
     const TraceFacts *facts = trace_facts(trace);
-    Origin *origin = add_origin(traffic, facts->checksum);
+    TrafficOrigin *origin = add_origin(traffic, facts->checksum);
     const bool first = origin == traffic->origins;
     origin->trace = trace;
     traffic->facts.format = first ? facts->format : traffic->facts.format;
@@ -214,8 +214,8 @@ static bool open_origins(const Opening *opening)
     const char *path = scenario_text(opening->scenario, "trace");
     size_t count = 0;
     const OptionValue *mixed = scenario_items(opening->scenario, "mix", &count);
-    if (count > MOST_MIXED) {
-        return FAIL(opening->error, "--mix takes at most %d traces", MOST_MIXED);
+    if (count > MAX_MIXED) {
+        return FAIL(opening->error, "--mix takes at most %d traces", MAX_MIXED);
     }
     bool opened =
         path == NULL
@@ -273,7 +273,7 @@ void traffic_warn_of_false_bursts(const Traffic *traffic, Notes *notes)
 static bool check_rate_scale(const Opening *opening)
 {
     const Traffic *traffic = opening->traffic;
-    const Origin *origin = traffic->origins;
+    const TrafficOrigin *origin = traffic->origins;
     const TraceFacts *trace = origin->trace != NULL ? trace_facts(origin->trace) : NULL;
     if (traffic->facts.clients > 0) {
         return refuse_any(opening, "rate-scale", "cannot speed up a closed loop: change --clients");

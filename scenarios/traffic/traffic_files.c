@@ -8,7 +8,7 @@
 #include "traces/transforms/pipeline.h"
 
 enum {
-    FEWEST_COARSE_TIMES = 10,   /* fewer moments than this are a design, not a clock */
+    MIN_COARSE_TIMES = 10,      /* fewer moments than this are a design, not a clock */
     COARSE_STEP_NS = 50000000,  /* a few engine steps */
     ROWS_PER_TIE_ON_A_GRID = 50 /* where fewer rows tie, a coarse clock does no harm */
 };
@@ -17,7 +17,7 @@ int64_t coarse_time_step_ns(const TraceFacts *facts)
 {
     const int64_t rows = facts->requests - facts->followers;
     const int64_t times = rows - facts->tied_arrivals;
-    if (!facts->has_times || times < FEWEST_COARSE_TIMES ||
+    if (!facts->has_times || times < MIN_COARSE_TIMES ||
         facts->tied_arrivals * ROWS_PER_TIE_ON_A_GRID < rows) {
         return 0;
     }
@@ -101,7 +101,7 @@ bool traffic_files_read(TrafficFiles *files, const char *path, const Trace **tra
 bool traffic_files_fit(TrafficFiles *files, const char *path, const cJSON **workload,
                        KvsimError *error)
 {
-    Origin origin = {0};
+    TrafficOrigin origin = {0};
     if (!traffic_files_read(files, path, &origin.trace, error)) {
         return false;
     }

@@ -127,7 +127,7 @@ static bool apply_arrivals(Arena *arena, const Scenario *scenario, cJSON *docume
                     closed ? "--clients" : "--rate and --arrivals");
     }
     if (closed && member_of(document, "reuse") != NULL) {
-        /* Its conversations are made along its own times, and then dealt to the clients. */
+        /* Its conversations are made along its own times, and then assigned to the clients. */
         if (arrivals == NULL) {
             json_add_number(arena, json_add_object(arena, document, "arrivals"), "rate", 1);
         }

@@ -27,9 +27,9 @@ static const char plain_lengths[] =
     "{'count': 6000, 'arrivals': {'rate': 5}, 'output_tokens': 150, "
     "'prompt_tokens': {'distribution': 'lognormal', 'median': 900, 'sigma': 1}}";
 
-static KvsimSource source_of(Arena *arena, Origin origin, Pipeline settings)
+static KvsimSource source_of(Arena *arena, TrafficOrigin origin, Pipeline settings)
 {
-    Origin *origins = ARENA_NEW(arena, Origin);
+    TrafficOrigin *origins = ARENA_NEW(arena, TrafficOrigin);
     Pipeline *pipeline = ARENA_NEW(arena, Pipeline);
     *origins = origin;
     *pipeline = settings;
@@ -40,8 +40,8 @@ static KvsimSource source_of(Arena *arena, Origin origin, Pipeline settings)
 
 static StreamRequests play(Arena *arena, const char *trace, Pipeline settings)
 {
-    return stream_drain(arena,
-                        source_of(arena, (Origin){.trace = stream_trace(arena, trace)}, settings));
+    return stream_drain(
+        arena, source_of(arena, (TrafficOrigin){.trace = stream_trace(arena, trace)}, settings));
 }
 
 /* "3 +10 w5": an arrival at 3 s, a follower that thinks for 10 s, and a warm-up arrival at 5 s. */
@@ -61,7 +61,7 @@ static void rate_scale_divides_arrivals_and_pauses(void **state)
 {
     assert_times(*state, play(*state, four, (Pipeline){.rate_scale = 4}), "2.5 3 3.5 4");
     assert_times(*state, play(*state, chained, (Pipeline){.rate_scale = 2}), "0 +5 +5 10");
-    const Origin origin = {.trace = stream_trace(*state, four)};
+    const TrafficOrigin origin = {.trace = stream_trace(*state, four)};
     assert_contains(
         stream_failure(*state, source_of(*state, origin, (Pipeline){.rate_scale = 1e-12})),
         "century");
@@ -73,7 +73,7 @@ static void a_slice_counts_from_the_first_arrival_and_leaves_out_its_end(void **
         play(*state, four, (Pipeline){.from_ns = SECONDS(1), .until_ns = SECONDS(6)});
     assert_times(*state, sliced, "1 3");
     assert_int_equal(sliced.items[0].id, 1);
-    const Origin origin = {.trace = stream_trace(*state, four)};
+    const TrafficOrigin origin = {.trace = stream_trace(*state, four)};
     assert_contains(
         stream_failure(*state, source_of(*state, origin, (Pipeline){.from_ns = SECONDS(7)})),
         "no request arrives");
@@ -88,7 +88,7 @@ static void a_slice_cuts_a_chain_at_its_estimated_times(void **state)
 
 static void a_timed_source_puts_followers_among_the_rest(void **state)
 {
-    const Origin origin = {.trace = stream_trace(*state, chained)};
+    const TrafficOrigin origin = {.trace = stream_trace(*state, chained)};
     const Pipeline pipeline = {.origins = &origin, .origin_count = 1};
     assert_times(*state, stream_drain(*state, pipeline_timed_source(*state, &pipeline)),
                  "0 13 20 26");
@@ -101,7 +101,7 @@ static void the_warm_up_is_the_same_requests_at_any_rate(void **state)
                  "w5 w6 7 8");
     assert_times(*state, play(*state, four, (Pipeline){.warmup_requests = 1, .limit = 3}),
                  "w10 12 14");
-    const Origin origin = {.trace = stream_trace(*state, four)};
+    const TrafficOrigin origin = {.trace = stream_trace(*state, four)};
     assert_contains(
         stream_failure(*state, source_of(*state, origin, (Pipeline){.warmup_requests = 4})),
         "leaves none to measure");
@@ -109,9 +109,10 @@ static void the_warm_up_is_the_same_requests_at_any_rate(void **state)
 
 static void the_clients_of_a_closed_loop_share_its_warm_up(void **state)
 {
-    const Origin origin = {.workload = stream_workload(*state, "{'count': 6, 'prompt_tokens': 9, "
-                                                               "'output_tokens': 9, 'arrivals': "
-                                                               "{'clients': 2}}")};
+    const TrafficOrigin origin = {.workload =
+                                      stream_workload(*state, "{'count': 6, 'prompt_tokens': 9, "
+                                                              "'output_tokens': 9, 'arrivals': "
+                                                              "{'clients': 2}}")};
     const KvsimSource source = source_of(*state, origin, (Pipeline){.warmup_requests = 3});
     assert_times(*state, stream_drain(*state, source), "w0 w+0 +0 w0 +0 +0");
 }
@@ -139,9 +140,9 @@ static void conversations_that_all_start_at_once_loop_one_pass_after_another(voi
 
 static void a_mix_starts_its_parts_together_and_keeps_them_apart(void **state)
 {
-    const Origin origins[] = {{.trace = stream_trace(*state, four)},
-                              {.trace = stream_trace(*state, chained)},
-                              {.trace = stream_trace(*state, four)}};
+    const TrafficOrigin origins[] = {{.trace = stream_trace(*state, four)},
+                                     {.trace = stream_trace(*state, chained)},
+                                     {.trace = stream_trace(*state, four)}};
     const Pipeline pipeline = {.origins = origins, .origin_count = 3};
     const StreamRequests mixed = stream_drain(*state, pipeline_source(*state, &pipeline));
     assert_times(*state, mixed, "0 0 +10 +10 0 2 2 4 4 6 6 20");
@@ -150,7 +151,7 @@ static void a_mix_starts_its_parts_together_and_keeps_them_apart(void **state)
 
 static void jitter_delays_each_request_uniformly_and_follows_the_seed(void **state)
 {
-    const Origin origin = {
+    const TrafficOrigin origin = {
         .workload = stream_workload(
             *state, "{'count': 5000, 'prompt_tokens': 9, 'output_tokens': 9, 'arrivals': {'rate': "
                     "0, 'bursts': [{'at_s': 0, 'requests': 10, 'every_s': 1}]}}")};
@@ -175,8 +176,9 @@ static void jitter_delays_each_request_uniformly_and_follows_the_seed(void **sta
 
 static void new_arrivals_and_closed_loops_keep_conversations_whole(void **state)
 {
-    const Origin origin = {.trace = stream_trace(*state, chained),
-                           .arrivals = &(Arrivals){.process = ARRIVALS_EVEN, .rate_per_s = 4}};
+    const TrafficOrigin origin = {.trace = stream_trace(*state, chained),
+                                  .arrivals =
+                                      &(Arrivals){.process = ARRIVALS_EVEN, .rate_per_s = 4}};
     assert_times(*state, stream_drain(*state, source_of(*state, origin, (Pipeline){0})),
                  "0 +10 +10 0.25");
     assert_times(*state, play(*state, chained, (Pipeline){.clients = 1}), "0 +10 +10 +0");
@@ -188,7 +190,7 @@ static void new_arrivals_and_closed_loops_keep_conversations_whole(void **state)
 static void assumed_reuse_reaches_its_share_and_changes_no_time_or_length(void **state)
 {
     static const double shares[] = {0.05, 0.4, 0.7, 0.95};
-    Origin origin = {.workload = stream_workload(*state, plain_lengths)};
+    TrafficOrigin origin = {.workload = stream_workload(*state, plain_lengths)};
     const StreamRequests bare = stream_drain(*state, source_of(*state, origin, (Pipeline){0}));
     for (size_t i = 0; i < COUNT_OF(shares); i++) {
         const Reuse reuse = reuse_assumed(shares[i]);
@@ -203,7 +205,7 @@ static void assumed_reuse_reaches_its_share_and_changes_no_time_or_length(void *
     }
 }
 
-static const Trace *written(Arena *arena, Writer writer, StreamRequests requests)
+static const Trace *written(Arena *arena, TraceWriter writer, StreamRequests requests)
 {
     char *text = NULL;
     size_t length = 0;
@@ -222,10 +224,10 @@ static const Trace *written(Arena *arena, Writer writer, StreamRequests requests
     return stream_trace(arena, arena_defer(arena, free, text));
 }
 
-static void assert_survives_writing(Arena *arena, Writer writer, StreamRequests requests)
+static void assert_survives_writing(Arena *arena, TraceWriter writer, StreamRequests requests)
 {
     for (writer.format = WRITE_JSON_LINES; writer.format <= WRITE_CSV; writer.format++) {
-        const Origin origin = {.trace = written(arena, writer, requests)};
+        const TrafficOrigin origin = {.trace = written(arena, writer, requests)};
         stream_assert_equal(stream_drain(arena, source_of(arena, origin, (Pipeline){0})), requests);
     }
 }
@@ -233,7 +235,7 @@ static void assert_survives_writing(Arena *arena, Writer writer, StreamRequests 
 static void any_mix_of_transforms_rewinds_and_survives_a_native_file(void **state)
 {
     const Reuse reuse = reuse_assumed(0.6);
-    const Origin origins[] = {
+    const TrafficOrigin origins[] = {
         {.workload = stream_workload(*state, everything)},
         {.trace = stream_trace(*state, chained)},
         {.workload = stream_workload(*state, plain_lengths), .reuse = &reuse}};
@@ -253,7 +255,7 @@ static void any_mix_of_transforms_rewinds_and_survives_a_native_file(void **stat
         const StreamRequests requests = stream_drain(arena, source);
         assert_true(source.rewind(source.context, &(KvsimError){0}));
         stream_assert_equal(stream_drain(arena, source), requests);
-        assert_survives_writing(arena, (Writer){.turns_are_in_order = pipeline.jitter_ns == 0},
+        assert_survives_writing(arena, (TraceWriter){.turns_are_in_order = pipeline.jitter_ns == 0},
                                 requests);
         arena_destroy(arena);
     }
@@ -271,7 +273,7 @@ static void a_native_file_keeps_ids_names_and_measurements(void **state)
                 "{'arrival_s': 1700000003, 'prompt_tokens': 9, 'output_tokens': 1, 'session': "
                 "'y', 'segment_ids': [], 'segment_ends': [], 'observed_latency_s': 3}\n");
     const StreamRequests requests = stream_drain(*state, trace_source(*state, trace));
-    const Writer writer = {.trace = trace, .turns_are_in_order = true};
+    const TraceWriter writer = {.trace = trace, .turns_are_in_order = true};
     assert_survives_writing(*state, writer, requests);
     assert_string_equal(
         trace_adapter_name(written(*state, writer, requests), requests.items[0].adapter),
@@ -281,10 +283,10 @@ static void a_native_file_keeps_ids_names_and_measurements(void **state)
 /* Hash ids name prompts only, and those of 100 and 300 tokens hold 1 and 4 whole blocks of 64. */
 static void a_mooncake_file_keeps_what_is_shared_in_whole_blocks(void **state)
 {
-    const Origin origin = {.trace = stream_trace(*state, chained)};
+    const TrafficOrigin origin = {.trace = stream_trace(*state, chained)};
     const Pipeline pipeline = {.origins = &origin, .origin_count = 1};
     const Trace *mooncake =
-        written(*state, (Writer){.format = WRITE_MOONCAKE, .hash_block_size = 64},
+        written(*state, (TraceWriter){.format = WRITE_MOONCAKE, .hash_block_size = 64},
                 stream_drain(*state, pipeline_timed_source(*state, &pipeline)));
     const StreamRequests requests = stream_drain(*state, trace_source(*state, mooncake));
     assert_times(*state, requests, "0 13 20 26");

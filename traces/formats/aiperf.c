@@ -29,7 +29,7 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
 
 const Format format_aiperf = {
     .info = {"aiperf", "AIPerf's profile_export.jsonl", true},
-    .marks = "metadata.request_start_ns|metadata.timestamp_ns|metrics.input_sequence_length",
+    .signature = "metadata.request_start_ns|metadata.timestamp_ns|metrics.input_sequence_length",
     COLUMNS(columns),
     .arbitrary_origin = true,
     .adjust = adjust,

@@ -9,6 +9,6 @@ static const Column columns[] = {
 
 const Format format_azure = {
     .info = {"azure", "Azure LLM inference traces, 2023 to 2025 (CSV)", true},
-    .marks = "ContextTokens|GeneratedTokens",
+    .signature = "ContextTokens|GeneratedTokens",
     COLUMNS(columns),
 };

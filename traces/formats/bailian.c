@@ -36,7 +36,7 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
 
 const Format format_bailian = {
     .info = {"bailian", "Qwen-Bailian usage traces (JSON Lines)", true},
-    .marks = "chat_id+input_length",
+    .signature = "chat_id+input_length",
     COLUMNS(columns),
     .hash_block_size = 16,
     .adjust = adjust,

@@ -129,7 +129,7 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
 
 const Format format_vllm_bench = {
     .info = {"vllm-bench", "vllm bench serve --save-result --save-detailed (JSON)", true},
-    .marks = "input_lens|total_input_tokens+total_output_tokens+completed",
+    .signature = "input_lens|total_input_tokens+total_output_tokens+completed",
     COLUMNS(columns),
     .arbitrary_origin = true,
     .expand = expand,
@@ -138,7 +138,7 @@ const Format format_vllm_bench = {
 
 const Format format_sglang_bench = {
     .info = {"sglang-bench", "SGLang's bench_serving --output-details (JSON Lines)", false},
-    .marks = "total_output_tokens_retokenized",
+    .signature = "total_output_tokens_retokenized",
     COLUMNS(columns),
     .arbitrary_origin = true,
     .expand = expand,

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "traces/reading/scalars.h"
-#include "traces/text/input.h"
+#include "traces/text/yaml.h"
 
 #define FIELD_GROUP OWN_FIELD(0)
 #define FIELD_GROUP_TOKENS OWN_FIELD(1)
@@ -63,32 +63,21 @@ static const char *find_header(Arena *arena, const char *path)
     return NULL;
 }
 
-/* What follows a top-level key on the line at `line`, or NULL. */
-static const char *yaml_value(const char *line, const char *key)
-{
-    const size_t length = strlen(key);
-    return strncmp(line, key, length) == 0 ? line + length + strspn(line + length, " \t\"'") : NULL;
-}
-
 static bool read_header(Reader *reader, Arena *arena, const char *path, KvsimError *error)
 {
     Blis *blis = reader_state(reader, sizeof(Blis));
-    Input input;
-    bool good = input_open(arena, path, &input, error);
-    while (good && (good = input_want(&input, BUFSIZ, error)) && input.at != input.end) {
-        const char *growth = yaml_value(input.at, "session_context_growth:");
-        const char *warmup = yaml_value(input.at, "warm_up_requests:");
-        reader->increments |= growth != NULL && yaml_value(growth, "accumulate") != NULL;
-        if (warmup != NULL) {
-            const long long count = strtoll(warmup, NULL, 10);
-            blis->warmup_before_id = reader->next_id + MIN(count, (long long)INT32_MAX);
-        }
-        good = input_skip_line(&input, error);
-    }
-    if (!good) {
+    cJSON *documents = NULL;
+    if (!yaml_read_file(arena, path, &documents, error)) {
         error_prefix(error, "its YAML header");
+        return false;
     }
-    return good;
+    const cJSON *header = documents->child;
+    const char *warmup = yaml_text(json_at(header, "warm_up_requests"));
+    const long long count = warmup != NULL ? strtoll(warmup, NULL, 10) : 0;
+    blis->warmup_before_id = reader->next_id + MIN(count, (long long)INT32_MAX);
+    reader->increments |=
+        strcmp(json_string_at(header, "session_context_growth", ""), "accumulate") == 0;
+    return true;
 }
 
 static bool begin(Reader *reader, const char *path, KvsimError *error)
@@ -163,7 +152,7 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
 
 const Format format_blis = {
     .info = {"blis", "BLIS trace v2 (CSV, with its YAML header beside it)", false},
-    .marks = "arrival_time_us",
+    .signature = "arrival_time_us",
     COLUMNS(columns),
     .begin = begin,
     .adjust = adjust,

@@ -10,6 +10,6 @@ static const Column columns[] = {
 
 const Format format_burstgpt = {
     .info = {"burstgpt", "BurstGPT v1 and v2 (CSV)", true},
-    .marks = "Request tokens",
+    .signature = "Request tokens",
     COLUMNS(columns),
 };

@@ -38,7 +38,7 @@ static bool expand(Reader *reader, const Value *record, KvsimError *error)
 
 const Format format_dynamo = {
     .info = {"dynamo", "NVIDIA Dynamo's request traces (JSON Lines, or a folder of shards)", false},
-    .marks = "request.request_received_ms|event.request.request_received_ms",
+    .signature = "request.request_received_ms|event.request.request_received_ms",
     COLUMNS(columns),
     .arbitrary_origin = true,
     .names_replicas = true,

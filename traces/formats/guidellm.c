@@ -68,7 +68,7 @@ static bool expand(Reader *reader, const Value *record, KvsimError *error)
 
 const Format format_guidellm = {
     .info = {"guidellm", "GuideLLM's report (JSON)", true},
-    .marks = "benchmarks",
+    .signature = "benchmarks",
     COLUMNS(columns),
     .arbitrary_origin = true,
     .expand = expand,

@@ -44,7 +44,7 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
 
 const Format format_llmservingsim = {
     .info = {"llmservingsim", "LLMServingSim's flat and agentic workloads (JSON Lines)", true},
-    .marks = "input_toks|sub_requests",
+    .signature = "input_toks|sub_requests",
     COLUMNS(columns),
     .may_be_csv = true,
     .expand = expand,

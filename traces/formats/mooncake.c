@@ -53,7 +53,7 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
 
 const Format format_mooncake = {
     .info = {"mooncake", "Mooncake, with AIPerf's and Dynamo's conversations (JSON Lines)", true},
-    .marks = "input_length",
+    .signature = "input_length",
     COLUMNS(columns),
     .hash_block_size = 512,
     .may_hold_increments = true,

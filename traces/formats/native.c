@@ -36,6 +36,6 @@ static const Column columns[] = {
 
 const Format format_native = {
     .info = {"native", "kvsim's own JSON Lines or CSV", true},
-    .marks = "arrival_s",
+    .signature = "arrival_s",
     COLUMNS(columns),
 };

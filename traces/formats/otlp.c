@@ -92,7 +92,7 @@ static bool expand(Reader *reader, const Value *record, KvsimError *error)
 
 const Format format_otlp = {
     .info = {"otlp", "vLLM's OpenTelemetry spans (OTLP JSON)", true},
-    .marks = "resourceSpans",
+    .signature = "resourceSpans",
     COLUMNS(columns),
     .arbitrary_origin = true,
     .expand = expand,

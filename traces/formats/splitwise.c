@@ -24,7 +24,7 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
 
 const Format format_splitwise = {
     .info = {"splitwise", "splitwise-sim's traces (CSV)", true},
-    .marks = "prompt_size",
+    .signature = "prompt_size",
     COLUMNS(columns),
     .adjust = adjust,
 };

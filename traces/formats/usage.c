@@ -98,7 +98,7 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
 
 const Format format_usage = {
     .info = {"usage", "OpenAI-style usage logs, and LiteLLM's (JSON Lines or CSV)", true},
-    .marks =
+    .signature =
         "completion_tokens|usage.prompt_tokens|usage.input_tokens|response.usage.prompt_tokens|"
         "input_tokens+output_tokens|prompt_tokens+timestamp|prompt_tokens+startTime",
     COLUMNS(columns),

@@ -9,6 +9,6 @@ static const Column columns[] = {
 
 const Format format_vidur = {
     .info = {"vidur", "Vidur's traces, with or without times (CSV)", true},
-    .marks = "num_prefill_tokens|num_decode_tokens",
+    .signature = "num_prefill_tokens|num_decode_tokens",
     COLUMNS(columns),
 };

@@ -108,7 +108,7 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
 
 const Format format_weka = {
     .info = {"weka", "WEKA's agent traces (a JSON file, or a folder of them)", true},
-    .marks = "block_size+requests",
+    .signature = "block_size+requests",
     COLUMNS(columns),
     .hash_block_size = 64,
     .expand = expand,

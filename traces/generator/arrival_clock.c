@@ -20,14 +20,14 @@ typedef struct {
     double start_s, end_s;
     double start_rate_per_s, slope_per_s2;
     double arrivals; /* the rate's integral over it */
-} Piece;
+} RateSpan;
 
 struct ArrivalClock {
     const Arrivals *arrivals;
     gsl_rng *random;
     double end_s;
 
-    Piece piece;
+    RateSpan piece;
     double progress; /* the integral from the piece's start to the next arrival */
     size_t ramp_passed;
     bool on;
@@ -72,7 +72,7 @@ static double cycle_factor(const Arrivals *arrivals, double time_s)
 /* Each of these gives a factor that holds from the piece's start, and ends the piece where that
  * factor changes. */
 
-static double burst_factor(const Burst *burst, Piece *piece)
+static double burst_factor(const Burst *burst, RateSpan *piece)
 {
     double begin_s = burst->at_s;
     if (burst->every_s > 0 && piece->start_s > begin_s) {
@@ -91,7 +91,7 @@ static double burst_factor(const Burst *burst, Piece *piece)
     return inside ? burst->factor : 1;
 }
 
-static double spell_factor(ArrivalClock *clock, Piece *piece)
+static double spell_factor(ArrivalClock *clock, RateSpan *piece)
 {
     const Arrivals *arrivals = clock->arrivals;
     if (arrivals->process != ARRIVALS_ON_OFF) {
@@ -109,7 +109,7 @@ static double spell_factor(ArrivalClock *clock, Piece *piece)
 static void start_piece(ArrivalClock *clock, double start_s)
 {
     const Arrivals *arrivals = clock->arrivals;
-    Piece piece = {.start_s = start_s, .end_s = MIN(clock->end_s, LONGEST_WORKLOAD_S)};
+    RateSpan piece = {.start_s = start_s, .end_s = MIN(clock->end_s, LONGEST_WORKLOAD_S)};
     while (clock->ramp_passed < arrivals->ramp_count &&
            arrivals->ramp[clock->ramp_passed].at_s <= start_s) {
         clock->ramp_passed++;
@@ -137,7 +137,7 @@ static void start_piece(ArrivalClock *clock, double start_s)
     clock->piece = piece;
 }
 
-static double time_in_piece_s(const Piece *piece, double progress)
+static double time_in_piece_s(const RateSpan *piece, double progress)
 {
     if (progress <= 0) {
         return piece->start_s;

@@ -1,8 +1,8 @@
 #include "traces/generator/arrivals.h"
 
 enum {
-    MOST_RAMP_POINTS = 100000,
-    MOST_BURSTS = 256
+    MAX_RAMP_POINTS = 100000,
+    MAX_BURSTS = 256
 };
 
 #define DAY_S 86400
@@ -12,7 +12,7 @@ enum {
 
 static bool read_ramp(Key key, Arrivals *arrivals)
 {
-    if (!key_array(key, MOST_RAMP_POINTS, &arrivals->ramp_count)) {
+    if (!key_array(key, MAX_RAMP_POINTS, &arrivals->ramp_count)) {
         return false;
     }
     RampPoint *points = ARENA_ARRAY(key.arena, RampPoint, arrivals->ramp_count);
@@ -66,12 +66,12 @@ static bool read_burst(Key key, Burst *burst)
                       burst->duration_s > SHORTEST_SPELL_S ? burst->duration_s : SHORTEST_SPELL_S,
                       LONGEST_WORKLOAD_S, &burst->every_s) &&
            key_number(key, "factor", 0, HIGHEST_FACTOR, &burst->factor) &&
-           key_integer(key, "requests", 1, MOST_REQUESTS, &burst->requests);
+           key_integer(key, "requests", 1, MAX_REQUESTS, &burst->requests);
 }
 
 static bool read_bursts(Key key, Arrivals *arrivals)
 {
-    if (!key_array(key, MOST_BURSTS, &arrivals->burst_count)) {
+    if (!key_array(key, MAX_BURSTS, &arrivals->burst_count)) {
         return false;
     }
     Burst *bursts = ARENA_ARRAY(key.arena, Burst, arrivals->burst_count);
@@ -127,10 +127,10 @@ bool arrivals_read(Key key, Arrivals *arrivals)
     *arrivals = (Arrivals){.process = (ArrivalProcess)process, .cv = 2, .on_s = 30, .off_s = 30};
     if (process == ARRIVALS_CLOSED_LOOP) {
         return key_needs(key, "clients") &&
-               key_integer(key, "clients", 1, MOST_CLIENTS, &arrivals->clients) &&
+               key_integer(key, "clients", 1, MAX_CLIENTS, &arrivals->clients) &&
                distribution_read(key, "think_s", 0, LONGEST_PAUSE_S, &arrivals->think_s);
     }
-    return key_number(key, "cv", LEAST_GAP_CV, MOST_GAP_CV, &arrivals->cv) &&
+    return key_number(key, "cv", MIN_GAP_CV, MAX_GAP_CV, &arrivals->cv) &&
            key_number(key, "on_s", SHORTEST_SPELL_S, LONGEST_PAUSE_S, &arrivals->on_s) &&
            key_number(key, "off_s", SHORTEST_SPELL_S, LONGEST_PAUSE_S, &arrivals->off_s) &&
            read_shape(key, arrivals);

@@ -6,7 +6,7 @@
 #include "sim/base/numbers.h"
 
 enum {
-    MOST_RESAMPLED_VALUES = 1000000
+    MAX_RESAMPLED_VALUES = 1000000
 };
 
 Weights weights_zipf(Arena *arena, size_t count, double exponent)
@@ -35,7 +35,7 @@ size_t weights_draw(const Weights *weights, gsl_rng *random)
 
 /* ---- Reading ---- */
 
-static bool read_numbers(Key array, size_t count, double least, double most, double **numbers)
+static bool read_numbers(Key array, size_t count, double min, double max, double **numbers)
 {
     *numbers = ARENA_ARRAY(array.arena, double, count);
     size_t index = 0;
@@ -44,22 +44,22 @@ static bool read_numbers(Key array, size_t count, double least, double most, dou
         /* An item's path is only worth building for a message. */
         const double value = cJSON_GetNumberValue(item);
         (*numbers)[index] = value;
-        if (!(value >= least && value <= most)) {
-            return key_as_number(key_item(array, item, index), least, most, &(*numbers)[index]);
+        if (!(value >= min && value <= max)) {
+            return key_as_number(key_item(array, item, index), min, max, &(*numbers)[index]);
         }
         index++;
     }
     return true;
 }
 
-static bool read_resampled(Key key, double least, double most, Distribution *distribution)
+static bool read_resampled(Key key, double min, double max, Distribution *distribution)
 {
     const Key values = key_member(key, "values");
     const Key weights = key_member(key, "weights");
     size_t count = 0;
     double *numbers = NULL;
-    if (!key_array(values, MOST_RESAMPLED_VALUES, &count) ||
-        !read_numbers(values, count, least, most, &numbers)) {
+    if (!key_array(values, MAX_RESAMPLED_VALUES, &count) ||
+        !read_numbers(values, count, min, max, &numbers)) {
         return false;
     }
     distribution->values = numbers;
@@ -81,13 +81,13 @@ static bool read_resampled(Key key, double least, double most, Distribution *dis
     return numbers[count - 1] > 0 || KEY_FAIL(weights, "must not all be 0");
 }
 
-static bool read_lognormal(Key key, double least, double most, Distribution *distribution)
+static bool read_lognormal(Key key, double min, double max, Distribution *distribution)
 {
     const bool by_mean = key_member(key, "mean").json != NULL;
     if (by_mean == (key_member(key, "median").json != NULL)) {
         return KEY_FAIL(key, "a lognormal takes either a mean or a median");
     }
-    if (!key_number(key, by_mean ? "mean" : "median", least, most, &distribution->scale) ||
+    if (!key_number(key, by_mean ? "mean" : "median", min, max, &distribution->scale) ||
         !key_needs(key, "sigma") || !key_number(key, "sigma", 0, 10, &distribution->shape)) {
         return false;
     }
@@ -95,43 +95,43 @@ static bool read_lognormal(Key key, double least, double most, Distribution *dis
     return true;
 }
 
-static bool read_parameters(Key key, double least, double most, Distribution *distribution)
+static bool read_parameters(Key key, double min, double max, Distribution *distribution)
 {
     switch (distribution->kind) {
     case DISTRIBUTION_FIXED:
         return key_object(key, "distribution value") && key_needs(key, "value") &&
-               key_number(key, "value", least, most, &distribution->scale);
+               key_number(key, "value", min, max, &distribution->scale);
     case DISTRIBUTION_UNIFORM:
         return key_object(key, "distribution min max") && key_needs(key, "min") &&
                key_needs(key, "max");
     case DISTRIBUTION_EXPONENTIAL:
     case DISTRIBUTION_GEOMETRIC:
         return key_object(key, "distribution mean min max") && key_needs(key, "mean") &&
-               key_number(key, "mean", distribution->kind == DISTRIBUTION_GEOMETRIC ? 1 : least,
-                          most, &distribution->scale);
+               key_number(key, "mean", distribution->kind == DISTRIBUTION_GEOMETRIC ? 1 : min, max,
+                          &distribution->scale);
     case DISTRIBUTION_LOGNORMAL:
         return key_object(key, "distribution mean median sigma min max") &&
-               read_lognormal(key, least, most, distribution);
+               read_lognormal(key, min, max, distribution);
     case DISTRIBUTION_PARETO:
         return key_object(key, "distribution alpha min max") && key_needs(key, "min") &&
                key_needs(key, "alpha") && key_number(key, "alpha", 0.1, 100, &distribution->shape);
     case DISTRIBUTION_RESAMPLED:
         return key_object(key, "distribution values weights min max") &&
-               read_resampled(key, least, most, distribution);
+               read_resampled(key, min, max, distribution);
     }
     return false;
 }
 
-bool distribution_read(Key object, const char *name, double least, double most,
+bool distribution_read(Key object, const char *name, double min, double max,
                        Distribution *distribution)
 {
     const Key key = key_member(object, name);
     if (key.json == NULL) {
         return true;
     }
-    *distribution = (Distribution){.least = least, .most = most};
+    *distribution = (Distribution){.min = min, .max = max};
     if (cJSON_IsNumber(key.json)) {
-        return key_as_number(key, least, most, &distribution->scale);
+        return key_as_number(key, min, max, &distribution->scale);
     }
     if (!cJSON_IsObject(key.json)) {
         return KEY_FAIL(key, "must be a number, or an object that names a \"distribution\"");
@@ -147,9 +147,9 @@ bool distribution_read(Key object, const char *name, double least, double most,
         return false;
     }
     distribution->kind = (DistributionKind)kind;
-    return read_parameters(key, least, most, distribution) &&
-           key_number(key, "min", least, most, &distribution->least) &&
-           key_number(key, "max", distribution->least, most, &distribution->most);
+    return read_parameters(key, min, max, distribution) &&
+           key_number(key, "min", min, max, &distribution->min) &&
+           key_number(key, "max", distribution->min, max, &distribution->max);
 }
 
 /* ---- Drawing ---- */
@@ -160,7 +160,7 @@ static double draw_unbounded(const Distribution *distribution, gsl_rng *random)
     case DISTRIBUTION_FIXED:
         break;
     case DISTRIBUTION_UNIFORM:
-        return gsl_ran_flat(random, distribution->least, distribution->most);
+        return gsl_ran_flat(random, distribution->min, distribution->max);
     case DISTRIBUTION_EXPONENTIAL:
         return gsl_ran_exponential(random, distribution->scale);
     case DISTRIBUTION_GEOMETRIC:
@@ -168,7 +168,7 @@ static double draw_unbounded(const Distribution *distribution, gsl_rng *random)
     case DISTRIBUTION_LOGNORMAL:
         return distribution->scale * exp(gsl_ran_gaussian_ziggurat(random, distribution->shape));
     case DISTRIBUTION_PARETO:
-        return gsl_ran_pareto(random, distribution->shape, distribution->least);
+        return gsl_ran_pareto(random, distribution->shape, distribution->min);
     case DISTRIBUTION_RESAMPLED:
         return distribution->values[weights_draw(&distribution->weights, random)];
     }
@@ -178,15 +178,15 @@ static double draw_unbounded(const Distribution *distribution, gsl_rng *random)
 double distribution_draw(const Distribution *distribution, gsl_rng *random)
 {
     const double drawn = draw_unbounded(distribution, random);
-    return MIN(MAX(drawn, distribution->least), distribution->most);
+    return MIN(MAX(drawn, distribution->min), distribution->max);
 }
 
 int32_t distribution_draw_whole(const Distribution *distribution, gsl_rng *random)
 {
     if (distribution->kind == DISTRIBUTION_UNIFORM) {
         /* Rounding would give each end half a chance. */
-        return (int32_t)gsl_ran_flat(random, round(distribution->least),
-                                     round(distribution->most) + 1);
+        return (int32_t)gsl_ran_flat(random, round(distribution->min),
+                                     round(distribution->max) + 1);
     }
     return (int32_t)round(distribution_draw(distribution, random));
 }

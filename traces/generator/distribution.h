@@ -29,16 +29,16 @@ typedef enum {
 /* Zeroed, it is always 0. */
 typedef struct {
     DistributionKind kind;
-    double scale;       /* the fixed value, the mean, or a lognormal's median */
-    double shape;       /* a lognormal's sigma, or Pareto's alpha */
-    double least, most; /* a draw beyond one of them becomes it */
+    double scale;    /* the fixed value, the mean, or a lognormal's median */
+    double shape;    /* a lognormal's sigma, or Pareto's alpha */
+    double min, max; /* a draw beyond one of them becomes it */
     const double *values;
     Weights weights; /* of the values */
 } Distribution;
 
-/* Reads a number or a distribution's object, whose values must lie from `least` to `most`. Leaves
+/* Reads a number or a distribution's object, whose values must lie from `min` to `max`. Leaves
  * the distribution as it is if the member is absent. */
-bool distribution_read(Key object, const char *name, double least, double most,
+bool distribution_read(Key object, const char *name, double min, double max,
                        Distribution *distribution);
 
 double distribution_draw(const Distribution *distribution, gsl_rng *random);

@@ -4,7 +4,7 @@
 
 #include "traces/generator/workload.h"
 #include "traces/measures/sharing.h"
-#include "traces/transforms/stream.h"
+#include "traces/source.h"
 
 enum {
     LENGTH_STEP_BITS = 3, /* 8 bins to a doubling: a length is within 12.5% of its bin's mean */
@@ -13,18 +13,18 @@ enum {
     /* The rate's course is a staircase, whose steps each hold enough requests to show more than
      * chance. Burstiness is what is left between neighbouring short windows. */
     REQUESTS_PER_STEP = 500,
-    MOST_STEPS = 336,
+    MAX_STEPS = 336,
     REQUESTS_PER_WINDOW = 20,
     TIME_STEPS_PER_WINDOW = 10,
-    FEWEST_WINDOWS = 8
+    MIN_WINDOWS = 8
 };
 
 /* The requests whose prompts fall in one bin, and outputs in one. */
 typedef struct {
     int64_t requests, prompt_tokens, output_tokens;
-} Cell;
+} LengthBin;
 
-typedef Cell LengthTable[LENGTH_BINS][LENGTH_BINS];
+typedef LengthBin LengthTable[LENGTH_BINS][LENGTH_BINS];
 
 /* What the first pass finds. */
 typedef struct {
@@ -55,7 +55,7 @@ static size_t length_bin(int32_t tokens)
     return ((size_t)shift << LENGTH_STEP_BITS) + (size_t)(tokens >> shift);
 }
 
-static void add_cell(Arena *arena, cJSON *rows, const Cell *cell)
+static void add_cell(Arena *arena, cJSON *rows, const LengthBin *cell)
 {
     const double requests = (double)cell->requests;
     cJSON *row = json_add_array(arena, rows, NULL);
@@ -70,7 +70,7 @@ static bool fit_lengths(Arena *arena, const KvsimSource *source, cJSON *workload
     KvsimRequest request;
     KvsimNext next;
     while ((next = source_next(source, &request, error)) == KVSIM_NEXT_REQUEST) {
-        Cell *cell =
+        LengthBin *cell =
             &(*table)[length_bin(request.prompt_tokens)][length_bin(request.output_tokens)];
         cell->requests++;
         cell->prompt_tokens += request.prompt_tokens;
@@ -108,14 +108,14 @@ static void close_windows_before(Unevenness *counts, int64_t window)
 static void add_process(Arena *arena, cJSON *arrivals, const Unevenness *counts)
 {
     const double cv =
-        counts->window >= FEWEST_WINDOWS ? sqrt(counts->squared_changes / counts->counted) : 1;
+        counts->window >= MIN_WINDOWS ? sqrt(counts->squared_changes / counts->counted) : 1;
     const double chance_error = 2 / sqrt((double)counts->window + 1);
     if (fabs(cv - 1) <= chance_error) {
         json_add_string(arena, arrivals, "process", "poisson");
         return;
     }
     json_add_string(arena, arrivals, "process", "gamma");
-    json_add_number(arena, arrivals, "cv", rounded(MIN(MAX(cv, LEAST_GAP_CV), MOST_GAP_CV), 3));
+    json_add_number(arena, arrivals, "cv", rounded(MIN(MAX(cv, MIN_GAP_CV), MAX_GAP_CV), 3));
 }
 
 static void add_ramp_point(Arena *arena, cJSON *ramp, double at_s, double factor)
@@ -141,7 +141,7 @@ static void add_ramp(Arena *arena, cJSON *arrivals, const Outline *outline,
 static bool fit_arrivals(Arena *arena, const KvsimSource *source, const Outline *outline,
                          int64_t time_step_ns, cJSON *workload, KvsimError *error)
 {
-    const int64_t steps = MIN(MAX(outline->requests / REQUESTS_PER_STEP, 1), MOST_STEPS);
+    const int64_t steps = MIN(MAX(outline->requests / REQUESTS_PER_STEP, 1), MAX_STEPS);
     const int64_t windows = ceil_div(outline->requests, REQUESTS_PER_WINDOW);
     int64_t *step_requests = ARENA_ARRAY(arena, int64_t, steps);
     /* A whole number of time steps, so that rounding makes no window fuller than its neighbour. */

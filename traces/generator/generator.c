@@ -11,8 +11,8 @@
 #include "sim/base/map.h"
 #include "sim/base/slab.h"
 #include "traces/generator/workload.h"
+#include "traces/source.h"
 #include "traces/trace.h"
-#include "traces/transforms/stream.h"
 
 typedef struct {
     HeapLink link; /* in its tenant's `thinking` */
@@ -21,7 +21,7 @@ typedef struct {
     Lengths next;
     int32_t turns_left;
     int64_t think_ns, due_ns; /* before its next turn, and that turn's estimated time */
-} Conversation;
+} OpenConversation;
 
 typedef struct {
     const Tenant *tenant;
@@ -33,7 +33,7 @@ typedef struct {
 
 typedef struct {
     HeapLink link; /* in `flows` */
-    const Flow *flow;
+    const ArrivalStream *flow;
     ArrivalClock *clock;
     gsl_rng *random;
 } FlowState;
@@ -52,7 +52,7 @@ typedef struct {
     KvsimSegment segments[2];
 
     /* The conversation whose turns are coming out as followers, and whose it is. */
-    Conversation chain;
+    OpenConversation chain;
     TenantState *chain_tenant;
     int64_t client, client_requests_left;
 } Generator;
@@ -75,11 +75,11 @@ static Lengths draw_lengths(const TenantState *state)
     return (Lengths){prompt_tokens, distribution_draw_whole(&tenant->output_tokens, state->random)};
 }
 
-static Conversation start_conversation(Generator *generator, TenantState *state)
+static OpenConversation start_conversation(Generator *generator, TenantState *state)
 {
     const Tenant *tenant = state->tenant;
-    Conversation conversation = {.adapter = draw_choice(&tenant->adapters, state->random),
-                                 .turns_left = 1};
+    OpenConversation conversation = {.adapter = draw_choice(&tenant->adapters, state->random),
+                                     .turns_left = 1};
     if (tenant->system_prompts.popularity.count > 0) {
         const uint64_t id = draw_choice(&tenant->system_prompts, state->random);
         int64_t *tokens = &map_put(generator->arena, &generator->system_tokens, id)->number;
@@ -101,12 +101,13 @@ static Conversation start_conversation(Generator *generator, TenantState *state)
 }
 
 /* Draws what comes after the turn, and ends the conversation if that is too long. */
-static void plan_next_turn(TenantState *state, Conversation *conversation, const KvsimRequest *turn)
+static void plan_next_turn(TenantState *state, OpenConversation *conversation,
+                           const KvsimRequest *turn)
 {
     const Conversations *rules = &state->tenant->conversations;
     Lengths *next = &conversation->next;
     *next = draw_lengths(state);
-    if (rules->followup_tokens.most > 0) {
+    if (rules->followup_tokens.max > 0) {
         next->prompt_tokens = distribution_draw_whole(&rules->followup_tokens, state->random);
     }
     next->prompt_tokens += turn->prompt_tokens + turn->output_tokens;
@@ -117,7 +118,7 @@ static void plan_next_turn(TenantState *state, Conversation *conversation, const
     }
 }
 
-static void take_turn(Generator *generator, TenantState *state, Conversation *conversation,
+static void take_turn(Generator *generator, TenantState *state, OpenConversation *conversation,
                       int64_t arrival_ns, KvsimRequest *request)
 {
     const Tenant *tenant = state->tenant;
@@ -160,7 +161,7 @@ static void start_chain(Generator *generator, TenantState *state, int64_t arriva
 
 static void continue_chain(Generator *generator, KvsimRequest *request)
 {
-    Conversation *chain = &generator->chain;
+    OpenConversation *chain = &generator->chain;
     const int64_t think_ns = chain->think_ns;
     take_turn(generator, generator->chain_tenant, chain, chain->due_ns, request);
     request->follows = true;
@@ -187,9 +188,9 @@ static void serve_arrival(Generator *generator, TenantState *state, int64_t arri
                           KvsimRequest *request)
 {
     const HeapEntry *due = heap_top(&state->thinking);
-    Conversation conversation;
+    OpenConversation conversation;
     if (due != NULL && due->key.major <= arrival_ns) {
-        Conversation *kept = OWNER_OF(due->link, Conversation, link);
+        OpenConversation *kept = OWNER_OF(due->link, OpenConversation, link);
         heap_remove(&state->thinking, &kept->link);
         conversation = *kept;
         slab_give(&generator->spare, kept);
@@ -198,7 +199,7 @@ static void serve_arrival(Generator *generator, TenantState *state, int64_t arri
     }
     take_turn(generator, state, &conversation, arrival_ns, request);
     if (conversation.turns_left > 0) {
-        Conversation *kept = slab_take(&generator->spare);
+        OpenConversation *kept = slab_take(&generator->spare);
         *kept = conversation;
         heap_set(generator->arena, &state->thinking, &kept->link,
                  (HeapKey){kept->due_ns, request->id});
@@ -207,7 +208,7 @@ static void serve_arrival(Generator *generator, TenantState *state, int64_t arri
 
 static TenantState *draw_tenant(const Generator *generator, const FlowState *state)
 {
-    const Flow *flow = state->flow;
+    const ArrivalStream *flow = state->flow;
     return &generator->tenants[flow->tenants[weights_draw(&flow->shares, state->random)]];
 }
 
@@ -304,9 +305,9 @@ KvsimSource workload_source(Arena *arena, const Workload *workload, uint64_t see
                              .workload = workload,
                              .tenants = ARENA_ARRAY(arena, TenantState, workload->tenant_count),
                              .flow_states = ARENA_ARRAY(arena, FlowState, workload->flow_count),
-                             .spare = slab_of(arena, sizeof(Conversation))};
+                             .spare = slab_of(arena, sizeof(OpenConversation))};
     for (size_t i = 0; i < workload->flow_count; i++) {
-        const Flow *flow = &workload->flows[i];
+        const ArrivalStream *flow = &workload->flows[i];
         generator->flow_states[i] =
             (FlowState){.flow = flow,
                         .clock = arrival_clock_create(arena, &flow->arrivals, workload->duration_s,

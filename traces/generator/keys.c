@@ -77,11 +77,11 @@ bool key_object(Key key, const char *names)
     return true;
 }
 
-bool key_array(Key key, size_t most, size_t *count)
+bool key_array(Key key, size_t max, size_t *count)
 {
     *count = cJSON_IsArray(key.json) ? (size_t)cJSON_GetArraySize(key.json) : 0;
-    return (*count >= 1 && *count <= most) ||
-           KEY_FAIL(key, "must be an array of 1 to %zu items", most);
+    return (*count >= 1 && *count <= max) ||
+           KEY_FAIL(key, "must be an array of 1 to %zu items", max);
 }
 
 bool key_needs(Key object, const char *name)
@@ -90,26 +90,26 @@ bool key_needs(Key object, const char *name)
     return key.json != NULL || KEY_FAIL(key, "is missing");
 }
 
-bool key_as_number(Key key, double least, double most, double *value)
+bool key_as_number(Key key, double min, double max, double *value)
 {
     if (!cJSON_IsNumber(key.json)) {
         return KEY_FAIL(key, "must be a number");
     }
     *value = key.json->valuedouble;
-    return (*value >= least && *value <= most) ||
-           KEY_FAIL(key, "must be from %.15g to %.15g, not %.15g", least, most, *value);
+    return (*value >= min && *value <= max) ||
+           KEY_FAIL(key, "must be from %.15g to %.15g, not %.15g", min, max, *value);
 }
 
-bool key_number(Key object, const char *name, double least, double most, double *value)
+bool key_number(Key object, const char *name, double min, double max, double *value)
 {
     const Key key = key_member(object, name);
-    return key.json == NULL || key_as_number(key, least, most, value);
+    return key.json == NULL || key_as_number(key, min, max, value);
 }
 
-bool key_integer(Key object, const char *name, int64_t least, int64_t most, int64_t *value)
+bool key_integer(Key object, const char *name, int64_t min, int64_t max, int64_t *value)
 {
     double number = (double)*value;
-    if (!key_number(object, name, (double)least, (double)most, &number)) {
+    if (!key_number(object, name, (double)min, (double)max, &number)) {
         return false;
     }
     *value = (int64_t)number;

@@ -7,10 +7,10 @@
 #include "traces/trace.h"
 
 enum {
-    MOST_TENANTS = 256,
-    MOST_CHOICES = 10000000, /* of system prompts, and of adapters */
-    MOST_LENGTH_ROWS = 1000000,
-    MOST_TURNS = 100000
+    MAX_TENANTS = 256,
+    MAX_CHOICES = 10000000, /* of system prompts, and of adapters */
+    MAX_LENGTH_ROWS = 1000000,
+    MAX_TURNS = 100000
 };
 
 #define TENANT_KEYS                                                                                \
@@ -20,7 +20,7 @@ enum {
 typedef struct {
     Workload *workload;
     uint64_t system_prompts, adapters; /* ids handed out so far */
-} Reading;
+} WorkloadReader;
 
 static const Preset presets[] = {
 #include "embedded/presets.inc"
@@ -63,7 +63,7 @@ static bool read_length_row(Key row, Lengths *lengths, double *weight)
 static bool read_length_table(Key key, Tenant *tenant)
 {
     size_t count = 0;
-    if (!key_array(key, MOST_LENGTH_ROWS, &count)) {
+    if (!key_array(key, MAX_LENGTH_ROWS, &count)) {
         return false;
     }
     Lengths *lengths = ARENA_ARRAY(key.arena, Lengths, count);
@@ -101,20 +101,20 @@ static bool read_choices(Key key, uint64_t *handed_out, Choices *choices)
 {
     int64_t count = 1;
     double exponent = 1;
-    if (!key_integer(key, "count", 1, MOST_CHOICES, &count) ||
+    if (!key_integer(key, "count", 1, MAX_CHOICES, &count) ||
         !key_number(key, "zipf", 0, 10, &exponent)) {
         return false;
     }
     const uint64_t first_id = *handed_out + 1;
     *handed_out += (uint64_t)count;
-    if (*handed_out > MOST_CHOICES) {
-        return KEY_FAIL(key, "a workload has at most %d of these, over all tenants", MOST_CHOICES);
+    if (*handed_out > MAX_CHOICES) {
+        return KEY_FAIL(key, "a workload has at most %d of these, over all tenants", MAX_CHOICES);
     }
     *choices = (Choices){weights_zipf(key.arena, (size_t)count, exponent), first_id};
     return true;
 }
 
-static bool read_adapters(Reading *reading, Key object, Tenant *tenant)
+static bool read_adapters(WorkloadReader *reading, Key object, Tenant *tenant)
 {
     const Key several = key_member(object, "adapters");
     const char *name = NULL;
@@ -129,7 +129,7 @@ static bool read_adapters(Reading *reading, Key object, Tenant *tenant)
                                     read_choices(several, &reading->adapters, &tenant->adapters));
 }
 
-static bool read_system_prompts(Reading *reading, Key key, Tenant *tenant)
+static bool read_system_prompts(WorkloadReader *reading, Key key, Tenant *tenant)
 {
     return key_object(key, "count zipf tokens") && key_needs(key, "tokens") &&
            read_tokens(key, "tokens", &tenant->system_tokens) &&
@@ -144,7 +144,7 @@ static bool read_conversation(Key key, Tenant *tenant)
     tenant->converses = true;
     return key_object(key, "turns think_s followup_tokens max_context_tokens wait_for_reply") &&
            key_needs(key, "turns") &&
-           distribution_read(key, "turns", 1, MOST_TURNS, &conversations->turns) &&
+           distribution_read(key, "turns", 1, MAX_TURNS, &conversations->turns) &&
            distribution_read(key, "think_s", 0, LONGEST_PAUSE_S, &conversations->think_s) &&
            read_tokens(key, "followup_tokens", &conversations->followup_tokens) &&
            key_integer(key, "max_context_tokens", 1, KVSIM_MAX_TOKENS,
@@ -153,7 +153,7 @@ static bool read_conversation(Key key, Tenant *tenant)
 }
 
 /* Changes only what the object names, so that a tenant keeps the rest from the top of the file. */
-static bool read_requests(Reading *reading, Key key, Tenant *tenant)
+static bool read_requests(WorkloadReader *reading, Key key, Tenant *tenant)
 {
     const Key system_prompts = key_member(key, "system_prompts");
     const Key conversation = key_member(key, "conversation");
@@ -168,19 +168,19 @@ static bool read_requests(Reading *reading, Key key, Tenant *tenant)
 static bool has_lengths(Key key, const Tenant *tenant)
 {
     return tenant->lengths != NULL ||
-           ((tenant->prompt_tokens.most > 0 || key_needs(key, "prompt_tokens")) &&
-            (tenant->output_tokens.most > 0 || key_needs(key, "output_tokens")));
+           ((tenant->prompt_tokens.max > 0 || key_needs(key, "prompt_tokens")) &&
+            (tenant->output_tokens.max > 0 || key_needs(key, "output_tokens")));
 }
 
-static Flow *add_flow(Arena *arena, Workload *workload)
+static ArrivalStream *add_flow(Arena *arena, Workload *workload)
 {
-    Flow *flow = &workload->flows[workload->flow_count++];
+    ArrivalStream *flow = &workload->flows[workload->flow_count++];
     flow->tenants = ARENA_ARRAY(arena, size_t, workload->tenant_count);
     flow->shares.running_sums = ARENA_ARRAY(arena, double, workload->tenant_count);
     return flow;
 }
 
-static void join_flow(Flow *flow, size_t tenant, double share)
+static void join_flow(ArrivalStream *flow, size_t tenant, double share)
 {
     const size_t place = flow->shares.count++;
     flow->tenants[place] = tenant;
@@ -189,7 +189,7 @@ static void join_flow(Flow *flow, size_t tenant, double share)
 }
 
 /* `shared` is the flow at the top of the file, or NULL. */
-static bool place_tenant(Workload *workload, Key key, size_t index, Flow *shared)
+static bool place_tenant(Workload *workload, Key key, size_t index, ArrivalStream *shared)
 {
     const Key arrivals = key_member(key, "arrivals");
     double share = 1;
@@ -204,17 +204,17 @@ static bool place_tenant(Workload *workload, Key key, size_t index, Flow *shared
     if (key_member(key, "share").json != NULL) {
         return KEY_FAIL(key, "has arrivals of its own, and so takes no share of the others");
     }
-    Flow *own = add_flow(key.arena, workload);
+    ArrivalStream *own = add_flow(key.arena, workload);
     join_flow(own, index, share);
     return arrivals_read(arrivals, &own->arrivals);
 }
 
-static bool read_tenants(Reading *reading, Key top, const Tenant *defaults)
+static bool read_tenants(WorkloadReader *reading, Key top, const Tenant *defaults)
 {
     Workload *workload = reading->workload;
     const Key tenants = key_member(top, "tenants");
     const Key arrivals = key_member(top, "arrivals");
-    Flow *shared = arrivals.json != NULL ? add_flow(top.arena, workload) : NULL;
+    ArrivalStream *shared = arrivals.json != NULL ? add_flow(top.arena, workload) : NULL;
     if (shared != NULL && !arrivals_read(arrivals, &shared->arrivals)) {
         return false;
     }
@@ -237,16 +237,16 @@ static bool read_tenants(Reading *reading, Key top, const Tenant *defaults)
 
 static bool read_traffic(Key top, Workload *workload)
 {
-    Reading reading = {.workload = workload};
+    WorkloadReader reading = {.workload = workload};
     const Key tenants = key_member(top, "tenants");
     Tenant defaults = {0};
     workload->tenant_count = 1;
     if (!read_requests(&reading, top, &defaults) ||
-        (tenants.json != NULL && !key_array(tenants, MOST_TENANTS, &workload->tenant_count))) {
+        (tenants.json != NULL && !key_array(tenants, MAX_TENANTS, &workload->tenant_count))) {
         return false;
     }
     workload->tenants = ARENA_ARRAY(top.arena, Tenant, workload->tenant_count);
-    workload->flows = ARENA_ARRAY(top.arena, Flow, workload->tenant_count + 1);
+    workload->flows = ARENA_ARRAY(top.arena, ArrivalStream, workload->tenant_count + 1);
     if (tenants.json != NULL) {
         return read_tenants(&reading, top, &defaults);
     }
@@ -309,7 +309,7 @@ bool workload_read(Arena *arena, const cJSON *document, Workload *workload, Kvsi
     return key_object(top, "schema description count duration_s tenants reuse " TENANT_KEYS) &&
            key_integer(top, "schema", 1, WORKLOAD_SCHEMA, &schema) &&
            key_text(top, "description", &description) &&
-           key_integer(top, "count", 1, MOST_REQUESTS, &workload->count) &&
+           key_integer(top, "count", 1, MAX_REQUESTS, &workload->count) &&
            key_number(top, "duration_s", 1e-9, LONGEST_WORKLOAD_S, &workload->duration_s) &&
            read_traffic(top, workload) && (reuse.json == NULL || read_reuse(reuse, workload)) &&
            check_end(top, workload);

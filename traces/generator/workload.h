@@ -5,7 +5,7 @@
 #define TRACES_GENERATOR_WORKLOAD_H
 
 #include "traces/generator/arrivals.h"
-#include "traces/transforms/reuse.h"
+#include "traces/generator/reuse.h"
 
 enum {
     WORKLOAD_SCHEMA = 1
@@ -43,14 +43,14 @@ typedef struct {
     Arrivals arrivals;
     size_t *tenants;
     Weights shares;
-} Flow;
+} ArrivalStream;
 
 typedef struct {
     int64_t count;     /* 0 is no limit */
     double duration_s; /* infinite is no limit */
     Tenant *tenants;
     size_t tenant_count;
-    Flow *flows;
+    ArrivalStream *flows;
     size_t flow_count;
     Reuse reuse; /* off if its hit rate is 0 */
 } Workload;

@@ -23,7 +23,7 @@ void burstiness_add(Burstiness *burstiness, int64_t arrival_ns)
             window->requests = 0;
         }
         window->requests++;
-        window->most_requests = MAX(window->most_requests, window->requests);
+        window->max_requests = MAX(window->max_requests, window->requests);
     }
 }
 

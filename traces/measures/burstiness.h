@@ -12,7 +12,7 @@ enum {
 extern const int64_t burst_window_s[BURST_WINDOWS];
 
 typedef struct {
-    int64_t end_ns, requests, most_requests;
+    int64_t end_ns, requests, max_requests;
 } BurstWindow;
 
 typedef struct {

@@ -7,7 +7,7 @@
 #include "traces/text/unicode.h"
 
 enum {
-    MOST_USER_COLUMNS = 64
+    MAX_USER_COLUMNS = 64
 };
 
 uint64_t name_hash(uint64_t outer, const char *name, size_t length)
@@ -189,7 +189,7 @@ static bool add_mapped(Arena *arena, const TraceOptions *options, Columns *colum
         options->columns != NULL ? text_split(arena, options->columns, ',', &count) : NULL;
     for (size_t i = 0; i < count; i++) {
         const char *source = cut_pair(pairs[i]);
-        if (source == NULL || i == MOST_USER_COLUMNS) {
+        if (source == NULL || i == MAX_USER_COLUMNS) {
             return FAIL(error, "--columns takes FIELD=COLUMN pairs, such as "
                                "arrival_s=ts,prompt_tokens=usage.input");
         }
@@ -256,8 +256,8 @@ bool columns_build(Arena *arena, const Format *format, const TraceOptions *optio
     for (size_t i = 0; i < options->where_count; i++) {
         char *name = text_format(arena, "%s", options->where[i]);
         const char *wanted = cut_pair(name);
-        if (wanted == NULL || i == MOST_FILTERS) {
-            return FAIL(error, "--where takes FIELD=VALUE, up to %d times", MOST_FILTERS);
+        if (wanted == NULL || i == MAX_FILTERS) {
+            return FAIL(error, "--where takes FIELD=VALUE, up to %d times", MAX_FILTERS);
         }
         columns->wanted[i] = wanted;
         add_filter(arena, name, columns);

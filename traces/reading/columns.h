@@ -26,7 +26,7 @@ typedef struct {
         uint64_t hash;
         const Column *column;
     } slots[COLUMN_SLOTS];
-    const char *wanted[MOST_FILTERS]; /* the value of each --where */
+    const char *wanted[MAX_FILTERS]; /* the value of each --where */
     size_t filter_count;
     Text scratch;
 } Columns;

@@ -56,40 +56,40 @@ static bool check_decimal_mark(Reader *reader, KvsimError *error)
 }
 
 /* The power of two that explains most rows' count of ids, or 0 if none explains half. */
-static int32_t likeliest_block_size(const Tally *tally)
+static int32_t likeliest_block_size(const Census *census)
 {
-    int64_t most_rows = tally->unsized_rows / 2;
+    int64_t max_rows = census->unsized_rows / 2;
     int32_t block_size = 0;
     for (int choice = 0; choice < 2 * HASH_SIZE_CHOICES; choice++) {
         const int shift = choice % HASH_SIZE_CHOICES;
-        const int64_t rows = (choice == shift ? tally->rounded_up : tally->rounded_down)[shift];
-        block_size = rows > most_rows ? 1 << shift : block_size;
-        most_rows = MAX(most_rows, rows);
+        const int64_t rows = (choice == shift ? census->rounded_up : census->rounded_down)[shift];
+        block_size = rows > max_rows ? 1 << shift : block_size;
+        max_rows = MAX(max_rows, rows);
     }
     return block_size;
 }
 
 /* The format's usual size wins if nine rows in ten are near it, or half are and no other fits. */
-static int32_t block_size_from_counts(const Tally *tally, int32_t usual)
+static int32_t block_size_from_counts(const Census *census, int32_t usual)
 {
-    const int32_t size = 10 * tally->near_usual_size >= 9 * tally->unsized_rows
+    const int32_t size = 10 * census->near_usual_size >= 9 * census->unsized_rows
                              ? usual
-                             : likeliest_block_size(tally);
-    return size == 0 && 2 * tally->near_usual_size >= tally->unsized_rows ? usual : size;
+                             : likeliest_block_size(census);
+    return size == 0 && 2 * census->near_usual_size >= census->unsized_rows ? usual : size;
 }
 
 static bool settle_block_size(Reader *reader, KvsimError *error)
 {
-    const Tally *tally = &reader->tally;
+    const Census *census = &reader->census;
     const int32_t usual = reader->format->hash_block_size;
     int32_t size = reader->options->hash_block_size;
-    if (tally->unsized_rows == 0 && size != 0) {
+    if (census->unsized_rows == 0 && size != 0) {
         return FAIL(error, "--hash-block-size has no effect: %s",
-                    tally->stated_block_size != 0 ? "the file states its own"
-                                                  : "there are no hash ids");
+                    census->stated_block_size != 0 ? "the file states its own"
+                                                   : "there are no hash ids");
     }
-    if (tally->unsized_rows > 0 && size == 0) {
-        size = block_size_from_counts(tally, usual);
+    if (census->unsized_rows > 0 && size == 0) {
+        size = block_size_from_counts(census, usual);
         if (size == 0) {
             return FAIL(error, "the counts of hash ids fit no usual block size; give "
                                "--hash-block-size, the tokens that each id stands for");
@@ -101,7 +101,7 @@ static bool settle_block_size(Reader *reader, KvsimError *error)
                         size);
         }
     }
-    const int32_t stated = tally->stated_block_size;
+    const int32_t stated = census->stated_block_size;
     reader->trace->rules.hash_block_size = size;
     reader->trace->facts.hash_block_size =
         stated == 0 ? size : (stated > 0 && (size == 0 || size == stated) ? stated : 0);
@@ -110,11 +110,11 @@ static bool settle_block_size(Reader *reader, KvsimError *error)
 
 static void settle_turns(Reader *reader)
 {
-    const Tally *tally = &reader->tally;
+    const Census *census = &reader->census;
     IdentityRules *rules = &reader->trace->rules;
-    const bool ids_tell = tally->same_start + tally->other_start > 0;
+    const bool ids_tell = census->same_start + census->other_start > 0;
     const bool likely =
-        ids_tell ? tally->other_start > tally->same_start : tally->shrunk > tally->grown;
+        ids_tell ? census->other_start > census->same_start : census->shrunk > census->grown;
     rules->increments = reader->options->turns == TRACE_TURNS_AUTO
                             ? likely || reader->increments
                             : reader->options->turns == TRACE_TURNS_INCREMENTS;
@@ -151,9 +151,9 @@ static bool survey_again(Reader *reader, KvsimError *error)
     StoreCursor cursor = {.arena = reader->arena, .store = &reader->trace->store};
     Row row;
     KvsimNext next = KVSIM_NEXT_END;
-    reader->tally.survey = (Survey){0};
+    reader->census.survey = (Survey){0};
     while ((next = store_next(&cursor, &row, error)) == KVSIM_NEXT_REQUEST) {
-        survey_row(&reader->tally.survey, &row);
+        survey_row(&reader->census.survey, &row);
     }
     return next == KVSIM_NEXT_END;
 }
@@ -163,7 +163,7 @@ static bool settle_order(Reader *reader, OrderCounts *counts, KvsimError *error)
     const bool day_first =
         reader->first_ambiguous_date != NULL && reader->date_order == TRACE_DATES_DAY_FIRST;
     Store *store = &reader->trace->store;
-    if (!reader->tally.needs_ordering && !day_first) {
+    if (!reader->census.needs_ordering && !day_first) {
         *store = reader->store;
         return true;
     }
@@ -176,7 +176,7 @@ static bool settle_order(Reader *reader, OrderCounts *counts, KvsimError *error)
 static bool settle_times(Reader *reader, KvsimError *error)
 {
     TraceFacts *facts = &reader->trace->facts;
-    const Survey *survey = &reader->tally.survey;
+    const Survey *survey = &reader->census.survey;
     const bool shifted = reader->format->arbitrary_origin || survey->first_ns < 0 ||
                          survey->first_ns >= EPOCH_FROM_NS;
     facts->has_times = survey->timed_rows > 0;
@@ -193,30 +193,30 @@ static bool settle_times(Reader *reader, KvsimError *error)
 /* Whether the rows as written say all: none is a turn, and every count of hash ids fits. */
 static bool identity_is_plain(const Reader *reader)
 {
-    const Tally *tally = &reader->tally;
-    bool fits = tally->unsized_rows == 0;
+    const Census *census = &reader->census;
+    bool fits = census->unsized_rows == 0;
     for (int shift = 0; shift < HASH_SIZE_CHOICES; shift++) {
         fits |= reader->trace->rules.hash_block_size == 1 << shift &&
-                tally->rounded_up[shift] == tally->unsized_rows;
+                census->rounded_up[shift] == census->unsized_rows;
     }
-    return fits && !tally->has_turns && tally->stated_block_size == 0;
+    return fits && !census->has_turns && census->stated_block_size == 0;
 }
 
 /* Replays the trace once, to count what becomes of its turns and its ids. */
 static bool count_identity(Reader *reader, IdentityCounts *counts, KvsimError *error)
 {
     TraceFacts *facts = &reader->trace->facts;
-    Replay *replay = replay_start(reader->arena, reader->trace);
+    TraceCursor *cursor = trace_cursor_create(reader->arena, reader->trace);
     KvsimRequest request;
     KvsimNext next = KVSIM_NEXT_END;
     facts->prompt_tokens = facts->failed = 0; /* an empty increment still has a prompt */
     facts->logged_prompt_tokens = facts->logged_cached_tokens = 0;
-    while ((next = replay_next(replay, &request, error)) == KVSIM_NEXT_REQUEST) {
+    while ((next = trace_cursor_next(cursor, &request, error)) == KVSIM_NEXT_REQUEST) {
         facts->prompt_tokens += request.prompt_tokens;
         facts->failed += request.prompt_tokens == 0 || request.output_tokens == 0;
-        tally_cached_tokens(facts, request.observed.cached_tokens, request.prompt_tokens);
+        census_add_cached_tokens(facts, request.observed.cached_tokens, request.prompt_tokens);
     }
-    *counts = replay->identity.counts;
+    *counts = cursor->identity.counts;
     return next == KVSIM_NEXT_END;
 }
 
@@ -232,7 +232,7 @@ static bool settle_identity(Reader *reader, IdentityCounts *counts, KvsimError *
         counts->extended_turns + counts->shortened_turns > 0 ? TRACE_CONVERSATIONS : 0;
     facts->names_outputs |= counts->extended_turns > 0;
     facts->increments = rules->increments && counts->extended_turns > 0;
-    facts->checksum = hash_chain(reader->tally.survey.checksum,
+    facts->checksum = hash_chain(reader->census.survey.checksum,
                                  (uint64_t)rules->hash_block_size << 1 | facts->increments);
     return reader->options->turns != TRACE_TURNS_INCREMENTS || facts->increments ||
            FAIL(error, "--turns increments has no effect: no session has a second turn");

@@ -5,7 +5,7 @@
 #include "traces/text/csv_scan.h"
 
 enum {
-    MOST_LINES_ABOVE_HEADER = 50
+    MAX_LINES_ABOVE_HEADER = 50
 };
 
 typedef struct {
@@ -76,13 +76,13 @@ typedef enum {
     LIKE_WORDS,
     LIKE_A_FORMAT,
     LIKE_A_WHOLE_HEADER
-} Likeness;
+} HeaderScore;
 
 typedef struct {
-    Likeness likeness;
+    HeaderScore score;
     int64_t line;
     char separator;
-} Candidate;
+} HeaderCandidate;
 
 static Names names_of_row(Arena *arena, const CsvScanner *scanner)
 {
@@ -93,50 +93,50 @@ static Names names_of_row(Arena *arena, const CsvScanner *scanner)
     return names;
 }
 
-static Likeness likeness_of_row(const CsvRecords *csv)
+static HeaderScore score_row(const CsvRecords *csv)
 {
     Arena *arena = arena_child(csv->arena);
     const Names names = names_of_row(arena, &csv->scanner);
     const Format *format = detect_format(csv->reader, &names);
-    Likeness likeness = is_all_words(&csv->scanner) ? LIKE_WORDS : LIKE_DATA;
+    HeaderScore score = is_all_words(&csv->scanner) ? LIKE_WORDS : LIKE_DATA;
     if (format != NULL) {
-        likeness =
+        score =
             detect_both_lengths(csv->reader, format, &names) ? LIKE_A_WHOLE_HEADER : LIKE_A_FORMAT;
     }
     arena_destroy(arena);
-    return likeness;
+    return score;
 }
 
 /* What the rows so far show under one separator. */
 typedef struct {
-    size_t most_cells;
+    size_t max_cells;
     int64_t words_line; /* of the last row, if it was all words and the widest yet; otherwise 0 */
 } RowsAbove;
 
 /* Unknown words may be keys and prompts. They pass for a header, which messages show, only if they
  * open a table and the next row has a number. So it is that next row which puts them forward. */
-static Candidate judge_row(const CsvRecords *csv, RowsAbove *above)
+static HeaderCandidate judge_row(const CsvRecords *csv, RowsAbove *above)
 {
     const CsvScanner *scanner = &csv->scanner;
-    const Likeness likeness = likeness_of_row(csv);
-    const bool widest = scanner->cells.count > above->most_cells;
+    const HeaderScore score = score_row(csv);
+    const bool widest = scanner->cells.count > above->max_cells;
     const int64_t words_line = above->words_line;
-    above->words_line = widest && likeness == LIKE_WORDS ? csv->input->line : 0;
-    above->most_cells = MAX(above->most_cells, scanner->cells.count);
-    if (likeness > LIKE_WORDS) {
-        return (Candidate){likeness, csv->input->line, scanner->separator};
+    above->words_line = widest && score == LIKE_WORDS ? csv->input->line : 0;
+    above->max_cells = MAX(above->max_cells, scanner->cells.count);
+    if (score > LIKE_WORDS) {
+        return (HeaderCandidate){score, csv->input->line, scanner->separator};
     }
     const bool under_header = words_line > 0 && !widest && has_number(scanner);
-    return (Candidate){under_header ? LIKE_WORDS : LIKE_DATA, words_line, scanner->separator};
+    return (HeaderCandidate){under_header ? LIKE_WORDS : LIKE_DATA, words_line, scanner->separator};
 }
 
 /* Tries each separator on each of the first lines. */
-static bool look_for_header(CsvRecords *csv, Candidate *best, KvsimError *error)
+static bool look_for_header(CsvRecords *csv, HeaderCandidate *best, KvsimError *error)
 {
     static const char separators[] = {',', ';', '\t', '|'};
     RowsAbove above[COUNT_OF(separators)] = {0};
     Input *input = csv->input;
-    while (best->likeness != LIKE_A_WHOLE_HEADER && input->line <= MOST_LINES_ABOVE_HEADER + 1) {
+    while (best->score != LIKE_A_WHOLE_HEADER && input->line <= MAX_LINES_ABOVE_HEADER + 1) {
         for (size_t i = 0; i < COUNT_OF(separators); i++) {
             bool valid = false;
             csv->scanner.separator = separators[i];
@@ -144,8 +144,8 @@ static bool look_for_header(CsvRecords *csv, Candidate *best, KvsimError *error)
                 return false;
             }
             if (valid && csv->scanner.cells.count > 1) {
-                const Candidate candidate = judge_row(csv, &above[i]);
-                *best = candidate.likeness > best->likeness ? candidate : *best;
+                const HeaderCandidate candidate = judge_row(csv, &above[i]);
+                *best = candidate.score > best->score ? candidate : *best;
             }
         }
         if (!input_skip_line(input, error)) {
@@ -159,7 +159,7 @@ static bool look_for_header(CsvRecords *csv, Candidate *best, KvsimError *error)
 static bool find_header(CsvRecords *csv, Names *names, KvsimError *error)
 {
     Input *input = csv->input;
-    Candidate best = {LIKE_DATA, 1, ','};
+    HeaderCandidate best = {LIKE_DATA, 1, ','};
     input_set_mark(input);
     bool good = look_for_header(csv, &best, error);
     input_back_to_mark(input);
@@ -172,7 +172,7 @@ static bool find_header(CsvRecords *csv, Names *names, KvsimError *error)
     if (!good || !scan_row(csv, &valid, error)) {
         return false;
     }
-    *names = best.likeness != LIKE_DATA ? names_of_row(csv->arena, &csv->scanner) : *names;
+    *names = best.score != LIKE_DATA ? names_of_row(csv->arena, &csv->scanner) : *names;
     return true;
 }
 

@@ -45,16 +45,16 @@ static bool has_name(const Names *names, const char *name, size_t length)
     return map_find(&names->hashes, name_hash(0, name, length)) != NULL;
 }
 
-static bool has_marks(const Names *names, const char *marks)
+static bool has_signature(const Names *names, const char *signature)
 {
-    for (bool all = true;; marks++) {
-        const size_t length = strcspn(marks, "+|");
-        all = all && has_name(names, marks, length);
-        marks += length;
-        if (*marks == '\0' || (*marks == '|' && all)) {
+    for (bool all = true;; signature++) {
+        const size_t length = strcspn(signature, "+|");
+        all = all && has_name(names, signature, length);
+        signature += length;
+        if (*signature == '\0' || (*signature == '|' && all)) {
             return all;
         }
-        all = all || *marks == '|';
+        all = all || *signature == '|';
     }
 }
 
@@ -77,12 +77,13 @@ const Format *detect_format(const Reader *reader, const Names *names)
         has_column(names, columns->all.items, columns->all.count, FIELD_BIT(FIELD_PROMPT));
     const bool has_mapped = has_column(names, columns->all.items, columns->user_count, UINT64_MAX);
     if (reader->options->format != NULL || reader->file_number > 0) {
-        return has_prompt || has_mapped || has_marks(names, reader->format->marks) ? reader->format
-                                                                                   : NULL;
+        return has_prompt || has_mapped || has_signature(names, reader->format->signature)
+                   ? reader->format
+                   : NULL;
     }
     const Format *format = NULL;
     for (size_t i = 0; (format = format_at(i)) != NULL; i++) {
-        if (has_marks(names, format->marks)) {
+        if (has_signature(names, format->signature)) {
             return format;
         }
     }
@@ -102,7 +103,7 @@ bool detect_both_lengths(const Reader *reader, const Format *format, const Names
 
 static bool fail_unknown(const Reader *reader, const Names *names, KvsimError *error)
 {
-    if (has_marks(names, "experiments|text_input|messages")) {
+    if (has_signature(names, "experiments|text_input|messages")) {
         return FAIL(error,
                     "line %lld: it holds text, as GenAI-Perf exports and request bodies do; count "
                     "its tokens with the model's tokenizer, or name its counts with --columns",

@@ -1,4 +1,4 @@
-/* A trace format: the names that mark it, and which of its columns or keys fills each field.
+/* A trace format: the names that identify it, and which of its columns or keys fills each field.
  * A new one is a file under traces/formats/ and a line in traces/formats/registry.c.
  *
  * Names match whatever their case, spaces and punctuation, so "usage.input" is both the key `input`
@@ -12,8 +12,8 @@
 #include "traces/trace.h"
 
 enum {
-    MOST_OWN_FIELDS = 10,
-    MOST_FILTERS = 16
+    MAX_OWN_FIELDS = 10,
+    MAX_FILTERS = 16
 };
 
 typedef enum {
@@ -50,9 +50,9 @@ typedef enum {
     FIELD_RUN,
     FIELD_TENANT,
     FIELD_KIND,
-    FIELD_OWN, /* the first of those for a format's own functions */
-    FIELD_FILTER = FIELD_OWN + MOST_OWN_FIELDS, /* the first of those that --where reads */
-    FIELD_COUNT = FIELD_FILTER + MOST_FILTERS
+    FIELD_OWN,                                 /* the first of those for a format's own functions */
+    FIELD_FILTER = FIELD_OWN + MAX_OWN_FIELDS, /* the first of those that --where reads */
+    FIELD_COUNT = FIELD_FILTER + MAX_FILTERS
 } Field;
 
 #define OWN_FIELD(number) ((Field)(FIELD_OWN + (number)))
@@ -75,7 +75,7 @@ typedef struct Reader Reader;
 
 typedef struct {
     TraceFormatInfo info;
-    const char *marks; /* names that a record has: "a+b|c" is a and b, or else c */
+    const char *signature; /* names that a record has: "a+b|c" is a and b, or else c */
     const Column *columns;
     size_t column_count;
     uint64_t blank_if_failed; /* fields that a request with no output leaves null or empty */

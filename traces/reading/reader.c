@@ -106,7 +106,7 @@ bool reader_emit(Reader *reader, KvsimError *error)
     if (!good) {
         return reader_skip_bad_row(reader, error);
     }
-    tally_row(reader, &row);
+    census_add_row(reader, &row);
     return store_add(&reader->store, &row, error);
 }
 

@@ -1,13 +1,13 @@
 /* The state of reading one trace, and what a format's own functions may do with it.
  *
  * The file's records are bound to fields (columns.h), read into a row (fields.h), counted
- * (tally.h) and stored. */
+ * (census.h) and stored. */
 #ifndef TRACES_READING_READER_H
 #define TRACES_READING_READER_H
 
+#include "traces/cursor.h"
+#include "traces/reading/census.h"
 #include "traces/reading/columns.h"
-#include "traces/reading/tally.h"
-#include "traces/replay.h"
 #include "traces/text/date.h"
 #include "traces/text/number.h"
 
@@ -26,7 +26,7 @@ struct Reader {
     Bindings bindings;
     uint64_t fields_seen;
     Store store; /* in the file's order */
-    Tally tally;
+    Census census;
 
     /* Where the record is, for messages. */
     const char *file_name;

@@ -49,9 +49,9 @@ static void remark_on_times(Reader *reader, const OrderCounts *order)
                     "is used.",
                     counted(reader, order->orphans, "request has", "requests have"));
     }
-    if (reader->tally.idle_pauses > 0) {
+    if (reader->census.idle_pauses > 0) {
         reader_warn(reader, "%s a think time but no session, so it is ignored.",
-                    counted(reader, reader->tally.idle_pauses, "row has", "rows have"));
+                    counted(reader, reader->census.idle_pauses, "row has", "rows have"));
     }
     if (order->branches > 0) {
         reader_warn(
@@ -71,12 +71,12 @@ static void remark_on_times(Reader *reader, const OrderCounts *order)
 static void remark_on_mixture(Reader *reader, Field label, const char *what)
 {
     const TraceFacts *facts = &reader->trace->facts;
-    const int64_t count = reader->tally.label_values[label - FIELD_MODEL];
+    const int64_t count = reader->census.label_values[label - FIELD_MODEL];
     Text list = {.arena = reader->arena};
     const TraceCohort *largest = NULL;
     for (size_t i = 0, listed = 0; i < facts->cohorts.count; i++) {
         const TraceCohort *cohort = &facts->cohorts.items[i];
-        if (reader->tally.cohort_fields.items[i] != label) {
+        if (reader->census.cohort_fields.items[i] != label) {
             continue;
         }
         largest = largest == NULL || cohort->requests > largest->requests ? cohort : largest;
@@ -97,8 +97,8 @@ static void remark_on_mixture(Reader *reader, Field label, const char *what)
 static void remark_on_turns(Reader *reader, const IdentityCounts *identity)
 {
     const TraceFacts *facts = &reader->trace->facts;
-    const Tally *tally = &reader->tally;
-    const char *ground = tally->same_start + tally->other_start > 0 ? "hash ids" : "lengths";
+    const Census *census = &reader->census;
+    const char *ground = census->same_start + census->other_start > 0 ? "hash ids" : "lengths";
     if (reader->format->may_hold_increments && reader->options->turns == TRACE_TURNS_AUTO &&
         (facts->identity & TRACE_CONVERSATIONS)) {
         reader_note(

@@ -74,7 +74,7 @@ bool field_fail(Reader *reader, Field field, KvsimError *error, const char *prob
     return false;
 }
 
-bool read_integer(Reader *reader, Field field, int64_t least, int64_t most, int64_t *number,
+bool read_integer(Reader *reader, Field field, int64_t min, int64_t max, int64_t *number,
                   KvsimError *error)
 {
     const Value *value = reader_value(reader, field);
@@ -90,14 +90,14 @@ bool read_integer(Reader *reader, Field field, int64_t least, int64_t most, int6
         return field_fail(reader, field, error, "is not a number");
     } else if (!decimal_is_whole(decimal)) {
         return field_fail(reader, field, error, "is not a whole number");
-    } else if (decimal.digits < 0 && least >= 0) {
+    } else if (decimal.digits < 0 && min >= 0) {
         return field_fail(reader, field, error, "is negative");
     } else {
         fits = decimal_scale(decimal, 1, number);
     }
-    return (fits && *number >= least && *number <= most) ||
-           field_fail(reader, field, error, "is outside the limits of %lld to %lld",
-                      (long long)least, (long long)most);
+    return (fits && *number >= min && *number <= max) ||
+           field_fail(reader, field, error, "is outside the limits of %lld to %lld", (long long)min,
+                      (long long)max);
 }
 
 bool read_flag(Reader *reader, Field field, bool *flag, KvsimError *error)

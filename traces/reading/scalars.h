@@ -12,7 +12,7 @@
 bool field_fail(Reader *reader, Field field, KvsimError *error, const char *problem, ...)
     PRINTF_LIKE(4, 5);
 
-bool read_integer(Reader *reader, Field field, int64_t least, int64_t most, int64_t *number,
+bool read_integer(Reader *reader, Field field, int64_t min, int64_t max, int64_t *number,
                   KvsimError *error);
 bool read_flag(Reader *reader, Field field, bool *flag, KvsimError *error);
 bool read_duration(Reader *reader, Field field, int64_t *duration_ns, KvsimError *error);

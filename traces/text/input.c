@@ -2,6 +2,7 @@
 
 #define ZLIB_CONST
 #include <errno.h>
+#include <iconv.h>
 #include <stdio.h>
 #include <string.h>
 #include <zlib.h>
@@ -15,12 +16,6 @@ enum {
     GZIP_WINDOW_BITS = 15 + 16
 };
 
-typedef enum {
-    UTF8,
-    UTF16_LITTLE,
-    UTF16_BIG
-} Encoding;
-
 /* Bytes that one stage has read and the next has not yet taken. */
 typedef struct {
     const unsigned char *at;
@@ -33,7 +28,8 @@ typedef struct Decoder {
     Pending stored, inflated;
     bool gzipped, inside_member;
     z_stream gzip;
-    Encoding encoding;
+    bool is_utf16;
+    iconv_t utf16;
     char *window;
     size_t window_bytes;
     unsigned char stored_chunk[CHUNK_BYTES], inflated_chunk[CHUNK_BYTES];
@@ -114,30 +110,27 @@ static bool read_inflated(Decoder *decoder, KvsimError *error)
     return true;
 }
 
-static uint32_t utf16_unit(const Decoder *decoder, size_t offset)
-{
-    const unsigned char *bytes = decoder->inflated.at + offset;
-    const int high = decoder->encoding == UTF16_LITTLE;
-    return (uint32_t)bytes[high] << 8 | bytes[1 - high];
-}
-
-/* Moves some of the inflated bytes to `to`, as UTF-8, and returns where they end. */
+/* Moves some of the inflated bytes to `to`, as UTF-8, and returns where they end. There is room
+ * for one more character past `room_bytes`. */
 static char *decode(Decoder *decoder, char *to, size_t room_bytes)
 {
     Pending *from = &decoder->inflated;
-    if (decoder->encoding == UTF8) {
+    if (!decoder->is_utf16) {
         const size_t count = MIN(room_bytes, from->count);
         memcpy(to, from->at, count);
         take(from, count);
         return to + count;
     }
-    uint32_t code = from->count >= 2 ? utf16_unit(decoder, 0) : UNICODE_REPLACEMENT;
-    if (from->count >= UTF16_PAIR_BYTES && utf16_is_pair(code, utf16_unit(decoder, 2))) {
-        code = utf16_join(code, utf16_unit(decoder, 2));
-        take(from, 2);
+    char *const start = to;
+    char *next = (char *)from->at;
+    room_bytes += UTF8_MAX_BYTES - 1;
+    iconv(decoder->utf16, &next, &from->count, &to, &room_bytes);
+    from->at = (const unsigned char *)next;
+    if (to == start) { /* half a surrogate pair, or an odd last byte */
+        take(from, MIN(from->count, (size_t)2));
+        to += utf8_encode(UNICODE_REPLACEMENT, to);
     }
-    take(from, MIN(from->count, (size_t)2));
-    return to + utf8_encode(code, to);
+    return to;
 }
 
 static int64_t count_lines(const char *text, const char *end)
@@ -247,17 +240,37 @@ static bool refuse_other_files(const Input *input, KvsimError *error)
 }
 
 /* Without a byte order mark, UTF-16 shows by the zero half of its first two letters. */
-static Encoding encoding_of(const Pending *start)
+static const char *utf16_name(const Pending *start)
 {
     const unsigned char *at = start->at;
     const bool two_letters = start->count >= UTF16_PAIR_BYTES;
     if (starts_with(start, "\xff\xfe") || (two_letters && at[1] == 0 && at[3] == 0)) {
-        return UTF16_LITTLE;
+        return "UTF-16LE";
     }
     if (starts_with(start, "\xfe\xff") || (two_letters && at[0] == 0 && at[2] == 0)) {
-        return UTF16_BIG;
+        return "UTF-16BE";
     }
-    return UTF8;
+    return NULL;
+}
+
+static void close_converter(void *converter)
+{
+    iconv_close(converter);
+}
+
+static bool choose_encoding(Decoder *decoder, KvsimError *error)
+{
+    const char *name = utf16_name(&decoder->inflated);
+    decoder->is_utf16 = name != NULL;
+    if (name == NULL) {
+        return true;
+    }
+    decoder->utf16 = iconv_open("UTF-8", name);
+    if ((intptr_t)decoder->utf16 == -1) {
+        return FAIL(error, "it is in UTF-16, which this system cannot convert; save it as UTF-8");
+    }
+    arena_defer(decoder->arena, close_converter, decoder->utf16);
+    return true;
 }
 
 static void end_gzip(void *gzip)
@@ -280,7 +293,9 @@ static bool start(Decoder *decoder, Input *input, KvsimError *error)
         error_prefix(error, "line 1");
         return false;
     }
-    decoder->encoding = encoding_of(&decoder->inflated);
+    if (!choose_encoding(decoder, error)) {
+        return false;
+    }
     decoder->window_bytes = FIRST_WINDOW_BYTES;
     decoder->window = arena_resize(decoder->arena, NULL, FIRST_WINDOW_BYTES + UTF8_MAX_BYTES, 1);
     *input = (Input){.at = decoder->window, .end = decoder->window, .line = 1, .decoder = decoder};

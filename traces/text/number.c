@@ -4,9 +4,9 @@
 
 enum {
     PLAIN_DIGITS = 19, /* fit 64 bits */
-    MOST_DIGITS = 24,
+    MAX_DIGITS = 24,
     LARGEST_EXPONENT = 9999,
-    MOST_GROUPS = 8,
+    MAX_GROUPS = 8,
     GROUP_DIGITS = 3
 };
 
@@ -17,7 +17,7 @@ typedef struct {
         const char *digits;
         size_t length;
         char mark;
-    } runs[MOST_GROUPS];
+    } runs[MAX_GROUPS];
 } Groups;
 
 /* The length of a space, apostrophe or no-break space that may stand between thousands, or 0. */
@@ -44,7 +44,7 @@ static const char *split_groups(const char *at, const char *end, Groups *groups)
         groups->runs[groups->count].digits = digits;
         groups->runs[groups->count].length = (size_t)(at - digits);
         groups->runs[groups->count++].mark = mark;
-        if (at == end || groups->count == MOST_GROUPS) {
+        if (at == end || groups->count == MAX_GROUPS) {
             return at;
         }
         mark = (char)(*at == '.' || *at == ',' ? *at : ' ');
@@ -119,7 +119,7 @@ static Decimal join_groups(const Groups *groups, bool fraction)
     for (int i = 0; i < groups->count; i++) {
         const bool in_fraction = fraction && i == groups->count - 1;
         for (size_t j = 0; j < groups->runs[i].length; j++) {
-            if (kept < MOST_DIGITS) {
+            if (kept < MAX_DIGITS) {
                 number.digits = number.digits * 10 + (groups->runs[i].digits[j] - '0');
                 number.exponent -= in_fraction;
                 kept += number.digits != 0;
@@ -239,5 +239,5 @@ bool decimal_scale(Decimal number, int64_t unit, int64_t *scaled)
 bool decimal_is_whole(Decimal number)
 {
     return number.exponent >= 0 ||
-           number.digits % power_of_ten(MIN(-number.exponent, MOST_DIGITS)) == 0;
+           number.digits % power_of_ten(MIN(-number.exponent, MAX_DIGITS)) == 0;
 }

@@ -108,11 +108,11 @@ bool value_is(const Value *value, const char *word)
 /* The length of the printable character that a NUL-terminated text starts with, or 0. */
 static size_t printable_bytes(const char *text)
 {
-    static const uint32_t least[] = {0x20, 0xa0, 0x800, 0x10000};
+    static const uint32_t min[] = {0x20, 0xa0, 0x800, 0x10000};
     const unsigned char lead = (unsigned char)text[0];
     const size_t last = (size_t)(lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
     if (last == 0) {
-        return lead >= least[0] && lead < 0x7f;
+        return lead >= min[0] && lead < 0x7f;
     }
     uint32_t code = lead & (0x7fU >> last);
     for (size_t i = 1; i <= last; i++) {
@@ -121,7 +121,7 @@ static size_t printable_bytes(const char *text)
         }
         code = code << 6 | (text[i] & 0x3f);
     }
-    return code >= least[last] && code < 0x110000 && (code & ~0x7ffU) != 0xd800 ? last + 1 : 0;
+    return code >= min[last] && code < 0x110000 && (code & ~0x7ffU) != 0xd800 ? last + 1 : 0;
 }
 
 const char *value_printable(Arena *arena, const Value *value, size_t limit)

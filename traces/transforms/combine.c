@@ -6,7 +6,7 @@
 /* ---- Mix ---- */
 
 typedef struct {
-    MixPart part;
+    MixInput input;
     KvsimRequest waiting;
     bool ended;
 } Lane;
@@ -18,19 +18,19 @@ typedef struct {
     Lane *taken; /* read again only now, as its segments were lent out until now */
     int64_t sent;
     Segments segments;
-} Mixer;
+} TraceMix;
 
 static bool refill(Lane *lane, KvsimError *error)
 {
-    const KvsimNext next = source_next(&lane->part.source, &lane->waiting, error);
+    const KvsimNext next = source_next(&lane->input.source, &lane->waiting, error);
     lane->ended = next != KVSIM_NEXT_REQUEST;
-    lane->waiting.arrival_ns -= lane->ended ? 0 : lane->part.start_ns;
+    lane->waiting.arrival_ns -= lane->ended ? 0 : lane->input.start_ns;
     return next != KVSIM_NEXT_ERROR;
 }
 
 static KvsimNext next_mixed(void *context, KvsimRequest *request, KvsimError *error)
 {
-    Mixer *mixer = context;
+    TraceMix *mixer = context;
     Lane *first = NULL;
     for (Lane *lane = mixer->lanes; lane < mixer->lanes + mixer->lane_count; lane++) {
         if ((mixer->sent == 0 || lane == mixer->taken) && !refill(lane, error)) {
@@ -58,12 +58,13 @@ static KvsimNext next_mixed(void *context, KvsimRequest *request, KvsimError *er
     return KVSIM_NEXT_REQUEST;
 }
 
-KvsimSource with_mix(Arena *arena, const MixPart *parts, size_t count)
+KvsimSource with_mix(Arena *arena, const MixInput *inputs, size_t count)
 {
-    Mixer *mixer = ARENA_NEW(arena, Mixer);
-    *mixer = (Mixer){.arena = arena, .lanes = ARENA_ARRAY(arena, Lane, count), .lane_count = count};
+    TraceMix *mixer = ARENA_NEW(arena, TraceMix);
+    *mixer =
+        (TraceMix){.arena = arena, .lanes = ARENA_ARRAY(arena, Lane, count), .lane_count = count};
     for (size_t i = 0; i < count; i++) {
-        mixer->lanes[i].part = parts[i];
+        mixer->lanes[i].input = inputs[i];
     }
     return (KvsimSource){.context = mixer, .next = next_mixed};
 }

@@ -8,10 +8,10 @@
 typedef struct {
     KvsimSource source;
     int64_t start_ns; /* its time that becomes 0 */
-} MixPart;
+} MixInput;
 
 /* Merges the parts by arrival, the earlier part first in a tie, and numbers the requests anew. */
-KvsimSource with_mix(Arena *arena, const MixPart *parts, size_t count);
+KvsimSource with_mix(Arena *arena, const MixInput *inputs, size_t count);
 
 /* Plays an input that can rewind `passes` times, with its mean gap between two passes. */
 KvsimSource with_loop(Arena *arena, KvsimSource input, int64_t passes);

@@ -6,7 +6,7 @@
 #include "traces/transforms/retime.h"
 #include "traces/transforms/trim.h"
 
-static int64_t origin_start_ns(const Origin *origin)
+static int64_t origin_start_ns(const TrafficOrigin *origin)
 {
     return origin->trace != NULL && origin->arrivals == NULL
                ? trace_facts(origin->trace)->first_arrival_ns
@@ -15,7 +15,7 @@ static int64_t origin_start_ns(const Origin *origin)
 
 static KvsimSource origin_source(Arena *arena, const Pipeline *pipeline, size_t index)
 {
-    const Origin *origin = &pipeline->origins[index];
+    const TrafficOrigin *origin = &pipeline->origins[index];
     const uint64_t seed = index == 0 ? pipeline->seed : hash_chain(pipeline->seed, index);
     KvsimSource source = origin->trace != NULL ? trace_source(arena, origin->trace)
                                                : workload_source(arena, origin->workload, seed);
@@ -34,12 +34,12 @@ static KvsimSource mixed_source(Arena *arena, const Pipeline *pipeline)
     if (pipeline->origin_count == 1) {
         return origin_source(arena, pipeline, 0);
     }
-    MixPart *parts = ARENA_ARRAY(arena, MixPart, pipeline->origin_count);
+    MixInput *inputs = ARENA_ARRAY(arena, MixInput, pipeline->origin_count);
     for (size_t i = 0; i < pipeline->origin_count; i++) {
-        parts[i] =
-            (MixPart){origin_source(arena, pipeline, i), origin_start_ns(&pipeline->origins[i])};
+        inputs[i] =
+            (MixInput){origin_source(arena, pipeline, i), origin_start_ns(&pipeline->origins[i])};
     }
-    return with_mix(arena, parts, pipeline->origin_count);
+    return with_mix(arena, inputs, pipeline->origin_count);
 }
 
 static int64_t mixed_start_ns(const Pipeline *pipeline)
@@ -108,7 +108,7 @@ static KvsimSource make_timed(Arena *arena, const void *recipe)
 
 bool pipeline_is_plain(const Pipeline *pipeline)
 {
-    const Origin *origin = pipeline->origins;
+    const TrafficOrigin *origin = pipeline->origins;
     return pipeline->origin_count == 1 && origin->trace != NULL && origin->arrivals == NULL &&
            origin->reuse == NULL && pipeline->jitter_ns == 0 && !is_sliced(pipeline) &&
            pipeline->passes <= 1 && !is_scaled(pipeline) && pipeline->limit == 0 &&
@@ -119,7 +119,7 @@ bool pipeline_has_followers(const Pipeline *pipeline)
 {
     bool found = pipeline->clients > 0;
     for (size_t i = 0; i < pipeline->origin_count; i++) {
-        const Origin *origin = &pipeline->origins[i];
+        const TrafficOrigin *origin = &pipeline->origins[i];
         found |= origin->trace != NULL ? trace_facts(origin->trace)->followers > 0
                                        : workload_has_followers(origin->workload);
     }

@@ -17,11 +17,11 @@ typedef struct {
     const Workload *workload;
     const Arrivals *arrivals; /* in place of a trace's own */
     const Reuse *reuse;
-} Origin;
+} TrafficOrigin;
 
 /* Zero is off in each. */
 typedef struct {
-    const Origin *origins;
+    const TrafficOrigin *origins;
     size_t origin_count;
     uint64_t seed;
     int64_t jitter_ns;

@@ -87,12 +87,12 @@ typedef struct {
     KvsimSource input;
     Client *clients;
     int64_t client_count;
-    bool dealt;
+    bool assigned;
     int64_t sending; /* the client whose requests are coming out */
     HeldRequest *lent;
-} Dealer;
+} ClosedLoop;
 
-static void give_to_client(Dealer *dealer, Heap *by_work, Client *client, KvsimRequest *request)
+static void give_to_client(ClosedLoop *loop, Heap *by_work, Client *client, KvsimRequest *request)
 {
     request->think_ns = request->follows ? request->think_ns : 0;
     request->follows = client->last != NULL;
@@ -100,50 +100,50 @@ static void give_to_client(Dealer *dealer, Heap *by_work, Client *client, KvsimR
         client->last != NULL
             ? time_after(estimated_end_ns(&client->last->request), request->think_ns)
             : 0;
-    HeldRequest *held = request_hold(dealer->arena, request);
+    HeldRequest *held = request_hold(loop->arena, request);
     *(client->last != NULL ? &client->last->next : &client->first) = held;
     client->last = held;
-    heap_set(dealer->arena, by_work, &client->link,
-             (HeapKey){estimated_end_ns(request), client - dealer->clients});
+    heap_set(loop->arena, by_work, &client->link,
+             (HeapKey){estimated_end_ns(request), client - loop->clients});
 }
 
-static bool deal(Dealer *dealer, KvsimError *error)
+static bool assign_all(ClosedLoop *loop, KvsimError *error)
 {
     Heap by_work = {0};
     Map client_of_session = {0};
-    Client *client = dealer->clients;
+    Client *client = loop->clients;
     int64_t count = 0;
     do {
-        heap_set(dealer->arena, &by_work, &dealer->clients[count].link, (HeapKey){0, count});
-    } while (++count < dealer->client_count);
+        heap_set(loop->arena, &by_work, &loop->clients[count].link, (HeapKey){0, count});
+    } while (++count < loop->client_count);
     KvsimRequest request;
     KvsimNext next;
-    while ((next = source_next(&dealer->input, &request, error)) == KVSIM_NEXT_REQUEST) {
+    while ((next = source_next(&loop->input, &request, error)) == KVSIM_NEXT_REQUEST) {
         if (!request.follows) {
             const MapValue *known = map_find(&client_of_session, request.session);
             client = known != NULL ? known->pointer : OWNER_OF(by_work.items->link, Client, link);
         }
         if (request.session != 0) {
-            map_put(dealer->arena, &client_of_session, request.session)->pointer = client;
+            map_put(loop->arena, &client_of_session, request.session)->pointer = client;
         }
-        give_to_client(dealer, &by_work, client, &request);
+        give_to_client(loop, &by_work, client, &request);
     }
-    dealer->dealt = true;
+    loop->assigned = true;
     return next == KVSIM_NEXT_END;
 }
 
-static KvsimNext next_dealt(void *context, KvsimRequest *request, KvsimError *error)
+static KvsimNext next_assigned(void *context, KvsimRequest *request, KvsimError *error)
 {
-    Dealer *dealer = context;
-    if (!dealer->dealt && !deal(dealer, error)) {
+    ClosedLoop *loop = context;
+    if (!loop->assigned && !assign_all(loop, error)) {
         return KVSIM_NEXT_ERROR;
     }
-    HeldRequest *held = dealer->lent != NULL ? dealer->lent->next : NULL;
-    arena_free(dealer->lent);
-    while (held == NULL && dealer->sending < dealer->client_count) {
-        held = dealer->clients[dealer->sending++].first;
+    HeldRequest *held = loop->lent != NULL ? loop->lent->next : NULL;
+    arena_free(loop->lent);
+    while (held == NULL && loop->sending < loop->client_count) {
+        held = loop->clients[loop->sending++].first;
     }
-    dealer->lent = held;
+    loop->lent = held;
     if (held == NULL) {
         return KVSIM_NEXT_END;
     }
@@ -153,10 +153,10 @@ static KvsimNext next_dealt(void *context, KvsimRequest *request, KvsimError *er
 
 KvsimSource with_closed_loop(Arena *arena, KvsimSource input, int64_t clients)
 {
-    Dealer *dealer = ARENA_NEW(arena, Dealer);
-    *dealer = (Dealer){.arena = arena,
-                       .input = input,
-                       .clients = ARENA_ARRAY(arena, Client, clients),
-                       .client_count = clients};
-    return (KvsimSource){.context = dealer, .next = next_dealt};
+    ClosedLoop *loop = ARENA_NEW(arena, ClosedLoop);
+    *loop = (ClosedLoop){.arena = arena,
+                         .input = input,
+                         .clients = ARENA_ARRAY(arena, Client, clients),
+                         .client_count = clients};
+    return (KvsimSource){.context = loop, .next = next_assigned};
 }

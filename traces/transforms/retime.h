@@ -14,8 +14,9 @@ int64_t scaled_time_ns(int64_t time_ns, double scale);
 KvsimSource with_arrivals(Arena *arena, KvsimSource input, const Arrivals *arrivals,
                           gsl_rng *random);
 
-/* Deals the requests to clients that each send one when their last has ended. A conversation stays
- * with one client, and anything else goes to the client with least to do. Holds the whole input. */
+/* Assigns the requests to clients that each send one when their last has ended. A conversation
+ * stays with one client, and anything else goes to the client with least to do. Holds the whole
+ * input. */
 KvsimSource with_closed_loop(Arena *arena, KvsimSource input, int64_t clients);
 
 #endif

@@ -60,15 +60,15 @@ void sink_finish(Sink *sink)
     drain(sink, Z_FINISH);
 }
 
-/* With leading zeros up to `least_digits`. */
-static void put_digits(Sink *sink, uint64_t value, size_t least_digits)
+/* With leading zeros up to `min_digits`. */
+static void put_digits(Sink *sink, uint64_t value, size_t min_digits)
 {
     char digits[LONGEST_NUMBER];
     size_t count = 0;
     do {
         digits[LONGEST_NUMBER - ++count] = (char)('0' + value % 10);
         value /= 10;
-    } while (value > 0 || count < least_digits);
+    } while (value > 0 || count < min_digits);
     sink_bytes(sink, digits + LONGEST_NUMBER - count, count);
 }
 

@@ -27,7 +27,7 @@ typedef enum {
     FIELD_SEGMENT_IDS,
     FIELD_SEGMENT_ENDS,
     FIELD_COUNT
-} Field;
+} WrittenField;
 
 #define BIT(field) (UINT32_C(1) << (field))
 #define BIT_IF(condition, field) ((condition) ? BIT(field) : 0)
@@ -59,7 +59,7 @@ static const char *const field_names[FIELD_COUNT] = {
 
 /* ---- Which fields a request needs ---- */
 
-static int32_t recorded_block_size(const Writer *writer)
+static int32_t recorded_block_size(const TraceWriter *writer)
 {
     return writer->trace != NULL ? trace_facts(writer->trace)->hash_block_size : 0;
 }
@@ -79,7 +79,7 @@ static bool names_say_it_all(const KvsimRequest *request, int32_t *prefixes)
             segments[*prefixes].end_token == request->prompt_tokens + request->output_tokens);
 }
 
-static uint32_t identity_fields(const Writer *writer, const KvsimRequest *request)
+static uint32_t identity_fields(const TraceWriter *writer, const KvsimRequest *request)
 {
     int32_t prefixes = 0;
     if (writer->hash_block_size > 0 || segments_are_blocks(request, recorded_block_size(writer))) {
@@ -100,7 +100,7 @@ static uint32_t observed_fields(const KvsimObserved *observed)
            BIT_IF(observed->cached_tokens >= 0, FIELD_CACHED);
 }
 
-static uint32_t fields_of(const Writer *writer, const KvsimRequest *request, int64_t row)
+static uint32_t fields_of(const TraceWriter *writer, const KvsimRequest *request, int64_t row)
 {
     return BIT_IF(!writer->lacks_times, FIELD_ARRIVAL) | BIT(FIELD_PROMPT) | BIT(FIELD_OUTPUT) |
            BIT_IF(request->session != 0, FIELD_SESSION) | BIT_IF(request->follows, FIELD_THINK) |
@@ -113,7 +113,7 @@ static uint32_t fields_of(const Writer *writer, const KvsimRequest *request, int
            identity_fields(writer, request);
 }
 
-void writer_survey(Writer *writer, const KvsimRequest *request, int64_t row)
+void writer_survey(TraceWriter *writer, const KvsimRequest *request, int64_t row)
 {
     writer->columns |= fields_of(writer, request, row);
 }
@@ -122,7 +122,7 @@ void writer_survey(Writer *writer, const KvsimRequest *request, int64_t row)
 
 /* A name is kept if it is the same text in JSON and in CSV, and no formula in a spreadsheet. Any
  * other is written as its id, which reads back the same. */
-static void put_adapter(const Writer *writer, uint64_t adapter)
+static void put_adapter(const TraceWriter *writer, uint64_t adapter)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
                                 "-_./:";
@@ -139,7 +139,7 @@ static void put_adapter(const Writer *writer, uint64_t adapter)
     sink_text(writer->sink, quote);
 }
 
-static void put_list(const Writer *writer, Field field, const KvsimRequest *request)
+static void put_list(const TraceWriter *writer, WrittenField field, const KvsimRequest *request)
 {
     const bool csv = writer->format == WRITE_CSV;
     const char *separator = csv ? " " : ",";
@@ -159,7 +159,7 @@ static void put_list(const Writer *writer, Field field, const KvsimRequest *requ
     sink_text(writer->sink, bracketed ? "]" : "");
 }
 
-static int64_t number_of(const Writer *writer, Field field, const KvsimRequest *request)
+static int64_t number_of(const TraceWriter *writer, WrittenField field, const KvsimRequest *request)
 {
     switch (field) {
     case FIELD_ARRIVAL:
@@ -193,7 +193,7 @@ static int64_t number_of(const Writer *writer, Field field, const KvsimRequest *
     }
 }
 
-static void put_value(const Writer *writer, Field field, const KvsimRequest *request)
+static void put_value(const TraceWriter *writer, WrittenField field, const KvsimRequest *request)
 {
     switch (field) {
     case FIELD_ARRIVAL:
@@ -227,12 +227,12 @@ static void put_value(const Writer *writer, Field field, const KvsimRequest *req
 }
 
 /* The lowest field of a set. */
-static Field first_of(uint32_t fields)
+static WrittenField first_of(uint32_t fields)
 {
-    return (Field)__builtin_ctz(fields);
+    return (WrittenField)__builtin_ctz(fields);
 }
 
-static void add_json_line(const Writer *writer, const KvsimRequest *request)
+static void add_json_line(const TraceWriter *writer, const KvsimRequest *request)
 {
     const uint32_t fields = fields_of(writer, request, writer->rows);
     for (uint32_t left = fields; left != 0; left &= left - 1) {
@@ -244,7 +244,7 @@ static void add_json_line(const Writer *writer, const KvsimRequest *request)
     sink_text(writer->sink, "}\n");
 }
 
-static void add_csv_row(const Writer *writer, const KvsimRequest *request)
+static void add_csv_row(const TraceWriter *writer, const KvsimRequest *request)
 {
     const uint32_t fields = fields_of(writer, request, writer->rows);
     for (uint32_t left = writer->columns; left != 0; left &= left - 1) {
@@ -257,7 +257,7 @@ static void add_csv_row(const Writer *writer, const KvsimRequest *request)
 
 /* ---- Mooncake rows ---- */
 
-static void add_mooncake_line(const Writer *writer, const KvsimRequest *request)
+static void add_mooncake_line(const TraceWriter *writer, const KvsimRequest *request)
 {
     Sink *sink = writer->sink;
     const int32_t block_size = writer->hash_block_size;
@@ -278,7 +278,7 @@ static void add_mooncake_line(const Writer *writer, const KvsimRequest *request)
     sink_text(sink, "]}\n");
 }
 
-void writer_start(Writer *writer, Sink *sink)
+void writer_start(TraceWriter *writer, Sink *sink)
 {
     writer->sink = sink;
     for (uint32_t left = writer->format == WRITE_CSV ? writer->columns : 0; left != 0;
@@ -288,7 +288,7 @@ void writer_start(Writer *writer, Sink *sink)
     }
 }
 
-void writer_add(Writer *writer, const KvsimRequest *request)
+void writer_add(TraceWriter *writer, const KvsimRequest *request)
 {
     writer->first_ns = writer->rows == 0 ? request->arrival_ns : writer->first_ns;
     switch (writer->format) {

@@ -32,12 +32,12 @@ typedef struct {
     Sink *sink;
     uint32_t columns;
     int64_t rows, first_ns;
-} Writer;
+} TraceWriter;
 
 /* A CSV file has only the columns that it needs: show it every request before it starts. */
-void writer_survey(Writer *writer, const KvsimRequest *request, int64_t row);
+void writer_survey(TraceWriter *writer, const KvsimRequest *request, int64_t row);
 
-void writer_start(Writer *writer, Sink *sink);
-void writer_add(Writer *writer, const KvsimRequest *request);
+void writer_start(TraceWriter *writer, Sink *sink);
+void writer_add(TraceWriter *writer, const KvsimRequest *request);
 
 #endif

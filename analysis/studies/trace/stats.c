@@ -187,7 +187,7 @@ static void add_arrivals(const Stats *stats, cJSON *result)
     cJSON *peaks = json_add_array(arena, burstiness, "peaks");
     for (size_t i = 0; i < BURST_WINDOWS && 2 * (double)burst_window_s[i] <= duration_s; i++) {
         const double peak_per_s =
-            (double)arrivals->windows[i].most_requests / (double)burst_window_s[i];
+            (double)arrivals->windows[i].max_requests / (double)burst_window_s[i];
         cJSON *peak = json_add_object(arena, peaks, NULL);
         json_add_integer(arena, peak, "window_s", burst_window_s[i]);
         json_add_number(arena, peak, "requests_per_s", peak_per_s);

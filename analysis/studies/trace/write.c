@@ -18,7 +18,7 @@ typedef struct {
     Notes notes;
     Traffic *traffic;
     FILE *file;
-    Writer writer;
+    TraceWriter writer;
     int64_t last_ns, prompt_tokens, output_tokens;
 } Writing;
 
@@ -31,12 +31,13 @@ static bool strip_ending(const char *name, size_t *length, const char *ending)
     return found;
 }
 
-static Writer choose_writer(const Writing *writing, bool named_csv)
+static TraceWriter choose_writer(const Writing *writing, bool named_csv)
 {
     const Scenario *scenario = writing->study->scenario;
-    Writer writer = {.hash_block_size = (int32_t)scenario_integer(scenario, "out-hash-block-size"),
-                     .trace = traffic_trace(writing->traffic),
-                     .lacks_times = traffic_facts(writing->traffic)->lacks_times};
+    TraceWriter writer = {.hash_block_size =
+                              (int32_t)scenario_integer(scenario, "out-hash-block-size"),
+                          .trace = traffic_trace(writing->traffic),
+                          .lacks_times = traffic_facts(writing->traffic)->lacks_times};
     const TraceFacts *facts = writer.trace != NULL ? trace_facts(writer.trace) : NULL;
     writer.turns_are_in_order = !scenario_has(scenario, "jitter") &&
                                 (facts == NULL || (facts->identity & TRACE_SEGMENTS) == 0);
@@ -55,7 +56,7 @@ static Writer choose_writer(const Writing *writing, bool named_csv)
 }
 
 /* Finds the columns of a CSV file, and whether a Mooncake file's ids can all stay as they are. */
-static bool survey(Writer *writer, const KvsimSource *source, KvsimError *error)
+static bool survey(TraceWriter *writer, const KvsimSource *source, KvsimError *error)
 {
     KvsimRequest request;
     KvsimNext next;
@@ -72,7 +73,7 @@ static bool survey(Writer *writer, const KvsimSource *source, KvsimError *error)
 static bool write_rows(Writing *writing, const KvsimSource *source, KvsimError *error)
 {
     const double expected = (double)traffic_facts(writing->traffic)->expected_requests;
-    Writer *writer = &writing->writer;
+    TraceWriter *writer = &writing->writer;
     KvsimRequest request;
     KvsimNext next;
     while ((next = source_next(source, &request, error)) == KVSIM_NEXT_REQUEST) {
@@ -96,7 +97,7 @@ static bool write_trace(Writing *writing, const char *path, KvsimError *error)
     Arena *arena = writing->study->arena;
     size_t length = strlen(path);
     const bool gzip = strip_ending(path, &length, ".gz");
-    Writer *writer = &writing->writer;
+    TraceWriter *writer = &writing->writer;
     *writer = choose_writer(writing, strip_ending(path, &length, ".csv"));
     const KvsimSource source = writer->format == WRITE_MOONCAKE
                                    ? traffic_timed_source(arena, writing->traffic)

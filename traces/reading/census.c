@@ -1,58 +1,58 @@
-#include "traces/reading/tally.h"
+#include "traces/reading/census.h"
 
 #include "traces/reading/fields.h"
 #include "traces/reading/scalars.h"
 
 enum {
-    MOST_LABEL_VALUES = 256, /* rows with further ones are counted together */
+    MAX_LABEL_VALUES = 256, /* rows with further ones are counted together */
     SHOWN_LABEL_BYTES = 80,
     MISSING_IDS_TOLERATED = 3
 };
 
 static void note_order(Reader *reader, Row *row)
 {
-    Tally *tally = &reader->tally;
+    Census *census = &reader->census;
     const bool first = reader->store.rows == 0;
-    if (row->waits && row->waits_for == 0 && !first && row->session == tally->last_session &&
-        (!row->timed || row->arrival_ns == 0 || row->arrival_ns >= tally->last_ns)) {
+    if (row->waits && row->waits_for == 0 && !first && row->session == census->last_session &&
+        (!row->timed || row->arrival_ns == 0 || row->arrival_ns >= census->last_ns)) {
         row->follows = true;
     }
     row->follows &= !first;
     row->waits &= !row->follows;
-    tally->needs_ordering |= row->waits;
-    tally->last_session = row->session;
+    census->needs_ordering |= row->waits;
+    census->last_session = row->session;
     if (!row->timed) {
-        row->arrival_ns = tally->last_ns;
+        row->arrival_ns = census->last_ns;
     } else if (!row->follows && !(row->waits && row->arrival_ns == 0)) {
-        const bool first_time = tally->timed_rows++ == 0;
-        const bool early = !first_time && row->arrival_ns < tally->last_ns;
+        const bool first_time = census->timed_rows++ == 0;
+        const bool early = !first_time && row->arrival_ns < census->last_ns;
         reader->trace->facts.out_of_order += early;
-        tally->needs_ordering |= early;
-        tally->last_ns = row->arrival_ns;
+        census->needs_ordering |= early;
+        census->last_ns = row->arrival_ns;
     }
 }
 
 static void weigh_block_sizes(Reader *reader, const Row *row)
 {
-    Tally *tally = &reader->tally;
+    Census *census = &reader->census;
     if (row->hash_block_size != 0) {
         const bool agrees =
-            tally->stated_block_size == 0 || tally->stated_block_size == row->hash_block_size;
-        tally->stated_block_size = agrees ? row->hash_block_size : -1;
+            census->stated_block_size == 0 || census->stated_block_size == row->hash_block_size;
+        census->stated_block_size = agrees ? row->hash_block_size : -1;
         return;
     }
     const int64_t ids = (int64_t)row->id_count;
     const int64_t tokens = row->prompt_tokens;
-    tally->unsized_rows++;
+    census->unsized_rows++;
     /* Several ids fit only sizes near tokens / ids, and one fits any that is larger too. */
     const int middle = __builtin_clzll((uint64_t)ids) - __builtin_clzll((uint64_t)tokens | 1);
     const int last = ids > 1 ? MIN(middle + 1, HASH_SIZE_CHOICES - 1) : HASH_SIZE_CHOICES - 1;
     for (int shift = MAX(middle - 1, 0); shift <= last; shift++) {
-        tally->rounded_up[shift] += ids == ((tokens - 1) >> shift) + 1;
-        tally->rounded_down[shift] += ids == tokens >> shift;
+        census->rounded_up[shift] += ids == ((tokens - 1) >> shift) + 1;
+        census->rounded_down[shift] += ids == tokens >> shift;
     }
     const int64_t usual = reader->format->hash_block_size;
-    tally->near_usual_size +=
+    census->near_usual_size +=
         (ids - 1) * usual < tokens && (ids + MISSING_IDS_TOLERATED + 1) * usual > tokens;
 }
 
@@ -74,16 +74,16 @@ static bool later_turn_holds_earlier(const TurnClues *clues, const Row *row)
 
 static void weigh_increments(Reader *reader, const Row *row)
 {
-    Tally *tally = &reader->tally;
-    MapValue *slot = map_put(reader->arena, &tally->conversations, row->session);
+    Census *census = &reader->census;
+    MapValue *slot = map_put(reader->arena, &census->conversations, row->session);
     TurnClues *clues = slot->pointer;
     const bool has_id = row->id_kind == ROW_HASH_IDS;
     if (clues == NULL) {
         slot->pointer = clues = ARENA_NEW(reader->arena, TurnClues);
     } else if (has_id && clues->has_id) {
-        *(row->ids[0] == clues->first_id ? &tally->same_start : &tally->other_start) += 1;
+        *(row->ids[0] == clues->first_id ? &census->same_start : &census->other_start) += 1;
     } else {
-        *(later_turn_holds_earlier(clues, row) ? &tally->grown : &tally->shrunk) += 1;
+        *(later_turn_holds_earlier(clues, row) ? &census->grown : &census->shrunk) += 1;
     }
     /* The id of a partial block changes as the prompt grows, so it says nothing. */
     if (!clues->has_id && has_id && row->id_count > 1) {
@@ -109,13 +109,13 @@ static uint64_t label_key(Reader *reader, Field field)
 
 static void count_label(Reader *reader, Field field, const Row *row)
 {
-    Tally *tally = &reader->tally;
+    Census *census = &reader->census;
     TraceFacts *facts = &reader->trace->facts;
-    int64_t *values = &tally->label_values[field - FIELD_MODEL];
+    int64_t *values = &census->label_values[field - FIELD_MODEL];
     uint64_t key = label_key(reader, field);
-    const bool other = *values >= MOST_LABEL_VALUES && map_find(&tally->cohorts, key) == NULL;
+    const bool other = *values >= MAX_LABEL_VALUES && map_find(&census->cohorts, key) == NULL;
     key = other ? field : key;
-    MapValue *place = map_put(reader->arena, &tally->cohorts, key);
+    MapValue *place = map_put(reader->arena, &census->cohorts, key);
     if (place->number == 0) {
         Arena *arena = reader->trace_arena;
         const TraceCohort cohort = {
@@ -124,7 +124,7 @@ static void count_label(Reader *reader, Field field, const Row *row)
                          ? "(others)"
                          : value_printable(arena, reader_value(reader, field), SHOWN_LABEL_BYTES)};
         VECTOR_PUSH(arena, &facts->cohorts, cohort);
-        VECTOR_PUSH(reader->arena, &tally->cohort_fields, field);
+        VECTOR_PUSH(reader->arena, &census->cohort_fields, field);
         place->number = (int64_t)facts->cohorts.count;
         ++*values;
     }
@@ -146,7 +146,7 @@ static void note_identity(Reader *reader, const Row *row)
         (row->id_kind == ROW_TOKEN_IDS && row->id_count > (size_t)row->prompt_tokens) ||
         (row->id_kind == ROW_SEGMENTS && row->id_count > 0 &&
          row->ids[row->id_count - 1] > (uint64_t)row->prompt_tokens);
-    reader->tally.has_turns |=
+    reader->census.has_turns |=
         row->session != 0 && !row->stands_alone && row->id_kind != ROW_SEGMENTS;
     if (row->id_kind == ROW_HASH_IDS) {
         weigh_block_sizes(reader, row);
@@ -156,7 +156,7 @@ static void note_identity(Reader *reader, const Row *row)
     }
 }
 
-void tally_row(Reader *reader, Row *row)
+void census_add_row(Reader *reader, Row *row)
 {
     TraceFacts *facts = &reader->trace->facts;
     facts->requests++;
@@ -167,16 +167,16 @@ void tally_row(Reader *reader, Row *row)
         facts->rate_limited += fields_logged_end(reader) == LOGGED_RATE_LIMITED;
     }
     note_order(reader, row);
-    survey_row(&reader->tally.survey, row);
+    survey_row(&reader->census.survey, row);
     if (has_only_basics(&reader->bindings)) {
         return;
     }
-    reader->tally.idle_pauses +=
+    reader->census.idle_pauses +=
         row->think_ns > 0 && row->session == 0 && !row->follows && !row->waits;
     facts->has_replicas |= row->replica >= 0;
     if (row->has_observed) {
         facts->observed++;
-        tally_cached_tokens(facts, row->observed.cached_tokens, row->prompt_tokens);
+        census_add_cached_tokens(facts, row->observed.cached_tokens, row->prompt_tokens);
     }
     note_identity(reader, row);
     for (Field field = FIELD_MODEL; field <= FIELD_KIND; field++) {

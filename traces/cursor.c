@@ -1,34 +1,34 @@
-#include "traces/replay.h"
+#include "traces/cursor.h"
 
 #include "sim/base/numbers.h"
 
-static void restart(Replay *replay)
+static void restart(TraceCursor *cursor)
 {
-    replay->cursor.place = (StorePlace){0};
-    replay->identity =
-        (Identity){.arena = arena_child(replay->arena), .rules = replay->trace->rules};
+    cursor->rows.place = (StorePlace){0};
+    cursor->identity =
+        (Identity){.arena = arena_child(cursor->arena), .rules = cursor->trace->rules};
 }
 
-Replay *replay_start(Arena *arena, const Trace *trace)
+TraceCursor *trace_cursor_create(Arena *arena, const Trace *trace)
 {
-    Replay *replay = ARENA_NEW(arena, Replay);
-    replay->arena = arena;
-    replay->trace = trace;
-    replay->cursor = (StoreCursor){.arena = arena, .store = &trace->store};
-    restart(replay);
-    return replay;
+    TraceCursor *cursor = ARENA_NEW(arena, TraceCursor);
+    cursor->arena = arena;
+    cursor->trace = trace;
+    cursor->rows = (StoreCursor){.arena = arena, .store = &trace->store};
+    restart(cursor);
+    return cursor;
 }
 
-KvsimNext replay_next(Replay *replay, KvsimRequest *request, KvsimError *error)
+KvsimNext trace_cursor_next(TraceCursor *cursor, KvsimRequest *request, KvsimError *error)
 {
-    const Trace *trace = replay->trace;
+    const Trace *trace = cursor->trace;
     Row row;
-    const KvsimNext next = store_next(&replay->cursor, &row, error);
+    const KvsimNext next = store_next(&cursor->rows, &row, error);
     if (next != KVSIM_NEXT_REQUEST) {
         return next;
     }
     const int64_t arrival_ns = row.arrival_ns - trace->facts.origin_ns;
-    *request = replay->blank;
+    *request = cursor->blank;
     request->id = row.id;
     request->arrival_ns = MIN(MAX(arrival_ns, trace->facts.first_arrival_ns), KVSIM_MAX_TIME_NS);
     request->output_tokens = row.output_tokens;
@@ -42,23 +42,23 @@ KvsimNext replay_next(Replay *replay, KvsimRequest *request, KvsimError *error)
     request->warmup = row.warmup;
     request->has_observed = row.has_observed;
     request->observed = row.observed;
-    return identity_resolve(&replay->identity, &row, request, error) ? KVSIM_NEXT_REQUEST
+    return identity_resolve(&cursor->identity, &row, request, error) ? KVSIM_NEXT_REQUEST
                                                                      : KVSIM_NEXT_ERROR;
 }
 
-static KvsimNext next_row(void *replay, KvsimRequest *request, KvsimError *error)
+static KvsimNext next_row(void *cursor, KvsimRequest *request, KvsimError *error)
 {
-    return replay_next(replay, request, error);
+    return trace_cursor_next(cursor, request, error);
 }
 
 /* A failed row takes no time, so whoever follows it takes its place in the chain. */
-static KvsimNext next_served(void *replay, KvsimRequest *request, KvsimError *error)
+static KvsimNext next_served(void *cursor, KvsimRequest *request, KvsimError *error)
 {
-    KvsimNext next = replay_next(replay, request, error);
+    KvsimNext next = trace_cursor_next(cursor, request, error);
     while (next == KVSIM_NEXT_REQUEST &&
            (request->prompt_tokens == 0 || request->output_tokens == 0)) {
         const KvsimRequest failed = *request;
-        next = replay_next(replay, request, error);
+        next = trace_cursor_next(cursor, request, error);
         if (next == KVSIM_NEXT_REQUEST && request->follows) {
             request->follows = failed.follows;
             request->think_ns =
@@ -69,23 +69,23 @@ static KvsimNext next_served(void *replay, KvsimRequest *request, KvsimError *er
     return next;
 }
 
-static bool rewind_replay(void *context, KvsimError *error)
+static bool rewind_cursor(void *context, KvsimError *error)
 {
     (void)error;
-    Replay *replay = context;
-    arena_destroy(replay->identity.arena);
-    restart(replay);
+    TraceCursor *cursor = context;
+    arena_destroy(cursor->identity.arena);
+    restart(cursor);
     return true;
 }
 
 KvsimSource trace_source(Arena *arena, const Trace *trace)
 {
-    return (KvsimSource){replay_start(arena, trace), next_served, rewind_replay};
+    return (KvsimSource){trace_cursor_create(arena, trace), next_served, rewind_cursor};
 }
 
 KvsimSource trace_source_with_failed(Arena *arena, const Trace *trace)
 {
-    return (KvsimSource){replay_start(arena, trace), next_row, rewind_replay};
+    return (KvsimSource){trace_cursor_create(arena, trace), next_row, rewind_cursor};
 }
 
 const TraceFacts *trace_facts(const Trace *trace)

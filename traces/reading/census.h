@@ -1,7 +1,7 @@
 /* Counts rows as they are read, and gathers the evidence for what only the whole file can tell:
  * whether it is sorted, the size of its hash blocks, and whether its turns are increments. */
-#ifndef TRACES_READING_TALLY_H
-#define TRACES_READING_TALLY_H
+#ifndef TRACES_READING_CENSUS_H
+#define TRACES_READING_CENSUS_H
 
 #include "sim/base/map.h"
 #include "traces/reading/format.h"
@@ -33,15 +33,15 @@ typedef struct {
     Map cohorts;                       /* to its place in the facts, from 1 */
     VECTOR(Field) cohort_fields;       /* beside the facts' cohorts */
     int64_t label_values[LABEL_COUNT]; /* how many each label has */
-} Tally;
+} Census;
 
 /* Gives a row without a time that of the row above, and makes it a follower if it waits for that.
  */
-void tally_row(Reader *reader, Row *row);
+void census_add_row(Reader *reader, Row *row);
 
 /* Counts a row's cached tokens, unless they are unknown. */
-static inline void tally_cached_tokens(TraceFacts *facts, int32_t cached_tokens,
-                                       int32_t prompt_tokens)
+static inline void census_add_cached_tokens(TraceFacts *facts, int32_t cached_tokens,
+                                            int32_t prompt_tokens)
 {
     if (cached_tokens >= 0) {
         facts->logged_cached_tokens += MIN(cached_tokens, prompt_tokens);

@@ -1,6 +1,6 @@
 /* What a loaded trace holds, and one pass over it. For traces/ only: others use trace.h. */
-#ifndef TRACES_REPLAY_H
-#define TRACES_REPLAY_H
+#ifndef TRACES_CURSOR_H
+#define TRACES_CURSOR_H
 
 #include "traces/identity.h"
 #include "traces/store.h"
@@ -17,13 +17,13 @@ struct Trace {
 typedef struct {
     Arena *arena;
     const Trace *trace;
-    StoreCursor cursor;
+    StoreCursor rows;
     Identity identity;
     KvsimRequest blank; /* as for ROW_EMPTY */
-} Replay;
+} TraceCursor;
 
-NEVER_NULL Replay *replay_start(Arena *arena, const Trace *trace);
+NEVER_NULL TraceCursor *trace_cursor_create(Arena *arena, const Trace *trace);
 /* The next row, failed or not. */
-KvsimNext replay_next(Replay *replay, KvsimRequest *request, KvsimError *error);
+KvsimNext trace_cursor_next(TraceCursor *replay, KvsimRequest *request, KvsimError *error);
 
 #endif

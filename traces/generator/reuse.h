@@ -1,8 +1,8 @@
 /* Made-up conversations for requests that have no prefix identity. Times and lengths stay as they
  * are. Some requests become the next turn of an earlier one of a fitting length, and just enough of
  * them do that a cache without limit would reach the stated hit rate. */
-#ifndef TRACES_TRANSFORMS_REUSE_H
-#define TRACES_TRANSFORMS_REUSE_H
+#ifndef TRACES_GENERATOR_REUSE_H
+#define TRACES_GENERATOR_REUSE_H
 
 #include "traces/generator/distribution.h"
 
