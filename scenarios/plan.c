@@ -13,8 +13,7 @@ static bool read_policies(Arena *arena, Plan *plan, KvsimError *error)
         !policies_read(arena, plan->scenario, &plan->plugins, &plan->policies, &specs, error)) {
         return false;
     }
-    plan->config.plugins = plan->plugins.loaded;
-    plan->config.plugin_count = plan->plugins.count;
+    plugins_configure(&plan->plugins, &plan->config);
     plan->config.policy = plan->policies.items[0];
     return true;
 }

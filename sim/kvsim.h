@@ -161,6 +161,7 @@ typedef struct {
 } KvsimSlo;
 
 struct KvsimPlugin; /* policy.h */
+struct KvsimRouterPlugin; /* router.h */
 
 typedef struct KvsimConfig {
     const char *policy; /* NAME or NAME:key=value:... */
@@ -203,6 +204,12 @@ typedef struct KvsimConfig {
      * back. It counts in the client's TTFT, and delays nothing in the replay. */
     double front_end_s, front_end_token_s; /* for each request, and for each prompt token */
     int64_t slo_client_ttft_ns;            /* as the limits in `slo` */
+
+    const struct KvsimRouterPlugin *const *router_plugins;
+    int32_t router_plugin_count;
+    /* That may replay replicas which cannot affect each other; 0 counts as 1. The source and the
+     * observer are called from the caller's thread only, and the result is the same. */
+    int32_t threads;
 } KvsimConfig;
 
 /* One replica of current vLLM under "lru". `engine.kv_blocks` and `step` are left to fill. */

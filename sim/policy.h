@@ -238,7 +238,8 @@ typedef enum {
     KVSIM_COMMON    /* decides nothing: other parts use it */
 } KvsimDecision;
 
-/* Set as NAME:key=value. A name that ends in "_s" also takes "500ms". */
+/* Set as NAME:key=value. A name that ends in "_s" also takes "500ms", and a range that ends at
+ * 1 takes "50%". */
 typedef struct {
     const char *name;
     double fallback, least, most;

@@ -1,8 +1,8 @@
 # Sources that the build writes: registries and compiled-in files.
 
 # A registry lists every definition `const TYPE name = ` in the tree, so that a new policy part,
-# router, command or option group is one file. Include "registry/TYPE.inc" with ENTRY defined.
-REGISTRY_TYPES := KvsimPart KvsimPolicy Router Command OptionGroup
+# router, feature, command or option group is one file. Include "registry/TYPE.inc" with ENTRY defined.
+REGISTRY_TYPES := KvsimPart KvsimPolicy KvsimRouter FleetFeature Command OptionGroup
 GENERATED += $(REGISTRY_TYPES:%=$(BUILD)/gen/registry/%.inc)
 
 .PHONY: always

@@ -33,7 +33,7 @@ const Command command_list_routers = {
     .name = "list routers",
     .summary = "list the routers and their parameters",
     .examples = "kvsim list routers\nkvsim list routers --json\n",
-    .options = "output",
+    .options = "plugin output",
     .study = list_routers,
     .render = list_render_routers,
 };

@@ -5,7 +5,7 @@
 #include "scenarios/fleet/scaling.h"
 #include "scenarios/fleet/tiers.h"
 #include "scenarios/parse/unused.h"
-#include "sim/fleet/router.h"
+#include "sim/fleet/routing.h"
 
 static void warn_of_idle_options(const Scenario *scenario, const KvsimFleet *fleet, Notes *notes)
 {
@@ -33,16 +33,17 @@ static void warn_of_idle_options(const Scenario *scenario, const KvsimFleet *fle
     }
 }
 
-static bool read_router(Arena *arena, const Scenario *scenario, KvsimFleet *fleet, Notes *notes,
+static bool read_router(Arena *arena, const Scenario *scenario, KvsimConfig *config, Notes *notes,
                         KvsimError *error)
 {
+    KvsimFleet *fleet = &config->fleet;
     fleet->router = scenario_text(scenario, "router");
     fleet->router_lag_ns = scenario_time_ns(scenario, "router-lag");
     RouterSpec spec;
-    if (!router_parse(arena, fleet, &spec, error)) {
+    if (!routing_parse(arena, config, &spec, error)) {
         return false;
     }
-    if (fleet->router_lag_ns > 0 && !spec.router->reads_replicas) {
+    if (fleet->router_lag_ns > 0 && spec.router->ignores_replicas) {
         notes_warn(notes, "--router-lag has no effect: the %s router never looks at the replicas.",
                    spec.router->name);
     }
@@ -103,7 +104,7 @@ bool fleet_configure(Arena *arena, const Scenario *scenario, const Hardware *har
                     .timeout_ns = scenario_time_ns(scenario, "timeout")},
     };
     if (!scaling_configure(arena, scenario, fleet, error) ||
-        !read_router(arena, scenario, fleet, notes, error) ||
+        !read_router(arena, scenario, config, notes, error) ||
         !read_watermarks(scenario, config->engine.kv_blocks, &fleet->door.watermarks, error) ||
         !tiers_configure(arena, scenario, hardware, config, notes, error)) {
         return false;
@@ -117,10 +118,10 @@ void fleet_note_traffic(Arena *arena, const KvsimConfig *config, const TrafficFa
 {
     RouterSpec spec;
     KvsimError unused;
-    if (traffic->has_identity || !router_parse(arena, &config->fleet, &spec, &unused)) {
+    if (traffic->has_identity || !routing_parse(arena, config, &spec, &unused)) {
         return;
     }
-    if (spec.router->follows_identity) {
+    if (spec.router->follows_prefixes) {
         notes_add(notes, "With no prefix identity, the %s router can only spread the load.",
                   spec.router->name);
     }

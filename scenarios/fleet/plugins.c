@@ -44,37 +44,63 @@ static void unload(void *library)
     dlclose(library);
 }
 
-static bool open_plugin(Arena *arena, const char *path, const KvsimPlugin **plugin,
-                        KvsimError *error)
+static bool open_plugin(Arena *arena, const char *path, Plugins *plugins, KvsimError *error)
 {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (library == NULL) {
         return FAIL(error, "cannot load the plugin: %s; " HOW_TO_BUILD, dlerror());
     }
-    *plugin = dlsym(arena_defer(arena, unload, library), "kvsim_plugin");
-    return *plugin != NULL ||
-           FAIL(error, "%s is no plugin: it must define `const KvsimPlugin kvsim_plugin`", path);
+    const KvsimPlugin *policies = dlsym(arena_defer(arena, unload, library), "kvsim_plugin");
+    const KvsimRouterPlugin *routers = dlsym(library, "kvsim_router_plugin");
+    if (policies != NULL) {
+        plugins->policy_plugins[plugins->policy_plugin_count++] = policies;
+    }
+    if (routers != NULL) {
+        plugins->router_plugins[plugins->router_plugin_count++] = routers;
+    }
+    return policies != NULL || routers != NULL ||
+           FAIL(error,
+                "%s is no plugin: it must define `const KvsimPlugin kvsim_plugin`, or use "
+                "KVSIM_ROUTER_PLUGIN()",
+                path);
+}
+
+static bool fill_registries(Arena *arena, Plugins *plugins, KvsimError *error)
+{
+    return registry_load(arena, plugins->policy_plugins, plugins->policy_plugin_count,
+                         &plugins->registry, error) &&
+           routers_load(arena, plugins->router_plugins, plugins->router_plugin_count,
+                        &plugins->routers, error);
 }
 
 bool plugins_load(Arena *arena, const Scenario *scenario, Plugins *plugins, KvsimError *error)
 {
     size_t count = 0;
     const OptionValue *paths = scenario_items(scenario, "plugin", &count);
-    *plugins = (Plugins){.loaded = ARENA_ARRAY(arena, const KvsimPlugin *, count),
-                         .files = ARENA_ARRAY(arena, PluginFile, count)};
+    *plugins = (Plugins){.files = ARENA_ARRAY(arena, PluginFile, count),
+                         .count = (int32_t)count,
+                         .policy_plugins = ARENA_ARRAY(arena, const KvsimPlugin *, count),
+                         .router_plugins = ARENA_ARRAY(arena, const KvsimRouterPlugin *, count)};
     for (size_t i = 0; i < count; i++) {
         PluginFile *file = &plugins->files[i];
         file->path = paths[i].text;
-        if (!take_checksum(arena, file, error) ||
-            !open_plugin(arena, file->path, &plugins->loaded[i], error)) {
+        if (!take_checksum(arena, file, error) || !open_plugin(arena, file->path, plugins, error)) {
             return false;
         }
-        if (!registry_load(arena, plugins->loaded, ++plugins->count, &plugins->registry, error)) {
+        if (!fill_registries(arena, plugins, error)) {
             error_prefix(error, "%s", file->path);
             return false;
         }
     }
-    return count > 0 || registry_load(arena, NULL, 0, &plugins->registry, error);
+    return count > 0 || fill_registries(arena, plugins, error);
+}
+
+void plugins_configure(const Plugins *plugins, KvsimConfig *config)
+{
+    config->plugins = plugins->policy_plugins;
+    config->plugin_count = plugins->policy_plugin_count;
+    config->router_plugins = plugins->router_plugins;
+    config->router_plugin_count = plugins->router_plugin_count;
 }
 
 void plugins_describe(Arena *arena, const Plugins *plugins, cJSON *result)

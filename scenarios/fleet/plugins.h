@@ -1,9 +1,11 @@
-/* Policies from shared objects: --plugin. They stay loaded as long as the arena lasts. */
+/* Policies and routers from shared objects: --plugin. They stay loaded as long as the arena lasts.
+ */
 #ifndef SCENARIOS_FLEET_PLUGINS_H
 #define SCENARIOS_FLEET_PLUGINS_H
 
 #include "scenarios/parse/scenario.h"
 #include "sim/policies/registry.h"
+#include "sim/routers/registry.h"
 
 typedef struct {
     const char *path;
@@ -11,13 +13,17 @@ typedef struct {
 } PluginFile;
 
 typedef struct {
-    const KvsimPlugin **loaded;
     PluginFile *files;
     int32_t count;
-    Registry registry; /* the built-in parts and theirs */
+    const KvsimPlugin **policy_plugins;
+    const KvsimRouterPlugin **router_plugins;
+    int32_t policy_plugin_count, router_plugin_count;
+    Registry registry;      /* the built-in policies and theirs */
+    RouterRegistry routers; /* likewise */
 } Plugins;
 
 bool plugins_load(Arena *arena, const Scenario *scenario, Plugins *plugins, KvsimError *error);
+void plugins_configure(const Plugins *plugins, KvsimConfig *config);
 
 /* Adds "plugins": [{"file", "checksum"}], if there are any. */
 void plugins_describe(Arena *arena, const Plugins *plugins, cJSON *result);

@@ -4,7 +4,7 @@
 #include "sim/fleet/fleet.h"
 
 enum {
-    MOST_BACK_OFF_DOUBLINGS = 5
+    MAX_BACK_OFF_DOUBLINGS = 5
 };
 
 /* ---- Ending ---- */
@@ -43,7 +43,7 @@ static int64_t retry_delay_ns(const Request *request, int64_t back_off_ns)
     const uint64_t draw = hash_chain(hash_chain(request->fleet->world.config.seed, request->row),
                                      (uint64_t)request->attempt);
     const double own_ns =
-        ldexp((double)clients->back_off_ns, MIN(request->attempt, MOST_BACK_OFF_DOUBLINGS));
+        ldexp((double)clients->back_off_ns, MIN(request->attempt, MAX_BACK_OFF_DOUBLINGS));
     const double delay_ns = (back_off_ns > 0 ? (double)back_off_ns : own_ns) *
                             (1 + clients->jitter * ldexp((double)draw, -64));
     return (int64_t)MAX(MIN(delay_ns, (double)KVSIM_MAX_TIME_NS), 1);
@@ -82,7 +82,15 @@ static void leave_replica(Request *request)
     Fleet *fleet = request->fleet;
     events_cancel(&fleet->world.events, &request->event);
     fleet->in_flight--;
-    member_remove_request(member_of(request), request);
+    routing_ended(member_of(request), request, request->prefill_tokens);
+    member_remove_request(member_of(request));
+}
+
+void attempt_first_token(World *world, Job *job)
+{
+    (void)world;
+    Request *request = request_of(job);
+    routing_first_token(member_of(request), request, &request->prefill_tokens);
 }
 
 void attempt_job_ended(World *world, Job *job, KvsimEnd end, int64_t back_off_ns)
@@ -127,8 +135,8 @@ static void send(Request *request, Member *member)
     Fleet *fleet = request->fleet;
     request->state = REQUEST_SENT;
     fleet->in_flight++;
-    routing_sent(&fleet->routing, request, member);
-    member_add_request(member, request);
+    routing_sent(member, request, &request->prefill_tokens);
+    member->in_flight++;
     const int64_t timeout_ns = fleet->config->clients.timeout_ns;
     if (timeout_ns > 0) {
         request->event.fire = timeout_fires;
@@ -142,9 +150,9 @@ static void send(Request *request, Member *member)
 static void route(Request *request)
 {
     Fleet *fleet = request->fleet;
-    const bool checked = fleet->door.has_limits && request->state != REQUEST_DISPLACED;
+    const bool checked = fleet->admission.has_limits && request->state != REQUEST_DISPLACED;
     Refusal refusal;
-    if (checked && door_fleet_refuses(fleet, request, &refusal)) {
+    if (checked && admission_fleet_refuses(fleet, request, &refusal)) {
         refuse(request, refusal);
         return;
     }
@@ -154,7 +162,7 @@ static void route(Request *request)
     }
     Member *member = routing_choose(&fleet->routing, request);
     request->replica = member->number;
-    if (checked && door_replica_refuses(fleet, request, member, &refusal)) {
+    if (checked && admission_replica_refuses(fleet, request, member, &refusal)) {
         refuse(request, refusal);
         return;
     }
@@ -193,3 +201,10 @@ void attempt_schedule(Request *request, int64_t time_ns)
     events_set(&request->fleet->world.events, &request->event,
                event_key(time_ns, PHASE_ARRIVAL, request->row));
 }
+
+static bool clients_react(const Fleet *fleet)
+{
+    return fleet->config->clients.retries > 0 || fleet->config->clients.timeout_ns > 0;
+}
+
+const FleetFeature feature_clients = {.is_on = clients_react};

@@ -115,18 +115,23 @@ static void turn_fires(Event *event)
                              current_replicas(fleet) == fleet->config->autoscaler.min_replicas);
 }
 
-void autoscaler_start(Fleet *fleet)
+static bool is_on(const Fleet *fleet)
 {
-    if (autoscaler_is_on(&fleet->config->autoscaler)) {
-        fleet->autoscaler.turn.fire = turn_fires;
-        recommend(fleet, current_replicas(fleet));
-        schedule_turn(fleet, false);
-    }
+    return autoscaler_is_on(&fleet->config->autoscaler);
 }
+
+static void start(Fleet *fleet)
+{
+    fleet->autoscaler.turn.fire = turn_fires;
+    recommend(fleet, current_replicas(fleet));
+    schedule_turn(fleet, false);
+}
+
+const FleetFeature feature_autoscaler = {.is_on = is_on, .start = start};
 
 void autoscaler_replace(Fleet *fleet)
 {
-    if (autoscaler_is_on(&fleet->config->autoscaler)) {
+    if (is_on(fleet)) {
         members_add(fleet, fleet->config->autoscaler.startup_ns);
     }
 }

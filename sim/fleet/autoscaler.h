@@ -15,7 +15,6 @@ typedef struct {
     Recommendation period_start;    /* what the limit on scaling up counts from */
 } Autoscaler;
 
-void autoscaler_start(Fleet *fleet);
 /* A deployment starts another replica at once for one that it did not itself remove. */
 void autoscaler_replace(Fleet *fleet);
 

@@ -2,7 +2,7 @@
 
 #include "sim/engine/config.h"
 
-#define MOST_AMOUNT 1e15
+#define MAX_AMOUNT 1e15
 
 bool autoscaler_is_on(const KvsimAutoscaler *config)
 {
@@ -32,18 +32,18 @@ static bool watermarks_check(const KvsimWatermarks *marks, int64_t blocks, Kvsim
            IN_RANGE(marks, reaction_ns, 0, MOST_DELAY_NS);
 }
 
-static bool door_check(const KvsimFrontDoor *door, KvsimError *error)
+static bool limits_check(const KvsimFrontDoor *door, KvsimError *error)
 {
-    return IN_RANGE(door, max_concurrency, 0, MOST_AMOUNT) &&
-           IN_RANGE(door, max_queued_requests, 0, MOST_AMOUNT) &&
-           IN_RANGE(door, bucket_per_s, 0, MOST_AMOUNT) &&
-           (door->bucket_per_s == 0 || IN_RANGE(door, bucket_size, 1, MOST_AMOUNT)) &&
+    return IN_RANGE(door, max_concurrency, 0, MAX_AMOUNT) &&
+           IN_RANGE(door, max_queued_requests, 0, MAX_AMOUNT) &&
+           IN_RANGE(door, bucket_per_s, 0, MAX_AMOUNT) &&
+           (door->bucket_per_s == 0 || IN_RANGE(door, bucket_size, 1, MAX_AMOUNT)) &&
            IN_RANGE(door, priority_reserve, 0, 1);
 }
 
 static bool clients_check(const KvsimClients *clients, KvsimError *error)
 {
-    return IN_RANGE(clients, retries, 0, FLEET_MOST_RETRIES) &&
+    return IN_RANGE(clients, retries, 0, FLEET_MAX_RETRIES) &&
            IN_RANGE(clients, back_off_ns, 0, MOST_DELAY_NS) && IN_RANGE(clients, jitter, 0, 1) &&
            IN_RANGE(clients, timeout_ns, 0, MOST_DELAY_NS);
 }
@@ -52,7 +52,7 @@ static bool autoscaler_check(const KvsimFleet *fleet, KvsimError *error)
 {
     const KvsimAutoscaler *autoscaler = &fleet->autoscaler;
     for (int metric = 0; metric < KVSIM_SCALE_METRIC_COUNT; metric++) {
-        if (!check_range("an autoscaler's target", autoscaler->targets[metric], 0, MOST_AMOUNT,
+        if (!check_range("an autoscaler's target", autoscaler->targets[metric], 0, MAX_AMOUNT,
                          error)) {
             return false;
         }
@@ -85,7 +85,7 @@ bool fleet_check(const KvsimConfig *config, KvsimError *error)
 {
     const KvsimFleet *fleet = &config->fleet;
     return IN_RANGE(fleet, replicas, 1, KVSIM_MAX_REPLICAS) &&
-           IN_RANGE(fleet, router_lag_ns, 0, MOST_DELAY_NS) && door_check(&fleet->door, error) &&
+           IN_RANGE(fleet, router_lag_ns, 0, MOST_DELAY_NS) && limits_check(&fleet->door, error) &&
            watermarks_check(&fleet->door.watermarks, config->engine.kv_blocks, error) &&
            clients_check(&fleet->clients, error) && autoscaler_check(fleet, error) &&
            events_check(fleet, error);

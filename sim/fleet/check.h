@@ -4,7 +4,7 @@
 
 #include "sim/base/error.h"
 
-#define FLEET_MOST_RETRIES 1000
+#define FLEET_MAX_RETRIES 1000
 
 bool autoscaler_is_on(const KvsimAutoscaler *config);
 bool fleet_may_grow(const KvsimFleet *fleet);

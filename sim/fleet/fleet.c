@@ -42,9 +42,7 @@ void fleet_note_arrival(Fleet *fleet, const Request *request)
     const bool first = !fleet->started;
     if (first) {
         fleet->started = true;
-        routing_start(fleet);
-        watermarks_start(fleet);
-        autoscaler_start(fleet);
+        features_start(fleet);
     }
     if (!fleet->measuring && !request->job.warmup) {
         start_measuring(fleet, !first);
@@ -54,8 +52,8 @@ void fleet_note_arrival(Fleet *fleet, const Request *request)
 void fleet_report(Fleet *fleet, const KvsimOutcome *outcome)
 {
     World *world = &fleet->world;
-    if (fleet->rounds.under_way) {
-        VECTOR_PUSH(world->arena, &fleet->rounds.outcomes,
+    if (fleet->partitions.under_way) {
+        VECTOR_PUSH(world->arena, &fleet->partitions.outcomes,
                     (HeldOutcome){world->events.reached, *outcome});
         return;
     }
@@ -96,7 +94,7 @@ static bool run_events(Fleet *fleet)
             return FAIL(world->error, "the run would last over 100 years: check the step time, "
                                       "the tiers' speeds and the trace's time unit");
         }
-        if (fleet->rounds.hands == NULL || !rounds_play(fleet)) {
+        if (fleet->partitions.items == NULL || !partitions_replay(fleet)) {
             events_fire_next(&world->events);
         }
         if (world->config.check_invariants && !world->failed && !audit(fleet)) {
@@ -129,22 +127,24 @@ typedef struct {
     const KvsimSource *source;
     const KvsimObserver *observer;
     KvsimResult *result;
-} Run;
+} Simulation;
 
 static bool run_fleet(Arena *arena, void *context, KvsimError *error)
 {
-    Run *run = context;
+    Simulation *run = context;
     Fleet *fleet = ARENA_NEW(arena, Fleet);
     fleet->config = &fleet->world.config.fleet;
     if (!world_init(&fleet->world, arena, run->config, run->observer, error) ||
-        !fleet_check(run->config, error) || !routing_init(fleet, error)) {
+        !fleet_check(run->config, error) ||
+        !routing_init(&fleet->routing, fleet, run->config, KVSIM_ROLE_BOTH, error)) {
         return false;
     }
     fleet->world.job_ended = attempt_job_ended;
-    door_init(&fleet->door, &fleet->config->door);
+    fleet->world.first_token = fleet->routing.tracks_requests ? attempt_first_token : NULL;
+    admission_init(&fleet->admission, &fleet->config->door);
     members_init(fleet);
     sampler_init(fleet);
-    rounds_init(fleet);
+    partitions_init(fleet);
     intake_start(fleet, run->source);
     if (!run_events(fleet)) {
         return false;
@@ -157,13 +157,13 @@ static bool run_fleet(Arena *arena, void *context, KvsimError *error)
 KvsimResult *fleet_simulate(Arena *scratch, const KvsimConfig *config, const KvsimSource *source,
                             const KvsimObserver *observer, KvsimError *error)
 {
-    Run run = {config, source, observer, NULL};
+    Simulation run = {config, source, observer, NULL};
     return run_fleet(scratch, &run, error) ? run.result : NULL;
 }
 
 KvsimResult *kvsim_run(const KvsimConfig *config, const KvsimSource *source,
                        const KvsimObserver *observer, KvsimError *error)
 {
-    Run run = {config, source, observer, NULL};
+    Simulation run = {config, source, observer, NULL};
     return arena_run(run_fleet, &run, error) ? run.result : NULL;
 }

@@ -1,20 +1,21 @@
 /* The fleet: what the files of this folder share.
  *
- *     source -> intake -> front door -> router -> front door -> replica -> outcome
- *                  ^      (the fleet's           (the replica's               |
- *                  |       limits)                limits)                     |
- *                  +------------------ followers, retries --------------------+
+ *     source -> intake -> admission -> router -> admission -> replica -> outcome
+ *                  ^      (the fleet's           (the replica's             |
+ *                  |       limits)                limits)                   |
+ *                  +----------------- followers, retries -------------------+
  *
- * Reading order: fleet.c (the run), attempt.c (a request's way through), then each part's header.
- * A part that is off schedules no event. */
+ * Reading order: fleet.c (the run), attempt.c (a request's way through), then each feature's
+ * header. A feature that is off schedules no event. */
 #ifndef SIM_FLEET_FLEET_H
 #define SIM_FLEET_FLEET_H
 
+#include "sim/fleet/admission_control.h"
 #include "sim/fleet/autoscaler.h"
-#include "sim/fleet/door.h"
+#include "sim/fleet/features.h"
 #include "sim/fleet/intake.h"
 #include "sim/fleet/members.h"
-#include "sim/fleet/rounds.h"
+#include "sim/fleet/partitions.h"
 #include "sim/fleet/routing.h"
 #include "sim/fleet/sampler.h"
 #include "sim/fleet/watermark.h"
@@ -25,20 +26,20 @@ enum {
     CONTROL_SCRIPT = KVSIM_MAX_REPLICAS,
     CONTROL_AUTOSCALER, /* from here on, and in PHASE_SAMPLE, events are periodic */
     CONTROL_WATERMARKS,
-    CONTROL_ROUTER_VIEW
+    CONTROL_ROUTER_VIEW /* plus the role of its group */
 };
 
 struct Fleet {
     World world;
     const KvsimFleet *config;
     Intake intake;
-    Door door;
+    AdmissionControl admission;
     Watermarks watermarks;
     Routing routing;
     Members members;
     Autoscaler autoscaler;
     Sampler sampler;
-    Rounds rounds;
+    Partitions partitions;
 
     int64_t open_requests; /* read, and not yet ended */
     int64_t in_flight;     /* on a replica */
@@ -83,7 +84,7 @@ static inline bool event_is_periodic(HeapKey key)
 /* At the first arrival of each request. */
 void fleet_note_arrival(Fleet *fleet, const Request *request);
 
-/* Records an outcome and tells the observer; during a round, holds it until the round ends. */
+/* Records an outcome and tells the observer; in a partition, holds it until the window ends. */
 void fleet_report(Fleet *fleet, const KvsimOutcome *outcome);
 
 /* ---- attempt.c ---- */
@@ -91,6 +92,7 @@ void fleet_report(Fleet *fleet, const KvsimOutcome *outcome);
 void attempt_schedule(Request *request, int64_t time_ns);
 /* The arrival of a new request whose replica is chosen already. */
 void attempt_arrive_routed(Request *request);
+void attempt_first_token(World *world, Job *job);
 void attempt_job_ended(World *world, Job *job, KvsimEnd end, int64_t back_off_ns);
 /* Takes the request off its failed replica, and has it routed again. */
 void attempt_displace(Request *request);

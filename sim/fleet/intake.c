@@ -16,6 +16,7 @@ static Request *make_request(Fleet *fleet, const KvsimRequest *read)
     request->state = REQUEST_NEW;
     request->attempt = 0;
     request->earlier_preemptions = 0;
+    request->prefill_tokens = 0;
     request->has_observed = read->has_observed;
     request->observed = read->observed;
     request->job.path = path_create(&intake->paths, read, request->row);

@@ -9,6 +9,7 @@ static void enlist(Member *member)
         serving->items[place] = serving->items[place - 1];
     }
     serving->items[place] = member;
+    routing_join(member);
 }
 
 static void delist(Member *member)
@@ -21,7 +22,7 @@ static void delist(Member *member)
         moving = next;
     }
     watermarks_forget(member->fleet, member);
-    routing_forget(member);
+    routing_leave(member);
 }
 
 static void set_state(Member *member, MemberState state)
@@ -80,6 +81,8 @@ static Member *absent_member(Fleet *fleet)
     Member *member = ARENA_NEW(fleet->world.arena, Member);
     member->fleet = fleet;
     member->number = (int32_t)all->count;
+    member->routing = &fleet->routing;
+    member->group_number = member->number;
     member->replica = replica_create(&fleet->world, member->number);
     member->change.fire = change_fires;
     VECTOR_PUSH(fleet->world.arena, all, member);
@@ -175,9 +178,6 @@ bool member_audit(const Member *member, KvsimError *error)
         return FAIL(error, "the fleet's count of its requests is wrong");
     }
     const bool may_have_work = member->state == MEMBER_SERVING || member->state == MEMBER_DRAINING;
-    if (member->in_flight > 0 ? !may_have_work
-                              : member->prompt_tokens != 0 || member->prefill_tokens != 0) {
-        return FAIL(error, "it has a load that it cannot have");
-    }
-    return true;
+    return member->in_flight == 0 || may_have_work ||
+           FAIL(error, "it has requests that it cannot have");
 }

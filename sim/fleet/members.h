@@ -16,26 +16,16 @@ typedef enum {
     MEMBER_DRAINING
 } MemberState;
 
-/* A replica's load, as a router sees it. */
-typedef struct {
-    int64_t in_flight, waiting;
-    int64_t prompt_tokens;  /* of the requests in flight */
-    int64_t prefill_tokens; /* that the router expects them to compute before their first tokens */
-    double kv_usage;
-} Load;
-
 typedef struct Member {
     Fleet *fleet;
     Replica *replica;
     int32_t number;
     MemberState state;
-    int64_t in_flight, prompt_tokens, prefill_tokens; /* as in Load, and always current */
+    int64_t in_flight;
+    struct Routing *routing; /* of its group */
+    int32_t group_number;    /* as that router numbers it */
 
-    Load polled_load;
-    int64_t last_chosen; /* counts up over the fleet; 0 is never */
-    Pool *sent_prompts;  /* the router's own index; NULL until it is needed */
-
-    Pressure seen_pressure, pressure; /* by the controller, and by the door */
+    Pressure seen_pressure, pressure; /* by the controller, and by admission control */
     int64_t life;                     /* counts the replicas that have had this number */
 
     Event change; /* it has started up, or has drained */
@@ -68,18 +58,9 @@ int64_t member_paid_ns(const Member *member);
 double member_kv_usage(const Member *member);
 bool member_audit(const Member *member, KvsimError *error);
 
-static inline void member_add_request(Member *member, const Request *request)
-{
-    member->in_flight++;
-    member->prompt_tokens += request->job.view.prompt_tokens;
-    member->prefill_tokens += request->prefill_tokens;
-}
-
-static inline void member_remove_request(Member *member, const Request *request)
+static inline void member_remove_request(Member *member)
 {
     member->in_flight--;
-    member->prompt_tokens -= request->job.view.prompt_tokens;
-    member->prefill_tokens -= request->prefill_tokens;
     if (member->state == MEMBER_DRAINING) {
         member_leave_if_drained(member);
     }

@@ -12,8 +12,8 @@ typedef enum {
 
 typedef struct {
     PressureLevel level;
-    int64_t most_in_flight; /* those that were running when the low-water mark was crossed */
-    int64_t from_ns;        /* when the door acts on it */
+    int64_t max_in_flight; /* those that were running when the low-water mark was crossed */
+    int64_t from_ns;       /* when admission control acts on it */
 } Pressure;
 
 #endif

@@ -10,16 +10,16 @@ typedef struct Fleet Fleet;
 typedef enum {
     REQUEST_NEW,
     REQUEST_BACKING_OFF,
-    REQUEST_DISPLACED, /* by a failure; it has passed the front door already */
+    REQUEST_DISPLACED, /* by a failure; it has passed admission control already */
     REQUEST_SENT
 } RequestState;
 
 typedef struct Request {
     Fleet *fleet;
-    Event event;                /* its next arrival; or, once it is sent, its timeout */
-    struct Request *follower;   /* arrives after this one ends */
-    struct Request *next_dealt; /* to the same replica, in a round */
-    int64_t row;                /* its place in the stream */
+    Event event;                     /* its next arrival; or, once it is sent, its timeout */
+    struct Request *follower;        /* arrives after this one ends */
+    struct Request *next_dispatched; /* to the same replica, in a partitioned replay */
+    int64_t row;                     /* its place in the stream */
     int64_t think_ns;
     int64_t first_arrival_ns; /* the job has the latest attempt's */
     RequestState state;
@@ -27,7 +27,7 @@ typedef struct Request {
     int32_t recorded_replica;
     int32_t replica;             /* negative while it has none */
     int32_t earlier_preemptions; /* on replicas that failed */
-    int32_t prefill_tokens;      /* its part of its replica's `Load.prefill_tokens` */
+    int32_t prefill_tokens;      /* its part of that gauge of its replica's router */
     bool has_observed;
     KvsimObserved observed;
     Job job; /* last: the policy's notes follow it */

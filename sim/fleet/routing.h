@@ -1,81 +1,60 @@
-/* A router at work, and all that it may know: the replicas that serve, their load and caches as of
- * its last poll, and its own earlier choices. With no lag, every choice has a poll of its own. */
+/* Hosts the router of one group of replicas: tells it what happens to its members and requests, and
+ * answers what it asks. With no lag, every choice sees the replicas as they are. */
 #ifndef SIM_FLEET_ROUTING_H
 #define SIM_FLEET_ROUTING_H
 
 #include "sim/fleet/members.h"
-#include "sim/fleet/router.h"
+#include "sim/routers/registry.h"
 
 typedef struct Routing {
-    RouterSpec spec;
-    World *world;
-    const MemberList *all, *serving;
+    KvsimRouterHost host;
+    const KvsimRouter *router;
+    void *state; /* the router's */
+    Fleet *fleet;
     gsl_rng *random;
+    bool tracks_requests; /* false if the router could not tell */
+
+    /* Each array by member has room for `capacity`. */
+    int32_t capacity;
+    Member **members; /* NULL for one that does not serve */
+    int32_t *serving;
+    double *live[KVSIM_GAUGE_COUNT];   /* counts are kept current, and the rest read when asked */
+    double *polled[KVSIM_GAUGE_COUNT]; /* under a lag */
+    int32_t *max_cached_blocks;
+    VECTOR(KvsimPromptIndex *) indexes;
+    int32_t turn;
+
     int64_t lag_ns, polled_ns;
+    bool caches_lag;
     Event poll;
-    int64_t choices; /* before the one that is being made */
-    int64_t turn;    /* the router's own, for taking turns */
-    VECTOR(double) scores;
 } Routing;
 
-/* ---- For the fleet ---- */
+/* The router that a group's configuration names. */
+bool routing_parse(Arena *arena, const KvsimConfig *config, RouterSpec *spec, KvsimError *error);
 
-bool routing_init(Fleet *fleet, KvsimError *error);
-void routing_start(Fleet *fleet);
-void routing_sent(Routing *routing, Request *request, Member *member);
-/* Drops what the router knows of a replica that serves no more. */
-void routing_forget(Member *member);
+/* Before the group's replicas are created. The routing must not move afterwards. */
+bool routing_init(Routing *routing, Fleet *fleet, const KvsimConfig *config, KvsimRole role,
+                  KvsimError *error);
 
-static inline Member *routing_choose(Routing *routing, const Request *request)
-{
-    Member *member = routing->spec.router->choose(routing, request);
-    member->last_chosen = ++routing->choices;
-    return member;
-}
+/* A member starts and stops serving. Its `routing` and `group_number` are set. */
+void routing_join(Member *member);
+void routing_leave(Member *member);
 
-/* ---- For routers ---- */
+/* Some member must serve. */
+NEVER_NULL Member *routing_choose(Routing *routing, const Request *request);
+/* The prompt tokens that the member's router believes it to have cached. */
+int32_t routing_expected_hit_tokens(const Member *member, const Request *request);
 
-static inline double routing_value(const Routing *routing, int parameter)
-{
-    return routing->spec.values[parameter];
-}
+/* A request's stay on a member. `*prefill_tokens` is its part of that gauge. */
+void routing_sent(const Member *member, const Request *request, int32_t *prefill_tokens);
+void routing_first_token(const Member *member, const Request *request, int32_t *prefill_tokens);
+void routing_ended(const Member *member, const Request *request, int32_t prefill_tokens);
 
-static inline int32_t routing_block_size(const Routing *routing)
-{
-    return routing->world->config.engine.block_size;
-}
+/* ---- router_host.c ---- */
 
-/* The full blocks of its prompt that another request could have too. */
-int32_t routing_shareable_blocks(const Routing *routing, const Request *request);
-
-/* `kv_usage` is left out, as it costs more to find. */
-static inline Load routing_load(const Routing *routing, const Member *member)
-{
-    if (routing->lag_ns > 0) {
-        return member->polled_load;
-    }
-    return (Load){member->in_flight, member->replica->waiting, member->prompt_tokens,
-                  member->prefill_tokens, 0};
-}
-
-double routing_kv_usage(const Routing *routing, const Member *member);
-
-/* How many of the prompt's first blocks the replica has reported on its GPU, or in a tier. */
-int32_t routing_gpu_blocks(Routing *routing, const Member *member, const Request *request);
-int32_t routing_tier_blocks(Routing *routing, const Member *member, int32_t level,
-                            const Request *request);
-
-/* The router's own index of the prompts that it has sent to a replica, which never hears of the
- * replica's evictions. It keeps the `capacity_blocks` most recently sent. */
-int32_t routing_recall(const Member *member, const Request *request, int32_t blocks);
-void routing_remember(Routing *routing, Member *member, const Request *request, int32_t blocks,
-                      int64_t capacity_blocks);
-
-/* The replica of that number, or NULL if none serves under it. */
-Member *routing_numbered(const Routing *routing, size_t number);
-Member *routing_next_in_turn(Routing *routing);
-/* Room for a score for each replica that serves; and the one with the highest, ties at random. */
-NEVER_NULL double *routing_scores(Routing *routing);
-Member *routing_best(Routing *routing);
+/* Fills in the functions of the host. */
+void router_host_init(KvsimRouterHost *host);
+/* Brings one of `live` up to date. */
+const double *routing_read_gauge(Routing *routing, KvsimRouterGauge gauge);
 
 #endif

@@ -2,7 +2,7 @@
 
 /* Samples cost by simulated time and not by events, so very slow steps would take hours. */
 enum {
-    MOST_SAMPLES_BETWEEN_ENDS = 5000000
+    MAX_SAMPLES_BETWEEN_ENDS = 5000000
 };
 
 static void add_tiers(Fleet *fleet, KvsimSample *sample)
@@ -57,12 +57,12 @@ static void sample_fires(Event *event)
     World *world = &fleet->world;
     const int64_t asked_ns = take_sample(fleet);
     const int64_t next_ns = MAX(asked_ns, world->events.now_ns + 1);
-    if (++fleet->sampler.taken_since_an_end > MOST_SAMPLES_BETWEEN_ENDS) {
+    if (++fleet->sampler.taken_since_an_end > MAX_SAMPLES_BETWEEN_ENDS) {
         world->failed = true;
         error_set(world->error, KVSIM_BAD_INPUT,
                   "no request ended in %d readings, %g s apart: check the step time, "
                   "or read less often",
-                  MOST_SAMPLES_BETWEEN_ENDS, ns_to_s(next_ns - world->events.now_ns));
+                  MAX_SAMPLES_BETWEEN_ENDS, ns_to_s(next_ns - world->events.now_ns));
     } else if (fleet->in_flight == 0) {
         fleet->sampler.held_until_ns = next_ns;
     } else {

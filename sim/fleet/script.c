@@ -74,3 +74,10 @@ void script_init(Fleet *fleet)
     fleet->result.missed_events = count; /* until each has had its effect */
     schedule_next(fleet);
 }
+
+static bool has_events(const Fleet *fleet)
+{
+    return fleet->config->event_count > 0;
+}
+
+const FleetFeature feature_script = {.is_on = has_events};

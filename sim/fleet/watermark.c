@@ -2,7 +2,7 @@
 
 #define POLL_NS (NS_PER_S / 10)
 
-static const KvsimWatermarks *marks_of(const Fleet *fleet)
+static const KvsimWatermarks *watermarks_of(const Fleet *fleet)
 {
     return &fleet->config->door.watermarks;
 }
@@ -25,17 +25,17 @@ static void observe(Fleet *fleet, Member *member)
     replica_catch_up(replica);
     Pressure *seen = &member->seen_pressure;
     const PressureLevel level =
-        level_at(marks_of(fleet), seen->level, replica->policy.pool.free_blocks);
+        level_at(watermarks_of(fleet), seen->level, replica->policy.pool.free_blocks);
     if (level == seen->level) {
         return;
     }
     if (seen->level == PRESSURE_NONE) {
-        seen->most_in_flight = MAX(replica->running.count, 1);
+        seen->max_in_flight = MAX(replica->running.count, 1);
     }
     seen->level = level;
-    seen->from_ns = fleet_now(fleet) + marks_of(fleet)->reaction_ns;
+    seen->from_ns = fleet_now(fleet) + watermarks_of(fleet)->reaction_ns;
     VECTOR_PUSH(fleet->world.arena, &fleet->watermarks.pending,
-                (Conclusion){member, member->life, *seen});
+                (PressureChange){member, member->life, *seen});
 }
 
 static void set_pressure(Fleet *fleet, Member *member, Pressure pressure)
@@ -46,10 +46,10 @@ static void set_pressure(Fleet *fleet, Member *member, Pressure pressure)
     member->pressure = pressure;
 }
 
-static void act_on_due_conclusions(Fleet *fleet)
+static void apply_due_changes(Fleet *fleet)
 {
     Watermarks *watermarks = &fleet->watermarks;
-    Conclusion *pending = watermarks->pending.items;
+    PressureChange *pending = watermarks->pending.items;
     size_t first = watermarks->first_pending;
     for (; first < watermarks->pending.count && pending[first].pressure.from_ns <= fleet_now(fleet);
          first++) {
@@ -84,27 +84,32 @@ static void poll_fires(Event *event)
     fleet_schedule(fleet, event, periodic_turn_from(fleet, change_ns, POLL_NS), CONTROL_WATERMARKS);
 }
 
-void watermarks_start(Fleet *fleet)
+static bool is_on(const Fleet *fleet)
 {
-    if (marks_of(fleet)->low_blocks > 0) {
-        fleet->watermarks.poll.fire = poll_fires;
-        fleet_schedule(fleet, &fleet->watermarks.poll, periodic_turn_from(fleet, 0, POLL_NS),
-                       CONTROL_WATERMARKS);
-    }
+    return watermarks_of(fleet)->low_blocks > 0;
 }
+
+static void start(Fleet *fleet)
+{
+    fleet->watermarks.poll.fire = poll_fires;
+    fleet_schedule(fleet, &fleet->watermarks.poll, periodic_turn_from(fleet, 0, POLL_NS),
+                   CONTROL_WATERMARKS);
+}
+
+const FleetFeature feature_watermarks = {.is_on = is_on, .start = start};
 
 Pressure watermarks_pressure(Fleet *fleet, Member *member)
 {
-    if (marks_of(fleet)->low_blocks > 0) {
+    if (is_on(fleet)) {
         observe(fleet, member);
-        act_on_due_conclusions(fleet);
+        apply_due_changes(fleet);
     }
     return member->pressure;
 }
 
 void watermarks_forget(Fleet *fleet, Member *member)
 {
-    act_on_due_conclusions(fleet);
+    apply_due_changes(fleet);
     member->seen_pressure = (Pressure){.from_ns = fleet_now(fleet)};
     set_pressure(fleet, member, member->seen_pressure);
     member->life++;
@@ -112,7 +117,7 @@ void watermarks_forget(Fleet *fleet, Member *member)
 
 void watermarks_close_tally(Fleet *fleet)
 {
-    act_on_due_conclusions(fleet);
+    apply_due_changes(fleet);
     for (size_t i = 0; i < fleet->members.all.count; i++) {
         Member *member = fleet->members.all.items[i];
         Pressure same = member->pressure;

@@ -1,5 +1,5 @@
 /* The watermark controller. It reads each replica's free blocks ten times a second and whenever a
- * request is routed there. What it concludes reaches the door one reaction time later.
+ * request is routed there. What it concludes takes effect one reaction time later.
  *
  *     none --- under low ---> low water --- under emergency ---> emergency
  *          <-- at recovery --           <------ at low --------- */
@@ -12,16 +12,15 @@ typedef struct {
     Member *member;
     int64_t life; /* the member's, when it was read */
     Pressure pressure;
-} Conclusion;
+} PressureChange;
 
 typedef struct {
     Event poll;
-    VECTOR(Conclusion) pending; /* oldest first, from `first_pending` on */
+    VECTOR(PressureChange) pending; /* oldest first, from `first_pending` on */
     size_t first_pending;
 } Watermarks;
 
-void watermarks_start(Fleet *fleet);
-/* What the door acts on now. */
+/* What admission control acts on now. */
 Pressure watermarks_pressure(Fleet *fleet, Member *member);
 /* Ends the pressure on a replica that has left. */
 void watermarks_forget(Fleet *fleet, Member *member);

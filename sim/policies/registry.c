@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sim/base/numbers.h"
+#include "sim/base/settings.h"
 
 #define ENTRY(name) extern const KvsimPart name;
 #include "registry/KvsimPart.inc"
@@ -76,7 +77,7 @@ static bool has_its_table(const KvsimPart *part)
 
 static bool check_name(const char *name, KvsimError *error)
 {
-    return (name != NULL && name[0] != '\0' && strpbrk(name, ",:=") == NULL) ||
+    return settings_name_is_valid(name) ||
            FAIL(error, "each part and policy of a plugin needs a name without ',', ':' or '='");
 }
 

@@ -1,9 +1,8 @@
 #include "sim/policies/spec.h"
 
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "sim/base/settings.h"
 #include "sim/base/text.h"
 
 static bool fail_unknown(const char *kind, const Nearest *nearest, KvsimError *error)
@@ -85,48 +84,9 @@ static bool add_part(Arena *arena, PolicySpec *spec, const KvsimPart *part, int 
     if (depth == MOST_PARTS || spec->part_count == MOST_PARTS) {
         return FAIL(error, "a policy has at most %d parts, and none may use itself", MOST_PARTS);
     }
-    size_t count = 0;
-    while (part->parameters != NULL && part->parameters[count].name != NULL) {
-        count++;
-    }
-    double *values = ARENA_ARRAY(arena, double, count);
-    for (size_t i = 0; i < count; i++) {
-        values[i] = part->parameters[i].fallback;
-    }
-    spec->parts[spec->part_count++] = (ChosenPart){part, values};
+    spec->parts[spec->part_count++] =
+        (ChosenPart){part, parameter_defaults(arena, part->parameters)};
     spec->sees_future |= part->sees_future;
-    return true;
-}
-
-static bool parse_choice(Arena *arena, const KvsimParameter *parameter, const char *text,
-                         double *value, KvsimError *error)
-{
-    size_t count = 0;
-    char **choices = text_split(arena, parameter->choices, '|', &count);
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(choices[i], text) == 0) {
-            *value = (double)i;
-            return true;
-        }
-    }
-    return FAIL(error, "%s must be one of %s", parameter->name, parameter->choices);
-}
-
-static bool parse_number(const KvsimParameter *parameter, const char *text, double *value,
-                         KvsimError *error)
-{
-    const size_t name_length = strlen(parameter->name);
-    const bool is_time = name_length > 2 && strcmp(parameter->name + name_length - 2, "_s") == 0;
-    char *unit = NULL;
-    *value = strtod(text, &unit);
-    const bool in_ms = is_time && strcmp(unit, "ms") == 0;
-    const bool unit_known = *unit == '\0' || in_ms || (is_time && strcmp(unit, "s") == 0);
-    *value /= in_ms ? 1000 : 1;
-    if (unit == text || !unit_known || !(*value >= parameter->least && *value <= parameter->most) ||
-        (parameter->whole && *value != floor(*value))) {
-        return FAIL(error, "%s must be a %snumber from %g to %g", parameter->name,
-                    parameter->whole ? "whole " : "", parameter->least, parameter->most);
-    }
     return true;
 }
 
@@ -170,9 +130,7 @@ static bool set_parameter(Arena *arena, const Registry *registry, PolicySpec *sp
                 continue;
             }
             found = true;
-            if (parameters[i].choices != NULL
-                    ? !parse_choice(arena, &parameters[i], text, &chosen->values[i], error)
-                    : !parse_number(&parameters[i], text, &chosen->values[i], error)) {
+            if (!parameter_read(arena, &parameters[i], text, &chosen->values[i], error)) {
                 return false;
             }
         }
@@ -207,30 +165,23 @@ static bool add_deciders(Arena *arena, const Registry *registry, const char *con
     return true;
 }
 
-static bool apply_settings(Arena *arena, const Registry *registry, char **keys, size_t count,
+static bool apply_settings(Arena *arena, const Registry *registry, const char *text,
                            const char **names, PolicySpec *spec, KvsimError *error)
 {
-    const char **values = ARENA_ARRAY(arena, const char *, count);
-    for (size_t i = 0; i < count; i++) {
-        char *equals = strchr(keys[i], '=');
-        if (equals == NULL) {
-            return FAIL(error, "write each setting as :key=value");
-        }
-        *equals = '\0';
-        values[i] = equals + 1;
-        for (size_t earlier = 0; earlier < i; earlier++) {
-            if (strcmp(keys[earlier], keys[i]) == 0) {
-                return FAIL(error, "%.80s is set twice", keys[i]);
-            }
-        }
-        if (decision_named(keys[i]) < DECISION_COUNT) {
-            names[decision_named(keys[i])] = values[i];
+    KeyValues settings;
+    if (!settings_split(arena, text, &settings, error)) {
+        return false;
+    }
+    const KeyValue *end = settings.items + settings.count;
+    for (const KeyValue *setting = settings.items; setting < end; setting++) {
+        if (decision_named(setting->key) < DECISION_COUNT) {
+            names[decision_named(setting->key)] = setting->value;
         }
     }
     bool ok = add_deciders(arena, registry, names, spec, error);
-    for (size_t i = 0; ok && i < count; i++) {
-        ok = decision_named(keys[i]) < DECISION_COUNT ||
-             set_parameter(arena, registry, spec, keys[i], values[i], error);
+    for (const KeyValue *setting = settings.items; ok && setting < end; setting++) {
+        ok = decision_named(setting->key) < DECISION_COUNT ||
+             set_parameter(arena, registry, spec, setting->key, setting->value, error);
     }
     return ok;
 }
@@ -239,13 +190,11 @@ bool policy_spec_parse(Arena *arena, const Registry *registry, const char *text,
                        bool priority_scheduling, PolicySpec *spec, KvsimError *error)
 {
     *spec = (PolicySpec){0};
-    size_t count = 0;
-    char **pieces = text_split(arena, text, ':', &count);
     const char *names[DECISION_COUNT];
-    if (!name_parts(registry, pieces[0], priority_scheduling, names, error)) {
+    if (!name_parts(registry, settings_name(arena, text), priority_scheduling, names, error)) {
         return false;
     }
-    if (!apply_settings(arena, registry, pieces + 1, count - 1, names, spec, error)) {
+    if (!apply_settings(arena, registry, text, names, spec, error)) {
         error_prefix(error, "policy %.200s", text);
         return false;
     }
@@ -255,8 +204,7 @@ bool policy_spec_parse(Arena *arena, const Registry *registry, const char *text,
 bool policy_spec_parse_eviction(Arena *arena, const Registry *registry, const char *text,
                                 PolicySpec *spec, KvsimError *error)
 {
-    const KvsimPart *lone =
-        registry_part_as_policy(registry, text_split(arena, text, ':', &(size_t){0})[0]);
+    const KvsimPart *lone = registry_part_as_policy(registry, settings_name(arena, text));
     if (lone != NULL && lone->decision != KVSIM_EVICTION) {
         return FAIL(error, "%s is an %s rule, and only eviction acts here", lone->name,
                     decision_name(lone->decision));

@@ -2,7 +2,8 @@
  * blocks of the prompts that it is serving, are fewest. */
 #include <math.h>
 
-#include "sim/fleet/routing.h"
+#include "sim/base/numbers.h"
+#include "sim/router.h"
 
 enum {
     PREFILL_LOAD_SCALE,
@@ -30,89 +31,106 @@ static const KvsimParameter parameters[] = {
     {0},
 };
 
-static double credit_blocks(Routing *routing, const Member *member, const Request *request)
+/* What the cost of one request on any member depends on. */
+typedef struct {
+    const double *prefill_tokens, *decode_tokens;
+    double prompt_tokens, block_size, prefill_scale;
+} CostTerms;
+
+static double score_with(const CostTerms *terms, int32_t member, double credit_blocks)
 {
-    int32_t found = routing_gpu_blocks(routing, member, request);
+    const double prefill_blocks =
+        (terms->prefill_tokens[member] + terms->prompt_tokens) / terms->block_size;
+    const double decode_blocks =
+        (terms->decode_tokens[member] + terms->prompt_tokens) / terms->block_size;
+    return -(terms->prefill_scale * (prefill_blocks - credit_blocks) + decode_blocks);
+}
+
+static double credit_blocks(KvsimRouterHost *host, const KvsimRouterRequest *request,
+                            int32_t member)
+{
+    int32_t found = host->cached_blocks(host, request, member, KVSIM_LEVEL_GPU);
     double credit = found;
-    for (int32_t level = 0; level < routing->world->level_count; level++) {
-        const int32_t blocks = routing_tier_blocks(routing, member, level, request);
+    for (int32_t level = 1; level <= host->tier_count; level++) {
+        const int32_t blocks = host->cached_blocks(host, request, member, level);
         if (blocks > found) {
-            credit +=
-                (blocks - found) * routing_value(routing, level == 0 ? HOST_CREDIT : DISK_CREDIT);
+            credit += (blocks - found) * host->parameters[level == 1 ? HOST_CREDIT : DISK_CREDIT];
             found = blocks;
         }
     }
     return credit;
 }
 
-static double cost_on(const Routing *routing, const Member *member, const Request *request,
-                      double credit)
-{
-    const Load load = routing_load(routing, member);
-    const double block_size = routing_block_size(routing);
-    const int32_t prompt_tokens = request->job.view.prompt_tokens;
-    const double prefill_blocks = (double)(load.prefill_tokens + prompt_tokens) / block_size;
-    const double decode_blocks = (double)(load.prompt_tokens + prompt_tokens) / block_size;
-    return routing_value(routing, PREFILL_LOAD_SCALE) * (prefill_blocks - credit) + decode_blocks;
-}
-
 /* Gumbel noise on each score makes the highest a draw with weights exp(score / scale). */
-static void add_noise(Routing *routing, double *scores, double scale)
-{
-    for (size_t i = 0; i < routing->serving->count; i++) {
-        scores[i] -= scale * log(-log(gsl_rng_uniform_pos(routing->random)));
-    }
-}
-
-static void score_all(Routing *routing, const Request *request, double *scores)
+static void score_with_noise(KvsimRouterHost *host, const KvsimRouterRequest *request,
+                             const CostTerms *terms)
 {
     double lowest = INFINITY;
     double highest = -INFINITY;
-    for (size_t i = 0; i < routing->serving->count; i++) {
-        const Member *member = routing->serving->items[i];
-        scores[i] = -cost_on(routing, member, request, credit_blocks(routing, member, request));
-        lowest = MIN(lowest, scores[i]);
-        highest = MAX(highest, scores[i]);
+    for (int32_t i = 0; i < host->serving_count; i++) {
+        const int32_t member = host->serving[i];
+        host->scores[member] = score_with(terms, member, credit_blocks(host, request, member));
+        lowest = MIN(lowest, host->scores[member]);
+        highest = MAX(highest, host->scores[member]);
     }
-    add_noise(routing, scores, (highest - lowest) * routing_value(routing, TEMPERATURE));
+    const double scale = (highest - lowest) * host->parameters[TEMPERATURE];
+    for (int32_t i = 0; i < host->serving_count; i++) {
+        host->scores[host->serving[i]] -= scale * log(-log(host->random(host)));
+    }
 }
 
-/* With no noise, only the best score matters. A replica that would lose to another
- * even if it had the whole prompt keeps that hopeful score, and its caches are not searched. */
-static void score_contenders(Routing *routing, const Request *request, double *scores)
+/* With no noise, only the best score matters. A member that would lose to another even with all
+ * that it may have cached keeps that hopeful score, and its caches are not searched. */
+static void score_contenders(KvsimRouterHost *host, const KvsimRouterRequest *request,
+                             const CostTerms *terms)
 {
-    const MemberList *serving = routing->serving;
-    const double most_credit = routing_shareable_blocks(routing, request);
+    const int32_t *max_credit = host->max_cached_blocks(host, request);
+    double *scores = host->scores;
     double to_beat = -INFINITY;
-    for (size_t i = 0; i < serving->count; i++) {
-        scores[i] = -cost_on(routing, serving->items[i], request, most_credit);
-        to_beat = fmax(to_beat, -cost_on(routing, serving->items[i], request, 0));
+    for (int32_t i = 0; i < host->serving_count; i++) {
+        const int32_t member = host->serving[i];
+        scores[member] = score_with(terms, member, max_credit[member]);
+        const double with_no_credit = score_with(terms, member, 0);
+        to_beat = MAX(to_beat, with_no_credit);
     }
-    for (size_t i = 0; i < serving->count; i++) {
-        const Member *member = serving->items[i];
-        if (scores[i] >= to_beat) {
-            scores[i] = -cost_on(routing, member, request, credit_blocks(routing, member, request));
-            to_beat = MAX(to_beat, scores[i]);
+    for (int32_t i = 0; i < host->serving_count; i++) {
+        const int32_t member = host->serving[i];
+        if (scores[member] >= to_beat) {
+            scores[member] = score_with(terms, member, credit_blocks(host, request, member));
+            to_beat = MAX(to_beat, scores[member]);
         }
     }
 }
 
-static Member *choose(Routing *routing, const Request *request)
+static int32_t choose(void *state, const KvsimRouterRequest *request)
 {
-    if (routing_value(routing, TEMPERATURE) > 0) {
-        score_all(routing, request, routing_scores(routing));
+    KvsimRouterHost *host = state;
+    const CostTerms terms = {
+        .prefill_tokens = host->gauge(host, KVSIM_GAUGE_PREFILL_TOKENS),
+        .decode_tokens = host->gauge(host, KVSIM_GAUGE_PROMPT_TOKENS),
+        .prompt_tokens = request->prompt_tokens,
+        .block_size = host->block_size,
+        .prefill_scale = host->parameters[PREFILL_LOAD_SCALE],
+    };
+    if (host->parameters[TEMPERATURE] > 0) {
+        score_with_noise(host, request, &terms);
     } else {
-        score_contenders(routing, request, routing_scores(routing));
+        score_contenders(host, request, &terms);
     }
-    return routing_best(routing);
+    return host->highest_score(host);
 }
 
-const Router router_kv_cost = {
+static int32_t expected_hit_tokens(void *state, const KvsimRouterRequest *request, int32_t member)
+{
+    KvsimRouterHost *host = state;
+    return host->cached_blocks(host, request, member, KVSIM_LEVEL_GPU) * host->block_size;
+}
+
+const KvsimRouter router_kv_cost = {
     .name = "kv-cost",
     .summary = "Dynamo's: the fewest blocks to prefill and decode, given what each has cached",
     .parameters = parameters,
-    .reads_replicas = true,
-    .tracks_prefill = true,
-    .follows_identity = true,
+    .follows_prefixes = true,
     .choose = choose,
+    .expected_hit_tokens = expected_hit_tokens,
 };

@@ -1,5 +1,7 @@
-/* The lowest number wins a tie. With a `waiting_weight` of 4 it is vLLM's data-parallel rule. */
-#include "sim/fleet/routing.h"
+/* The lowest number wins a tie. */
+#include <math.h>
+
+#include "sim/router.h"
 
 enum {
     WAITING_WEIGHT
@@ -13,32 +15,29 @@ static const KvsimParameter parameters[] = {
     {0},
 };
 
-static double weigh(const Routing *routing, const Member *member)
-{
-    const Load load = routing_load(routing, member);
-    return (double)(load.in_flight - load.waiting) +
-           routing_value(routing, WAITING_WEIGHT) * (double)load.waiting;
-}
-
-static Member *choose(Routing *routing, const Request *request)
+static int32_t choose(void *state, const KvsimRouterRequest *request)
 {
     (void)request;
-    Member *best = routing->serving->items[0];
-    double least = weigh(routing, best);
-    for (size_t i = 1; i < routing->serving->count && least > 0; i++) {
-        const double weight = weigh(routing, routing->serving->items[i]);
-        if (weight < least) {
-            best = routing->serving->items[i];
-            least = weight;
+    KvsimRouterHost *host = state;
+    const double weight = host->parameters[WAITING_WEIGHT];
+    const double *in_flight = host->gauge(host, KVSIM_GAUGE_IN_FLIGHT);
+    const double *waiting = weight != 1 ? host->gauge(host, KVSIM_GAUGE_WAITING) : in_flight;
+    int32_t best = 0;
+    double min_load = INFINITY;
+    for (int32_t i = 0; i < host->serving_count && min_load > 0; i++) {
+        const int32_t member = host->serving[i];
+        const double load = in_flight[member] - waiting[member] + weight * waiting[member];
+        if (load < min_load) {
+            best = member;
+            min_load = load;
         }
     }
     return best;
 }
 
-const Router router_least_loaded = {
+const KvsimRouter router_least_loaded = {
     .name = "least-loaded",
     .summary = "the replica with the fewest requests in flight",
     .parameters = parameters,
-    .reads_replicas = true,
     .choose = choose,
 };

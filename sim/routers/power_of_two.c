@@ -1,23 +1,22 @@
-#include "sim/fleet/routing.h"
+#include "sim/router.h"
 
-static Member *choose(Routing *routing, const Request *request)
+static int32_t choose(void *state, const KvsimRouterRequest *request)
 {
     (void)request;
-    const size_t count = routing->serving->count;
-    Member *const *members = routing->serving->items;
+    KvsimRouterHost *host = state;
+    const int32_t count = host->serving_count;
     if (count == 1) {
-        return members[0];
+        return host->serving[0];
     }
-    const size_t first = gsl_rng_uniform_int(routing->random, count);
-    const size_t second = (first + 1 + gsl_rng_uniform_int(routing->random, count - 1)) % count;
-    const bool second_is_lighter = routing_load(routing, members[second]).in_flight <
-                                   routing_load(routing, members[first]).in_flight;
-    return members[second_is_lighter ? second : first];
+    const int32_t place = host->random_below(host, count);
+    const int32_t first = host->serving[place];
+    const int32_t second = host->serving[(place + 1 + host->random_below(host, count - 1)) % count];
+    const double *in_flight = host->gauge(host, KVSIM_GAUGE_IN_FLIGHT);
+    return in_flight[second] < in_flight[first] ? second : first;
 }
 
-const Router router_power_of_two = {
+const KvsimRouter router_power_of_two = {
     .name = "power-of-two",
     .summary = "the less loaded of two replicas drawn at random",
-    .reads_replicas = true,
     .choose = choose,
 };

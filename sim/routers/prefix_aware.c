@@ -1,6 +1,7 @@
 /* SGLang's cache-aware router, with its command line's defaults. Among replicas that match equally
  * it takes the least loaded, and among those the one that has gone longest without a request. */
-#include "sim/fleet/routing.h"
+#include "sim/base/numbers.h"
+#include "sim/router.h"
 
 enum {
     CACHE_THRESHOLD,
@@ -32,53 +33,81 @@ static const KvsimParameter parameters[] = {
     {0},
 };
 
-static bool is_lighter(const Routing *routing, const Member *member, const Member *other)
+typedef struct {
+    KvsimRouterHost *host;
+    KvsimPromptIndex *sent;
+    int64_t routed;
+} PrefixAware;
+
+static void *create(KvsimRouterHost *host)
 {
-    const int64_t load = routing_load(routing, member).in_flight;
-    const int64_t other_load = routing_load(routing, other).in_flight;
-    return load != other_load ? load < other_load : member->last_chosen < other->last_chosen;
+    PrefixAware *router = host->allocate(host, 1, sizeof *router);
+    router->host = host;
+    router->sent = host->index_create(
+        host, ceil_div((int64_t)host->parameters[INDEX_TOKENS], host->block_size));
+    return router;
 }
 
-static Member *choose(Routing *routing, const Request *request)
+static bool is_lighter(const double *load, const int64_t *last_chosen, int32_t member,
+                       int32_t other)
 {
-    const int32_t blocks = routing_shareable_blocks(routing, request);
-    Member *lightest = routing->serving->items[0];
-    Member *holder = lightest;
-    int32_t longest = 0;
-    double most = 0;
-    for (size_t i = 0; i < routing->serving->count; i++) {
-        Member *member = routing->serving->items[i];
-        const int32_t matched = routing_recall(member, request, blocks);
-        if (matched > longest || (matched == longest && is_lighter(routing, member, holder))) {
+    return load[member] != load[other] ? load[member] < load[other]
+                                       : last_chosen[member] < last_chosen[other];
+}
+
+static int32_t choose(void *state, const KvsimRouterRequest *request)
+{
+    PrefixAware *router = state;
+    KvsimRouterHost *host = router->host;
+    const double *load = host->gauge(host, KVSIM_GAUGE_IN_FLIGHT);
+    const int32_t *matched = host->index_match_all(router->sent, request->prompt);
+    int64_t *last_chosen = host->member_notes;
+    int32_t lightest = host->serving[0];
+    int32_t holder = lightest;
+    double max_load = 0;
+    for (int32_t i = 0; i < host->serving_count; i++) {
+        const int32_t member = host->serving[i];
+        if (matched[member] > matched[holder] ||
+            (matched[member] == matched[holder] && is_lighter(load, last_chosen, member, holder))) {
             holder = member;
-            longest = matched;
         }
-        lightest = is_lighter(routing, member, lightest) ? member : lightest;
-        const double load = (double)routing_load(routing, member).in_flight;
-        most = MAX(most, load);
+        lightest = is_lighter(load, last_chosen, member, lightest) ? member : lightest;
+        max_load = MAX(max_load, load[member]);
     }
-    const double least = (double)routing_load(routing, lightest).in_flight;
-    const bool unbalanced = most - least > routing_value(routing, BALANCE_ABS_THRESHOLD) &&
-                            most > least * routing_value(routing, BALANCE_REL_THRESHOLD);
+    const bool unbalanced = max_load - load[lightest] > host->parameters[BALANCE_ABS_THRESHOLD] &&
+                            max_load > load[lightest] * host->parameters[BALANCE_REL_THRESHOLD];
     const double matched_share =
-        (double)longest * routing_block_size(routing) / request->job.view.prompt_tokens;
-    return !unbalanced && matched_share > routing_value(routing, CACHE_THRESHOLD) ? holder
-                                                                                  : lightest;
+        (double)matched[holder] * host->block_size / request->prompt_tokens;
+    const int32_t chosen =
+        !unbalanced && matched_share > host->parameters[CACHE_THRESHOLD] ? holder : lightest;
+    last_chosen[chosen] = ++router->routed;
+    return chosen;
 }
 
-static void sent(Routing *routing, const Request *request, Member *member)
+static int32_t expected_hit_tokens(void *state, const KvsimRouterRequest *request, int32_t member)
 {
-    const int64_t tokens = (int64_t)routing_value(routing, INDEX_TOKENS);
-    routing_remember(routing, member, request, routing_shareable_blocks(routing, request),
-                     ceil_div(tokens, routing_block_size(routing)));
+    const PrefixAware *router = state;
+    return router->host->index_match(router->sent, request->prompt, member) *
+           router->host->block_size;
 }
 
-const Router router_prefix_aware = {
+static void notify(void *state, KvsimRouterEvent event, const KvsimRouterRequest *request,
+                   int32_t member)
+{
+    const PrefixAware *router = state;
+    if (event == KVSIM_ROUTER_SENT) {
+        router->host->index_add(router->sent, request->prompt, member);
+    }
+}
+
+const KvsimRouter router_prefix_aware = {
     .name = "prefix-aware",
     .summary = "SGLang's: the replica that was sent the longest prefix, unless load is uneven",
     .parameters = parameters,
-    .reads_replicas = true,
-    .follows_identity = true,
+    .member_bytes = sizeof(int64_t),
+    .follows_prefixes = true,
+    .create = create,
     .choose = choose,
-    .sent = sent,
+    .expected_hit_tokens = expected_hit_tokens,
+    .notify = notify,
 };

@@ -1,13 +1,15 @@
-#include "sim/fleet/routing.h"
+#include "sim/router.h"
 
-static Member *choose(Routing *routing, const Request *request)
+static int32_t choose(void *state, const KvsimRouterRequest *request)
 {
     (void)request;
-    return routing->serving->items[gsl_rng_uniform_int(routing->random, routing->serving->count)];
+    KvsimRouterHost *host = state;
+    return host->serving[host->random_below(host, host->serving_count)];
 }
 
-const Router router_random = {
+const KvsimRouter router_random = {
     .name = "random",
     .summary = "any replica, with equal chances",
+    .ignores_replicas = true,
     .choose = choose,
 };

@@ -1,39 +1,42 @@
 /* Replays a real router's choices. While the named replica is away, the others take turns. */
 #include <inttypes.h>
 
-#include "sim/fleet/check.h"
-#include "sim/fleet/routing.h"
+#include "sim/base/error.h"
+#include "sim/router.h"
 
-static bool check_number(const Routing *routing, const Request *request, KvsimError *error)
+static bool check_number(const KvsimRouterHost *host, const KvsimRouterRequest *request,
+                         KvsimError *error)
 {
-    const KvsimFleet *fleet = &routing->world->config.fleet;
-    const int32_t number = request->recorded_replica;
+    const int32_t number = request->recorded_member;
     if (number < 0) {
         return FAIL(error,
                     "request %" PRId64 " names no replica, which the recorded router needs; give "
                     "the trace a replica field, or choose another router",
-                    request->job.view.id);
+                    request->id);
     }
-    return number < fleet->replicas || fleet_may_grow(fleet) ||
+    return number < host->max_members ||
            FAIL(error,
                 "request %" PRId64 " was recorded on replica %d, counting from 0, so the recorded "
                 "router needs at least %" PRId64 " replicas",
-                request->job.view.id, number, (int64_t)number + 1);
+                request->id, number, (int64_t)number / host->ranks + 1);
 }
 
-static Member *choose(Routing *routing, const Request *request)
+static int32_t choose(void *state, const KvsimRouterRequest *request)
 {
-    World *world = routing->world;
-    Member *recorded = routing_numbered(routing, (size_t)request->recorded_replica);
-    if (recorded != NULL) {
-        return recorded;
+    KvsimRouterHost *host = state;
+    if (host->serves(host, request->recorded_member)) {
+        return request->recorded_member;
     }
-    world->failed = world->failed || !check_number(routing, request, world->error);
-    return routing_next_in_turn(routing);
+    KvsimError error;
+    if (!check_number(host, request, &error)) {
+        host->fail(host, &error);
+    }
+    return host->next_in_turn(host);
 }
 
-const Router router_recorded = {
+const KvsimRouter router_recorded = {
     .name = "recorded",
     .summary = "the replica that the trace names",
+    .ignores_replicas = true,
     .choose = choose,
 };

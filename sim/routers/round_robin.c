@@ -1,13 +1,15 @@
-#include "sim/fleet/routing.h"
+#include "sim/router.h"
 
-static Member *choose(Routing *routing, const Request *request)
+static int32_t choose(void *state, const KvsimRouterRequest *request)
 {
     (void)request;
-    return routing_next_in_turn(routing);
+    KvsimRouterHost *host = state;
+    return host->next_in_turn(host);
 }
 
-const Router router_round_robin = {
+const KvsimRouter router_round_robin = {
     .name = "round-robin",
     .summary = "each replica in turn",
+    .ignores_replicas = true,
     .choose = choose,
 };

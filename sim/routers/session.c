@@ -1,28 +1,31 @@
 /* Rendezvous hashing: it needs no table of sessions, and a replica that joins or leaves moves only
  * its own share of them. Requests with no session take turns. */
-#include "sim/fleet/fleet.h"
+#include "sim/base/hash.h"
+#include "sim/router.h"
 
-static Member *choose(Routing *routing, const Request *request)
+static int32_t choose(void *state, const KvsimRouterRequest *request)
 {
-    if (request->job.view.session == 0) {
-        request->fleet->result.sessionless += !request->job.warmup;
-        return routing_next_in_turn(routing);
+    KvsimRouterHost *host = state;
+    if (request->session == 0) {
+        return host->next_in_turn(host);
     }
-    const uint64_t session = hash_chain(routing->world->config.seed, request->job.view.session);
-    Member *best = NULL;
+    const uint64_t session = hash_chain(host->seed, request->session);
+    int32_t best = 0;
     uint64_t highest = 0;
-    for (size_t i = 0; i < routing->serving->count; i++) {
-        const uint64_t affinity = hash_chain(session, (uint64_t)routing->serving->items[i]->number);
+    for (int32_t i = 0; i < host->serving_count; i++) {
+        const uint64_t affinity = hash_chain(session, (uint64_t)host->serving[i]);
         if (affinity >= highest) {
-            best = routing->serving->items[i];
+            best = host->serving[i];
             highest = affinity;
         }
     }
     return best;
 }
 
-const Router router_session = {
+const KvsimRouter router_session = {
     .name = "session",
     .summary = "every turn of a conversation to the same replica",
+    .ignores_replicas = true,
+    .follows_sessions = true,
     .choose = choose,
 };

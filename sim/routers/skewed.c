@@ -2,8 +2,8 @@
  * turns at the rest. */
 #include <math.h>
 
-#include "sim/fleet/check.h"
-#include "sim/fleet/routing.h"
+#include "sim/base/error.h"
+#include "sim/router.h"
 
 enum {
     SHARE,
@@ -22,37 +22,50 @@ static const KvsimParameter parameters[] = {
     {0},
 };
 
-static bool check(const double *values, const KvsimFleet *fleet, KvsimError *error)
+typedef struct {
+    KvsimRouterHost *host;
+    int64_t routed;
+} Skewed;
+
+static bool check(const double *values, int32_t max_members, KvsimError *error)
 {
-    return values[REPLICA] < fleet->replicas || fleet_may_grow(fleet) ||
-           FAIL(error, "router skewed: this fleet's replicas are numbered from 0 to %d",
-                fleet->replicas - 1);
+    return values[REPLICA] < max_members ||
+           FAIL(error, "this fleet's replicas are numbered from 0 to %d", max_members - 1);
 }
 
-static double hot_requests_among(const Routing *routing, int64_t requests)
+static void *create(KvsimRouterHost *host)
 {
-    return floor((double)requests * routing_value(routing, SHARE) + 0.5);
+    Skewed *skewed = host->allocate(host, 1, sizeof *skewed);
+    skewed->host = host;
+    return skewed;
 }
 
-static Member *choose(Routing *routing, const Request *request)
+static double hot_requests_among(const KvsimRouterHost *host, int64_t requests)
+{
+    return floor((double)requests * host->parameters[SHARE] + 0.5);
+}
+
+static int32_t choose(void *state, const KvsimRouterRequest *request)
 {
     (void)request;
-    Member *hot = routing_numbered(routing, (size_t)routing_value(routing, REPLICA));
-    if (hot == NULL) {
-        return routing_next_in_turn(routing);
-    }
-    if (hot_requests_among(routing, routing->choices + 1) >
-        hot_requests_among(routing, routing->choices)) {
+    Skewed *skewed = state;
+    KvsimRouterHost *host = skewed->host;
+    const int32_t hot = (int32_t)host->parameters[REPLICA];
+    const int64_t routed = skewed->routed++;
+    if (host->serves(host, hot) &&
+        hot_requests_among(host, routed + 1) > hot_requests_among(host, routed)) {
         return hot;
     }
-    Member *next = routing_next_in_turn(routing);
-    return next != hot ? next : routing_next_in_turn(routing);
+    const int32_t next = host->next_in_turn(host);
+    return next != hot ? next : host->next_in_turn(host);
 }
 
-const Router router_skewed = {
+const KvsimRouter router_skewed = {
     .name = "skewed",
     .summary = "a chosen share to one replica, and the rest to the others in turn",
     .parameters = parameters,
+    .ignores_replicas = true,
     .check = check,
+    .create = create,
     .choose = choose,
 };

@@ -1,5 +1,8 @@
 /* llm-d's endpoint picker: a weighted sum of three scores, each from 0 to 1. */
-#include "sim/fleet/routing.h"
+#include <math.h>
+
+#include "sim/base/numbers.h"
+#include "sim/router.h"
 
 enum {
     QUEUE_WEIGHT,
@@ -27,51 +30,72 @@ static const KvsimParameter parameters[] = {
     {0},
 };
 
-static int32_t hashed_blocks(const Routing *routing, int32_t blocks)
+typedef struct {
+    KvsimRouterHost *host;
+    KvsimPromptIndex *sent;
+} Weighted;
+
+static void *create(KvsimRouterHost *host)
 {
-    return MIN(blocks, (int32_t)routing_value(routing, PREFIX_BLOCKS));
+    Weighted *router = host->allocate(host, 1, sizeof *router);
+    *router = (Weighted){host, host->index_create(host, host->kv_blocks)};
+    return router;
 }
 
-static Member *choose(Routing *routing, const Request *request)
+static KvsimPrefix hashed_prefix(const KvsimRouterHost *host, const KvsimRouterRequest *request)
 {
-    const MemberList *serving = routing->serving;
-    int64_t shortest = INT64_MAX;
-    int64_t longest = 0;
-    for (size_t i = 0; i < serving->count; i++) {
-        const int64_t waiting = routing_load(routing, serving->items[i]).waiting;
-        shortest = MIN(shortest, waiting);
-        longest = MAX(longest, waiting);
+    return (KvsimPrefix){request->prompt.path,
+                         MIN(request->prompt.blocks, (int32_t)host->parameters[PREFIX_BLOCKS])};
+}
+
+static int32_t choose(void *state, const KvsimRouterRequest *request)
+{
+    const Weighted *router = state;
+    KvsimRouterHost *host = router->host;
+    const double *waiting = host->gauge(host, KVSIM_GAUGE_WAITING);
+    double shortest = INFINITY;
+    double longest = 0;
+    for (int32_t i = 0; i < host->serving_count; i++) {
+        shortest = MIN(shortest, waiting[host->serving[i]]);
+        longest = MAX(longest, waiting[host->serving[i]]);
     }
-    const int32_t known = hashed_blocks(routing, routing_shareable_blocks(routing, request));
-    const int32_t hashed =
-        hashed_blocks(routing, request->job.view.prompt_tokens / routing_block_size(routing));
-    double *scores = routing_scores(routing);
-    for (size_t i = 0; i < serving->count; i++) {
-        const Member *member = serving->items[i];
-        const int64_t excess = routing_load(routing, member).waiting - shortest;
-        const double queue = 1 - share_of((double)excess, (double)(longest - shortest));
-        const double kv = 1 - routing_kv_usage(routing, member);
-        const double prefix = share_of(routing_recall(member, request, known), hashed);
-        scores[i] = routing_value(routing, QUEUE_WEIGHT) * queue +
-                    routing_value(routing, KV_WEIGHT) * kv +
-                    routing_value(routing, PREFIX_WEIGHT) * prefix;
+    const double *kv_usage = host->gauge(host, KVSIM_GAUGE_KV_USAGE);
+    const KvsimPrefix hashed = hashed_prefix(host, request);
+    const int32_t *matched = host->index_match_all(router->sent, hashed);
+    for (int32_t i = 0; i < host->serving_count; i++) {
+        const int32_t member = host->serving[i];
+        const double queue = 1 - share_of(waiting[member] - shortest, longest - shortest);
+        host->scores[member] =
+            host->parameters[QUEUE_WEIGHT] * queue +
+            host->parameters[KV_WEIGHT] * (1 - kv_usage[member]) +
+            host->parameters[PREFIX_WEIGHT] * share_of(matched[member], hashed.blocks);
     }
-    return routing_best(routing);
+    return host->highest_score(host);
 }
 
-static void sent(Routing *routing, const Request *request, Member *member)
+static int32_t expected_hit_tokens(void *state, const KvsimRouterRequest *request, int32_t member)
 {
-    routing_remember(routing, member, request,
-                     hashed_blocks(routing, routing_shareable_blocks(routing, request)),
-                     routing->world->config.engine.kv_blocks);
+    const Weighted *router = state;
+    KvsimRouterHost *host = router->host;
+    return host->index_match(router->sent, hashed_prefix(host, request), member) * host->block_size;
 }
 
-const Router router_weighted = {
+static void notify(void *state, KvsimRouterEvent event, const KvsimRouterRequest *request,
+                   int32_t member)
+{
+    const Weighted *router = state;
+    if (event == KVSIM_ROUTER_SENT) {
+        router->host->index_add(router->sent, hashed_prefix(router->host, request), member);
+    }
+}
+
+const KvsimRouter router_weighted = {
     .name = "weighted",
     .summary = "llm-d's: the best sum of scores for queue, free blocks and prefix",
     .parameters = parameters,
-    .reads_replicas = true,
-    .follows_identity = true,
+    .follows_prefixes = true,
+    .create = create,
     .choose = choose,
-    .sent = sent,
+    .expected_hit_tokens = expected_hit_tokens,
+    .notify = notify,
 };

@@ -1,7 +1,7 @@
 /* What a random trial may have that only the engine can replay. */
 #include <string.h>
 
-#include "sim/fleet/router.h"
+#include "sim/routers/registry.h"
 #include "tests/reference/random_draws.h"
 #include "tests/reference/random_trial.h"
 
@@ -52,17 +52,16 @@ static void add_speculation(Arena *arena, Trial *trial)
     engine->draft_token_ns = random_trial_step_ns(trial) * sometimes(random, 0.5, 1, 4) / 8;
 }
 
-static const char *draw_router(gsl_rng *random, const KvsimFleet *fleet)
+static const char *draw_router(Arena *arena, gsl_rng *random, const KvsimFleet *fleet)
 {
-    int32_t count = 0;
-    while (router_at((size_t)count) != NULL) {
-        count++;
-    }
-    const char *name = router_at((size_t)between(random, 0, count - 1))->name;
+    RouterRegistry routers;
+    KvsimError unused;
+    routers_load(arena, NULL, 0, &routers, &unused);
+    const char *name = routers.items[between(random, 0, (int32_t)routers.count - 1)].name;
     return strcmp(name, "recorded") == 0 ? fleet->router : name;
 }
 
-static void draw_door(gsl_rng *random, const Trial *trial, KvsimFrontDoor *door)
+static void draw_admission_limits(gsl_rng *random, const Trial *trial, KvsimFrontDoor *door)
 {
     const int64_t step_ns = random_trial_step_ns(trial);
     const int32_t pool_blocks = (int32_t)trial->config.engine.kv_blocks;
@@ -116,7 +115,7 @@ void random_trial_add_fleet(Arena *arena, Trial *trial)
     const int64_t step_ns = random_trial_step_ns(trial);
     const int32_t fewest_replicas = between(random, 1, 4);
     fleet->replicas = MAX(fleet->replicas, fewest_replicas);
-    fleet->router = draw_router(random, fleet);
+    fleet->router = draw_router(arena, random, fleet);
     fleet->router_lag_ns = step_ns * sometimes(random, 0.3, 1, 20) / 2;
     fleet->clients.retries = sometimes(random, 0.5, 1, 3);
     fleet->clients.back_off_ns = step_ns * between(random, 0, 6) / 2;
@@ -127,7 +126,7 @@ void random_trial_add_fleet(Arena *arena, Trial *trial)
         trial->requests[i].session = MAX(trial->requests[i].session, session);
     }
     if (chance(random, 0.5)) {
-        draw_door(random, trial, &fleet->door);
+        draw_admission_limits(random, trial, &fleet->door);
     }
     if (chance(random, 0.3)) {
         draw_autoscaler(random, step_ns, fleet);

@@ -7,7 +7,6 @@
 #include "models/llm.h"
 #include "scenarios/fleet/plugins.h"
 #include "sim/base/text.h"
-#include "sim/fleet/router.h"
 #include "traces/trace.h"
 
 static cJSON *start_list(Arena *arena, const char *things, cJSON **result)
@@ -116,11 +115,14 @@ bool list_policies(const Study *study, cJSON **result, KvsimError *error)
 
 bool list_routers(const Study *study, cJSON **result, KvsimError *error)
 {
-    (void)error;
     Arena *arena = study->arena;
+    Plugins plugins;
+    if (!plugins_load(arena, study->scenario, &plugins, error)) {
+        return false;
+    }
     cJSON *list = start_list(arena, "routers", result);
-    for (size_t i = 0; router_at(i) != NULL; i++) {
-        const Router *router = router_at(i);
+    for (size_t i = 0; i < plugins.routers.count; i++) {
+        const KvsimRouter *router = &plugins.routers.items[i];
         add_parameters(arena, add_entry(arena, list, router->name, router->summary),
                        router->parameters);
     }

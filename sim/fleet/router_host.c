@@ -1,0 +1,207 @@
+/* What a router may ask: the functions of KvsimRouterHost. */
+#include "sim/fleet/fleet.h"
+#include "sim/routers/prompt_index.h"
+
+static Routing *routing_of(KvsimRouterHost *host)
+{
+    return OWNER_OF(host, Routing, host);
+}
+
+static World *world_of(KvsimRouterHost *host)
+{
+    return &routing_of(host)->fleet->world;
+}
+
+static void *allocate(KvsimRouterHost *host, size_t count, size_t item_bytes)
+{
+    return arena_alloc(world_of(host)->arena, count, item_bytes);
+}
+
+static void release(KvsimRouterHost *host, void *memory)
+{
+    (void)host;
+    arena_free(memory);
+}
+
+static double random_share(KvsimRouterHost *host)
+{
+    return gsl_rng_uniform_pos(routing_of(host)->random);
+}
+
+static int32_t random_below(KvsimRouterHost *host, int32_t limit)
+{
+    return (int32_t)gsl_rng_uniform_int(routing_of(host)->random, (unsigned long)MAX(limit, 1));
+}
+
+static int64_t now_ns(KvsimRouterHost *host)
+{
+    return world_of(host)->events.now_ns;
+}
+
+static void fail(KvsimRouterHost *host, const KvsimError *error)
+{
+    World *world = world_of(host);
+    if (!world->failed) {
+        world->failed = true;
+        error_set(world->error, KVSIM_BAD_INPUT, "%.1000s", error->message);
+    }
+}
+
+/* ---- Choosing ---- */
+
+static bool serves(KvsimRouterHost *host, int32_t member)
+{
+    return member >= 0 && member < host->member_count && routing_of(host)->members[member] != NULL;
+}
+
+static int32_t next_in_turn(KvsimRouterHost *host)
+{
+    Routing *routing = routing_of(host);
+    routing->turn = routing->turn < host->serving_count ? routing->turn : 0;
+    return host->serving[routing->turn++];
+}
+
+static int32_t highest_score(KvsimRouterHost *host)
+{
+    const int32_t *best = host->serving;
+    const int32_t *end = host->serving + host->serving_count;
+    const double *scores = host->scores;
+    double highest = scores[*best];
+    int32_t ties = 1;
+    for (const int32_t *member = best + 1; member < end; member++) {
+        if (scores[*member] > highest) {
+            best = member;
+            highest = scores[*member];
+            ties = 0;
+        }
+        ties += scores[*member] == highest;
+    }
+    for (int32_t skip = ties > 1 ? random_below(host, ties) : 0; skip > 0;) {
+        skip -= scores[*++best] == highest;
+    }
+    return *best;
+}
+
+/* ---- The replicas ---- */
+
+static bool may_look(KvsimRouterHost *host)
+{
+    const KvsimRouter *router = routing_of(host)->router;
+    if (router->ignores_replicas) {
+        KvsimError error;
+        error_set(&error, KVSIM_BAD_INPUT,
+                  "the %s router asks about the replicas, so it must not set ignores_replicas",
+                  router->name);
+        fail(host, &error);
+    }
+    return !router->ignores_replicas;
+}
+
+const double *routing_read_gauge(Routing *routing, KvsimRouterGauge gauge)
+{
+    double *values = routing->live[gauge];
+    const int32_t *end = routing->serving + routing->host.serving_count;
+    if (gauge == KVSIM_GAUGE_WAITING) {
+        for (const int32_t *member = routing->serving; member < end; member++) {
+            values[*member] = (double)routing->members[*member]->replica->waiting;
+        }
+    } else if (gauge == KVSIM_GAUGE_KV_USAGE) {
+        for (const int32_t *member = routing->serving; member < end; member++) {
+            values[*member] = member_kv_usage(routing->members[*member]);
+        }
+    }
+    return values;
+}
+
+static const double *read_gauge(KvsimRouterHost *host, KvsimRouterGauge gauge)
+{
+    Routing *routing = routing_of(host);
+    return !may_look(host) || routing->lag_ns > 0 ? routing->polled[gauge]
+                                                  : routing_read_gauge(routing, gauge);
+}
+
+/* The start of a match that was already stored at the last poll. */
+static int32_t reported_blocks(const Routing *routing, Pool *pool, Path *path, int32_t matched)
+{
+    if (!routing->caches_lag) {
+        return matched;
+    }
+    Walk walk = tree_walk_from(&pool->copies.tree.root, path);
+    int32_t blocks = 0;
+    while (blocks < matched) {
+        int32_t end = 0;
+        walk.node = tree_next(&pool->copies.tree, &walk, matched, &end);
+        if (walk.node->copies->run.stored_ns >= routing->polled_ns) {
+            break;
+        }
+        blocks = end;
+    }
+    return blocks;
+}
+
+static int32_t cached_blocks(KvsimRouterHost *host, const KvsimRouterRequest *request,
+                             int32_t member, int32_t level)
+{
+    if (!may_look(host) || !serves(host, member) || level < 0 || level > host->tier_count) {
+        return 0;
+    }
+    const Routing *routing = routing_of(host);
+    Replica *replica = routing->members[member]->replica;
+    Path *path = (Path *)request->prompt.path;
+    const int32_t limit = prefix_shareable_blocks(request->prompt);
+    if (level != KVSIM_LEVEL_GPU) {
+        Tier *tier = replica->tiers[level - 1];
+        return reported_blocks(routing, &tier->policy.pool, path,
+                               tier_cached_blocks(tier, path, limit));
+    }
+    return limit > 0 ? reported_blocks(routing, &replica->policy.pool, path,
+                                       replica_cached_blocks(replica, path, limit))
+                     : 0;
+}
+
+static const int32_t *max_cached_blocks(KvsimRouterHost *host, const KvsimRouterRequest *request)
+{
+    int32_t *bounds = routing_of(host)->max_cached_blocks;
+    const int32_t blocks = may_look(host) ? prefix_shareable_blocks(request->prompt) : 0;
+    for (int32_t member = 0; member < host->member_count; member++) {
+        bounds[member] = blocks;
+    }
+    return bounds;
+}
+
+/* ---- Prompts ---- */
+
+static KvsimPromptIndex *index_create(KvsimRouterHost *host, int64_t capacity_blocks)
+{
+    Arena *arena = world_of(host)->arena;
+    KvsimPromptIndex *index = prompt_index_create(arena, host, MAX(capacity_blocks, 0));
+    VECTOR_PUSH(arena, &routing_of(host)->indexes, index);
+    return index;
+}
+
+static uint64_t block_name(KvsimRouterHost *host, KvsimPrefix prefix, int32_t block)
+{
+    (void)host;
+    return path_block_name(prefix.path, block);
+}
+
+void router_host_init(KvsimRouterHost *host)
+{
+    host->allocate = allocate;
+    host->release = release;
+    host->random = random_share;
+    host->random_below = random_below;
+    host->now_ns = now_ns;
+    host->fail = fail;
+    host->serves = serves;
+    host->next_in_turn = next_in_turn;
+    host->highest_score = highest_score;
+    host->gauge = read_gauge;
+    host->cached_blocks = cached_blocks;
+    host->max_cached_blocks = max_cached_blocks;
+    host->index_create = index_create;
+    host->index_add = prompt_index_add;
+    host->index_match = prompt_index_match;
+    host->index_match_all = prompt_index_match_all;
+    host->block_name = block_name;
+}
