@@ -160,7 +160,7 @@ typedef struct {
     int64_t queue_delay_ns, ttft_ns, tpot_ns, latency_ns;
 } KvsimSlo;
 
-struct KvsimPlugin; /* policy.h */
+struct KvsimPlugin;       /* policy.h */
 struct KvsimRouterPlugin; /* router.h */
 
 typedef struct KvsimConfig {
