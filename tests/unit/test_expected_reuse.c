@@ -1,6 +1,6 @@
 /* Eviction by expected reuse, on traces whose best hit rate can be worked out. */
 #include "sim/base/hash.h"
-#include "sim/policies/eviction/reuse/hazard.h"
+#include "sim/policies/reuse/hazard.h"
 #include "tests/unit/prompts.h"
 
 enum {

@@ -17,7 +17,7 @@ typedef struct {
     KvsimHost *host;
     Projection *projection;
     const Lengths *lengths;
-    const Demand *demand;
+    const DemandForecast *demand;
     Feedback *feedback;
     Cohorts *cohorts;
     Backfill *backfill;
@@ -52,7 +52,7 @@ static bool peak_fits(Forecaster *forecaster, const KvsimJob *job, const KvsimOf
     if (!offer->fits || room < 0) {
         return false;
     }
-    return !forecaster->projects || room >= projection_most_growth_blocks(projection) ||
+    return !forecaster->projects || room >= projection_max_growth_blocks(projection) ||
            is_cold_and_roomy(forecaster, job, room) ||
            room >= projection_growth_blocks(projection, job, offer->needed_blocks,
                                             feedback_caution(forecaster->feedback));

@@ -50,11 +50,11 @@ static bool peak_fits(const Oracle *oracle, int64_t count, int64_t room)
 {
     const KvsimEngine *engine = oracle->engine;
     const Course *courses = oracle->courses;
-    int64_t most_growth = 0;
+    int64_t max_growth = 0;
     for (int64_t i = 0; i < count; i++) {
-        most_growth += courses[i].final_blocks - courses[i].held_blocks;
+        max_growth += courses[i].final_blocks - courses[i].held_blocks;
     }
-    for (int64_t ended = 0; ended < count && most_growth > room; ended++) {
+    for (int64_t ended = 0; ended < count && max_growth > room; ended++) {
         const int64_t tokens = courses[ended].steps * (1 + engine->num_speculative_tokens) - 1;
         int64_t growth = 0;
         for (const Course *course = courses + ended; course < courses + count; course++) {
@@ -64,7 +64,7 @@ static bool peak_fits(const Oracle *oracle, int64_t count, int64_t room)
         if (growth > room) {
             return false;
         }
-        most_growth -= courses[ended].final_blocks - courses[ended].held_blocks;
+        max_growth -= courses[ended].final_blocks - courses[ended].held_blocks;
         room += courses[ended].freed_blocks;
     }
     return true;

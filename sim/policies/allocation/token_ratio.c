@@ -19,13 +19,13 @@ typedef struct {
 
 typedef struct {
     int64_t admitted_step;
-} Notes;
+} TokenRatioNotes;
 
 static double ratio_at(const TokenRatio *ratio, int64_t step)
 {
-    const double least = ratio->starting_ratio * FLOOR_SHARE;
+    const double min_caution = ratio->starting_ratio * FLOOR_SHARE;
     const double fall = (ratio->starting_ratio - least) / DECAY_STEPS;
-    return MAX(ratio->set_ratio - fall * (double)(step - ratio->set_step), least);
+    return MAX(ratio->set_ratio - fall * (double)(step - ratio->set_step), min_caution);
 }
 
 static double charged_tokens(const TokenRatio *ratio, const KvsimJob *job)
@@ -41,7 +41,7 @@ static double batch_charge_tokens(const TokenRatio *ratio, int64_t step)
     double tokens = 0;
     for (const KvsimJob *job = host->running_before(host, NULL); job != NULL;
          job = host->running_before(host, job)) {
-        const Notes *notes = host->notes(host, job);
+        const TokenRatioNotes *notes = host->notes(host, job);
         tokens += notes->admitted_step == step
                       ? charged_tokens(ratio, job) + ratio->engine->block_size
                       : charged_tokens(ratio, job) * share;
@@ -78,7 +78,7 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     TokenRatio *ratio = state;
     const KvsimState replica = ratio->host->state(ratio->host);
     if (event == KVSIM_EVENT_ADMITTED) {
-        ((Notes *)ratio->host->notes(ratio->host, job))->admitted_step = replica.steps;
+        ((TokenRatioNotes *)ratio->host->notes(ratio->host, job))->admitted_step = replica.steps;
     } else if (event == KVSIM_EVENT_PREEMPTED) {
         ratio->set_ratio = ratio_after_preemption(ratio);
         ratio->set_step = replica.steps;
@@ -108,7 +108,7 @@ const KvsimPart allocation_token_ratio = {
     .parameters = (const KvsimParameter[]){{"schedule_conservativeness", 1, 0, 100, false, NULL,
                                             "scales the share, which starts at 0.7"},
                                            {0}},
-    .job_bytes = sizeof(Notes),
+    .job_bytes = sizeof(TokenRatioNotes),
     .create = create,
     .notify = notify,
     .allocation = &(const KvsimAllocation){.admit = admit},

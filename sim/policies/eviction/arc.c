@@ -44,10 +44,10 @@ static void stored(void *state, KvsimRun *run, const KvsimJob *job)
     segments_add_known(&arc->segments, run, known_end);
 }
 
-static KvsimRun *choose(void *state, int64_t *most_blocks)
+static KvsimRun *choose(void *state, int64_t *max_blocks)
 {
     const Arc *arc = state;
-    return segments_choose(&arc->segments, (int64_t)arc->target_blocks, most_blocks);
+    return segments_choose(&arc->segments, (int64_t)arc->target_blocks, max_blocks);
 }
 
 static void evicted(void *state, const KvsimRun *run, int32_t last_blocks)

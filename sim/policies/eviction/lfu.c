@@ -3,13 +3,13 @@
 
 enum {
     ORDER_BITS = 43,
-    MOST_HITS = (1 << (63 - ORDER_BITS)) - 1
+    MAX_HITS = (1 << (63 - ORDER_BITS)) - 1
 };
 
 static KvsimRank rank(void *state, const KvsimRun *run)
 {
     (void)state;
-    const int64_t hits = run->hits < MOST_HITS ? run->hits : MOST_HITS;
+    const int64_t hits = run->hits < MAX_HITS ? run->hits : MAX_HITS;
     return (KvsimRank){.rank = (hits << ORDER_BITS) + run->released_order};
 }
 

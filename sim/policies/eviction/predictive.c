@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "sim/base/numbers.h"
-#include "sim/policies/eviction/reuse/history.h"
 #include "sim/policies/instance.h"
+#include "sim/policies/reuse/history.h"
 
-#define LEAST_RELEASE_GAP_NS (NS_PER_S / 64)
+#define MIN_RELEASE_GAP_NS (NS_PER_S / 64)
 
 enum {
     QUEUE_UNWANTED,
@@ -20,11 +20,11 @@ enum {
     ROUNDS_PER_TURNOVER = 6,
     /* Shorter rounds than this cost more than they tell, so a small cache has fewer. */
     SHORT_ROUND_RELEASES = 16,
-    FEWEST_ROUNDS_PER_TURNOVER = 3,
+    MIN_ROUNDS_PER_TURNOVER = 3,
     ROUNDS_AVERAGED = 8,
     /* To judge an age, the history must reach well past what is cached. */
     STRETCHES_PER_LEAF = 8,
-    LEAST_PART_OF_HISTORY = 8, /* one part in this is kept however old it is */
+    MIN_HISTORY_DIVISOR = 8, /* one part in this is kept however old it is */
     WATCHED_PROMPTS = 1024
 };
 
@@ -35,7 +35,7 @@ typedef struct {
      * the history is NULL, and the order is LRU's. */
     uint32_t *watched;
     History *history;
-    int64_t most_stretches;
+    int64_t max_stretches;
     int64_t lead_ns, last_release_ns; /* of the history's clock */
     int64_t released_order, ticket;   /* of the latest release */
     int64_t round;                    /* of ranking; counts from 1 */
@@ -58,7 +58,7 @@ static void *create(KvsimHost *host)
         .learns = host->parameter(host, "learn_reuse") != 0,
         .spares = host->parameter(host, "spare_queued") != 0,
         .watched = host->allocate(host, WATCHED_PROMPTS, sizeof(uint32_t)),
-        .most_stretches = (int64_t)host->parameter(host, "reuse_history"),
+        .max_stretches = (int64_t)host->parameter(host, "reuse_history"),
         .round = 1,
     };
     return predictive;
@@ -66,11 +66,11 @@ static void *create(KvsimHost *host)
 
 /* The history's clock keeps time, but also moves on at each release. Otherwise nothing would age in
  * a flood of requests, or in a trace without times. */
-static int64_t read_clock(Predictive *predictive, int64_t least_step_ns)
+static int64_t read_clock(Predictive *predictive, int64_t min_step_ns)
 {
     const int64_t now_ns = predictive->host->now_ns(predictive->host);
     const int64_t lacking_ns =
-        predictive->last_release_ns + least_step_ns - now_ns - predictive->lead_ns;
+        predictive->last_release_ns + min_step_ns - now_ns - predictive->lead_ns;
     predictive->lead_ns += MAX(0, lacking_ns);
     return now_ns + predictive->lead_ns;
 }
@@ -130,7 +130,7 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
 static int64_t releases_per_round(int64_t leaves)
 {
     return MAX(leaves / ROUNDS_PER_TURNOVER,
-               MIN(SHORT_ROUND_RELEASES, leaves / FEWEST_ROUNDS_PER_TURNOVER));
+               MIN(SHORT_ROUND_RELEASES, leaves / MIN_ROUNDS_PER_TURNOVER));
 }
 
 static void start_round(Predictive *predictive, int64_t now_ns)
@@ -141,9 +141,9 @@ static void start_round(Predictive *predictive, int64_t now_ns)
     predictive->round_ns += (took_ns - predictive->round_ns) / ROUNDS_AVERAGED;
     predictive->round_start_ns = now_ns;
     predictive->releases_left = releases_per_round(leaves);
-    const int64_t least_stretches =
-        MAX(STRETCHES_PER_LEAF * leaves, predictive->most_stretches / LEAST_PART_OF_HISTORY);
-    history_review(predictive->history, least_stretches, predictive->most_stretches,
+    const int64_t min_stretches =
+        MAX(STRETCHES_PER_LEAF * leaves, predictive->max_stretches / MIN_HISTORY_DIVISOR);
+    history_review(predictive->history, min_stretches, predictive->max_stretches,
                    predictive->round_ns);
     /* While half the pool is empty, ranks decide nothing. */
     if (pool->empty_blocks <= pool->total_blocks / 2) {
@@ -161,8 +161,7 @@ static void record_release(Predictive *predictive, KvsimPrefix held, const Kvsim
     if (predictive->history == NULL) {
         return;
     }
-    const int64_t now_ns = predictive->last_release_ns =
-        read_clock(predictive, LEAST_RELEASE_GAP_NS);
+    const int64_t now_ns = predictive->last_release_ns = read_clock(predictive, MIN_RELEASE_GAP_NS);
     predictive->ticket = history_release(predictive->history, held, user, job, now_ns);
     if (predictive->releases_left-- == 0) {
         start_round(predictive, now_ns);
@@ -186,9 +185,9 @@ static void appraise(Predictive *predictive, const KvsimRun *run, RunNotes *note
     if (current && run->prefix.blocks > notes->worth.first_block) {
         return;
     }
-    const float least = current ? notes->worth.hits_per_s : 0;
+    const float min_worth = current ? notes->worth.hits_per_s : 0;
     notes->worth = history_worth(predictive->history, notes->ticket, run->prefix.blocks);
-    notes->worth.hits_per_s = MAX(notes->worth.hits_per_s, least);
+    notes->worth.hits_per_s = MAX(notes->worth.hits_per_s, min_worth);
     notes->round = predictive->round;
 }
 

@@ -6,7 +6,7 @@
 #include "sim/policies/eviction/segments.h"
 
 enum {
-    MOST_CHANCES = 3
+    MAX_CHANCES = 3
 };
 
 typedef struct {
@@ -39,16 +39,16 @@ static void hit(void *state, KvsimRun *run, const KvsimJob *job)
     Seat *seat = seat_of(run);
     if (seat->segment == SEGMENT_NEW) {
         segments_move(state, run, SEGMENT_PROVEN);
-    } else if (seat->chances < MOST_CHANCES) {
+    } else if (seat->chances < MAX_CHANCES) {
         seat->chances++;
     }
 }
 
-static KvsimRun *choose(void *state, int64_t *most_blocks)
+static KvsimRun *choose(void *state, int64_t *max_blocks)
 {
     S3Fifo *s3fifo = state;
     for (;;) {
-        KvsimRun *run = segments_choose(&s3fifo->segments, s3fifo->small_blocks, most_blocks);
+        KvsimRun *run = segments_choose(&s3fifo->segments, s3fifo->small_blocks, max_blocks);
         Seat *seat = seat_of(run);
         if (seat->chances == 0) {
             return run;

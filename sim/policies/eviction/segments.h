@@ -80,14 +80,14 @@ static inline void segments_released(void *state, KvsimRun *run, const KvsimJob 
 /* The oldest new leaf while there are more than `new_blocks`, and otherwise the oldest proven one.
  * If that segment has no leaf, the other gives one. */
 static inline KvsimRun *segments_choose(const Segments *segments, int64_t new_blocks,
-                                        int64_t *most_blocks)
+                                        int64_t *max_blocks)
 {
     KvsimHost *host = segments->host;
     KvsimRun *oldest_new = host->lowest(host, SEGMENT_NEW);
     KvsimRun *oldest_proven = host->lowest(host, SEGMENT_PROVEN);
     const int64_t excess = segments->blocks[SEGMENT_NEW] - new_blocks;
     if (oldest_new != NULL && excess > 0) {
-        *most_blocks = excess;
+        *max_blocks = excess;
         return oldest_new;
     }
     return oldest_proven != NULL ? oldest_proven : oldest_new;

@@ -22,7 +22,7 @@ static void stored(void *state, KvsimRun *run, const KvsimJob *job)
     segments_add(state, run, SEGMENT_NEW);
 }
 
-static KvsimRun *choose(void *state, int64_t *most_blocks)
+static KvsimRun *choose(void *state, int64_t *max_blocks)
 {
     Slru *slru = state;
     KvsimHost *host = slru->segments.host;
@@ -32,7 +32,7 @@ static KvsimRun *choose(void *state, int64_t *most_blocks)
         segments_move(&slru->segments, oldest, SEGMENT_NEW);
         host->rerank(host, oldest);
     }
-    return segments_choose(&slru->segments, 0, most_blocks);
+    return segments_choose(&slru->segments, 0, max_blocks);
 }
 
 static const KvsimParameter PARAMETERS[] = {

@@ -2,14 +2,14 @@
 
 #include "sim/policies/forecast/demand.h"
 
-#define LONGEST_BACK_OFF_S 60.0
+#define MAX_BACK_OFF_S 60.0
 
 struct Admission {
     KvsimHost *host;
-    const Demand *demand;
+    const DemandForecast *demand;
     double allowed_wait_s; /* 0 is no limit */
-    double most_waiting;   /* likewise */
-    double low_priority_pressure, least_back_off_s;
+    double max_waiting;    /* likewise */
+    double low_priority_pressure, min_back_off_s;
 };
 
 /* Until a request has finished, the head's wait so far is all that there is to go by. */
@@ -28,7 +28,7 @@ KvsimVerdict admission_decide(const Admission *admission, const Urgency *urgency
                               const KvsimJob *job)
 {
     const KvsimVerdict accept = {.action = KVSIM_START};
-    if (admission->allowed_wait_s == 0 && admission->most_waiting == 0) {
+    if (admission->allowed_wait_s == 0 && admission->max_waiting == 0) {
         return accept;
     }
     const double excess_blocks = demand_excess_blocks(admission->demand);
@@ -38,13 +38,13 @@ KvsimVerdict admission_decide(const Admission *admission, const Urgency *urgency
     }
     const double wait_s = expected_wait_s(admission, excess_blocks);
     const double pressure = MAX(share_of(wait_s, admission->allowed_wait_s),
-                                share_of((double)waiting, admission->most_waiting));
+                                share_of((double)waiting, admission->max_waiting));
     const double lowness = urgency_lowness(urgency, job);
     const double bearable = 1 - lowness * (1 - admission->low_priority_pressure);
     if (pressure < bearable) {
         return accept;
     }
-    const double back_off_s = MIN(MAX(wait_s, admission->least_back_off_s), LONGEST_BACK_OFF_S);
+    const double back_off_s = MIN(MAX(wait_s, admission->min_back_off_s), MAX_BACK_OFF_S);
     return (KvsimVerdict){.action = KVSIM_REFUSE, .back_off_ns = s_to_ns(back_off_s)};
 }
 
@@ -52,13 +52,13 @@ KvsimVerdict admission_decide(const Admission *admission, const Urgency *urgency
 static double allowed_wait_s(const KvsimSlo *slo)
 {
     const int64_t limits_ns[] = {slo->queue_delay_ns, slo->ttft_ns, slo->latency_ns};
-    int64_t least_ns = 0;
+    int64_t min_ns = 0;
     for (size_t i = 0; i < COUNT_OF(limits_ns); i++) {
-        if (limits_ns[i] > 0 && (least_ns == 0 || limits_ns[i] < least_ns)) {
-            least_ns = limits_ns[i];
+        if (limits_ns[i] > 0 && (min_ns == 0 || limits_ns[i] < min_ns)) {
+            min_ns = limits_ns[i];
         }
     }
-    return ns_to_s(least_ns);
+    return ns_to_s(min_ns);
 }
 
 static void *create(KvsimHost *host)
@@ -69,10 +69,10 @@ static void *create(KvsimHost *host)
     admission->demand = host->state_of(host, &common_demand);
     if (host->parameter(host, "admission") != 0) {
         admission->allowed_wait_s = allowed_wait_s(&config->slo);
-        admission->most_waiting = (double)config->fleet.door.max_queued_requests;
+        admission->max_waiting = (double)config->fleet.door.max_queued_requests;
     }
     admission->low_priority_pressure = host->parameter(host, "low_priority_pressure");
-    admission->least_back_off_s = host->parameter(host, "back_off_s");
+    admission->min_back_off_s = host->parameter(host, "back_off_s");
     return admission;
 }
 
@@ -86,7 +86,7 @@ const KvsimPart common_admission = {
             {"low_priority_pressure", 0.5, 0, 1, false, NULL,
              "the share of the allowed wait, or of the queue limit, that refuses the lowest "
              "priority"},
-            {"back_off_s", 0, 0, LONGEST_BACK_OFF_S, false, NULL,
+            {"back_off_s", 0, 0, MAX_BACK_OFF_S, false, NULL,
              "the least that a refused client is told to wait; more if the queue needs it"},
             {0}},
     .uses = (const KvsimPart *const[]){&common_demand, NULL},

@@ -14,7 +14,7 @@ struct Backfill {
     Projection *projection;
     const Feedback *feedback;
     const Cohorts *cohorts;
-    int32_t depth, most_passes;
+    int32_t depth, max_passes;
     int32_t *head_passes; /* the note on the head that was last asked about */
 };
 
@@ -28,7 +28,7 @@ static bool is_harmless(Backfill *backfill, const KvsimJob *job, int64_t blocks,
         return false;
     }
     const int64_t lacking = head->needed_blocks - head->available_blocks;
-    return lacking + blocks + growth <= projection_least_release_blocks(projection) ||
+    return lacking + blocks + growth <= projection_min_release_blocks(projection) ||
            projection_chance_to_outlast(projection, job, lacking) <= NEGLIGIBLE_CHANCE;
 }
 
@@ -36,7 +36,7 @@ const KvsimJob *backfill_choose(Backfill *backfill, const KvsimJob *head, const 
 {
     KvsimHost *host = backfill->host;
     backfill->head_passes = host->notes(host, head);
-    if (*backfill->head_passes >= backfill->most_passes) {
+    if (*backfill->head_passes >= backfill->max_passes) {
         return NULL;
     }
     const int64_t free_tokens =
@@ -71,7 +71,7 @@ static void *create(KvsimHost *host)
     backfill->cohorts = host->state_of(host, &common_cohorts);
     backfill->depth = (int32_t)host->parameter(host, "backfill_depth");
     if (host->parameter(host, "backfill") != 0) {
-        backfill->most_passes = (int32_t)host->parameter(host, "most_passes");
+        backfill->max_passes = (int32_t)host->parameter(host, "most_passes");
     }
     return backfill;
 }

@@ -5,7 +5,7 @@
 #include "sim/policies/output_cap.h"
 
 enum {
-    MOST_HOLDERS = 32
+    MAX_HOLDERS = 32
 };
 
 typedef struct {
@@ -20,9 +20,9 @@ struct Cohorts {
     const Feedback *feedback;
     bool enabled;
     int32_t small_tokens, large_tokens, reserve_depth;
-    int64_t timeout_ns, most_urgent_blocks;
+    int64_t timeout_ns, max_urgent_blocks;
     int64_t waiting_large;
-    Holder holders[MOST_HOLDERS];
+    Holder holders[MAX_HOLDERS];
     int32_t holder_count;
 };
 
@@ -42,7 +42,7 @@ int64_t cohorts_set_aside_blocks(const Cohorts *cohorts, const Urgency *urgency,
     if (!cohorts->enabled || job->priority <= urgency->recent.highest) {
         return 0;
     }
-    return MIN(cohorts->most_urgent_blocks,
+    return MIN(cohorts->max_urgent_blocks,
                blocks_holding(cohorts->engine, urgency->recent.longest_prompt_tokens));
 }
 
@@ -78,7 +78,7 @@ static int32_t find_holder(const Cohorts *cohorts, const KvsimJob *job)
 static void hold(Cohorts *cohorts, const KvsimJob *job, int64_t blocks, int64_t until_ns)
 {
     if (find_holder(cohorts, job) < 0) {
-        if (blocks <= 0 || cohorts->holder_count == MOST_HOLDERS) {
+        if (blocks <= 0 || cohorts->holder_count == MAX_HOLDERS) {
             return;
         }
         cohorts->holders[cohorts->holder_count++] = (Holder){job, until_ns};
@@ -136,7 +136,7 @@ static void reserve_for_small(Cohorts *cohorts, const KvsimJob *job)
     const KvsimState state = cohorts->host->state(cohorts->host);
     const int64_t room = state.free_blocks - state.waiting_blocks;
     if (room <= 0 || state.running == 0 ||
-        room >= projection_most_growth_blocks(cohorts->projection) ||
+        room >= projection_max_growth_blocks(cohorts->projection) ||
         room < projection_growth_blocks(cohorts->projection, NULL, 0,
                                         feedback_caution(cohorts->feedback))) {
         return;
@@ -151,7 +151,7 @@ static void reserve_for_large(Cohorts *cohorts)
 {
     KvsimHost *host = cohorts->host;
     int64_t spare =
-        host->state(host).free_blocks - projection_most_growth_blocks(cohorts->projection);
+        host->state(host).free_blocks - projection_max_growth_blocks(cohorts->projection);
     const KvsimJob *job = host->waiting_after(host, NULL);
     for (int32_t place = 0; job != NULL && place < cohorts->reserve_depth; place++) {
         spare += job->reserved_blocks + job->held_blocks -
@@ -209,7 +209,7 @@ static void *create(KvsimHost *host)
     cohorts->large_tokens = (int32_t)host->parameter(host, "large_tokens");
     cohorts->reserve_depth = (int32_t)host->parameter(host, "reserve_depth");
     cohorts->timeout_ns = s_to_ns(host->parameter(host, "reserve_timeout_s"));
-    cohorts->most_urgent_blocks =
+    cohorts->max_urgent_blocks =
         (int64_t)(host->parameter(host, "urgent_share") * (double)cohorts->engine->kv_blocks);
     return cohorts;
 }
@@ -227,7 +227,7 @@ const KvsimPart common_cohorts = {
              "a request with a longer prompt is large"},
             {"reserve_timeout_s", 0.1, 0, 3600, false, NULL,
              "how long a small request keeps an unused reservation"},
-            {"reserve_depth", 5, 0, MOST_HOLDERS, true, NULL,
+            {"reserve_depth", 5, 0, MAX_HOLDERS, true, NULL,
              "a large request reserves while it is among this many at the head of the queue"},
             {"urgent_share", 0.05, 0, 0.9, false, NULL,
              "the most of the pool that is set aside for the highest priority"},

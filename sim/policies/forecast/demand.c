@@ -7,7 +7,7 @@
 #include "sim/policies/output_cap.h"
 
 enum {
-    FEWEST_TREND_INTERVALS = 8,
+    MIN_TREND_INTERVALS = 8,
     /* Scoring a forecast wakes the replica, so only a sample is scored. */
     INTERVALS_PER_SCORE = 8
 };
@@ -20,25 +20,25 @@ typedef struct {
     double now_blocks, arriving_blocks, leaving_blocks;
 } Outlook;
 
-/* Sums over an interval, or over recent ones, which fade. */
+/* IntervalSums over an interval, or over recent ones, which fade. */
 typedef struct {
     double time_s, arrived_blocks, demand_block_s;
     double finishes, released_blocks;
     double running_s, held_block_s; /* of the requests that finished */
-} Sums;
+} IntervalSums;
 
 typedef struct {
     int64_t started_ns;
-} Notes;
+} DemandNotes;
 
 /* The last `window` intervals, as a ring. */
 typedef struct {
     double *middle_s, *length_s, *blocks_per_s;
     double intercept, slope, last_s; /* the line, and the last time that it was fitted to */
     int64_t due;                     /* the count of intervals at which it is fitted again */
-} Trend;
+} ArrivalTrend;
 
-struct Demand {
+struct DemandForecast {
     KvsimHost *host;
     const KvsimEngine *engine;
     const Lengths *lengths;
@@ -49,8 +49,8 @@ struct Demand {
     int64_t intervals; /* closed so far */
     int64_t first_ns, opened_ns;
     double opened_demand_blocks;
-    Sums open, recent;
-    Trend trend;
+    IntervalSums open, recent;
+    ArrivalTrend trend;
     double line_blocks_per_s, ewma_blocks_per_s;
     double departure_squared, departure_by_outcome; /* of the EWMA from the line; they fade */
     double arriving_blocks;                         /* within the horizon */
@@ -67,17 +67,17 @@ static double active_blocks(const KvsimState *state)
 }
 
 /* Releases follow demand until it fills the pool, or until something else makes a queue form. */
-static Outlook outlook_from(const Demand *demand, const KvsimState *state)
+static Outlook outlook_from(const DemandForecast *demand, const KvsimState *state)
 {
     const double active = active_blocks(state), turnovers = demand->turnovers;
-    const double most_active =
+    const double max_active =
         state->waiting > 0 ? MAX(active, demand->mean_active_blocks) : (double)state->total_blocks;
     const double now = active + (double)state->waiting_blocks;
     const double unhindered = (now + demand->arriving_blocks) / (1 + turnovers);
-    return (Outlook){now, demand->arriving_blocks, turnovers * MIN(unhindered, most_active)};
+    return (Outlook){now, demand->arriving_blocks, turnovers * MIN(unhindered, max_active)};
 }
 
-static double forecast_blocks(const Demand *demand, Outlook outlook)
+static double forecast_blocks(const DemandForecast *demand, Outlook outlook)
 {
     return outlook.now_blocks + demand->arriving_weight * outlook.arriving_blocks -
            demand->leaving_weight * outlook.leaving_blocks;
@@ -85,7 +85,7 @@ static double forecast_blocks(const Demand *demand, Outlook outlook)
 
 /* A step down the absolute error. Where requests come in rare clumps, the usual interval brings
  * none, and the weight on arrivals falls. */
-static void learn_from_error(Demand *demand)
+static void learn_from_error(DemandForecast *demand)
 {
     const KvsimState state = demand->host->state(demand->host);
     const Outlook then = demand->scored;
@@ -97,7 +97,7 @@ static void learn_from_error(Demand *demand)
     demand->scoring = false;
 }
 
-static void publish_forecast(Demand *demand, const KvsimState *state)
+static void publish_forecast(DemandForecast *demand, const KvsimState *state)
 {
     KvsimHost *host = demand->host;
     const Outlook outlook = outlook_from(demand, state);
@@ -110,9 +110,9 @@ static void publish_forecast(Demand *demand, const KvsimState *state)
     }
 }
 
-static void record_interval(Demand *demand, double end_s, double length_s)
+static void record_interval(DemandForecast *demand, double end_s, double length_s)
 {
-    Trend *trend = &demand->trend;
+    ArrivalTrend *trend = &demand->trend;
     if (trend->middle_s == NULL) {
         trend->middle_s = demand->host->allocate(demand->host, 3 * demand->window, sizeof(double));
         trend->length_s = trend->middle_s + demand->window;
@@ -122,7 +122,7 @@ static void record_interval(Demand *demand, double end_s, double length_s)
     trend->middle_s[slot] = end_s - length_s / 2;
     trend->length_s[slot] = length_s;
     trend->blocks_per_s[slot] = demand->open.arrived_blocks / length_s;
-    if (demand->intervals >= MAX(trend->due, FEWEST_TREND_INTERVALS)) {
+    if (demand->intervals >= MAX(trend->due, MIN_TREND_INTERVALS)) {
         const int64_t count = MIN(demand->intervals, demand->window);
         double unused[4];
         gsl_fit_wlinear(trend->middle_s, 1, trend->length_s, 1, trend->blocks_per_s, 1, count,
@@ -135,25 +135,25 @@ static void record_interval(Demand *demand, double end_s, double length_s)
 
 /* The line is carried on for one horizon past its data, and no further. Between fits, the mean
  * keeps up with the traffic better, so the two are averaged. */
-static double line_blocks_per_s(const Demand *demand)
+static double line_blocks_per_s(const DemandForecast *demand)
 {
-    const Trend *trend = &demand->trend;
+    const ArrivalTrend *trend = &demand->trend;
     const double mean = demand->recent.arrived_blocks / demand->recent.time_s;
     const double line = trend->intercept + trend->slope * (trend->last_s + demand->horizon_s);
     return trend->due > 0 && isfinite(line) ? (MAX(line, 0) + mean) / 2 : mean;
 }
 
-static double kept_share(const Demand *demand)
+static double kept_share(const DemandForecast *demand)
 {
     return 1 - 1 / (double)demand->window;
 }
 
-static void add_to_recent(Demand *demand, double length_s)
+static void add_to_recent(DemandForecast *demand, double length_s)
 {
-    Sums *recent = &demand->recent;
-    const Sums *open = &demand->open;
+    IntervalSums *recent = &demand->recent;
+    const IntervalSums *open = &demand->open;
     const double kept = kept_share(demand);
-    *recent = (Sums){
+    *recent = (IntervalSums){
         .time_s = recent->time_s * kept + length_s,
         .arrived_blocks = recent->arrived_blocks * kept + open->arrived_blocks,
         .demand_block_s = recent->demand_block_s * kept + demand->opened_demand_blocks * length_s,
@@ -165,7 +165,7 @@ static void add_to_recent(Demand *demand, double length_s)
 }
 
 /* `blocks_per_s` is what arrived in the interval that has just closed. */
-static void update_forecast(Demand *demand, double blocks_per_s)
+static void update_forecast(DemandForecast *demand, double blocks_per_s)
 {
     double *line = &demand->line_blocks_per_s, *ewma = &demand->ewma_blocks_per_s;
     const double departure = *ewma - *line, kept = kept_share(demand);
@@ -178,13 +178,13 @@ static void update_forecast(Demand *demand, double blocks_per_s)
     *line = line_blocks_per_s(demand);
     demand->arriving_blocks = (*line + MIN(lasting, 1) * (*ewma - *line)) * demand->horizon_s;
 
-    const Sums *recent = &demand->recent;
+    const IntervalSums *recent = &demand->recent;
     demand->turnovers = share_of(recent->released_blocks, recent->held_block_s) * demand->horizon_s;
     demand->mean_active_blocks =
         MIN(recent->held_block_s / recent->time_s, (double)demand->engine->kv_blocks);
 }
 
-static void close_interval(Demand *demand, int64_t now_ns)
+static void close_interval(DemandForecast *demand, int64_t now_ns)
 {
     KvsimHost *host = demand->host;
     const KvsimState state = host->state(host);
@@ -200,16 +200,16 @@ static void close_interval(Demand *demand, int64_t now_ns)
         }
     }
     demand->opened_ns = now_ns;
-    demand->open = (Sums){0};
+    demand->open = (IntervalSums){0};
     demand->opened_demand_blocks = active_blocks(&state) + (double)state.waiting_blocks;
 }
 
-static void count_finish(Demand *demand, const KvsimJob *job, int64_t now_ns)
+static void count_finish(DemandForecast *demand, const KvsimJob *job, int64_t now_ns)
 {
-    const Notes *notes = demand->host->notes(demand->host, job);
+    const DemandNotes *notes = demand->host->notes(demand->host, job);
     const double running_s = ns_to_s(now_ns - notes->started_ns);
     const double mean_tokens = job->prompt_tokens + job->generated_tokens / 2.0;
-    Sums *open = &demand->open;
+    IntervalSums *open = &demand->open;
     open->finishes++;
     open->released_blocks += known_tokens(job) * demand->blocks_per_token;
     open->running_s += running_s;
@@ -218,13 +218,13 @@ static void count_finish(Demand *demand, const KvsimJob *job, int64_t now_ns)
 
 static void notify(void *state, KvsimEvent event, const KvsimJob *job)
 {
-    Demand *demand = state;
+    DemandForecast *demand = state;
     KvsimHost *host = demand->host;
     const int64_t now_ns = host->now_ns(host);
     if (event == KVSIM_EVENT_TIMER) {
         learn_from_error(demand);
     } else if (event == KVSIM_EVENT_ADMITTED && job->preemptions == 0) {
-        ((Notes *)host->notes(host, job))->started_ns = now_ns;
+        ((DemandNotes *)host->notes(host, job))->started_ns = now_ns;
     }
     if (event != KVSIM_EVENT_ARRIVED && event != KVSIM_EVENT_FINISHED) {
         return;
@@ -240,33 +240,33 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     }
 }
 
-double demand_excess_blocks(const Demand *demand)
+double demand_excess_blocks(const DemandForecast *demand)
 {
     const KvsimState state = demand->host->state(demand->host);
     return forecast_blocks(demand, outlook_from(demand, &state)) - (double)state.total_blocks;
 }
 
-bool demand_is_burst(const Demand *demand)
+bool demand_is_burst(const DemandForecast *demand)
 {
     const double excess = demand_excess_blocks(demand);
     return excess > 0 && (excess + (double)demand->engine->kv_blocks) * demand->recent.time_s >=
                              demand->burst_factor * demand->recent.demand_block_s;
 }
 
-double demand_full_release_blocks_per_s(const Demand *demand)
+double demand_full_release_blocks_per_s(const DemandForecast *demand)
 {
     return share_of(demand->recent.released_blocks, demand->recent.held_block_s) *
            (double)demand->engine->kv_blocks;
 }
 
-double demand_residence_s(const Demand *demand)
+double demand_residence_s(const DemandForecast *demand)
 {
     return share_of(demand->recent.running_s, demand->recent.finishes);
 }
 
 static void *create(KvsimHost *host)
 {
-    Demand *demand = host->allocate(host, 1, sizeof(Demand));
+    DemandForecast *demand = host->allocate(host, 1, sizeof(DemandForecast));
     demand->host = host;
     demand->engine = &host->state(host).config->engine;
     demand->lengths = host->state_of(host, &common_lengths);
@@ -296,7 +296,7 @@ const KvsimPart common_demand = {
              "an overflow is a burst if demand is this many times its mean"},
             {0}},
     .uses = (const KvsimPart *const[]){&common_lengths, NULL},
-    .job_bytes = sizeof(Notes),
+    .job_bytes = sizeof(DemandNotes),
     .create = create,
     .notify = notify,
 };

@@ -12,19 +12,19 @@
 
 #include "sim/policy.h"
 
-typedef struct Demand Demand;
+typedef struct DemandForecast DemandForecast;
 
 extern const KvsimPart common_demand;
 
 /* By how many blocks demand at the horizon exceeds the pool; negative if it fits. */
-double demand_excess_blocks(const Demand *demand);
+double demand_excess_blocks(const DemandForecast *demand);
 
 /* Demand is about to overflow the pool, and is far above its recent mean. */
-bool demand_is_burst(const Demand *demand);
+bool demand_is_burst(const DemandForecast *demand);
 
 /* Recent means, 0 until a request has finished: what a full pool gives back each second, and how
  * long a request runs. */
-double demand_full_release_blocks_per_s(const Demand *demand);
-double demand_residence_s(const Demand *demand);
+double demand_full_release_blocks_per_s(const DemandForecast *demand);
+double demand_residence_s(const DemandForecast *demand);
 
 #endif

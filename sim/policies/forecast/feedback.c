@@ -9,15 +9,15 @@ typedef enum {
     FEEDBACK_OFF,
     FEEDBACK_RULE,
     FEEDBACK_LEARNED
-} Mode;
+} FeedbackMode;
 
-#define BOLDEST (-0.9)
-#define MOST_CAREFUL 3.0
-#define MOST_LOST_OUTPUTS 2.0
+#define MIN_CAUTION (-0.9)
+#define MAX_CAUTION 3.0
+#define MAX_LOST_OUTPUTS 2.0
 /* How far the rule moves the caution for a whole pool left idle while one batch runs. */
 #define GAIN 4.0
 /* A small batch counts as this many, so that one event is never a large share of it. */
-#define SMALLEST_BATCH 32
+#define MIN_BATCH 32
 
 /* The bandit's contexts. */
 typedef enum {
@@ -35,20 +35,20 @@ typedef struct {
     int32_t context, arm;
     int64_t finishes_left;
     double cost;
-} Round;
+} BanditRound;
 
 struct Feedback {
     KvsimHost *host;
-    const Demand *demand;
+    const DemandForecast *demand;
     const Lengths *lengths;
-    Mode mode;
+    FeedbackMode mode;
     double starting_caution, caution, preemption_cost;
     int64_t conservative_ns, conservative_until_ns; /* the latter is negative before any arrival */
     bool conservative;
     double withheld_share;
     int64_t withheld_since_ns;
     Bandit *bandit;
-    Round round;
+    BanditRound round;
 };
 
 double feedback_caution(const Feedback *feedback)
@@ -60,8 +60,9 @@ static void set_caution(Feedback *feedback, double caution)
 {
     feedback->conservative = feedback->conservative && feedback->host->now_ns(feedback->host) <
                                                            feedback->conservative_until_ns;
-    const double least = feedback->conservative ? feedback->starting_caution : BOLDEST;
-    feedback->caution = MAX(MIN(caution, MAX(MOST_CAREFUL, feedback->starting_caution)), least);
+    const double min_caution = feedback->conservative ? feedback->starting_caution : MIN_CAUTION;
+    feedback->caution =
+        MAX(MIN(caution, MAX(MAX_CAUTION, feedback->starting_caution)), min_caution);
 }
 
 /* Costs are in pools left idle for one turnover of the batch. */
@@ -76,7 +77,7 @@ static void pay(Feedback *feedback, double idle_cost, double preemption_cost)
 
 static double batch_size(const KvsimState *state)
 {
-    return (double)MAX(state->running, SMALLEST_BATCH);
+    return (double)MAX(state->running, MIN_BATCH);
 }
 
 /* Computing a victim again costs little beside a long output, and much beside a short one. */
@@ -84,7 +85,7 @@ static double cost_of_preempting(const Feedback *feedback, const KvsimJob *job)
 {
     const KvsimState state = feedback->host->state(feedback->host);
     const double lost = known_tokens(job) / lengths_expected_tokens(feedback->lengths, NULL);
-    return feedback->preemption_cost * MIN(lost, MOST_LOST_OUTPUTS) / batch_size(&state);
+    return feedback->preemption_cost * MIN(lost, MAX_LOST_OUTPUTS) / batch_size(&state);
 }
 
 void feedback_withholding(Feedback *feedback, int64_t blocks)
@@ -116,15 +117,15 @@ static QueuePattern queue_pattern(const Feedback *feedback, const KvsimState *st
 /* A round in which memory was never short says nothing about its arm. */
 static void next_round(Feedback *feedback)
 {
-    Round *round = &feedback->round;
+    BanditRound *round = &feedback->round;
     if (round->cost > 0 && !feedback->conservative) {
         bandit_learn(feedback->bandit, round->context, round->arm, round->cost);
     }
     const KvsimState state = feedback->host->state(feedback->host);
     const int32_t context = queue_pattern(feedback, &state);
-    *round = (Round){.context = context,
-                     .arm = bandit_choose(feedback->bandit, context),
-                     .finishes_left = (int64_t)batch_size(&state)};
+    *round = (BanditRound){.context = context,
+                           .arm = bandit_choose(feedback->bandit, context),
+                           .finishes_left = (int64_t)batch_size(&state)};
     set_caution(feedback, feedback->starting_caution + ARMS[round->arm]);
 }
 
@@ -149,7 +150,7 @@ static void *create(KvsimHost *host)
     feedback->host = host;
     feedback->demand = host->state_of(host, &common_demand);
     feedback->lengths = host->state_of(host, &common_lengths);
-    feedback->mode = (Mode)host->parameter(host, "feedback");
+    feedback->mode = (FeedbackMode)host->parameter(host, "feedback");
     feedback->caution = feedback->starting_caution = host->parameter(host, "caution");
     feedback->preemption_cost = host->parameter(host, "preemption_cost");
     feedback->conservative_ns = s_to_ns(host->parameter(host, "conservative_s"));
@@ -169,7 +170,7 @@ const KvsimPart common_feedback = {
         (const KvsimParameter[]){
             {"feedback", FEEDBACK_RULE, 0, 0, true, "off|rule|learned",
              "what moves the caution: nothing, a rule, or a bandit over queue patterns"},
-            {"caution", 1.75, BOLDEST, 10, false, NULL,
+            {"caution", 1.75, MIN_CAUTION, 10, false, NULL,
              "standard deviations of safety at the start; below 0, growth is discounted instead"},
             {"conservative_s", 30, 0, 1e6, false, NULL,
              "how long after the first arrival it is never bolder than at the start"},

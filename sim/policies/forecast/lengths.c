@@ -8,16 +8,16 @@ enum {
     OCTAVE_BITS = 3,
     OCTAVE_BUCKETS = 1 << OCTAVE_BITS,
     BUCKETS = 16 * OCTAVE_BUCKETS, /* the last takes all from half a million tokens on */
-    MOST_CLASSES = 16,             /* later ones are treated as the whole */
+    MAX_CLASSES = 16,              /* later ones are treated as the whole */
     SETTLED_EVENTS_PER_FIT = 256
 };
 
 #define PRIOR_REQUESTS 1.0F /* the weight of the prior, in the whole */
 #define WHOLE_REQUESTS 8.0F /* and of the whole, in a class */
 #define BEYOND_STAGES 0.05F /* the share of outputs that outlast the last stage */
-#define FEWEST_OUTPUTS_IN_POOL 16.0
+#define MIN_OUTPUTS_IN_POOL 16.0
 #define FORGOTTEN_COUNT 1e-6F /* a count that has faded to this is dropped */
-#define LEAST_SURVIVAL 1e-30F /* it is divided by */
+#define MIN_SURVIVAL 1e-30F   /* it is divided by */
 
 typedef struct {
     uint64_t adapter;
@@ -28,19 +28,19 @@ typedef struct {
     float survival[BUCKETS + 1];    /* the chance of not stopping before each bucket */
     float (*stop_chances)[STAGES];  /* by the bucket reached; NULL until memory is first short */
     bool has_stop_chances[BUCKETS]; /* since the last fit */
-} Class;
+} LengthClass;
 
 struct Lengths {
     KvsimHost *host;
     const KvsimEngine *engine;
     float prior_tokens;
     double window;
-    Class whole;
-    Class *classes[MOST_CLASSES]; /* none while all requests are alike */
+    LengthClass whole;
+    LengthClass *classes[MAX_CLASSES]; /* none while all requests are alike */
     int32_t class_count;
     int64_t finished, finished_at_fit;
     int64_t events_since_fit; /* starts and finishes */
-    Stages stages;
+    DecodeStages stages;
 };
 
 /* Shifted so that the first buckets are one token wide. */
@@ -59,12 +59,12 @@ static float bucket_start(int32_t bucket)
 
 /* ---- Classes ---- */
 
-static bool is_in(const Class *class, const KvsimJob *job)
+static bool is_in(const LengthClass *class, const KvsimJob *job)
 {
     return class->adapter == job->adapter && class->priority == job->priority;
 }
 
-static Class *find_class(const Lengths *lengths, const KvsimJob *job)
+static LengthClass *find_class(const Lengths *lengths, const KvsimJob *job)
 {
     for (int32_t i = 0; i < lengths->class_count; i++) {
         if (is_in(lengths->classes[i], job)) {
@@ -75,9 +75,9 @@ static Class *find_class(const Lengths *lengths, const KvsimJob *job)
 }
 
 /* Until the next fit, a new class is taken to be like the whole. */
-static Class *add_class(Lengths *lengths, uint64_t adapter, int32_t priority)
+static LengthClass *add_class(Lengths *lengths, uint64_t adapter, int32_t priority)
 {
-    Class *class = lengths->host->allocate(lengths->host, 1, sizeof(Class));
+    LengthClass *class = lengths->host->allocate(lengths->host, 1, sizeof(LengthClass));
     class->adapter = adapter;
     class->priority = priority;
     class->mean_tokens = lengths->whole.mean_tokens;
@@ -87,9 +87,9 @@ static Class *add_class(Lengths *lengths, uint64_t adapter, int32_t priority)
 }
 
 /* The whole stands for the first class until a second one shows up. */
-static Class *class_to_teach(Lengths *lengths, const KvsimJob *job)
+static LengthClass *class_to_teach(Lengths *lengths, const KvsimJob *job)
 {
-    Class *whole = &lengths->whole;
+    LengthClass *whole = &lengths->whole;
     if (lengths->finished == 0) {
         whole->adapter = job->adapter;
         whole->priority = job->priority;
@@ -98,18 +98,18 @@ static Class *class_to_teach(Lengths *lengths, const KvsimJob *job)
         if (is_in(whole, job)) {
             return NULL;
         }
-        Class *first = add_class(lengths, whole->adapter, whole->priority);
+        LengthClass *first = add_class(lengths, whole->adapter, whole->priority);
         *first = *whole;
         first->stop_chances = NULL;
         memset(first->has_stop_chances, 0, sizeof first->has_stop_chances);
     }
-    Class *class = find_class(lengths, job);
-    return class != NULL || lengths->class_count == MOST_CLASSES
+    LengthClass *class = find_class(lengths, job);
+    return class != NULL || lengths->class_count == MAX_CLASSES
                ? class
                : add_class(lengths, job->adapter, job->priority);
 }
 
-static void teach(const Lengths *lengths, Class *class, const KvsimJob *job)
+static void teach(const Lengths *lengths, LengthClass *class, const KvsimJob *job)
 {
     const bool capped = job->generated_tokens >= output_cap_tokens(lengths->engine, job);
     (capped ? class->capped : class->stopped)[bucket_of(job->generated_tokens)]++;
@@ -127,7 +127,7 @@ static float prior_median_tokens(const Lengths *lengths)
         return lengths->prior_tokens;
     }
     const double pool_tokens = (double)lengths->engine->kv_blocks * lengths->engine->block_size;
-    const double plausible = MAX(pool_tokens / FEWEST_OUTPUTS_IN_POOL, lengths->whole.mean_tokens);
+    const double plausible = MAX(pool_tokens / MIN_OUTPUTS_IN_POOL, lengths->whole.mean_tokens);
     return MIN(lengths->prior_tokens, (float)plausible);
 }
 
@@ -144,7 +144,7 @@ static void count_running(Lengths *lengths)
     for (const KvsimJob *job = host->running_before(host, NULL); job != NULL;
          job = host->running_before(host, job)) {
         const int32_t bucket = bucket_of(job->generated_tokens);
-        Class *class = find_class(lengths, job);
+        LengthClass *class = find_class(lengths, job);
         lengths->whole.running[bucket]++;
         if (class != NULL) {
             class->running[bucket]++;
@@ -153,7 +153,7 @@ static void count_running(Lengths *lengths)
 }
 
 /* Fills `at_risk` with the requests that have reached each bucket. One still inside counts half. */
-static void count_at_risk(Class *class, float *at_risk)
+static void count_at_risk(LengthClass *class, float *at_risk)
 {
     float beyond = 0;
     for (int32_t bucket = BUCKETS - 1; bucket >= 0; bucket--) {
@@ -166,7 +166,7 @@ static void count_at_risk(Class *class, float *at_risk)
 
 /* The hazard of stopping in each bucket comes in as `weight` requests' worth of belief, and goes
  * out as the estimate. Returns the length that few outputs pass, stopped or capped. */
-static float fit_class(const Lengths *lengths, Class *class, float weight, float *hazard)
+static float fit_class(const Lengths *lengths, LengthClass *class, float weight, float *hazard)
 {
     const float kept =
         (float)(lengths->window /
@@ -179,7 +179,7 @@ static float fit_class(const Lengths *lengths, Class *class, float weight, float
         const float each = 1 / (at_risk[bucket] + weight);
         hazard[bucket] = (class->stopped[bucket] + weight * hazard[bucket]) * each;
         class->survival[bucket + 1] =
-            MAX(class->survival[bucket] * (1 - hazard[bucket]), LEAST_SURVIVAL);
+            MAX(class->survival[bucket] * (1 - hazard[bucket]), MIN_SURVIVAL);
         if (going_on > BEYOND_STAGES) {
             going_on *= 1 - hazard[bucket] - class->capped[bucket] * each;
             reach_tokens = bucket_start(bucket + 1);
@@ -192,7 +192,7 @@ static float fit_class(const Lengths *lengths, Class *class, float weight, float
 }
 
 /* Stages are short at first, where a full batch is in most danger. */
-static void lay_out_stages(Stages *stages, float reach_tokens)
+static void lay_out_stages(DecodeStages *stages, float reach_tokens)
 {
     static const float ENDS[STAGES] = {1, 2, 3, 4, 6, 8, 11, 14, 18, 23, 29, 36, 43, 50, 57, 64};
     for (int32_t stage = 0; stage < STAGES; stage++) {
@@ -222,7 +222,7 @@ static void fit(Lengths *lengths)
 }
 
 /* A fit walks the batch, so fits are spaced by its size, and by how much is known already. */
-const Stages *lengths_fit(Lengths *lengths, int64_t running)
+const DecodeStages *lengths_fit(Lengths *lengths, int64_t running)
 {
     const int64_t settled = MAX(SETTLED_EVENTS_PER_FIT, 2 * running);
     const int64_t due = MAX(MIN(lengths->finished_at_fit, settled), running / 4);
@@ -234,7 +234,7 @@ const Stages *lengths_fit(Lengths *lengths, int64_t running)
 
 /* ---- Reading ---- */
 
-static float survival_at(const Class *class, float tokens)
+static float survival_at(const LengthClass *class, float tokens)
 {
     const int32_t bucket = bucket_of((int32_t)tokens);
     const float start = bucket_start(bucket);
@@ -242,7 +242,7 @@ static float survival_at(const Class *class, float tokens)
     return class->survival[bucket] * (1 - within) + class->survival[bucket + 1] * within;
 }
 
-static void work_out_stop_chances(Lengths *lengths, Class *class, int32_t bucket)
+static void work_out_stop_chances(Lengths *lengths, LengthClass *class, int32_t bucket)
 {
     if (class->stop_chances == NULL) {
         class->stop_chances =
@@ -259,7 +259,7 @@ static void work_out_stop_chances(Lengths *lengths, Class *class, int32_t bucket
 
 const float *lengths_stop_chances(Lengths *lengths, const KvsimJob *job)
 {
-    Class *class = find_class(lengths, job);
+    LengthClass *class = find_class(lengths, job);
     class = class != NULL ? class : &lengths->whole;
     const int32_t bucket = bucket_of(job->generated_tokens);
     if (!class->has_stop_chances[bucket]) {
@@ -278,7 +278,7 @@ double lengths_expected_tokens(const Lengths *lengths, const KvsimJob *job)
     if (job == NULL) {
         return lengths->whole.mean_tokens;
     }
-    const Class *class = find_class(lengths, job);
+    const LengthClass *class = find_class(lengths, job);
     const double mean_tokens = (class != NULL ? class : &lengths->whole)->mean_tokens;
     return MIN(mean_tokens, output_cap_tokens(lengths->engine, job));
 }
@@ -304,7 +304,7 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     if (event != KVSIM_EVENT_FINISHED) {
         return;
     }
-    Class *class = class_to_teach(lengths, job);
+    LengthClass *class = class_to_teach(lengths, job);
     if (class != NULL) {
         teach(lengths, class, job);
     }

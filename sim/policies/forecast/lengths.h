@@ -15,7 +15,7 @@ enum {
 /* The decode steps ahead, in stages, up to a length that few outputs pass. */
 typedef struct {
     float start_steps[STAGES], end_steps[STAGES];
-} Stages;
+} DecodeStages;
 
 typedef struct Lengths Lengths;
 
@@ -23,7 +23,7 @@ extern const KvsimPart common_lengths;
 
 /* Takes in what has happened since the last fit, if that is enough to matter. The stages change
  * only here. */
-const Stages *lengths_fit(Lengths *lengths, int64_t running);
+const DecodeStages *lengths_fit(Lengths *lengths, int64_t running);
 
 /* For each stage, the chance that the request has stopped by itself by its end, given what it
  * has generated so far. Its cap is left to the caller. Follows lengths_fit(). */

@@ -5,15 +5,15 @@
 #include "sim/base/numbers.h"
 
 enum {
-    FEWEST_FINISHES = 8,
-    SHORTEST_MEMORY_FINISHES = 32
+    MIN_FINISHES = 8,
+    MIN_MEMORY_FINISHES = 32
 };
 
 /* Outputs whose standard deviation is above this share of their mean fall out of step unaided. */
-#define MOST_SPREAD 0.05
+#define MAX_SPREAD 0.05
 /* A wave leaves half of its growth unused. Less growth than this share of a request costs little.
  */
-#define LEAST_GROWTH_SHARE 0.2
+#define MIN_GROWTH_SHARE 0.2
 
 /* Means over recent requests that finished and were never preempted. */
 typedef struct {
@@ -34,7 +34,7 @@ struct Pacing {
 
 typedef struct {
     int64_t started_ns;
-} Notes;
+} PacingNotes;
 
 void pacing_note_shortage(Pacing *pacing)
 {
@@ -54,9 +54,9 @@ static bool forms_waves(const Pacing *pacing)
     const Recent *recent = &pacing->recent;
     const double mean = recent->output_tokens;
     const double variance = recent->output_squared - mean * mean;
-    return recent->count >= MAX(wave_requests(pacing), FEWEST_FINISHES) &&
-           variance <= MOST_SPREAD * MOST_SPREAD * mean * mean &&
-           mean >= LEAST_GROWTH_SHARE * (recent->prompt_tokens + mean);
+    return recent->count >= MAX(wave_requests(pacing), MIN_FINISHES) &&
+           variance <= MAX_SPREAD * MAX_SPREAD * mean * mean &&
+           mean >= MIN_GROWTH_SHARE * (recent->prompt_tokens + mean);
 }
 
 /* Evenly spaced requests are half grown on average, and swing by half an output together. */
@@ -89,8 +89,7 @@ static void learn(Pacing *pacing, const KvsimJob *job, double running_s)
 {
     Recent *recent = &pacing->recent;
     const double prompt = job->prompt_tokens - job->cached_tokens, output = job->generated_tokens;
-    recent->count =
-        MIN(recent->count + 1, MAX(2 * wave_requests(pacing), SHORTEST_MEMORY_FINISHES));
+    recent->count = MIN(recent->count + 1, MAX(2 * wave_requests(pacing), MIN_MEMORY_FINISHES));
     recent->prompt_tokens += (prompt - recent->prompt_tokens) / recent->count;
     recent->output_tokens += (output - recent->output_tokens) / recent->count;
     recent->output_squared += (output * output - recent->output_squared) / recent->count;
@@ -102,11 +101,11 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     Pacing *pacing = state;
     KvsimHost *host = pacing->host;
     if (event == KVSIM_EVENT_ADMITTED) {
-        Notes *notes = host->notes(host, job);
+        PacingNotes *notes = host->notes(host, job);
         notes->started_ns = pacing->last_start_ns = host->now_ns(host);
         pacing->is_short = pacing->is_short && host->waiting_after(host, NULL) != NULL;
     } else if (event == KVSIM_EVENT_FINISHED && job->preemptions == 0) {
-        const Notes *notes = host->notes(host, job);
+        const PacingNotes *notes = host->notes(host, job);
         learn(pacing, job, ns_to_s(host->now_ns(host) - notes->started_ns));
     }
 }
@@ -128,7 +127,7 @@ const KvsimPart common_pacing = {
     .parameters =
         (const KvsimParameter[]){
             {"pacing", 1, 0, 0, true, "off|on", "off starts all that fit at once"}, {0}},
-    .job_bytes = sizeof(Notes),
+    .job_bytes = sizeof(PacingNotes),
     .create = create,
     .notify = notify,
 };

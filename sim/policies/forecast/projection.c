@@ -20,11 +20,11 @@ struct Projection {
     KvsimHost *host;
     const KvsimEngine *engine;
     Lengths *lengths;
-    const Stages *stages;
+    const DecodeStages *stages;
     float blocks_per_token;
     int64_t running;
     Curve batch;
-    int64_t least_own_blocks;
+    int64_t min_own_blocks;
     int64_t changes;   /* since the batch was walked */
     float reach_steps; /* of the stages that it was walked with; 0 once it is stale */
 };
@@ -32,13 +32,13 @@ struct Projection {
 typedef struct {
     int64_t shared_blocks; /* that others held when it started, and that it will not give back */
     bool running;
-} Notes;
+} ProjectionNotes;
 
 static void add_request(Projection *projection, Curve *restrict curve, const KvsimJob *job,
                         int64_t own_blocks)
 {
     const float *restrict stop_chances = lengths_stop_chances(projection->lengths, job);
-    const Stages *restrict stages = projection->stages;
+    const DecodeStages *restrict stages = projection->stages;
     /* The last token never gets KV. */
     const float left =
         (float)(output_cap_tokens(projection->engine, job) - job->generated_tokens - 1);
@@ -56,10 +56,10 @@ static void add_request(Projection *projection, Curve *restrict curve, const Kvs
 
 static void add_running(Projection *projection, const KvsimJob *job)
 {
-    const Notes *notes = projection->host->notes(projection->host, job);
+    const ProjectionNotes *notes = projection->host->notes(projection->host, job);
     const int64_t own_blocks = job->held_blocks + job->reserved_blocks - notes->shared_blocks;
     add_request(projection, &projection->batch, job, own_blocks);
-    projection->least_own_blocks = MIN(projection->least_own_blocks, own_blocks);
+    projection->min_own_blocks = MIN(projection->min_own_blocks, own_blocks);
 }
 
 static float reach_steps(Projection *projection)
@@ -81,7 +81,7 @@ static void refresh(Projection *projection)
     }
     KvsimHost *host = projection->host;
     projection->batch = (Curve){0};
-    projection->least_own_blocks = INT64_MAX;
+    projection->min_own_blocks = INT64_MAX;
     projection->changes = 0;
     projection->reach_steps = reach;
     for (const KvsimJob *job = host->running_before(host, NULL); job != NULL;
@@ -93,7 +93,7 @@ static void refresh(Projection *projection)
 void projection_note_offer(Projection *projection, const KvsimJob *job, const KvsimOffer *offer)
 {
     if (offer->hit_tokens > 0 || job->preemptions > 0) {
-        Notes *notes = projection->host->notes(projection->host, job);
+        ProjectionNotes *notes = projection->host->notes(projection->host, job);
         notes->shared_blocks = blocks_holding(projection->engine, known_tokens(job)) -
                                offer->needed_blocks - job->held_blocks;
     }
@@ -104,7 +104,7 @@ void projection_expire(Projection *projection)
     projection->reach_steps = 0;
 }
 
-int64_t projection_most_growth_blocks(Projection *projection)
+int64_t projection_max_growth_blocks(Projection *projection)
 {
     const float each = reach_steps(projection) * projection->blocks_per_token;
     return (int64_t)(each * (float)(projection->running + 1)) + 1;
@@ -151,10 +151,10 @@ double projection_chance_to_outlast(Projection *projection, const KvsimJob *job,
     return 1 - alone.ends[stage];
 }
 
-int64_t projection_least_release_blocks(Projection *projection)
+int64_t projection_min_release_blocks(Projection *projection)
 {
     refresh(projection);
-    return projection->least_own_blocks;
+    return projection->min_own_blocks;
 }
 
 static void notify(void *state, KvsimEvent event, const KvsimJob *job)
@@ -163,7 +163,7 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     if (event == KVSIM_EVENT_ARRIVED || event == KVSIM_EVENT_SHORTAGE) {
         return;
     }
-    Notes *notes = projection->host->notes(projection->host, job);
+    ProjectionNotes *notes = projection->host->notes(projection->host, job);
     projection->running += job->running - notes->running;
     projection->changes += job->running != notes->running;
     notes->running = job->running;
@@ -189,7 +189,7 @@ const KvsimPart common_projection = {
     .summary = "projects the running batch's peak of blocks",
     .decision = KVSIM_COMMON,
     .uses = (const KvsimPart *const[]){&common_lengths, NULL},
-    .job_bytes = sizeof(Notes),
+    .job_bytes = sizeof(ProjectionNotes),
     .create = create,
     .notify = notify,
 };

@@ -24,7 +24,7 @@ void projection_note_offer(Projection *projection, const KvsimJob *job, const Kv
 void projection_expire(Projection *projection);
 
 /* A bound on what the batch and one more request can grow by, in O(1). */
-int64_t projection_most_growth_blocks(Projection *projection);
+int64_t projection_max_growth_blocks(Projection *projection);
 
 /* How far above its present blocks the batch will peak, with a waiting request and the blocks that
  * it needs added to it. `job` may be NULL. A caution below 0 takes that share off the result. */
@@ -36,6 +36,6 @@ int64_t projection_growth_blocks(Projection *projection, const KvsimJob *job, in
 double projection_chance_to_outlast(Projection *projection, const KvsimJob *job, int64_t blocks);
 
 /* The fewest blocks that the next request to end can give back. */
-int64_t projection_least_release_blocks(Projection *projection);
+int64_t projection_min_release_blocks(Projection *projection);
 
 #endif

@@ -6,12 +6,12 @@
 #include "sim/policies/output_cap.h"
 
 /* Keeps any rank within 64 bits. */
-#define LONGEST_BIAS_S 1e9
+#define MAX_BIAS_S 1e9
 #define REMEMBERED_ARRIVALS 32
 
 typedef struct {
     const KvsimEngine *engine;
-    const Demand *demand;
+    const DemandForecast *demand;
     const Lengths *lengths;
     double priority_bias_s, burst_bias_s;
     double usual_slowness, arrivals; /* a recent mean, and the count that it is over */
@@ -39,7 +39,7 @@ static int64_t rank(void *state, const KvsimJob *job)
         /* A handicap for the usual request too would let whoever follows a burst pass its tail. */
         bias_s += biased->burst_bias_s * MAX(slowness(biased, job) - biased->usual_slowness, 0);
     }
-    return job->arrival_ns + s_to_ns(MIN(MAX(bias_s, -LONGEST_BIAS_S), LONGEST_BIAS_S));
+    return job->arrival_ns + s_to_ns(MIN(MAX(bias_s, -MAX_BIAS_S), MAX_BIAS_S));
 }
 
 static void notify(void *state, KvsimEvent event, const KvsimJob *job)

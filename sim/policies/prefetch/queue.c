@@ -10,7 +10,7 @@ typedef struct {
 
 typedef struct {
     bool done; /* all that the tiers had was asked for, in this wait */
-} Notes;
+} PrefetchNotes;
 
 /* Each takes only the room that those ahead leave, or their start would evict what it loaded. */
 static void prefetch_head(const Prefetcher *prefetcher)
@@ -19,12 +19,12 @@ static void prefetch_head(const Prefetcher *prefetcher)
     int64_t room = host->state(host).free_blocks;
     const KvsimJob *job = host->waiting_after(host, NULL);
     for (int32_t place = 0; job != NULL && place < prefetcher->depth && room > 0; place++) {
-        Notes *notes = host->notes(host, job);
+        PrefetchNotes *notes = host->notes(host, job);
         const int64_t blocks = blocks_holding(prefetcher->engine, known_tokens(job));
         if (!notes->done) {
-            const int64_t most =
+            const int64_t max_blocks =
                 room - host->hit_tokens(host, job) / prefetcher->engine->block_size;
-            notes->done = most > 0 && host->prefetch(host, job, most) < most;
+            notes->done = max_blocks > 0 && host->prefetch(host, job, max_blocks) < max_blocks;
         }
         room -= blocks - job->reserved_blocks;
         job = host->waiting_after(host, job);
@@ -38,7 +38,7 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
         return;
     }
     if (event == KVSIM_EVENT_PREEMPTED) {
-        *(Notes *)prefetcher->host->notes(prefetcher->host, job) = (Notes){0};
+        *(PrefetchNotes *)prefetcher->host->notes(prefetcher->host, job) = (PrefetchNotes){0};
     } else {
         prefetch_head(prefetcher);
     }
@@ -73,7 +73,7 @@ const KvsimPart prefetch_queue = {
     .parameters = (const KvsimParameter[]){{"prefetch_depth", 2, 1, KVSIM_QUEUE_WINDOW, true, NULL,
                                             "how many requests at the head of the queue"},
                                            {0}},
-    .job_bytes = sizeof(Notes),
+    .job_bytes = sizeof(PrefetchNotes),
     .create = create,
     .notify = notify,
 };

@@ -9,7 +9,7 @@
 typedef struct {
     KvsimHost *host;
     const KvsimConfig *config;
-    const Demand *demand;
+    const DemandForecast *demand;
     double spill_tokens; /* 0 is never */
 } LeastWork;
 
@@ -30,13 +30,13 @@ static bool is_better_victim(const KvsimJob *job, const KvsimJob *other)
 }
 
 /* A write-through tier has the victim's blocks already. */
-static bool should_spill(const LeastWork *least, const KvsimJob *victim)
+static bool should_spill(const LeastWork *chooser, const KvsimJob *victim)
 {
-    const KvsimConfig *config = least->config;
+    const KvsimConfig *config = chooser->config;
     const KvsimTier *tier = &config->tiers[0];
-    if (least->spill_tokens == 0 || known_tokens(victim) < least->spill_tokens ||
+    if (chooser->spill_tokens == 0 || known_tokens(victim) < chooser->spill_tokens ||
         (tier->write_policy == KVSIM_WRITE_THROUGH && config->engine.enable_prefix_caching) ||
-        demand_excess_blocks(least->demand) <= 0) {
+        demand_excess_blocks(chooser->demand) <= 0) {
         return false;
     }
     const double tokens = victim->computed_tokens;
@@ -51,8 +51,8 @@ static bool should_spill(const LeastWork *least, const KvsimJob *victim)
 
 static const KvsimJob *choose(void *state, const KvsimJob *needy, bool *swap)
 {
-    const LeastWork *least = state;
-    KvsimHost *host = least->host;
+    const LeastWork *chooser = state;
+    KvsimHost *host = chooser->host;
     const KvsimJob *spared = host->running_before(host, NULL), *victim = NULL;
     for (const KvsimJob *job = host->running_before(host, spared); job != NULL;
          job = host->running_before(host, job)) {
@@ -66,25 +66,25 @@ static const KvsimJob *choose(void *state, const KvsimJob *needy, bool *swap)
         }
     }
     victim = victim != NULL ? victim : needy;
-    *swap = *swap || should_spill(least, victim);
+    *swap = *swap || should_spill(chooser, victim);
     return victim;
 }
 
 static void *create(KvsimHost *host)
 {
-    LeastWork *least = host->allocate(host, 1, sizeof(LeastWork));
-    least->host = host;
-    least->config = host->state(host).config;
-    least->demand = host->state_of(host, &common_demand);
-    const KvsimEngine *engine = &least->config->engine;
+    LeastWork *chooser = host->allocate(host, 1, sizeof(LeastWork));
+    chooser->host = host;
+    chooser->config = host->state(host).config;
+    chooser->demand = host->state_of(host, &common_demand);
+    const KvsimEngine *engine = &chooser->config->engine;
     double longest_tokens = (double)engine->kv_blocks * engine->block_size;
     if (engine->max_model_len > 0) {
         longest_tokens = MIN(longest_tokens, engine->max_model_len);
     }
-    if (least->config->tier_count > 0 && host->parameter(host, "spill") != 0) {
-        least->spill_tokens = MAX(host->parameter(host, "spill_share") * longest_tokens, 1);
+    if (chooser->config->tier_count > 0 && host->parameter(host, "spill") != 0) {
+        chooser->spill_tokens = MAX(host->parameter(host, "spill_share") * longest_tokens, 1);
     }
-    return least;
+    return chooser;
 }
 
 const KvsimPart victim_least_work = {

@@ -6,8 +6,8 @@
  * When a request ends, its blocks are cut into stretches that share a past. A stretch then waits
  * until later prompts have taken all its blocks, and teaches the hazard as it ages. Only the latest
  * stretches are remembered. */
-#ifndef SIM_POLICIES_EVICTION_REUSE_HISTORY_H
-#define SIM_POLICIES_EVICTION_REUSE_HISTORY_H
+#ifndef SIM_POLICIES_REUSE_HISTORY_H
+#define SIM_POLICIES_REUSE_HISTORY_H
 
 #include "sim/base/arena.h"
 #include "sim/kv/path.h"
@@ -19,8 +19,8 @@ typedef struct History History;
 NEVER_NULL History *history_create(Arena *arena, double memory);
 
 /* A prompt has arrived: whatever it shares with the history has returned. `user` is the
- * path_owner() of its request, which cannot return to itself. Returns true if a drought has just
- * begun, so that every worth is out of date. */
+ * path_owner() of its request, which cannot return to itself. Returns true if a traffic shift has
+ * just begun, so that every worth is out of date. */
 bool history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t now_ns);
 
 /* A request lets go of its blocks. `job` may be NULL. Returns a ticket, never 0. */
@@ -30,7 +30,7 @@ int64_t history_release(History *history, KvsimPrefix held, uint64_t user, const
 /* Learns from what has happened, and forgets the oldest stretches: all beyond the most, and down to
  * the least those that are too old to return. A worth will be acted on for `horizon_ns`, so it is
  * reckoned over at least that long, and from half way through it. */
-void history_review(History *history, int64_t least_stretches, int64_t most_stretches,
+void history_review(History *history, int64_t min_stretches, int64_t max_stretches,
                     int64_t horizon_ns);
 
 /* Expected hits per block-second for the blocks from `first_block` up to some end. */
@@ -40,7 +40,8 @@ typedef struct {
 } Worth;
 
 /* Of the blocks before `end_block` that were released with the ticket, as of the latest call above.
- * Those that it has forgotten are worth nothing, and so is everything in and just after a drought.
+ * Those that it has forgotten are worth nothing, and so is everything in and just after a traffic
+ * shift.
  */
 Worth history_worth(const History *history, int64_t ticket, int32_t end_block);
 

@@ -1,18 +1,18 @@
-#include "sim/policies/eviction/reuse/history.h"
+#include "sim/policies/reuse/history.h"
 
 #include "sim/base/numbers.h"
 #include "sim/kv/marks.h"
-#include "sim/policies/eviction/reuse/drought.h"
-#include "sim/policies/eviction/reuse/ledger.h"
+#include "sim/policies/reuse/ledger.h"
+#include "sim/policies/reuse/shift.h"
 
 /* The latest gap's share in the running mean. */
 #define GAP_STEP (1.0F / 3)
-#define MOST_RETURNS 0.8F
+#define USUAL_RETURN_SHARE 0.8F
 
 enum {
-    MOST_STRETCHES = 8, /* of one request */
-    MOST_USES = 1 << 20,
-    MOST_USE_LEVEL = 12,
+    MAX_STRETCHES = 8, /* of one request */
+    MAX_USES = 1 << 20,
+    MAX_USE_LEVEL = 12,
     TENANTS = 16,
     DOUBTFUL_REVIEWS = 12, /* about two turnovers of the cache */
     OUTPUTS_AVERAGED = 64
@@ -22,8 +22,9 @@ struct History {
     Tree tree; /* a mark is the serial number of the stretch that used the node last */
     Ledger ledger;
     int64_t horizon_ns;
-    Drought drought;
-    int32_t doubtful_reviews; /* left until what was learned before a drought is believed again */
+    ShiftDetector shift;
+    int32_t
+        doubtful_reviews; /* left until what was learned before a traffic shift is believed again */
     uint64_t tenants[TENANTS];
     int32_t tenant_count;
     /* How much of its output comes back with a prompt that does. A client may resend the answer,
@@ -83,7 +84,7 @@ bool history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t no
     }
     ask_for(history, serial, known, user);
     const bool believed = history->doubtful_reviews == 0;
-    if (drought_after(&history->drought, known >= prompt.blocks - known, now_ns)) {
+    if (shift_detected(&history->shift, known >= prompt.blocks - known, now_ns)) {
         history->doubtful_reviews = DOUBTFUL_REVIEWS;
     }
     return believed && history->doubtful_reviews > 0;
@@ -92,7 +93,7 @@ bool history_ask(History *history, KvsimPrefix prompt, uint64_t user, int64_t no
 /* A request's blocks, as they are cut into stretches. */
 typedef struct {
     uint64_t user;
-    Stretch stretches[MOST_STRETCHES];
+    Stretch stretches[MAX_STRETCHES];
     int32_t count;
     int32_t fresh_block;
     int32_t inherited_blocks; /* the longest earlier stretch within the last one */
@@ -102,7 +103,7 @@ typedef struct {
  * carry on from what its request had added, as the next turn of a conversation does. */
 static bool continues(const Cut *cut, const Stretch *above, const Stretch *earlier, int32_t block)
 {
-    if (cut->count == 0 || cut->count == MOST_STRETCHES) {
+    if (cut->count == 0 || cut->count == MAX_STRETCHES) {
         return cut->count > 0;
     }
     if (earlier != NULL) {
@@ -127,7 +128,7 @@ static void inherit(Cut *cut, const Stretch *earlier, int32_t end_block)
         const float bin = (float)age_bin_of(earlier->taken_ns - earlier->released_ns);
         stretch->gap_bin =
             earlier->uses > 0 ? earlier->gap_bin + (bin - earlier->gap_bin) * GAP_STEP : bin;
-        stretch->uses = MIN(earlier->uses + 1, MOST_USES);
+        stretch->uses = MIN(earlier->uses + 1, MAX_USES);
     }
 }
 
@@ -189,7 +190,7 @@ static uint8_t half_doublings(int64_t count)
 static Traits traits_of(History *history, const Stretch *stretch, const KvsimJob *job)
 {
     Traits traits = {0};
-    traits.levels[TRAIT_USES] = MIN(half_doublings(stretch->uses + 1), MOST_USE_LEVEL);
+    traits.levels[TRAIT_USES] = MIN(half_doublings(stretch->uses + 1), MAX_USE_LEVEL);
     if (stretch->uses > 0) {
         traits.paces[PACE_GAP] = (uint8_t)MAX(1, stretch->gap_bin + 0.5F);
     }
@@ -231,16 +232,17 @@ int64_t history_release(History *history, KvsimPrefix held, uint64_t user, const
 }
 
 /* Twice the age by which most returns have come leaves room to see them come later. */
-static void forget_oldest(History *history, int64_t least_stretches, int64_t most_stretches)
+static void forget_oldest(History *history, int64_t min_stretches, int64_t max_stretches)
 {
     Ledger *ledger = &history->ledger;
-    if (ledger->next - ledger->oldest <= least_stretches) {
+    if (ledger->next - ledger->oldest <= min_stretches) {
         return;
     }
-    const int64_t useful_ns = 2 * hazard_age_by_ns(&ledger->hazards[STRETCH_OWN], MOST_RETURNS);
-    for (; ledger->next - ledger->oldest > least_stretches; ledger->oldest++) {
+    const int64_t useful_ns =
+        2 * hazard_age_by_ns(&ledger->hazards[STRETCH_OWN], USUAL_RETURN_SHARE);
+    for (; ledger->next - ledger->oldest > min_stretches; ledger->oldest++) {
         const Stretch *oldest = ledger_at(ledger, ledger->oldest);
-        if (ledger->next - ledger->oldest <= most_stretches &&
+        if (ledger->next - ledger->oldest <= max_stretches &&
             ledger->now_ns - oldest->released_ns <= useful_ns) {
             break;
         }
@@ -251,12 +253,12 @@ static void forget_oldest(History *history, int64_t least_stretches, int64_t mos
     }
 }
 
-void history_review(History *history, int64_t least_stretches, int64_t most_stretches,
+void history_review(History *history, int64_t min_stretches, int64_t max_stretches,
                     int64_t horizon_ns)
 {
     Ledger *ledger = &history->ledger;
     ledger_learn(ledger);
-    forget_oldest(history, least_stretches, most_stretches);
+    forget_oldest(history, min_stretches, max_stretches);
     history->horizon_ns = horizon_ns;
     history->doubtful_reviews -= history->doubtful_reviews > 0;
     for (int kind = 0; kind < STRETCH_KINDS; kind++) {

@@ -9,8 +9,8 @@
  * trait stays near 1, that is, near the whole. Confidence is capped, so old evidence fades.
  * Where traits tell nothing they would only add noise, so they count as far as they have proved
  * better than age alone. */
-#ifndef SIM_POLICIES_EVICTION_REUSE_HAZARD_H
-#define SIM_POLICIES_EVICTION_REUSE_HAZARD_H
+#ifndef SIM_POLICIES_REUSE_HAZARD_H
+#define SIM_POLICIES_REUSE_HAZARD_H
 
 #include <stdint.h>
 
@@ -54,15 +54,15 @@ typedef struct {
     Factor traits[TRAIT_COUNT][TRAIT_LEVELS];
     Factor paces[PACE_COUNT][TRAIT_LEVELS];
     Factor plain[AGE_BINS]; /* the estimate by age alone */
-    /* Each return is forecast both ways before it is learned. agreement / boldness is the share of
+    /* Each return is forecast both ways before it is learned. covariance / variance is the share of
      * the difference that came true, and sets the trust in traits, from 0 to 1. */
-    float agreement, boldness, trust;
+    float covariance, variance, trust;
     float bin_s[AGE_BINS]; /* widths */
-    float most_confidence;
+    float max_confidence;
     int32_t known_bins; /* that some prefix has lived through */
     /* For each bin, where the rate is highest from then on. Past it, waiting longer seldom pays. */
     uint8_t due_bins[AGE_BINS];
-    float least_horizon_s;
+    float min_horizon_s;
 } Hazard;
 
 /* `memory` is about how many returns a factor is averaged over. */

@@ -1,4 +1,4 @@
-#include "sim/policies/eviction/reuse/hazard.h"
+#include "sim/policies/reuse/hazard.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -11,14 +11,14 @@
 #define FIRST_AGE_CONFIDENCE 0.5F
 #define FIRST_TRAIT_CONFIDENCE 8.0F
 #define KIN_SHARE 0.5F
-#define LARGEST_SCALE 1e3F
-#define LEAST_SCALE 1e-6F
+#define MAX_SCALE 1e3F
+#define MIN_SCALE 1e-6F
 #define NEGLIGIBLE 0.01F
 /* Traits get no say until the first share of what they claim has surely come true, and their whole
  * say from the second on. They start half right, on the evidence of a few returns. */
 #define NO_TRUST_SHARE 0.2F
 #define FULL_TRUST_SHARE 0.7F
-#define FIRST_BOLDNESS 4.0F
+#define FIRST_VARIANCE 4.0F
 /* Without trust, close calls go as in LRU: the young get this much more, fading over some horizons.
  */
 #define YOUTH_BONUS 0.5F
@@ -44,22 +44,22 @@ static void set_first_beliefs(Hazard *hazard)
 {
     Factor *uses = hazard->traits[TRAIT_USES];
     for (int32_t level = 2; level < TRAIT_LEVELS; level++) {
-        uses[level].scale = MIN(uses[level - 1].scale * 1.25F, LARGEST_SCALE);
+        uses[level].scale = MIN(uses[level - 1].scale * 1.25F, MAX_SCALE);
     }
     Factor *gap = hazard->paces[PACE_GAP];
     for (int32_t level = ON_PACE + OVERDUE_DOUBLINGS; level < TRAIT_LEVELS; level++) {
-        gap[level].scale = MAX(gap[level - 1].scale * 0.7F, 1 / LARGEST_SCALE);
+        gap[level].scale = MAX(gap[level - 1].scale * 0.7F, 1 / MAX_SCALE);
     }
 }
 
 void hazard_init(Hazard *hazard, double memory)
 {
-    *hazard = (Hazard){.most_confidence = (float)memory, .known_bins = 1};
-    const float confidence = MIN(FIRST_TRAIT_CONFIDENCE, hazard->most_confidence);
+    *hazard = (Hazard){.max_confidence = (float)memory, .known_bins = 1};
+    const float confidence = MIN(FIRST_TRAIT_CONFIDENCE, hazard->max_confidence);
     fill(hazard->ages, AGE_BINS, FIRST_RETURNS_PER_BIN, FIRST_AGE_CONFIDENCE);
     fill(hazard->plain, AGE_BINS, FIRST_RETURNS_PER_BIN, FIRST_AGE_CONFIDENCE);
-    hazard->boldness = FIRST_BOLDNESS;
-    hazard->agreement = FIRST_BOLDNESS / 2;
+    hazard->variance = FIRST_VARIANCE;
+    hazard->covariance = FIRST_VARIANCE / 2;
     for (int trait = 0; trait < TRAIT_COUNT; trait++) {
         fill(hazard->traits[trait], TRAIT_LEVELS, 1, confidence);
     }
@@ -110,7 +110,7 @@ static float returns_in_bin(const Hazard *hazard, const Traits *traits, float sc
 static void nudge(Factor *factor, float step)
 {
     const float scale = step > 0 ? factor->scale * (1 + step) : factor->scale / (1 - step);
-    factor->scale = MAX(LEAST_SCALE, MIN(scale, LARGEST_SCALE));
+    factor->scale = MAX(MIN_SCALE, MIN(scale, MAX_SCALE));
 }
 
 /* A factor, and those beside it in its row that are its kin. */
@@ -147,15 +147,15 @@ static void learn_plainly(Hazard *hazard, const Passage *passage, float expected
     const float exposure = passage->weight * passage->waited;
     const float seen = passage->weight * passage->returned;
     const float plainly = plain->scale * exposure;
-    const float mean = (plainly + expected) / 2 + LEAST_SCALE;
+    const float mean = (plainly + expected) / 2 + MIN_SCALE;
     const float claim = (expected - plainly) / (mean * (1 + mean));
-    const float fade = 1 - MIN(mean, 1) / (hazard->most_confidence * TRUST_MEMORIES);
-    hazard->agreement = hazard->agreement * fade + claim * (seen - plainly);
-    hazard->boldness = hazard->boldness * fade + claim * (expected - plainly);
+    const float fade = 1 - MIN(mean, 1) / (hazard->max_confidence * TRUST_MEMORIES);
+    hazard->covariance = hazard->covariance * fade + claim * (seen - plainly);
+    hazard->variance = hazard->variance * fade + claim * (expected - plainly);
 
     const float returns = plain->confidence + seen;
-    plain->scale = MAX(returns / (plain->confidence / plain->scale + exposure), LEAST_SCALE);
-    plain->confidence = MIN(returns, hazard->most_confidence);
+    plain->scale = MAX(returns / (plain->confidence / plain->scale + exposure), MIN_SCALE);
+    plain->confidence = MIN(returns, hazard->max_confidence);
 }
 
 /* One Newton step of a Poisson regression, with the surprise shared out among the factors in
@@ -192,15 +192,15 @@ void hazard_learn(Hazard *hazard, const Traits *traits, const Passage *passage)
         if (place->has_higher) {
             nudge_kin(factor + 1, factor, surprise);
         }
-        factor->confidence = MIN(factor->confidence + evidence, hazard->most_confidence);
+        factor->confidence = MIN(factor->confidence + evidence, hazard->max_confidence);
     }
 }
 
 void hazard_review(Hazard *hazard, int64_t horizon_ns)
 {
-    hazard->least_horizon_s = (float)ns_to_s(horizon_ns);
-    const float standard_error = sqrtf(MAX(hazard->boldness, 0));
-    const float share = (hazard->agreement - standard_error) / MAX(hazard->boldness, LEAST_SCALE);
+    hazard->min_horizon_s = (float)ns_to_s(horizon_ns);
+    const float standard_error = sqrtf(MAX(hazard->variance, 0));
+    const float share = (hazard->covariance - standard_error) / MAX(hazard->variance, MIN_SCALE);
     hazard->trust = MAX(0, MIN((share - NO_TRUST_SHARE) / (FULL_TRUST_SHARE - NO_TRUST_SHARE), 1));
     const int32_t horizon_bin = age_bin_of(horizon_ns);
     float highest_rate = 0;
@@ -255,14 +255,14 @@ float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns)
         hits += held * returns;
         held_s += held * share * hazard->bin_s[bin];
         waiting -= held * returns;
-        const float mean = hits / MAX(held_s, hazard->least_horizon_s);
+        const float mean = hits / MAX(held_s, hazard->min_horizon_s);
         if (mean <= best && bin >= due) {
             break;
         }
         best = MAX(best, mean);
         share = 1;
     }
-    const float youth_s = YOUTH_HORIZONS * hazard->least_horizon_s;
+    const float youth_s = YOUTH_HORIZONS * hazard->min_horizon_s;
     const float youth = youth_s / (youth_s + (float)ns_to_s(age_ns + 1));
     return best * (1 + (1 - hazard->trust) * YOUTH_BONUS * youth);
 }

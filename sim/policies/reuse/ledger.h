@@ -1,10 +1,10 @@
 /* The latest stretches of finished requests, oldest first. As time passes, each teaches a hazard
  * whether it returned in the age bin that it has just left. */
-#ifndef SIM_POLICIES_EVICTION_REUSE_LEDGER_H
-#define SIM_POLICIES_EVICTION_REUSE_LEDGER_H
+#ifndef SIM_POLICIES_REUSE_LEDGER_H
+#define SIM_POLICIES_REUSE_LEDGER_H
 
 #include "sim/kv/tree.h"
-#include "sim/policies/eviction/reuse/hazard.h"
+#include "sim/policies/reuse/hazard.h"
 
 /* The two kinds return on such different scales that each has a hazard of its own. */
 typedef enum {
@@ -39,13 +39,13 @@ typedef struct {
     uint8_t kind;
     uint8_t news_bin; /* its age when blocks were taken, until that is learned */
     bool open;        /* it has more to teach */
-} Timer;
+} Ageing;
 
 typedef struct {
     Arena *arena;
     int64_t now_ns;     /* the owner keeps it */
     Stretch *stretches; /* two rings of `room` entries, indexed by serial number */
-    Timer *timers;
+    Ageing *ageings;
     int64_t room, oldest, next;
     int64_t cursors[AGE_BINS]; /* the first stretch that has not left each bin */
     float sampled[AGE_BINS];   /* passages since the last one that was learned from, in samples */
