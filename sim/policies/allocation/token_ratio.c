@@ -23,9 +23,9 @@ typedef struct {
 
 static double ratio_at(const TokenRatio *ratio, int64_t step)
 {
-    const double min_caution = ratio->starting_ratio * FLOOR_SHARE;
-    const double fall = (ratio->starting_ratio - least) / DECAY_STEPS;
-    return MAX(ratio->set_ratio - fall * (double)(step - ratio->set_step), min_caution);
+    const double min_ratio = ratio->starting_ratio * FLOOR_SHARE;
+    const double fall = (ratio->starting_ratio - min_ratio) / DECAY_STEPS;
+    return MAX(ratio->set_ratio - fall * (double)(step - ratio->set_step), min_ratio);
 }
 
 static double charged_tokens(const TokenRatio *ratio, const KvsimJob *job)
