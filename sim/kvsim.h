@@ -210,6 +210,11 @@ typedef struct KvsimConfig {
     /* That may replay replicas which cannot affect each other; 0 counts as 1. The source and the
      * observer are called from the caller's thread only, and the result is the same. */
     int32_t threads;
+
+    /* For a closed loop whose chains of followers start one by one: measures only while all of them
+     * run. What arrives before the last one starts is warm-up, and nothing arrives once one ends.
+     */
+    bool steady_state;
 } KvsimConfig;
 
 /* One replica of current vLLM under "lru". `engine.kv_blocks` and `step` are left to fill. */
@@ -253,6 +258,8 @@ typedef struct {
     int32_t prefill_replica;
     int64_t prefilled_ns, copy_start_ns, copy_end_ns;
     int64_t front_end_ns; /* what the client waits for the first token on top of the engine */
+    uint64_t session;
+    bool session_continues; /* a follower is its next turn */
 } KvsimOutcome;
 
 /* Why the head of a queue is not running. */
@@ -387,6 +394,12 @@ typedef struct {
     int64_t copies, copied_blocks, copied_bytes;
 } KvsimDisaggregationResult;
 
+/* Conversations whose turns all completed after the warm-up, from first arrival to last end. */
+typedef struct {
+    int64_t completed;
+    KvsimDistribution duration_s;
+} KvsimSessionResult;
+
 /* Shares are from 0 to 1. Times run from the first arrival after the warm-up to the last end. */
 typedef struct {
     bool sees_future;       /* the policy is a bound that no server could run */
@@ -438,6 +451,7 @@ typedef struct {
     int32_t group_count;
     KvsimDisaggregationResult disaggregation;
     KvsimDistribution client_ttft_s; /* `ttft_s` and the time in the front end */
+    KvsimSessionResult sessions;
 } KvsimResult;
 
 /* Replays the source. Returns NULL and fills the error on failure. `observer` may be NULL. */

@@ -32,6 +32,9 @@ static void report(Request *request, KvsimEnd end, bool will_retry)
         .warmup = job->warmup,
         .has_observed = request->has_observed,
         .observed = request->observed,
+        .session = job->view.session,
+        .session_continues =
+            request->follower != NULL && request->follower->job.view.session == job->view.session,
     };
     fleet_report(request->fleet, &outcome);
 }
@@ -174,6 +177,9 @@ static void arrival_fires(Event *event)
     Request *request = OWNER_OF(event, Request, event);
     Fleet *fleet = request->fleet;
     if (request->state == REQUEST_NEW) {
+        if (fleet->intake.stopped) {
+            return;
+        }
         request->first_arrival_ns = fleet_now(fleet);
         fleet_note_arrival(fleet, request);
     }

@@ -34,7 +34,7 @@ static int64_t backlog(const Fleet *fleet)
     return requests;
 }
 
-void fleet_note_arrival(Fleet *fleet, const Request *request)
+void fleet_note_arrival(Fleet *fleet, Request *request)
 {
     if (intake_advance(fleet, request)) {
         fleet->final_backlog = backlog(fleet);

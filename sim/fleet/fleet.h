@@ -82,7 +82,7 @@ static inline bool event_is_periodic(HeapKey key)
 /* ---- fleet.c ---- */
 
 /* At the first arrival of each request. */
-void fleet_note_arrival(Fleet *fleet, const Request *request);
+void fleet_note_arrival(Fleet *fleet, Request *request);
 
 /* Records an outcome and tells the observer; in a partition, holds it until the window ends. */
 void fleet_report(Fleet *fleet, const KvsimOutcome *outcome);

@@ -97,7 +97,7 @@ void intake_start(Fleet *fleet, const KvsimSource *source)
 
 /* Followers come when they are served, so they thin out as any run ends. They are the offered load
  * only in a closed loop, which has nothing else. */
-bool intake_advance(Fleet *fleet, const Request *arrived)
+bool intake_advance(Fleet *fleet, Request *arrived)
 {
     future_arrive(fleet->world.future, arrived->row);
     Intake *intake = &fleet->intake;
@@ -105,20 +105,26 @@ bool intake_advance(Fleet *fleet, const Request *arrived)
     if (arrived == intake->newest) {
         schedule_next(fleet);
         if (intake->newest != NULL) {
+            arrived->job.warmup |= fleet->world.config.steady_state;
             return false;
         }
         intake->closed_loop = fleet->open_requests == intake->rows;
         return true;
     }
+    arrived->job.warmup |= fleet->world.config.steady_state && intake->newest != NULL;
     return intake->closed_loop && intake->arrived == intake->rows;
 }
 
 void intake_retire(Fleet *fleet, Request *request)
 {
-    if (request->follower != NULL) {
+    Intake *intake = &fleet->intake;
+    if (request->follower != NULL && !intake->stopped) {
         attempt_schedule(request->follower, fleet_now(fleet) + request->follower->think_ns);
+    } else if (fleet->world.config.steady_state && intake->newest == NULL && !intake->stopped) {
+        intake->stopped = true;
+        fleet->open_requests -= intake->rows - intake->arrived;
     }
     path_drop(request->job.path);
-    slab_give(&fleet->intake.requests, request);
+    slab_give(&intake->requests, request);
     fleet->open_requests--;
 }

@@ -15,12 +15,13 @@ typedef struct {
     int64_t arrived;
     bool has_followers; /* some have been read */
     bool closed_loop;   /* all but followers had arrived before any request ended */
+    bool stopped;       /* a steady state is over: the requests that have not arrived never will */
 } Intake;
 
 void intake_start(Fleet *fleet, const KvsimSource *source);
 /* Schedules the next request of the source, now that `arrived` has come. Returns true if the
  * offered load ends with it. */
-bool intake_advance(Fleet *fleet, const Request *arrived);
+bool intake_advance(Fleet *fleet, Request *arrived);
 /* Lets its follower come, and frees the request. */
 void intake_retire(Fleet *fleet, Request *request);
 

@@ -29,6 +29,7 @@ void recorder_init(Recorder *recorder, Arena *arena, const KvsimConfig *config)
     if (config->front_end_s + config->front_end_token_s > 0) {
         recorder->client_ttft_ns = &block[COUNT_OF(samples) + 1];
     }
+    recorder->sessions.keeps_all = config->steady_state;
     recorder->stages = ARENA_ARRAY(arena, Stages, HISTOGRAM_BUCKETS);
 }
 
@@ -173,6 +174,9 @@ void recorder_add(Recorder *recorder, const KvsimOutcome *outcome)
     const bool rejected = outcome->end != KVSIM_COMPLETED && outcome->end != KVSIM_TIMED_OUT;
     recorder->rejected_with_warmup += rejected;
     recorder->end_ns = outcome->finish_ns;
+    if (outcome->session != 0 && !outcome->will_retry) {
+        session_log_add(recorder->arena, &recorder->sessions, outcome);
+    }
     if (outcome->warmup) {
         return;
     }
@@ -263,6 +267,7 @@ void recorder_summarize(Recorder *recorder, KvsimResult *result)
     result->prefill_s = sample_summary(arena, recorder->prefill_ns, 1e9);
     result->decode_s = sample_summary(arena, recorder->decode_ns, 1e9);
     result->latency_s = sample_summary(arena, recorder->latency_ns, 1e9);
+    result->sessions = session_log_summarize(arena, &recorder->sessions);
     summarize_classes(recorder, result);
     summarize_tail(recorder, result);
     summarize_overload(recorder, result);

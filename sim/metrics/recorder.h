@@ -3,6 +3,7 @@
 #define SIM_METRICS_RECORDER_H
 
 #include "sim/base/quantiles.h"
+#include "sim/metrics/sessions.h"
 
 /* Past this many priorities, a new one is counted with the nearest. */
 enum {
@@ -47,6 +48,7 @@ typedef struct {
     PriorityClass classes[MOST_PRIORITY_CLASSES]; /* a lone class shares the run's samples */
     int32_t class_count;
     VECTOR(ReplicaRequests) replicas;
+    SessionLog sessions;
 } Recorder;
 
 void recorder_init(Recorder *recorder, Arena *arena, const KvsimConfig *config);
