@@ -1,4 +1,6 @@
-C_FILES := $(sort $(shell find $(LAYERS) $(wildcard tests tools examples) -name '*.[ch]'))
+# The copies of the last release's sources are left as they were.
+C_FILES := $(filter-out tests/compat/release/%,\
+	$(sort $(shell find $(LAYERS) $(wildcard tests tools examples) -name '*.[ch]')))
 SHELL_FILES := .ci/run $(sort $(shell find $(LAYERS) $(wildcard tests tools examples) -name '*.sh'))
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 TIDY_HEADERS ?= $(filter %.h,$(C_FILES))
