@@ -93,6 +93,12 @@ const TraceFacts *trace_facts(const Trace *trace)
     return &trace->facts;
 }
 
+uint64_t trace_conversation_of(const Trace *trace, uint64_t session)
+{
+    const MapValue *top = map_find(&trace->top_sessions, session);
+    return top != NULL ? (uint64_t)top->number : session;
+}
+
 const char *trace_adapter_name(const Trace *trace, uint64_t adapter)
 {
     const MapValue *name = map_find(&trace->adapter_names, adapter);

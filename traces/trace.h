@@ -64,6 +64,7 @@ typedef struct {
     int64_t rate_limited; /* of the failed ones: demand that the real server turned away */
     int64_t bad_rows;     /* passed over under skip_bad_rows; not among `requests` */
     int64_t filtered;     /* dropped by --where; not among `requests` */
+    int64_t gateway_hits; /* answered from a gateway's own cache; not among `requests` */
     int64_t out_of_order; /* rows that arrive before the row above them */
     int64_t followers;    /* turns that wait for another to end */
     int64_t observed;     /* rows with a measurement */
@@ -79,7 +80,9 @@ typedef struct {
     int64_t first_arrival_ns, last_arrival_ns; /* as replayed, followers aside */
     int64_t origin_ns;                         /* what was taken off each time in the file */
     int64_t time_step_ns;  /* the largest that divides every gap between arrivals; 0 if no gaps */
+    int64_t coarse_step_ns; /* of a clock that is coarse enough to make false bursts, or 0 */
     int64_t tied_arrivals; /* rows that arrive with the row above them */
+    bool has_sessions;
     bool has_replicas;     /* recorded routing */
 
     unsigned identity;       /* TRACE_HASH_IDS and so on; 0 is none */
@@ -117,6 +120,9 @@ uint64_t trace_name_id(const char *name, size_t length);
 /* A row with a session and no ids has the segments [its named prefix, if any], [this id, to the end
  * of its output], for as long as each turn holds the last one's prompt and output. */
 uint64_t trace_session_segment_id(uint64_t session);
+/* The conversation that a session is part of: for a sub-agent its top agent's, and otherwise
+ * itself. */
+uint64_t trace_conversation_of(const Trace *trace, uint64_t session);
 /* The name that the file gave an adapter, or NULL. */
 const char *trace_adapter_name(const Trace *trace, uint64_t adapter);
 

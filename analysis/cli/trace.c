@@ -38,7 +38,7 @@ const Command command_trace_convert = {
 
 const Command command_trace_generate = {
     .name = "trace generate",
-    .summary = "make a trace from a preset, a workload file, or the likeness of another",
+    .summary = "make a trace from a preset, a workload file, or a workload fitted to another",
     .arguments = "[WORKLOAD.json]",
     .description = "Every command that takes --trace takes --preset, --workload and --like too, so "
                    "a file is only needed for other tools. To write a workload, start from a "

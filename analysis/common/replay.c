@@ -51,6 +51,7 @@ bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, 
                                    : metered.inner;
     KvsimConfig config = replay->plan->config;
     config.policy = replay->policy;
+    config.steady_state = traffic_facts(traffic)->sessions > 0;
     KvsimResult *fresh = fleet_simulate(scratch, &config, &source, replay->observer, error);
     arena_destroy(scratch);
     if (fresh == NULL) {
@@ -120,6 +121,9 @@ static void add_times(Arena *arena, const KvsimResult *result, cJSON *run)
     result_add_distribution(arena, run, "prefill_s", &result->prefill_s);
     result_add_distribution(arena, run, "decode_s", &result->decode_s);
     result_add_distribution(arena, run, "latency_s", &result->latency_s);
+    cJSON *sessions = json_add_object(arena, run, "sessions");
+    json_add_integer(arena, sessions, "completed", result->sessions.completed);
+    result_add_distribution(arena, sessions, "duration_s", &result->sessions.duration_s);
 }
 
 static void add_features(Arena *arena, const KvsimEngine *engine, const KvsimResult *result,

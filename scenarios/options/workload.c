@@ -1,6 +1,7 @@
 /* Traffic that kvsim makes up, and what can be done to any traffic. */
 #include "scenarios/parse/options.h"
 #include "traces/generator/arrivals.h"
+#include "traces/transforms/sessions.h"
 
 static const Option workload_rows[] = {
     {.name = "preset",
@@ -51,7 +52,7 @@ const OptionGroup options_workload = {"workload", "Generated traffic", "input re
 
 static const Option arrivals_rows[] = {
     {.name = "rate",
-     .replaces = "clients",
+     .replaces = "clients sessions",
      .type = OPTION_NUMBER,
      .flags = OPTION_ABOVE_MIN,
      .unit = "PER_S",
@@ -67,11 +68,18 @@ static const Option arrivals_rows[] = {
      .max = 30,
      .help = "gamma arrivals, whose gaps have this deviation over their mean; above 1 is bursty"},
     {.name = "clients",
-     .replaces = "rate arrivals arrival-cv",
+     .replaces = "rate arrivals arrival-cv sessions",
      .type = OPTION_INTEGER,
      .min = 1,
      .max = MAX_CLIENTS,
      .help = "a closed loop: each client sends a request when its last one ends"},
+    {.name = "sessions",
+     .replaces = "rate arrivals arrival-cv clients",
+     .type = OPTION_INTEGER,
+     .min = 1,
+     .max = MAX_SESSIONS,
+     .help = "keep this many conversations in progress, with their think times, and measure the "
+             "steady state"},
 };
 const OptionGroup options_arrivals = {"arrivals", "Arrivals", "input replay", arrivals_rows,
                                       COUNT_OF(arrivals_rows)};

@@ -6,6 +6,7 @@
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/unused.h"
 #include "scenarios/traffic/assumed_reuse.h"
+#include "scenarios/traffic/conversations.h"
 #include "scenarios/traffic/traffic_files.h"
 #include "scenarios/traffic/workload_input.h"
 #include "sim/base/hash.h"
@@ -72,6 +73,10 @@ static bool check_options(const Opening *opening)
         scenario_time_ns(scenario, "until") <= scenario_time_ns(scenario, "from")) {
         return FAIL(opening->error, "--until must be later than --from");
     }
+    if (scenario_has(scenario, "sessions")) {
+        return refuse_any(opening, "clients rate arrivals arrival-cv",
+                          "cannot go with --sessions, which sets the load by itself");
+    }
     return !scenario_has(scenario, "clients") ||
            refuse_any(opening, "rate arrivals arrival-cv",
                       "cannot go with --clients: a closed loop has no arrival times");
@@ -129,7 +134,7 @@ static bool open_workload(const Opening *opening)
     traffic->facts.generated = true;
     traffic->facts.has_identity = workload_has_identity(workload);
     traffic->facts.expected_requests = workload->count;
-    return workload_clients(workload) == 0 || settle_closed_loop(opening, workload);
+    return workload_clients(workload) == 0 || traffic->pipeline.sessions > 0 || settle_closed_loop(opening, workload);
 }
 
 /* ---- Recorded traces ---- */
@@ -158,7 +163,7 @@ static bool settle_missing_times(const Opening *opening, TrafficOrigin *origin, 
     if (arrivals_are_named(scenario)) {
         return give_arrivals(opening, origin, has_rate ? stated : 0);
     }
-    if (scenario_has(scenario, "clients")) {
+    if (scenario_has(scenario, "clients") || scenario_has(scenario, "sessions")) {
         return true;
     }
     if (stated <= 0) {
@@ -205,7 +210,7 @@ static bool open_trace(const Opening *opening, const char *path)
         notes_add(opening->notes, "The trace's own arrival times were replaced.");
         return give_arrivals(opening, origin, 0);
     }
-    traffic->facts.time_step_ns = MAX(traffic->facts.time_step_ns, coarse_time_step_ns(facts));
+    traffic->facts.time_step_ns = MAX(traffic->facts.time_step_ns, facts->coarse_step_ns);
     return true;
 }
 
@@ -276,7 +281,7 @@ static bool check_rate_scale(const Opening *opening)
     const TrafficOrigin *origin = traffic->origins;
     const TraceFacts *trace = origin->trace != NULL ? trace_facts(origin->trace) : NULL;
     if (traffic->facts.clients > 0) {
-        return refuse_any(opening, "rate-scale", "cannot speed up a closed loop: change --clients");
+        return refuse_any(opening, "rate-scale", traffic->facts.sessions > 0 ? "cannot speed up a closed loop: change --sessions" : "cannot speed up a closed loop: change --clients");
     }
     if (scenario_given(opening->scenario, "rate-scale") && trace != NULL &&
         trace->first_arrival_ns == trace->last_arrival_ns && trace->followers == 0 &&
@@ -300,8 +305,10 @@ static void read_transforms(const Scenario *scenario, Traffic *traffic)
                                    .limit = scenario_integer(scenario, "limit"),
                                    .warmup_ns = scenario_time_ns(scenario, "warmup"),
                                    .warmup_requests = scenario_integer(scenario, "warmup-requests"),
-                                   .clients = scenario_integer(scenario, "clients")};
-    traffic->facts.clients = traffic->pipeline.clients;
+                                   .clients = scenario_integer(scenario, "clients"),
+                                   .sessions = scenario_integer(scenario, "sessions")};
+    traffic->facts.sessions = traffic->pipeline.sessions;
+    traffic->facts.clients = MAX(traffic->pipeline.clients, traffic->pipeline.sessions);
 }
 
 bool traffic_open(Arena *arena, const Scenario *scenario, const Traffic *earlier, Notes *notes,
@@ -316,7 +323,7 @@ bool traffic_open(Arena *arena, const Scenario *scenario, const Traffic *earlier
                                     .notes = notes};
     read_transforms(scenario, traffic);
     if (!check_options(&opening) || !open_origins(&opening) || !settle_reuse(&opening) ||
-        !check_rate_scale(&opening)) {
+        !check_rate_scale(&opening) || !conversations_check(arena, scenario, &traffic->pipeline, notes, error)) {
         return false;
     }
     settle_jitter(&opening);

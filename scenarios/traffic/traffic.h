@@ -22,6 +22,7 @@ typedef struct {
     bool has_followers;        /* requests that wait for another to end */
     bool transformed;          /* anything but one recorded trace as it is */
     int64_t clients;           /* of a closed loop, which has no rate to scale; otherwise 0 */
+    int64_t sessions;          /* of --sessions, which `clients` then equals; otherwise 0 */
     int64_t time_step_ns;      /* of timestamps coarse enough to make false bursts; otherwise 0 */
     int64_t expected_requests; /* for progress: an estimate, or 0 if there is none */
 } TrafficFacts;

@@ -7,29 +7,6 @@
 #include "traces/generator/fit.h"
 #include "traces/transforms/pipeline.h"
 
-enum {
-    MIN_COARSE_TIMES = 10,      /* fewer moments than this are a design, not a clock */
-    COARSE_STEP_NS = 50000000,  /* a few engine steps */
-    ROWS_PER_TIE_ON_A_GRID = 50 /* where fewer rows tie, a coarse clock does no harm */
-};
-
-int64_t coarse_time_step_ns(const TraceFacts *facts)
-{
-    const int64_t rows = facts->requests - facts->followers;
-    const int64_t times = rows - facts->tied_arrivals;
-    if (!facts->has_times || times < MIN_COARSE_TIMES ||
-        facts->tied_arrivals * ROWS_PER_TIE_ON_A_GRID < rows) {
-        return 0;
-    }
-    if (facts->time_step_ns >= COARSE_STEP_NS) {
-        return facts->time_step_ns;
-    }
-    /* A log that is flushed on a timer is on no exact grid, but most of its rows tie. */
-    const int64_t mean_step_ns = (facts->last_arrival_ns - facts->first_arrival_ns) / (times - 1);
-    const int64_t step_ns = (mean_step_ns + NS_PER_MS / 2) / NS_PER_MS * NS_PER_MS;
-    return facts->tied_arrivals > times && step_ns >= COARSE_STEP_NS ? step_ns : 0;
-}
-
 /* Adds the options that say how a trace is read, which are in the group of --trace. Returns the
  * first that the user gave, or NULL. */
 static const char *echo_reading_options(Arena *arena, const Scenario *scenario, cJSON *object)
@@ -110,7 +87,7 @@ bool traffic_files_fit(TrafficFiles *files, const char *path, const cJSON **work
         const Pipeline plain = {.origins = &origin, .origin_count = 1};
         const KvsimSource source = pipeline_timed_source(files->arena, &plain);
         cJSON *fitted = NULL;
-        if (!fit_workload(files->arena, &source, coarse_time_step_ns(trace_facts(origin.trace)),
+        if (!fit_workload(files->arena, &source, trace_facts(origin.trace)->coarse_step_ns,
                           &fitted, error)) {
             return false;
         }

@@ -29,7 +29,4 @@ bool traffic_files_fit(TrafficFiles *files, const char *path, const cJSON **work
 /* Refuses reading options where no file was read. */
 bool traffic_files_check(const TrafficFiles *files, KvsimError *error);
 
-/* The step of timestamps that are coarse enough to make false bursts, or 0. */
-int64_t coarse_time_step_ns(const TraceFacts *facts);
-
 #endif

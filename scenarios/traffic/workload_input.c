@@ -117,6 +117,10 @@ static bool apply_arrivals(Arena *arena, const Scenario *scenario, cJSON *docume
 {
     cJSON *arrivals = member_of(document, "arrivals");
     const bool closed = scenario_has(scenario, "clients");
+    if (scenario_has(scenario, "sessions") && arrivals == NULL &&
+        !some_tenant_has(document, "arrivals")) {
+        json_add_number(arena, json_add_object(arena, document, "arrivals"), "rate", 1);
+    }
     if (!closed && !arrivals_are_named(scenario)) {
         return true;
     }

@@ -21,7 +21,7 @@ static void hash_ids_are_exact_beyond_a_double_and_a_signed_integer(void **state
     assert_int_equal(trace_shared_tokens(&loaded, 0, 1), 0);
     assert_int_equal(trace_shared_tokens(&loaded, 0, 2), 512);
     assert_int_equal(trace_shared_tokens(&loaded, 0, 3), 1500);
-    assert_contains(loaded.notes, "name prompts only");
+    assert_contains(loaded.notes, "hashes only prompts");
 }
 
 static void too_few_ids_leave_a_unique_tail_with_one_warning(void **state)

@@ -217,7 +217,7 @@ static const Trace *written(Arena *arena, TraceWriter writer, StreamRequests req
     }
     writer_start(&writer, sink);
     for (size_t i = 0; i < requests.count; i++) {
-        writer_add(&writer, &requests.items[i]);
+        assert_true(writer_add(&writer, &requests.items[i], &(KvsimError){0}));
     }
     sink_finish(sink);
     fclose(file);

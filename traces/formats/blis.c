@@ -1,4 +1,4 @@
-/* BLIS trace v2: a CSV file, and beside it a YAML header of which two keys matter here. */
+/* BLIS trace v2: a CSV file, and beside it a YAML header of which three keys matter here. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,6 +14,7 @@
 #define FIELD_SENT OWN_FIELD(5)
 #define FIELD_FIRST_CHUNK OWN_FIELD(6)
 #define FIELD_LAST_CHUNK OWN_FIELD(7)
+#define FIELD_REQUEST_ID OWN_FIELD(8)
 
 static const Column columns[] = {
     {FIELD_ARRIVAL, "arrival_time_us", MICROSECONDS},
@@ -28,6 +29,8 @@ static const Column columns[] = {
     {FIELD_MODEL, "model", NO_UNIT},
     {FIELD_TENANT, "tenant_id", NO_UNIT},
     {FIELD_KIND, "slo_class", NO_UNIT},
+    {FIELD_STREAMED, "streaming", NO_UNIT},
+    {FIELD_REQUEST_ID, "request_id", NO_UNIT},
     {FIELD_GROUP, "prefix_group", NO_UNIT},
     {FIELD_GROUP_TOKENS, "prefix_length", NO_UNIT},
     {FIELD_SERVER_TOKENS, "server_input_tokens", NO_UNIT},
@@ -39,7 +42,8 @@ static const Column columns[] = {
 };
 
 typedef struct {
-    int64_t warmup_before_id;
+    int64_t warmup_requests; /* those with a lower request_id, which `observe` has already dropped */
+    int64_t first_row;       /* of the file */
 } Blis;
 
 /* NAME.yaml beside NAME.csv, or the "header" that goes with a "data"; NULL if there is none. */
@@ -73,8 +77,13 @@ static bool read_header(Reader *reader, Arena *arena, const char *path, KvsimErr
     }
     const cJSON *header = documents->child;
     const char *warmup = yaml_text(json_at(header, "warm_up_requests"));
-    const long long count = warmup != NULL ? strtoll(warmup, NULL, 10) : 0;
-    blis->warmup_before_id = reader->next_id + MIN(count, (long long)INT32_MAX);
+    const char *unit = json_string_at(header, "time_unit", "us");
+    if (strcmp(unit, "us") != 0 && strcmp(unit, "microseconds") != 0 &&
+        reader->options->time_unit_ns == NO_UNIT) {
+        return FAIL(error, "its YAML header's time_unit is not microseconds, as its columns say; "
+                           "give --time-unit");
+    }
+    blis->warmup_requests = warmup != NULL ? strtoll(warmup, NULL, 10) : 0;
     reader->increments |=
         strcmp(json_string_at(header, "session_context_growth", ""), "accumulate") == 0;
     return true;
@@ -83,6 +92,7 @@ static bool read_header(Reader *reader, Arena *arena, const char *path, KvsimErr
 static bool begin(Reader *reader, const char *path, KvsimError *error)
 {
     Arena *arena = arena_child(reader->arena);
+    *(Blis *)reader_state(reader, sizeof(Blis)) = (Blis){.first_row = reader->next_id};
     const char *header = path != NULL ? find_header(arena, path) : NULL;
     if (header == NULL && reader->options->turns == TRACE_TURNS_AUTO) {
         reader_note(reader, "No YAML header was found beside the trace. If its header says "
@@ -142,10 +152,13 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
 {
     const Blis *blis = reader_state(reader, sizeof(Blis));
     int64_t round = 0;
-    if (!read_integer(reader, FIELD_ROUND, 0, INT32_MAX, &round, error)) {
+    int64_t request_id = row->id - blis->first_row;
+    if (!read_integer(reader, FIELD_ROUND, 0, INT32_MAX, &round, error) ||
+        (blis->warmup_requests > 0 &&
+         !read_integer(reader, FIELD_REQUEST_ID, 0, INT64_MAX, &request_id, error))) {
         return false;
     }
-    row->warmup = row->id < blis->warmup_before_id;
+    row->warmup = request_id < blis->warmup_requests;
     row->waits &= round > 0 && row->think_ns > 0;
     return adjust_prompt(reader, row, round, error) && adjust_observed(reader, row, error);
 }

@@ -12,4 +12,5 @@ const Format format_burstgpt = {
     .info = {"burstgpt", "BurstGPT v1 and v2 (CSV)", true},
     .signature = "Request tokens",
     COLUMNS(columns),
+    .has_whole_seconds = true,
 };

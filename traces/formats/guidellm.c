@@ -17,6 +17,8 @@ static const Column columns[] = {
     {FIELD_END, "request_end_time", SECONDS},
     {FIELD_END, "scheduler_info.request_end", SECONDS},
     {FIELD_TTFT, "time_to_first_token_ms", MILLISECONDS},
+    {FIELD_CACHED_TOKENS, "cached_tokens", NO_UNIT},
+    {FIELD_CACHED_TOKENS, "input_metrics.cached_tokens", NO_UNIT},
     {FIELD_SESSION, "info.conversation_id", NO_UNIT},
     {FIELD_STATUS, "outcome", NO_UNIT},
     {FIELD_ERROR, "info.error", NO_UNIT},

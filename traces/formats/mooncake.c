@@ -7,6 +7,7 @@
 
 static const Column columns[] = {
     {FIELD_ARRIVAL, "timestamp", MILLISECONDS},
+    {FIELD_ARRIVAL, "created_time", MILLISECONDS},
     {FIELD_PROMPT, "input_length", NO_UNIT},
     {FIELD_OUTPUT, "output_length", NO_UNIT},
     {FIELD_HASH_IDS, "hash_ids", NO_UNIT},
@@ -57,5 +58,6 @@ const Format format_mooncake = {
     COLUMNS(columns),
     .hash_block_size = 512,
     .may_hold_increments = true,
+    .high_priority_first = true,
     .adjust = adjust,
 };

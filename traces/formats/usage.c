@@ -7,6 +7,7 @@
 #define FIELD_CACHE_READ OWN_FIELD(0)
 #define FIELD_CACHE_WRITE OWN_FIELD(1)
 #define FIELD_USAGE OWN_FIELD(2)
+#define FIELD_GATEWAY_HIT OWN_FIELD(3)
 
 static const Column columns[] = {
     {FIELD_ARRIVAL, "startTime", SECONDS},
@@ -33,6 +34,8 @@ static const Column columns[] = {
     {FIELD_USAGE, "response.usage", NO_UNIT},
     {FIELD_END, "endTime", SECONDS},
     {FIELD_FIRST_TOKEN, "completionStartTime", SECONDS},
+    {FIELD_STREAMED, "stream", NO_UNIT},
+    {FIELD_GATEWAY_HIT, "cache_hit", NO_UNIT},
     {FIELD_TTFT, "ttft_ms", MILLISECONDS},
     {FIELD_LATENCY, "latency_ms", MILLISECONDS},
     {FIELD_CACHED_TOKENS, "cached_tokens", NO_UNIT},
@@ -64,6 +67,15 @@ static bool is_read_from(const Reader *reader, Field field, const char *name)
 {
     return reader_value(reader, field) != NULL &&
            strstr(reader->bindings.columns[field]->name, name) != NULL;
+}
+
+/* In LiteLLM's logs, `cache_hit` is its own cache of replies. In others it may be the server's. */
+static bool is_answered_by_gateway(const Reader *reader)
+{
+    const Value *hit = reader_value(reader, FIELD_GATEWAY_HIT);
+    return (value_is(hit, "true") || value_is(hit, "1") || value_is(hit, "t")) &&
+           (is_read_from(reader, FIELD_ARRIVAL, "startTime") ||
+            is_read_from(reader, FIELD_KIND, "call_type"));
 }
 
 /* Beside counts of cache reads and writes, `input_tokens` is only the rest of the prompt. */
@@ -104,5 +116,6 @@ const Format format_usage = {
     COLUMNS(columns),
     .blank_if_failed = FIELD_BIT(FIELD_OUTPUT) | FIELD_BIT(FIELD_USAGE),
     .has_native_fields = true,
+    .is_answered_by_gateway = is_answered_by_gateway,
     .adjust = adjust,
 };

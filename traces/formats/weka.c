@@ -18,12 +18,32 @@ static const Column columns[] = {
 typedef struct {
     uint64_t conversations, agents; /* so far */
     bool local_ids;
-    uint64_t session;
-    int64_t start_ns; /* of the agent whose requests are being read */
+    bool relative_times; /* a sub-agent of this conversation has shown that they are */
+    uint64_t session, top_session;
+    int64_t start_ns; /* what the times of the agent being read count from */
 } Weka;
 
 static bool read_agent(Reader *reader, const Value *agent, int64_t start_ns, size_t depth,
                        KvsimError *error);
+
+/* Older files time a sub-agent's requests from its own start, and so begin them at about 0. The
+ * published corpora time them from the conversation's, and so begin at about `start_ns`. */
+static bool times_count_from_conversation(Reader *reader, const Value *entry, int64_t start_ns,
+                                          size_t depth)
+{
+    Weka *weka = reader_state(reader, sizeof(Weka));
+    JsonItems entries = json_items(&reader->scanners[depth], value_member(entry, "requests"));
+    const Value *first = weka->relative_times ? NULL : value_member(json_next_item(&entries), "t");
+    Decimal decimal;
+    int64_t first_ns = 0;
+    if (first == NULL || !number_parse(first, false, &reader->numbers, &decimal) ||
+        !decimal_scale(decimal, SECONDS, &first_ns)) {
+        return false;
+    }
+    /* One of the two may be rounded to a second. */
+    weka->relative_times = first_ns < start_ns - MIN(SECONDS, start_ns / 2);
+    return !weka->relative_times && first_ns / 2 < start_ns;
+}
 
 static bool read_subagent(Reader *reader, const Value *entry, int64_t parent_ns, size_t depth,
                           KvsimError *error)
@@ -38,8 +58,12 @@ static bool read_subagent(Reader *reader, const Value *entry, int64_t parent_ns,
         return reader_skip_bad_row(reader, error);
     }
     unbind(&reader->bindings, FIELD_ARRIVAL);
-    return read_agent(reader, entry, MIN(parent_ns, KVSIM_MAX_TIME_NS - start_ns) + start_ns, depth,
-                      error);
+    start_ns += MIN(parent_ns, KVSIM_MAX_TIME_NS - start_ns);
+    const bool absolute = times_count_from_conversation(reader, entry, start_ns, depth);
+    if (absolute) {
+        reader_note(reader, "Sub-agents' times count from the start of their conversation.");
+    }
+    return read_agent(reader, entry, absolute ? 0 : start_ns, depth, error);
 }
 
 static bool read_agent(Reader *reader, const Value *agent, int64_t start_ns, size_t depth,
@@ -47,6 +71,8 @@ static bool read_agent(Reader *reader, const Value *agent, int64_t start_ns, siz
 {
     Weka *weka = reader_state(reader, sizeof(Weka));
     const uint64_t session = ++weka->agents;
+    weka->top_session = depth == 0 ? session : weka->top_session;
+    reader_set_top_session(reader, session, weka->top_session);
     const Bindings outer = reader->bindings;
     JsonItems entries = json_items(&reader->scanners[depth], value_member(agent, "requests"));
     bool good = true;
@@ -67,10 +93,11 @@ static bool expand(Reader *reader, const Value *record, KvsimError *error)
     Weka *weka = reader_state(reader, sizeof(Weka));
     const TraceFacts *facts = &reader->trace->facts;
     const int64_t tokens_before = facts->written_prompt_tokens;
+    weka->relative_times = false;
     weka->local_ids = !value_is(value_member(record, "hash_id_scope"), "global");
     if (++weka->conversations == 2) {
         reader_warn(reader, "Every conversation starts at time 0, as these traces do not say when "
-                            "each began.");
+                            "each began. --sessions N keeps N of them in progress.");
     }
     if (weka->conversations == 2 && weka->local_ids) {
         reader_note(reader, "Hash ids are local to a conversation, so the tools and system prompt "
@@ -110,6 +137,7 @@ const Format format_weka = {
     .info = {"weka", "WEKA's agent traces (a JSON file, or a folder of them)", true},
     .signature = "block_size+requests",
     COLUMNS(columns),
+    .has_whole_seconds = true,
     .hash_block_size = 64,
     .expand = expand,
     .adjust = adjust,

@@ -29,6 +29,9 @@ static void note_order(Reader *reader, Row *row)
         reader->trace->facts.out_of_order += early;
         census->needs_ordering |= early;
         census->last_ns = row->arrival_ns;
+        if (!census->units.outside_serial_days) {
+            units_weigh_arrival(reader, row);
+        }
     }
 }
 
@@ -173,9 +176,11 @@ void census_add_row(Reader *reader, Row *row)
     }
     reader->census.idle_pauses +=
         row->think_ns > 0 && row->session == 0 && !row->follows && !row->waits;
+    facts->has_sessions |= row->session != 0;
     facts->has_replicas |= row->replica >= 0;
     if (row->has_observed) {
         facts->observed++;
+        units_weigh_latency(&reader->census.units, row);
         census_add_cached_tokens(facts, row->observed.cached_tokens, row->prompt_tokens);
     }
     note_identity(reader, row);

@@ -6,6 +6,7 @@
 #include "sim/base/map.h"
 #include "traces/reading/format.h"
 #include "traces/reading/survey.h"
+#include "traces/reading/units.h"
 
 enum {
     HASH_SIZE_CHOICES = 17, /* 1, 2, 4, ... 65,536 tokens */
@@ -18,6 +19,8 @@ typedef struct {
     int64_t idle_pauses; /* think times with nothing to wait for */
     uint64_t last_session;
     bool needs_ordering, has_turns;
+    UnitEvidence units;
+    int64_t unstreamed; /* rows whose first token came with their last */
     Survey survey; /* right only if the rows need no ordering */
 
     /* Rows with hash ids and no block size, and how many of them each size would explain. */

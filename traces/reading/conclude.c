@@ -1,7 +1,5 @@
 #include "traces/reading/conclude.h"
 
-#include <stdlib.h>
-
 #include "traces/order.h"
 #include "traces/reading/remarks.h"
 #include "traces/reading/scalars.h"
@@ -29,6 +27,9 @@ static bool check_rows(const Reader *reader, KvsimError *error)
     }
     if (facts->bad_rows > 0) {
         return FAIL(error, "every row is bad; the first is %s", reader->first_bad);
+    }
+    if (facts->gateway_hits > 0) {
+        return FAIL(error, "the gateway answered every request from its own cache");
     }
     return facts->filtered > 0 ? FAIL(error,
                                       "--where keeps none of its %lld requests; `kvsim trace "
@@ -121,30 +122,6 @@ static void settle_turns(Reader *reader)
     rules->hashed_turns_extend = reader->format->may_hold_increments;
 }
 
-static int compare_keys(const void *first, const void *second)
-{
-    const MapSlot *a = first;
-    const MapSlot *b = second;
-    return a->used != b->used ? b->used - a->used : (a->key > b->key) - (a->key < b->key);
-}
-
-/* Named replicas are numbered by their names, so that the order of rows does not matter. */
-static void number_replicas(Reader *reader)
-{
-    Map *names = &reader->replicas;
-    if (names->count == 0) {
-        return;
-    }
-    qsort(names->slots, names->capacity, sizeof(MapSlot), compare_keys);
-    int32_t *numbers = ARENA_ARRAY(reader->trace_arena, int32_t, names->count);
-    for (size_t i = 0; i < names->count; i++) {
-        numbers[names->slots[i].value.number - 1] = (int32_t)i;
-    }
-    reader->trace->replica_numbers = numbers;
-    reader_note(reader, "The trace names %zu replica%s, numbered here from 0.", names->count,
-                names->count == 1 ? "" : "s");
-}
-
 /* Sorting spoils what was surveyed while the rows were read. */
 static bool survey_again(Reader *reader, KvsimError *error)
 {
@@ -184,6 +161,7 @@ static bool settle_times(Reader *reader, KvsimError *error)
     facts->first_arrival_ns = survey->first_ns - facts->origin_ns;
     facts->last_arrival_ns = survey->last_ns - facts->origin_ns;
     facts->time_step_ns = survey->step_ns;
+    facts->coarse_step_ns = survey_coarse_step_ns(survey);
     facts->tied_arrivals = survey->tied_rows;
     facts->followers = survey->followers;
     return facts->last_arrival_ns <= KVSIM_MAX_TIME_NS ||
@@ -243,11 +221,10 @@ bool conclude_trace(Reader *reader, KvsimError *error)
     OrderCounts order = {0};
     IdentityCounts identity = {0};
     settle_turns(reader);
-    number_replicas(reader);
     if (!check_names_were_found(reader, error) || !check_rows(reader, error) ||
-        !check_decimal_mark(reader, error) || !settle_block_size(reader, error) ||
+        !check_decimal_mark(reader, error) || !replica_names_number(reader, error) || !settle_block_size(reader, error) ||
         !settle_order(reader, &order, error) || !settle_times(reader, error) ||
-        !settle_identity(reader, &identity, error)) {
+        !units_check(reader, error) || !settle_identity(reader, &identity, error)) {
         return false;
     }
     add_remarks(reader, &order, &identity);

@@ -270,16 +270,7 @@ static bool read_replica(Reader *reader, Row *row, KvsimError *error)
         row->replica = good ? (int32_t)number : -1;
         return good;
     }
-    const uint64_t name = read_name(reader, FIELD_REPLICA);
-    if (reader->replicas.count == KVSIM_MAX_REPLICAS && map_find(&reader->replicas, name) == NULL) {
-        return field_fail(reader, FIELD_REPLICA, error, "is past the limit of %d replicas",
-                          KVSIM_MAX_REPLICAS);
-    }
-    MapValue *number = map_put(reader->arena, &reader->replicas, name);
-    number->number = number->number != 0 ? number->number : (int64_t)reader->replicas.count;
-    row->replica = (int32_t)number->number - 1;
-    row->named_replica = true;
-    return true;
+    return replica_names_read(reader, row, error);
 }
 
 static void read_adapter(Reader *reader, Row *row)
@@ -303,7 +294,7 @@ static bool read_routing(Reader *reader, Row *row, KvsimError *error)
     if (!read_integer(reader, FIELD_PRIORITY, INT32_MIN, INT32_MAX, &priority, error)) {
         return false;
     }
-    row->priority = (int32_t)priority;
+    row->priority = (int32_t)(reader->format->high_priority_first ? MIN(-priority, INT32_MAX) : priority);
     return read_replica(reader, row, error) &&
            read_tokens(reader, FIELD_MAX_TOKENS, &row->max_tokens, error) &&
            read_flag(reader, FIELD_WARMUP, &row->warmup, error) &&
@@ -329,6 +320,19 @@ static bool is_measured(const KvsimObserved *observed)
            observed->cached_tokens >= 0;
 }
 
+/* A reply that was not streamed comes all at once, so its time to first token was not measured. */
+static void drop_unstreamed_ttft(Reader *reader, Row *row)
+{
+    KvsimObserved *observed = &row->observed;
+    const Value *streamed = reader_value(reader, FIELD_STREAMED);
+    if (observed->ttft_ns > 0 && row->output_tokens > 1 &&
+        (observed->ttft_ns == observed->latency_ns || value_is(streamed, "false"))) {
+        observed->latency_ns = MAX(observed->latency_ns, observed->ttft_ns);
+        observed->ttft_ns = -1;
+        reader->census.unstreamed++;
+    }
+}
+
 bool fields_read(Reader *reader, Row *row, KvsimError *error)
 {
     if (!has_only_basics(&reader->bindings)) {
@@ -347,6 +351,7 @@ bool fields_read(Reader *reader, Row *row, KvsimError *error)
     if (reader->format->adjust != NULL && !reader->format->adjust(reader, row, error)) {
         return false;
     }
+    drop_unstreamed_ttft(reader, row);
     row->has_observed = !row_failed(row) && is_measured(&row->observed);
     return check_arrival(reader, row, error) &&
            (row->prompt_tokens <= KVSIM_MAX_TOKENS ||

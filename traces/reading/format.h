@@ -38,10 +38,12 @@ typedef enum {
     FIELD_THINK,
     FIELD_FOLLOWS,
     FIELD_REPLICA,
+    FIELD_RANK, /* data-parallel, within a named replica */
     FIELD_PRIORITY,
     FIELD_ADAPTER,
     FIELD_MAX_TOKENS,
     FIELD_WARMUP,
+    FIELD_STREAMED,
     FIELD_SOURCE_ROW,
     FIELD_STATUS, /* a word or an HTTP code */
     FIELD_ERROR,  /* present only on a failure */
@@ -82,7 +84,9 @@ typedef struct {
     int32_t hash_block_size;  /* if it has a usual one */
     bool may_hold_increments; /* later turns may be increments, and need not have a time */
     bool arbitrary_origin;    /* its times count from nothing in particular */
+    bool has_whole_seconds;   /* by design, however far apart */
     bool names_replicas;      /* even numbers are only names */
+    bool high_priority_first; /* Dynamo's sense, which is the opposite of vLLM's */
     bool has_native_fields;   /* beside its own columns */
     bool may_be_csv;          /* though it has an `expand` */
 
@@ -90,6 +94,8 @@ typedef struct {
     bool (*begin)(Reader *reader, const char *path, KvsimError *error);
     /* For a JSON record that is not simply one request: binds each, and calls reader_emit(). */
     bool (*expand)(Reader *reader, const Value *record, KvsimError *error);
+    /* Whether the bound row never reached a server. It is counted and left out. May be NULL. */
+    bool (*is_answered_by_gateway)(const Reader *reader);
     /* Changes a row that the columns have filled. Returning false makes it a bad row. */
     bool (*adjust)(Reader *reader, Row *row, KvsimError *error);
 } Format;

@@ -8,7 +8,7 @@
 enum {
     USUAL_SAMPLE_RECORDS = 16,
     USUAL_SAMPLE_BYTES = 64 << 10,
-    LARGEST_SAMPLE_BYTES = 16 << 20
+    LARGEST_SAMPLE_BYTES = INPUT_MAX_LOOK_AHEAD_MIB << 20
 };
 
 typedef struct {

@@ -31,6 +31,14 @@ void reader_bind_next_run(Reader *reader, const char *name)
     reader_bind_as(reader, name, &reader->run);
 }
 
+void reader_set_top_session(Reader *reader, uint64_t session, uint64_t top_session)
+{
+    if (session != top_session) {
+        map_put(reader->trace_arena, &reader->trace->top_sessions, session)->number =
+            (int64_t)top_session;
+    }
+}
+
 void *reader_state(Reader *reader, size_t bytes)
 {
     if (reader->format_state == NULL) {
@@ -97,6 +105,11 @@ bool reader_emit(Reader *reader, KvsimError *error)
     reader->fields_seen |= reader->bindings.present;
     if (!passes_filters(reader)) {
         reader->trace->facts.filtered++;
+        return true;
+    }
+    if (reader->format->is_answered_by_gateway != NULL &&
+        reader->format->is_answered_by_gateway(reader)) {
+        reader->trace->facts.gateway_hits++;
         return true;
     }
     const bool good = fields_read(reader, &row, error);

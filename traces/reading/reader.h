@@ -8,6 +8,7 @@
 #include "traces/cursor.h"
 #include "traces/reading/census.h"
 #include "traces/reading/columns.h"
+#include "traces/reading/replica_names.h"
 #include "traces/text/date.h"
 #include "traces/text/number.h"
 
@@ -43,7 +44,7 @@ struct Reader {
     DateMemo last_date;
     TraceDateOrder date_order;
     const char *first_ambiguous_date; /* its message */
-    Map replicas;                     /* from a name to its number, from 1 */
+    ReplicaNames replicas;
 
     int64_t runs;
     char run_number[24];
@@ -70,6 +71,9 @@ bool reader_emit(Reader *reader, KvsimError *error);
 bool reader_emit_each(Reader *reader, JsonScanner *scanner, const Value *list, KvsimError *error);
 /* Counts the row that `error` describes as bad. True if bad rows are to be skipped. */
 bool reader_skip_bad_row(Reader *reader, KvsimError *error);
+
+/* Records that a session is a sub-agent in the conversation of another. */
+void reader_set_top_session(Reader *reader, uint64_t session, uint64_t top_session);
 
 /* The format's own state: zeroed at first, and kept from file to file. */
 NEVER_NULL void *reader_state(Reader *reader, size_t bytes);

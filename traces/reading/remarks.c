@@ -34,6 +34,14 @@ static void remark_on_rows(Reader *reader)
                             "rate-limited requests are"),
                     (long long)facts->requests);
     }
+    if (facts->gateway_hits > 0) {
+        reader_note(reader, "%s answered from the gateway's own cache (cache_hit), and left out.",
+                    counted(reader, facts->gateway_hits, "request was", "requests were"));
+    }
+    if (reader->census.unstreamed > 0) {
+        reader_note(reader, "%s not streamed, so only the latency was measured, and no TTFT.",
+                    counted(reader, reader->census.unstreamed, "reply was", "replies were"));
+    }
     if (facts->filtered > 0) {
         reader_note(reader, "--where keeps %lld of %lld requests.", (long long)facts->requests,
                     (long long)facts->requests + facts->filtered);
@@ -121,7 +129,7 @@ static void remark_on_turns(Reader *reader, const IdentityCounts *identity)
                     "A later prompt can reuse an earlier request's output, as well as its prompt.");
     } else if (facts->identity & (TRACE_HASH_IDS | TRACE_TOKEN_IDS)) {
         reader_note(reader,
-                    "The trace's ids name prompts only, so no request reuses an earlier output.");
+                    "The trace hashes only prompts, so generated tokens are never reused.");
     }
 }
 

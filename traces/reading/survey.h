@@ -3,11 +3,25 @@
 #define TRACES_READING_SURVEY_H
 
 #include "sim/base/hash.h"
+#include "sim/base/numbers.h"
 #include "traces/row.h"
+
+enum {
+    SURVEY_GRIDS = 4,
+    SURVEY_GAP_BUCKETS = 64
+};
+
+/* Each is a multiple of the one before. */
+static const int64_t SURVEY_GRID_NS[SURVEY_GRIDS] = {NS_PER_S / 10, NS_PER_S, 10 * NS_PER_S,
+                                                     60 * NS_PER_S};
 
 typedef struct {
     int64_t timed_rows, tied_rows, followers;
     int64_t first_ns, last_ns, step_ns;
+    int64_t times_on_grid[SURVEY_GRIDS]; /* distinct ones, after the first */
+    struct {
+        int64_t count, sum_ns;
+    } gaps[SURVEY_GAP_BUCKETS]; /* by their power of two */
     uint64_t checksum;
 } Survey;
 
@@ -37,6 +51,17 @@ static inline uint64_t row_checksum(const Row *row, uint64_t time)
     return sum;
 }
 
+static inline void survey_gap(Survey *survey, int64_t gap_ns)
+{
+    const int bucket = 63 - __builtin_clzll((uint64_t)gap_ns);
+    survey->step_ns = common_divisor(gap_ns, survey->step_ns);
+    survey->gaps[bucket].count++;
+    survey->gaps[bucket].sum_ns += gap_ns;
+    for (int i = 0; i < SURVEY_GRIDS && survey->last_ns % SURVEY_GRID_NS[i] == 0; i++) {
+        survey->times_on_grid[i]++;
+    }
+}
+
 static inline void survey_row(Survey *survey, const Row *row)
 {
     int64_t gap_ns = 0;
@@ -48,10 +73,15 @@ static inline void survey_row(Survey *survey, const Row *row)
         gap_ns = row->arrival_ns - survey->last_ns;
         survey->last_ns = row->arrival_ns;
         survey->tied_rows += gap_ns == 0;
-        survey->step_ns = gap_ns > 0 ? common_divisor(gap_ns, survey->step_ns) : survey->step_ns;
+        if (gap_ns > 0) {
+            survey_gap(survey, gap_ns);
+        }
     }
     const int64_t time_ns = row->follows ? ~row->think_ns : gap_ns;
     survey->checksum = hash_chain(survey->checksum, row_checksum(row, (uint64_t)time_ns));
 }
+
+/* The tick of a clock that is coarse enough to make false bursts, or 0. */
+int64_t survey_coarse_step_ns(const Survey *survey);
 
 #endif

@@ -6,7 +6,8 @@
 #include "sim/base/arena.h"
 
 enum {
-    INPUT_MAX_RECORD_MIB = 256
+    INPUT_MAX_RECORD_MIB = 256,
+    INPUT_MAX_LOOK_AHEAD_MIB = 16 /* that a reader keeps marked before a record, of that limit */
 };
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include "traces/transforms/combine.h"
 #include "traces/transforms/reorder.h"
 #include "traces/transforms/retime.h"
+#include "traces/transforms/sessions.h"
 #include "traces/transforms/trim.h"
 
 static int64_t origin_start_ns(const TrafficOrigin *origin)
@@ -84,9 +85,24 @@ static Trim trim_of(const Pipeline *pipeline)
     return trim;
 }
 
+static KvsimSource make_sessions(Arena *arena, const Pipeline *pipeline)
+{
+    const SessionLoop loop = {.count = pipeline->sessions,
+                              .passes = pipeline->passes,
+                              .stagger_ns = pipeline->warmup_ns,
+                              .trace = pipeline->origins[0].trace};
+    KvsimSource source = make_one_pass(arena, pipeline);
+    source = with_sessions(arena, with_trim(arena, source, (Trim){.limit = pipeline->limit}), loop);
+    return pipeline->jitter_ns > 0 ? with_jitter(arena, source, pipeline->jitter_ns, pipeline->seed)
+                                   : source;
+}
+
 static KvsimSource make_whole(Arena *arena, const void *recipe)
 {
     const Pipeline *pipeline = recipe;
+    if (pipeline->sessions > 0) {
+        return make_sessions(arena, pipeline);
+    }
     KvsimSource source =
         pipeline->passes > 1
             ? with_loop(arena, with_rewind(arena, make_one_pass, pipeline), pipeline->passes)
@@ -112,12 +128,12 @@ bool pipeline_is_plain(const Pipeline *pipeline)
     return pipeline->origin_count == 1 && origin->trace != NULL && origin->arrivals == NULL &&
            origin->reuse == NULL && pipeline->jitter_ns == 0 && !is_sliced(pipeline) &&
            pipeline->passes <= 1 && !is_scaled(pipeline) && pipeline->limit == 0 &&
-           pipeline->warmup_ns == 0 && pipeline->warmup_requests == 0 && pipeline->clients == 0;
+           pipeline->warmup_ns == 0 && pipeline->warmup_requests == 0 && pipeline->clients == 0 && pipeline->sessions == 0;
 }
 
 bool pipeline_has_followers(const Pipeline *pipeline)
 {
-    bool found = pipeline->clients > 0;
+    bool found = pipeline->clients > 0 || pipeline->sessions > 0;
     for (size_t i = 0; i < pipeline->origin_count; i++) {
         const TrafficOrigin *origin = &pipeline->origins[i];
         found |= origin->trace != NULL ? trace_facts(origin->trace)->followers > 0

@@ -2,6 +2,7 @@
  *
  *     each origin: new arrivals, assumed reuse
  *     all of them: mix, slice, loop, jitter, rate scale, limit and warm-up, closed loop
+ *     or, for sessions: mix, slice, limit, sessions, jitter
  *
  * Every time in a pipeline is the trace's own, counted from its first arrival, so a change of rate
  * scale moves the same requests closer together and changes nothing else. */
@@ -30,7 +31,7 @@ typedef struct {
     double rate_scale;
     int64_t limit;
     int64_t warmup_ns, warmup_requests;
-    int64_t clients;
+    int64_t clients, sessions;
 } Pipeline;
 
 /* Whether it gives one recorded trace as it is. */

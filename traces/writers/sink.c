@@ -47,6 +47,7 @@ static void drain(Sink *sink, int flush)
             fwrite(packed, 1, sizeof packed - gzip->avail_out, sink->file);
         } while (gzip->avail_out == 0);
     }
+    sink->drained_bytes += sink->used;
     sink->used = 0;
 }
 

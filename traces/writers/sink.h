@@ -15,7 +15,7 @@ enum {
 typedef struct {
     FILE *file;
     struct z_stream_s *gzip; /* NULL for plain text */
-    size_t used;
+    size_t used, drained_bytes;
     char bytes[SINK_BYTES];
 } Sink;
 

@@ -1,6 +1,7 @@
 #include "traces/writers/writer.h"
 
 #include "sim/base/numbers.h"
+#include "traces/text/input.h"
 #include "traces/writers/hash_ids.h"
 
 typedef enum {
@@ -288,8 +289,10 @@ void writer_start(TraceWriter *writer, Sink *sink)
     }
 }
 
-void writer_add(TraceWriter *writer, const KvsimRequest *request)
+bool writer_add(TraceWriter *writer, const KvsimRequest *request, KvsimError *error)
 {
+    const Sink *sink = writer->sink;
+    const size_t start = sink->drained_bytes + sink->used;
     writer->first_ns = writer->rows == 0 ? request->arrival_ns : writer->first_ns;
     switch (writer->format) {
     case WRITE_JSON_LINES:
@@ -303,4 +306,11 @@ void writer_add(TraceWriter *writer, const KvsimRequest *request)
         break;
     }
     writer->rows++;
+    /* The reader keeps a CSV header, or the rows that it finds the format by, beside the row. */
+    const size_t max_mib = INPUT_MAX_RECORD_MIB - INPUT_MAX_LOOK_AHEAD_MIB;
+    return sink->drained_bytes + sink->used - start < max_mib << 20 ||
+           FAIL(error,
+                "request %lld makes a row of over %zu MiB, which could not be read back; give a "
+                "larger --out-hash-block-size",
+                (long long)writer->rows, max_mib);
 }

@@ -38,6 +38,7 @@ typedef struct {
 void writer_survey(TraceWriter *writer, const KvsimRequest *request, int64_t row);
 
 void writer_start(TraceWriter *writer, Sink *sink);
-void writer_add(TraceWriter *writer, const KvsimRequest *request);
+/* Fails on a row that is too long to be read back. */
+bool writer_add(TraceWriter *writer, const KvsimRequest *request, KvsimError *error);
 
 #endif

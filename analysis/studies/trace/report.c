@@ -24,7 +24,8 @@ static void render_counts(Page *page, const cJSON *result)
                   {"warmup", "in the warm-up"},
                   {"out_of_order", "out of order"},
                   {"bad_rows", "more skipped as bad"},
-                  {"filtered", "more left out by --where"}};
+                  {"filtered", "more left out by --where"},
+{"gateway_hits", "more answered by the gateway"}};
     Arena *arena = page->arena;
     Text line = {.arena = arena};
     text_add(&line, "%s", show_count(arena, figure(result, "requests")));

@@ -161,6 +161,7 @@ static void add_counts(const Stats *stats, cJSON *result)
     json_add_integer(arena, result, "rate_limited", file->rate_limited);
     json_add_integer(arena, result, "bad_rows", file->bad_rows);
     json_add_integer(arena, result, "filtered", file->filtered);
+    json_add_integer(arena, result, "gateway_hits", file->gateway_hits);
     json_add_integer(arena, result, "out_of_order", file->out_of_order);
     json_add_integer(arena, result, "warmup", stats->warmup);
     json_add_number(arena, add_sample(arena, result, "prompt_tokens", &stats->prompt_tokens),

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "analysis/common/outputs.h"
+#include "scenarios/parse/files.h"
 #include "scenarios/traffic/traffic.h"
 #include "sim/base/text.h"
 #include "traces/transforms/stream.h"
@@ -80,7 +81,9 @@ static bool write_rows(Writing *writing, const KvsimSource *source, KvsimError *
         writing->last_ns = MAX(writing->last_ns, request.arrival_ns);
         writing->prompt_tokens += request.prompt_tokens;
         writing->output_tokens += request.output_tokens;
-        writer_add(writer, &request);
+        if (!writer_add(writer, &request, error)) {
+            return false;
+        }
         if (writer->rows % ROWS_PER_CHECK == 0) {
             progress_report(&writing->study->progress,
                             MIN(share_of((double)writer->rows, expected), 1));
@@ -151,11 +154,19 @@ static bool save_workload(const Writing *writing, KvsimError *error)
 {
     Arena *arena = writing->study->arena;
     const char *path = scenario_text(writing->study->scenario, "save-workload");
-    return path == NULL ||
-           outputs_write(writing->study->outputs, path,
-                         text_format(arena, "%s\n",
-                                     json_print(arena, traffic_workload(writing->traffic), true)),
-                         error);
+    if (path == NULL) {
+        return true;
+    }
+    const cJSON *workload = traffic_workload(writing->traffic);
+    const char *text = json_print(arena, workload, true);
+    if (strlen(text) >= LARGEST_DOCUMENT_BYTES) {
+        text = json_print(arena, workload, false);
+    }
+    if (strlen(text) >= LARGEST_DOCUMENT_BYTES) {
+        return FAIL(error, "the workload is over %d MiB, and could not be read back",
+                    LARGEST_DOCUMENT_BYTES >> 20);
+    }
+    return outputs_write(writing->study->outputs, path, text_format(arena, "%s\n", text), error);
 }
 
 /* `path` is NULL where only the workload is saved. */
