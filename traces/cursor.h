@@ -11,7 +11,7 @@ struct Trace {
     Store store; /* in the order of replay */
     IdentityRules rules;
     Map adapter_names;
-    Map top_sessions; /* of sub-agents */
+    Map top_sessions;         /* of sub-agents */
     int32_t *replica_numbers; /* of named replicas, by first appearance */
 };
 

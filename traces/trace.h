@@ -79,11 +79,11 @@ typedef struct {
         stated_rate_per_s; /* a benchmark's own setting, where it has no times; may be infinite */
     int64_t first_arrival_ns, last_arrival_ns; /* as replayed, followers aside */
     int64_t origin_ns;                         /* what was taken off each time in the file */
-    int64_t time_step_ns;  /* the largest that divides every gap between arrivals; 0 if no gaps */
+    int64_t time_step_ns;   /* the largest that divides every gap between arrivals; 0 if no gaps */
     int64_t coarse_step_ns; /* of a clock that is coarse enough to make false bursts, or 0 */
-    int64_t tied_arrivals; /* rows that arrive with the row above them */
+    int64_t tied_arrivals;  /* rows that arrive with the row above them */
     bool has_sessions;
-    bool has_replicas;     /* recorded routing */
+    bool has_replicas; /* recorded routing */
 
     unsigned identity;       /* TRACE_HASH_IDS and so on; 0 is none */
     int32_t hash_block_size; /* of hash ids; 0 if there are none, or several sizes */

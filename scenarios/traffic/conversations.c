@@ -57,10 +57,11 @@ static bool check_sessions(Arena *arena, const Scenario *scenario, const Pipelin
         return FAIL(error, "--sessions needs conversations, and no request here is a later turn of "
                            "one. Name their column with --columns session=NAME, or use --clients");
     }
-    notes_add(notes,
-              "%lld conversation%s in progress at all times, drawn from the traffic in turn. The "
-              "figures are from when the last of them has started until there is none left to draw.",
-              (long long)pipeline->sessions, pipeline->sessions == 1 ? " is" : "s are");
+    notes_add(
+        notes,
+        "%lld conversation%s in progress at all times, drawn from the traffic in turn. The "
+        "figures are from when the last of them has started until there is none left to draw.",
+        (long long)pipeline->sessions, pipeline->sessions == 1 ? " is" : "s are");
     if (sample.timed_later_turns > 0) {
         notes_add(notes, "A turn with an arrival time waits for the reply before it, and then for "
                          "the pause that the trace shows.");

@@ -134,7 +134,8 @@ static bool open_workload(const Opening *opening)
     traffic->facts.generated = true;
     traffic->facts.has_identity = workload_has_identity(workload);
     traffic->facts.expected_requests = workload->count;
-    return workload_clients(workload) == 0 || traffic->pipeline.sessions > 0 || settle_closed_loop(opening, workload);
+    return workload_clients(workload) == 0 || traffic->pipeline.sessions > 0 ||
+           settle_closed_loop(opening, workload);
 }
 
 /* ---- Recorded traces ---- */
@@ -281,7 +282,10 @@ static bool check_rate_scale(const Opening *opening)
     const TrafficOrigin *origin = traffic->origins;
     const TraceFacts *trace = origin->trace != NULL ? trace_facts(origin->trace) : NULL;
     if (traffic->facts.clients > 0) {
-        return refuse_any(opening, "rate-scale", traffic->facts.sessions > 0 ? "cannot speed up a closed loop: change --sessions" : "cannot speed up a closed loop: change --clients");
+        return refuse_any(opening, "rate-scale",
+                          traffic->facts.sessions > 0
+                              ? "cannot speed up a closed loop: change --sessions"
+                              : "cannot speed up a closed loop: change --clients");
     }
     if (scenario_given(opening->scenario, "rate-scale") && trace != NULL &&
         trace->first_arrival_ns == trace->last_arrival_ns && trace->followers == 0 &&
@@ -323,7 +327,8 @@ bool traffic_open(Arena *arena, const Scenario *scenario, const Traffic *earlier
                                     .notes = notes};
     read_transforms(scenario, traffic);
     if (!check_options(&opening) || !open_origins(&opening) || !settle_reuse(&opening) ||
-        !check_rate_scale(&opening) || !conversations_check(arena, scenario, &traffic->pipeline, notes, error)) {
+        !check_rate_scale(&opening) ||
+        !conversations_check(arena, scenario, &traffic->pipeline, notes, error)) {
         return false;
     }
     settle_jitter(&opening);

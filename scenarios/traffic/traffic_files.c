@@ -87,8 +87,8 @@ bool traffic_files_fit(TrafficFiles *files, const char *path, const cJSON **work
         const Pipeline plain = {.origins = &origin, .origin_count = 1};
         const KvsimSource source = pipeline_timed_source(files->arena, &plain);
         cJSON *fitted = NULL;
-        if (!fit_workload(files->arena, &source, trace_facts(origin.trace)->coarse_step_ns,
-                          &fitted, error)) {
+        if (!fit_workload(files->arena, &source, trace_facts(origin.trace)->coarse_step_ns, &fitted,
+                          error)) {
             return false;
         }
         file->fitted = fitted;

@@ -1,4 +1,5 @@
-/* --sessions, and how long conversations take. Every step takes 1 s, so a reply of n tokens takes n. */
+/* --sessions, and how long conversations take. Every step takes 1 s, so a reply of n tokens takes
+ * n. */
 #include "sim/base/text.h"
 #include "tests/support/command.h"
 
@@ -43,7 +44,8 @@ static void so_many_are_in_progress_throughout_what_is_measured(void **state)
     for (int count = 2; count <= 200; count *= 10) {
         const cJSON *run = first_run(command_json(*state, "run --trace %s --sessions 12 " ENGINE,
                                                   conversations(*state, count, false)));
-        const double per_s = figure_at(run, "requests.completed") / 3 / figure_at(run, "duration_s");
+        const double per_s =
+            figure_at(run, "requests.completed") / 3 / figure_at(run, "duration_s");
         assert_near(per_s * figure_at(run, "sessions.duration_s.mean"), 12, 0.5);
         assert_near(figure_at(run, "sessions.duration_s.mean"), 37.5, 1.5);
         assert_true(figure_at(run, "peak_running") <= 6); /* together, all 12 would run at once */

@@ -75,12 +75,12 @@ static void sub_agents_are_timed_from_their_own_start_or_the_conversations(void 
 static void a_gateways_own_answers_are_left_out_and_unstreamed_replies_have_no_ttft(void **state)
 {
 #define ROW "{'prompt_tokens':9,'completion_tokens':30,'startTime':1777312801,'endTime':1777312806,"
-    const Loaded log = trace_of_text(*state,
-                                     ROW "'completionStartTime':1777312806,'cache_hit':'False'}\n" ROW
-                                         "'completionStartTime':1777312802,'cache_hit':null}\n" ROW
-                                         "'completionStartTime':1777312805,'stream':false}\n" ROW
-                                         "'cache_hit':'True'}\n",
-                                     NO_OPTIONS);
+    const Loaded log = trace_of_text(
+        *state,
+        ROW "'completionStartTime':1777312806,'cache_hit':'False'}\n" ROW
+            "'completionStartTime':1777312802,'cache_hit':null}\n" ROW
+            "'completionStartTime':1777312805,'stream':false}\n" ROW "'cache_hit':'True'}\n",
+        NO_OPTIONS);
 #undef ROW
     assert_int_equal(log.requests.count, 3);
     assert_int_equal(log.facts->gateway_hits, 1);
@@ -130,18 +130,19 @@ static void dynamos_agentic_graph_keeps_its_waits(void **state)
         ROW("plan", "main") "'input_length':32,'output_length':5,'hash_ids':[1,2],"
                             "'not_before_ms':0,'recorded_api_time_ms':1000,'priority':7}\n",
         ROW("edit", "main") "'input_length':48,'output_length':7,'hash_ids':[1,2,3],"
-                            "'not_before_ms':0,'recorded_api_time_ms':1000,'dependencies':["
-                            EDGE("plan", "completion", "sequence", "2500") "]}\n",
+                            "'not_before_ms':0,'recorded_api_time_ms':1000,'dependencies':[" EDGE(
+                                "plan", "completion", "sequence", "2500") "]}\n",
         ROW("look", "sub") "'input_length':16,'output_length':9,'hash_ids':[4],"
-                           "'not_before_ms':0,'recorded_api_time_ms':4000,'dependencies':["
-                           EDGE("edit", "dispatch", "spawn", "500") "]}\n",
+                           "'not_before_ms':0,'recorded_api_time_ms':4000,'dependencies':[" EDGE(
+                               "edit", "dispatch", "spawn", "500") "]}\n",
         ROW("end", "main") "'input_length':64,'output_length':3,'hash_ids':[1,2,3,5],"
-                           "'not_before_ms':0,'dependencies':["
-                           EDGE("look", "completion", "join", "0") ","
-                           EDGE("edit", "completion", "sequence", "0") "]}\n"};
+                           "'not_before_ms':0,'dependencies':[" EDGE(
+                               "look", "completion", "join", "0") "," EDGE("edit", "completion",
+                                                                           "sequence", "0") "]}\n"};
 #undef ROW
 #undef EDGE
-    const char *text = text_format(*state, "%s%s%s%s%s", header, rows[0], rows[1], rows[2], rows[3]);
+    const char *text =
+        text_format(*state, "%s%s%s%s%s", header, rows[0], rows[1], rows[2], rows[3]);
     /* The edit runs from 3.5 to 4.5 s and the sub-agent from 4 to 8 s, so the last waits 3.5 s. */
     assert_reads(*state, text, NO_OPTIONS, "0:32+5 >2.5:48+7 >3.5:64+3 4:16+9");
     const Loaded trace = trace_of_text(*state, text, NO_OPTIONS);

@@ -33,7 +33,10 @@ static bool read_in_stated_unit(Reader *reader, Field field, Field unit_field, i
     static const struct {
         const char *name;
         int64_t unit_ns;
-    } units[] = {{"ms", MILLISECONDS}, {"sec", SECONDS}, {"s", SECONDS}, {"us", MICROSECONDS},
+    } units[] = {{"ms", MILLISECONDS},
+                 {"sec", SECONDS},
+                 {"s", SECONDS},
+                 {"us", MICROSECONDS},
                  {"ns", NANOSECONDS}};
     const Value *unit = reader_value(reader, unit_field);
     if (unit == NULL || reader_value(reader, field) == NULL ||
@@ -51,7 +54,8 @@ static bool read_in_stated_unit(Reader *reader, Field field, Field unit_field, i
 static bool adjust(Reader *reader, Row *row, KvsimError *error)
 {
     row->warmup = value_is(reader_value(reader, FIELD_KIND), "warmup");
-    return read_in_stated_unit(reader, FIELD_TTFT, FIELD_TTFT_UNIT, &row->observed.ttft_ns, error) &&
+    return read_in_stated_unit(reader, FIELD_TTFT, FIELD_TTFT_UNIT, &row->observed.ttft_ns,
+                               error) &&
            read_in_stated_unit(reader, FIELD_LATENCY, FIELD_LATENCY_UNIT, &row->observed.latency_ns,
                                error);
 }

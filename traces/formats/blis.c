@@ -42,8 +42,9 @@ static const Column columns[] = {
 };
 
 typedef struct {
-    int64_t warmup_requests; /* those with a lower request_id, which `observe` has already dropped */
-    int64_t first_row;       /* of the file */
+    int64_t
+        warmup_requests; /* those with a lower request_id, which `observe` has already dropped */
+    int64_t first_row;   /* of the file */
 } Blis;
 
 /* NAME.yaml beside NAME.csv, or the "header" that goes with a "data"; NULL if there is none. */

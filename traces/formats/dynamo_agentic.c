@@ -90,8 +90,9 @@ static bool add_dependency(Reader *reader, const Value *edge, Row *row, int64_t 
         local_name(agentic, trace_name_id(reader->text.bytes, reader->text.length));
     const MapValue *found = map_find(&agentic->played, name);
     if (found == NULL) {
-        reader_warn(reader, "A request depends on one that is not above it in the file, and does "
-                            "not wait for it. Sort the rows so that each follows its dependencies.");
+        reader_warn(reader,
+                    "A request depends on one that is not above it in the file, and does "
+                    "not wait for it. Sort the rows so that each follows its dependencies.");
         return true;
     }
     const Played *played = found->pointer;
@@ -142,10 +143,10 @@ static bool adjust(Reader *reader, Row *row, KvsimError *error)
     }
     Played *played = ARENA_NEW(reader->arena, Played);
     played->start_ns = row->arrival_ns;
-    played->end_ns = time_after(row->arrival_ns,
-                                row->observed.latency_ns >= 0
-                                    ? row->observed.latency_ns
-                                    : row->output_tokens * ESTIMATED_NS_PER_OUTPUT_TOKEN);
+    played->end_ns =
+        time_after(row->arrival_ns, row->observed.latency_ns >= 0
+                                        ? row->observed.latency_ns
+                                        : row->output_tokens * ESTIMATED_NS_PER_OUTPUT_TOKEN);
     map_put(reader->arena, &agentic->played, row->name)->pointer = played;
 
     const uint64_t play = local_name(agentic, read_name(reader, FIELD_PLAY));

@@ -21,7 +21,7 @@ typedef struct {
     bool needs_ordering, has_turns;
     UnitEvidence units;
     int64_t unstreamed; /* rows whose first token came with their last */
-    Survey survey; /* right only if the rows need no ordering */
+    Survey survey;      /* right only if the rows need no ordering */
 
     /* Rows with hash ids and no block size, and how many of them each size would explain. */
     int64_t unsized_rows;

@@ -222,9 +222,10 @@ bool conclude_trace(Reader *reader, KvsimError *error)
     IdentityCounts identity = {0};
     settle_turns(reader);
     if (!check_names_were_found(reader, error) || !check_rows(reader, error) ||
-        !check_decimal_mark(reader, error) || !replica_names_number(reader, error) || !settle_block_size(reader, error) ||
-        !settle_order(reader, &order, error) || !settle_times(reader, error) ||
-        !units_check(reader, error) || !settle_identity(reader, &identity, error)) {
+        !check_decimal_mark(reader, error) || !replica_names_number(reader, error) ||
+        !settle_block_size(reader, error) || !settle_order(reader, &order, error) ||
+        !settle_times(reader, error) || !units_check(reader, error) ||
+        !settle_identity(reader, &identity, error)) {
         return false;
     }
     add_remarks(reader, &order, &identity);

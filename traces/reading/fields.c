@@ -294,7 +294,8 @@ static bool read_routing(Reader *reader, Row *row, KvsimError *error)
     if (!read_integer(reader, FIELD_PRIORITY, INT32_MIN, INT32_MAX, &priority, error)) {
         return false;
     }
-    row->priority = (int32_t)(reader->format->high_priority_first ? MIN(-priority, INT32_MAX) : priority);
+    row->priority =
+        (int32_t)(reader->format->high_priority_first ? MIN(-priority, INT32_MAX) : priority);
     return read_replica(reader, row, error) &&
            read_tokens(reader, FIELD_MAX_TOKENS, &row->max_tokens, error) &&
            read_flag(reader, FIELD_WARMUP, &row->warmup, error) &&

@@ -128,8 +128,7 @@ static void remark_on_turns(Reader *reader, const IdentityCounts *identity)
         reader_note(reader,
                     "A later prompt can reuse an earlier request's output, as well as its prompt.");
     } else if (facts->identity & (TRACE_HASH_IDS | TRACE_TOKEN_IDS)) {
-        reader_note(reader,
-                    "The trace hashes only prompts, so generated tokens are never reused.");
+        reader_note(reader, "The trace hashes only prompts, so generated tokens are never reused.");
     }
 }
 

@@ -59,7 +59,8 @@ bool replica_names_number(Reader *reader, KvsimError *error)
     reader->trace->replica_numbers = numbers;
     const char *plural = replicas == 1 ? "" : "s";
     if (ranks == 1) {
-        reader_note(reader, "The trace names %d replica%s, numbered here from 0.", replicas, plural);
+        reader_note(reader, "The trace names %d replica%s, numbered here from 0.", replicas,
+                    plural);
     } else {
         reader_note(reader,
                     "The trace names %d worker%s of %d data-parallel ranks. To replay its routing, "

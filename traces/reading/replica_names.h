@@ -1,5 +1,6 @@
-/* Recorded routing where replicas have names, and perhaps data-parallel ranks. Replicas are numbered
- * by their names, so that the order of rows does not matter, and a rank's place is replica x ranks
+/* Recorded routing where replicas have names, and perhaps data-parallel ranks. Replicas are
+ * numbered by their names, so that the order of rows does not matter, and a rank's place is replica
+ * x ranks
  * + rank. */
 #ifndef TRACES_READING_REPLICA_NAMES_H
 #define TRACES_READING_REPLICA_NAMES_H

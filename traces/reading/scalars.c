@@ -111,7 +111,8 @@ bool read_flag(Reader *reader, Field field, bool *flag, KvsimError *error)
            field_fail(reader, field, error, "is not true or false");
 }
 
-bool read_duration_in(Reader *reader, Field field, int64_t unit_ns, int64_t *duration_ns, KvsimError *error)
+bool read_duration_in(Reader *reader, Field field, int64_t unit_ns, int64_t *duration_ns,
+                      KvsimError *error)
 {
     const Value *value = reader_value(reader, field);
     if (value == NULL) {
@@ -124,8 +125,7 @@ bool read_duration_in(Reader *reader, Field field, int64_t unit_ns, int64_t *dur
     if (decimal.digits < 0) {
         return field_fail(reader, field, error, "is negative");
     }
-    return (decimal_scale(decimal, unit_ns, duration_ns) &&
-            *duration_ns <= KVSIM_MAX_TIME_NS) ||
+    return (decimal_scale(decimal, unit_ns, duration_ns) && *duration_ns <= KVSIM_MAX_TIME_NS) ||
            field_fail(reader, field, error, "is longer than the limit of 100 years");
 }
 

@@ -16,7 +16,7 @@ bool read_integer(Reader *reader, Field field, int64_t min, int64_t max, int64_t
                   KvsimError *error);
 bool read_flag(Reader *reader, Field field, bool *flag, KvsimError *error);
 bool read_duration_in(Reader *reader, Field field, int64_t unit_ns, int64_t *duration_ns,
- KvsimError *error);
+                      KvsimError *error);
 /* In the unit of its column. */
 bool read_duration(Reader *reader, Field field, int64_t *duration_ns, KvsimError *error);
 /* `day_first_ns` is what to add if the file's dates prove to be day first. */

@@ -88,9 +88,9 @@ static bool check_milliseconds(Reader *reader, double span_s, double per_s, Kvsi
         per_s >= (brief ? BUSY_PER_S : IMPLAUSIBLE_PER_S)) {
         return FAIL(error, "%s. Say which is meant with --time-unit s or --time-unit ms", doubt);
     }
-    if (has_fractions ? per_s >= BUSY_PER_S
-                      : brief && survey->timed_rows >= MIN_ROWS_TO_DOUBT_WHOLE &&
-                            per_s >= VERY_BUSY_PER_S) {
+    if (has_fractions
+            ? per_s >= BUSY_PER_S
+            : brief && survey->timed_rows >= MIN_ROWS_TO_DOUBT_WHOLE && per_s >= VERY_BUSY_PER_S) {
         reader_warn(reader, "%s. If that is meant, give --time-unit s.", doubt);
     }
     return true;

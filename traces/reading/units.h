@@ -6,8 +6,8 @@
 #include "traces/reading/format.h"
 
 typedef struct {
-    int64_t unit_ns;         /* of the arrivals, where it was assumed; otherwise 0 */
-    const char *column;      /* of the arrivals */
+    int64_t unit_ns;          /* of the arrivals, where it was assumed; otherwise 0 */
+    const char *column;       /* of the arrivals */
     bool outside_serial_days; /* some arrival is no spreadsheet's date */
     bool has_long_fraction, is_off_the_second; /* read as days */
     int64_t timed_outputs, too_slow, too_fast; /* rows with a latency, by their time per token */

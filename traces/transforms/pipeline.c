@@ -128,7 +128,8 @@ bool pipeline_is_plain(const Pipeline *pipeline)
     return pipeline->origin_count == 1 && origin->trace != NULL && origin->arrivals == NULL &&
            origin->reuse == NULL && pipeline->jitter_ns == 0 && !is_sliced(pipeline) &&
            pipeline->passes <= 1 && !is_scaled(pipeline) && pipeline->limit == 0 &&
-           pipeline->warmup_ns == 0 && pipeline->warmup_requests == 0 && pipeline->clients == 0 && pipeline->sessions == 0;
+           pipeline->warmup_ns == 0 && pipeline->warmup_requests == 0 && pipeline->clients == 0 &&
+           pipeline->sessions == 0;
 }
 
 bool pipeline_has_followers(const Pipeline *pipeline)

@@ -54,8 +54,8 @@ static int64_t duration_ns(int64_t pause_ns, int64_t output_tokens, int64_t ns_p
 static void add_turn(Arena *arena, HeldConversation *conversation, KvsimRequest *turn, bool waited)
 {
     const bool measured = turn->has_observed && turn->observed.latency_ns >= 0;
-    const int64_t end_ns = measured ? time_after(turn->arrival_ns, turn->observed.latency_ns)
-                                    : estimated_end_ns(turn);
+    const int64_t end_ns =
+        measured ? time_after(turn->arrival_ns, turn->observed.latency_ns) : estimated_end_ns(turn);
     if (conversation->last == NULL) {
         turn->think_ns = 0;
     } else if (!waited) {

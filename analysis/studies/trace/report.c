@@ -25,7 +25,7 @@ static void render_counts(Page *page, const cJSON *result)
                   {"out_of_order", "out of order"},
                   {"bad_rows", "more skipped as bad"},
                   {"filtered", "more left out by --where"},
-{"gateway_hits", "more answered by the gateway"}};
+                  {"gateway_hits", "more answered by the gateway"}};
     Arena *arena = page->arena;
     Text line = {.arena = arena};
     text_add(&line, "%s", show_count(arena, figure(result, "requests")));
