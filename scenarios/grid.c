@@ -72,10 +72,12 @@ static size_t place_on(const Grid *grid, size_t axis, size_t point)
     return point % grid->axes.items[axis].values.count;
 }
 
+/* An override, such as prefill.gpu, has no row. It is in the group of the option before its dot. */
 static const OptionGroup *group_of(const Grid *grid, const Option *option)
 {
+    const size_t length = strcspn(option->name, ".");
     const OptionRow *row = scenario_rows(grid->scenario)->items;
-    while (row->option != option) {
+    while (strncmp(row->option->name, option->name, length) != 0 || row->option->name[length] != '\0') {
         row++;
     }
     return row->group;

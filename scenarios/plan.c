@@ -1,8 +1,12 @@
 #include "scenarios/plan.h"
 
-#include <math.h>
-
+#include "scenarios/fleet/disaggregation.h"
 #include "scenarios/fleet/fleet.h"
+#include "scenarios/fleet/offload.h"
+#include "scenarios/hardware/scheduler.h"
+#include "scenarios/parse/unused.h"
+#include "scenarios/parse/words.h"
+#include "sim/base/text.h"
 #include "scenarios/fleet/tiers.h"
 #include "scenarios/hardware/engine.h"
 
@@ -18,28 +22,78 @@ static bool read_policies(Arena *arena, Plan *plan, KvsimError *error)
     return true;
 }
 
+/* `config` has what the groups share: the policy, the plugins, the SLO and the seed. */
+static bool configure_group(Arena *arena, KvsimRole role, Scenario *scenario, Hardware *hardware,
+                            KvsimConfig *config, Notes *notes, KvsimError *error)
+{
+    tiers_assume_token_bytes(scenario, notes);
+    if (!engine_configure(arena, scenario, hardware, &config->engine, notes, error)) {
+        return false;
+    }
+    hardware->role = role;
+    if (!hardware_fit(arena, scenario, hardware, config, notes, error) ||
+        !scheduler_configure(scenario, hardware, config, notes, error) ||
+        !offload_configure(arena, scenario, hardware, &config->engine, notes, error) ||
+        !fleet_configure(arena, scenario, hardware, config, notes, error)) {
+        return false;
+    }
+    tiers_add_swap_space(scenario, hardware, config, notes);
+    return true;
+}
+
+static void add_prefillers_sentences(Arena *arena, Sentences *all, const Sentences *prefillers)
+{
+    const size_t decoders_count = all->count;
+    for (size_t i = 0; i < prefillers->count; i++) {
+        if (name_index(all->items, decoders_count, prefillers->items[i]) == decoders_count) {
+            VECTOR_PUSH(arena, all, text_format(arena, "On the prefillers: %s", prefillers->items[i]));
+        }
+    }
+}
+
+static bool configure_both_groups(Arena *arena, Plan *plan, KvsimError *error)
+{
+    Scenario *scenario = disaggregation_prepare(arena, plan->scenario, &plan->notes);
+    Hardware *hardware = ARENA_NEW(arena, Hardware);
+    KvsimConfig *config = ARENA_NEW(arena, KvsimConfig);
+    *config = plan->config;
+    Notes notes = {.arena = arena};
+    if (!configure_group(arena, KVSIM_ROLE_DECODE, plan->scenario, &plan->hardware, &plan->config, &plan->notes,
+                         error)) {
+        error_prefix(error, "the decoders");
+        return false;
+    }
+    if (!configure_group(arena, KVSIM_ROLE_PREFILL, scenario, hardware, config, &notes, error)) {
+        error_prefix(error, "the prefillers");
+        return false;
+    }
+    add_prefillers_sentences(arena, &plan->notes.notes, &notes.notes);
+    add_prefillers_sentences(arena, &plan->notes.warnings, &notes.warnings);
+    ReplicaGroup *prefillers = ARENA_NEW(arena, ReplicaGroup);
+    *prefillers = (ReplicaGroup){KVSIM_ROLE_PREFILL, scenario, hardware, config};
+    plan->prefillers = prefillers;
+    const ReplicaGroup decoders = plan_group(plan, 0);
+    scenario_keep_overrides(plan->scenario, "prefill", scenario);
+    return disaggregation_configure(arena, &decoders, prefillers, &plan->config, &plan->notes, error);
+}
+
 bool plan_configure(Arena *arena, const Scenario *scenario, Plan *plan, KvsimError *error)
 {
     *plan = (Plan){.scenario = scenario_copy(arena, scenario),
                    .config = kvsim_default_config(),
                    .notes = {.arena = arena}};
     KvsimConfig *config = &plan->config;
-    Hardware *hardware = &plan->hardware;
-    Notes *notes = &plan->notes;
-    if (!slos_read(arena, scenario, &plan->slos, error)) {
+    if (!slos_read(arena, scenario, &plan->slos, error) || !read_policies(arena, plan, error)) {
         return false;
     }
     config->slo = slos_per_request(&plan->slos);
     config->seed = (uint64_t)scenario_integer(scenario, "seed");
-    tiers_assume_token_bytes(plan->scenario, notes);
-    if (!engine_configure(arena, plan->scenario, hardware, &config->engine, notes, error) ||
-        !read_policies(arena, plan, error) ||
-        !hardware_fit(arena, plan->scenario, hardware, config, notes, error) ||
-        !fleet_configure(arena, plan->scenario, hardware, config, notes, error)) {
-        return false;
+    if (scenario_integer(scenario, "prefill-replicas") > 0) {
+        return configure_both_groups(arena, plan, error);
     }
-    tiers_add_swap_space(plan->scenario, hardware, config, notes);
-    return true;
+    warn_of_unused(scenario, "prefill kv-transfer-bandwidth kv-transfer-time local-prefill",
+                   "--prefill-replicas", &plan->notes);
+    return configure_group(arena, KVSIM_ROLE_BOTH, plan->scenario, &plan->hardware, config, &plan->notes, error);
 }
 
 bool plan_build(Arena *arena, const Scenario *scenario, const Traffic *earlier, Plan *plan,
@@ -88,16 +142,15 @@ void plan_describe(Arena *arena, const Plan *plan, cJSON *result)
         traffic_describe(arena, plan->traffic, json_add_object(arena, result, "trace"));
     }
     plugins_describe(arena, &plan->plugins, result);
-    const KvsimEngine *engine = &plan->config.engine;
-    const double blocks = (double)engine->kv_blocks;
     cJSON *setup = json_add_object(arena, result, "setup");
-    hardware_describe(arena, &plan->hardware, setup);
-    json_add_integer(arena, setup, "replicas", plan->config.fleet.replicas);
-    json_add_integer(arena, setup, "block_size", engine->block_size);
-    json_add_number(arena, setup, "kv_blocks", blocks);
-    json_add_number(arena, setup, "kv_tokens", blocks * engine->block_size);
-    json_add_number(arena, setup, "kv_bytes",
-                    engine->block_bytes > 0 ? blocks * (double)engine->block_bytes : NAN);
-    json_add_number(arena, setup, "max_model_len",
-                    engine->max_model_len > 0 ? (double)engine->max_model_len : NAN);
+    int64_t gpus = 0;
+    for (size_t i = 0; i < plan_group_count(plan); i++) {
+        const ReplicaGroup group = plan_group(plan, i);
+        group_describe(arena, &group, i == 0 ? setup : json_add_object(arena, setup, "prefill"));
+        gpus += group_gpus(&group);
+    }
+    json_add_integer(arena, setup, "gpus", gpus);
+    if (plan->prefillers != NULL) {
+        disaggregation_describe(arena, &plan->config, setup);
+    }
 }

@@ -4,18 +4,11 @@
 #ifndef SCENARIOS_PLAN_H
 #define SCENARIOS_PLAN_H
 
+#include "scenarios/fleet/group.h"
 #include "scenarios/fleet/policies.h"
 #include "scenarios/fleet/slo.h"
 #include "scenarios/hardware/hardware.h"
 #include "scenarios/traffic/traffic.h"
-
-/* Replicas of one kind: what they run on, their engine, their tiers and their router. */
-typedef struct {
-    KvsimRole role;
-    const Scenario *scenario; /* with these replicas' own values of every option */
-    const Hardware *hardware;
-    const KvsimConfig *config; /* `fleet.replicas` is their count */
-} ReplicaGroup;
 
 /* `scenario`, `hardware` and `config` are those of the first group, which --replicas counts. */
 typedef struct {

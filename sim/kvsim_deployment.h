@@ -66,6 +66,7 @@ typedef struct {
     int64_t time_ns;
     double send_bytes_per_s;    /* of one prefiller, over all its GPUs; 0 is no limit */
     double receive_bytes_per_s; /* of one decoder, likewise */
+    int64_t block_bytes;        /* on the wire; 0 is the decoders' `engine.block_bytes` */
 } KvsimKvTransfer;
 
 /* A request is prefilled on its decoder if its prompt is short, or if little of it is missing from

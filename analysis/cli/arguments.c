@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/cli/inputs.h"
-#include "scenarios/launch/vllm_args.h"
+#include "scenarios/launch/launch.h"
 #include "scenarios/parse/words.h"
 
 enum {
@@ -78,7 +78,7 @@ bool arguments_command(Arena *arena, Words *words, const Command **command, Kvsi
 
 static bool can_be_value(const Option *option, const char *word)
 {
-    return strncmp(word, "--", 2) != 0 || option_is_named(option, "vllm-args");
+    return strncmp(word, "--", 2) != 0 || words_include("vllm-args sglang-args", ' ', option->name);
 }
 
 /* A command that takes a vLLM line also takes its flags one by one. */
@@ -218,20 +218,38 @@ static bool apply_arguments(const Line *line, const Command *command, KvsimError
     return true;
 }
 
-/* As a flag it wins over the scenario file; as a key it yields to the file's other keys. */
-static bool apply_vllm_args(const Line *line, Notes *notes, KvsimError *error)
+static const char *last_flag(const Line *line, const char *name)
 {
-    const char *text = scenario_text(line->scenario, "vllm-args");
-    bool is_a_flag = false;
+    const char *text = NULL;
     for (size_t i = 0; i < line->flags.count; i++) {
-        if (option_is_named(line->flags.items[i].option, "vllm-args")) {
-            text = line->flags.items[i].text;
-            is_a_flag = true;
-        }
+        text = option_is_named(line->flags.items[i].option, name) ? line->flags.items[i].text : text;
     }
-    return (text == NULL ||
-            vllm_args_apply(line->arena, line->scenario, text, is_a_flag, notes, error)) &&
-           vllm_flags_apply(line->arena, line->scenario, &line->vllm_flags, notes, error);
+    return text;
+}
+
+/* As a flag, a line wins over the scenario file; as a key it yields to the file's other keys. */
+static bool apply_launch_lines(const Line *line, Notes *notes, KvsimError *error)
+{
+    const char *engine = last_flag(line, "engine");
+    if (engine != NULL && !scenario_set(line->scenario, "engine", engine, error)) {
+        return false;
+    }
+    const char *vllm = last_flag(line, "vllm-args");
+    const char *sglang = last_flag(line, "sglang-args");
+    const bool is_a_flag = vllm != NULL || sglang != NULL;
+    if (!is_a_flag) {
+        vllm = scenario_text(line->scenario, "vllm-args");
+        sglang = scenario_text(line->scenario, "sglang-args");
+    }
+    if (vllm != NULL && sglang != NULL) {
+        return FAIL(error, "--vllm-args and --sglang-args each describe the engine; give one");
+    }
+    return (vllm == NULL ||
+            vllm_args_apply(line->arena, line->scenario, vllm, is_a_flag, notes, error)) &&
+           (sglang == NULL ||
+            sglang_args_apply(line->arena, line->scenario, sglang, is_a_flag, notes, error)) &&
+           (line->vllm_flags.count == 0 ||
+            vllm_flags_apply(line->arena, line->scenario, &line->vllm_flags, notes, error));
 }
 
 static bool adds_an_item(const Line *line, size_t index)
@@ -263,8 +281,8 @@ bool arguments_parse(const Command *command, Words words, Study *study, Notes *n
     Line line = {.arena = study->arena,
                  .scenario = scenario_create(study->arena, command->options)};
     if (!read_words(&line, words, error) || !check_argument_count(&line, command, error) ||
-        !apply_arguments(&line, command, error) || !apply_vllm_args(&line, notes, error) ||
-        !apply_flags(&line, error)) {
+        !apply_arguments(&line, command, error) || !apply_launch_lines(&line, notes, error) ||
+        !apply_flags(&line, error) || !prefill_args_apply(line.arena, line.scenario, notes, error)) {
         return false;
     }
     study->scenario = line.scenario;

@@ -4,35 +4,44 @@
 
 #define SECONDS_PER_HOUR 3600.0
 
-TierSpec cost_tier_spec(Arena *arena, const Plan *plan, size_t level)
+TierSpec cost_tier_spec(Arena *arena, const ReplicaGroup *group, size_t level)
 {
     size_t count = 0;
-    const OptionValue *items = scenario_items(plan->scenario, "tier", &count);
+    const OptionValue *items = scenario_items(group->scenario, "tier", &count);
     TierSpec spec;
     KvsimError unused;
-    if (level >= count || !tier_parse(arena, items[level].text, &plan->hardware, &spec, &unused)) {
-        spec = (TierSpec){"swap", plan->config.tiers[level], 0};
+    if (level >= count || !tier_parse(arena, items[level].text, group->hardware, &spec, &unused)) {
+        spec = (TierSpec){"swap", group->config->tiers[level], 0};
     }
     return spec;
 }
 
-double cost_of_tier(const TierSpec *spec, const KvsimResult *result)
+double cost_of_tier(const TierSpec *spec, const KvsimGroupResult *figures, const KvsimResult *result)
 {
-    const double paid_s = spec->tier.fleet_wide ? result->duration_s : result->replica_seconds;
+    const double paid_s = spec->tier.fleet_wide ? result->duration_s : figures->replica_seconds;
     return (double)spec->tier.capacity_bytes / BYTES_PER_GIB * spec->price_per_gib_month * paid_s /
            (SECONDS_PER_HOUR * HOURS_PER_MONTH);
 }
 
+double cost_gpu_hours(const ReplicaGroup *group, const KvsimGroupResult *figures)
+{
+    return figures->replica_seconds * group_gpus_per_rank(group) / SECONDS_PER_HOUR;
+}
+
 Cost cost_of(Arena *arena, const Plan *plan, const KvsimResult *result)
 {
-    Cost cost = {.gpu_hours =
-                     result->replica_seconds * plan->hardware.gpus_per_replica / SECONDS_PER_HOUR};
-    for (size_t level = 0; level < (size_t)plan->config.tier_count; level++) {
-        const TierSpec spec = cost_tier_spec(arena, plan, level);
-        cost.tiers += cost_of_tier(&spec, result);
+    Cost cost = {0};
+    for (size_t i = 0; i < plan_group_count(plan); i++) {
+        const ReplicaGroup group = plan_group(plan, i);
+        const double gpu_hours = cost_gpu_hours(&group, &result->groups[i]);
+        cost.gpu_hours += gpu_hours;
+        cost.gpus += gpu_hours * scenario_number_or(group.scenario, "gpu-price", NAN);
+        for (size_t level = 0; level < (size_t)group.config->tier_count; level++) {
+            const TierSpec spec = cost_tier_spec(arena, &group, level);
+            cost.tiers += cost_of_tier(&spec, &result->groups[i], result);
+        }
     }
     const double output_tokens = (double)result->output_tokens;
-    cost.gpus = cost.gpu_hours * scenario_number_or(plan->scenario, "gpu-price", NAN);
     cost.total = cost.gpus + cost.tiers;
     cost.per_hour = cost.total * SECONDS_PER_HOUR / result->duration_s;
     cost.per_million_tokens =

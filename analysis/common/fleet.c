@@ -1,6 +1,7 @@
 #include "analysis/common/fleet.h"
 
 #include "analysis/common/cost.h"
+#include "analysis/common/groups.h"
 
 static void add_replicas(Arena *arena, const KvsimResult *result, cJSON *run)
 {
@@ -20,6 +21,7 @@ static void add_replicas(Arena *arena, const KvsimResult *result, cJSON *run)
         json_add_number(arena, object, "block_utilization", replica->block_utilization);
         json_add_number(arena, object, "gpu_busy", replica->gpu_busy);
         json_add_number(arena, object, "paid_s", replica->serving_s);
+        json_add_string(arena, object, "role", kvsim_role_name(replica->role));
     }
 }
 
@@ -75,15 +77,17 @@ static void add_tier(Arena *arena, const TierSpec *spec, const KvsimTierResult *
     json_add_number(arena, object, "link_busy", tier->busy);
     json_add_integer(arena, object, "evictions", tier->evictions);
     json_add_integer(arena, object, "dropped_blocks", tier->dropped_blocks);
-    json_add_number(arena, object, "cost", cost_of_tier(spec, result));
 }
 
-static void add_tiers(Arena *arena, const Plan *plan, const KvsimResult *result, cJSON *run)
+void tiers_to_json(Arena *arena, const ReplicaGroup *group, const KvsimGroupResult *figures,
+                   const KvsimResult *result, cJSON *parent)
 {
-    cJSON *tiers = json_add_array(arena, run, "tiers");
-    for (size_t level = 0; level < (size_t)plan->config.tier_count; level++) {
-        const TierSpec spec = cost_tier_spec(arena, plan, level);
-        add_tier(arena, &spec, &result->tiers[level], result, json_add_object(arena, tiers, NULL));
+    cJSON *tiers = json_add_array(arena, parent, "tiers");
+    for (size_t level = 0; level < (size_t)group->config->tier_count; level++) {
+        const TierSpec spec = cost_tier_spec(arena, group, level);
+        cJSON *object = json_add_object(arena, tiers, NULL);
+        add_tier(arena, &spec, &figures->tiers[level], result, object);
+        json_add_number(arena, object, "cost", cost_of_tier(&spec, figures, result));
     }
 }
 
@@ -92,7 +96,9 @@ void fleet_to_json(Arena *arena, const Plan *plan, const KvsimResult *result, cJ
     add_replicas(arena, result, run);
     add_changes(arena, result, run);
     add_refusals(arena, result, run);
-    add_tiers(arena, plan, result, run);
+    const ReplicaGroup first = plan_group(plan, 0);
+    tiers_to_json(arena, &first, &result->groups[0], result, run);
     const Cost cost = cost_of(arena, plan, result);
     cost_to_json(arena, &cost, run);
+    groups_to_json(arena, plan, result, run);
 }

@@ -7,6 +7,9 @@
 #include "scenarios/parse/unused.h"
 #include "sim/fleet/routing.h"
 
+/* How vLLM itself spreads requests over data-parallel ranks. */
+#define VLLM_BALANCER "least-loaded:waiting_weight=4"
+
 static void warn_of_idle_options(const Scenario *scenario, const KvsimFleet *fleet, Notes *notes)
 {
     const KvsimFrontDoor *admission = &fleet->door;
@@ -91,9 +94,12 @@ static KvsimFrontDoor read_limits(const Scenario *scenario)
     };
 }
 
-bool fleet_configure(Arena *arena, const Scenario *scenario, const Hardware *hardware,
+bool fleet_configure(Arena *arena, Scenario *scenario, const Hardware *hardware,
                      KvsimConfig *config, Notes *notes, KvsimError *error)
 {
+    if (config->data_parallel_size > 1 && config->scheduler == KVSIM_SCHEDULER_VLLM) {
+        scenario_default(scenario, "router", VLLM_BALANCER);
+    }
     KvsimFleet *fleet = &config->fleet;
     *fleet = (KvsimFleet){
         .replicas = (int32_t)scenario_integer(scenario, "replicas"),

@@ -7,7 +7,7 @@
 #include "scenarios/traffic/traffic.h"
 
 /* Fills `fleet` and `tiers`, once the pool is sized. */
-bool fleet_configure(Arena *arena, const Scenario *scenario, const Hardware *hardware,
+bool fleet_configure(Arena *arena, Scenario *scenario, const Hardware *hardware,
                      KvsimConfig *config, Notes *notes, KvsimError *error);
 
 /* Says so if the requests lack what the router or the tiers work on. */

@@ -1,33 +1,27 @@
 #include "scenarios/hardware/engine.h"
 
-#include <inttypes.h>
-#include <string.h>
-
+#include "scenarios/hardware/scheduler.h"
 #include "scenarios/parse/unused.h"
 #include "scenarios/parse/words.h"
-
-enum {
-    LONGEST_REQUEST_TOKENS = 2 * KVSIM_MAX_TOKENS,
-    V0_MAX_NUM_SEQS = 256,
-    V0_MAX_NUM_BATCHED_TOKENS = 2048
-};
 
 static const struct {
     const char *engines, *option, *value;
 } presets[] = {
-    {"vllm|vllm-0.19", "enable-prefix-caching", "true"},
-    {"vllm|vllm-0.19", "enable-chunked-prefill", "true"},
-    {"vllm|vllm-0.19", "watermark", "0"},
-    {"vllm|vllm-v0", "reuse-empty-blocks-first", "true"},
+    {"vllm|vllm-0.19|sglang|trtllm", "enable-prefix-caching", "true"},
+    {"vllm|vllm-0.19|sglang", "enable-chunked-prefill", "true"},
+    {"vllm|vllm-0.19|sglang|trtllm", "watermark", "0"},
+    {"vllm|vllm-v0|sglang|trtllm", "reuse-empty-blocks-first", "true"},
     {"vllm-0.19", "reuse-empty-blocks-first", "false"},
     {"vllm", "gpu-memory-utilization", "0.92"},
     {"vllm", "reserve-cudagraph-memory", "true"},
     {"vllm-0.19|vllm-v0", "gpu-memory-utilization", "0.9"},
     {"vllm-0.19|vllm-v0", "reserve-cudagraph-memory", "false"},
     {"vllm-v0", "enable-prefix-caching", "false"},
-    {"vllm-v0", "enable-chunked-prefill", "false"},
+    {"vllm-v0|trtllm", "enable-chunked-prefill", "false"},
     {"vllm-v0", "async-scheduling", "false"},
     {"vllm-v0", "watermark", "0.01"},
+    {"sglang", "block-size", "1"},
+    {"trtllm", "block-size", "32"},
 };
 
 static int32_t small_integer(const Scenario *scenario, const char *name)
@@ -56,37 +50,32 @@ bool engine_default_is_changed(Arena *arena, const Scenario *scenario, const cha
     return scenario_number(plain, name) != scenario_number(scenario, name);
 }
 
+static bool settle_drafts(Scenario *scenario, const Hardware *hardware, KvsimError *error)
+{
+    if (!scenario_is(scenario, "num-speculative-tokens", "auto")) {
+        return true;
+    }
+    const Llm *llm = hardware->deployment.llm;
+    if (llm == NULL || llm->draft_layers == 0) {
+        return FAIL(error, "the draft length is to be the model's own, but %s has no multi-token "
+                           "prediction layers; give --num-speculative-tokens",
+                    llm != NULL ? llm->name : "a scenario with no --model");
+    }
+    return scenario_set_number(scenario, "num-speculative-tokens", (double)llm->draft_layers, error);
+}
+
+/* SGLang does not overlap its steps in a pipeline. */
 static void default_scheduling(Scenario *scenario)
 {
     const int32_t drafts = small_integer(scenario, "num-speculative-tokens");
+    const bool is_sglang_pipeline = scenario_is(scenario, "engine", "sglang") &&
+                                    scenario_integer(scenario, "pipeline-parallel-size") > 1;
     scenario_default(scenario, "num-lookahead-slots", "%d", drafts);
     scenario_default(scenario, "prefill-first", "%d",
                      scenario_is(scenario, "engine", "vllm-v0") &&
                          !scenario_bool(scenario, "enable-chunked-prefill"));
     scenario_default(scenario, "async-scheduling", "%d",
-                     drafts == 0 && !scenario_bool(scenario, "prefill-first"));
-}
-
-/* A defaulted budget holds a whole prompt where prompts are not chunked, and is never more than a
- * full batch could use. A defaulted batch never has more requests than the budget has tokens. */
-static void default_batch_limits(Scenario *scenario, const Hardware *hardware)
-{
-    const bool v0 = scenario_is(scenario, "engine", "vllm-v0");
-    int64_t model_len = scenario_integer(scenario, "max-model-len");
-    model_len = model_len > 0 ? model_len : hardware->default_max_model_len;
-    model_len = model_len > 0 ? model_len : LONGEST_REQUEST_TOKENS;
-
-    int64_t seqs = v0 ? V0_MAX_NUM_SEQS : hardware->default_max_num_seqs;
-    if (scenario_has(scenario, "max-num-seqs")) {
-        seqs = scenario_integer(scenario, "max-num-seqs");
-    }
-    int64_t budget = v0 ? V0_MAX_NUM_BATCHED_TOKENS : hardware->default_max_num_batched_tokens;
-    if (!scenario_bool(scenario, "enable-chunked-prefill")) {
-        budget = MAX(budget, model_len);
-    }
-    scenario_default(scenario, "max-num-batched-tokens", "%" PRId64, MIN(budget, seqs * model_len));
-    budget = scenario_integer(scenario, "max-num-batched-tokens");
-    scenario_default(scenario, "max-num-seqs", "%" PRId64, MIN(seqs, budget));
+                     drafts == 0 && !scenario_bool(scenario, "prefill-first") && !is_sglang_pipeline);
 }
 
 static void read_engine(const Scenario *scenario, KvsimEngine *engine)
@@ -95,6 +84,9 @@ static void read_engine(const Scenario *scenario, KvsimEngine *engine)
     engine->max_num_seqs = small_integer(scenario, "max-num-seqs");
     engine->max_num_batched_tokens = small_integer(scenario, "max-num-batched-tokens");
     engine->max_model_len = small_integer(scenario, "max-model-len");
+    if (engine->max_num_seqs == 0) {
+        engine->max_num_seqs = SGLANG_MAX_RUNNING_REQUESTS; /* until the pool is sized */
+    }
     if (engine->max_model_len == 0 && scenario_has(scenario, "max-model-len")) {
         engine->max_model_len = -1; /* "auto" */
     }
@@ -116,9 +108,9 @@ static void read_engine(const Scenario *scenario, KvsimEngine *engine)
     }
 }
 
-static bool check_engine(const KvsimEngine *engine, KvsimError *error)
+static bool check_engine(const Scenario *scenario, const KvsimEngine *engine, KvsimError *error)
 {
-    if (engine->max_num_batched_tokens < engine->max_num_seqs) {
+    if (runs_vllm(scenario) && engine->max_num_batched_tokens < engine->max_num_seqs) {
         return FAIL(error,
                     "--max-num-batched-tokens (%d) is below --max-num-seqs (%d), which vLLM "
                     "refuses; raise the first or lower the second",
@@ -170,15 +162,18 @@ static void warn_of_unservable_prompts(const KvsimEngine *engine, const Hardware
 bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, KvsimEngine *engine,
                       Notes *notes, KvsimError *error)
 {
-    engine_apply_preset(scenario);
-    default_scheduling(scenario);
-    if (!hardware_load(arena, scenario, hardware, notes, error)) {
+    if (!hardware_load(arena, scenario, hardware, notes, error) ||
+        !settle_drafts(scenario, hardware, error)) {
         return false;
     }
-    default_batch_limits(scenario, hardware);
+    engine_apply_preset(scenario);
+    default_scheduling(scenario);
+    scheduler_default_limits(scenario, hardware);
     read_engine(scenario, engine);
     speculate_synchronously(engine, notes);
     warn_of_idle_options(scenario, engine, notes);
-    warn_of_unservable_prompts(engine, hardware, notes);
-    return check_engine(engine, error);
+    if (runs_vllm(scenario)) {
+        warn_of_unservable_prompts(engine, hardware, notes);
+    }
+    return check_engine(scenario, engine, error);
 }

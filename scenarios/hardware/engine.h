@@ -1,5 +1,5 @@
-/* From the engine's options to one replica's KvsimEngine. An engine name is only a set of option
- * defaults, and the batch limits default to vLLM's for the GPU. */
+/* From the engine's options to one replica's KvsimEngine. scheduler.h has what
+ * depends on the engine beyond a set of option defaults. */
 #ifndef SCENARIOS_HARDWARE_ENGINE_H
 #define SCENARIOS_HARDWARE_ENGINE_H
 

@@ -27,6 +27,8 @@ typedef struct {
     int32_t default_max_model_len; /* the model's longest context; 0 if there is none */
     double host_bytes_per_s;       /* one way, over all of a replica's GPUs; 0 with no GPU */
 
+    KvsimRole role; /* set between the two calls */
+
     /* From hardware_fit(). */
     StepSource step_source;
     /* The known relative error of the step times; 0 for constant ones. To see what it does to an

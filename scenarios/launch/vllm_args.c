@@ -1,306 +1,312 @@
-#include "scenarios/launch/vllm_args.h"
-
+/* vLLM's flags that need more than a change of name. */
 #include <string.h>
+#include <strings.h>
 
-#include "scenarios/parse/files.h"
+#include "models/gpu.h"
+#include "scenarios/launch/launch.h"
+#include "scenarios/launch/paste.h"
+#include "scenarios/launch/vllm_flags.h"
 #include "scenarios/parse/words.h"
 
-/* Flags that are kvsim options of the same name. */
-static const char SAME_NAME[] =
-    "model tensor-parallel-size pipeline-parallel-size dtype quantization kv-cache-dtype "
-    "gpu-memory-utilization kv-cache-memory-bytes num-gpu-blocks-override block-size max-num-seqs "
-    "max-num-batched-tokens max-model-len long-prefill-token-threshold enable-prefix-caching "
-    "enable-chunked-prefill async-scheduling scheduling-policy scheduler-reserve-full-isl "
-    "watermark preemption-mode swap-space max-loras max-lora-rank num-speculative-tokens "
-    "num-lookahead-slots";
+/* ---- Speculation ---- */
 
-static const char NO_BEARING[] =
-    "host port uds api-key served-model-name root-path middleware response-role chat-template "
-    "chat-template-content-format default-chat-template-kwargs tokenizer tokenizer-mode "
-    "tokenizer-revision revision code-revision trust-remote-code download-dir load-format hf-token "
-    "config-format model-loader-extra-config safetensors-load-strategy ignore-patterns seed "
-    "generation-config override-generation-config enable-auto-tool-choice tool-call-parser "
-    "tool-parser-plugin reasoning-parser enable-reasoning uvicorn-log-level max-log-len "
-    "disable-log-requests enable-log-requests enable-log-outputs disable-log-stats "
-    "disable-uvicorn-access-log disable-fastapi-docs enable-request-id-headers "
-    "enable-prompt-tokens-details enable-force-include-usage enable-server-load-tracking "
-    "return-tokens-as-token-ids otlp-traces-endpoint collect-detailed-traces allow-credentials "
-    "allowed-origins allowed-methods allowed-headers allowed-local-media-path ssl-keyfile "
-    "ssl-certfile ssl-ca-certs ssl-cert-reqs enable-ssl-refresh prefix-caching-hash-algo "
-    "kv-events-config lora-modules enable-sleep-mode use-tqdm-on-load max-logprobs "
-    "data-parallel-address data-parallel-rpc-port master-addr master-port";
-
-/* Anything that is in no list is reported as unknown, which may matter too. */
-static const char NOT_MODELLED[] =
-    "enforce-eager compilation-config optimization-level cudagraph-capture-sizes "
-    "max-cudagraph-capture-size max-seq-len-to-capture cpu-offload-gb kv-transfer-config "
-    "kv-offloading-size kv-offloading-backend enable-expert-parallel enable-eplb enable-dbo "
-    "all2all-backend decode-context-parallel-size prefill-context-parallel-size nnodes "
-    "distributed-executor-backend disable-custom-all-reduce attention-backend "
-    "disable-sliding-window disable-hybrid-kv-cache-manager disable-cascade-attn "
-    "max-num-partial-prefills max-long-partial-prefills num-scheduler-steps scheduler-cls "
-    "scheduler-delay-factor stream-interval api-server-count max-cpu-loras lora-dtype "
-    "fully-sharded-loras limit-mm-per-prompt mm-processor-kwargs language-model-only "
-    "hf-overrides rope-scaling rope-theta calculate-kv-scales mamba-cache-mode mamba-cache-dtype "
-    "mamba-ssm-cache-dtype structured-outputs-config guided-decoding-backend speculative-model "
-    "performance-mode";
-
-/* Flags that take no value, but for those that start with "enable-", "disable-" or "no-". */
-static const char SWITCHES[] = "trust-remote-code enforce-eager async-scheduling allow-credentials "
-                               "scheduler-reserve-full-isl calculate-kv-scales language-model-only "
-                               "fully-sharded-loras use-tqdm-on-load return-tokens-as-token-ids";
-
-/* Flags that take several values: --served-model-name a b */
-static const char LISTS[] =
-    "served-model-name api-key lora-modules ignore-patterns cudagraph-capture-sizes";
-
-/* vLLM's log suggests --kv-cache-memory, which its parser takes as an abbreviation. */
-static const struct {
-    const char *letters, *name;
-} short_flags[] = {{"kv-cache-memory", "kv-cache-memory-bytes"},
-                   {"tp", "tensor-parallel-size"},
-                   {"pp", "pipeline-parallel-size"},
-                   {"dp", "data-parallel-size"},
-                   {"q", "quantization"},
-                   {"cc", "compilation-config"},
-                   {"sc", "speculative-config"}};
-
-typedef struct {
-    Arena *arena;
-    const Scenario *before;
-    Scenario *scenario;
-    bool replace;
-    bool enables_lora;
-    Text no_bearing, not_modelled, unknown;
-} Paste;
-
-typedef struct {
-    const char *name;  /* long, with dashes, and without "no-" */
-    const char *key;   /* after a dot, as in --speculative-config.method; or NULL */
-    const char *value; /* "true" or "false" for a switch */
-} VllmFlag;
-
-static void list_flag(Text *list, const char *name)
+static const char *take_either(Paste *paste, const char *flag, const char *other)
 {
-    text_add(list, "%s--%.60s", list->length > 0 ? ", " : "", name);
+    const char *value = paste_take(paste, flag);
+    const char *other_value = paste_take(paste, other);
+    return value != NULL ? value : other_value;
 }
 
-/* `flag` is how vLLM names it. */
-static bool set_option(Paste *paste, const char *flag, const char *option, const char *value,
-                       KvsimError *error)
+/* vLLM tells the method from the drafter's name where none is given. */
+static const char *method_of_drafter(Arena *arena, const char *model)
 {
-    KvsimError not_taken;
-    if (scenario_option(paste->scenario, option, &not_taken) == NULL) {
-        list_flag(&paste->no_bearing, flag);
-        return true;
+    char *name = text_copy(arena, model, strlen(model));
+    for (char *at = name; *at != '\0'; at++) {
+        *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
     }
-    return (!paste->replace && scenario_set_by_user(paste->before, option)) ||
-           scenario_set(paste->scenario, option, value, error);
+    if (words_include("ngram [ngram]", ' ', name)) {
+        return "ngram";
+    }
+    const bool is_head = strstr(name, "eagle") != NULL || strstr(name, "speculator") != NULL ||
+                         strstr(name, "dflash") != NULL || strstr(name, "-assistant") != NULL;
+    return is_head ? "eagle" : "draft_model";
 }
 
-static bool apply_speculation_key(Paste *paste, const char *key, const char *value,
-                                  KvsimError *error)
+/* Any other drafter is a head on the target model, which is what kvsim assumes. */
+static bool set_drafter(Paste *paste, const char *method, const char *model, KvsimError *error)
 {
-    const char *flag = text_format(paste->arena, "speculative-config.%s", key);
-    if (words_include("num_speculative_tokens num-speculative-tokens", ' ', key)) {
-        return set_option(paste, flag, "num-speculative-tokens", value, error);
+    if (strncmp(method, "ngram", 5) == 0 || strcmp(method, "suffix") == 0) {
+        return paste_set(paste, "speculative-config", "num-lookahead-slots", "0", error);
     }
-    if (strcmp(key, "method") == 0) {
-        return strncmp(value, "ngram", 5) != 0 ||
-               set_option(paste, flag, "num-lookahead-slots", "0", error);
+    if (strcmp(method, "draft_model") == 0) {
+        return paste_set(paste, "speculative-config", "draft-model", model, error);
     }
-    list_flag(&paste->not_modelled, flag);
+    if (model != NULL && strstr(method, "mtp") == NULL) {
+        notes_add(paste->notes, "The drafter is taken to be one layer and the output head, as in "
+                                "EAGLE; --draft-model or --draft-token-time can say otherwise.");
+    }
     return true;
 }
 
-static bool apply_speculation(Paste *paste, const VllmFlag *flag, KvsimError *error)
+static bool translate_speculation(Paste *paste, KvsimError *error)
 {
-    if (flag->key != NULL) {
-        return apply_speculation_key(paste, flag->key, flag->value, error);
-    }
-    cJSON *config = NULL;
-    if (!json_parse(paste->arena, "--speculative-config", flag->value, strlen(flag->value), &config,
-                    error)) {
-        return false;
-    }
-    if (!cJSON_IsObject(config)) {
+    static const char *const not_of_scheduling[] = {
+        "prompt-lookup-max", "prompt-lookup-min",     "draft-sample-method", "moe-backend",
+        "attention-backend", "enforce-eager",         "revision",            "max-model-len",
+        "draft-tensor-parallel-size", "rejection-sample-method"};
+    if (paste_peek(paste, "speculative-config") != NULL) {
         return FAIL(error, "--speculative-config must be a JSON object");
     }
-    for (const cJSON *item = config->child; item != NULL; item = item->next) {
-        const char *value =
-            cJSON_IsString(item) ? item->valuestring : json_print(paste->arena, item, false);
-        if (!apply_speculation_key(paste, item->string, value, error)) {
-            return false;
-        }
+    for (size_t i = 0; i < COUNT_OF(not_of_scheduling); i++) {
+        paste_take(paste, text_format(paste->arena, "speculative-config.%s", not_of_scheduling[i]));
     }
-    return true;
+    const char *method = take_either(paste, "speculative-config.method", "spec-method");
+    const char *model = take_either(paste, "speculative-config.model", "spec-model");
+    const char *drafts =
+        take_either(paste, "speculative-config.num-speculative-tokens", "spec-tokens");
+    model = model != NULL ? model : paste_take(paste, "speculative-model");
+    drafts = drafts != NULL ? drafts : paste_take(paste, "num-speculative-tokens");
+    if (method == NULL && model != NULL) {
+        method = method_of_drafter(paste->arena, model);
+    }
+    if (method != NULL && drafts == NULL && strstr(method, "mtp") != NULL) {
+        drafts = "auto";
+    } else if (method != NULL && drafts == NULL &&
+               !scenario_given(paste->scenario, "num-speculative-tokens")) {
+        notes_warn(paste->notes, "--speculative-config names no num_speculative_tokens, so it has "
+                                 "no effect unless --num-speculative-tokens is given.");
+    }
+    return paste_set(paste, "speculative-config", "num-speculative-tokens", drafts, error) &&
+           (method == NULL || set_drafter(paste, method, model, error));
 }
 
-static bool apply_flag(Paste *paste, const VllmFlag *flag, KvsimError *error)
+/* ---- KV connectors ---- */
+
+static bool set_host_tier(Paste *paste, const char *flag, double bytes, KvsimError *error)
 {
-    const char *name = flag->name;
-    if (words_include(SAME_NAME, ' ', name)) {
-        return set_option(paste, name, name, flag->value, error);
-    }
-    if (strcmp(name, "data-parallel-size") == 0) {
-        return set_option(paste, name, "replicas", flag->value, error);
-    }
-    if (strcmp(name, "speculative-config") == 0) {
-        return apply_speculation(paste, flag, error);
-    }
-    if (strcmp(name, "enable-lora") == 0) {
-        paste->enables_lora = strcmp(flag->value, "true") == 0;
-        return true;
-    }
-    list_flag(words_include(NO_BEARING, ' ', name)     ? &paste->no_bearing
-              : words_include(NOT_MODELLED, ' ', name) ? &paste->not_modelled
-                                                       : &paste->unknown,
-              name);
-    return true;
+    return paste_set(paste, flag, "tier", text_format(paste->arena, "dram:%.0fB", bytes), error);
 }
 
-static const char *long_name(Arena *arena, const char *word)
+/* Some connectors size their memory for each of an engine's GPUs. */
+static bool count_engine_gpus(const Paste *paste, double *gpus, KvsimError *error)
 {
-    const char *start = word + strspn(word, "-");
-    char *name = text_copy(arena, start, strcspn(start, ".="));
-    for (char *at = strchr(name, '_'); at != NULL; at = strchr(at, '_')) {
-        *at = '-';
-    }
-    for (size_t i = 0; i < COUNT_OF(short_flags); i++) {
-        if (strcmp(short_flags[i].letters, name) == 0) {
-            return short_flags[i].name;
-        }
-    }
-    return name[0] == 'O' ? "optimization-level" : name;
+    double tensor = scenario_number(paste->scenario, "tensor-parallel-size");
+    double pipeline = scenario_number(paste->scenario, "pipeline-parallel-size");
+    const bool counted = paste_peek_number(paste, "tensor-parallel-size", &tensor, error) &&
+                         paste_peek_number(paste, "pipeline-parallel-size", &pipeline, error);
+    *gpus = tensor * pipeline;
+    return counted;
 }
 
-static bool is_switch(const char *name)
+/* `extra` is the start of the names of the connector's own settings. The defaults are those of
+ * SimpleCPUOffloadConnector and of LMCache. */
+static bool translate_offload(Paste *paste, const char *connector, const char *extra,
+                              KvsimError *error)
 {
-    return strncmp(name, "enable-", 7) == 0 || strncmp(name, "disable-", 8) == 0 ||
-           words_include(SWITCHES, ' ', name);
-}
-
-/* Reads the flag at `*index`, and moves past its value. */
-static VllmFlag read_flag(Arena *arena, const char *const *words, size_t count, size_t *index)
-{
-    const char *word = words[*index];
-    const char *after = word + strcspn(word, ".=");
-    const char *equals = strchr(word, '=');
-    const char *next = *index + 1 < count ? words[*index + 1] : "--";
-    VllmFlag flag = {.name = long_name(arena, word), .value = "true"};
-    if (*after == '.') {
-        flag.key = text_copy(arena, after + 1, strcspn(after + 1, "="));
+    Arena *arena = paste->arena;
+    const bool is_lmcache = strncmp(connector, "LMCache", 7) == 0;
+    const char *variable = shell_variable(paste->script, "LMCACHE_MAX_LOCAL_CPU_SIZE");
+    const char *size_flag = text_format(
+        arena, "%s.%s", extra, is_lmcache ? "lmcache.max-local-cpu-size" : "cpu-bytes-to-use-per-rank");
+    if (is_lmcache && variable != NULL && paste_peek(paste, size_flag) == NULL) {
+        VECTOR_PUSH(arena, &paste->flags, (LaunchFlag){.name = size_flag, .value = variable});
     }
-    if (strncmp(flag.name, "no-", 3) == 0) {
-        return (VllmFlag){.name = flag.name + 3, .value = "false"};
-    }
-    if (equals != NULL) {
-        flag.value = equals + 1;
-    } else if (!word_is_flag(next) && (!is_switch(flag.name) || word_is_boolean(next))) {
-        flag.value = words[++*index];
-    }
-    while (words_include(LISTS, ' ', flag.name) && *index + 1 < count &&
-           !word_is_flag(words[*index + 1])) {
-        ++*index;
-    }
-    return flag;
-}
-
-/* Passes over what starts the server: variables, a container's options, the program's name. */
-static size_t first_argument(const ShellWords *words)
-{
-    for (size_t i = 0; i < words->count; i++) {
-        const char *word = words->items[i];
-        if (strcmp(word, "serve") == 0 || strncmp(word, "vllm.entrypoints", 16) == 0) {
-            return i + 1;
-        }
-    }
-    for (size_t i = 0; i < words->count; i++) {
-        if (strncmp(path_base(words->items[i]), "vllm-openai", 11) == 0) {
-            return i + 1;
-        }
-    }
-    return 0;
-}
-
-static bool apply_words(Paste *paste, const ShellWords *words, size_t first, KvsimError *error)
-{
-    bool has_model = false;
-    for (size_t i = first; i < words->count; i++) {
-        VllmFlag flag = {.name = "model", .value = words->items[i]};
-        if (word_is_flag(words->items[i])) {
-            flag = read_flag(paste->arena, words->items, words->count, &i);
-        } else if (has_model || strchr(flag.value, '=') != NULL) {
-            continue;
-        }
-        has_model |= strcmp(flag.name, "model") == 0;
-        if (!apply_flag(paste, &flag, error)) {
-            return false;
-        }
-    }
-    return !paste->enables_lora || scenario_has(paste->scenario, "max-loras") ||
-           set_option(paste, "enable-lora", "max-loras", "1", error);
-}
-
-static Paste start_paste(Arena *arena, Scenario *scenario, bool replace)
-{
-    return (Paste){.arena = arena,
-                   .before = scenario_copy(arena, scenario),
-                   .scenario = scenario,
-                   .replace = replace,
-                   .no_bearing = {.arena = arena},
-                   .not_modelled = {.arena = arena},
-                   .unknown = {.arena = arena}};
-}
-
-static void note_flags_left_out(const Paste *paste, Notes *notes)
-{
-    if (paste->no_bearing.length > 0) {
-        notes_add(notes, "These vLLM flags have no bearing on the simulation: %s.",
-                  paste->no_bearing.bytes);
-    }
-    if (paste->not_modelled.length > 0) {
-        notes_warn(notes, "These vLLM flags matter but are not modelled: %s.",
-                   paste->not_modelled.bytes);
-    }
-    if (paste->unknown.length > 0) {
-        notes_warn(notes, "These vLLM flags are unknown to kvsim, and may matter: %s.",
-                   paste->unknown.bytes);
-    }
-}
-
-bool vllm_args_apply(Arena *arena, Scenario *scenario, const char *line, bool replace, Notes *notes,
-                     KvsimError *error)
-{
-    Paste paste = start_paste(arena, scenario, replace);
-    ShellWords words;
-    if (!shell_words_split(arena, line, &words, error) ||
-        !apply_words(&paste, &words, first_argument(&words), error)) {
-        error_prefix(error, "--vllm-args");
+    double gpus = 1;
+    double each = 0;
+    double bytes = strcmp(connector, "SimpleCPUOffloadConnector") == 0 ? 8 * BYTES_PER_GIB : 0;
+    if (!count_engine_gpus(paste, &gpus, error) || !paste_take_number(paste, size_flag, &each, error) ||
+        !paste_take_number(paste, text_format(arena, "%s.cpu-bytes-to-use", extra), &bytes, error)) {
         return false;
     }
-    note_flags_left_out(&paste, notes);
-    return true;
+    paste_take(paste, text_format(arena, "%s.lmcache.local-cpu", extra));
+    const char *lazy = text_format(arena, "%s.lazy-offload", extra);
+    if (paste_peek(paste, lazy) != NULL && strcasecmp(paste_peek(paste, lazy), "false") == 0) {
+        paste_take(paste, lazy);
+    }
+    bytes = each > 0 ? each * gpus * (is_lmcache ? BYTES_PER_GIB : 1) : bytes;
+    if (bytes == 0) {
+        notes_warn(paste->notes, "The line does not say how much memory %.60s has, so it is left "
+                                 "out unless --tier gives it.", connector);
+        return true;
+    }
+    return set_host_tier(paste, "kv-transfer-config", bytes, error);
+}
+
+/* `config` is the start of the names of the connector's keys. */
+static bool translate_connector(Paste *paste, const char *config, KvsimError *error)
+{
+    Arena *arena = paste->arena;
+    const char *name_flag = text_format(arena, "%s.kv-connector", config);
+    const char *connector = paste_peek(paste, name_flag);
+    const char *role = paste_take(paste, text_format(arena, "%s.kv-role", config));
+    if (connector == NULL) {
+        return true;
+    }
+    if (words_include("NixlConnector NixlPushConnector P2pNcclConnector MooncakeConnector "
+                      "MoRIIOConnector", ' ', connector)) {
+        const bool produces = role != NULL && strcmp(role, "kv_producer") == 0;
+        paste->role = produces ? KVSIM_ROLE_PREFILL : KVSIM_ROLE_DECODE;
+        paste_take_all(paste, config);
+        return true;
+    }
+    if (strstr(connector, "Offload") == NULL && strncmp(connector, "LMCache", 7) != 0) {
+        return true;
+    }
+    paste_take(paste, name_flag);
+    return translate_offload(paste, connector,
+                             text_format(arena, "%s.kv-connector-extra-config", config), error);
+}
+
+static bool translate_connectors(Paste *paste, KvsimError *error)
+{
+    const char *connector = paste_peek(paste, "kv-transfer-config.kv-connector");
+    if (connector != NULL && strcmp(connector, "MultiConnector") == 0) {
+        paste_take(paste, "kv-transfer-config.kv-connector");
+    }
+    const char *config = "kv-transfer-config";
+    for (int i = 0; i == 0 || paste_peek(paste, text_format(paste->arena, "%s.kv-connector", config)) != NULL; i++) {
+        if (!translate_connector(paste, config, error)) {
+            return false;
+        }
+        config = text_format(paste->arena,
+                             "kv-transfer-config.kv-connector-extra-config.connectors.%d", i);
+    }
+    double offload_gib = 0;
+    paste_take(paste, "kv-offloading-backend");
+    if (!paste_take_number(paste, "kv-offloading-size", &offload_gib, error) ||
+        (offload_gib != 0 && !set_host_tier(paste, "kv-offloading-size", offload_gib * BYTES_PER_GIB, error))) {
+        return false;
+    }
+    /* vLLM 0.19 turns its hybrid KV cache manager off for any connector, and for KV events. */
+    const char *manager = "disable-hybrid-kv-cache-manager";
+    bool turns_off = (connector != NULL || offload_gib != 0) && paste_peek(paste, manager) == NULL;
+    for (size_t i = 0; i < paste->flags.count; i++) {
+        turns_off |= flag_is_among("kv-events-config", paste->flags.items[i].name);
+    }
+    if (!turns_off || !scenario_is(paste->scenario, "engine", "vllm-0.19")) {
+        return true;
+    }
+    paste_take(paste, manager);
+    return paste_set(paste, "kv-transfer-config", manager, "true", error);
+}
+
+/* ---- The model's config ---- */
+
+static void put_override(Arena *arena, cJSON *overrides, const char *keys, const char *text)
+{
+    size_t count = 0;
+    char **path = text_split(arena, keys, '.', &count);
+    for (size_t i = 0; i + 1 < count && i < 16; i++) {
+        cJSON *inner = cJSON_GetObjectItemCaseSensitive(overrides, path[i]);
+        overrides = cJSON_IsObject(inner) ? inner : json_add_object(arena, overrides, path[i]);
+    }
+    cJSON *value = NULL;
+    cJSON_DeleteItemFromObjectCaseSensitive(overrides, path[count - 1]);
+    if (json_parse(arena, "", text, strlen(text), &value, &(KvsimError){0})) {
+        json_add_copy(arena, overrides, path[count - 1], value);
+    } else {
+        json_add_string(arena, overrides, path[count - 1], text);
+    }
+}
+
+/* Gathers --hf-overrides.KEY and --rope-scaling into one --hf-overrides. */
+static bool translate_overrides(Paste *paste, KvsimError *error)
+{
+    Arena *arena = paste->arena;
+    const char *whole = paste_take(paste, "hf-overrides");
+    cJSON *overrides = json_object(arena);
+    if (whole != NULL &&
+        !json_parse(arena, "--hf-overrides", whole, strlen(whole), &overrides, error)) {
+        return false;
+    }
+    if (!cJSON_IsObject(overrides)) {
+        return FAIL(error, "--hf-overrides must be a JSON object");
+    }
+    for (size_t i = 0; i < paste->flags.count; i++) {
+        LaunchFlag *flag = &paste->flags.items[i];
+        const bool is_rope = flag_is_among("rope-scaling", flag->name) && flag->keys == NULL;
+        if (is_rope || (flag_is_among("hf-overrides", flag->name) && flag->keys != NULL)) {
+            put_override(arena, overrides, is_rope ? "rope_scaling" : flag->keys, flag->value);
+            flag->taken = true;
+        }
+    }
+    return overrides->child == NULL ||
+           paste_set(paste, "hf-overrides", "hf-overrides", json_print(arena, overrides, false), error);
+}
+
+/* ---- The rest ---- */
+
+static bool translate_lora(Paste *paste, KvsimError *error)
+{
+    return !paste_take_switch(paste, "enable-lora") || paste_peek(paste, "max-loras") != NULL ||
+           scenario_has(paste->scenario, "max-loras") ||
+           paste_set(paste, "enable-lora", "max-loras", "1", error);
+}
+
+/* With no CUDA graphs, their memory goes to the pool. */
+static bool translate_graphs(Paste *paste, KvsimError *error)
+{
+    const char *eager = paste_peek(paste, "enforce-eager");
+    const char *mode = paste_peek(paste, "compilation-config.cudagraph-mode");
+    const bool has_graphs = (eager == NULL || strcasecmp(eager, "false") == 0) &&
+                            (mode == NULL || strcasecmp(mode, "none") != 0);
+    return has_graphs ||
+           paste_set(paste, "enforce-eager", "reserve-cudagraph-memory", "false", error);
+}
+
+static bool translate(Paste *paste, KvsimError *error)
+{
+    const char *uses_v1 = shell_variable(paste->script, "VLLM_USE_V1");
+    if (uses_v1 != NULL && strcmp(uses_v1, "0") == 0 &&
+        !paste_set(paste, "VLLM_USE_V1", "engine", "vllm-v0", error)) {
+        return false;
+    }
+    if (paste_peek(paste, "max-num-scheduled-tokens") != NULL) {
+        paste_take(paste, "max-num-batched-tokens");
+    }
+    return paste_rename(paste, "max-num-scheduled-tokens", "max-num-batched-tokens", error) &&
+           translate_speculation(paste, error) && translate_connectors(paste, error) &&
+           translate_overrides(paste, error) && translate_lora(paste, error) &&
+           translate_graphs(paste, error);
+}
+
+static const Dialect VLLM = {
+    .name = "vLLM",
+    .option = "--vllm-args",
+    .programs = "serve vllm.entrypoints* dynamo.vllm",
+    .images = "vllm-openai*",
+    .flags = {.modelled = VLLM_SAME_NAME " " VLLM_TRANSLATED,
+              .kernels = VLLM_KERNELS,
+              .not_modelled = VLLM_NOT_MODELLED,
+              .no_bearing = VLLM_NO_BEARING,
+              .retired = VLLM_RETIRED,
+              .aliases = VLLM_ALIASES,
+              .switches = VLLM_SWITCHES,
+              .lists = VLLM_LISTS,
+              .objects = "speculative-config kv-transfer-config compilation-config"},
+    .translate = translate,
+};
+
+bool vllm_args_apply(Arena *arena, Scenario *scenario, const char *text, bool replace, Notes *notes,
+                     KvsimError *error)
+{
+    const bool runs_vllm = strncmp(scenario_text(scenario, "engine"), "vllm", 4) == 0;
+    return (runs_vllm || !replace || scenario_set(scenario, "engine", NULL, error)) &&
+           paste_script(arena, &VLLM, scenario, text, replace, notes, error);
 }
 
 size_t vllm_flag_length(Arena *arena, const char *const *words, size_t count)
 {
-    size_t last = 0;
-    const char *name = read_flag(arena, words, count, &last).name;
-    const bool known =
-        words_include(SAME_NAME, ' ', name) || words_include(NO_BEARING, ' ', name) ||
-        words_include(NOT_MODELLED, ' ', name) ||
-        words_include("data-parallel-size speculative-config enable-lora", ' ', name);
-    return known ? last + 1 : 0;
+    return flag_length(arena, &VLLM.flags, words, count);
 }
 
 bool vllm_flags_apply(Arena *arena, Scenario *scenario, const ShellWords *flags, Notes *notes,
                       KvsimError *error)
 {
-    Paste paste = start_paste(arena, scenario, true);
-    if (!apply_words(&paste, flags, 0, error)) {
-        return false;
-    }
-    note_flags_left_out(&paste, notes);
-    return true;
+    Paste paste = {.arena = arena,
+                   .dialect = &VLLM,
+                   .script = ARENA_NEW(arena, ShellScript),
+                   .scenario = scenario,
+                   .notes = notes};
+    return paste_read(&paste, flags, error) && paste_apply(&paste, error);
 }

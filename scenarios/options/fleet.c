@@ -31,6 +31,11 @@ static const Option fleet_rows[] = {
      .unit = "KIND:SIZE",
      .help = "KV storage below the GPU, top down: dram, nvme or the fleet-wide nvme-of, with any "
              "settings as :key=value"},
+    {.name = "tier-copies",
+     .type = OPTION_CHOICE,
+     .choices = "per-gpu|one",
+     .default_text = "per-gpu",
+     .help = "how many copies the tiers store of KV that several GPUs hold alike, as under MLA"},
     {.name = "gpu-price",
      .type = OPTION_NUMBER,
      .unit = "PRICE",
@@ -38,6 +43,46 @@ static const Option fleet_rows[] = {
      .help = "of one GPU for an hour; gives the cost per million tokens"},
 };
 const OptionGroup options_fleet = {"fleet", "Fleet", "replay", fleet_rows, COUNT_OF(fleet_rows)};
+
+static const Option disaggregation_rows[] = {
+    {.name = "prefill-replicas",
+     .type = OPTION_INTEGER,
+     .max = KVSIM_MAX_REPLICAS,
+     .default_text = "0",
+     .help = "replicas that only prefill, and copy each prompt's KV to one of --replicas, which "
+             "then decode; 0 is off"},
+    {.name = "prefill",
+     .type = OPTION_OVERRIDES,
+     .flags = OPTION_REPEATABLE,
+     .unit = "KEY=VALUE",
+     .choices = "hardware timing engine schedulers lora speculation fleet autoscaler !--engine "
+                "!--model !--block-size !--kv-cache-dtype !--kv-bytes-per-token !--replicas "
+                "!--tier-copies",
+     .help = "an engine, parallelism, GPU or router option that differs on the prefillers: "
+             "tensor-parallel-size=2"},
+    {.name = "kv-transfer-bandwidth",
+     .replaces = "kv-transfer-time",
+     .type = OPTION_BYTES,
+     .unit = "RATE",
+     .min = 1,
+     .max = 1e15,
+     .help = "each GPU's share of the link that KV is copied over (default: the GPU's network "
+             "rate)"},
+    {.name = "kv-transfer-time",
+     .replaces = "kv-transfer-bandwidth",
+     .type = OPTION_TIME,
+     .max = MOST_DELAY_S,
+     .help = "a constant time for every copy; with a bandwidth too, the latency of each"},
+    {.name = "local-prefill",
+     .type = OPTION_TEXT,
+     .unit = "RULE",
+     .default_text = "never",
+     .help = "when a decoder prefills a request itself: never, llm-d or dynamo, with any "
+             "parameters as :key=value"},
+};
+const OptionGroup options_disaggregation = {"disaggregation", "Prefill/decode disaggregation",
+                                            "replay", disaggregation_rows,
+                                            COUNT_OF(disaggregation_rows)};
 
 static const Option admission_rows[] = {
     {.name = "max-concurrency",
@@ -90,7 +135,7 @@ static const Option admission_rows[] = {
      .default_text = "0",
      .help = "from crossing one of those marks to acting on it"},
 };
-const OptionGroup options_admission = {"door", "Front door", "replay", admission_rows,
+const OptionGroup options_admission = {"door", "Admission control", "replay", admission_rows,
                                        COUNT_OF(admission_rows)};
 
 static const Option client_rows[] = {
@@ -114,7 +159,7 @@ static const Option client_rows[] = {
      .default_text = "0",
      .help = "a client cancels an attempt that has not ended after this long; 0 is never"},
 };
-const OptionGroup options_clients = {"retries", "Front door", "replay", client_rows,
+const OptionGroup options_clients = {"retries", "Admission control", "replay", client_rows,
                                      COUNT_OF(client_rows)};
 
 static const Option autoscaler_rows[] = {

@@ -26,7 +26,10 @@ typedef enum {
     OPTION_TEXT,
     OPTION_PATH,         /* relative to the scenario file, and read back absolute; "-" stays */
     OPTION_NAME_OR_PATH, /* read back absolute, so starting with '/', exactly if it names a file */
-    OPTION_JSON          /* an object or array, written in place or in a file that it names */
+    OPTION_JSON,         /* an object or array, written in place or in a file that it names */
+    /* KEY=VALUE, or an object in a scenario file: second values for the options that `choices`
+     * selects, as for options_select(). Each is then an option of its own, NAME.KEY. */
+    OPTION_OVERRIDES
 } OptionType;
 
 enum {

@@ -5,28 +5,8 @@
 #include <string.h>
 
 #include "scenarios/parse/files.h"
-#include "scenarios/parse/value.h"
+#include "scenarios/parse/slots.h"
 #include "scenarios/parse/words.h"
-
-typedef enum {
-    FROM_TABLE,
-    FROM_OTHER_OPTIONS,
-    FROM_USER
-} ValueOrigin;
-
-/* Values are never changed in place, so copies of a scenario can share them. */
-typedef struct {
-    const Option *option;
-    OptionValues values, defaults;
-    ValueOrigin origin;
-} Slot;
-
-struct Scenario {
-    Arena *arena;
-    OptionRows rows; /* those that the command takes; their slots come first */
-    Slot *slots;     /* one for each name in the whole table */
-    size_t slot_count;
-};
 
 /* For values that the program itself supplies: a bad one is a bug. */
 static OptionValues trusted_values(Arena *arena, const Option *option, const char *text)
@@ -46,12 +26,14 @@ Scenario *scenario_create(Arena *arena, const char *selection)
     *scenario = (Scenario){.arena = arena,
                            .rows = options_select(arena, selection),
                            .slots = ARENA_ARRAY(arena, Slot, all.count),
+                           .option_count = all.count,
                            .slot_count = all.count};
     for (size_t i = 0; i < all.count; i++) {
         const Option *option = all.items[i].option;
         const OptionValues defaults = trusted_values(arena, option, option->default_text);
         scenario->slots[i] = (Slot){.option = option, .values = defaults, .defaults = defaults};
     }
+    overrides_add_slots(scenario);
     return scenario;
 }
 
@@ -65,7 +47,7 @@ Scenario *scenario_copy(Arena *arena, const Scenario *scenario)
     return copy;
 }
 
-static Slot *find_slot(const Scenario *scenario, const char *name)
+Slot *find_slot(const Scenario *scenario, const char *name)
 {
     for (size_t i = 0; i < scenario->slot_count; i++) {
         if (option_is_named(scenario->slots[i].option, name)) {
@@ -75,7 +57,7 @@ static Slot *find_slot(const Scenario *scenario, const char *name)
     return NULL;
 }
 
-static NEVER_NULL Slot *known_slot(const Scenario *scenario, const char *name)
+Slot *known_slot(const Scenario *scenario, const char *name)
 {
     Slot *slot = find_slot(scenario, name);
     assert(slot != NULL && "the name is in no option group");
@@ -84,7 +66,8 @@ static NEVER_NULL Slot *known_slot(const Scenario *scenario, const char *name)
 
 static bool is_taken(const Scenario *scenario, const Slot *slot)
 {
-    return slot != NULL && slot < scenario->slots + scenario->rows.count;
+    const Slot *end = scenario->slots + scenario->rows.count;
+    return slot != NULL && (slot->overrides != NULL ? known_slot(scenario, slot->overrides) : slot) < end;
 }
 
 static const Option *nearest_option(const Scenario *scenario, const char *name, size_t slot_count)
@@ -101,6 +84,9 @@ const Option *scenario_option(const Scenario *scenario, const char *name, KvsimE
     const Slot *slot = find_slot(scenario, name);
     if (is_taken(scenario, slot)) {
         return slot->option;
+    }
+    if (slot == NULL && overrides_refuse_name(scenario, name, error)) {
+        return NULL;
     }
     const Option *nearest = nearest_option(scenario, name, scenario->rows.count);
     if (slot != NULL) {
@@ -126,6 +112,13 @@ static bool set_from_text(Scenario *scenario, const char *name, const char *text
         return scenario_option(scenario, name, error) != NULL;
     }
     Slot *slot = known_slot(scenario, name);
+    if (slot->option->type == OPTION_OVERRIDES) {
+        return overrides_set(scenario, slot->option, text, keep_items, error);
+    }
+    if (slot->overrides != NULL && text != NULL && strcmp(text, "null") == 0) {
+        *slot = override_to_default(*slot);
+        return true;
+    }
     OptionValues values = {0};
     for (size_t i = 0; keep_items && i < slot->values.count; i++) {
         VECTOR_PUSH(scenario->arena, &values, slot->values.items[i]);
@@ -137,6 +130,7 @@ static bool set_from_text(Scenario *scenario, const char *name, const char *text
     }
     slot->values = text != NULL ? values : slot->defaults;
     slot->origin = text != NULL ? FROM_USER : FROM_TABLE;
+    slot->resets = false;
     return true;
 }
 
@@ -170,13 +164,27 @@ void scenario_default(Scenario *scenario, const char *name, const char *format, 
     slot->origin = FROM_OTHER_OPTIONS;
 }
 
+bool slot_load(Arena *arena, Slot *slot, const cJSON *json, const char *folder, KvsimError *error)
+{
+    if (cJSON_IsNull(json)) {
+        *slot = slot->overrides != NULL ? override_to_default(*slot) : *slot;
+        return true;
+    }
+    OptionValues values = {0};
+    if (!values_from_json(arena, slot->option, json, folder, &values, error)) {
+        return false;
+    }
+    *slot = (Slot){slot->option, slot->overrides, values, slot->defaults, FROM_USER, false};
+    return true;
+}
+
 static bool load_key(Scenario *scenario, const cJSON *item, const char *folder, bool *seen,
                      KvsimError *error)
 {
     Arena *arena = scenario->arena;
     Slot *slot = find_slot(scenario, item->string);
     if (slot == NULL) {
-        const Option *nearest = nearest_option(scenario, item->string, scenario->slot_count);
+        const Option *nearest = nearest_option(scenario, item->string, scenario->option_count);
         return FAIL(error, "unknown key \"%.60s\"%s", item->string,
                     did_you_mean(arena, "", nearest != NULL ? option_key(arena, nearest) : NULL));
     }
@@ -184,16 +192,15 @@ static bool load_key(Scenario *scenario, const cJSON *item, const char *folder, 
         return FAIL(error, "\"%s\" is given twice", item->string);
     }
     seen[slot - scenario->slots] = true;
-    if (!is_taken(scenario, slot) || cJSON_IsNull(item)) {
+    if (!is_taken(scenario, slot)) {
         return true;
     }
-    OptionValues values = {0};
-    if (!values_from_json(arena, slot->option, item, folder, &values, error)) {
+    if (slot->option->type == OPTION_OVERRIDES
+            ? !overrides_load(scenario, slot->option, item, folder, error)
+            : !slot_load(arena, slot, item, folder, error)) {
         error_prefix(error, "%s", item->string);
         return false;
     }
-    slot->values = values;
-    slot->origin = FROM_USER;
     return true;
 }
 
@@ -252,7 +259,9 @@ bool scenario_load(Scenario *scenario, const char *path, KvsimError *error)
 
 bool scenario_has(const Scenario *scenario, const char *name)
 {
-    return known_slot(scenario, name)->values.count > 0;
+    const Slot *slot = known_slot(scenario, name);
+    return slot->option->type == OPTION_OVERRIDES ? overrides_any(scenario, slot->option)
+                                                  : slot->values.count > 0;
 }
 
 bool scenario_set_by_user(const Scenario *scenario, const char *name)
@@ -263,6 +272,9 @@ bool scenario_set_by_user(const Scenario *scenario, const char *name)
 bool scenario_given(const Scenario *scenario, const char *name)
 {
     const Slot *slot = known_slot(scenario, name);
+    if (slot->option->type == OPTION_OVERRIDES) {
+        return overrides_any(scenario, slot->option);
+    }
     return slot->origin == FROM_USER && !values_equal(slot->option, &slot->values, &slot->defaults);
 }
 
@@ -320,13 +332,22 @@ bool scenario_is(const Scenario *scenario, const char *name, const char *word)
     return text != NULL && strcmp(text, word) == 0;
 }
 
+static void echo_slot(Arena *arena, const Scenario *scenario, const Slot *slot, cJSON *object,
+                      const char *key)
+{
+    if (slot->option->type == OPTION_OVERRIDES) {
+        overrides_echo(arena, scenario, slot->option, object, key);
+    } else {
+        values_to_json(arena, slot->option, &slot->values, object, key);
+    }
+}
+
 void scenario_echo(Arena *arena, const Scenario *scenario, cJSON *object)
 {
     for (size_t i = 0; i < scenario->rows.count; i++) {
         const Slot *slot = &scenario->slots[i];
         if ((slot->option->flags & OPTION_NO_ECHO) == 0) {
-            values_to_json(arena, slot->option, &slot->values, object,
-                           option_key(arena, slot->option));
+            echo_slot(arena, scenario, slot, object, option_key(arena, slot->option));
         }
     }
 }
@@ -334,6 +355,5 @@ void scenario_echo(Arena *arena, const Scenario *scenario, cJSON *object)
 void scenario_echo_one(Arena *arena, const Scenario *scenario, const char *name, cJSON *object,
                        const char *key)
 {
-    const Slot *slot = known_slot(scenario, name);
-    values_to_json(arena, slot->option, &slot->values, object, key);
+    echo_slot(arena, scenario, known_slot(scenario, name), object, key);
 }

@@ -44,6 +44,12 @@ bool scenario_load(Scenario *scenario, const char *path, KvsimError *error);
 bool scenario_load_json(Scenario *scenario, const cJSON *object, const char *folder,
                         KvsimError *error);
 
+/* A copy in which the overrides under `name`, such as "prefill", have replaced the options. */
+NEVER_NULL Scenario *scenario_overridden(Arena *arena, const Scenario *scenario, const char *name);
+/* Once both have their defaults, keeps those in which that copy differs as overrides too, so that
+ * the echoed `config` gives each side its own. */
+void scenario_keep_overrides(Scenario *scenario, const char *name, const Scenario *overridden);
+
 /* ---- Reading it ---- */
 
 /* Whether it has a value, from anywhere. */

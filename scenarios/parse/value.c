@@ -149,6 +149,7 @@ static bool parse_item(Arena *arena, const Option *option, OptionValue *value, c
     case OPTION_CHOICE:
         return parse_choice(arena, option, value->text, error);
     case OPTION_TEXT:
+    case OPTION_OVERRIDES:
         return true;
     case OPTION_PATH:
     case OPTION_NAME_OR_PATH:

@@ -108,10 +108,14 @@ const cJSON *json_at(const cJSON *object, const char *path)
 {
     for (;;) {
         const size_t length = strcspn(path, ".");
-        object = member(object, path, length);
+        const cJSON *found = member(object, path, length);
         if (path[length] == '\0') {
-            return object;
+            return found;
         }
+        if (found == NULL) {
+            return member(object, path, strlen(path));
+        }
+        object = found;
         path += length + 1;
     }
 }

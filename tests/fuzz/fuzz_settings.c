@@ -6,7 +6,7 @@
 #include "models/profile.h"
 #include "scenarios/fleet/fleet.h"
 #include "scenarios/fleet/slo.h"
-#include "scenarios/launch/vllm_args.h"
+#include "scenarios/launch/launch.h"
 #include "sim/policies/spec.h"
 #include "tests/fuzz/blank.h"
 #include "tests/fuzz/fuzz.h"

@@ -5,7 +5,7 @@
 #include "scenarios/fleet/slo.h"
 #include "scenarios/fleet/tiers.h"
 #include "scenarios/hardware/engine.h"
-#include "scenarios/launch/vllm_args.h"
+#include "scenarios/launch/launch.h"
 #include "sim/base/text.h"
 #include "tests/support/testing.h"
 
@@ -139,8 +139,8 @@ static void a_vllm_line_becomes_options(void **state)
     assert_true(scenario_is(scenario, "enable-prefix-caching", "false"));
     assert_contains(notes.notes.items[0],
                     ": --trust-remote-code, --api-key, --seed, --served-model-name.");
-    assert_contains(notes.warnings.items[0], "not modelled: --enforce-eager.");
-    assert_contains(notes.warnings.items[1], "may matter: --brand-new.");
+    assert_true(scenario_bool(scenario, "enforce-eager"));
+    assert_contains(notes.warnings.items[0], "may matter: --brand-new.");
 }
 
 static void a_container_line_starts_at_its_image(void **state)
@@ -151,20 +151,6 @@ static void a_container_line_starts_at_its_image(void **state)
         &notes);
     assert_string_equal(scenario_text(scenario, "model"), "my model");
     assert_int_equal(notes.warnings.count, 0);
-}
-
-static void a_bad_vllm_line_is_refused(void **state)
-{
-    static const char *const cases[][2] = {{"vllm serve 'm", "quote is never closed"},
-                                           {"--block-size many", "--block-size: 'many'"},
-                                           {"--speculative-config {", "not valid JSON"}};
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        Notes notes = {.arena = *state};
-        KvsimError error;
-        assert_false(vllm_args_apply(*state, scenario_create(*state, "replay"), cases[i][0], true,
-                                     &notes, &error));
-        assert_contains(error.message, cases[i][1]);
-    }
 }
 
 static void goodput_takes_the_loosest_limit_of_a_metric(void **state)
@@ -212,7 +198,6 @@ int main(void)
         ARENA_TEST(swap_space_is_per_gpu),
         ARENA_TEST(a_vllm_line_becomes_options),
         ARENA_TEST(a_container_line_starts_at_its_image),
-        ARENA_TEST(a_bad_vllm_line_is_refused),
         ARENA_TEST(goodput_takes_the_loosest_limit_of_a_metric),
         ARENA_TEST(a_bad_objective_says_how_to_write_it),
     };

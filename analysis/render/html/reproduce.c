@@ -3,20 +3,7 @@
 #include <string.h>
 
 #include "scenarios/parse/scenario.h"
-
-static const char *shell_word(Arena *arena, const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-=.,:/%@";
-    if (*word != '\0' && word[strspn(word, plain)] == '\0') {
-        return word;
-    }
-    Text quoted = {.arena = arena};
-    for (; *word != '\0'; word++) {
-        text_add_bytes(&quoted, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-    }
-    return text_format(arena, "'%s'", text_string(&quoted));
-}
+#include "scenarios/parse/shell_words.h"
 
 static const char *as_typed(Arena *arena, const cJSON *value)
 {
@@ -26,7 +13,7 @@ static const char *as_typed(Arena *arena, const cJSON *value)
 static void add_flag(Html *html, const Option *option, const char *value)
 {
     html_add(html, " <span>--%s%s%s</span>", option->name, strncmp(value, "--", 2) == 0 ? "=" : " ",
-             html_escaped(html, shell_word(html->arena, value)));
+             html_escaped(html, shell_quoted(html->arena, value)));
 }
 
 static void add_option(Html *html, const Option *option, const cJSON *value)
@@ -81,7 +68,7 @@ static void add_command(Html *html, const cJSON *result, const char *options)
     for (size_t i = 0; i < COUNT_OF(arguments); i++) {
         const char *file = json_string_at(result, arguments[i], NULL);
         if (file != NULL) {
-            html_add(html, " %s", html_escaped(html, shell_word(html->arena, file)));
+            html_add(html, " %s", html_escaped(html, shell_quoted(html->arena, file)));
         }
     }
     add_options(html, json_at(result, "config"), options);

@@ -6,6 +6,7 @@
 #include "analysis/common/run_facts.h"
 #include "analysis/common/units.h"
 #include "analysis/studies/run/report.h"
+#include "analysis/studies/run/roles_report.h"
 #include "sim/base/numbers.h"
 
 enum {
@@ -31,6 +32,11 @@ static Finding tail_of(Arena *arena, const cJSON *run)
                                  show_time(arena, json_number_at(run, "tail.queue_s", NAN)),
                                  show_time(arena, json_number_at(run, "tail.prefill_s", NAN)),
                                  show_time(arena, json_number_at(run, "tail.decode_s", NAN)))};
+}
+
+static Finding side_of(Arena *arena, const cJSON *run)
+{
+    return (Finding){roles_limiting_side(run), roles_evidence(arena, run)};
 }
 
 const char *run_limit_sentence(Arena *arena, const cJSON *run)
@@ -98,6 +104,7 @@ void render_findings(Page *page, const cJSON *runs)
         return;
     }
     render_finding(page, runs, "Limited by", limit_of);
+    render_finding(page, runs, "Which side", side_of);
     render_finding(page, runs, "Tail from", tail_of);
     const char *overload = runs_overload_warning(page->arena, runs);
     if (overload != NULL) {

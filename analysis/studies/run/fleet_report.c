@@ -1,6 +1,7 @@
 #include "analysis/studies/run/fleet_report.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "analysis/common/run_facts.h"
 #include "analysis/common/units.h"
@@ -169,8 +170,9 @@ static ReplicaTable start_replica_table(Page *page, const cJSON *runs)
 
 static void add_replica(const ReplicaTable *shown, const cJSON *run, const cJSON *replica)
 {
-    table_row(shown->table, "%s, %.0f", policy_name_of(run),
-              json_number_at(replica, "replica", NAN));
+    const char *role = json_string_at(replica, "role", "both");
+    table_row(shown->table, "%s, %.0f%s", policy_name_of(run), json_number_at(replica, "replica", NAN),
+              strcmp(role, "both") != 0 ? text_format(shown->arena, " (%s)", role) : "");
     for (size_t i = 0; i < shown->column_count; i++) {
         const Figure *column = shown->columns[i];
         table_cell(shown->table, "%s",

@@ -9,6 +9,7 @@
 #include "analysis/studies/run/explanation.h"
 #include "analysis/studies/run/fleet_report.h"
 #include "analysis/studies/run/intervals.h"
+#include "analysis/studies/run/roles_report.h"
 #include "scenarios/parse/files.h"
 #include "sim/base/numbers.h"
 
@@ -40,6 +41,7 @@ static const Figure figures[] = {
     {"  tokens recomputed", "recomputed_tokens", show_count, UNLESS_ZERO},
     {"Evictions (blocks)", "evictions", show_count, ALWAYS},
     {"Prefix hit rate", "prefix_hit_rate", show_share, ALWAYS},
+    {"  tokens cached, but not in every KV group", "unusable_tokens", show_count, UNLESS_ZERO},
     {"Queue delay, mean", "queue_delay_s.mean", show_time, ALWAYS},
     {"Queue delay, p95", "queue_delay_s.p95", show_time, ALWAYS},
     {"TTFT, p50", "ttft_s.p50", show_time, ALWAYS},
@@ -51,6 +53,7 @@ static const Figure figures[] = {
     {"  duration, mean", "sessions.duration_s.mean", show_time, UNLESS_ZERO},
     {"  duration, p95", "sessions.duration_s.p95", show_time, UNLESS_ZERO},
     {"Throughput (output tokens/s)", "output_tokens_per_s", show_number, ALWAYS},
+    {"Dummy steps", "dummy_steps", show_count, UNLESS_ZERO},
     {"Adapter loads", "adapter_loads", show_count, UNLESS_ZERO},
     {"Draft tokens accepted", "draft_tokens.accepted", show_count, UNLESS_ZERO},
     {"Draft tokens rejected", "draft_tokens.rejected", show_count, UNLESS_ZERO},
@@ -100,41 +103,12 @@ static void render_traffic(Page *page, const cJSON *result, const cJSON *run)
               count_at(arena, run, "prompt_tokens"), count_at(arena, run, "output_tokens"));
 }
 
-static void render_fleet(Page *page, const cJSON *result)
-{
-    Arena *arena = page->arena;
-    const double replicas = json_number_at(result, "setup.replicas", 1);
-    const char *model = json_string_at(result, "setup.model", NULL);
-    const char *gpu = json_string_at(result, "setup.gpu", NULL);
-    Text fleet = {.arena = arena};
-    text_add(&fleet, "%s", show_counted(arena, replicas, "replica"));
-    if (model != NULL) {
-        text_add(&fleet, " of %s", model);
-    }
-    if (gpu != NULL) {
-        text_add(&fleet, "%s on %s x %s", replicas > 1 ? ", each" : "",
-                 count_at(arena, result, "setup.gpus_per_replica"), gpu);
-    }
-    text_add(&fleet, "; engine %s", json_string_at(result, "config.engine", "vllm"));
-    if (replicas > 1) {
-        text_add(&fleet, ", router %s", json_string_at(result, "config.router", "round-robin"));
-    }
-    page_item(page, SETUP_INDENT, "Fleet", "%s", text_string(&fleet));
-
-    const double bytes = json_number_at(result, "setup.kv_bytes", NAN);
-    page_item(page, SETUP_INDENT, "KV pool", "%s blocks of %s tokens%s: %s%s tokens",
-              count_at(arena, result, "setup.kv_blocks"),
-              count_at(arena, result, "setup.block_size"), replicas > 1 ? " per replica" : "",
-              isnan(bytes) ? "" : text_format(arena, "%s, ", show_bytes(arena, bytes)),
-              count_at(arena, result, "setup.kv_tokens"));
-}
-
 static void render_setup(Page *page, const cJSON *result, const cJSON *runs)
 {
     if (cJSON_GetArrayItem(runs, 0) != NULL) {
         render_traffic(page, result, cJSON_GetArrayItem(runs, 0));
     }
-    render_fleet(page, result);
+    roles_render_setup(page, SETUP_INDENT, result);
     page_item(page, SETUP_INDENT, "Timing", "%s",
               json_string_at(result, "setup.step_time.label", "-"));
 }
@@ -259,6 +233,7 @@ void run_render(Page *page, const cJSON *result)
     page_gap(page);
     render_runs_table(page, result, runs);
     page_gap(page);
+    roles_render(page, runs);
     fleet_render(page, runs);
     render_intervals(page, result);
     render_findings(page, runs);

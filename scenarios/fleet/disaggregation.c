@@ -1,0 +1,206 @@
+#include "scenarios/fleet/disaggregation.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "scenarios/hardware/scheduler.h"
+#include "scenarios/parse/quantity.h"
+#include "scenarios/parse/words.h"
+#include "sim/base/settings.h"
+
+Scenario *disaggregation_prepare(Arena *arena, Scenario *scenario, Notes *notes)
+{
+    if (scenario_is(scenario, "engine", "vllm-0.19") && scenario_has(scenario, "model")) {
+        scenario_default(scenario, "disable-hybrid-kv-cache-manager", "true");
+    }
+    if (scenario_has(scenario, "kv-transfer-bandwidth") && !scenario_has(scenario, "model") &&
+        !scenario_has(scenario, "kv-bytes-per-token")) {
+        scenario_default(scenario, "kv-bytes-per-token", "128KiB");
+        notes_warn(notes, "In a copy, a token is taken to be 128 KiB, as in llama-3.1-8b; give "
+                          "--model or --kv-bytes-per-token.");
+    }
+    /* Replica events name one replica, and admission control stands before the whole fleet. */
+    Scenario *shared = scenario_copy(arena, scenario);
+    KvsimError unused;
+    (void)scenario_set(shared, "replica-event", NULL, &unused);
+    const OptionRows admission = options_select(arena, "door");
+    for (size_t i = 0; i < admission.count; i++) {
+        (void)scenario_set(shared, admission.items[i].option->name, NULL, &unused);
+    }
+    Scenario *prefillers = scenario_overridden(arena, shared, "prefill");
+    (void)scenario_set_number(prefillers, "replicas", scenario_number(scenario, "prefill-replicas"),
+                              &unused);
+    if (scenario_is(scenario, "engine", "sglang")) {
+        scenario_default(scenario, "enable-prefix-caching", "false"); /* on the decoders alone */
+    }
+    return prefillers;
+}
+
+static bool has_state_layers(const KvsimConfig *config)
+{
+    bool has_state = false;
+    for (int32_t i = 0; i < config->kv_group_count; i++) {
+        has_state |= config->kv_groups[i].type == KVSIM_KV_STATE;
+    }
+    return has_state;
+}
+
+static bool check_pair(const ReplicaGroup *decoders, const ReplicaGroup *prefillers,
+                       KvsimError *error)
+{
+    const int32_t decode_tp = decoders->hardware->deployment.tensor_parallel_size;
+    const int32_t prefill_tp = prefillers->hardware->deployment.tensor_parallel_size;
+    const KvsimConfig *config = decoders->config;
+    if (scenario_is(decoders->scenario, "engine", "vllm-v0")) {
+        return FAIL(error, "--prefill-replicas is not modelled for vllm-v0; take another --engine");
+    }
+    if (config->scheduler != KVSIM_SCHEDULER_TRTLLM &&
+        MAX(decode_tp, prefill_tp) % MIN(decode_tp, prefill_tp) != 0) {
+        return FAIL(error, "the prefillers have TP %d and the decoders TP %d, and the engine copies "
+                           "KV only where the larger is a multiple of the smaller",
+                    prefill_tp, decode_tp);
+    }
+    if (config->vllm_0_19 && has_state_layers(config) && decode_tp != prefill_tp) {
+        return FAIL(error, "vLLM 0.19 copies state layers only between equal TP sizes, and the "
+                           "prefillers have %d and the decoders %d", prefill_tp, decode_tp);
+    }
+    if (config->engine.block_size != prefillers->config->engine.block_size ||
+        config->kv_group_count != prefillers->config->kv_group_count) {
+        return FAIL(error, "the prefillers have %d KV groups with blocks of %d tokens, and the "
+                           "decoders %d with blocks of %d. Copies between such layouts are not "
+                           "modelled; give both sides the same --block-size and context parallelism",
+                    MAX(prefillers->config->kv_group_count, 1), prefillers->config->engine.block_size,
+                    MAX(config->kv_group_count, 1), config->engine.block_size);
+    }
+    return true;
+}
+
+/* Of one rank, over all its GPUs; 0 is no limit. */
+static double link_bytes_per_s(const ReplicaGroup *group)
+{
+    const Gpu *gpu = group->hardware->deployment.gpu;
+    const bool is_constant = scenario_has(group->scenario, "kv-transfer-time");
+    return group_gpus_per_rank(group) *
+           scenario_number_or(group->scenario, "kv-transfer-bandwidth",
+                              gpu != NULL && !is_constant ? gpu->network_bytes_per_s : 0);
+}
+
+static bool read_link(const ReplicaGroup *decoders, const ReplicaGroup *prefillers,
+                      KvsimKvTransfer *transfer, Notes *notes, KvsimError *error)
+{
+    const Scenario *scenario = decoders->scenario;
+    *transfer = (KvsimKvTransfer){.time_ns = scenario_time_ns(scenario, "kv-transfer-time"),
+                                  .send_bytes_per_s = link_bytes_per_s(prefillers),
+                                  .receive_bytes_per_s = link_bytes_per_s(decoders),
+                                  .block_bytes = group_block_bytes(decoders)};
+    if (scenario_has(scenario, "kv-transfer-time") || scenario_has(scenario, "kv-transfer-bandwidth")) {
+        return true;
+    }
+    if (transfer->block_bytes == 0 || transfer->receive_bytes_per_s == 0) {
+        return FAIL(error, "the time of a KV copy needs --model and --gpu, or "
+                           "--kv-transfer-bandwidth, or a constant --kv-transfer-time");
+    }
+    notes_add(notes, "KV is copied at the network's nominal rate, %g GB/s for each decoder GPU. Real "
+                     "copies of scattered blocks are often slower; --kv-transfer-bandwidth sets it.",
+              transfer->receive_bytes_per_s / group_gpus_per_rank(decoders) / 1e9);
+    return true;
+}
+
+/* ---- When a decoder prefills for itself ---- */
+
+typedef struct {
+    const char *name;
+    const char *keys[2];
+    double values[2];
+} LocalPrefillRule;
+
+enum {
+    NEVER,
+    LLM_D,
+    DYNAMO
+};
+
+/* llm-d's values are those of its sample configuration, and Dynamo's its defaults. */
+static const LocalPrefillRule RULES[] = {
+    [NEVER] = {"never", {"", ""}, {0, 0}},
+    [LLM_D] = {"llm-d", {"non-cached-tokens", "prompt-tokens"}, {16, 0}},
+    [DYNAMO] = {"dynamo", {"uncached-tokens", "uncached-share"}, {2048, 0.7}},
+};
+
+static bool read_parameters(Arena *arena, const char *text, LocalPrefillRule *rule, KvsimError *error)
+{
+    KeyValues settings;
+    if (!settings_split(arena, text, &settings, error)) {
+        return false;
+    }
+    for (size_t i = 0; i < settings.count; i++) {
+        const char *key = settings.items[i].key;
+        const size_t place = key[0] != '\0' ? name_index(rule->keys, 2, key) : 2;
+        if (place == 2) {
+            return FAIL(error, "llm-d takes non_cached_tokens and prompt_tokens, and dynamo takes "
+                               "uncached_tokens and uncached_share");
+        }
+        const bool is_share = strcmp(rule->keys[place], "uncached-share") == 0;
+        double *value = &rule->values[place];
+        if (!quantity_parse(is_share ? OPTION_SHARE : OPTION_INTEGER, settings.items[i].value, value, error)) {
+            return false;
+        }
+        if (*value < 0 || *value > (is_share ? 1 : KVSIM_MAX_TOKENS)) {
+            return FAIL(error, "%s must be from 0 to %d", key, is_share ? 1 : KVSIM_MAX_TOKENS);
+        }
+    }
+    return true;
+}
+
+static bool read_local_prefill(Arena *arena, const char *text, KvsimLocalPrefill *local,
+                               KvsimError *error)
+{
+    size_t kind = 0;
+    while (kind < COUNT_OF(RULES) && !names_match(RULES[kind].name, settings_name(arena, text))) {
+        kind++;
+    }
+    if (kind == COUNT_OF(RULES)) {
+        return FAIL(error, "the rule is never, llm-d or dynamo");
+    }
+    LocalPrefillRule rule = RULES[kind];
+    if (!read_parameters(arena, text, &rule, error)) {
+        return false;
+    }
+    *local = (KvsimLocalPrefill){0};
+    if (kind == LLM_D) { /* whose non_cached_tokens of 0 means that no prefill is remote */
+        local->below_uncached_tokens = (int32_t)rule.values[0];
+        local->below_prompt_tokens = rule.values[0] > 0 ? (int32_t)rule.values[1] : INT32_MAX;
+    } else if (rule.values[0] > 0 && rule.values[1] > 0) {
+        local->below_uncached_tokens = (int32_t)rule.values[0];
+        local->below_uncached_share = rule.values[1];
+    }
+    return true;
+}
+
+bool disaggregation_configure(Arena *arena, const ReplicaGroup *decoders,
+                              const ReplicaGroup *prefillers, KvsimConfig *config, Notes *notes,
+                              KvsimError *error)
+{
+    const char *rule = scenario_text(decoders->scenario, "local-prefill");
+    if (!read_local_prefill(arena, rule, &config->local_prefill, error)) {
+        error_prefix(error, "--local-prefill %.80s", rule);
+        return false;
+    }
+    config->prefill = prefillers->config;
+    return check_pair(decoders, prefillers, error) &&
+           read_link(decoders, prefillers, &config->kv_transfer, notes, error);
+}
+
+static double rate_or_none(double bytes_per_s)
+{
+    return bytes_per_s > 0 ? bytes_per_s : NAN;
+}
+
+void disaggregation_describe(Arena *arena, const KvsimConfig *config, cJSON *setup)
+{
+    const KvsimKvTransfer *transfer = &config->kv_transfer;
+    cJSON *object = json_add_object(arena, setup, "kv_transfer");
+    json_add_number(arena, object, "time_s", ns_to_s(transfer->time_ns));
+    json_add_number(arena, object, "send_bytes_per_s", rate_or_none(transfer->send_bytes_per_s));
+    json_add_number(arena, object, "receive_bytes_per_s", rate_or_none(transfer->receive_bytes_per_s));
+}

@@ -1,0 +1,15 @@
+/* The commands that start a plan's replicas: the reverse of launch.h. */
+#ifndef SCENARIOS_LAUNCH_WRITE_H
+#define SCENARIOS_LAUNCH_WRITE_H
+
+#include "scenarios/plan.h"
+
+/* One replica's command, quoted for a POSIX shell. It has all that the engine's flags can say, and
+ * so not the GPU, the count of replicas, the router or the policy. Beside those, --vllm-args or
+ * --sglang-args reads it back to the same result. */
+NEVER_NULL const char *launch_line(Arena *arena, const ReplicaGroup *group);
+
+/* A line for each role, the prefillers' first. */
+NEVER_NULL const char *launch_lines(Arena *arena, const Plan *plan);
+
+#endif
