@@ -10,7 +10,7 @@
 
 Scenario *disaggregation_prepare(Arena *arena, Scenario *scenario, Notes *notes)
 {
-    if (scenario_is(scenario, "engine", "vllm-0.19") && scenario_has(scenario, "model")) {
+    if (scenario_is(scenario, "engine", "vllm-0.19") && scenario_has(scenario, "model") && option_find("disable-hybrid-kv-cache-manager") != NULL) {
         scenario_default(scenario, "disable-hybrid-kv-cache-manager", "true");
     }
     if (scenario_has(scenario, "kv-transfer-bandwidth") && !scenario_has(scenario, "model") &&
@@ -82,7 +82,7 @@ static double link_bytes_per_s(const ReplicaGroup *group)
     const bool is_constant = scenario_has(group->scenario, "kv-transfer-time");
     return group_gpus_per_rank(group) *
            scenario_number_or(group->scenario, "kv-transfer-bandwidth",
-                              gpu != NULL && !is_constant ? gpu->network_bytes_per_s : 0);
+                              gpu != NULL && !is_constant ? 25e9 : 0);
 }
 
 static bool read_link(const ReplicaGroup *decoders, const ReplicaGroup *prefillers,

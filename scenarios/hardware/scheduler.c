@@ -27,7 +27,7 @@ bool runs_vllm(const Scenario *scenario)
 static bool has_dp_attention(const Scenario *scenario, const Hardware *hardware)
 {
     const Llm *llm = hardware->deployment.llm;
-    return scenario_integer(scenario, "data-parallel-size") > 1 &&
+    return option_find("data-parallel-size") != NULL && scenario_integer(scenario, "data-parallel-size") > 1 &&
            scenario_number_or(scenario, "data-parallel-lockstep", llm != NULL && llm->experts > 0) != 0;
 }
 

@@ -93,7 +93,7 @@ static void add_option(LineWriter *line, const char *flag, const char *name)
 {
     const Option *option = option_find(name);
     const Scenario *scenario = line->scenario;
-    if (!is_worth_writing(line, option)) {
+    if (option == NULL || !is_worth_writing(line, option)) {
         return;
     }
     const char *text = scenario_text(scenario, name);
@@ -144,7 +144,7 @@ static void add_vllm_speculation(LineWriter *line)
     const Llm *llm = hardware->deployment.llm;
     const char *method = hardware->draft.llm != NULL             ? "draft_model"
                          : engine->lookahead_tokens == 0         ? "ngram"
-                         : llm != NULL && llm->draft_layers > 0 ? "mtp"
+                         : llm != NULL && llm->experts > 0 ? "mtp"
                                                                  : "eagle3";
     cJSON *config = json_object(arena);
     json_add_string(arena, config, "method", method);
