@@ -77,7 +77,8 @@ static const OptionGroup *group_of(const Grid *grid, const Option *option)
 {
     const size_t length = strcspn(option->name, ".");
     const OptionRow *row = scenario_rows(grid->scenario)->items;
-    while (strncmp(row->option->name, option->name, length) != 0 || row->option->name[length] != '\0') {
+    while (strncmp(row->option->name, option->name, length) != 0 ||
+           row->option->name[length] != '\0') {
         row++;
     }
     return row->group;

@@ -3,12 +3,12 @@
 #include "scenarios/fleet/disaggregation.h"
 #include "scenarios/fleet/fleet.h"
 #include "scenarios/fleet/offload.h"
+#include "scenarios/fleet/tiers.h"
+#include "scenarios/hardware/engine.h"
 #include "scenarios/hardware/scheduler.h"
 #include "scenarios/parse/unused.h"
 #include "scenarios/parse/words.h"
 #include "sim/base/text.h"
-#include "scenarios/fleet/tiers.h"
-#include "scenarios/hardware/engine.h"
 
 static bool read_policies(Arena *arena, Plan *plan, KvsimError *error)
 {
@@ -46,7 +46,8 @@ static void add_prefillers_sentences(Arena *arena, Sentences *all, const Sentenc
     const size_t decoders_count = all->count;
     for (size_t i = 0; i < prefillers->count; i++) {
         if (name_index(all->items, decoders_count, prefillers->items[i]) == decoders_count) {
-            VECTOR_PUSH(arena, all, text_format(arena, "On the prefillers: %s", prefillers->items[i]));
+            VECTOR_PUSH(arena, all,
+                        text_format(arena, "On the prefillers: %s", prefillers->items[i]));
         }
     }
 }
@@ -58,8 +59,8 @@ static bool configure_both_groups(Arena *arena, Plan *plan, KvsimError *error)
     KvsimConfig *config = ARENA_NEW(arena, KvsimConfig);
     *config = plan->config;
     Notes notes = {.arena = arena};
-    if (!configure_group(arena, KVSIM_ROLE_DECODE, plan->scenario, &plan->hardware, &plan->config, &plan->notes,
-                         error)) {
+    if (!configure_group(arena, KVSIM_ROLE_DECODE, plan->scenario, &plan->hardware, &plan->config,
+                         &plan->notes, error)) {
         error_prefix(error, "the decoders");
         return false;
     }
@@ -74,7 +75,8 @@ static bool configure_both_groups(Arena *arena, Plan *plan, KvsimError *error)
     plan->prefillers = prefillers;
     const ReplicaGroup decoders = plan_group(plan, 0);
     scenario_keep_overrides(plan->scenario, "prefill", scenario);
-    return disaggregation_configure(arena, &decoders, prefillers, &plan->config, &plan->notes, error);
+    return disaggregation_configure(arena, &decoders, prefillers, &plan->config, &plan->notes,
+                                    error);
 }
 
 bool plan_configure(Arena *arena, const Scenario *scenario, Plan *plan, KvsimError *error)
@@ -93,7 +95,8 @@ bool plan_configure(Arena *arena, const Scenario *scenario, Plan *plan, KvsimErr
     }
     warn_of_unused(scenario, "prefill kv-transfer-bandwidth kv-transfer-time local-prefill",
                    "--prefill-replicas", &plan->notes);
-    return configure_group(arena, KVSIM_ROLE_BOTH, plan->scenario, &plan->hardware, config, &plan->notes, error);
+    return configure_group(arena, KVSIM_ROLE_BOTH, plan->scenario, &plan->hardware, config,
+                           &plan->notes, error);
 }
 
 bool plan_build(Arena *arena, const Scenario *scenario, const Traffic *earlier, Plan *plan,

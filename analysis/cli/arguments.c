@@ -222,7 +222,8 @@ static const char *last_flag(const Line *line, const char *name)
 {
     const char *text = NULL;
     for (size_t i = 0; i < line->flags.count; i++) {
-        text = option_is_named(line->flags.items[i].option, name) ? line->flags.items[i].text : text;
+        text =
+            option_is_named(line->flags.items[i].option, name) ? line->flags.items[i].text : text;
     }
     return text;
 }
@@ -282,7 +283,8 @@ bool arguments_parse(const Command *command, Words words, Study *study, Notes *n
                  .scenario = scenario_create(study->arena, command->options)};
     if (!read_words(&line, words, error) || !check_argument_count(&line, command, error) ||
         !apply_arguments(&line, command, error) || !apply_launch_lines(&line, notes, error) ||
-        !apply_flags(&line, error) || !prefill_args_apply(line.arena, line.scenario, notes, error)) {
+        !apply_flags(&line, error) ||
+        !prefill_args_apply(line.arena, line.scenario, notes, error)) {
         return false;
     }
     study->scenario = line.scenario;

@@ -16,7 +16,8 @@ TierSpec cost_tier_spec(Arena *arena, const ReplicaGroup *group, size_t level)
     return spec;
 }
 
-double cost_of_tier(const TierSpec *spec, const KvsimGroupResult *figures, const KvsimResult *result)
+double cost_of_tier(const TierSpec *spec, const KvsimGroupResult *figures,
+                    const KvsimResult *result)
 {
     const double paid_s = spec->tier.fleet_wide ? result->duration_s : figures->replica_seconds;
     return (double)spec->tier.capacity_bytes / BYTES_PER_GIB * spec->price_per_gib_month * paid_s /

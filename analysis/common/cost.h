@@ -19,7 +19,8 @@ void cost_to_json(Arena *arena, const Cost *cost, cJSON *run);
 /* A tier that --tier did not name is the swap space, which comes with the host. */
 TierSpec cost_tier_spec(Arena *arena, const ReplicaGroup *group, size_t level);
 /* Both are of one group, over the whole replay. */
-double cost_of_tier(const TierSpec *spec, const KvsimGroupResult *figures, const KvsimResult *result);
+double cost_of_tier(const TierSpec *spec, const KvsimGroupResult *figures,
+                    const KvsimResult *result);
 double cost_gpu_hours(const ReplicaGroup *group, const KvsimGroupResult *figures);
 
 #endif

@@ -10,7 +10,8 @@
 
 Scenario *disaggregation_prepare(Arena *arena, Scenario *scenario, Notes *notes)
 {
-    if (scenario_is(scenario, "engine", "vllm-0.19") && scenario_has(scenario, "model") && option_find("disable-hybrid-kv-cache-manager") != NULL) {
+    if (scenario_is(scenario, "engine", "vllm-0.19") && scenario_has(scenario, "model") &&
+        option_find("disable-hybrid-kv-cache-manager") != NULL) {
         scenario_default(scenario, "disable-hybrid-kv-cache-manager", "true");
     }
     if (scenario_has(scenario, "kv-transfer-bandwidth") && !scenario_has(scenario, "model") &&
@@ -56,21 +57,26 @@ static bool check_pair(const ReplicaGroup *decoders, const ReplicaGroup *prefill
     }
     if (config->scheduler != KVSIM_SCHEDULER_TRTLLM &&
         MAX(decode_tp, prefill_tp) % MIN(decode_tp, prefill_tp) != 0) {
-        return FAIL(error, "the prefillers have TP %d and the decoders TP %d, and the engine copies "
-                           "KV only where the larger is a multiple of the smaller",
+        return FAIL(error,
+                    "the prefillers have TP %d and the decoders TP %d, and the engine copies "
+                    "KV only where the larger is a multiple of the smaller",
                     prefill_tp, decode_tp);
     }
     if (config->vllm_0_19 && has_state_layers(config) && decode_tp != prefill_tp) {
-        return FAIL(error, "vLLM 0.19 copies state layers only between equal TP sizes, and the "
-                           "prefillers have %d and the decoders %d", prefill_tp, decode_tp);
+        return FAIL(error,
+                    "vLLM 0.19 copies state layers only between equal TP sizes, and the "
+                    "prefillers have %d and the decoders %d",
+                    prefill_tp, decode_tp);
     }
     if (config->engine.block_size != prefillers->config->engine.block_size ||
         config->kv_group_count != prefillers->config->kv_group_count) {
-        return FAIL(error, "the prefillers have %d KV groups with blocks of %d tokens, and the "
-                           "decoders %d with blocks of %d. Copies between such layouts are not "
-                           "modelled; give both sides the same --block-size and context parallelism",
-                    MAX(prefillers->config->kv_group_count, 1), prefillers->config->engine.block_size,
-                    MAX(config->kv_group_count, 1), config->engine.block_size);
+        return FAIL(error,
+                    "the prefillers have %d KV groups with blocks of %d tokens, and the "
+                    "decoders %d with blocks of %d. Copies between such layouts are not "
+                    "modelled; give both sides the same --block-size and context parallelism",
+                    MAX(prefillers->config->kv_group_count, 1),
+                    prefillers->config->engine.block_size, MAX(config->kv_group_count, 1),
+                    config->engine.block_size);
     }
     return true;
 }
@@ -80,9 +86,8 @@ static double link_bytes_per_s(const ReplicaGroup *group)
 {
     const Gpu *gpu = group->hardware->deployment.gpu;
     const bool is_constant = scenario_has(group->scenario, "kv-transfer-time");
-    return group_gpus_per_rank(group) *
-           scenario_number_or(group->scenario, "kv-transfer-bandwidth",
-                              gpu != NULL && !is_constant ? 25e9 : 0);
+    return group_gpus_per_rank(group) * scenario_number_or(group->scenario, "kv-transfer-bandwidth",
+                                                           gpu != NULL && !is_constant ? 25e9 : 0);
 }
 
 static bool read_link(const ReplicaGroup *decoders, const ReplicaGroup *prefillers,
@@ -93,15 +98,17 @@ static bool read_link(const ReplicaGroup *decoders, const ReplicaGroup *prefille
                                   .send_bytes_per_s = link_bytes_per_s(prefillers),
                                   .receive_bytes_per_s = link_bytes_per_s(decoders),
                                   .block_bytes = group_block_bytes(decoders)};
-    if (scenario_has(scenario, "kv-transfer-time") || scenario_has(scenario, "kv-transfer-bandwidth")) {
+    if (scenario_has(scenario, "kv-transfer-time") ||
+        scenario_has(scenario, "kv-transfer-bandwidth")) {
         return true;
     }
     if (transfer->block_bytes == 0 || transfer->receive_bytes_per_s == 0) {
         return FAIL(error, "the time of a KV copy needs --model and --gpu, or "
                            "--kv-transfer-bandwidth, or a constant --kv-transfer-time");
     }
-    notes_add(notes, "KV is copied at the network's nominal rate, %g GB/s for each decoder GPU. Real "
-                     "copies of scattered blocks are often slower; --kv-transfer-bandwidth sets it.",
+    notes_add(notes,
+              "KV is copied at the network's nominal rate, %g GB/s for each decoder GPU. Real "
+              "copies of scattered blocks are often slower; --kv-transfer-bandwidth sets it.",
               transfer->receive_bytes_per_s / group_gpus_per_rank(decoders) / 1e9);
     return true;
 }
@@ -127,7 +134,8 @@ static const LocalPrefillRule RULES[] = {
     [DYNAMO] = {"dynamo", {"uncached-tokens", "uncached-share"}, {2048, 0.7}},
 };
 
-static bool read_parameters(Arena *arena, const char *text, LocalPrefillRule *rule, KvsimError *error)
+static bool read_parameters(Arena *arena, const char *text, LocalPrefillRule *rule,
+                            KvsimError *error)
 {
     KeyValues settings;
     if (!settings_split(arena, text, &settings, error)) {
@@ -142,7 +150,8 @@ static bool read_parameters(Arena *arena, const char *text, LocalPrefillRule *ru
         }
         const bool is_share = strcmp(rule->keys[place], "uncached-share") == 0;
         double *value = &rule->values[place];
-        if (!quantity_parse(is_share ? OPTION_SHARE : OPTION_INTEGER, settings.items[i].value, value, error)) {
+        if (!quantity_parse(is_share ? OPTION_SHARE : OPTION_INTEGER, settings.items[i].value,
+                            value, error)) {
             return false;
         }
         if (*value < 0 || *value > (is_share ? 1 : KVSIM_MAX_TOKENS)) {
@@ -202,5 +211,6 @@ void disaggregation_describe(Arena *arena, const KvsimConfig *config, cJSON *set
     cJSON *object = json_add_object(arena, setup, "kv_transfer");
     json_add_number(arena, object, "time_s", ns_to_s(transfer->time_ns));
     json_add_number(arena, object, "send_bytes_per_s", rate_or_none(transfer->send_bytes_per_s));
-    json_add_number(arena, object, "receive_bytes_per_s", rate_or_none(transfer->receive_bytes_per_s));
+    json_add_number(arena, object, "receive_bytes_per_s",
+                    rate_or_none(transfer->receive_bytes_per_s));
 }

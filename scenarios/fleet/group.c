@@ -6,7 +6,8 @@
 
 int64_t group_block_bytes(const ReplicaGroup *group)
 {
-    return group->config->engine.block_bytes * offload_copies_merged(group->scenario, group->hardware);
+    return group->config->engine.block_bytes *
+           offload_copies_merged(group->scenario, group->hardware);
 }
 
 void group_describe(Arena *arena, const ReplicaGroup *group, cJSON *object)

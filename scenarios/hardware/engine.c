@@ -57,8 +57,9 @@ static bool settle_drafts(Scenario *scenario, const Hardware *hardware, KvsimErr
     }
     const Llm *llm = hardware->deployment.llm;
     if (llm == NULL || llm->experts == 0) {
-        return FAIL(error, "the draft length is to be the model's own, but %s has no multi-token "
-                           "prediction layers; give --num-speculative-tokens",
+        return FAIL(error,
+                    "the draft length is to be the model's own, but %s has no multi-token "
+                    "prediction layers; give --num-speculative-tokens",
                     llm != NULL ? llm->name : "a scenario with no --model");
     }
     return scenario_set_number(scenario, "num-speculative-tokens", 1, error);
@@ -75,7 +76,8 @@ static void default_scheduling(Scenario *scenario)
                      scenario_is(scenario, "engine", "vllm-v0") &&
                          !scenario_bool(scenario, "enable-chunked-prefill"));
     scenario_default(scenario, "async-scheduling", "%d",
-                     drafts == 0 && !scenario_bool(scenario, "prefill-first") && !is_sglang_pipeline);
+                     drafts == 0 && !scenario_bool(scenario, "prefill-first") &&
+                         !is_sglang_pipeline);
 }
 
 static void read_engine(const Scenario *scenario, KvsimEngine *engine)

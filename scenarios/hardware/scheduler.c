@@ -27,8 +27,10 @@ bool runs_vllm(const Scenario *scenario)
 static bool has_dp_attention(const Scenario *scenario, const Hardware *hardware)
 {
     const Llm *llm = hardware->deployment.llm;
-    return option_find("data-parallel-size") != NULL && scenario_integer(scenario, "data-parallel-size") > 1 &&
-           scenario_number_or(scenario, "data-parallel-lockstep", llm != NULL && llm->experts > 0) != 0;
+    return option_find("data-parallel-size") != NULL &&
+           scenario_integer(scenario, "data-parallel-size") > 1 &&
+           scenario_number_or(scenario, "data-parallel-lockstep",
+                              llm != NULL && llm->experts > 0) != 0;
 }
 
 static BatchLimits limits_of_engine(const Scenario *scenario, const Hardware *hardware)
@@ -105,15 +107,19 @@ static bool refuse_rules_of_vllm(const Scenario *scenario, const KvsimEngine *en
                          : engine->prefill_first                  ? "prefill-first"
                          : engine->watermark > 0                  ? "watermark"
                          : engine->swap_on_preemption             ? "preemption-mode swap"
-                         : !engine->scheduler_reserve_full_isl ? "no-scheduler-reserve-full-isl"
-                                                               : NULL;
+                         : !engine->scheduler_reserve_full_isl    ? "no-scheduler-reserve-full-isl"
+                                                                  : NULL;
     if (option != NULL) {
-        return FAIL(error, "--%s is a rule of vLLM's scheduler, which --engine %s does not have; "
-                           "leave it out", option, name);
+        return FAIL(error,
+                    "--%s is a rule of vLLM's scheduler, which --engine %s does not have; "
+                    "leave it out",
+                    option, name);
     }
     return !engine->priority_scheduling ||
-           FAIL(error, "--scheduling-policy priority is modelled only for vLLM: %s has other rules "
-                       "for priorities", name);
+           FAIL(error,
+                "--scheduling-policy priority is modelled only for vLLM: %s has other rules "
+                "for priorities",
+                name);
 }
 
 /* Both engines give each kind of layer a pool of its own. */
@@ -129,12 +135,15 @@ static bool check_hybrid(const Scenario *scenario, const KvsimConfig *config, No
     }
     const char *name = scenario_text(scenario, "engine");
     if (config->scheduler == KVSIM_SCHEDULER_SGLANG && config->engine.enable_prefix_caching) {
-        return FAIL(error, "SGLang's radix cache is not modelled for sliding-window or state layers, "
-                           "which it evicts by rules of their own; give --no-enable-prefix-caching, "
-                           "or --engine vllm");
+        return FAIL(error,
+                    "SGLang's radix cache is not modelled for sliding-window or state layers, "
+                    "which it evicts by rules of their own; give --no-enable-prefix-caching, "
+                    "or --engine vllm");
     }
-    notes_warn(notes, "%s gives each kind of layer a fixed pool of its own. Here they share one, as "
-                      "in vLLM, so a full pool holds more requests than the real one.", name);
+    notes_warn(notes,
+               "%s gives each kind of layer a fixed pool of its own. Here they share one, as "
+               "in vLLM, so a full pool holds more requests than the real one.",
+               name);
     return true;
 }
 
@@ -153,8 +162,10 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
             .enable_mixed_chunk = scenario_bool(scenario, "enable-mixed-chunk")};
         settle_running_limit(scenario, &config->engine);
     } else {
-        warn_of_unused(scenario, "max-prefill-tokens prefill-max-requests schedule-conservativeness "
-                                 "enable-mixed-chunk", "--engine sglang", notes);
+        warn_of_unused(scenario,
+                       "max-prefill-tokens prefill-max-requests schedule-conservativeness "
+                       "enable-mixed-chunk",
+                       "--engine sglang", notes);
     }
     if (scenario_is(scenario, "engine", "trtllm")) {
         config->scheduler = KVSIM_SCHEDULER_TRTLLM;
@@ -168,8 +179,10 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
     if (runs_vllm(scenario)) {
         return true;
     }
-    notes_add(notes, "The rules of %s's scheduler were read in its source, and not checked against "
-                     "a run of it.", config->scheduler == KVSIM_SCHEDULER_SGLANG ? "SGLang" : "TensorRT-LLM");
+    notes_add(notes,
+              "The rules of %s's scheduler were read in its source, and not checked against "
+              "a run of it.",
+              config->scheduler == KVSIM_SCHEDULER_SGLANG ? "SGLang" : "TensorRT-LLM");
     return refuse_rules_of_vllm(scenario, &config->engine, error) &&
            check_hybrid(scenario, config, notes, error);
 }

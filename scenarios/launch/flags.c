@@ -104,8 +104,8 @@ static LaunchFlag flag_of_word(Arena *arena, const FlagTable *table, const char 
     }
     const char *keys = start + length + 1;
     return (LaunchFlag){.name = without_alias(arena, table, name),
-                        .keys =
-                            start[length] == '.' ? text_copy(arena, keys, strcspn(keys, "=")) : NULL,
+                        .keys = start[length] == '.' ? text_copy(arena, keys, strcspn(keys, "="))
+                                                     : NULL,
                         .value = equals != NULL ? equals + 1 : NULL};
 }
 
@@ -144,7 +144,8 @@ static bool push_flag(Arena *arena, LaunchFlags *flags, LaunchFlag flag, KvsimEr
 }
 
 /* A list's items are named by their places. cJSON's limit on nesting bounds the recursion. */
-static bool push_members(Arena *arena, LaunchFlags *flags, LaunchFlag flag, /* NOLINT(misc-no-recursion) */
+static bool push_members(Arena *arena, LaunchFlags *flags,
+                         LaunchFlag flag, /* NOLINT(misc-no-recursion) */
                          const cJSON *value, KvsimError *error)
 {
     if (!cJSON_IsObject(value) && !cJSON_IsArray(value)) {

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     /* In full, with '-' for '_' and without "no-": "speculative-config.num-speculative-tokens". */
     const char *name;
-    const char *keys; /* what follows the first dot, as it was written; or NULL */
+    const char *keys;  /* what follows the first dot, as it was written; or NULL */
     const char *value; /* "true" or "false" for a switch */
     bool taken;
 } LaunchFlag;

@@ -161,15 +161,16 @@ bool paste_apply(Paste *paste, KvsimError *error)
 /* vLLM 0.19 and before pass over a key that is false, which leaves its default on. */
 static bool read_config_file(Paste *paste, const char *path, KvsimError *error)
 {
-    const bool keeps_false = !words_include("vllm-0.19 vllm-v0", ' ',
-                                            scenario_text(paste->scenario, "engine"));
+    const bool keeps_false =
+        !words_include("vllm-0.19 vllm-v0", ' ', scenario_text(paste->scenario, "engine"));
     cJSON *documents = NULL;
     if (!yaml_read_file(paste->arena, path, &documents, error)) {
         error_prefix(error, "--config");
         return false;
     }
     if (cJSON_GetArraySize(documents) != 1 || !cJSON_IsObject(documents->child)) {
-        return FAIL(error, "--config %s must hold one map from the flags' names to their values", path);
+        return FAIL(error, "--config %s must hold one map from the flags' names to their values",
+                    path);
     }
     const cJSON *config = documents->child;
     for (const cJSON *item = config->child; item != NULL && !keeps_false; item = item->next) {

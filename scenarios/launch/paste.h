@@ -11,8 +11,8 @@
 typedef struct Paste Paste;
 
 typedef struct {
-    const char *name;   /* "vLLM" */
-    const char *option; /* "--vllm-args" */
+    const char *name;     /* "vLLM" */
+    const char *option;   /* "--vllm-args" */
     const char *programs; /* the words after which its flags start; "a.*" is any that starts so */
     const char *images;   /* containers whose own arguments are its flags */
     FlagTable flags;
@@ -28,8 +28,8 @@ struct Paste {
     Scenario *scenario;
     const Scenario *kept; /* the options that a user set here win over the line; may be NULL */
     Notes *notes;
-    KvsimRole role;        /* set by the translator */
-    Text without_bearing;  /* the flags whose options this command does not take */
+    KvsimRole role;       /* set by the translator */
+    Text without_bearing; /* the flags whose options this command does not take */
 };
 
 /* The flag's last value, or NULL. peek leaves it to be reported or passed on. */

@@ -56,9 +56,9 @@ static LaunchLines lines_after(Arena *arena, const ShellScript *script, const ch
         if (first > 0) {
             VECTOR_PUSH(arena, &lines, (ShellWords){0});
         }
-        open = first > 0 || (open && (programs == NULL ? !command->follows_operator
-                                                       : continues(&lines.items[lines.count - 1],
-                                                                   command)));
+        open = first > 0 ||
+               (open && (programs == NULL ? !command->follows_operator
+                                          : continues(&lines.items[lines.count - 1], command)));
         for (size_t k = first; open && k < command->words.count; k++) {
             VECTOR_PUSH(arena, &lines.items[lines.count - 1], command->words.items[k]);
         }
@@ -101,8 +101,10 @@ static bool find_lines(Arena *arena, const Dialect *dialect, const char *text, S
         *lines = lines_after(arena, script, NULL);
     }
     return lines->count <= MAX_LAUNCH_LINES ||
-           FAIL(error, "it has over %d launch lines; give one for each role, and count them with "
-                       "--replicas and --prefill-replicas", MAX_LAUNCH_LINES);
+           FAIL(error,
+                "it has over %d launch lines; give one for each role, and count them with "
+                "--replicas and --prefill-replicas",
+                MAX_LAUNCH_LINES);
 }
 
 /* The lines of one role, which must agree. */
@@ -145,7 +147,8 @@ static bool sort_line(Paste paste, const ShellWords *line, RoleLines *roles, Kvs
         return FAIL(error, "it starts servers that differ. Give one line, or a prefill line and a "
                            "decode line that name their roles");
     }
-    *role = (RoleLines){line, options, role->replicas + scenario_number(paste.scenario, "replicas")};
+    *role =
+        (RoleLines){line, options, role->replicas + scenario_number(paste.scenario, "replicas")};
     return true;
 }
 

@@ -24,20 +24,29 @@ static bool translate_parallelism(Paste *paste, double *ranks, KvsimError *error
     const char *all_to_all = paste_take(paste, "moe-a2a-backend");
     const bool old_flag = paste_take_switch(paste, "enable-ep-moe");
     const bool splits_experts = paste_take_switch(paste, "enable-deepep-moe") || old_flag ||
-                                experts > 1 || (all_to_all != NULL && strcmp(all_to_all, "none") != 0);
+                                experts > 1 ||
+                                (all_to_all != NULL && strcmp(all_to_all, "none") != 0);
     *ranks = dp_attention ? data : 1;
     if (data < 1 || fmod(gpus, *ranks) != 0) {
-        return FAIL(error, "--tp-size (%g) counts all the GPUs under --enable-dp-attention, so "
-                           "--dp-size (%g) must divide it", gpus, data);
+        return FAIL(error,
+                    "--tp-size (%g) counts all the GPUs under --enable-dp-attention, so "
+                    "--dp-size (%g) must divide it",
+                    gpus, data);
     }
     if (experts > 1 && experts != gpus) {
-        notes_warn(paste->notes, "--ep-size %g is simulated as expert parallelism over all %g GPUs.",
-                   experts, gpus);
+        notes_warn(paste->notes,
+                   "--ep-size %g is simulated as expert parallelism over all %g GPUs.", experts,
+                   gpus);
     }
-    return (!has_gpus || paste_set_number(paste, "tp-size", "tensor-parallel-size", gpus / *ranks, error)) &&
-           (data == 1 || paste_set_number(paste, "dp-size", dp_attention ? "data-parallel-size" : "replicas", data, error)) &&
-           (!dp_attention || paste_set(paste, "enable-dp-attention", "data-parallel-lockstep", "true", error)) &&
-           (!splits_experts || paste_set(paste, "ep-size", "enable-expert-parallel", "true", error));
+    return (!has_gpus ||
+            paste_set_number(paste, "tp-size", "tensor-parallel-size", gpus / *ranks, error)) &&
+           (data == 1 ||
+            paste_set_number(paste, "dp-size", dp_attention ? "data-parallel-size" : "replicas",
+                             data, error)) &&
+           (!dp_attention ||
+            paste_set(paste, "enable-dp-attention", "data-parallel-lockstep", "true", error)) &&
+           (!splits_experts ||
+            paste_set(paste, "ep-size", "enable-expert-parallel", "true", error));
 }
 
 static bool translate_limits(Paste *paste, double ranks, KvsimError *error)
@@ -55,12 +64,17 @@ static bool translate_limits(Paste *paste, double ranks, KvsimError *error)
     /* The pool is given in pages, so their size must not be left to the model. */
     if (pool_tokens != 0 &&
         (!paste_set_number(paste, "page-size", "block-size", page_tokens, error) ||
-         !paste_set_number(paste, "max-total-tokens", "kv-blocks", floor(pool_tokens / page_tokens), error))) {
+         !paste_set_number(paste, "max-total-tokens", "kv-blocks", floor(pool_tokens / page_tokens),
+                           error))) {
         return false;
     }
-    return (chunk_tokens >= 0 || paste_set(paste, "chunked-prefill-size", "enable-chunked-prefill", "false", error)) &&
-           (chunk_tokens <= 0 || paste_set_number(paste, "chunked-prefill-size", "max-num-batched-tokens", floor(chunk_tokens / ranks), error)) &&
-           (running == 0 || paste_set_number(paste, "max-running-requests", "max-num-seqs", floor(running / ranks), error));
+    return (chunk_tokens >= 0 ||
+            paste_set(paste, "chunked-prefill-size", "enable-chunked-prefill", "false", error)) &&
+           (chunk_tokens <= 0 ||
+            paste_set_number(paste, "chunked-prefill-size", "max-num-batched-tokens",
+                             floor(chunk_tokens / ranks), error)) &&
+           (running == 0 || paste_set_number(paste, "max-running-requests", "max-num-seqs",
+                                             floor(running / ranks), error));
 }
 
 static bool translate_names(Paste *paste, KvsimError *error)
@@ -72,7 +86,8 @@ static bool translate_names(Paste *paste, KvsimError *error)
     }
     const char *kv_type = paste_peek(paste, "kv-cache-dtype");
     if (kv_type != NULL && strcmp(kv_type, "bf16") == 0) {
-        VECTOR_PUSH(paste->arena, &paste->flags, (LaunchFlag){.name = "kv-cache-dtype", .value = "bfloat16"});
+        VECTOR_PUSH(paste->arena, &paste->flags,
+                    (LaunchFlag){.name = "kv-cache-dtype", .value = "bfloat16"});
     }
     const bool has_adapters = paste_take(paste, "lora-paths") != NULL;
     return (!paste_take_switch(paste, "disable-overlap-schedule") ||
@@ -102,10 +117,14 @@ static bool translate_policies(Paste *paste, KvsimError *error)
     const char *order = paste_peek(paste, "schedule-policy");
     const char *eviction = paste_peek(paste, "radix-eviction-policy");
     const char *balance = paste_peek(paste, "load-balance-method");
-    order = order != NULL && words_include("fcfs lpm", ' ', order) ? paste_take(paste, "schedule-policy") : "fcfs";
+    order = order != NULL && words_include("fcfs lpm", ' ', order)
+                ? paste_take(paste, "schedule-policy")
+                : "fcfs";
     eviction = eviction != NULL && words_include("lru lfu slru fifo", ' ', eviction)
-                   ? paste_take(paste, "radix-eviction-policy") : "lru";
-    if (balance != NULL && words_include("auto round_robin total_requests shortest_queue", ' ', balance)) {
+                   ? paste_take(paste, "radix-eviction-policy")
+                   : "lru";
+    if (balance != NULL &&
+        words_include("auto round_robin total_requests shortest_queue", ' ', balance)) {
         paste_take(paste, "load-balance-method");
         if (!words_include("auto round_robin", ' ', balance) &&
             !paste_set(paste, "load-balance-method", "router", "least-loaded", error)) {
@@ -117,8 +136,10 @@ static bool translate_policies(Paste *paste, KvsimError *error)
     }
     const char *policy = text_format(paste->arena, "%s%s", eviction,
                                      strcmp(order, "lpm") == 0 ? ":order=longest-prefix" : "");
-    notes_add(paste->notes, "The line's scheduling and eviction are --policy %s; another --policy "
-                            "replaces both.", policy);
+    notes_add(paste->notes,
+              "The line's scheduling and eviction are --policy %s; another --policy "
+              "replaces both.",
+              policy);
     return paste_set(paste, "schedule-policy", "policy", policy, error);
 }
 
@@ -133,9 +154,10 @@ static bool translate_host_cache(Paste *paste, double ranks, KvsimError *error)
         !paste_peek_number(paste, "tp-size", &gpus, error)) {
         return false;
     }
-    const char *size = gigabytes > 0 ? text_format(paste->arena, "%.0fB", gigabytes * 1e9 * gpus / ranks)
-                                     : text_format(paste->arena, "%gx", ratio);
-    const char *policy = writes == NULL                       ? ""
+    const char *size = gigabytes > 0
+                           ? text_format(paste->arena, "%.0fB", gigabytes * 1e9 * gpus / ranks)
+                           : text_format(paste->arena, "%gx", ratio);
+    const char *policy = writes == NULL                        ? ""
                          : strstr(writes, "selective") != NULL ? ":write=selective"
                          : strstr(writes, "back") != NULL      ? ":write=back"
                                                                : "";
@@ -162,9 +184,12 @@ static bool translate_speculation(Paste *paste, KvsimError *error)
         return false;
     }
     return algorithm == NULL ||
-           (paste_set_number(paste, "speculative-algorithm", "num-speculative-tokens", drafts, error) &&
-            paste_set(paste, "speculative-algorithm", "draft-model", strcmp(algorithm, "STANDALONE") == 0 ? drafter : NULL, error) &&
-            paste_set(paste, "speculative-algorithm", "num-lookahead-slots", strcmp(algorithm, "NGRAM") == 0 ? "0" : NULL, error));
+           (paste_set_number(paste, "speculative-algorithm", "num-speculative-tokens", drafts,
+                             error) &&
+            paste_set(paste, "speculative-algorithm", "draft-model",
+                      strcmp(algorithm, "STANDALONE") == 0 ? drafter : NULL, error) &&
+            paste_set(paste, "speculative-algorithm", "num-lookahead-slots",
+                      strcmp(algorithm, "NGRAM") == 0 ? "0" : NULL, error));
 }
 
 static bool translate(Paste *paste, KvsimError *error)

@@ -50,10 +50,16 @@ static bool set_drafter(Paste *paste, const char *method, const char *model, Kvs
 
 static bool translate_speculation(Paste *paste, KvsimError *error)
 {
-    static const char *const not_of_scheduling[] = {
-        "prompt-lookup-max", "prompt-lookup-min",     "draft-sample-method", "moe-backend",
-        "attention-backend", "enforce-eager",         "revision",            "max-model-len",
-        "draft-tensor-parallel-size", "rejection-sample-method"};
+    static const char *const not_of_scheduling[] = {"prompt-lookup-max",
+                                                    "prompt-lookup-min",
+                                                    "draft-sample-method",
+                                                    "moe-backend",
+                                                    "attention-backend",
+                                                    "enforce-eager",
+                                                    "revision",
+                                                    "max-model-len",
+                                                    "draft-tensor-parallel-size",
+                                                    "rejection-sample-method"};
     if (paste_peek(paste, "speculative-config") != NULL) {
         return FAIL(error, "--speculative-config must be a JSON object");
     }
@@ -106,16 +112,19 @@ static bool translate_offload(Paste *paste, const char *connector, const char *e
     Arena *arena = paste->arena;
     const bool is_lmcache = strncmp(connector, "LMCache", 7) == 0;
     const char *variable = shell_variable(paste->script, "LMCACHE_MAX_LOCAL_CPU_SIZE");
-    const char *size_flag = text_format(
-        arena, "%s.%s", extra, is_lmcache ? "lmcache.max-local-cpu-size" : "cpu-bytes-to-use-per-rank");
+    const char *size_flag =
+        text_format(arena, "%s.%s", extra,
+                    is_lmcache ? "lmcache.max-local-cpu-size" : "cpu-bytes-to-use-per-rank");
     if (is_lmcache && variable != NULL && paste_peek(paste, size_flag) == NULL) {
         VECTOR_PUSH(arena, &paste->flags, (LaunchFlag){.name = size_flag, .value = variable});
     }
     double gpus = 1;
     double each = 0;
     double bytes = strcmp(connector, "SimpleCPUOffloadConnector") == 0 ? 8 * BYTES_PER_GIB : 0;
-    if (!count_engine_gpus(paste, &gpus, error) || !paste_take_number(paste, size_flag, &each, error) ||
-        !paste_take_number(paste, text_format(arena, "%s.cpu-bytes-to-use", extra), &bytes, error)) {
+    if (!count_engine_gpus(paste, &gpus, error) ||
+        !paste_take_number(paste, size_flag, &each, error) ||
+        !paste_take_number(paste, text_format(arena, "%s.cpu-bytes-to-use", extra), &bytes,
+                           error)) {
         return false;
     }
     paste_take(paste, text_format(arena, "%s.lmcache.local-cpu", extra));
@@ -125,8 +134,10 @@ static bool translate_offload(Paste *paste, const char *connector, const char *e
     }
     bytes = each > 0 ? each * gpus * (is_lmcache ? BYTES_PER_GIB : 1) : bytes;
     if (bytes == 0) {
-        notes_warn(paste->notes, "The line does not say how much memory %.60s has, so it is left "
-                                 "out unless --tier gives it.", connector);
+        notes_warn(paste->notes,
+                   "The line does not say how much memory %.60s has, so it is left "
+                   "out unless --tier gives it.",
+                   connector);
         return true;
     }
     return set_host_tier(paste, "kv-transfer-config", bytes, error);
@@ -143,7 +154,8 @@ static bool translate_connector(Paste *paste, const char *config, KvsimError *er
         return true;
     }
     if (words_include("NixlConnector NixlPushConnector P2pNcclConnector MooncakeConnector "
-                      "MoRIIOConnector", ' ', connector)) {
+                      "MoRIIOConnector",
+                      ' ', connector)) {
         const bool produces = role != NULL && strcmp(role, "kv_producer") == 0;
         paste->role = produces ? KVSIM_ROLE_PREFILL : KVSIM_ROLE_DECODE;
         paste_take_all(paste, config);
@@ -164,7 +176,9 @@ static bool translate_connectors(Paste *paste, KvsimError *error)
         paste_take(paste, "kv-transfer-config.kv-connector");
     }
     const char *config = "kv-transfer-config";
-    for (int i = 0; i == 0 || paste_peek(paste, text_format(paste->arena, "%s.kv-connector", config)) != NULL; i++) {
+    for (int i = 0;
+         i == 0 || paste_peek(paste, text_format(paste->arena, "%s.kv-connector", config)) != NULL;
+         i++) {
         if (!translate_connector(paste, config, error)) {
             return false;
         }
@@ -174,7 +188,8 @@ static bool translate_connectors(Paste *paste, KvsimError *error)
     double offload_gib = 0;
     paste_take(paste, "kv-offloading-backend");
     if (!paste_take_number(paste, "kv-offloading-size", &offload_gib, error) ||
-        (offload_gib != 0 && !set_host_tier(paste, "kv-offloading-size", offload_gib * BYTES_PER_GIB, error))) {
+        (offload_gib != 0 &&
+         !set_host_tier(paste, "kv-offloading-size", offload_gib * BYTES_PER_GIB, error))) {
         return false;
     }
     /* vLLM 0.19 turns its hybrid KV cache manager off for any connector, and for KV events. */
@@ -230,8 +245,8 @@ static bool translate_overrides(Paste *paste, KvsimError *error)
             flag->taken = true;
         }
     }
-    return overrides->child == NULL ||
-           paste_set(paste, "hf-overrides", "hf-overrides", json_print(arena, overrides, false), error);
+    return overrides->child == NULL || paste_set(paste, "hf-overrides", "hf-overrides",
+                                                 json_print(arena, overrides, false), error);
 }
 
 /* ---- The rest ---- */

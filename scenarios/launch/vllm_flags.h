@@ -10,7 +10,7 @@
     "block-size max-model-len max-num-seqs max-num-batched-tokens long-prefill-token-threshold "   \
     "enable-prefix-caching enable-chunked-prefill async-scheduling scheduling-policy "             \
     "scheduler-reserve-full-isl watermark preemption-mode swap-space mamba-cache-mode "            \
-    "mamba-ssm-cache-dtype disable-hybrid-kv-cache-manager enforce-eager "    \
+    "mamba-ssm-cache-dtype disable-hybrid-kv-cache-manager enforce-eager "                         \
     "max-cudagraph-capture-size enable-dbo max-loras max-lora-rank"
 
 #define VLLM_TRANSLATED                                                                            \
@@ -20,7 +20,7 @@
 
 #define VLLM_KERNELS                                                                               \
     "compilation-config optimization-level performance-mode cudagraph-capture-sizes "              \
-    "cuda-graph-sizes max-seq-len-to-capture attention-backend "        \
+    "cuda-graph-sizes max-seq-len-to-capture attention-backend "                                   \
     "attention-config moe-backend linear-backend mamba-backend mamba-ssu-algorithm "               \
     "gdn-prefill-backend kda-prefill-backend kernel-config ir-op-priority all2all-backend "        \
     "dcp-comm-backend dcp-kv-cache-interleave-size cp-kv-cache-interleave-size model-impl "        \
@@ -29,7 +29,7 @@
     "override-attention-dtype fully-sharded-loras specialize-active-lora additional-config"
 
 #define VLLM_NOT_MODELLED                                                                          \
-    "cpu-offload-gb cpu-offload-params offload-* enable-eplb eplb-config dbo-* "        \
+    "cpu-offload-gb cpu-offload-params offload-* enable-eplb eplb-config dbo-* "                   \
     "ubatch-size enable-elastic-ep prefill-context-parallel-size prefill-schedule-interval "       \
     "disable-sliding-window max-num-partial-prefills max-long-partial-prefills "                   \
     "num-scheduler-steps scheduler-cls scheduler-delay-factor stream-interval max-cpu-loras "      \

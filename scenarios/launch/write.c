@@ -100,13 +100,16 @@ static void add_option(LineWriter *line, const char *flag, const char *name)
     const double number = scenario_number(scenario, name);
     if (option->type == OPTION_BOOL) {
         add_switch(line, flag, number != 0);
-        add_switch(line, text_format(line->arena, "no-%s", flag),
-                   number == 0 && line->group->config->scheduler == KVSIM_SCHEDULER_VLLM &&
-                       words_include("enable-prefix-caching enable-chunked-prefill async-scheduling "
-                                     "scheduler-reserve-full-isl disable-hybrid-kv-cache-manager", ' ', name));
+        add_switch(
+            line, text_format(line->arena, "no-%s", flag),
+            number == 0 && line->group->config->scheduler == KVSIM_SCHEDULER_VLLM &&
+                words_include("enable-prefix-caching enable-chunked-prefill async-scheduling "
+                              "scheduler-reserve-full-isl disable-hybrid-kv-cache-manager",
+                              ' ', name));
     } else if (option->type == OPTION_JSON) {
         add_json(line, flag, scenario_json(scenario, name));
-    } else if (!option_is_numeric(option) || (option->choices != NULL && words_include(option->choices, '|', text))) {
+    } else if (!option_is_numeric(option) ||
+               (option->choices != NULL && words_include(option->choices, '|', text))) {
         add_flag(line, flag, text);
     } else {
         add_number(line, flag, strcmp(name, "swap-space") == 0 ? number / BYTES_PER_GIB : number);
@@ -127,8 +130,10 @@ static const KvsimTier *host_tier(const LineWriter *line)
 {
     const char *tier = scenario_text(line->scenario, "tier");
     const KvsimTier *first = &line->group->config->tiers[0];
-    return tier != NULL && strncmp(tier, "dram:", 5) == 0 && !first->fleet_wide && first->capacity_bytes > 0
-               ? first : NULL;
+    return tier != NULL && strncmp(tier, "dram:", 5) == 0 && !first->fleet_wide &&
+                   first->capacity_bytes > 0
+               ? first
+               : NULL;
 }
 
 /* ---- vLLM ---- */
@@ -142,15 +147,16 @@ static void add_vllm_speculation(LineWriter *line)
     }
     Arena *arena = line->arena;
     const Llm *llm = hardware->deployment.llm;
-    const char *method = hardware->draft.llm != NULL             ? "draft_model"
-                         : engine->lookahead_tokens == 0         ? "ngram"
+    const char *method = hardware->draft.llm != NULL       ? "draft_model"
+                         : engine->lookahead_tokens == 0   ? "ngram"
                          : llm != NULL && llm->experts > 0 ? "mtp"
-                                                                 : "eagle3";
+                                                           : "eagle3";
     cJSON *config = json_object(arena);
     json_add_string(arena, config, "method", method);
     if (hardware->draft.llm != NULL) {
-        json_add_string(arena, config, "model",
-                        model_name(arena, scenario_text(line->scenario, "draft-model"), hardware->draft.llm));
+        json_add_string(
+            arena, config, "model",
+            model_name(arena, scenario_text(line->scenario, "draft-model"), hardware->draft.llm));
     } else if (strcmp(method, "eagle3") == 0) {
         json_add_string(arena, config, "model", "EAGLE_MODEL");
     }
@@ -182,9 +188,11 @@ static void add_vllm_connectors(LineWriter *line)
         return;
     }
     add_connector(arena, config, "MultiConnector", "kv_both");
-    cJSON *both = json_add_array(arena, json_add_object(arena, config, "kv_connector_extra_config"), "connectors");
+    cJSON *both = json_add_array(arena, json_add_object(arena, config, "kv_connector_extra_config"),
+                                 "connectors");
     add_connector(arena, json_add_object(arena, both, NULL), "NixlConnector", role);
-    cJSON *offload = add_connector(arena, json_add_object(arena, both, NULL), "OffloadingConnector", "kv_both");
+    cJSON *offload =
+        add_connector(arena, json_add_object(arena, both, NULL), "OffloadingConnector", "kv_both");
     json_add_integer(arena, json_add_object(arena, offload, "kv_connector_extra_config"),
                      "cpu_bytes_to_use", tier->capacity_bytes);
     add_json(line, "kv-transfer-config", config);
@@ -193,7 +201,8 @@ static void add_vllm_connectors(LineWriter *line)
 static void write_vllm(LineWriter *line)
 {
     const Scenario *scenario = line->scenario;
-    text_add(&line->text, "%svllm serve", scenario_is(scenario, "engine", "vllm-v0") ? "VLLM_USE_V1=0 " : "");
+    text_add(&line->text, "%svllm serve",
+             scenario_is(scenario, "engine", "vllm-v0") ? "VLLM_USE_V1=0 " : "");
     add_word(line, model_of(line));
     add_options(line, VLLM_SAME_NAME);
     if (scenario_has(scenario, "kv-blocks")) {
@@ -222,21 +231,28 @@ static void add_sglang_features(LineWriter *line)
     const Hardware *hardware = line->group->hardware;
     const KvsimTier *tier = host_tier(line);
     if (engine->num_speculative_tokens > 0) {
-        add_flag(line, "speculative-algorithm", hardware->draft.llm != NULL ? "STANDALONE"
-                                                : engine->lookahead_tokens == 0 ? "NGRAM" : "EAGLE");
+        add_flag(line, "speculative-algorithm",
+                 hardware->draft.llm != NULL     ? "STANDALONE"
+                 : engine->lookahead_tokens == 0 ? "NGRAM"
+                                                 : "EAGLE");
         add_number(line, "speculative-num-steps", engine->num_speculative_tokens);
         add_number(line, "speculative-eagle-topk", 1);
         add_number(line, "speculative-num-draft-tokens", engine->num_speculative_tokens + 1);
     }
     if (hardware->draft.llm != NULL) {
         add_flag(line, "speculative-draft-model-path",
-                 model_name(line->arena, scenario_text(line->scenario, "draft-model"), hardware->draft.llm));
+                 model_name(line->arena, scenario_text(line->scenario, "draft-model"),
+                            hardware->draft.llm));
     }
     if (tier != NULL) {
         add_flag(line, "enable-hierarchical-cache", NULL);
-        add_number(line, "hicache-ratio", (double)tier->capacity_bytes / ((double)engine->kv_blocks * (double)engine->block_bytes));
-        add_flag(line, "hicache-write-policy", tier->write_policy == KVSIM_WRITE_BACK ? "write_back"
-                                               : tier->write_policy == KVSIM_WRITE_SELECTIVE ? "write_through_selective" : "write_through");
+        add_number(line, "hicache-ratio",
+                   (double)tier->capacity_bytes /
+                       ((double)engine->kv_blocks * (double)engine->block_bytes));
+        add_flag(line, "hicache-write-policy",
+                 tier->write_policy == KVSIM_WRITE_BACK        ? "write_back"
+                 : tier->write_policy == KVSIM_WRITE_SELECTIVE ? "write_through_selective"
+                                                               : "write_through");
     }
     add_switch(line, "enable-lora", engine->max_loras > 0);
 }
@@ -268,9 +284,11 @@ static void write_sglang(LineWriter *line)
     if (hardware_pool_is_set(line->scenario)) {
         add_number(line, "max-total-tokens", (double)engine->kv_blocks * engine->block_size);
     }
-    add_number(line, "chunked-prefill-size", engine->enable_chunked_prefill ? ranks * engine->max_num_batched_tokens : -1);
+    add_number(line, "chunked-prefill-size",
+               engine->enable_chunked_prefill ? ranks * engine->max_num_batched_tokens : -1);
     add_number(line, "max-running-requests", ranks * engine->max_num_seqs);
-    add_switch(line, "disable-overlap-schedule", !engine->async_scheduling && engine->num_speculative_tokens == 0);
+    add_switch(line, "disable-overlap-schedule",
+               !engine->async_scheduling && engine->num_speculative_tokens == 0);
     add_sglang_features(line);
     if (group->role != KVSIM_ROLE_BOTH) {
         add_flag(line, "disaggregation-mode", kvsim_role_name(group->role));
@@ -317,5 +335,7 @@ const char *launch_lines(Arena *arena, const Plan *plan)
 {
     const ReplicaGroup first = plan_group(plan, 0);
     const char *line = launch_line(arena, &first);
-    return plan->prefillers != NULL ? text_format(arena, "%s\n%s", launch_line(arena, plan->prefillers), line) : line;
+    return plan->prefillers != NULL
+               ? text_format(arena, "%s\n%s", launch_line(arena, plan->prefillers), line)
+               : line;
 }

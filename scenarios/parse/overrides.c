@@ -26,7 +26,8 @@ static void add_slots_of(Scenario *scenario, const Option *parent)
         option->name = dotted(arena, parent->name, option->name);
         option->alias = option->alias != NULL ? dotted(arena, parent->name, option->alias) : NULL;
         option->default_text = option->replaces = NULL;
-        scenario->slots[scenario->slot_count++] = (Slot){.option = option, .overrides = parent->name};
+        scenario->slots[scenario->slot_count++] =
+            (Slot){.option = option, .overrides = parent->name};
     }
 }
 
@@ -62,7 +63,8 @@ bool overrides_refuse_name(const Scenario *scenario, const char *name, KvsimErro
         }
     }
     if (parent != NULL && option_find(nearest.typed) != NULL) {
-        error_set(error, KVSIM_BAD_INPUT, "--%s is the same for the whole fleet, so --%s cannot set it",
+        error_set(error, KVSIM_BAD_INPUT,
+                  "--%s is the same for the whole fleet, so --%s cannot set it",
                   option_find(nearest.typed)->name, parent);
     } else if (parent != NULL) {
         error_set(error, KVSIM_BAD_INPUT, "--%s takes no option \"%.60s\"%s%s%s", parent,

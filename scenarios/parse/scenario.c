@@ -67,7 +67,8 @@ Slot *known_slot(const Scenario *scenario, const char *name)
 static bool is_taken(const Scenario *scenario, const Slot *slot)
 {
     const Slot *end = scenario->slots + scenario->rows.count;
-    return slot != NULL && (slot->overrides != NULL ? known_slot(scenario, slot->overrides) : slot) < end;
+    return slot != NULL &&
+           (slot->overrides != NULL ? known_slot(scenario, slot->overrides) : slot) < end;
 }
 
 static const Option *nearest_option(const Scenario *scenario, const char *name, size_t slot_count)

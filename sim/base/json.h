@@ -27,8 +27,8 @@ void json_add_integer(Arena *arena, cJSON *parent, const char *key, int64_t valu
 void json_add_string(Arena *arena, cJSON *parent, const char *key, const char *value);
 void json_add_bool(Arena *arena, cJSON *parent, const char *key, bool value);
 
-/* Reading by a dotted path such as "ttft_s.p95", whose last key may have dots of its own. What is absent or of another type gives NULL, or
- * the fallback. */
+/* Reading by a dotted path such as "ttft_s.p95", whose last key may have dots of its own. What is
+ * absent or of another type gives NULL, or the fallback. */
 const cJSON *json_at(const cJSON *object, const char *path);
 double json_number_at(const cJSON *object, const char *path, double fallback);
 const char *json_string_at(const cJSON *object, const char *path, const char *fallback);

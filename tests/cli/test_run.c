@@ -209,7 +209,7 @@ static void flags_of_vllm_can_be_pasted_among_the_options(void **state)
                     "'{\"num_speculative_tokens\": 3}' --json " TOY " --async-scheduling",
                     three_requests(*state));
     assert_int_equal(ran.status, 0);
-    assert_near(figure_at(ran.json, "config.replicas"), 2, 0);
+    assert_near(figure_at(ran.json, "config.data_parallel_size"), 2, 0);
     assert_near(figure_at(ran.json, "config.kv_cache_memory_bytes"), 1 << 30, 0);
     assert_near(figure_at(ran.json, "config.max_loras"), 1, 0);
     assert_near(figure_at(ran.json, "config.num_speculative_tokens"), 3, 0);

@@ -20,7 +20,8 @@ static Scenario *scenario_of(Arena *arena, const char *keys)
     cJSON *object = NULL;
     KvsimError error;
     assert_ok(json_parse(arena, "keys", text, strlen(text), &object, &error) &&
-                  scenario_load_json(scenario, object, NULL, &error), &error);
+                  scenario_load_json(scenario, object, NULL, &error),
+              &error);
     return scenario;
 }
 
@@ -99,7 +100,8 @@ static void a_speculative_config_gives_the_drafter_and_its_length(void **state)
     };
     assert_each_means(*state, cases, COUNT_OF(cases));
 
-    Pasted mtp = paste_over(*state, "'gpu': 'h200'", "deepseek-v3 -tp 8 -sc '{\"method\":\"mtp\"}'");
+    Pasted mtp =
+        paste_over(*state, "'gpu': 'h200'", "deepseek-v3 -tp 8 -sc '{\"method\":\"mtp\"}'");
     Plan plan;
     assert_ok(plan_configure(*state, mtp.scenario, &plan, &mtp.error), &mtp.error);
     assert_int_equal(plan.config.engine.num_speculative_tokens, 1); /* num_nextn_predict_layers */
@@ -144,16 +146,21 @@ static void a_line_is_found_in_its_script(void **state)
     assert_means(*state, "", "VLLM_USE_V1=0 vllm serve m", "'model': 'm', 'engine': 'vllm-v0'");
 }
 
-#define NIXL(role) " --kv-transfer-config '{\"kv_connector\":\"NixlConnector\",\"kv_role\":\"" role "\"}'"
+#define NIXL(role)                                                                                 \
+    " --kv-transfer-config '{\"kv_connector\":\"NixlConnector\",\"kv_role\":\"" role "\"}'"
 
 static void prefill_lines_become_the_prefillers_options(void **state)
 {
-    assert_means(*state, "",
-                 "vllm serve m --port 1 -tp 2" NIXL("kv_producer") " &\n"
-                 "vllm serve m --port 2 -tp 2" NIXL("kv_producer") " &\n"
-                 "vllm serve m --port 3 -tp 4 --max-num-seqs 9" NIXL("kv_consumer"),
-                 "'model': 'm', 'tensor_parallel_size': 4, 'max_num_seqs': 9, 'prefill_replicas': 2,"
-                 "'prefill': {'tensor_parallel_size': 2, 'max_num_seqs': null}");
+    assert_means(
+        *state, "",
+        "vllm serve m --port 1 -tp 2" NIXL(
+            "kv_producer") " &\n"
+                           "vllm serve m --port 2 -tp 2" NIXL(
+                               "kv_producer") " &\n"
+                                              "vllm serve m --port 3 -tp 4 --max-num-seqs 9" NIXL(
+                                                  "kv_consumer"),
+        "'model': 'm', 'tensor_parallel_size': 4, 'max_num_seqs': 9, 'prefill_replicas': 2,"
+        "'prefill': {'tensor_parallel_size': 2, 'max_num_seqs': null}");
 }
 
 static void a_config_file_yields_to_the_line(void **state)
@@ -161,10 +168,11 @@ static void a_config_file_yields_to_the_line(void **state)
     Arena *arena = *state;
     const char *line = text_format(
         arena, "vllm serve --max-num-seqs 8 --config %s",
-        temporary_file(arena, "serve.yaml",
-                       "model: m\nmax_num_seqs: 64\ntensor-parallel-size: 2\nasync-scheduling: true\n"
-                       "enable-prefix-caching: false\nserved-model-name: [a, b]\n"
-                       "speculative-config:\n  method: mtp\n  num_speculative_tokens: 2\n"));
+        temporary_file(
+            arena, "serve.yaml",
+            "model: m\nmax_num_seqs: 64\ntensor-parallel-size: 2\nasync-scheduling: true\n"
+            "enable-prefix-caching: false\nserved-model-name: [a, b]\n"
+            "speculative-config:\n  method: mtp\n  num_speculative_tokens: 2\n"));
     assert_means(arena, "", line,
                  "'model': 'm', 'max_num_seqs': 8, 'tensor_parallel_size': 2, 'async_scheduling': "
                  "true, 'enable_prefix_caching': false, 'num_speculative_tokens': 2");
@@ -192,9 +200,11 @@ static void sglang_flags_take_the_meanings_of_vllm(void **state)
                    "'enable_chunked_prefill': false"},
         {SGLANG "--page-size 64 --max-total-tokens 1000 --schedule-policy lpm",
          ON_SGLANG "'block_size': 64, 'kv_blocks': 15, 'policy': 'lru:order=longest-prefix'"},
-        {SGLANG "--enable-hierarchical-cache --hicache-write-policy write_back --kv-cache-dtype bf16",
+        {SGLANG
+         "--enable-hierarchical-cache --hicache-write-policy write_back --kv-cache-dtype bf16",
          ON_SGLANG "'tier': 'dram:2x:write=back', 'kv_cache_dtype': 'bfloat16'"},
-        {SGLANG "--speculative-algorithm EAGLE --speculative-num-steps 2 --speculative-eagle-topk 1",
+        {SGLANG
+         "--speculative-algorithm EAGLE --speculative-num-steps 2 --speculative-eagle-topk 1",
          ON_SGLANG "'num_speculative_tokens': 2"},
     };
     assert_each_means(*state, cases, COUNT_OF(cases));
@@ -202,9 +212,10 @@ static void sglang_flags_take_the_meanings_of_vllm(void **state)
 
 static void flags_that_are_left_out_are_named_without_their_values(void **state)
 {
-    const Pasted pasted = paste_over(*state, "",
-                                     "vllm serve m --api-key hunter2 --served-model-name a b --seed 7 "
-                                     "--moe-backend triton --cpu-offload-gb 9 --brand-new 1");
+    const Pasted pasted =
+        paste_over(*state, "",
+                   "vllm serve m --api-key hunter2 --served-model-name a b --seed 7 "
+                   "--moe-backend triton --cpu-offload-gb 9 --brand-new 1");
     assert_int_equal(scenario_integer(pasted.scenario, "seed"), 0);
     assert_contains(pasted.notes.notes.items[0], ": --api-key, --served-model-name, --seed.");
     assert_contains(pasted.notes.notes.items[1], "can tell: --moe-backend.");
@@ -223,9 +234,11 @@ static void a_bad_line_is_refused(void **state)
         {"--max-num 8", "could be --max-num-seqs or --max-num-batched-tokens"},
         {"--config /no/such.yaml", "/no/such.yaml"},
         {"vllm serve m -tp 2\nvllm serve m -tp 4", "servers that differ"},
-        {"vllm serve a" NIXL("kv_producer") "\nvllm serve b" NIXL("kv_consumer"), "--model is the same"},
+        {"vllm serve a" NIXL("kv_producer") "\nvllm serve b" NIXL("kv_consumer"),
+         "--model is the same"},
         {"A=12345678 A=$A$A$A$A$A$A$A$A A=$A$A$A$A$A$A$A$A A=$A$A$A$A$A$A$A$A A=$A$A$A$A$A$A$A$A "
-         "A=$A$A$A$A$A$A$A$A", "bytes long"},
+         "A=$A$A$A$A$A$A$A$A",
+         "bytes long"},
         {SGLANG "--tp 8 --dp 3 --enable-dp-attention", "must divide it"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -259,18 +272,21 @@ static void a_written_line_reads_back_as_the_same_deployment(void **state)
          "'model': 'llama-3.1-70b', 'tensor_parallel_size': 2, 'pipeline_parallel_size': 2, "
          "'quantization': 'fp8', 'kv_cache_dtype': 'fp8', 'max_model_len': 'auto', "
          "'enable_prefix_caching': false, 'tier': 'dram:100GB', 'max_loras': 2"},
-        {"'gpu': 'l40s'", "'model': 'llama-3.1-8b', 'engine': 'vllm-v0', 'max_model_len': 4096, "
-                          "'kv_blocks': 999, 'preemption_mode': 'swap', 'swap_space': 16, 'watermark': 0"},
+        {"'gpu': 'l40s'",
+         "'model': 'llama-3.1-8b', 'engine': 'vllm-v0', 'max_model_len': 4096, "
+         "'kv_blocks': 999, 'preemption_mode': 'swap', 'swap_space': 16, 'watermark': 0"},
         {"'gpu': 'h200'", "'model': 'deepseek-v3', 'data_parallel_size': 8, "
                           "'enable_expert_parallel': true, 'num_speculative_tokens': 2"},
         {"'gpu': 'h200', 'engine': 'vllm-0.19'", "'model': 'gpt-oss-120b', 'tier': 'dram:64GiB'"},
         {"'gpu': 'h200', 'replicas': 2, 'prefill_replicas': 3",
          "'model': 'llama-3.1-70b', 'tensor_parallel_size': 4, 'tier': 'dram:1TB', "
          "'prefill': {'tensor_parallel_size': 2, 'max_num_seqs': 16, 'tier': []}"},
-        {"'gpu': 'h200'", "'engine': 'sglang', 'model': 'deepseek-v3', 'data_parallel_size': 8, "
-                          "'enable_expert_parallel': true, 'schedule_conservativeness': 2, 'tier': 'dram:3x'"},
-        {"'gpu': 'h100-sxm'", "'engine': 'sglang', 'model': 'llama-3.1-8b', 'prefill_replicas': 1, "
-                              "'async_scheduling': false, 'block_size': 16, 'prefill': {'kv_blocks': 9999}"},
+        {"'gpu': 'h200'",
+         "'engine': 'sglang', 'model': 'deepseek-v3', 'data_parallel_size': 8, "
+         "'enable_expert_parallel': true, 'schedule_conservativeness': 2, 'tier': 'dram:3x'"},
+        {"'gpu': 'h100-sxm'",
+         "'engine': 'sglang', 'model': 'llama-3.1-8b', 'prefill_replicas': 1, "
+         "'async_scheduling': false, 'block_size': 16, 'prefill': {'kv_blocks': 9999}"},
     };
     Arena *arena = *state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -282,7 +298,8 @@ static void a_written_line_reads_back_as_the_same_deployment(void **state)
         const char *lines = launch_lines(arena, &written);
         print_message("%s\n", lines);
         Pasted pasted = paste_over(arena, cases[i][0], lines);
-        assert_ok(pasted.is_read && plan_configure(arena, pasted.scenario, &read, &pasted.error), &pasted.error);
+        assert_ok(pasted.is_read && plan_configure(arena, pasted.scenario, &read, &pasted.error),
+                  &pasted.error);
         assert_int_equal(pasted.notes.warnings.count, 0);
         assert_int_equal(plan_group_count(&read), plan_group_count(&written));
         for (size_t k = 0; k < plan_group_count(&read); k++) {

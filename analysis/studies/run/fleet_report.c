@@ -171,7 +171,8 @@ static ReplicaTable start_replica_table(Page *page, const cJSON *runs)
 static void add_replica(const ReplicaTable *shown, const cJSON *run, const cJSON *replica)
 {
     const char *role = json_string_at(replica, "role", "both");
-    table_row(shown->table, "%s, %.0f%s", policy_name_of(run), json_number_at(replica, "replica", NAN),
+    table_row(shown->table, "%s, %.0f%s", policy_name_of(run),
+              json_number_at(replica, "replica", NAN),
               strcmp(role, "both") != 0 ? text_format(shown->arena, " (%s)", role) : "");
     for (size_t i = 0; i < shown->column_count; i++) {
         const Figure *column = shown->columns[i];

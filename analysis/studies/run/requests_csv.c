@@ -17,7 +17,8 @@ typedef struct {
     bool has_kv_groups, has_stages;
 } Writer;
 
-bool requests_csv_open(Outputs *outputs, const KvsimConfig *config, const char *path, FILE **stream, KvsimError *error)
+bool requests_csv_open(Outputs *outputs, const KvsimConfig *config, const char *path, FILE **stream,
+                       KvsimError *error)
 {
     if (!outputs_open(outputs, path, stream, error)) {
         return false;
@@ -26,7 +27,8 @@ bool requests_csv_open(Outputs *outputs, const KvsimConfig *config, const char *
           "cached_tokens,preemptions,replica,status,priority,attempt,warmup",
           *stream);
     fputs(config->kv_group_count > 1 ? ",unusable_tokens" : "", *stream);
-    fputs(config->prefill != NULL ? ",prefill_replica,prefilled_s,copy_start_s,copy_end_s\n" : "\n", *stream);
+    fputs(config->prefill != NULL ? ",prefill_replica,prefilled_s,copy_start_s,copy_end_s\n" : "\n",
+          *stream);
     return true;
 }
 
@@ -97,7 +99,8 @@ static bool write_row(void *context, const KvsimOutcome *outcome, KvsimError *er
         at = put_integer(at, outcome->unusable_tokens);
     }
     if (writer->has_stages) {
-        at = outcome->prefill_replica >= 0 ? put_integer(at, outcome->prefill_replica) : put_text(at, "");
+        at = outcome->prefill_replica >= 0 ? put_integer(at, outcome->prefill_replica)
+                                           : put_text(at, "");
         at = put_time(at, outcome->prefilled_ns);
         at = put_time(at, outcome->copy_start_ns);
         at = put_time(at, outcome->copy_end_ns);
@@ -108,7 +111,7 @@ static bool write_row(void *context, const KvsimOutcome *outcome, KvsimError *er
 }
 
 KvsimObserver requests_csv_observer(Arena *arena, const Outputs *outputs, FILE *stream,
- const KvsimConfig *config, const char *policy)
+                                    const KvsimConfig *config, const char *policy)
 {
     const char *cell = csv_cell(arena, policy);
     Writer *writer = ARENA_NEW(arena, Writer);
@@ -116,8 +119,8 @@ KvsimObserver requests_csv_observer(Arena *arena, const Outputs *outputs, FILE *
                        .stream = stream,
                        .row = ARENA_ARRAY(arena, char, strlen(cell) + LONGEST_FIGURES_BYTES),
                        .policy_length = strlen(cell),
-.has_kv_groups = config->kv_group_count > 1,
-.has_stages = config->prefill != NULL};
+                       .has_kv_groups = config->kv_group_count > 1,
+                       .has_stages = config->prefill != NULL};
     memcpy(writer->row, cell, writer->policy_length);
     return (KvsimObserver){.context = writer, .request_ended = write_row};
 }

@@ -6,7 +6,8 @@
 #include "analysis/common/outputs.h"
 
 /* Opens the file, and writes its header. */
-bool requests_csv_open(Outputs *outputs, const KvsimConfig *config, const char *path, FILE **stream, KvsimError *error);
+bool requests_csv_open(Outputs *outputs, const KvsimConfig *config, const char *path, FILE **stream,
+                       KvsimError *error);
 
 /* Writes one policy's rows, and stops the run if a write fails. */
 KvsimObserver requests_csv_observer(Arena *arena, const Outputs *outputs, FILE *stream,

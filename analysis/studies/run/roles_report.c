@@ -64,7 +64,8 @@ static const char *describe_replicas(Arena *arena, const cJSON *result, const cJ
     text_add(&text, "; engine %s", json_string_at(result, "config.engine", "vllm"));
     if (replicas * ranks > 1) {
         text_add(&text, ", router %s",
-                 json_string_at(setup, "router", json_string_at(result, "config.router", "round-robin")));
+                 json_string_at(setup, "router",
+                                json_string_at(result, "config.router", "round-robin")));
     }
     return text_string(&text);
 }
@@ -90,7 +91,8 @@ static const char *describe_link(Arena *arena, const cJSON *transfer)
     if (isnan(receive)) {
         return text_format(arena, "Every copy takes %s.", show_time(arena, time_s));
     }
-    return text_format(arena, "%s/s out of each prefill engine and %s/s into each decode engine%s%s",
+    return text_format(arena,
+                       "%s/s out of each prefill engine and %s/s into each decode engine%s%s",
                        show_bytes_si(arena, send), show_bytes_si(arena, receive),
                        time_s > 0 ? ", after " : "", time_s > 0 ? show_time(arena, time_s) : "");
 }
@@ -106,19 +108,22 @@ void roles_render_setup(Page *page, size_t indent, const cJSON *result)
     }
     page_item(page, indent, prefill != NULL ? "Decoders" : "Fleet", "%s",
               describe_replicas(arena, result, setup));
-    page_item(page, indent, prefill != NULL ? "  KV pool" : "KV pool", "%s", describe_pool(arena, setup));
+    page_item(page, indent, prefill != NULL ? "  KV pool" : "KV pool", "%s",
+              describe_pool(arena, setup));
     if (prefill != NULL) {
-        page_item(page, indent, "KV link", "%s", describe_link(arena, json_at(setup, "kv_transfer")));
+        page_item(page, indent, "KV link", "%s",
+                  describe_link(arena, json_at(setup, "kv_transfer")));
     }
 }
 
 static double figure_of(const cJSON *run, int group, const char *path)
 {
-    return json_number_at(group == WHOLE_RUN ? run : cJSON_GetArrayItem(json_at(run, "groups"), group),
-                          path, NAN);
+    return json_number_at(
+        group == WHOLE_RUN ? run : cJSON_GetArrayItem(json_at(run, "groups"), group), path, NAN);
 }
 
-static void add_row(Page *page, Table *table, const cJSON *runs, int group, const RoleFigure *figure)
+static void add_row(Page *page, Table *table, const cJSON *runs, int group,
+                    const RoleFigure *figure)
 {
     static const char *const prefixes[] = {"", "Decoders: ", "Prefillers: "};
     table_row(table, "%s%s", prefixes[group + 1], figure->label);
@@ -165,7 +170,8 @@ static double held_share(const cJSON *run, int group)
 {
     double share = 0;
     const cJSON *wait = NULL;
-    cJSON_ArrayForEach (wait, json_at(cJSON_GetArrayItem(json_at(run, "groups"), group), "wait_share")) {
+    cJSON_ArrayForEach (wait,
+                        json_at(cJSON_GetArrayItem(json_at(run, "groups"), group), "wait_share")) {
         const bool is_copying = wait->string != NULL && strcmp(wait->string, "transfer") == 0;
         share += is_copying ? 0 : wait->valuedouble;
     }

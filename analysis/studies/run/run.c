@@ -39,8 +39,8 @@ static bool run_policy(void *context, const Task *task, KvsimError *error)
     }
     KvsimObserver observer;
     if (runs->requests != NULL) {
-        observer =
-            requests_csv_observer(task->scratch, runs->outputs, runs->requests, &runs->plan.config, replay.policy);
+        observer = requests_csv_observer(task->scratch, runs->outputs, runs->requests,
+                                         &runs->plan.config, replay.policy);
         replay.observer = &observer;
     }
     if (runs->recorder != NULL) {
@@ -131,7 +131,8 @@ bool run_study(const Study *study, cJSON **result, KvsimError *error)
         return false;
     }
     const char *path = scenario_text(study->scenario, "requests");
-    if (path != NULL && !requests_csv_open(study->outputs, &runs.plan.config, path, &runs.requests, error)) {
+    if (path != NULL &&
+        !requests_csv_open(study->outputs, &runs.plan.config, path, &runs.requests, error)) {
         return false;
     }
     Exports exports;
