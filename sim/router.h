@@ -38,6 +38,9 @@ typedef enum {
     KVSIM_GAUGE_PREFILL_TOKENS, /* of those with no first token yet, less their expected hits */
     KVSIM_GAUGE_WAITING,
     KVSIM_GAUGE_KV_USAGE, /* the share of blocks that running requests hold */
+    /* Never above that, and equal to it where nothing is in flight. It is quicker to read for a
+     * large fleet; the host's kv_usage() then gives the figure for those that could still win. */
+    KVSIM_GAUGE_MIN_KV_USAGE,
     KVSIM_GAUGE_COUNT
 } KvsimRouterGauge;
 
@@ -58,6 +61,7 @@ struct KvsimRouterHost {
     int32_t block_size; /* in tokens */
     int64_t kv_blocks;  /* of one member */
     int32_t tier_count;
+    int64_t tier_blocks[KVSIM_MAX_TIERS]; /* top down */
     int32_t max_members; /* INT32_MAX in a fleet that can grow */
 
     int32_t member_count;   /* numbers that have been in use so far */
@@ -81,6 +85,7 @@ struct KvsimRouterHost {
     int32_t (*highest_score)(KvsimRouterHost *host);
 
     const double *(*gauge)(KvsimRouterHost *host, KvsimRouterGauge gauge);
+    double (*kv_usage)(KvsimRouterHost *host, int32_t member);
 
     /* How many of the prompt's first blocks a member holds at a level, as its KV events tell. */
     int32_t (*cached_blocks)(KvsimRouterHost *host, const KvsimRouterRequest *request,
@@ -88,6 +93,8 @@ struct KvsimRouterHost {
     /* For each member, a number that cached_blocks() does not exceed at any level. It is much
      * quicker than asking them all, so ask only those that could still win. */
     const int32_t *(*max_cached_blocks)(KvsimRouterHost *host, const KvsimRouterRequest *request);
+    /* For the request of the last such call: a number that each member's GPU is sure to reach. */
+    const int32_t *(*min_cached_blocks)(KvsimRouterHost *host);
 
     /* An index keeps the most recently added `capacity_blocks` of each member, until it leaves. */
     KvsimPromptIndex *(*index_create)(KvsimRouterHost *host, int64_t capacity_blocks);
@@ -105,7 +112,9 @@ typedef enum {
     KVSIM_ROUTER_FIRST_TOKEN, /* it has come from the member */
     KVSIM_ROUTER_ENDED,       /* the request has left the member, finished or not */
     KVSIM_ROUTER_MEMBER_LEFT, /* no request: it serves no more, and its number may be used again */
-    KVSIM_ROUTER_POLLED       /* no request or member: the gauges were renewed, under a lag */
+    /* No request or member: the gauges were renewed, under a lag. A poll that no request could see
+     * may be left out. */
+    KVSIM_ROUTER_POLLED
 } KvsimRouterEvent;
 
 /* Only `name` and `choose` are required. */

@@ -1,5 +1,6 @@
 /* Dynamo's KV router: the replica where the blocks to prefill, less those it has cached, plus the
- * blocks of the prompts that it is serving, are fewest. */
+ * blocks of the prompts that it is serving, are fewest. In a disaggregated fleet it chooses the
+ * prefiller by the first term alone, and the decoder by the second. */
 #include <math.h>
 
 #include "sim/base/numbers.h"
@@ -34,7 +35,7 @@ static const KvsimParameter parameters[] = {
 /* What the cost of one request on any member depends on. */
 typedef struct {
     const double *prefill_tokens, *decode_tokens;
-    double prompt_tokens, block_size, prefill_scale;
+    double prompt_tokens, block_size, prefill_scale, decode_scale;
 } CostTerms;
 
 static double score_with(const CostTerms *terms, int32_t member, double credit_blocks)
@@ -43,7 +44,7 @@ static double score_with(const CostTerms *terms, int32_t member, double credit_b
         (terms->prefill_tokens[member] + terms->prompt_tokens) / terms->block_size;
     const double decode_blocks =
         (terms->decode_tokens[member] + terms->prompt_tokens) / terms->block_size;
-    return -(terms->prefill_scale * (prefill_blocks - credit_blocks) + decode_blocks);
+    return -(terms->prefill_scale * (prefill_blocks - credit_blocks) + terms->decode_scale * decode_blocks);
 }
 
 static double credit_blocks(KvsimRouterHost *host, const KvsimRouterRequest *request,
@@ -85,17 +86,18 @@ static void score_contenders(KvsimRouterHost *host, const KvsimRouterRequest *re
                              const CostTerms *terms)
 {
     const int32_t *max_credit = host->max_cached_blocks(host, request);
-    double *scores = host->scores;
+    const int32_t *min_credit = host->min_cached_blocks(host);
+    double *restrict scores = host->scores;
     double to_beat = -INFINITY;
     for (int32_t i = 0; i < host->serving_count; i++) {
         const int32_t member = host->serving[i];
+        const double assured = score_with(terms, member, min_credit[member]);
         scores[member] = score_with(terms, member, max_credit[member]);
-        const double with_no_credit = score_with(terms, member, 0);
-        to_beat = MAX(to_beat, with_no_credit);
+        to_beat = MAX(to_beat, assured);
     }
-    for (int32_t i = 0; i < host->serving_count; i++) {
+    for (int32_t i = 0; terms->prefill_scale > 0 && i < host->serving_count; i++) {
         const int32_t member = host->serving[i];
-        if (scores[member] >= to_beat) {
+        if (scores[member] >= to_beat && min_credit[member] < max_credit[member]) {
             scores[member] = score_with(terms, member, credit_blocks(host, request, member));
             to_beat = MAX(to_beat, scores[member]);
         }
@@ -110,7 +112,8 @@ static int32_t choose(void *state, const KvsimRouterRequest *request)
         .decode_tokens = host->gauge(host, KVSIM_GAUGE_PROMPT_TOKENS),
         .prompt_tokens = request->prompt_tokens,
         .block_size = host->block_size,
-        .prefill_scale = host->parameters[PREFILL_LOAD_SCALE],
+        .prefill_scale = host->role != KVSIM_ROLE_DECODE ? host->parameters[PREFILL_LOAD_SCALE] : 0,
+        .decode_scale = host->role != KVSIM_ROLE_PREFILL,
     };
     if (host->parameters[TEMPERATURE] > 0) {
         score_with_noise(host, request, &terms);
