@@ -3,9 +3,8 @@
 #include "sim/fleet/check.h"
 #include "sim/fleet/fleet.h"
 
-/* In each period a fleet may double, or gain this many replicas if that is more. */
-#define SCALE_UP_PERIOD_NS (15 * NS_PER_S)
-#define SCALE_UP_REPLICAS 4
+/* With no `behavior` in its manifest, one decision may double a fleet, or take it to this size. */
+#define SCALE_UP_MIN_LIMIT 4
 
 #define ROUNDING 1e-9
 
@@ -81,11 +80,7 @@ static int32_t recommend(Fleet *fleet, int32_t replicas)
 
 static void scale_up(Fleet *fleet, int32_t wanted)
 {
-    Recommendation *start = &fleet->autoscaler.period_start;
-    if (start->replicas == 0 || fleet_now(fleet) - start->time_ns >= SCALE_UP_PERIOD_NS) {
-        *start = (Recommendation){fleet_now(fleet), current_replicas(fleet)};
-    }
-    const int32_t limit = start->replicas + MAX(start->replicas, SCALE_UP_REPLICAS);
+    const int32_t limit = MAX(2 * current_replicas(fleet), SCALE_UP_MIN_LIMIT);
     for (int32_t count = current_replicas(fleet); count < MIN(wanted, limit); count++) {
         members_add(fleet, fleet->config->autoscaler.startup_ns);
     }

@@ -12,7 +12,6 @@ typedef struct {
 typedef struct {
     Event turn;
     VECTOR(Recommendation) highest; /* of the scale-down window: each lower than the one before */
-    Recommendation period_start;    /* what the limit on scaling up counts from */
 } Autoscaler;
 
 /* A deployment starts another replica at once for one that it did not itself remove. */

@@ -151,14 +151,17 @@ static void autoscaler_reads_kv_usage_and_the_queue(void **state)
     assert_int_equal(peak_replicas(*state, &trial), 4);
 }
 
-/* 1 replica, 5 from 15 s, 10 from 30 s, 20 from 45 s, and the 30 that it wants from 60 s. */
-static void scaling_up_adds_four_or_doubles_in_each_period(void **state)
+/* 1 replica, 4 from 15 s, 8 from 30 s, 16 from 45 s, and the 30 that it wants from 60 s. */
+static void each_decision_doubles_the_fleet_or_takes_it_to_four(void **state)
 {
     Trial trial = autoscaled(1, 1, 90);
     add_burst(*state, &trial, 30, 100);
     const KvsimResult *result = trial_replay(*state, &trial).result;
     assert_int_equal(result->fleet.peak_replicas, 30);
-    assert_near(result->replica_seconds, 100 + 4 * 85 + 5 * 70 + 10 * 55 + 10 * 40, 1e-6);
+    assert_near(result->replica_seconds, 100 + 3 * 85 + 4 * 70 + 8 * 55 + 14 * 40, 1e-6);
+    trial.config.fleet.replicas = 3; /* 6, 12, 24 and 30 */
+    assert_near(trial_replay(*state, &trial).result->replica_seconds,
+                3 * 100 + 3 * 85 + 6 * 70 + 12 * 55 + 6 * 40, 1e-6);
 }
 
 /* The second replica is asked for at 15 s. While it starts, it counts as idle. */
@@ -224,7 +227,7 @@ int main(void)
         ARENA_TEST(replica_that_returns_has_lost_its_cache_and_its_own_tier),
         ARENA_TEST(autoscaler_wants_the_total_over_the_target_beyond_its_tolerance),
         ARENA_TEST(autoscaler_reads_kv_usage_and_the_queue),
-        ARENA_TEST(scaling_up_adds_four_or_doubles_in_each_period),
+        ARENA_TEST(each_decision_doubles_the_fleet_or_takes_it_to_four),
         ARENA_TEST(new_replica_serves_after_its_startup_delay),
         ARENA_TEST(scaling_down_waits_out_the_window),
         ARENA_TEST(failed_replica_is_replaced_at_once_under_an_autoscaler),
