@@ -40,6 +40,6 @@ Name: kvsim
 Description: Simulator of KV-cache management in LLM serving
 Version: $version
 Cflags: -I\${prefix}/include/kvsim
-Libs: -L\${prefix}/lib -lkvsim -lgsl -lgslcblas -lm
+Libs: -L\${prefix}/lib -lkvsim -lgsl -lgslcblas -lm -pthread
 END
 echo "Installed kvsim $version under $root"

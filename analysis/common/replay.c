@@ -52,6 +52,7 @@ bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, 
     KvsimConfig config = replay->plan->config;
     config.policy = replay->policy;
     config.steady_state = traffic_facts(traffic)->sessions > 0;
+    config.threads = replay->threads;
     KvsimResult *fresh = fleet_simulate(scratch, &config, &source, replay->observer, error);
     arena_destroy(scratch);
     if (fresh == NULL) {

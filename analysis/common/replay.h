@@ -12,6 +12,7 @@ typedef struct {
     const KvsimObserver *observer; /* may be NULL */
     const KvsimSource *source;     /* in place of the plan's traffic; may be NULL */
     Progress progress;
+    int32_t threads; /* 0 counts as 1 */
 } Replay;
 
 /* The result lasts as long as the arena. */

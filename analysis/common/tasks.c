@@ -1,8 +1,8 @@
 #include "analysis/common/tasks.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
+#include "sim/base/crew.h"
 #include "sim/base/numbers.h"
 
 /* The lock guards every field after it. */
@@ -19,7 +19,6 @@ typedef struct {
     TaskQueue *queue;
     Task task;
     double done; /* of its task */
-    pthread_t thread;
 } Worker;
 
 void progress_report(const Progress *progress, double done)
@@ -82,9 +81,9 @@ static bool do_task(Arena *arena, void *context, KvsimError *error)
     return done;
 }
 
-static void *work(void *context)
+static void work(void *context, int32_t thread)
 {
-    Worker *worker = context;
+    Worker *worker = (Worker *)context + thread;
     while (take_task(worker)) {
         KvsimError error;
         if (arena_try(worker->task.arena, do_task, worker, &error)) {
@@ -93,12 +92,11 @@ static void *work(void *context)
             record_failure(worker->queue, worker->task.index, &error);
         }
     }
-    return NULL;
 }
 
 bool tasks_run(Arena *arena, const Tasks *tasks, KvsimError *error)
 {
-    const int64_t wanted = tasks->threads > 0 ? tasks->threads : sysconf(_SC_NPROCESSORS_ONLN);
+    const int32_t wanted = threads_or_processors(tasks->threads);
     const size_t count = (size_t)MAX(1, MIN(wanted, (int64_t)tasks->count));
     TaskQueue queue = {.tasks = tasks,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -108,18 +106,14 @@ bool tasks_run(Arena *arena, const Tasks *tasks, KvsimError *error)
     for (size_t i = 0; i < count; i++) {
         const Progress part = {&workers[i], tasks->progress.report != NULL ? report_task : NULL};
         workers[i] =
-            (Worker){.queue = &queue, .task = {.arena = arena_child(arena), .progress = part}};
+            (Worker){.queue = &queue, .task = {.arena = arena_child(arena), .progress = part, .threads = wanted / (int32_t)count}};
     }
     /* A thread that cannot start leaves its share to the others. */
-    size_t started = 1;
-    while (started < count &&
-           pthread_create(&workers[started].thread, NULL, work, &workers[started]) == 0) {
-        started++;
-    }
-    work(&workers[0]);
-    for (size_t i = 1; i < started; i++) {
-        pthread_join(workers[i].thread, NULL);
-    }
+    Arena *threads = arena_child(arena);
+    Crew *crew = crew_create(threads, (int32_t)count - 1);
+    crew_start(crew, work, workers);
+    work(workers, 0);
+    arena_destroy(threads);
     pthread_mutex_destroy(&queue.lock);
     return queue.first_failed == tasks->count;
 }

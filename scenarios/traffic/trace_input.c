@@ -1,5 +1,6 @@
 #include "scenarios/traffic/trace_input.h"
 
+#include "sim/base/crew.h"
 #include "sim/base/text.h"
 
 typedef struct {
@@ -58,6 +59,7 @@ bool trace_input_load(Arena *arena, const Scenario *scenario, const char *path, 
         .turns = (TraceTurns)chosen(scenario, "turns", turns),
         .date_order = (TraceDateOrder)chosen(scenario, "date-order", orders),
         .decimal_mark = (char)chosen(scenario, "decimal-mark", signature),
+        .threads = threads_or_processors(scenario_integer(scenario, "jobs")),
     };
     return trace_load(arena, path, &options, trace, error);
 }

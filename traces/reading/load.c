@@ -43,6 +43,9 @@ static bool read_input(Arena *arena, Reader *reader, Input *input, const char *p
                        KvsimError *error)
 {
     reader->record = NULL;
+    if (reader->options->threads > 1) {
+        input_unpack_ahead(input);
+    }
     input_set_mark(input);
     if (!records_skip_filler(input, error)) {
         return false;

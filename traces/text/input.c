@@ -5,9 +5,11 @@
 #include <iconv.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include "sim/base/numbers.h"
+#include "traces/text/read_ahead.h"
 #include "traces/text/unicode.h"
 
 enum {
@@ -28,6 +30,7 @@ typedef struct Decoder {
     Pending stored, inflated;
     bool gzipped, inside_member;
     z_stream gzip;
+    void *ahead; /* if not NULL, another thread has the file, `stored` and `gzip` */
     bool is_utf16;
     iconv_t utf16;
     char *window;
@@ -66,7 +69,7 @@ static bool inflate_stored(Decoder *decoder, KvsimError *error)
     take(&decoder->stored, (size_t)(gzip->next_in - decoder->stored.at));
     decoder->inside_member = status != Z_STREAM_END;
     if (status == Z_MEM_ERROR) {
-        arena_out_of_memory(decoder->arena);
+        return FAIL_AS(error, KVSIM_NO_MEMORY, "out of memory");
     }
     if (status == Z_BUF_ERROR) {
         return FAIL(error, "the gzip data is cut off; copy or download the file again");
@@ -78,34 +81,48 @@ static bool inflate_stored(Decoder *decoder, KvsimError *error)
     return true;
 }
 
-/* Tops up `inflated`, which is left short only at the end of the file. */
-static bool read_inflated(Decoder *decoder, KvsimError *error)
+/* A ByteReader of the file, through gzip. */
+static bool read_unpacked(void *context, unsigned char *room, size_t *bytes, KvsimError *error)
 {
-    Pending *inflated = &decoder->inflated;
-    memmove(decoder->inflated_chunk, inflated->at, inflated->count);
-    inflated->at = decoder->inflated_chunk;
-    while (inflated->count < UTF16_PAIR_BYTES) {
+    Decoder *decoder = context;
+    const size_t room_bytes = *bytes;
+    for (*bytes = 0; *bytes == 0;) {
         if (!read_stored(decoder, error)) {
             return false;
         }
         if (decoder->stored.count == 0 && !decoder->inside_member) {
             break;
         }
-        unsigned char *room = decoder->inflated_chunk + inflated->count;
-        const size_t room_bytes = CHUNK_BYTES - inflated->count;
         if (decoder->gzipped) {
             decoder->gzip.next_out = room;
             decoder->gzip.avail_out = (uInt)room_bytes;
             if (!inflate_stored(decoder, error)) {
                 return false;
             }
-            inflated->count += room_bytes - decoder->gzip.avail_out;
+            *bytes = room_bytes - decoder->gzip.avail_out;
         } else {
-            const size_t count = MIN(room_bytes, decoder->stored.count);
-            memcpy(room, decoder->stored.at, count);
-            take(&decoder->stored, count);
-            inflated->count += count;
+            *bytes = MIN(room_bytes, decoder->stored.count);
+            memcpy(room, decoder->stored.at, *bytes);
+            take(&decoder->stored, *bytes);
         }
+    }
+    return true;
+}
+
+/* Tops up `inflated`, which is left short only at the end of the file. */
+static bool read_inflated(Decoder *decoder, KvsimError *error)
+{
+    Pending *inflated = &decoder->inflated;
+    memmove(decoder->inflated_chunk, inflated->at, inflated->count);
+    inflated->at = decoder->inflated_chunk;
+    for (size_t bytes = 1; inflated->count < UTF16_PAIR_BYTES && bytes > 0;) {
+        unsigned char *room = decoder->inflated_chunk + inflated->count;
+        bytes = CHUNK_BYTES - inflated->count;
+        if (decoder->ahead != NULL ? !read_ahead_read(decoder->ahead, room, &bytes, error)
+                                   : !read_unpacked(decoder, room, &bytes, error)) {
+            return false;
+        }
+        inflated->count += bytes;
     }
     return true;
 }
@@ -333,4 +350,15 @@ bool input_open_bytes(Arena *arena, const void *bytes, size_t length, Input *inp
     decoder->arena = arena;
     decoder->stored = (Pending){bytes, length};
     return start(decoder, input, error);
+}
+
+/* A pipe could keep the thread waiting for ever after the parser has given up. */
+void input_unpack_ahead(Input *input)
+{
+    Decoder *decoder = input->decoder;
+    struct stat status;
+    if (decoder->gzipped && !input->ended && decoder->file != NULL &&
+        fstat(fileno(decoder->file), &status) == 0 && S_ISREG(status.st_mode)) {
+        decoder->ahead = read_ahead_start(decoder->arena, read_unpacked, decoder, CHUNK_BYTES);
+    }
 }

@@ -23,6 +23,8 @@ typedef struct {
 bool input_open(Arena *arena, const char *path, Input *input, KvsimError *error);
 bool input_open_bytes(Arena *arena, const void *bytes, size_t length, Input *input,
                       KvsimError *error);
+/* Leaves the rest of a gzipped file to a second thread to unpack. */
+void input_unpack_ahead(Input *input);
 
 /* At least doubles the text that is kept, or reaches the end. The text may move. */
 bool input_more(Input *input, KvsimError *error);

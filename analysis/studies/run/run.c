@@ -29,7 +29,8 @@ static bool run_policy(void *context, const Task *task, KvsimError *error)
     Runs *runs = context;
     Replay replay = {.plan = &runs->plan,
                      .policy = runs->plan.policies.items[task->index],
-                     .progress = task->progress};
+                     .progress = task->progress,
+.threads = task->threads};
     KvsimSource counted;
     if (task->index == 0) {
         runs->limits = (LengthLimits){.inner = traffic_source(task->scratch, runs->plan.traffic),
