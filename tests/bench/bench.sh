@@ -1,5 +1,6 @@
 #!/bin/sh
 # Usage: bench.sh BUILD_FOLDER GROUP...
+# SIZES gives the multiples of the usual size at which the shorter groups run.
 # Prints each speed figure as a ratio to something measured beside it, with its target.
 # shellcheck disable=SC2086 # commands are kept in strings, and split into words on purpose
 set -eu
@@ -24,13 +25,24 @@ has_traces() {
     return 1
 }
 
+# Sets `azure_now` and `mooncake_now` to the traces, played `size` times.
+scale_traces() {
+    azure_now=$azure mooncake_now=$mooncake
+    [ "$size" -gt 1 ] || return 0
+    azure_now=$work/azure-$size.csv mooncake_now=$work/mooncake-$size.jsonl
+    $kvsim trace convert $azure $azure_now --loop $size --quiet >/dev/null
+    $kvsim trace convert $mooncake $mooncake_now --format mooncake --loop $size --quiet >/dev/null
+}
+
 group_traces() {
     has_traces 'the public traces' || return 0
-    on_azure="$run --trace $azure"
-    on_mooncake="$run --trace $mooncake --replicas 8"
+    scale_traces
+    on_azure="$run --trace $azure_now"
+    on_mooncake="$run --trace $mooncake_now --replicas 8"
     tight="$on_azure --kv-blocks 1200"
-    short 'Azure, 1 H100, lru / gzip -6' 0.5 "$on_azure --policy lru" "gzip -6 -c $azure"
-    short 'Mooncake, 8 H100s, lru / gzip -6' 0.3 "$on_mooncake --policy lru" "gzip -6 -c $mooncake"
+    short 'Azure, 1 H100, lru / gzip -6' 0.5 "$on_azure --policy lru" "gzip -6 -c $azure_now"
+    short 'Mooncake, 8 H100s, lru / gzip -6' 0.3 "$on_mooncake --policy lru" \
+        "gzip -6 -c $mooncake_now"
     short 'Azure, 1,200 blocks / with room' 2 "$tight --policy lru" "$on_azure --policy lru"
     short 'Azure, predictive / lru' 2 "$on_azure --policy predictive" "$on_azure --policy lru"
     short 'Azure, 1,200 blocks, predictive / lru' 2 "$tight --policy predictive" \
@@ -40,11 +52,69 @@ group_traces() {
     short 'Mooncake, kv-cost and DRAM / plain' 3 \
         "$on_mooncake --policy lru --router kv-cost --tier dram:2TiB" "$on_mooncake --policy lru"
 
-    $kvsim trace convert $azure $work/azure.csv --quiet >/dev/null
+    $kvsim trace convert $azure_now $work/azure.csv --quiet >/dev/null
     awk -F, -v OFS=, 'NR > 1 { $3 *= 10 } 1' $work/azure.csv >$work/azure-long.csv
     short 'Azure, outputs x 10 at rate / 10 / as it is' 2 \
         "$run --policy lru --trace $work/azure-long.csv --rate-scale 0.1" \
         "$run --policy lru --trace $work/azure.csv"
+}
+
+group_deployments() {
+    has_traces 'the deployments' || return 0
+    scale_traces
+    replay="$kvsim run --jobs 1 --policy lru --trace $mooncake_now"
+    plain="$replay $h100 --replicas 8"
+    for model in gpt-oss-120b qwen3-next-80b-a3b; do
+        short "Mooncake, $model / a dense model" 2 \
+            "$replay --model $model --gpu h200 -tp 2 --replicas 8 --enable-prefix-caching" "$plain"
+    done
+    experts="$replay --model qwen3-30b-a3b --gpu h200 --max-model-len 40960"
+    short 'Mooncake, 8 ranks in lockstep / 8 replicas' 3 "$experts --data-parallel-size 8" \
+        "$experts --replicas 8"
+    short 'Mooncake, 4 prefillers and 4 decoders / plain' 2 \
+        "$replay $h100 --prefill-replicas 4 --replicas 4" "$plain"
+    short 'Mooncake, SGLang / vLLM' 2 "$plain --engine sglang" "$plain"
+}
+
+group_routers() {
+    fleet="$run --policy lru --preset chat --count $((200000 * size)) --rate 1280 --replicas 256"
+    for router in prefix-aware kv-cost weighted weighted:kv_events=on predictive; do
+        long "256 replicas, $router / round-robin" 3 "$fleet --router $router" "$fleet"
+    done
+}
+
+group_studies() {
+    traffic="--preset chat --count $((200000 * size)) --rate 40 --policy lru --jobs 1"
+    fleet="$traffic $h100 --replicas 8"
+    long 'capacity / one replay' 6 "$kvsim capacity $traffic $h100 --slo ttft_s.p95<=0.5" \
+        "$kvsim run $fleet"
+    long 'tiers / one replay' 25 "$kvsim tiers $fleet" "$kvsim run $fleet"
+    long 'cache with a target hit rate / one replay' 10 \
+        "$kvsim cache ${traffic% --policy*} --jobs 1 --target-hit-rate 50%" "$kvsim run $fleet"
+}
+
+# One conversation, each turn of which adds 32 tokens of prompt and 16 of output.
+write_conversation() { # turns
+    awk -v turns="$1" 'BEGIN {
+        print "arrival_s,prompt_tokens,output_tokens,session"
+        for (i = 0; i < turns; i++) printf "%d,%d,16,one\n", i, 32 + 48 * i
+    }' >"$work/turns-$1.csv"
+}
+
+# Quadratic cost would make the ratio 10.
+group_conversation() {
+    turns=$((10000 * size))
+    write_conversation $turns
+    write_conversation $((turns / 10))
+    talk="$kvsim run --jobs 1 --kv-blocks 1000000 --step-time 10ms --turns whole"
+    $kvsim list policies | sed -n 's/^eviction=\([^ ]*\).*/\1/p' >$work/evictions
+    echo 'lru --replicas 2 --router kv-cost --router-lag 5s' >>$work/evictions
+    while read -r policy; do
+        measure 5 "$talk --trace $work/turns-$turns.csv --policy $policy" \
+            "$talk --trace $work/turns-$((turns / 10)).csv --policy $policy"
+        count_instructions "$talk --trace $work/turns-$turns.csv --policy $policy"
+        row "$turns turns / a tenth, per turn, ${policy#* kv-cost }" cpu 10 1.5
+    done <$work/evictions
 }
 
 group_peer() {
@@ -80,6 +150,11 @@ group_week() {
     measure 1 "$fleet --trace $work/week.csv.gz" "$fleet --trace $work/tenth.csv.gz"
     row '27 million rows / a tenth, per request' cpu 10 1.2
     memory_row '27 million rows, 64 replicas' 256
+    for trace in tenth week; do
+        fleet="$kvsim run $h100 --policy lru --replicas 64 --trace $work/$trace.csv.gz"
+        measure 2 "$fleet --jobs 1" "$fleet --jobs 2"
+        row "the $trace, 1 thread / 2, elapsed" elapsed 1 '>=1.6'
+    done
 }
 
 group_turns() {
@@ -114,5 +189,11 @@ group_sweep() {
 
 heading
 for group in "$@"; do
-    "group_$group"
+    case $group in
+    traces | deployments | routers | studies | conversation) sizes=${SIZES:-1 10} ;;
+    *) sizes=1 ;;
+    esac
+    for size in $sizes; do
+        "group_$group"
+    done
 done

@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_COMMANDS = 16
+    MAX_COMMANDS = 16
 };
 
 typedef struct {
@@ -74,10 +74,10 @@ static int report_failure(const Measured *command)
 
 int main(int argc, char **argv)
 {
-    Measured commands[MOST_COMMANDS];
+    Measured commands[MAX_COMMANDS];
     int count = 0;
     const long rounds = argc > 2 ? strtol(argv[1], NULL, 10) : 0;
-    for (int i = 1; i + 1 < argc && count < MOST_COMMANDS; i++) {
+    for (int i = 1; i + 1 < argc && count < MAX_COMMANDS; i++) {
         if (i == 1 || strcmp(argv[i], "+") == 0) {
             argv[i] = NULL;
             commands[count++] = (Measured){&argv[i + 1], INFINITY, INFINITY, 0};

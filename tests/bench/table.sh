@@ -1,7 +1,7 @@
-# shellcheck shell=sh disable=SC2086,SC2154 # part of bench.sh, which sets `build` and `work`
+# shellcheck shell=sh disable=SC2086,SC2154 # part of bench.sh, which sets `build`, `work` and `size`
 # Measuring a command against a baseline, and the row that reports it.
 
-ROW_FORMAT='%-54s %9s %9s %8s %7s %-6s %6s %7s\n'
+ROW_FORMAT='%-60s %9s %9s %8s %7s %-6s %6s %7s\n'
 
 heading() {
     # shellcheck disable=SC2059
@@ -38,12 +38,20 @@ memory_row() { # name, most MiB
     }' "$work/measured"
 }
 
-# A run of milliseconds is repeated, and its instructions are counted where valgrind is installed.
-short() { # name, target, command, baseline
-    measure 25 "$3" "$4"
-    if command -v valgrind >/dev/null; then
+# Of the command that was just measured, where valgrind is installed and would not take minutes.
+count_instructions() { # command
+    if command -v valgrind >/dev/null && awk '{ exit $1 > 3 }' "$work/measured"; then
         instructions=$(valgrind --tool=cachegrind --cache-sim=no --cachegrind-out-file=/dev/null \
-            $3 2>&1 >/dev/null | awk '/I +refs/ { gsub(",", ""); printf "%.0f", $NF / 1e6 }')
+            $1 2>&1 >/dev/null | awk '/I +refs/ { gsub(",", ""); printf "%.0f", $NF / 1e6 }')
     fi
-    row "$1" cpu 1 "$2"
 }
+
+ratio() { # rounds, name, target, command, baseline
+    measure "$1" "$4" "$5"
+    count_instructions "$4"
+    row "$2$([ "$size" -eq 1 ] || echo ", x $size")" cpu 1 "$3"
+}
+
+# For work that takes milliseconds at the usual size, and for work that takes seconds.
+short() { ratio $((size == 1 ? 25 : 5)) "$@"; }
+long() { ratio $((size == 1 ? 3 : 1)) "$@"; }
