@@ -62,7 +62,7 @@ typedef struct {
 
 typedef struct {
     int32_t replicas;      /* at the start */
-    const char *router;    /* NAME or NAME:key=value:...; NULL is "round-robin" */
+    const char *router;    /* NAME or NAME:key=value:...; NULL is the engine's own way */
     int64_t router_lag_ns; /* the router's view of the replicas is renewed this often */
     KvsimFrontDoor door;
     KvsimClients clients;

@@ -62,7 +62,7 @@ struct KvsimRouterHost {
     int64_t kv_blocks;  /* of one member */
     int32_t tier_count;
     int64_t tier_blocks[KVSIM_MAX_TIERS]; /* top down */
-    int32_t max_members; /* INT32_MAX in a fleet that can grow */
+    int32_t max_members;                  /* INT32_MAX in a fleet that can grow */
 
     int32_t member_count;   /* numbers that have been in use so far */
     const int32_t *serving; /* the members that take requests now, in ascending order */

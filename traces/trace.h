@@ -37,7 +37,7 @@ typedef struct {
     TraceTurns turns;
     TraceDateOrder date_order;
     char decimal_mark; /* '.' or ',' */
-    int32_t threads; /* with more than one, gzip is unpacked beside the parser */
+    int32_t threads;   /* with more than one, gzip is unpacked beside the parser */
 } TraceOptions;
 
 /* The kinds of prefix identity, as bits: a trace may mix them. */

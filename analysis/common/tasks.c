@@ -105,8 +105,10 @@ bool tasks_run(Arena *arena, const Tasks *tasks, KvsimError *error)
     Worker *workers = ARENA_ARRAY(arena, Worker, count);
     for (size_t i = 0; i < count; i++) {
         const Progress part = {&workers[i], tasks->progress.report != NULL ? report_task : NULL};
-        workers[i] =
-            (Worker){.queue = &queue, .task = {.arena = arena_child(arena), .progress = part, .threads = wanted / (int32_t)count}};
+        workers[i] = (Worker){.queue = &queue,
+                              .task = {.arena = arena_child(arena),
+                                       .progress = part,
+                                       .threads = wanted / (int32_t)count}};
     }
     /* A thread that cannot start leaves its share to the others. */
     Arena *threads = arena_child(arena);

@@ -25,7 +25,7 @@ typedef struct {
     Arena *scratch;    /* destroyed when the task ends */
     Arena *arena;      /* for its result: lasts as long as the caller's */
     Progress progress; /* a long task may report its own part */
-    int32_t threads; /* its share of them, which is over 1 where there are few tasks */
+    int32_t threads;   /* its share of them, which is over 1 where there are few tasks */
 } Task;
 
 typedef struct {

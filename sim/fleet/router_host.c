@@ -105,7 +105,7 @@ const double *routing_read_gauge(Routing *routing, KvsimRouterGauge gauge)
         for (const int32_t *member = routing->serving; member < end; member++) {
             values[*member] = (double)routing->members[*member]->replica->waiting;
         }
-    } else if (gauge == KVSIM_GAUGE_KV_USAGE) {
+    } else if (gauge == KVSIM_GAUGE_KV_USAGE || gauge == KVSIM_GAUGE_MIN_KV_USAGE) {
         for (const int32_t *member = routing->serving; member < end; member++) {
             values[*member] = member_kv_usage(routing->members[*member]);
         }
@@ -118,6 +118,16 @@ static const double *read_gauge(KvsimRouterHost *host, KvsimRouterGauge gauge)
     Routing *routing = routing_of(host);
     return !may_look(host) || routing->lag_ns > 0 ? routing->polled[gauge]
                                                   : routing_read_gauge(routing, gauge);
+}
+
+static double kv_usage(KvsimRouterHost *host, int32_t member)
+{
+    const Routing *routing = routing_of(host);
+    if (!may_look(host) || !serves(host, member)) {
+        return 0;
+    }
+    return routing->lag_ns > 0 ? routing->polled[KVSIM_GAUGE_KV_USAGE][member]
+                               : member_kv_usage(routing->members[member]);
 }
 
 /* The start of a match that was already stored at the last poll. */
@@ -169,6 +179,11 @@ static const int32_t *max_cached_blocks(KvsimRouterHost *host, const KvsimRouter
     return bounds;
 }
 
+static const int32_t *min_cached_blocks(KvsimRouterHost *host)
+{
+    return routing_of(host)->min_cached_blocks;
+}
+
 /* ---- Prompts ---- */
 
 static KvsimPromptIndex *index_create(KvsimRouterHost *host, int64_t capacity_blocks)
@@ -197,6 +212,8 @@ void router_host_init(KvsimRouterHost *host)
     host->next_in_turn = next_in_turn;
     host->highest_score = highest_score;
     host->gauge = read_gauge;
+    host->kv_usage = kv_usage;
+    host->min_cached_blocks = min_cached_blocks;
     host->cached_blocks = cached_blocks;
     host->max_cached_blocks = max_cached_blocks;
     host->index_create = index_create;

@@ -16,7 +16,7 @@ static int32_t max_members_of(const KvsimConfig *config)
 
 bool routing_parse(Arena *arena, const KvsimConfig *config, RouterSpec *spec, KvsimError *error)
 {
-    const char *text = config->fleet.router != NULL ? config->fleet.router : "round-robin";
+    const char *text = config->fleet.router != NULL ? config->fleet.router : router_default(config);
     RouterRegistry registry;
     return routers_load(arena, config->router_plugins, config->router_plugin_count, &registry,
                         error) &&
@@ -52,6 +52,9 @@ bool routing_init(Routing *routing, Fleet *fleet, const KvsimConfig *config, Kvs
         routing->caches_lag = lag_ns > 0;
     }
     world->router_lags |= routing->caches_lag;
+    for (int32_t level = 0; level < routing->host.tier_count; level++) {
+        routing->host.tier_blocks[level] = world->levels[level].blocks;
+    }
     router_host_init(&routing->host);
     routing->state = router->create != NULL ? router->create(&routing->host) : &routing->host;
     return !world->failed;
@@ -107,6 +110,8 @@ static void make_room(Routing *routing, int32_t capacity)
     host->member_notes =
         grown(routing, host->member_notes, capacity, routing->router->member_bytes);
     host->scores = grown(routing, host->scores, capacity, sizeof(double));
+    routing->min_cached_blocks =
+        grown(routing, routing->min_cached_blocks, capacity, sizeof(int32_t));
     routing->max_cached_blocks =
         grown(routing, routing->max_cached_blocks, capacity, sizeof(int32_t));
     for (int gauge = 0; gauge < KVSIM_GAUGE_COUNT; gauge++) {

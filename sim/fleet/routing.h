@@ -20,7 +20,7 @@ typedef struct Routing {
     int32_t *serving;
     double *live[KVSIM_GAUGE_COUNT];   /* counts are kept current, and the rest read when asked */
     double *polled[KVSIM_GAUGE_COUNT]; /* under a lag */
-    int32_t *max_cached_blocks;
+    int32_t *min_cached_blocks, *max_cached_blocks;
     VECTOR(KvsimPromptIndex *) indexes;
     int32_t turn;
 

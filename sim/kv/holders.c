@@ -33,8 +33,8 @@ static void raise_hold(Holders *holders, uint64_t key, Hold raised)
     const int32_t count = holds != NULL ? holds->count : 0;
     if (holds == NULL || count == holds->capacity) {
         const int32_t capacity = 2 * count + 2;
-        holds = slot->pointer = arena_resize(holders->arena, holds, 1,
-                                             sizeof *holds + (size_t)capacity * sizeof(Hold));
+        holds = slot->pointer =
+            arena_resize(holders->arena, holds, 1, sizeof *holds + (size_t)capacity * sizeof(Hold));
         holds->capacity = capacity;
     }
     holds->items[count] = raised;

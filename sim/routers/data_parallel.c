@@ -21,7 +21,9 @@ enum {
 };
 
 static const KvsimParameter parameters[] = {
-    [VERSION] = {.name = "version", .choices = "current|0.19", .help = "of vLLM, whose score it uses"},
+    [VERSION] = {.name = "version",
+                 .choices = "current|0.19",
+                 .help = "of vLLM, whose score it uses"},
     [FRONT_ENDS] = {.name = "front_ends",
                     .most = KVSIM_MAX_DATA_PARALLEL_RANKS,
                     .whole = true,

@@ -44,7 +44,8 @@ static double score_with(const CostTerms *terms, int32_t member, double credit_b
         (terms->prefill_tokens[member] + terms->prompt_tokens) / terms->block_size;
     const double decode_blocks =
         (terms->decode_tokens[member] + terms->prompt_tokens) / terms->block_size;
-    return -(terms->prefill_scale * (prefill_blocks - credit_blocks) + terms->decode_scale * decode_blocks);
+    return -(terms->prefill_scale * (prefill_blocks - credit_blocks) +
+             terms->decode_scale * decode_blocks);
 }
 
 static double credit_blocks(KvsimRouterHost *host, const KvsimRouterRequest *request,

@@ -77,6 +77,14 @@ bool routers_load(Arena *arena, const KvsimRouterPlugin *const *plugins, int32_t
     return true;
 }
 
+const char *router_default(const KvsimConfig *config)
+{
+    if (config->data_parallel_size <= 1 || config->scheduler != KVSIM_SCHEDULER_VLLM) {
+        return "round-robin";
+    }
+    return config->vllm_0_19 ? "data-parallel:version=0.19" : "data-parallel";
+}
+
 static bool fail_unknown_router(const RouterRegistry *registry, const char *name, KvsimError *error)
 {
     Nearest nearest = {.typed = name};

@@ -18,6 +18,9 @@ typedef struct {
 bool routers_load(Arena *arena, const KvsimRouterPlugin *const *plugins, int32_t plugin_count,
                   RouterRegistry *registry, KvsimError *error);
 
+/* What stands in front of a deployment that names no router: the engine's own balancer. */
+const char *router_default(const KvsimConfig *config);
+
 /* Reads the router of a group that can have `max_members`. */
 bool router_parse(Arena *arena, const RouterRegistry *registry, const char *text,
                   int32_t max_members, RouterSpec *spec, KvsimError *error);

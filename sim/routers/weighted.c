@@ -97,8 +97,9 @@ static void *create(KvsimRouterHost *host)
     const double *values = host->parameters;
     Weighted *router = host->allocate(host, 1, sizeof *router);
     router->host = host;
-    router->max_blocks = (int32_t)(values[PREFIX_BLOCKS] > 0 ? values[PREFIX_BLOCKS]
-                                                             : values[PREFIX_TOKENS] / host->block_size);
+    router->max_blocks =
+        (int32_t)(values[PREFIX_BLOCKS] > 0 ? values[PREFIX_BLOCKS]
+                                            : values[PREFIX_TOKENS] / host->block_size);
     if (values[KV_EVENTS] != 0) {
         return router;
     }
@@ -128,7 +129,8 @@ static int32_t gpu_match(const Weighted *router, const KvsimRouterRequest *hashe
 
 /* ---- Cold prompts ---- */
 
-static bool is_cold(const Weighted *router, const KvsimRouterRequest *hashed, const int32_t *max_match)
+static bool is_cold(const Weighted *router, const KvsimRouterRequest *hashed,
+                    const int32_t *max_match)
 {
     const KvsimRouterHost *host = router->host;
     for (int32_t i = 0; i < host->serving_count; i++) {
@@ -208,7 +210,8 @@ static double exact_score(const ScoreTerms *terms, int32_t member)
     int32_t cpu_blocks = terms->max_cpu_blocks != NULL ? terms->max_cpu_blocks[member] : 0;
     if (host->parameters[KV_EVENTS] != 0 && gpu_blocks > 0) {
         gpu_blocks = host->cached_blocks(host, &terms->hashed, member, KVSIM_LEVEL_GPU);
-        cpu_blocks = cpu_blocks > 0 ? host->cached_blocks(host, &terms->hashed, member, LEVEL_CPU) : 0;
+        cpu_blocks =
+            cpu_blocks > 0 ? host->cached_blocks(host, &terms->hashed, member, LEVEL_CPU) : 0;
     }
     return score_with(terms, member, host->kv_usage(host, member), gpu_blocks, cpu_blocks);
 }
@@ -236,10 +239,10 @@ static void score_contenders(const ScoreTerms *terms, const int32_t *min_blocks)
     for (int32_t i = 0; i < host->serving_count; i++) {
         const int32_t member = host->serving[i];
         if (scores[member] >= to_beat && member != favourite) {
-            const bool is_exact = terms->in_flight[member] == 0 &&
-                                  (min_blocks == NULL ||
-                                   (terms->max_cpu_blocks == NULL &&
-                                    min_blocks[member] == terms->max_gpu_blocks[member]));
+            const bool is_exact =
+                terms->in_flight[member] == 0 &&
+                (min_blocks == NULL || (terms->max_cpu_blocks == NULL &&
+                                        min_blocks[member] == terms->max_gpu_blocks[member]));
             scores[member] = is_exact ? scores[member] : exact_score(terms, member);
             to_beat = MAX(to_beat, scores[member]);
         }

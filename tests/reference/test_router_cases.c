@@ -320,6 +320,74 @@ static void weighted_sums_its_three_scores(void **state)
     assert_true(second_joins_first(*state, &trial));
 }
 
+/* A system prompt of 400 blocks hides what follows from a router that
+ * looks at 256. The first request is still decoding, which costs its replica a little. */
+static void weighted_looks_beyond_a_long_system_prompt(void **state)
+{
+    Trial trial = fleet_of(2, "weighted:queue_weight=4");
+    trial.config.engine.kv_blocks = 100000;
+    trial.config.engine.max_num_batched_tokens = 4000;
+    const KvsimSegment first[] = {{1, 1600}, {2, 3200}};
+    const KvsimSegment other[] = {{1, 1600}, {3, 3200}};
+    const KvsimSegment *const prompts[] = {first, other, first};
+    for (int32_t i = 0; i < 3; i++) {
+        KvsimRequest *request = trial_add(*state, &trial, i < 2 ? 0 : 5, 3200, i == 0 ? 100 : 1);
+        request->segments = prompts[i];
+        request->segment_count = 2;
+    }
+    assert_true(second_joins_first(*state, &trial));
+    trial.config.fleet.router = "weighted:queue_weight=4:prefix_tokens=1024";
+    assert_false(second_joins_first(*state, &trial));
+}
+
+/* On a pool of 6 blocks, the second prompt follows the first and evicts its last three. The third
+ * decodes there, and holds 3 blocks when the first comes again: that costs 2 x 3/6. The record
+ * still has all 4 blocks, worth 3, where the engine has one, worth 3/4. */
+static Trial evicted_unseen(Arena *arena, const char *router)
+{
+    Trial trial = fleet_of(2, router);
+    trial.config.engine.kv_blocks = 6;
+    trial_add_named(arena, &trial, 0, 16, 1, "abcd");
+    trial_add_named(arena, &trial, 5, 24, 1, "auvwxy");
+    trial_add_named(arena, &trial, 10, 8, 5, "a");
+    trial_add_named(arena, &trial, 12.5, 16, 1, "abcd");
+    return trial;
+}
+
+static void weighted_hears_of_evictions_only_through_kv_events(void **state)
+{
+    Trial trial = evicted_unseen(*state, "weighted:index_blocks=100");
+    assert_true(second_joins_first(*state, &trial));
+    trial.config.fleet.router = "weighted:kv_events=on";
+    assert_false(second_joins_first(*state, &trial));
+}
+
+static void weighted_can_weigh_a_match_in_the_first_tier(void **state)
+{
+    Trial trial = evicted_unseen(*state, "weighted:kv_events=on");
+    trial.config.engine.block_bytes = 100;
+    trial.config.tiers[0] = (KvsimTier){.capacity_bytes = 10000, .bandwidth_bytes_per_s = 1e6};
+    trial.config.tier_count = 1;
+    const char *const leaves[] = {"weighted:kv_events=on", "weighted"};
+    for (size_t i = 0; i < COUNT_OF(leaves); i++) {
+        trial.config.fleet.router = leaves[i];
+        assert_false(second_joins_first(*state, &trial));
+        trial.config.fleet.router = text_format(*state, "%s:cpu_prefix_weight=1", leaves[i]);
+        assert_true(second_joins_first(*state, &trial));
+    }
+}
+
+/* A prompt that some replica has goes there, and does not count as that replica's turn. */
+static void weighted_can_spread_cold_prompts_in_turn(void **state)
+{
+    Trial trial = fleet_of(3, "weighted:lru_weight=1");
+    const char *const prompts[] = {"a", "b", "c", "a", "d", "e", "f"};
+    for (size_t i = 0; i < COUNT_OF(prompts); i++) {
+        trial_add_named(*state, &trial, 5.0 * (double)i, 4, 1, prompts[i]);
+    }
+    assert_string_equal(routes(*state, &trial), "0120012");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -342,6 +410,10 @@ int main(void)
         ARENA_TEST(lagging_router_does_not_see_what_a_request_adds_after_the_poll),
         ARENA_TEST(kv_cost_credits_blocks_in_a_tier),
         ARENA_TEST(weighted_sums_its_three_scores),
+        ARENA_TEST(weighted_looks_beyond_a_long_system_prompt),
+        ARENA_TEST(weighted_hears_of_evictions_only_through_kv_events),
+        ARENA_TEST(weighted_can_weigh_a_match_in_the_first_tier),
+        ARENA_TEST(weighted_can_spread_cold_prompts_in_turn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

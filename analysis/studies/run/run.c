@@ -30,7 +30,7 @@ static bool run_policy(void *context, const Task *task, KvsimError *error)
     Replay replay = {.plan = &runs->plan,
                      .policy = runs->plan.policies.items[task->index],
                      .progress = task->progress,
-.threads = task->threads};
+                     .threads = task->threads};
     KvsimSource counted;
     if (task->index == 0) {
         runs->limits = (LengthLimits){.inner = traffic_source(task->scratch, runs->plan.traffic),
