@@ -8,14 +8,16 @@
 #include "sim/base/text.h"
 #include "sim/cache/lru_curve.h"
 #include "sim/cache/replay.h"
+#include "analysis/common/recording.h"
+#include "analysis/studies/cache/working_set.h"
 
 #define USUAL_SHARE_OF_CEILING 0.9
+#define LADDER_SHARE_OF_WORK 0.7
 #define LEVEL_SHARE_OF_CEILING 0.99
 
 enum {
     LADDER_RUNGS = 7,
-    CURVE_STEPS = 8,       /* each point of the LRU curve is one part in this past the last */
-    SEARCH_PRECISION = 200 /* a searched working set is right to one part in this */
+    CURVE_STEPS = 8 /* each point of the LRU curve is one part in this past the last */
 };
 
 typedef struct {
@@ -27,10 +29,12 @@ typedef struct {
     Traffic *traffic;
     bool has_identity;
     LruCurve lru;
-    const OptionValue *sizes;
-    size_t size_count;
-    double target;   /* the user's hit rate, or 0 */
-    double *figures; /* for each policy, a hit rate at each size and then its working set */
+const Recording *recording;
+uint64_t seed;
+size_t size_count;
+double target; /* the user's hit rate, or 0 */
+CachePoint *points; /* for each policy, one at each size */
+double *working_set_blocks; /* of each policy; NaN if it has none */
 } CacheStudy;
 
 static const KvsimPart *eviction_of(const PolicySpec *spec)
@@ -104,63 +108,49 @@ static void default_sizes(Arena *arena, CacheStudy *study)
     scenario_default(study->scenario, "kv-blocks", "%s", list);
 }
 
-static bool hit_rate_at(const CacheStudy *study, Arena *arena, const PolicySpec *spec,
-                        int64_t blocks, double *hit_rate, KvsimError *error)
+/* One policy's replays. */
+typedef struct {
+    const CacheStudy *study;
+    const PolicySpec *spec;
+    Arena *scratch;
+} PolicyReplays;
+
+static bool replay_point(void *context, CachePoint *point, KvsimError *error)
 {
-    if (is_lru(spec) || blocks >= study->lru.distinct_blocks) {
-        *hit_rate = lru_curve_hit_rate(&study->lru, blocks);
+    const PolicyReplays *replays = context;
+    const CacheStudy *study = replays->study;
+    if (is_lru(replays->spec) || point->blocks >= study->lru.distinct_blocks) {
+        point->hit_rate = lru_curve_hit_rate(&study->lru, point->blocks);
         return true;
     }
-    const CacheSetup setup = {spec, blocks, study->lru.block_size,
-                              (uint64_t)scenario_integer(study->scenario, "seed")};
-    Arena *scratch = arena_child(arena);
-    const KvsimSource source = traffic_timed_source(scratch, study->traffic);
+    const CacheSetup setup = {replays->spec, point->blocks, study->lru.block_size, study->seed};
+    Arena *scratch = arena_child(replays->scratch);
+    const KvsimSource source = recording_source(scratch, study->recording);
     CacheCounts counts;
     const bool ok = cache_replay(scratch, &setup, &source, &counts, error);
     arena_destroy(scratch);
-    *hit_rate = share_of((double)counts.cached_tokens, (double)counts.prompt_tokens);
+    point->hit_rate = share_of((double)counts.cached_tokens, (double)counts.prompt_tokens);
     return ok;
 }
 
-/* Bisection, starting from LRU's answer. It takes the hit rate to rise with capacity. */
-static bool find_working_set(const CacheStudy *study, Arena *arena, const PolicySpec *spec,
-                             double *blocks, KvsimError *error)
-{
-    int64_t guess = lru_curve_working_set(&study->lru, study->target);
-    if (guess < 0 || is_lru(spec)) {
-        *blocks = guess < 0 ? NAN : (double)guess;
-        return true;
-    }
-    int64_t too_few = 0;
-    int64_t enough = study->lru.distinct_blocks;
-    while (enough - too_few > MAX(1, enough / SEARCH_PRECISION)) {
-        double hit_rate = 0;
-        if (!hit_rate_at(study, arena, spec, guess, &hit_rate, error)) {
-            return false;
-        }
-        if (hit_rate >= study->target) {
-            enough = guess;
-        } else {
-            too_few = guess;
-        }
-        guess = MIN(too_few + (enough - too_few) / 2, 2 * guess);
-    }
-    *blocks = (double)enough;
-    return true;
-}
-
-static bool measure(void *context, const Task *task, KvsimError *error)
+static bool measure_point(void *context, const Task *task, KvsimError *error)
 {
     const CacheStudy *study = context;
-    const PolicySpec *spec = &study->specs[task->index / (study->size_count + 1)];
-    const size_t size = task->index % (study->size_count + 1);
-    double *figure = &study->figures[task->index];
-    *figure = NAN;
-    if (size == study->size_count) {
-        return study->target == 0 || find_working_set(study, task->scratch, spec, figure, error);
-    }
-    return !study->has_identity || hit_rate_at(study, task->scratch, spec,
-                                               (int64_t)study->sizes[size].number, figure, error);
+    PolicyReplays replays = {study, &study->specs[task->index / study->size_count], task->scratch};
+    return !study->has_identity || replay_point(&replays, &study->points[task->index], error);
+}
+
+static bool measure_working_set(void *context, const Task *task, KvsimError *error)
+{
+    const CacheStudy *study = context;
+    PolicyReplays replays = {study, &study->specs[task->index], task->scratch};
+    const WorkingSetSearch search = {.lru = &study->lru, .target_hit_rate = study->target,
+        .known = &study->points[task->index * study->size_count], .known_count = study->size_count,
+        .context = &replays, .replay = replay_point};
+    int64_t blocks = study->target > 0 ? lru_curve_working_set(&study->lru, study->target) : -1;
+    const bool found = blocks < 0 || is_lru(replays.spec) || working_set_find(&search, &blocks, error);
+    study->working_set_blocks[task->index] = blocks >= 0 ? (double)blocks : NAN;
+    return found;
 }
 
 static void add_point(Arena *arena, cJSON *points, double blocks, double hit_rate)
@@ -176,14 +166,14 @@ static void add_curves(Arena *arena, CacheStudy *study, cJSON *result)
     for (size_t policy = 0; policy < study->policies.count; policy++) {
         const char *name = study->policies.items[policy];
         const bool sees_future = policy_spec_eviction_only(&study->specs[policy]).sees_future;
-        const double *figures = &study->figures[policy * (study->size_count + 1)];
+        const CachePoint *measured = &study->points[policy * study->size_count];
         cJSON *curve = json_add_object(arena, curves, NULL);
         json_add_string(arena, curve, "policy", name);
         json_add_bool(arena, curve, "sees_future", sees_future);
-        json_add_number(arena, curve, "working_set_blocks", figures[study->size_count]);
+        json_add_number(arena, curve, "working_set_blocks", study->working_set_blocks[policy]);
         cJSON *points = json_add_array(arena, curve, "points");
         for (size_t size = 0; size < study->size_count; size++) {
-            add_point(arena, points, study->sizes[size].number, figures[size]);
+            add_point(arena, points, (double)measured[size].blocks, measured[size].hit_rate);
         }
         if (sees_future) {
             policy_note_sees_future(&study->notes, name);
@@ -252,13 +242,22 @@ static bool prepare(Arena *arena, CacheStudy *study, KvsimError *error)
         return FAIL(error, "these requests have no prefix identity, so no working set can be "
                            "found; drop --target-hit-rate, or add --assume-hit-rate");
     }
-    const KvsimSource source = traffic_timed_source(arena, study->traffic);
+study->seed = (uint64_t)scenario_integer(scenario, "seed");
+if (!recording_create(arena, study->traffic, &study->recording, error)) {
+return false;
+}
+const KvsimSource source = recording_source(arena, study->recording);
     if (!lru_curve_measure(arena, &source, (int32_t)scenario_integer(scenario, "block-size"),
                            &study->lru, error)) {
         return false;
     }
     default_sizes(arena, study);
-    study->sizes = scenario_items(scenario, "kv-blocks", &study->size_count);
+const OptionValue *sizes = scenario_items(scenario, "kv-blocks", &study->size_count);
+study->working_set_blocks = ARENA_ARRAY(arena, double, study->policies.count);
+study->points = ARENA_ARRAY(arena, CachePoint, study->policies.count * study->size_count);
+for (size_t i = 0; i < study->policies.count * study->size_count; i++) {
+study->points[i] = (CachePoint){(int64_t)sizes[i % study->size_count].number, NAN};
+}
     return true;
 }
 
@@ -270,15 +269,14 @@ bool cache_study(const Study *study, cJSON **result, KvsimError *error)
     if (!prepare(arena, &cache, error)) {
         return false;
     }
-    const Tasks tasks = {.count = cache.policies.count * (cache.size_count + 1),
-                         .threads = scenario_integer(cache.scenario, "jobs"),
-                         .context = &cache,
-                         .work = measure,
-                         .progress = study->progress};
-    cache.figures = ARENA_ARRAY(arena, double, tasks.count);
-    if (!tasks_run(arena, &tasks, error)) {
-        return false;
-    }
+ProgressPart ladder = {&study->progress, 0, cache.target > 0 ? LADDER_SHARE_OF_WORK : 1};
+ProgressPart searching = {&study->progress, ladder.to, 1};
+const int64_t threads = scenario_integer(cache.scenario, "jobs");
+const Tasks points = {.count = cache.policies.count * cache.size_count, .threads = threads, .context = &cache, .work = measure_point, .progress = progress_of_part(&ladder)};
+const Tasks searches = {.count = cache.policies.count, .threads = threads, .context = &cache, .work = measure_working_set, .progress = progress_of_part(&searching)};
+if (!tasks_run(arena, &points, error) || !tasks_run(arena, &searches, error)) {
+return false;
+}
     *result = result_of(arena, &cache);
     return true;
 }
