@@ -27,7 +27,7 @@ Architecture: $architecture
 Maintainer: ${DEB_MAINTAINER:-kvsim maintainers}
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
 Depends: ${depends#shlibs:Depends=}
-Suggests: libgsl-dev
+Suggests: libgsl-dev, python3
 Section: science
 Priority: optional
 Description: simulator of KV-cache management in LLM serving

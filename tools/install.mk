@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/.*define KVSIM_VERSION "\(.*\)"/\1/p' sim/kvsim.h)
 DIST := kvsim-$(VERSION)
 DIST_FILES := Makefile README.md .ci .clang-format .clang-tidy .editorconfig .gitignore \
-	$(LAYERS) docs examples tests tools
+	$(LAYERS) docs examples python tests tools
 
 .PHONY: install uninstall dist deb test-install test-docs
 install: all ## install under PREFIX (/usr/local), inside DESTDIR if that is set

@@ -42,6 +42,10 @@ use() { # name, the folder that stands for /, prefix, compiler
     "$kvsim" run "$examples/demo.json" --plugin loyalty.so --policy loyalty | grep -q loyalty ||
         fail "$1: the plugin does not run"
 
+    KVSIM='' PYTHONPATH=$root/lib/python3/dist-packages python3 -B -c \
+        'import kvsim; assert kvsim.size(model="llama-3.1-8b", gpu="h200")["fits"]' ||
+        fail "$1: the Python module does not run"
+
     nm "$root/lib/libkvsim.a" >symbols
     ! grep ' [A-TV-Z] ' symbols | grep -v ' kvsim_' ||
         fail "$1: the library exports more than its API"

@@ -34,7 +34,7 @@ run_blocks() {
     rm -rf "$scratch/page" "$scratch"/block-*
     mkdir -p "$scratch/page/build"
     ln -s "$checkout/scenarios" "$checkout/examples" "$checkout/sim" "$checkout/tests" \
-        "$checkout/tools" "$scratch/page"
+        "$checkout/tools" "$checkout/python" "$scratch/page"
     ln -s "$build/kvsim" "$build/libkvsim.a" "$scratch/page/build"
     awk -v folder="$scratch" '/^```/ { file = $0 == "```sh" ? sprintf("%s/block-%04d", folder, NR) : "" ; next }
         file != "" { print >file }' "$1"
