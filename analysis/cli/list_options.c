@@ -16,8 +16,8 @@ static bool list_options(const Study *study, cJSON **result, KvsimError *error)
         json_add_string(arena, object, "group", rows.items[i].group->name);
         json_add_string(arena, object, "usage", help_option_usage(arena, option));
         json_add_string(arena, object, "default", option->default_text);
-json_add_bool(arena, object, "repeatable", (option->flags & OPTION_REPEATABLE) != 0);
-json_add_bool(arena, object, "takes_json", option->type == OPTION_JSON);
+        json_add_bool(arena, object, "repeatable", (option->flags & OPTION_REPEATABLE) != 0);
+        json_add_bool(arena, object, "takes_json", option->type == OPTION_JSON);
         json_add_string(arena, object, "help", help_option_text(arena, option));
     }
     return true;

@@ -11,7 +11,7 @@ TierSpec cost_tier_spec(Arena *arena, const ReplicaGroup *group, size_t level)
     TierSpec spec;
     KvsimError unused;
     if (level >= count || !tier_parse(arena, items[level].text, group->hardware, &spec, &unused)) {
-        spec = (TierSpec){"swap", group->config->tiers[level], 0};
+        spec = (TierSpec){.kind = "swap", .tier = group->config->tiers[level]};
     }
     return spec;
 }
@@ -20,8 +20,7 @@ double cost_of_tier(const TierSpec *spec, const KvsimGroupResult *figures,
                     const KvsimResult *result)
 {
     const double paid_s = spec->tier.fleet_wide ? result->duration_s : figures->replica_seconds;
-    return (double)spec->tier.capacity_bytes / BYTES_PER_GIB * spec->price_per_gib_month * paid_s /
-           (SECONDS_PER_HOUR * HOURS_PER_MONTH);
+    return tier_cost_per_month(spec) * paid_s / (SECONDS_PER_HOUR * HOURS_PER_MONTH);
 }
 
 double cost_gpu_hours(const ReplicaGroup *group, const KvsimGroupResult *figures)

@@ -26,10 +26,12 @@ static void record(Arena *arena, Recording *recording, const KvsimRequest *reque
 
 static size_t recorded_bytes(const Recording *recording)
 {
-    return recording->requests.count * sizeof(KvsimRequest) + recording->segments.count * sizeof(KvsimSegment);
+    return recording->requests.count * sizeof(KvsimRequest) +
+           recording->segments.count * sizeof(KvsimSegment);
 }
 
-bool recording_create(Arena *arena, const Traffic *traffic, const Recording **recording, KvsimError *error)
+bool recording_create(Arena *arena, const Traffic *traffic, const Recording **recording,
+                      KvsimError *error)
 {
     Recording *fresh = ARENA_NEW(arena, Recording);
     Arena *scratch = arena_child(arena);
@@ -37,7 +39,8 @@ bool recording_create(Arena *arena, const Traffic *traffic, const Recording **re
     KvsimRequest request = {0};
     KvsimNext next = KVSIM_NEXT_REQUEST;
     VECTOR_RESERVE(arena, &fresh->segments, 1);
-    while (recorded_bytes(fresh) < MAX_RECORDED_BYTES && (next = source_next(&source, &request, error)) == KVSIM_NEXT_REQUEST) {
+    while (recorded_bytes(fresh) < MAX_RECORDED_BYTES &&
+           (next = source_next(&source, &request, error)) == KVSIM_NEXT_REQUEST) {
         record(arena, fresh, &request);
     }
     arena_destroy(scratch);

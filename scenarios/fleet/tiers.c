@@ -1,5 +1,6 @@
 #include "scenarios/fleet/tiers.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "scenarios/parse/quantity.h"
@@ -17,21 +18,29 @@ enum {
 /* Round figures for common parts: a PCIe 4.0 x16 link, one PCIe 4.0 drive, and a pool of drives
  * behind 400 Gb/s. Prices are of the order of a cloud's, in US dollars. */
 static const TierSpec PRESETS[] = {
-    {"dram", {.latency_ns = 10 * US, .latency_p99_ns = 30 * US, .bandwidth_bytes_per_s = 25e9}, 3},
-    {"nvme",
-     {.latency_ns = 100 * US,
-      .latency_p99_ns = 500 * US,
-      .bandwidth_bytes_per_s = 6e9,
-      .iops = 1e6},
-     0.08},
-    {"nvme-of",
-     {.fleet_wide = true,
-      .latency_ns = 200 * US,
-      .latency_p99_ns = 1000 * US,
-      .bandwidth_bytes_per_s = 45e9,
-      .iops = 4e6},
-     0.1},
+    {.kind = "dram",
+     .tier = {.latency_ns = 10 * US, .latency_p99_ns = 30 * US, .bandwidth_bytes_per_s = 25e9},
+     .price_per_gib_month = 3},
+    {.kind = "nvme",
+     .tier = {.latency_ns = 100 * US,
+              .latency_p99_ns = 500 * US,
+              .bandwidth_bytes_per_s = 6e9,
+              .iops = 1e6},
+     .price_per_gib_month = 0.08,
+     .link_price_per_month = 40},
+    {.kind = "nvme-of",
+     .tier = {.fleet_wide = true,
+              .latency_ns = 200 * US,
+              .latency_p99_ns = 1000 * US,
+              .bandwidth_bytes_per_s = 45e9,
+              .iops = 4e6},
+     .price_per_gib_month = 0.1,
+     .link_price_per_month = 40},
 };
+
+/* GPU servers commonly have twice their GPUs' memory, or 2 TiB for eight, of which the engines
+ * need little. */
+static const double SPARE_DRAM_PER_GPU_BYTE = 2, MAX_SPARE_DRAM_BYTES_PER_GPU = 192 * BYTES_PER_GIB;
 
 static const char *const WRITE_POLICIES[] = {"through", "selective", "back", "none"};
 static const char *const SCOPES[] = {"replica", "fleet"};
@@ -43,6 +52,8 @@ enum {
     IOPS,
     REPLICATION,
     PRICE,
+    LINK_PRICE,
+    INCLUDED,
     FAIL_AT,
     REBUILD,
     REBUILD_SHARE,
@@ -53,8 +64,8 @@ enum {
 };
 
 static const char *const KEYS[KEY_COUNT] = {
-    "latency", "latency_p99", "bandwidth",     "iops",  "replication", "price",
-    "fail_at", "rebuild",     "rebuild_share", "write", "scope",       "eviction"};
+    "latency",  "latency_p99", "bandwidth", "iops",          "replication", "price", "link_price",
+    "included", "fail_at",     "rebuild",   "rebuild_share", "write",       "scope", "eviction"};
 
 /* Of the keys before WRITE, which are numbers. */
 static const struct {
@@ -69,6 +80,8 @@ static const struct {
     [PRICE] = {OPTION_NUMBER, 0, 1e12},
     [FAIL_AT] = {OPTION_TIME, 0, 3e9},
     [REBUILD] = {OPTION_TIME, 1e-9, 3e9},
+    [LINK_PRICE] = {OPTION_NUMBER, 0, 1e12},
+    [INCLUDED] = {OPTION_BYTES, 0, MAX_SIZE_BYTES},
     [REBUILD_SHARE] = {OPTION_SHARE, 1e-6, 1},
 };
 
@@ -128,6 +141,10 @@ static bool apply_numbers(const char *const *texts, TierSpec *spec, KvsimError *
                             [PRICE] = spec->price_per_gib_month,
                             [REBUILD] = 600,
                             [REBUILD_SHARE] = 0.5};
+    if (texts[PRICE] == NULL) { /* a price that is set is the whole price, unless these are too */
+        values[LINK_PRICE] = spec->link_price_per_month;
+        values[INCLUDED] = spec->included_bytes;
+    }
     if (!read_numbers(texts, values, error)) {
         return false;
     }
@@ -151,6 +168,8 @@ static bool apply_numbers(const char *const *texts, TierSpec *spec, KvsimError *
     tier->rebuild_ns = texts[FAIL_AT] != NULL ? s_to_ns(values[REBUILD]) : 0;
     tier->rebuild_bandwidth_share = values[REBUILD_SHARE];
     spec->price_per_gib_month = values[PRICE];
+    spec->link_price_per_month = values[LINK_PRICE];
+    spec->included_bytes = values[INCLUDED];
     return true;
 }
 
@@ -180,7 +199,22 @@ static TierSpec preset_on(const Hardware *hardware, size_t kind)
     if (kind == DRAM && hardware->host_bytes_per_s > 0) {
         spec.tier.bandwidth_bytes_per_s = hardware->host_bytes_per_s;
     }
+    const Deployment *deployment = &hardware->deployment;
+    if (kind == DRAM && deployment->gpu != NULL) {
+        const double per_gpu = SPARE_DRAM_PER_GPU_BYTE * (double)deployment->gpu->memory_bytes;
+        spec.included_bytes = MIN(ceil(per_gpu / (16 * BYTES_PER_GIB)) * 16 * BYTES_PER_GIB,
+                                  MAX_SPARE_DRAM_BYTES_PER_GPU) *
+                              deployment->tensor_parallel_size * deployment->pipeline_parallel_size;
+    }
     return spec;
+}
+
+double tier_cost_per_month(const TierSpec *spec)
+{
+    const double bought_bytes = MAX(0, (double)spec->tier.capacity_bytes - spec->included_bytes);
+    const double links = spec->tier.capacity_bytes > 0 ? spec->tier.bandwidth_bytes_per_s / 1e9 : 0;
+    return bought_bytes / BYTES_PER_GIB * spec->price_per_gib_month +
+           links * spec->link_price_per_month;
 }
 
 static bool start_from_preset(char *const *pieces, size_t count, const Hardware *hardware,

@@ -9,8 +9,13 @@
 typedef struct {
     const char *kind; /* "dram", "nvme" or "nvme-of" */
     KvsimTier tier;
-    double price_per_gib_month; /* of raw capacity */
+    double price_per_gib_month;  /* of raw capacity, beyond `included_bytes` */
+    double link_price_per_month; /* of each GB/s: the drives, hosts and links that serve it */
+    double included_bytes;       /* that the server already has */
 } TierSpec;
+
+/* Of one tier: the fleet has one for each replica or rank, unless it is fleet-wide. */
+double tier_cost_per_month(const TierSpec *spec);
 
 /* The hardware gives the speed of the host's link. */
 bool tier_parse(Arena *arena, const char *text, const Hardware *hardware, TierSpec *spec,

@@ -29,7 +29,8 @@ void warn_of_unused(const Scenario *scenario, const char *names, const char *fea
 
 void warn_of_replay_options(const Scenario *scenario, const char *used, Notes *notes)
 {
-    const OptionRows rows = options_select(notes->arena, "replay !hardware !engine !lora !speculation");
+    const OptionRows rows =
+        options_select(notes->arena, "replay !hardware !engine !lora !speculation");
     for (size_t i = 0; i < rows.count; i++) {
         const char *name = rows.items[i].option->name;
         if (!words_include(used, ' ', name)) {

@@ -12,8 +12,8 @@ bool refuse_unused(Arena *arena, const Scenario *scenario, const char *names, co
 /* Warns of each that the user gave while `feature` is off. It does not fail, so that a sweep can
  * turn a feature off and keep its settings. */
 void warn_of_unused(const Scenario *scenario, const char *names, const char *feature, Notes *notes);
-/* For a study from figures alone: warns of each option of a replay that the user gave, but for those
- * that size a pool and the `used` ones. */
+/* For a study from figures alone: warns of each option of a replay that the user gave, but for
+ * those that size a pool and the `used` ones. */
 void warn_of_replay_options(const Scenario *scenario, const char *used, Notes *notes);
 
 #endif

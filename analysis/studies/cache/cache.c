@@ -3,13 +3,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/common/recording.h"
+#include "analysis/studies/cache/working_set.h"
 #include "scenarios/fleet/policies.h"
 #include "scenarios/traffic/traffic.h"
 #include "sim/base/text.h"
 #include "sim/cache/lru_curve.h"
 #include "sim/cache/replay.h"
-#include "analysis/common/recording.h"
-#include "analysis/studies/cache/working_set.h"
 
 #define USUAL_SHARE_OF_CEILING 0.9
 #define LADDER_SHARE_OF_WORK 0.7
@@ -29,12 +29,12 @@ typedef struct {
     Traffic *traffic;
     bool has_identity;
     LruCurve lru;
-const Recording *recording;
-uint64_t seed;
-size_t size_count;
-double target; /* the user's hit rate, or 0 */
-CachePoint *points; /* for each policy, one at each size */
-double *working_set_blocks; /* of each policy; NaN if it has none */
+    const Recording *recording;
+    uint64_t seed;
+    size_t size_count;
+    double target;              /* the user's hit rate, or 0 */
+    CachePoint *points;         /* for each policy, one at each size */
+    double *working_set_blocks; /* of each policy; NaN if it has none */
 } CacheStudy;
 
 static const KvsimPart *eviction_of(const PolicySpec *spec)
@@ -144,11 +144,15 @@ static bool measure_working_set(void *context, const Task *task, KvsimError *err
 {
     const CacheStudy *study = context;
     PolicyReplays replays = {study, &study->specs[task->index], task->scratch};
-    const WorkingSetSearch search = {.lru = &study->lru, .target_hit_rate = study->target,
-        .known = &study->points[task->index * study->size_count], .known_count = study->size_count,
-        .context = &replays, .replay = replay_point};
+    const WorkingSetSearch search = {.lru = &study->lru,
+                                     .target_hit_rate = study->target,
+                                     .known = &study->points[task->index * study->size_count],
+                                     .known_count = study->size_count,
+                                     .context = &replays,
+                                     .replay = replay_point};
     int64_t blocks = study->target > 0 ? lru_curve_working_set(&study->lru, study->target) : -1;
-    const bool found = blocks < 0 || is_lru(replays.spec) || working_set_find(&search, &blocks, error);
+    const bool found =
+        blocks < 0 || is_lru(replays.spec) || working_set_find(&search, &blocks, error);
     study->working_set_blocks[task->index] = blocks >= 0 ? (double)blocks : NAN;
     return found;
 }
@@ -242,22 +246,22 @@ static bool prepare(Arena *arena, CacheStudy *study, KvsimError *error)
         return FAIL(error, "these requests have no prefix identity, so no working set can be "
                            "found; drop --target-hit-rate, or add --assume-hit-rate");
     }
-study->seed = (uint64_t)scenario_integer(scenario, "seed");
-if (!recording_create(arena, study->traffic, &study->recording, error)) {
-return false;
-}
-const KvsimSource source = recording_source(arena, study->recording);
+    study->seed = (uint64_t)scenario_integer(scenario, "seed");
+    if (!recording_create(arena, study->traffic, &study->recording, error)) {
+        return false;
+    }
+    const KvsimSource source = recording_source(arena, study->recording);
     if (!lru_curve_measure(arena, &source, (int32_t)scenario_integer(scenario, "block-size"),
                            &study->lru, error)) {
         return false;
     }
     default_sizes(arena, study);
-const OptionValue *sizes = scenario_items(scenario, "kv-blocks", &study->size_count);
-study->working_set_blocks = ARENA_ARRAY(arena, double, study->policies.count);
-study->points = ARENA_ARRAY(arena, CachePoint, study->policies.count * study->size_count);
-for (size_t i = 0; i < study->policies.count * study->size_count; i++) {
-study->points[i] = (CachePoint){(int64_t)sizes[i % study->size_count].number, NAN};
-}
+    const OptionValue *sizes = scenario_items(scenario, "kv-blocks", &study->size_count);
+    study->working_set_blocks = ARENA_ARRAY(arena, double, study->policies.count);
+    study->points = ARENA_ARRAY(arena, CachePoint, study->policies.count * study->size_count);
+    for (size_t i = 0; i < study->policies.count * study->size_count; i++) {
+        study->points[i] = (CachePoint){(int64_t)sizes[i % study->size_count].number, NAN};
+    }
     return true;
 }
 
@@ -269,14 +273,22 @@ bool cache_study(const Study *study, cJSON **result, KvsimError *error)
     if (!prepare(arena, &cache, error)) {
         return false;
     }
-ProgressPart ladder = {&study->progress, 0, cache.target > 0 ? LADDER_SHARE_OF_WORK : 1};
-ProgressPart searching = {&study->progress, ladder.to, 1};
-const int64_t threads = scenario_integer(cache.scenario, "jobs");
-const Tasks points = {.count = cache.policies.count * cache.size_count, .threads = threads, .context = &cache, .work = measure_point, .progress = progress_of_part(&ladder)};
-const Tasks searches = {.count = cache.policies.count, .threads = threads, .context = &cache, .work = measure_working_set, .progress = progress_of_part(&searching)};
-if (!tasks_run(arena, &points, error) || !tasks_run(arena, &searches, error)) {
-return false;
-}
+    ProgressPart ladder = {&study->progress, 0, cache.target > 0 ? LADDER_SHARE_OF_WORK : 1};
+    ProgressPart searching = {&study->progress, ladder.to, 1};
+    const int64_t threads = scenario_integer(cache.scenario, "jobs");
+    const Tasks points = {.count = cache.policies.count * cache.size_count,
+                          .threads = threads,
+                          .context = &cache,
+                          .work = measure_point,
+                          .progress = progress_of_part(&ladder)};
+    const Tasks searches = {.count = cache.policies.count,
+                            .threads = threads,
+                            .context = &cache,
+                            .work = measure_working_set,
+                            .progress = progress_of_part(&searching)};
+    if (!tasks_run(arena, &points, error) || !tasks_run(arena, &searches, error)) {
+        return false;
+    }
     *result = result_of(arena, &cache);
     return true;
 }

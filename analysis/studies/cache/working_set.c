@@ -5,7 +5,7 @@
 #include "sim/base/numbers.h"
 
 enum {
-    PRECISION = 200,    /* one part in this */
+    PRECISION = 200,   /* one part in this */
     GUIDED_REPLAYS = 6 /* after which the estimate is plainly no help, and the search halves */
 };
 
@@ -37,8 +37,10 @@ static int64_t estimate(const WorkingSetSearch *search, const CapacityBracket *k
 {
     const double from = log_lru_blocks(search->lru, known->low.hit_rate);
     const double to = log_lru_blocks(search->lru, known->high.hit_rate);
-    const double share = replays < GUIDED_REPLAYS && to > from
-        ? (log_lru_blocks(search->lru, search->target_hit_rate) - from) / (to - from) : 0.5;
+    const double share =
+        replays < GUIDED_REPLAYS && to > from
+            ? (log_lru_blocks(search->lru, search->target_hit_rate) - from) / (to - from)
+            : 0.5;
     const double low = log1p((double)known->low.blocks);
     const double blocks = expm1(low + share * (log1p((double)known->high.blocks) - low));
     return MAX(known->low.blocks + 1, MIN(llround(blocks), known->high.blocks));
@@ -46,7 +48,8 @@ static int64_t estimate(const WorkingSetSearch *search, const CapacityBracket *k
 
 static CapacityBracket first_bracket(const WorkingSetSearch *search)
 {
-    CapacityBracket known = {.high = {search->lru->distinct_blocks, lru_curve_ceiling(search->lru)}};
+    CapacityBracket known = {
+        .high = {search->lru->distinct_blocks, lru_curve_ceiling(search->lru)}};
     const CachePoint *end = search->known + search->known_count;
     for (const CachePoint *point = search->known; point < end; point++) {
         if (point->hit_rate >= search->target_hit_rate && point->blocks < known.high.blocks) {
@@ -66,7 +69,9 @@ bool working_set_find(const WorkingSetSearch *search, int64_t *blocks, KvsimErro
     CapacityBracket known = first_bracket(search);
     for (int replays = 0;; replays++) {
         const CapacityBracket cell = grid_cell(search, estimate(search, &known, replays));
-        CachePoint point = cell.high.blocks < known.high.blocks || cell.low.blocks <= known.low.blocks ? cell.high : cell.low;
+        CachePoint point =
+            cell.high.blocks < known.high.blocks || cell.low.blocks <= known.low.blocks ? cell.high
+                                                                                        : cell.low;
         if (point.blocks == known.high.blocks) {
             break;
         }

@@ -38,8 +38,7 @@ static bool price_stack(Arena *arena, const Plan *plan, TierStack *stack, KvsimE
         if (!tier_parse(arena, stack->tiers[i], &plan->hardware, spec, error)) {
             return false;
         }
-        stack->cost_per_month += (double)spec->tier.capacity_bytes / BYTES_PER_GIB *
-                                 spec->price_per_gib_month * links_of(&plan->config, spec);
+        stack->cost_per_month += tier_cost_per_month(spec) * links_of(&plan->config, spec);
     }
     return true;
 }
