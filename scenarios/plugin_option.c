@@ -5,6 +5,6 @@ static const Option rows[] = {
     {.name = "plugin",
      .type = OPTION_PATH,
      .flags = OPTION_REPEATABLE,
-     .help = "a shared object with policies of your own, which --policy can then name"},
+     .help = "a shared object with policies or routers of your own, for --policy and --router"},
 };
 const OptionGroup options_plugin = {"plugin", "Policies", "replay", rows, COUNT_OF(rows)};

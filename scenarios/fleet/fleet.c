@@ -7,9 +7,6 @@
 #include "scenarios/parse/unused.h"
 #include "sim/fleet/routing.h"
 
-/* How vLLM itself spreads requests over data-parallel ranks. */
-#define VLLM_BALANCER "least-loaded:waiting_weight=4"
-
 static void warn_of_idle_options(const Scenario *scenario, const KvsimFleet *fleet, Notes *notes)
 {
     const KvsimFrontDoor *admission = &fleet->door;
@@ -97,8 +94,8 @@ static KvsimFrontDoor read_limits(const Scenario *scenario)
 bool fleet_configure(Arena *arena, Scenario *scenario, const Hardware *hardware,
                      KvsimConfig *config, Notes *notes, KvsimError *error)
 {
-    if (config->data_parallel_size > 1 && config->scheduler == KVSIM_SCHEDULER_VLLM) {
-        scenario_default(scenario, "router", VLLM_BALANCER);
+    if (config->data_parallel_size > 1) {
+        scenario_default(scenario, "router", "%s", router_default(config));
     }
     KvsimFleet *fleet = &config->fleet;
     *fleet = (KvsimFleet){

@@ -6,7 +6,7 @@
 #include "scenarios/parse/files.h"
 #include "sim/base/hash.h"
 
-#define HOW_TO_BUILD "build it with: cc -shared -fPIC -I FOLDER_OF_POLICY_H FILE.c -o FILE.so"
+#define HOW_TO_BUILD "build it with: cc -shared -fPIC -I FOLDER_OF_KVSIM_HEADERS FILE.c -o FILE.so"
 
 /* The loader maps a file without looking at its length, and dies at the first missing page. A
  * 64-bit ELF file ends with its section table, whose place is in the header. */

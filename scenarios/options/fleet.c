@@ -14,7 +14,8 @@ static const Option fleet_rows[] = {
      .type = OPTION_TEXT,
      .unit = "NAME",
      .default_text = "round-robin",
-     .help = "a name from `kvsim list routers`, with any parameters as NAME:key=value"},
+     .help = "a name from `kvsim list routers`, with any parameters as NAME:key=value; vLLM's "
+             "data-parallel ranks have data-parallel by default"},
     {.name = "router-lag",
      .type = OPTION_TIME,
      .max = MOST_DELAY_S,
