@@ -452,6 +452,8 @@ typedef struct {
     KvsimDisaggregationResult disaggregation;
     KvsimDistribution client_ttft_s; /* `ttft_s` and the time in the front end */
     KvsimSessionResult sessions;
+    /* Of `duration_s`, the time with nothing in flight, in gaps far longer than the usual ones. */
+    double idle_s;
 } KvsimResult;
 
 /* Replays the source. Returns NULL and fills the error on failure. `observer` may be NULL. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/common/active_time.h"
 #include "sim/base/numbers.h"
 #include "sim/timing/step_model.h"
 
@@ -11,6 +12,11 @@ static const double NOTABLE_WAIT_SHARE = 0.05;
 static const double NOTABLE_REQUEST_SHARE = 0.01;
 /* Past this share of arithmetic in a full step, a larger step would gain little. */
 static const double BUSY_STEP_SHARE = 0.75;
+
+/* The slowest requests waited long if they queued for this time, however seldom others did. */
+static const double LONG_WAIT_S = 1;
+/* The cache thrashes if this share of all the tokens computed had been computed before. */
+static const double THRASHING_SHARE = 0.5;
 
 static KvsimWait longest_wait(const KvsimResult *result)
 {
@@ -49,12 +55,17 @@ static Limit limit_of(const KvsimConfig *config, const KvsimResult *result,
     if (held_share < NOTABLE_WAIT_SHARE && is_notable(evidence->refusals, result)) {
         return LIMIT_ADMISSION_CONTROL;
     }
-    if (held_share < NOTABLE_WAIT_SHARE && !result->overloaded) {
+    const bool tail_waited = MAX(result->queue_delay_s.p95, result->tail_queue_s) >= LONG_WAIT_S;
+    if (held_share < NOTABLE_WAIT_SHARE && !result->overloaded && !tail_waited) {
         return is_notable(evidence->preemptions + evidence->unfit_requests, result)
                    ? LIMIT_KV_BLOCKS
                    : LIMIT_NOTHING;
     }
     const KvsimWait wait = longest_wait(result);
+    if (evidence->reprefilled_share >= THRASHING_SHARE && wait != KVSIM_WAIT_ADAPTER &&
+        wait != KVSIM_WAIT_TRANSFER) {
+        return LIMIT_CACHE_THRASHING;
+    }
     const bool out_of_time =
         wait == KVSIM_WAIT_TOKEN_BUDGET && full_steps_keep_the_gpu_busy(config);
     return out_of_time || held_share == 0 ? LIMIT_GPU_TIME : limits[wait];
@@ -76,12 +87,21 @@ static double gpu_slack(const KvsimConfig *config, const KvsimResult *result)
 {
     const double spread_s = (double)result->steps * step_fixed_cost_s(config);
     const double idle_share = 1 - result->gpu_busy;
-    return MIN(1, idle_share + share_of(spread_s, result->replica_seconds));
+    return MIN(1, idle_share + share_of(spread_s, result->replica_seconds *
+                                                      active_paid_share(config, result)));
+}
+
+static double reprefilled_share(const KvsimResult *result)
+{
+    const int64_t computed_tokens = result->prompt_tokens - result->cached_tokens +
+                                    result->recomputed_tokens + result->output_tokens;
+    return share_of((double)0 /*REPREFILLED*/, (double)computed_tokens);
 }
 
 Bottleneck bottleneck_of(const KvsimConfig *config, const KvsimResult *result)
 {
     Bottleneck bottleneck = {.gpu_slack = gpu_slack(config, result),
+                             .reprefilled_share = reprefilled_share(result),
                              .preemptions = (double)result->preemptions,
                              .unfit_requests = (double)(result->ends[KVSIM_EXCEEDS_POOL] +
                                                         result->ends[KVSIM_OUTGREW_POOL]),
@@ -100,6 +120,7 @@ void bottleneck_to_json(Arena *arena, const KvsimConfig *config, const KvsimResu
     const Bottleneck bottleneck = bottleneck_of(config, result);
     json_add_string(arena, run, "limited_by", limit_key(bottleneck.limit));
     json_add_number(arena, run, "gpu_slack", bottleneck.gpu_slack);
+    json_add_number(arena, run, "reprefilled_share", bottleneck.reprefilled_share);
     cJSON *waits = json_add_object(arena, run, "wait_share");
     for (KvsimWait wait = KVSIM_WAIT_KV_BLOCKS; wait < KVSIM_WAIT_COUNT; wait++) {
         json_add_number(arena, waits, kvsim_wait_name(wait), result->wait_share[wait]);

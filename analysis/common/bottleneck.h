@@ -14,6 +14,7 @@ typedef enum {
     LIMIT_ADAPTERS,
     LIMIT_TRANSFERS,
     LIMIT_ADMISSION_CONTROL,
+    LIMIT_CACHE_THRASHING,
     LIMIT_COUNT
 } Limit;
 
@@ -22,6 +23,7 @@ typedef struct {
     Limit limit;
     double wait_share[KVSIM_WAIT_COUNT];
     double gpu_slack;
+    double reprefilled_share; /* of the tokens computed, those of prompts that had been evicted */
     double preemptions;
     double unfit_requests; /* too long for the pool */
     double refusals;       /* attempts */
@@ -31,8 +33,8 @@ Bottleneck bottleneck_of(const KvsimConfig *config, const KvsimResult *result);
 /* "queueing", "prefill" or "decode"; NULL if no request completed. */
 const char *bottleneck_tail(const KvsimResult *result);
 
-/* Adds "limited_by", "gpu_slack", "wait_share", "tail", "overloaded", "queue_growth" and
- * "final_backlog". */
+/* Adds "limited_by", "gpu_slack", "reprefilled_share", "wait_share", "tail", "overloaded",
+ * "queue_growth" and "final_backlog". */
 void bottleneck_to_json(Arena *arena, const KvsimConfig *config, const KvsimResult *result,
                         cJSON *run);
 

@@ -7,6 +7,7 @@
 #include "sim/base/text.h"
 
 static const double LITTLE_GPU_SLACK = 0.25;
+static const double NOTABLE_REPREFILLED_SHARE = 0.2;
 
 static const struct {
     const char *key, *name;
@@ -25,7 +26,9 @@ static const struct {
     [LIMIT_ADAPTERS] = {"adapters", "max_loras", KVSIM_WAIT_ADAPTER, "for an adapter"},
     [LIMIT_TRANSFERS] = {"transfers", "transfers from a lower tier", KVSIM_WAIT_TRANSFER,
                          "for blocks to load"},
-    [LIMIT_ADMISSION_CONTROL] = {"front_door", "the front door", KVSIM_WAIT_NONE, NULL},
+    [LIMIT_ADMISSION_CONTROL] = {"front_door", "admission control", KVSIM_WAIT_NONE, NULL},
+    [LIMIT_CACHE_THRASHING] = {"cache_thrashing", "the prefix cache, which thrashes",
+                               KVSIM_WAIT_NONE, NULL},
 };
 
 const char *limit_key(Limit limit)
@@ -36,6 +39,7 @@ const char *limit_key(Limit limit)
 Bottleneck bottleneck_read(const cJSON *run)
 {
     Bottleneck bottleneck = {.gpu_slack = json_number_at(run, "gpu_slack", 1),
+                             .reprefilled_share = json_number_at(run, "reprefilled_share", 0),
                              .preemptions = json_number_at(run, "preemptions", 0),
                              .unfit_requests = json_number_at(run, "statuses.exceeds_pool", 0) +
                                                json_number_at(run, "statuses.outgrew_pool", 0),
@@ -79,6 +83,12 @@ const char *bottleneck_evidence(Arena *arena, const Bottleneck *bottleneck)
         return text_format(arena, "it turned away %s",
                            show_counted(arena, bottleneck->refusals, "attempt"));
     }
+    const char *reprefilled =
+        text_format(arena, "%s of the tokens computed were evicted prompts, computed again",
+                    show_share(arena, bottleneck->reprefilled_share));
+    if (limit == LIMIT_CACHE_THRASHING) {
+        return reprefilled;
+    }
     Text text = {.arena = arena};
     text_add(&text, "requests waited %s %s of the time", limits[limit].waited_for,
              show_share(arena, bottleneck->wait_share[limits[limit].wait]));
@@ -92,6 +102,9 @@ const char *bottleneck_evidence(Arena *arena, const Bottleneck *bottleneck)
     if (gpu_is_short_too(bottleneck)) {
         text_add(&text, "; larger batches could free at most %s of the GPU's time",
                  show_share(arena, bottleneck->gpu_slack));
+    }
+    if (bottleneck->reprefilled_share >= NOTABLE_REPREFILLED_SHARE) {
+        text_add(&text, "; %s", reprefilled);
     }
     return text_string(&text);
 }

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
-#include "scenarios/fleet/policies.h"
+#include "analysis/common/active_time.h"
+#include "analysis/common/request_times.h"
+#include "analysis/common/units.h"
 #include "sim/base/numbers.h"
 
 /* A replica is singled out if it has this many times the others' mean preemptions, and no few. */
@@ -10,6 +12,11 @@
 #define HOT_REPLICA_PREEMPTIONS 10
 /* Leaving out this share of the requests can hide all of a p99. */
 #define NOTABLE_LOST_SHARE 0.01
+
+/* A run settles if it lasts this many mean latencies. A closed loop needs more, as all its clients
+ * start at once, and that first wave must stay well inside the tail that a p95 allows. */
+#define SETTLED_OPEN_LOOP_LATENCIES 20
+#define SETTLED_CLOSED_LOOP_LATENCIES 100
 
 void caveats_of_method(Notes *notes, const char *policy, const KvsimResult *result)
 {
@@ -59,5 +66,71 @@ void caveats_of_fleet(Notes *notes, const char *policy, const KvsimResult *resul
     if (result->fleet.missed_events > 0) {
         notes_warn(notes, "A --replica-event had no effect: it came after the last request "
                           "had ended, or its replica was not there.");
+    }
+}
+
+void caveats_of_idle_time(Notes *notes, const KvsimResult *result)
+{
+    if (result->idle_s > 0) {
+        notes_add(notes,
+                  "No request was in flight for %s, in gaps far longer than the traffic's usual "
+                  "ones. Rates, shares of time and the cost of a token are over the other %s.",
+                  show_time(notes->arena, result->idle_s),
+                  show_time(notes->arena, active_time_s(result)));
+    }
+}
+
+static double length_in_latencies(const KvsimResult *result)
+{
+    return share_of(active_time_s(result), result->latency_s.mean);
+}
+
+static int settled_latencies(const Plan *plan)
+{
+    const bool starts_at_once = scenario_has(plan->scenario, "clients") &&
+                                !scenario_given(plan->scenario, "warmup") &&
+                                !scenario_given(plan->scenario, "warmup-requests");
+    return starts_at_once ? SETTLED_CLOSED_LOOP_LATENCIES : SETTLED_OPEN_LOOP_LATENCIES;
+}
+
+/* One batch, which lasts as long as its slowest request, is not meant to settle. */
+bool replay_is_too_short(const Plan *plan, const KvsimResult *result)
+{
+    const bool is_one_batch = traffic_facts(plan->traffic)->clients == 0 &&
+                              result->queue_growth == 0 &&
+                              active_time_s(result) <= result->latency_s.max * (1 + 1e-9);
+    return !is_one_batch && length_in_latencies(result) < settled_latencies(plan);
+}
+
+static void note_judged_ttft(Notes *notes, const Plan *plan, const KvsimResult *result)
+{
+    const double front_end_s = result->client_ttft_s.mean - result->ttft_s.mean;
+    for (size_t i = 0; i < plan->slos.count && front_end_s > 0; i++) {
+        const RequestTime time = request_time_of(&plan->slos.items[i]);
+        if (time == TIME_TTFT) {
+            notes_add(notes,
+                      "The SLO judged TTFT at the engine. A client waits about %s more, which an "
+                      "SLO on client_ttft_s counts.",
+                      show_time(notes->arena, front_end_s));
+        } else if (time == TIME_CLIENT_TTFT) {
+            notes_add(notes, "The SLO judged TTFT at the client, with about %s outside the engine.",
+                      show_time(notes->arena, front_end_s));
+        }
+    }
+}
+
+void caveats_of_answer(Notes *notes, const Plan *plan, const KvsimResult *result)
+{
+    if (replay_is_too_short(plan, result)) {
+        notes_warn(notes,
+                   "The run is too short to settle: it lasts %s times the mean latency, where %d "
+                   "are needed, so the answer depends on how it starts and ends.",
+                   show_number(notes->arena, length_in_latencies(result)), settled_latencies(plan));
+    }
+    note_judged_ttft(notes, plan, result);
+    if (scenario_has(plan->scenario, "gpu-price")) {
+        notes_add(notes, "Costs are in dollars, at %s for a GPU-hour with its host, busy or not%s.",
+                  show_money(notes->arena, scenario_number(plan->scenario, "gpu-price")),
+                  plan->config.tier_count > 0 ? ", and the tiers at their own prices" : "");
     }
 }

@@ -2,8 +2,7 @@
 #ifndef ANALYSIS_COMMON_CAVEATS_H
 #define ANALYSIS_COMMON_CAVEATS_H
 
-#include "scenarios/parse/notes.h"
-#include "sim/kvsim.h"
+#include "scenarios/plan.h"
 
 /* The policy reads the future, or the percentiles are not exact. */
 void caveats_of_method(Notes *notes, const char *policy, const KvsimResult *result);
@@ -11,5 +10,13 @@ void caveats_of_method(Notes *notes, const char *policy, const KvsimResult *resu
 void caveats_of_losses(Notes *notes, const char *policy, const KvsimResult *result);
 /* One replica had all the trouble, or a fleet option did nothing. */
 void caveats_of_fleet(Notes *notes, const char *policy, const KvsimResult *result);
+/* Time with nothing in flight was left out of the rates. */
+void caveats_of_idle_time(Notes *notes, const KvsimResult *result);
+
+/* Whether its start and its end weigh so much that a longer run would give other figures. */
+bool replay_is_too_short(const Plan *plan, const KvsimResult *result);
+/* For the replay that a study's answer rests on: it is too short, which TTFT the SLO judged, and
+ * what the cost assumes. */
+void caveats_of_answer(Notes *notes, const Plan *plan, const KvsimResult *result);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/common/active_time.h"
+
 #define SECONDS_PER_HOUR 3600.0
 
 TierSpec cost_tier_spec(Arena *arena, const ReplicaGroup *group, size_t level)
@@ -44,9 +46,11 @@ Cost cost_of(Arena *arena, const Plan *plan, const KvsimResult *result)
     const double output_tokens = (double)result->output_tokens;
     cost.total = cost.gpus + cost.tiers;
     cost.per_hour = cost.total * SECONDS_PER_HOUR / result->duration_s;
+    cost.active_share = active_paid_share(&plan->config, result);
+    const double active_cost = cost.total * cost.active_share;
     cost.per_million_tokens =
-        cost.total * 1e6 / ((double)result->completed_prompt_tokens + output_tokens);
-    cost.per_million_output_tokens = cost.total * 1e6 / output_tokens;
+        active_cost * 1e6 / ((double)result->completed_prompt_tokens + output_tokens);
+    cost.per_million_output_tokens = active_cost * 1e6 / output_tokens;
     return cost;
 }
 

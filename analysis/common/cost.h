@@ -5,11 +5,13 @@
 #include "scenarios/fleet/tiers.h"
 #include "scenarios/plan.h"
 
-/* Without a --gpu-price, all but `gpu_hours` and `tiers` are NaN. */
+/* Without a --gpu-price, whatever includes the GPUs' price is NaN. */
 typedef struct {
     double gpu_hours;
     double gpus, tiers, total; /* over the whole replay */
-    double per_hour, per_million_tokens, per_million_output_tokens;
+    double active_share;       /* of those, what was spent while there was traffic */
+    double per_hour;
+    double per_million_tokens, per_million_output_tokens; /* while there was traffic */
 } Cost;
 
 Cost cost_of(Arena *arena, const Plan *plan, const KvsimResult *result);

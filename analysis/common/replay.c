@@ -1,5 +1,6 @@
 #include "analysis/common/replay.h"
 
+#include "analysis/common/active_time.h"
 #include "analysis/common/bottleneck.h"
 #include "analysis/common/fleet.h"
 #include "analysis/common/verdict.h"
@@ -53,11 +54,15 @@ bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, 
     config.policy = replay->policy;
     config.steady_state = traffic_facts(traffic)->sessions > 0;
     config.threads = replay->threads;
-    KvsimResult *fresh = fleet_simulate(scratch, &config, &source, replay->observer, error);
+    const KvsimObserver *observer =
+        replay->stop != NULL ? early_stop_observer(replay->stop) : replay->observer;
+    KvsimResult *fresh = fleet_simulate(scratch, &config, &source, observer, error);
     arena_destroy(scratch);
     if (fresh == NULL) {
-        return false;
+        *result = NULL;
+        return replay->stop != NULL && early_stop_has_fired(replay->stop);
     }
+    active_time_apply(&config, fresh);
     if (fresh->group_count == 0) {
         fresh->groups[0].replica_seconds = fresh->replica_seconds;
         for (size_t i = 0; i < KVSIM_MAX_TIERS; i++) {
@@ -161,7 +166,7 @@ static void add_classes(Arena *arena, const KvsimResult *result, cJSON *run)
         json_add_integer(arena, object, "priority", of_class->priority);
         add_counts(arena, object, &of_class->requests);
         json_add_number(arena, object, "goodput_per_s",
-                        share_of((double)of_class->requests.within_slo, result->duration_s));
+                        share_of((double)of_class->requests.within_slo, active_time_s(result)));
         result_add_distribution(arena, object, "ttft_s", &of_class->ttft_s);
         result_add_distribution(arena, object, "latency_s", &of_class->latency_s);
     }
@@ -187,6 +192,7 @@ void replay_to_json(Arena *arena, const Replay *replay, const KvsimResult *resul
     json_add_bool(arena, run, "sees_future", result->sees_future);
     json_add_integer(arena, run, "kv_blocks", plan->config.engine.kv_blocks);
     json_add_number(arena, run, "duration_s", result->duration_s);
+    json_add_number(arena, run, "idle_s", result->idle_s);
     add_requests(arena, result, run);
     add_memory(arena, result, run);
     add_load(arena, result, run);

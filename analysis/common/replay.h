@@ -3,6 +3,7 @@
 #ifndef ANALYSIS_COMMON_REPLAY_H
 #define ANALYSIS_COMMON_REPLAY_H
 
+#include "analysis/common/early_stop.h"
 #include "analysis/common/study.h"
 #include "scenarios/plan.h"
 
@@ -12,10 +13,12 @@ typedef struct {
     const KvsimObserver *observer; /* may be NULL */
     const KvsimSource *source;     /* in place of the plan's traffic; may be NULL */
     Progress progress;
+    EarlyStop *stop; /* in place of the observer, which it should have inside; may be NULL */
     int32_t threads; /* 0 counts as 1 */
 } Replay;
 
-/* The result lasts as long as the arena. */
+/* The result lasts as long as the arena, and is NULL if the replay was stopped early. Its rates and
+ * shares of time are over the time that has traffic. */
 bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, KvsimError *error);
 
 /* Fills `run`, an empty object. */

@@ -13,6 +13,13 @@ void render_finding_first(Page *page, const cJSON *result)
     page_gap(page);
 }
 
+/* What the study settled on wins over what it was given. */
+static const char *setting_at(Arena *arena, const cJSON *result, const char *key, const char *usual)
+{
+    return json_string_at(result, text_format(arena, "settled.%s", key),
+                          json_string_at(result, text_format(arena, "config.%s", key), usual));
+}
+
 static const char *replica_phrase(Arena *arena, const cJSON *result)
 {
     const char *model = json_string_at(result, "setup.model", NULL);
@@ -30,8 +37,8 @@ static const char *replica_phrase(Arena *arena, const cJSON *result)
                  show_counted(arena, json_number_at(result, "setup.kv_blocks", NAN), "block"),
                  isnan(bytes) ? "" : text_format(arena, " (%s)", show_bytes(arena, bytes)));
     }
-    text_add(&text, "engine %s, router %s", json_string_at(result, "config.engine", "vllm"),
-             json_string_at(result, "config.router", "round-robin"));
+    text_add(&text, "engine %s, router %s", setting_at(arena, result, "engine", "vllm"),
+             setting_at(arena, result, "router", "round-robin"));
     return text_string(&text);
 }
 

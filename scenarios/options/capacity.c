@@ -4,10 +4,10 @@
 static const Option rows[] = {
     {.name = "find",
      .type = OPTION_CHOICE,
-     .choices = "replicas|kv-blocks|rate-scale|max-concurrency|clients",
+     .choices = "replicas|kv-blocks|rate-scale|max-concurrency|clients|sessions",
      .default_text = "replicas",
-     .help = "the fewest replicas or blocks, or the highest rate, concurrency cap or number of "
-             "closed-loop clients, that meets every SLO"},
+     .help = "the fewest replicas or blocks, or the highest rate, concurrency cap, number of "
+             "closed-loop clients or number of conversations at once, that meets every SLO"},
     {.name = "slo-window",
      .type = OPTION_TIME,
      .min = 0.001,

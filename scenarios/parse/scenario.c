@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "scenarios/parse/files.h"
+#include "scenarios/parse/settled.h"
 #include "scenarios/parse/slots.h"
 #include "scenarios/parse/words.h"
 
@@ -220,26 +221,6 @@ bool scenario_load_json(Scenario *scenario, const cJSON *object, const char *fol
     return true;
 }
 
-/* A search for replicas hands the fleet that it found to the other commands: with --vary, the one
- * that ranks first. */
-static bool load_found_fleet(Scenario *scenario, const cJSON *result, const char *folder,
-                             KvsimError *error)
-{
-    const cJSON *ranking = json_at(result, "ranking");
-    const cJSON *found =
-        cJSON_GetArrayItem(ranking != NULL ? ranking : json_at(result, "answers"), 0);
-    if (is_taken(scenario, known_slot(scenario, "find")) ||
-        strcmp(json_string_at(result, "find", ""), "replicas") != 0 ||
-        !cJSON_IsNumber(json_at(found, "value"))) {
-        return true;
-    }
-    cJSON *fleet = json_object(scenario->arena);
-    json_add_copy(scenario->arena, fleet, "replicas", json_at(found, "value"));
-    return scenario_load_json(scenario, fleet, folder, error) &&
-           (ranking == NULL ||
-            scenario_load_json(scenario, json_at(found, "values"), folder, error));
-}
-
 bool scenario_load(Scenario *scenario, const char *path, KvsimError *error)
 {
     cJSON *document = NULL;
@@ -251,11 +232,19 @@ bool scenario_load(Scenario *scenario, const char *path, KvsimError *error)
     const char *folder = path_folder(scenario->arena, path);
     if (!scenario_load_json(scenario, is_result ? json_at(document, "config") : document, folder,
                             error) ||
-        !load_found_fleet(scenario, document, folder, error)) {
+        (is_result && !settled_take(scenario->arena, scenario, document, folder, error))) {
         error_prefix(error, "%s", path);
         return false;
     }
+    scenario->result = is_result ? document : NULL;
+    scenario->result_folder = folder;
     return true;
+}
+
+const cJSON *scenario_source_result(const Scenario *scenario, const char **folder)
+{
+    *folder = scenario->result_folder;
+    return scenario->result;
 }
 
 bool scenario_has(const Scenario *scenario, const char *name)

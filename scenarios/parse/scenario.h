@@ -37,10 +37,13 @@ void scenario_default(Scenario *scenario, const char *name, const char *format, 
     PRINTF_LIKE(3, 4);
 
 /* Takes the keys of a scenario file, or of a result's `config`. Keys that only other commands take
- * are passed over, and null leaves an option unset. A result of `capacity` also gives the replicas
- * that it found. */
+ * are passed over, and null leaves an option unset. A result also gives what its study
+ * settled (settled.h). */
 bool scenario_load(Scenario *scenario, const char *path, KvsimError *error);
-/* The same from an object, whose paths are relative to `folder` (NULL is the current one). */
+/* The result that scenario_load() read, or NULL. */
+const cJSON *scenario_source_result(const Scenario *scenario, const char **folder);
+/* As scenario_load() from an object, whose paths are relative to `folder` (NULL is the current
+ * one). */
 bool scenario_load_json(Scenario *scenario, const cJSON *object, const char *folder,
                         KvsimError *error);
 

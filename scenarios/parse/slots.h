@@ -24,6 +24,8 @@ struct Scenario {
     OptionRows rows; /* those that the command takes; their slots come first */
     Slot *slots;     /* one for each name in the whole table, and then the overrides */
     size_t option_count, slot_count;
+    const cJSON *result; /* that it was loaded from, or NULL */
+    const char *result_folder;
 };
 
 Slot *find_slot(const Scenario *scenario, const char *name);

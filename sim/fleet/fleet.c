@@ -11,6 +11,7 @@ static void start_measuring(Fleet *fleet, bool warmed_up)
     World *world = &fleet->world;
     fleet->measuring = true;
     world->recorder.start_ns = fleet_now(fleet);
+    load_phases_start(world->arena, &world->recorder.load_phases, fleet_now(fleet));
     watermarks_close_tally(fleet);
     const KvsimFleetResult before = fleet->result;
     fleet->result = (KvsimFleetResult){.missed_events = before.missed_events};
@@ -36,7 +37,9 @@ static int64_t backlog(const Fleet *fleet)
 
 void fleet_note_arrival(Fleet *fleet, Request *request)
 {
-    if (intake_advance(fleet, request)) {
+    const bool pauses = request == fleet->intake.newest && intake_pauses_next(&fleet->intake);
+    const bool ends = intake_advance(fleet, request);
+    if (ends) {
         fleet->final_backlog = backlog(fleet);
     }
     const bool first = !fleet->started;
@@ -46,6 +49,13 @@ void fleet_note_arrival(Fleet *fleet, Request *request)
     }
     if (!fleet->measuring && !request->job.warmup) {
         start_measuring(fleet, !first);
+    }
+    LoadPhases *phases = &fleet->world.recorder.load_phases;
+    if (fleet->measuring && (pauses || ends)) {
+        load_phases_stop(phases, backlog(fleet));
+    }
+    if (fleet->measuring && pauses) {
+        load_phases_start(fleet->world.arena, phases, fleet->intake.newest->job.view.arrival_ns);
     }
 }
 

@@ -92,6 +92,7 @@ void intake_start(Fleet *fleet, const KvsimSource *source)
         return;
     }
     intake->ahead = read_past(fleet, NULL);
+    intake->first_arrival_ns = intake->ahead != NULL ? intake->ahead->job.view.arrival_ns : 0;
     schedule_next(fleet);
 }
 
@@ -113,6 +114,14 @@ bool intake_advance(Fleet *fleet, Request *arrived)
     }
     arrived->job.warmup |= fleet->world.config.steady_state && intake->newest != NULL;
     return intake->closed_loop && intake->arrived == intake->rows;
+}
+
+bool intake_pauses_next(const Intake *intake)
+{
+    const int64_t arrival_ns = intake->newest->job.view.arrival_ns;
+    return intake->ahead != NULL &&
+           gap_is_idle(intake->ahead->job.view.arrival_ns - arrival_ns,
+                       arrival_ns - intake->first_arrival_ns, (int64_t)intake->ahead->row);
 }
 
 void intake_retire(Fleet *fleet, Request *request)

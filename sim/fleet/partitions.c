@@ -36,9 +36,9 @@ static HeapKey end_of_window(const Fleet *fleet)
 static bool can_dispatch_next(const Fleet *fleet)
 {
     const Intake *intake = &fleet->intake;
-    return intake->ahead != NULL && !intake->has_followers && fleet->started &&
-           (fleet->measuring || intake->newest->job.warmup) && fleet->sampler.held_until_ns < 0 &&
-           !fleet->world.failed &&
+    return intake->ahead != NULL && !intake_pauses_next(intake) && !intake->has_followers &&
+           fleet->started && (fleet->measuring || intake->newest->job.warmup) &&
+           fleet->sampler.held_until_ns < 0 && !fleet->world.failed &&
            end_of_window(fleet).minor >= event_key(0, PHASE_ARRIVAL, 0).minor;
 }
 

@@ -3,15 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A run is overloaded if queue delay grows this fast and this many still wait at the last arrival:
- * a queue that merely fluctuates does neither. */
-#define OVERLOAD_GROWTH 0.02
-#define OVERLOAD_BACKLOG_SHARE 0.01
-#define OVERLOAD_BACKLOG_REQUESTS 10
-
-/* So few arrivals after the longest wait is over do not show that the fleet kept up. */
-#define STRAGGLER_SHARE 0.01
-
 #define TAIL_START_SHARE 0.95
 
 void recorder_init(Recorder *recorder, Arena *arena, const KvsimConfig *config)
@@ -30,7 +21,7 @@ void recorder_init(Recorder *recorder, Arena *arena, const KvsimConfig *config)
         recorder->client_ttft_ns = &block[COUNT_OF(samples) + 1];
     }
     recorder->sessions.keeps_all = config->steady_state;
-    recorder->stages = ARENA_ARRAY(arena, Stages, HISTOGRAM_BUCKETS);
+    recorder->stages = ARENA_ARRAY(arena, StageTimes, HISTOGRAM_BUCKETS);
 }
 
 static Sample *copy_of(Arena *arena, const Sample *sample)
@@ -81,28 +72,6 @@ static bool within(int64_t limit_ns, double time_ns)
     return limit_ns == 0 || time_ns <= (double)limit_ns;
 }
 
-static void add_to_trend(Trend *trend, double arrival_s, double delay_s)
-{
-    trend->count++;
-    trend->arrival += arrival_s;
-    trend->delay += delay_s;
-    trend->arrival_squared += arrival_s * arrival_s;
-    trend->product += arrival_s * delay_s;
-}
-
-static void add_to_trends(Recorder *recorder, const KvsimOutcome *outcome, int64_t queue_ns)
-{
-    const double arrival_s = (double)(outcome->arrival_ns - recorder->start_ns) * 1e-9;
-    add_to_trend(&recorder->trend, arrival_s, (double)queue_ns * 1e-9);
-    if (queue_ns > recorder->longest_wait_ns) {
-        recorder->longest_wait_ns = queue_ns;
-        recorder->longest_waiter_end_ns = outcome->finish_ns;
-        recorder->early_trend = recorder->trend;
-    } else if (outcome->arrival_ns <= recorder->longest_waiter_end_ns) {
-        add_to_trend(&recorder->early_trend, arrival_s, (double)queue_ns * 1e-9);
-    }
-}
-
 /* As in `vllm bench serve`, a request with one output token has no TPOT. */
 static void add_completed(Recorder *recorder, PriorityClass *class, const KvsimOutcome *outcome)
 {
@@ -129,11 +98,11 @@ static void add_completed(Recorder *recorder, PriorityClass *class, const KvsimO
         sample_add(arena, class->ttft_ns, ttft_ns);
         sample_add(arena, class->latency_ns, latency_ns);
     }
-    Stages *stages = &recorder->stages[histogram_bucket(latency_ns)];
+    StageTimes *stages = &recorder->stages[histogram_bucket(latency_ns)];
     stages->queue_ns += (double)queue_ns;
     stages->prefill_ns += (double)prefill_ns;
     stages->decode_ns += (double)decode_ns;
-    add_to_trends(recorder, outcome, queue_ns);
+    load_phases_add(&recorder->load_phases, outcome);
 
     const KvsimSlo *slo = &recorder->slo;
     recorder->output_tokens += outcome->output_tokens;
@@ -180,6 +149,8 @@ void recorder_add(Recorder *recorder, const KvsimOutcome *outcome)
     if (outcome->warmup) {
         return;
     }
+    busy_periods_add(recorder->arena, &recorder->busy_periods,
+                     (TimeRange){outcome->arrival_ns, outcome->finish_ns});
     PriorityClass *class = class_for(recorder, outcome->priority);
     add_to_replicas(recorder, outcome);
     if (outcome->will_retry) {
@@ -199,7 +170,7 @@ static void summarize_tail(const Recorder *recorder, KvsimResult *result)
 {
     const Histogram *latency = &recorder->latency_ns->histogram;
     const double wanted = (1 - TAIL_START_SHARE) * (double)latency->count;
-    Stages sum = {0};
+    StageTimes sum = {0};
     double count = 0;
     for (size_t bucket = histogram_bucket(latency->most); count < wanted; bucket--) {
         count += (double)latency->buckets[bucket];
@@ -210,24 +181,6 @@ static void summarize_tail(const Recorder *recorder, KvsimResult *result)
     result->tail_queue_s = share_of(sum.queue_ns, count) / (double)NS_PER_S;
     result->tail_prefill_s = share_of(sum.prefill_ns, count) / (double)NS_PER_S;
     result->tail_decode_s = share_of(sum.decode_ns, count) / (double)NS_PER_S;
-}
-
-static void summarize_overload(const Recorder *recorder, KvsimResult *result)
-{
-    const double stragglers = recorder->trend.count - recorder->early_trend.count;
-    const bool straggles = stragglers > 0 && stragglers <= STRAGGLER_SHARE * recorder->trend.count;
-    const Trend *trend = straggles ? &recorder->early_trend : &recorder->trend;
-    const int64_t backlog =
-        straggles ? result->peak_waiting * result->replica_count : result->final_backlog;
-    const double spread = trend->count * trend->arrival_squared - trend->arrival * trend->arrival;
-    result->queue_growth =
-        share_of(trend->count * trend->product - trend->arrival * trend->delay, spread);
-    const bool one_burst_queued =
-        !straggles && spread <= 0 && result->tail_queue_s > result->tail_prefill_s;
-    result->overloaded =
-        (result->queue_growth > OVERLOAD_GROWTH || one_burst_queued) &&
-        backlog >= OVERLOAD_BACKLOG_REQUESTS &&
-        (double)backlog >= OVERLOAD_BACKLOG_SHARE * (double)result->requests.offered;
 }
 
 static void summarize_classes(Recorder *recorder, KvsimResult *result)
@@ -270,7 +223,9 @@ void recorder_summarize(Recorder *recorder, KvsimResult *result)
     result->sessions = session_log_summarize(arena, &recorder->sessions);
     summarize_classes(recorder, result);
     summarize_tail(recorder, result);
-    summarize_overload(recorder, result);
+    load_phases_judge(&recorder->load_phases, result);
+    result->idle_s =
+        ns_to_s(busy_periods_idle_ns(arena, &recorder->busy_periods, result->requests.offered));
 
     memcpy(result->ends, recorder->ends, sizeof result->ends);
     result->duration_s =

@@ -3,6 +3,8 @@
 #define SIM_METRICS_RECORDER_H
 
 #include "sim/base/quantiles.h"
+#include "sim/metrics/idle.h"
+#include "sim/metrics/overload.h"
 #include "sim/metrics/sessions.h"
 
 /* Past this many priorities, a new one is counted with the nearest. */
@@ -23,12 +25,7 @@ typedef struct {
 /* The time that completed requests of about one latency spent in each stage. */
 typedef struct {
     double queue_ns, prefill_ns, decode_ns;
-} Stages;
-
-/* Sums for the slope of queue delay against arrival time, in seconds. */
-typedef struct {
-    double count, arrival, delay, arrival_squared, product;
-} Trend;
+} StageTimes;
 
 typedef struct {
     Arena *arena;
@@ -41,10 +38,9 @@ typedef struct {
     Sample *queue_delay_ns, *ttft_ns, *tpot_ps, *prefill_ns, *decode_ns, *latency_ns;
     Sample *client_ttft_ns; /* NULL where the front end takes no time */
     Histogram *itl_ps;
-    Stages *stages; /* by bucket of `latency_ns` */
-    Trend trend;
-    Trend early_trend; /* of those that arrived before the request that waited longest had ended */
-    int64_t longest_wait_ns, longest_waiter_end_ns;
+    StageTimes *stages; /* by bucket of `latency_ns` */
+    LoadPhases load_phases;
+    TimeRanges busy_periods;
     PriorityClass classes[MOST_PRIORITY_CLASSES]; /* a lone class shares the run's samples */
     int32_t class_count;
     VECTOR(ReplicaRequests) replicas;

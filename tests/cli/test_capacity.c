@@ -134,7 +134,7 @@ static void long_prompts_that_break_the_slo_alone_end_the_search(void **state)
                     "capacity --trace %s " TOY
                     "--kv-blocks 500 --max-num-batched-tokens 1000 --slo 'ttft_s.p95<=0.3' --json",
                     trace);
-    assert_contains(out_of_reach(ran), "ttft_s.p95 is 400 ms, over 300 ms. Long prompts");
+    assert_contains(out_of_reach(ran), "p95 TTFT is 400 ms, above the 300 ms target. Long prompts");
     assert_int_equal(cJSON_GetArraySize(json_at(lead(ran.json), "points")), 0);
 }
 

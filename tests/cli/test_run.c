@@ -254,6 +254,16 @@ static void a_straggler_does_not_hide_an_overload(void **state)
     }
     run = first_run(
         command_json(*state, "%s %s", study, temporary_file(*state, "many.csv", trace.bytes)));
+    assert_true(cJSON_IsTrue(json_at(run, "overloaded")));
+
+    /* Where lighter traffic goes on instead, the queue drains within it. */
+    trace = (Text){.arena = *state};
+    text_add(&trace, "%s", rows);
+    for (int i = 0; i < 100; i++) {
+        text_add(&trace, "%d,150,5\n", 300 + 10 * i);
+    }
+    run = first_run(
+        command_json(*state, "%s %s", study, temporary_file(*state, "light.csv", trace.bytes)));
     assert_true(cJSON_IsFalse(json_at(run, "overloaded")));
 }
 

@@ -2,49 +2,61 @@
 #ifndef ANALYSIS_STUDIES_CAPACITY_ANSWER_H
 #define ANALYSIS_STUDIES_CAPACITY_ANSWER_H
 
-#include "analysis/common/bottleneck.h"
 #include "analysis/studies/capacity/floor.h"
-#include "analysis/studies/capacity/search_axis.h"
+#include "analysis/studies/capacity/pair_search.h"
+#include "analysis/studies/capacity/search.h"
 #include "analysis/studies/capacity/windows.h"
+
+/* A replay at one value of the axis. */
+typedef struct {
+    double value;
+    int64_t prefillers; /* 0 unless the fleet is disaggregated */
+    double gpus;
+    Probe probe;
+    WorstWindow worst;
+} Point;
+
+typedef struct {
+    Floor floor;                   /* without a result, unless the question asked for it */
+    VECTOR(const Point *) points;  /* easiest first, all with the same prefillers */
+    const Point *found;            /* NULL if no value meets the SLO */
+    const Point *beyond;           /* the next value, which misses; NULL at the end of the range */
+    const Point *closest;          /* without an answer, the nearest miss; NULL if none was tried */
+    const Point *fewer_prefillers; /* the answer less one prefiller, or NULL */
+} Answer;
 
 typedef struct {
     const SearchAxis *axis;
     const Scenario *scenario;
     const Plan *plan; /* of that scenario: the search starts where it stands */
+    ArrivalSpan span; /* of the plan's traffic */
+    double window_s;  /* on the span's clock */
+    bool demands_windows;
+
     const char *policy;
     double step_factor; /* on --step-time-scale */
+    SearchEffort effort;
+    bool measures_floor;
+    const Point *near; /* the answer to a similar question, to start from; may be NULL */
 } Question;
 
-/* A replay at one value of the axis. */
-typedef struct {
-    double value;
-    Verdict verdict;
-    const KvsimResult *result; /* NULL if the fleet could not start */
-    const cJSON *run;          /* that result, as JSON */
-    Bottleneck bottleneck;
-    WorstWindow worst;
-} Probe;
+/* The whole question under the plan's first policy, with the steps as they are estimated. */
+bool question_create(Arena *arena, const SearchAxis *axis, const Scenario *scenario,
+                     const Plan *plan, Question *question, KvsimError *error);
+/* Whether its replays are long enough to stop those that have failed. */
+bool question_is_long(const Question *question);
+/* Of the time with traffic, at a point's rate; NaN for a closed loop, or one batch. */
+double question_requests_per_s(const Question *question, const Point *point);
+/* "the 15 min from 2.50 h in". */
+NEVER_NULL const char *question_window_phrase(Arena *arena, const Question *question,
+                                              const WorstWindow *window);
+/* "4 replicas", "3 prefillers and 5 decoders", "2.5 times the rate". */
+NEVER_NULL const char *question_point_phrase(Arena *arena, const Question *question,
+                                             const Point *point);
 
-typedef struct {
-    Floor floor;
-    double window_s;              /* in the trace's own time */
-    double requests_per_s;        /* at a rate scale of 1; NaN for a closed loop */
-    VECTOR(const Probe *) probes; /* easiest first */
-    /* The hardest value that meets all that steers the search, and the one after it. Each may be
-     * NULL. The first may still miss one of the axis's `opposed_misses`. */
-    const Probe *edge, *beyond;
-} Answer;
+/* The --rate-scale, which is 1 where there is none. */
+double rate_scale_of(const Scenario *scenario);
 
 bool answer_find(const Task *task, const Question *question, Answer *answer, KvsimError *error);
-
-/* The probe that meets every SLO, or NULL. */
-static inline const Probe *answer_probe(const Answer *answer)
-{
-    return answer->edge != NULL && answer->edge->verdict.misses == 0 ? answer->edge : NULL;
-}
-
-/* "the 15 min from 2.50 h in". */
-NEVER_NULL const char *answer_window_phrase(Arena *arena, const Answer *answer,
-                                            const WorstWindow *window);
 
 #endif

@@ -1,45 +1,24 @@
 /* An entry of a capacity result's "answers". Declared in candidate.h. */
 #include <math.h>
 
-#include "analysis/common/run_facts.h"
+#include "analysis/common/caveats.h"
 #include "analysis/studies/capacity/candidate.h"
 
-double answers_value(const PolicyAnswers *answers, StepSpeed speed)
+static double value_of(const Point *point)
 {
-    const Probe *probe = answer_probe(&answers->at[speed]);
-    return probe != NULL ? probe->value : NAN;
+    return point != NULL ? point->value : NAN;
 }
 
-double candidate_gpus(const Candidate *candidate, const Probe *probe)
-{
-    const Plan *plan = &candidate->plan;
-    return plan->hardware.gpus_per_replica * (candidate->axis->kind == FIND_REPLICAS
-                                                  ? probe->value
-                                                  : (double)plan->config.fleet.replicas);
-}
-
-static void add_verdict(Arena *arena, const Slos *slos, const cJSON *run, const Verdict *verdict,
-                        cJSON *object)
-{
-    json_add_bool(arena, object, "met", verdict->misses == 0);
-    json_add_string(arena, object, "missed", verdict->reason);
-    cJSON *figures = json_add_array(arena, object, "figures");
-    for (size_t i = 0; i < slos->count; i++) {
-        json_add_number(arena, figures, NULL, json_number_at(run, slos->items[i].path, NAN));
-    }
-    json_add_number(arena, object, "rejected_share", run != NULL ? run_rejected_share(run) : NAN);
-    json_add_bool(arena, object, "overloaded", run_is_overloaded(run));
-}
-
-static void add_worst_window(Arena *arena, const Answer *answer, const WorstWindow *worst,
+static void add_worst_window(Arena *arena, const Question *question, const WorstWindow *worst,
                              cJSON *parent)
 {
     if (worst->slo == NULL) {
         return;
     }
+    const double scale = rate_scale_of(question->scenario);
     cJSON *window = json_add_object(arena, parent, "worst_window");
-    json_add_number(arena, window, "start_s", (double)worst->index * answer->window_s);
-    json_add_number(arena, window, "window_s", answer->window_s);
+    json_add_number(arena, window, "start_s", round(worst->start_s * scale * 1e3) / 1e3);
+    json_add_number(arena, window, "window_s", round(question->window_s * scale * 1e3) / 1e3);
     json_add_integer(arena, window, "requests", worst->requests);
     json_add_string(arena, window, "objective", worst->slo->text);
     json_add_number(arena, window, "value", worst->value);
@@ -48,57 +27,91 @@ static void add_worst_window(Arena *arena, const Answer *answer, const WorstWind
     json_add_integer(arena, window, "windows_missed", worst->windows_missed);
 }
 
-static void add_points(Arena *arena, const Slos *slos, const Answer *answer, cJSON *entry)
+static void add_points(Arena *arena, const Question *question, const Answer *answer, cJSON *entry)
 {
     cJSON *points = json_add_array(arena, entry, "points");
-    for (size_t i = 0; i < answer->probes.count; i++) {
-        const Probe *probe = answer->probes.items[i];
-        cJSON *point = json_add_object(arena, points, NULL);
-        json_add_number(arena, point, "value", probe->value);
-        add_verdict(arena, slos, probe->run, &probe->verdict, point);
-        json_add_string(arena, point, "limited_by", json_string_at(probe->run, "limited_by", NULL));
-        add_worst_window(arena, answer, &probe->worst, point);
+    for (size_t i = 0; i < answer->points.count; i++) {
+        const Point *point = answer->points.items[i];
+        const Probe *probe = &point->probe;
+        cJSON *object = json_add_object(arena, points, NULL);
+        json_add_number(arena, object, "value", point->value);
+        probe_to_json(arena, &question->plan->slos, probe, object);
+        json_add_string(arena, object, "limited_by",
+                        probe->result != NULL ? limit_key(probe->bottleneck.limit) : NULL);
+        add_worst_window(arena, question, &point->worst, object);
     }
 }
 
-static void add_sizes(Arena *arena, const Candidate *candidate, const Answer *answer, cJSON *entry)
+static void add_found(Arena *arena, const Question *question, const Point *found, cJSON *entry)
 {
-    const Probe *probe = answer_probe(answer);
-    const double scale = candidate->axis->kind == FIND_RATE_SCALE
-                             ? probe->value
-                             : scenario_number(candidate->plan.scenario, "rate-scale");
-    json_add_number(arena, entry, "gpus", candidate_gpus(candidate, probe));
-    json_add_number(arena, entry, "requests_per_s", answer->requests_per_s * scale);
-    json_add_number(arena, entry, "cost_per_hour",
-                    json_number_at(probe->run, "cost.per_hour", NAN));
-    add_worst_window(arena, answer, &probe->worst, entry);
+    if (found->prefillers > 0) {
+        json_add_integer(arena, entry, "prefill_replicas", found->prefillers);
+    }
+    json_add_number(arena, entry, "gpus", found->gpus);
+    json_add_number(arena, entry, "requests_per_s", question_requests_per_s(question, found));
+    json_add_number(arena, entry, "cost_per_hour", found->probe.cost.per_hour);
+    json_add_number(arena, entry, "margin", 1 - found->probe.verdict.excess);
+    json_add_bool(arena, entry, "too_short",
+                  replay_is_too_short(question->plan, found->probe.result));
+    add_worst_window(arena, question, &found->worst, entry);
+    json_add_copy(arena, entry, "run", found->probe.run);
+}
+
+static void add_range(Arena *arena, const Candidate *candidate, const PolicyAnswers *answers,
+                      cJSON *entry)
+{
+    const Point *faster = answers->at[STEPS_FASTER].found;
+    const Point *slower = answers->at[STEPS_SLOWER].found;
+    cJSON *range = json_add_object(arena, entry, "range");
+    json_add_number(arena, range, "step_time_error", candidate->plan.hardware.step_error);
+    json_add_number(arena, range, "faster_steps", value_of(faster));
+    json_add_number(arena, range, "slower_steps", value_of(slower));
+    json_add_number(arena, range, "faster_steps_gpus", faster != NULL ? faster->gpus : NAN);
+    json_add_number(arena, range, "slower_steps_gpus", slower != NULL ? slower->gpus : NAN);
+    if (candidate->plan.prefillers != NULL) {
+        json_add_number(arena, range, "faster_steps_prefill_replicas",
+                        faster != NULL ? (double)faster->prefillers : NAN);
+        json_add_number(arena, range, "slower_steps_prefill_replicas",
+                        slower != NULL ? (double)slower->prefillers : NAN);
+    }
 }
 
 void answers_to_json(Arena *arena, const Candidate *candidate, const PolicyAnswers *answers,
                      cJSON *array)
 {
+    const Question *question = &candidate->question;
     const Answer *answer = &answers->at[STEPS_AS_ESTIMATED];
-    const Slos *slos = &candidate->plan.slos;
+    const Probe *measured = answer->found != NULL ? &answer->found->probe : &answer->floor.probe;
     cJSON *entry = json_add_object(arena, array, NULL);
     json_add_string(arena, entry, "policy", answers->policy);
-    json_add_number(arena, entry, "value", answers_value(answers, STEPS_AS_ESTIMATED));
-    json_add_number(arena, entry, "next_value",
-                    answer->edge != NULL && answer->beyond != NULL ? answer->beyond->value : NAN);
+    json_add_number(arena, entry, "value", value_of(answer->found));
+    json_add_number(arena, entry, "next_value", value_of(answer->beyond));
     json_add_copy(arena, entry, "values", candidate->values);
-    json_add_number(arena, entry, "requests",
-                    json_number_at(answer->floor.run, "requests.offered", NAN));
+    json_add_integer(arena, entry, "requests", measured->result->requests.offered);
     json_add_string(arena, entry, "finding", answers_finding(arena, candidate, answers));
     if (candidate_has_range(candidate)) {
-        cJSON *range = json_add_object(arena, entry, "range");
-        json_add_number(arena, range, "step_time_error", candidate->plan.hardware.step_error);
-        json_add_number(arena, range, "faster_steps", answers_value(answers, STEPS_FASTER));
-        json_add_number(arena, range, "slower_steps", answers_value(answers, STEPS_SLOWER));
+        add_range(arena, candidate, answers, entry);
     }
-    add_verdict(arena, slos, answer->floor.run, &answer->floor.verdict,
-                json_add_object(arena, entry, "floor"));
-    add_points(arena, slos, answer, entry);
-    if (answer_probe(answer) != NULL) {
-        add_sizes(arena, candidate, answer, entry);
-        json_add_copy(arena, entry, "run", answer->edge->run);
+    probe_to_json(arena, &candidate->plan.slos, &answer->floor.probe,
+                  json_add_object(arena, entry, "floor"));
+    add_points(arena, question, answer, entry);
+    if (answer->found != NULL) {
+        add_found(arena, question, answer->found, entry);
+    }
+}
+
+void candidate_settled_to_json(Arena *arena, const Candidate *candidate, cJSON *result)
+{
+    const Question *question = &candidate->question;
+    const Point *found = candidate_found(candidate);
+    cJSON *settled = json_add_copy(arena, result, "settled", candidate->values);
+    if (scenario_has(question->scenario, "gpu-price") && json_at(settled, "gpu_price") == NULL) {
+        scenario_echo_one(arena, question->scenario, "gpu-price", settled, "gpu_price");
+    }
+    if (found != NULL && question->axis->kind == FIND_REPLICAS) {
+        fleet_size_to_json(arena, (FleetSize){(int64_t)found->value, found->prefillers}, settled);
+    } else if (found != NULL) {
+        json_add_number(arena, settled, option_key(arena, option_find(question->axis->option)),
+                        found->value);
     }
 }

@@ -4,27 +4,23 @@
 
 #include "analysis/common/prices.h"
 #include "analysis/common/provenance.h"
-#include "analysis/render/values.h"
 #include "analysis/studies/capacity/candidate.h"
 #include "scenarios/grid.h"
+#include "scenarios/parse/settled.h"
 #include "sim/base/text.h"
 
 typedef struct {
     Question question;
     Answer *answer;
-} SearchTask;
+} PendingSearch;
 
-typedef VECTOR(SearchTask) SearchTasks;
+typedef VECTOR(PendingSearch) PendingSearches;
 
 static bool check_question(Arena *arena, const Scenario *scenario, KvsimError *error)
 {
     Slos slos;
-    if (!slos_read(arena, scenario, &slos, error)) {
+    if (!slos_read(arena, scenario, &slos, error) || !slos_check_given(&slos, error)) {
         return false;
-    }
-    if (slos.count == 0) {
-        return FAIL(error, "say what good service is, as in --slo 'ttft_s.p95<=2' --slo "
-                           "'tpot_s.p95<=100ms'");
     }
     bool windows_matter = false;
     for (size_t i = 0; i < slos.count; i++) {
@@ -41,18 +37,18 @@ static bool check_question(Arena *arena, const Scenario *scenario, KvsimError *e
     return true;
 }
 
-static bool choose_axis(Candidate *candidate, const Traffic *traffic, KvsimError *error)
+static bool choose_axis(const Scenario *scenario, const Traffic *traffic, const SearchAxis **chosen,
+                        KvsimError *error)
 {
-    const Scenario *scenario = candidate->scenario;
     const bool is_closed = traffic_facts(traffic)->clients > 0;
+    const char *loop = scenario_has(scenario, "sessions") ? "sessions" : "clients";
     const SearchAxis *axis = search_axis_find(scenario_text(scenario, "find"));
     /* A closed loop's concurrency is its clients. */
-    candidate->axis =
-        is_closed && axis->kind == FIND_MAX_CONCURRENCY ? search_axis_find("clients") : axis;
+    *chosen = is_closed && axis->kind == FIND_MAX_CONCURRENCY ? search_axis_find(loop) : axis;
     if (axis->kind == FIND_RATE_SCALE && is_closed) {
-        return FAIL(error, "a closed loop has no rate to scale; use --find clients");
+        return FAIL(error, "a closed loop has no rate to scale; use --find %s", loop);
     }
-    if (axis->kind == FIND_CLIENTS && !is_closed) {
+    if (axis->kind == FIND_CLIENTS && !scenario_has(scenario, "clients")) {
         return FAIL(error, "--find clients needs a closed loop; give --clients N to start from");
     }
     if (axis->kind == FIND_REPLICAS && scenario_has(scenario, "autoscale")) {
@@ -63,16 +59,20 @@ static bool choose_axis(Candidate *candidate, const Traffic *traffic, KvsimError
                 "--find replicas cannot go with --router recorded, which fixes their number");
 }
 
-static bool plan_candidate(Arena *arena, Candidate *candidate, const Traffic *earlier,
-                           KvsimError *error)
+static bool plan_candidate(Arena *arena, Scenario *scenario, const Traffic *earlier,
+                           Candidate *candidate, KvsimError *error)
 {
-    Scenario *scenario = candidate->scenario;
+    const SearchAxis *axis = NULL;
+    if (!choose_axis(scenario, earlier, &axis, error)) {
+        return false;
+    }
     const bool names_a_pool = (scenario_has(scenario, "model") && scenario_has(scenario, "gpu")) ||
                               hardware_pool_is_set(scenario);
-    candidate->has_own_pool = names_a_pool || candidate->axis->kind != FIND_KV_BLOCKS;
+    candidate->has_own_pool = names_a_pool || axis->kind != FIND_KV_BLOCKS;
     return (candidate->has_own_pool ||
             scenario_set(scenario, "kv-blocks", STAND_IN_BLOCKS, error)) &&
-           plan_build(arena, scenario, earlier, &candidate->plan, error);
+           plan_build(arena, scenario, earlier, &candidate->plan, error) &&
+           question_create(arena, axis, scenario, &candidate->plan, &candidate->question, error);
 }
 
 static void list_policies_lru_first(Arena *arena, Candidate *candidate)
@@ -90,19 +90,21 @@ static void list_policies_lru_first(Arena *arena, Candidate *candidate)
     }
 }
 
-static Candidate candidate_at(Arena *arena, const Grid *grid, size_t point, const Prices *prices)
+static Candidate *candidate_at(Arena *arena, const Grid *grid, size_t point, const Prices *prices)
 {
-    Candidate candidate = {.values = json_object(arena)};
+    Candidate *candidate = ARENA_NEW(arena, Candidate);
+    candidate->values = json_object(arena);
+    grid_values_to_json(arena, grid, point, candidate->values);
+    Scenario *scenario = NULL;
     const Traffic *earlier = NULL;
     KvsimError error;
-    grid_values_to_json(arena, grid, point, candidate.values);
-    if (grid_point(arena, grid, point, &candidate.scenario, &earlier, &error) &&
-        prices_apply(prices, candidate.scenario, &error) &&
-        choose_axis(&candidate, earlier, &error) &&
-        plan_candidate(arena, &candidate, earlier, &error)) {
-        list_policies_lru_first(arena, &candidate);
+    if (grid_point(arena, grid, point, &scenario, &earlier, &error) &&
+        prices_apply(prices, scenario, &error) &&
+        plan_candidate(arena, scenario, earlier, candidate, &error)) {
+        list_policies_lru_first(arena, candidate);
+        candidate->question.policy = candidate->answers.items->policy;
     } else {
-        candidate.failure = text_format(arena, "%s", error.message);
+        candidate->failure = text_format(arena, "%s", error.message);
     }
     return candidate;
 }
@@ -122,94 +124,103 @@ static bool list_candidates(Arena *arena, const Grid *grid, Candidates *candidat
     bool any_runs = false;
     const char *first_failure = NULL;
     for (size_t point = 0; point < grid->point_count; point++) {
-        const Candidate candidate = candidate_at(arena, grid, point, &prices);
-        any_runs |= candidate.failure == NULL;
-        first_failure = point == 0 ? candidate.failure : first_failure;
+        Candidate *candidate = candidate_at(arena, grid, point, &prices);
+        any_runs |= candidate->failure == NULL;
+        first_failure = point == 0 ? candidate->failure : first_failure;
         VECTOR_PUSH(arena, candidates, candidate);
     }
     return any_runs || FAIL(error, "%s", first_failure);
 }
 
-static void add_searches(Arena *arena, Candidate *candidate, SearchTasks *searches)
+/* The ends of the error start from the answer between them. */
+static void add_range_searches(Arena *arena, const Candidate *candidate, Question question,
+                               PolicyAnswers *answers, PendingSearches *searches)
 {
     const double error = candidate->plan.hardware.step_error;
-    const double factors[STEP_SPEED_COUNT] = {1, 1 - error, 1 + error};
-    const size_t speeds = candidate_has_range(candidate) ? STEP_SPEED_COUNT : 1;
-    for (size_t i = 0; i < candidate->answers.count; i++) {
-        PolicyAnswers *answers = &candidate->answers.items[i];
-        for (size_t speed = 0; speed < speeds; speed++) {
-            const Question question = {candidate->axis, candidate->scenario, &candidate->plan,
-                                       answers->policy, factors[speed]};
-            VECTOR_PUSH(arena, searches, (SearchTask){question, &answers->at[speed]});
-        }
+    question.near = answers->at[STEPS_AS_ESTIMATED].found;
+    question.measures_floor = question.near == NULL;
+    question.effort = question_is_long(&question) ? SEARCH_QUICK : SEARCH_CAREFUL;
+    question.step_factor = step_factor_at(error, STEPS_FASTER);
+    VECTOR_PUSH(arena, searches, (PendingSearch){question, &answers->at[STEPS_FASTER]});
+    if (question.near != NULL) {
+        question.step_factor = step_factor_at(error, STEPS_SLOWER);
+        VECTOR_PUSH(arena, searches, (PendingSearch){question, &answers->at[STEPS_SLOWER]});
     }
 }
 
 static bool run_search(void *context, const Task *task, KvsimError *error)
 {
-    const SearchTask *search = &((const SearchTasks *)context)->items[task->index];
+    const PendingSearch *search = &((const PendingSearches *)context)->items[task->index];
     return answer_find(task, &search->question, search->answer, error);
 }
 
-static void add_objectives(Arena *arena, const Slos *slos, cJSON *result)
+static bool run_searches(const Study *study, const Candidates *candidates, bool for_range,
+                         KvsimError *error)
 {
-    cJSON *objectives = json_add_array(arena, result, "objectives");
-    for (size_t i = 0; i < slos->count; i++) {
-        cJSON *objective = json_add_object(arena, objectives, NULL);
-        json_add_string(arena, objective, "objective", slos->items[i].text);
-        json_add_string(arena, objective, "path", slos->items[i].path);
-        json_add_number(arena, objective, "limit", slos->items[i].limit);
-        json_add_bool(arena, objective, "at_least", slos->items[i].at_least);
+    PendingSearches searches = {0};
+    for (size_t i = 0; i < candidates->count; i++) {
+        const Candidate *candidate = candidates->items[i];
+        for (size_t k = 0; k < candidate->answers.count; k++) {
+            PolicyAnswers *answers = &candidate->answers.items[k];
+            Question question = candidate->question;
+            question.policy = answers->policy;
+            if (!for_range) {
+                VECTOR_PUSH(study->arena, &searches,
+                            (PendingSearch){question, &answers->at[STEPS_AS_ESTIMATED]});
+            } else if (candidate_has_range(candidate)) {
+                add_range_searches(study->arena, candidate, question, answers, &searches);
+            }
+        }
     }
+    ProgressPart half = {&study->progress, for_range ? 0.5 : 0, for_range ? 1 : 0.5};
+    const Tasks tasks = {.count = searches.count,
+                         .threads = scenario_integer(study->scenario, "jobs"),
+                         .context = &searches,
+                         .work = run_search,
+                         .progress = progress_of_part(&half)};
+    return tasks_run(study->arena, &tasks, error);
 }
 
 /* Returns whether any policy that a server could run has an answer. */
 static bool add_answers(Arena *arena, const Candidates *candidates, cJSON *result)
 {
     cJSON *array = json_add_array(arena, result, "answers");
-    bool found = false;
+    bool any_found = false;
     for (size_t i = 0; i < candidates->count; i++) {
-        const Candidate *candidate = &candidates->items[i];
+        const Candidate *candidate = candidates->items[i];
         for (size_t k = 0; k < candidate->answers.count; k++) {
             const PolicyAnswers *answers = &candidate->answers.items[k];
-            const Probe *probe = answer_probe(&answers->at[STEPS_AS_ESTIMATED]);
-            found |= probe != NULL && (k == 0 || !cJSON_IsTrue(json_at(probe->run, "sees_future")));
+            const Point *found = answers->at[STEPS_AS_ESTIMATED].found;
+            any_found |= found != NULL && (k == 0 || !found->probe.result->sees_future);
             answers_to_json(arena, candidate, answers, array);
         }
     }
-    return found;
+    return any_found;
 }
 
-static const char *finding_of(Arena *arena, const Candidate *best, bool is_ranked)
-{
-    const char *finding = candidate_finding(arena, best);
-    if (!is_ranked) {
-        return finding;
-    }
-    const bool found = answer_probe(&best->answers.items->at[STEPS_AS_ESTIMATED]) != NULL;
-    return text_format(arena, "%s %s. %s",
-                       found ? "The cheapest deployment is" : "No deployment will do. Take",
-                       show_values(arena, best->values), finding);
-}
-
-static cJSON *result_of(Arena *arena, const Grid *grid, const Candidates *candidates)
+static cJSON *result_of(Arena *arena, const Grid *grid, const Candidates *candidates,
+                        const Ranking *ranking)
 {
     const bool is_ranked = grid->axes.count > 0;
-    const Candidate *best = candidates->items;
+    const Candidate *best = ranking->order.items[0];
     const bool echoes_plan = !is_ranked && best->has_own_pool;
     cJSON *result =
         result_create(arena, "capacity", echoes_plan ? best->plan.scenario : grid->scenario);
     Notes notes = {.arena = arena};
+    const char *finding = candidate_finding(arena, best);
     if (is_ranked) {
-        best = ranking_to_json(arena, candidates, result, &notes);
+        ranking_to_json(arena, ranking, result, &notes);
+        finding = text_format(arena, "%s %s", ranking_finding(arena, ranking), finding);
     }
     plan_describe(arena, &best->plan, result);
     provenance_add_files(arena, grid->scenario, result);
-    json_add_string(arena, result, "find", best->axis->option);
-    json_add_string(arena, result, "finding", finding_of(arena, best, is_ranked));
-    add_objectives(arena, &best->plan.slos, result);
+    json_add_string(arena, result, "find", best->question.axis->option);
+    json_add_string(arena, result, "finding", finding);
+    slos_to_json(arena, &best->plan.slos, result);
     result_set_passed(arena, result, add_answers(arena, candidates, result));
-    candidate_add_notes(arena, best, &notes);
+    remedies_to_json(arena, &best->advice, result);
+    candidate_settled_to_json(arena, best, result);
+    candidate_add_notes(best, &notes);
     notes_merge(&notes, &best->plan.notes);
     notes_to_json(arena, &notes, result);
     return result;
@@ -218,25 +229,27 @@ static cJSON *result_of(Arena *arena, const Grid *grid, const Candidates *candid
 bool capacity_study(const Study *study, cJSON **result, KvsimError *error)
 {
     Arena *arena = study->arena;
+    Scenario *scenario = study->scenario;
+    if (!settled_take_for_new_question(arena, scenario, error)) {
+        return false;
+    }
+    if (scenario_is(scenario, "find", "sessions")) {
+        scenario_default(scenario, "sessions", "%d", (int)scenario_integer(scenario, "replicas"));
+    }
     Grid grid;
     Candidates candidates = {0};
-    if (!check_question(arena, study->scenario, error) ||
-        !grid_open(arena, study->scenario, &grid, error) ||
-        !list_candidates(arena, &grid, &candidates, error)) {
+    if (!check_question(arena, scenario, error) || !grid_open(arena, scenario, &grid, error) ||
+        !list_candidates(arena, &grid, &candidates, error) ||
+        !run_searches(study, &candidates, false, error) ||
+        !run_searches(study, &candidates, true, error)) {
         return false;
     }
-    SearchTasks searches = {0};
-    for (size_t i = 0; i < candidates.count; i++) {
-        add_searches(arena, &candidates.items[i], &searches);
-    }
-    const Tasks tasks = {.count = searches.count,
-                         .threads = scenario_integer(study->scenario, "jobs"),
-                         .context = &searches,
-                         .work = run_search,
-                         .progress = study->progress};
-    if (!tasks_run(arena, &tasks, error)) {
+    const Ranking ranking = ranking_of(arena, &candidates);
+    Candidate *best = ranking.order.items[0];
+    if (!remedies_find(study, &best->question, &best->answers.items->at[STEPS_AS_ESTIMATED],
+                       &best->advice, error)) {
         return false;
     }
-    *result = result_of(arena, &grid, &candidates);
+    *result = result_of(arena, &grid, &candidates, &ranking);
     return true;
 }

@@ -1,204 +1,280 @@
 /* The capacity study's sentences. Declared in candidate.h. */
+#include <ctype.h>
 #include <math.h>
-#include <string.h>
 
 #include "analysis/common/caveats.h"
-#include "analysis/common/run_facts.h"
 #include "analysis/common/units.h"
 #include "analysis/studies/capacity/candidate.h"
 #include "sim/base/text.h"
 
-static const char *fleet_phrase(Arena *arena, const Candidate *candidate, const Probe *probe)
+enum {
+    MAX_REMEDIES_NAMED = 3
+};
+
+typedef struct {
+    Text text;
+    Arena *arena;
+    const Candidate *candidate;
+    const Question *question;
+    const PolicyAnswers *answers;
+    const Answer *answer; /* with the steps as estimated */
+} FindingWriter;
+
+static const char *phrase_of(const FindingWriter *writer, const Point *point)
 {
-    const Gpu *gpu = candidate->plan.hardware.deployment.gpu;
-    const double price = json_number_at(probe->run, "cost.per_hour", NAN);
-    if (gpu == NULL) {
-        return "";
+    return question_point_phrase(writer->arena, writer->question, point);
+}
+
+/* "4 replicas (8 x h200, $28 an hour)". */
+static const char *fleet_phrase(const FindingWriter *writer, const Point *point)
+{
+    Arena *arena = writer->arena;
+    const Plan *plan = &writer->candidate->plan;
+    const FleetSize size = writer->question->axis->kind == FIND_REPLICAS
+                               ? (FleetSize){(int64_t)point->value, point->prefillers}
+                               : fleet_size_of(plan);
+    const double price = point->probe.cost.per_hour;
+    if (plan->hardware.deployment.gpu == NULL && isnan(price)) {
+        return fleet_size_phrase(arena, size);
     }
     return text_format(
-        arena, " (%s x %s%s)", show_count(arena, candidate_gpus(candidate, probe)), gpu->name,
-        isnan(price) ? "" : text_format(arena, ", costing %s an hour", show_number(arena, price)));
+        arena, "%s (%s%s)", fleet_size_phrase(arena, size), fleet_gpus_phrase(arena, plan, size),
+        isnan(price) ? "" : text_format(arena, ", %s an hour", show_money(arena, price)));
 }
 
-static void say_blocks(Text *text, const Candidate *candidate, const Probe *probe)
+static void say_blocks(FindingWriter *writer, const Point *found)
 {
-    Arena *arena = text->arena;
-    const KvsimEngine *engine = &candidate->plan.config.engine;
-    text_add(text, "Give each replica at least %s",
-             search_axis_phrase(arena, candidate->axis, probe->value));
+    const KvsimEngine *engine = &writer->candidate->plan.config.engine;
+    text_add(&writer->text, "Give each replica at least %s", phrase_of(writer, found));
     if (engine->block_bytes > 0) {
-        text_add(text, " (%s)", show_bytes(arena, probe->value * (double)engine->block_bytes));
+        text_add(&writer->text, " (%s)",
+                 show_bytes(writer->arena, found->value * (double)engine->block_bytes));
     }
-    if (candidate->has_own_pool) {
-        text_add(text, ", %s the %s that it has,",
-                 probe->value > (double)engine->kv_blocks ? "more than" : "of",
-                 show_count(arena, (double)engine->kv_blocks));
+    if (writer->candidate->has_own_pool) {
+        text_add(&writer->text, ", %s the %s that it has,",
+                 found->value > (double)engine->kv_blocks ? "more than" : "of",
+                 show_count(writer->arena, (double)engine->kv_blocks));
     }
 }
 
-static void say_action(Text *text, const Candidate *candidate, const Answer *answer)
+static void say_action(FindingWriter *writer, const Point *found)
 {
-    Arena *arena = text->arena;
-    const Probe *probe = answer->edge;
-    const char *phrase = search_axis_phrase(arena, candidate->axis, probe->value);
-    const char *fleet = text_format(
-        arena, "%s%s", show_counted(arena, candidate->plan.config.fleet.replicas, "replica"),
-        fleet_phrase(arena, candidate, probe));
-    switch (candidate->axis->kind) {
+    Text *text = &writer->text;
+    const char *phrase = phrase_of(writer, found);
+    const char *fleet = fleet_phrase(writer, found);
+    switch (writer->question->axis->kind) {
     case FIND_REPLICAS:
-        text_add(text, "Run %s%s", phrase, fleet_phrase(arena, candidate, probe));
+        text_add(text, "Run %s", fleet);
         break;
     case FIND_KV_BLOCKS:
-        say_blocks(text, candidate, probe);
+        say_blocks(writer, found);
         break;
     case FIND_RATE_SCALE:
         text_add(text, "Send %s at most %s, or %s requests a second,", fleet, phrase,
-                 show_number(arena, answer->requests_per_s * probe->value));
+                 show_number(writer->arena, question_requests_per_s(writer->question, found)));
         break;
     case FIND_MAX_CONCURRENCY:
         text_add(text, "Set %s on %s", phrase, fleet);
         break;
     case FIND_CLIENTS:
+    case FIND_SESSIONS:
         text_add(text, "Let at most %s at once use %s", phrase, fleet);
         break;
     }
 }
 
-static void say_range(Text *text, const Candidate *candidate, const PolicyAnswers *answers)
+static void say_span_of_answers(FindingWriter *writer, double error_percent)
 {
-    Arena *arena = text->arena;
-    const double error = 100 * candidate->plan.hardware.step_error;
-    const double value = answers_value(answers, STEPS_AS_ESTIMATED);
-    const double faster = answers_value(answers, STEPS_FASTER);
-    const double slower = answers_value(answers, STEPS_SLOWER);
-    const SearchAxis *axis = candidate->axis;
-    const bool is_unbounded = axis->more_is_harder && !isnan(value) &&
-                              answers->at[STEPS_SLOWER].edge != NULL &&
-                              answers->at[STEPS_SLOWER].beyond == NULL;
-    if (!candidate_has_range(candidate) || is_unbounded || (isnan(value) && isnan(faster))) {
+    const SearchAxis *axis = writer->question->axis;
+    const bool counts_gpus = axis->kind == FIND_REPLICAS && writer->answer->found->prefillers > 0;
+    double min = INFINITY;
+    double max = 0;
+    for (StepSpeed speed = 0; speed < STEP_SPEED_COUNT; speed++) {
+        const Point *found = writer->answers->at[speed].found;
+        const double value = found == NULL ? NAN : counts_gpus ? found->gpus : found->value;
+        min = fmin(min, value);
+        max = fmax(max, value);
+    }
+    if (min == max) {
+        text_add(&writer->text,
+                 " The answer is the same if step times are off by %.0f%% either way.",
+                 error_percent);
+    } else {
+        text_add(&writer->text,
+                 " If step times are off by %.0f%% either way, the answer is %s to %s%s.",
+                 error_percent, search_axis_show(writer->arena, axis, min),
+                 search_axis_show(writer->arena, axis, max), counts_gpus ? " GPUs" : "");
+    }
+}
+
+static void say_range(FindingWriter *writer)
+{
+    const double error_percent = 100 * writer->candidate->plan.hardware.step_error;
+    const Point *found = writer->answer->found;
+    const Point *faster = writer->answers->at[STEPS_FASTER].found;
+    const Answer *slower = &writer->answers->at[STEPS_SLOWER];
+    const bool is_unbounded =
+        writer->question->axis->more_is_harder && slower->found != NULL && slower->beyond == NULL;
+    if (!candidate_has_range(writer->candidate) || is_unbounded) {
         return;
     }
-    if (isnan(value)) {
-        text_add(text, " If steps are %.0f%% faster, which is their known error, %s would do.",
-                 error, search_axis_phrase(arena, axis, faster));
-    } else if (isnan(slower)) {
-        text_add(text,
-                 " If steps are %.0f%% slower, which is their known error, the SLO is out "
-                 "of reach.",
-                 error);
-    } else if (faster == value && slower == value) {
-        text_add(text, " The answer is the same if step times are off by %.0f%% either way.",
-                 error);
-    } else {
-        text_add(text, " If step times are off by %.0f%% either way, the answer is %s to %s.",
-                 error, search_axis_show(arena, axis, fmin(value, fmin(faster, slower))),
-                 search_axis_show(arena, axis, fmax(value, fmax(faster, slower))));
+    if (found != NULL && slower->found != NULL) {
+        say_span_of_answers(writer, error_percent);
+    } else if (found != NULL) {
+        text_add(
+            &writer->text,
+            " If steps are %.0f%% slower, which is their known error, the SLO is out of reach.",
+            error_percent);
+    } else if (faster != NULL) {
+        text_add(&writer->text,
+                 " If steps are %.0f%% faster, which is their known error, %s would do.",
+                 error_percent, phrase_of(writer, faster));
     }
 }
 
-static void say_worst_window(Text *text, const Answer *answer)
+static bool has_advice(const FindingWriter *writer)
 {
-    Arena *arena = text->arena;
-    const WorstWindow *worst = &answer->edge->worst;
-    if (worst->windows_missed > 0) {
-        text_add(text,
-                 " The answer holds over the whole trace, but in its worst window, %s, %s. Add "
-                 "--slo-window %gs to size for the peak.",
-                 answer_window_phrase(arena, answer, worst),
-                 slo_miss_clause(arena, worst->slo, worst->value), answer->window_s);
+    return writer->answers == writer->candidate->answers.items;
+}
+
+static void say_worst_window(FindingWriter *writer)
+{
+    Arena *arena = writer->arena;
+    const WorstWindow *worst = &writer->answer->found->worst;
+    const Remedy *remedy = &writer->candidate->advice.for_peak;
+    if (worst->windows_missed == 0) {
+        return;
+    }
+    text_add(&writer->text,
+             " The answer holds over the whole trace, but in its worst window, %s, %s.",
+             question_window_phrase(arena, writer->question, worst),
+             slo_miss_clause(arena, worst->slo, worst->value));
+    if (has_advice(writer) && remedy->found != NULL) {
+        text_add(&writer->text, " To hold in every window (%s), the answer is %s.",
+                 remedy_flags(arena, remedy), phrase_of(writer, remedy->found));
     }
 }
 
-static void say_found(Text *text, const Candidate *candidate, const PolicyAnswers *answers)
+static void say_miss(FindingWriter *writer, const Point *point)
 {
-    Arena *arena = text->arena;
-    const Answer *answer = &answers->at[STEPS_AS_ESTIMATED];
-    const SearchAxis *axis = candidate->axis;
+    if (point != NULL && !probe_meets_slo(&point->probe)) {
+        text_add(&writer->text, " With %s, %s.", phrase_of(writer, point),
+                 point->probe.verdict.reason);
+    }
+}
+
+static void say_found(FindingWriter *writer)
+{
+    const Answer *answer = writer->answer;
+    const SearchAxis *axis = writer->question->axis;
+    const char *policy = writer->answers->policy;
     if (answer->beyond == NULL && axis->kind == FIND_MAX_CONCURRENCY) {
-        text_add(text,
+        text_add(&writer->text,
                  "No cap is needed under %s: this traffic meets the SLO with all of it let in.",
-                 answers->policy);
+                 policy);
         return;
     }
     if (answer->beyond == NULL && axis->more_is_harder) {
-        text_add(text,
-                 "Under %s the SLO still holds at %s, where the search ends: these requests are "
-                 "too few to load the fleet, so add some with --loop or --count.",
-                 answers->policy, search_axis_phrase(arena, axis, answer->edge->value));
+        text_add(&writer->text,
+                 "Cannot tell the limit under %s: the SLO still holds at %s, where the search "
+                 "ends, so these requests are too few to load the fleet.",
+                 policy, phrase_of(writer, answer->found));
         return;
     }
-    say_action(text, candidate, answer);
-    text_add(text, " to meet the SLO under %s.", answers->policy);
-    if (answer->beyond != NULL) {
-        text_add(text, " With %s, %s.", search_axis_phrase(arena, axis, answer->beyond->value),
-                 answer->beyond->verdict.reason);
+    say_action(writer, answer->found);
+    text_add(&writer->text, " to meet the SLO under %s.", policy);
+    if (replay_is_too_short(writer->question->plan, answer->found->probe.result)) {
+        text_add(&writer->text, " This run is too short to settle, so a longer one may give "
+                                "another answer.");
     }
-    say_worst_window(text, answer);
+    say_miss(writer, answer->beyond);
+    say_miss(writer, answer->fewer_prefillers);
+    say_worst_window(writer);
 }
 
-/* What the search steers by is met, but not what a harder value would have to mend. */
-static void say_conflict(Text *text, const Candidate *candidate, const Answer *answer)
+static void say_remedies(FindingWriter *writer)
 {
-    Arena *arena = text->arena;
-    const Probe *edge = answer->edge;
-    text_add(text, "The rest of it holds as far as %s, but there %s.",
-             search_axis_phrase(arena, candidate->axis, edge->value), edge->verdict.reason);
-    if ((edge->verdict.misses & MISSED_BY_REJECTING) != 0) {
-        text_add(text, " Add replicas, or accept that with --max-rejected %g%%.",
-                 ceil(run_rejected_share(edge->run) * 1e3) / 10);
-    } else if ((edge->verdict.misses & MISSED_HIT_RATE) != 0) {
-        text_add(text, " Try --router prefix-aware, or see `kvsim tiers`.");
-    } else {
-        text_add(text, " Add replicas, or loosen the SLO.");
+    const Remedies *advice = &writer->candidate->advice;
+    size_t named = 0;
+    for (; named < MIN(advice->remedies.count, MAX_REMEDIES_NAMED); named++) {
+        const Remedy *remedy = &advice->remedies.items[named];
+        if (remedy->found == NULL) {
+            break;
+        }
+        text_add(&writer->text, " %s%c%s (%s): then the answer is %s.", named > 0 ? "Or " : "",
+                 named > 0 ? remedy->description[0] : toupper(remedy->description[0]),
+                 remedy->description + 1, remedy_flags(writer->arena, remedy),
+                 phrase_of(writer, remedy->found));
+    }
+    if (named == 0 && advice->remedies.count > 0) {
+        text_add(&writer->text, " None of these helps on its own:");
+        for (size_t i = 0; i < advice->remedies.count; i++) {
+            text_add(&writer->text, " %s%s", advice->remedies.items[i].description,
+                     i + 1 < advice->remedies.count ? ";" : ".");
+        }
     }
 }
 
-static void say_not_found(Text *text, const Candidate *candidate, const PolicyAnswers *answers)
+static void say_not_found(FindingWriter *writer)
 {
-    Arena *arena = text->arena;
-    const Answer *answer = &answers->at[STEPS_AS_ESTIMATED];
-    text_add(text, "No value of --%s meets the SLO under %s. ", candidate->axis->option,
-             answers->policy);
-    if (answer->edge != NULL) {
-        say_conflict(text, candidate, answer);
-    } else if (answer->floor.verdict.misses != 0) {
-        text_add(text, "%s", floor_explain(arena, &candidate->plan, &answer->floor));
+    Arena *arena = writer->arena;
+    const Answer *answer = writer->answer;
+    const Question *question = writer->question;
+    text_add(&writer->text, "No value of --%s meets the SLO under %s. ", question->axis->option,
+             writer->answers->policy);
+    if (answer->closest == NULL) {
+        text_add(&writer->text, "%s",
+                 floor_explain(arena, question->plan, &question->span, &answer->floor));
     } else {
-        text_add(text, "Even with %s, %s. %s",
-                 search_axis_phrase(arena, candidate->axis, answer->beyond->value),
-                 answer->beyond->verdict.reason,
-                 candidate->axis->kind == FIND_KV_BLOCKS
-                     ? "Memory is not what is short: try --find replicas."
-                     : "Loosen the SLO, or take a faster deployment.");
+        const double first = answer->points.items[0]->value;
+        const double last = answer->points.items[answer->points.count - 1]->value;
+        text_add(&writer->text, "Of %s from %s to %s, the nearest is %s, but there %s.",
+                 show_counted(arena, (double)answer->points.count, "value"),
+                 search_axis_show(arena, question->axis, MIN(first, last)),
+                 search_axis_show(arena, question->axis, MAX(first, last)),
+                 phrase_of(writer, answer->closest), answer->closest->probe.verdict.reason);
+    }
+    if (has_advice(writer)) {
+        say_remedies(writer);
     }
 }
 
 const char *answers_finding(Arena *arena, const Candidate *candidate, const PolicyAnswers *answers)
 {
-    Text text = {.arena = arena};
-    if (answer_probe(&answers->at[STEPS_AS_ESTIMATED]) != NULL) {
-        say_found(&text, candidate, answers);
+    FindingWriter writer = {{.arena = arena},     arena,   candidate,
+                            &candidate->question, answers, &answers->at[STEPS_AS_ESTIMATED]};
+    if (writer.answer->found != NULL) {
+        say_found(&writer);
     } else {
-        say_not_found(&text, candidate, answers);
+        say_not_found(&writer);
     }
-    say_range(&text, candidate, answers);
-    return text_string(&text);
+    say_range(&writer);
+    return text_string(&writer.text);
+}
+
+static bool is_better(const SearchAxis *axis, const Point *point, const Point *lead)
+{
+    if (point == NULL || lead == NULL) {
+        return point != NULL;
+    }
+    if (axis->kind == FIND_REPLICAS) {
+        return point->gpus < lead->gpus;
+    }
+    return axis->more_is_harder ? point->value > lead->value : point->value < lead->value;
 }
 
 const char *candidate_finding(Arena *arena, const Candidate *candidate)
 {
-    const PolicyAnswers *lead = candidate->answers.items;
+    const Question *question = &candidate->question;
     const TrafficFacts *traffic = traffic_facts(candidate->plan.traffic);
-    const double lead_value = answers_value(lead, STEPS_AS_ESTIMATED);
     Text text = {.arena = arena};
-    text_add(&text, "%s", answers_finding(arena, candidate, lead));
+    text_add(&text, "%s", answers_finding(arena, candidate, candidate->answers.items));
     for (size_t i = 1; i < candidate->answers.count; i++) {
-        const double value = answers_value(&lead[i], STEPS_AS_ESTIMATED);
-        const bool is_better =
-            candidate->axis->more_is_harder ? value > lead_value : value < lead_value;
-        if (is_better || (isnan(lead_value) && !isnan(value))) {
-            text_add(&text, " Under %s, %s would do.", lead[i].policy,
-                     search_axis_phrase(arena, candidate->axis, value));
+        const PolicyAnswers *answers = &candidate->answers.items[i];
+        const Point *found = answers->at[STEPS_AS_ESTIMATED].found;
+        if (is_better(question->axis, found, candidate_found(candidate))) {
+            text_add(&text, " Under %s, %s would do.", answers->policy,
+                     question_point_phrase(arena, question, found));
         }
     }
     if (!traffic->has_identity) {
@@ -208,82 +284,4 @@ const char *candidate_finding(Arena *arena, const Candidate *candidate)
                  show_share(arena, traffic->assumed_hit_rate));
     }
     return text_string(&text);
-}
-
-static void note_islands(Arena *arena, const SearchAxis *axis, const Answer *answer, Notes *notes)
-{
-    const Probe *island = NULL;
-    bool past_the_miss = false;
-    for (size_t i = 0; i < answer->probes.count; i++) {
-        const Probe *probe = answer->probes.items[i];
-        island = past_the_miss && probe->verdict.misses == 0 ? probe : island;
-        past_the_miss |= probe == answer->beyond;
-    }
-    if (island != NULL) {
-        notes_add(notes,
-                  "Latency is not monotonic here: %s meets the SLO too, though %s does not. The "
-                  "answer is on the safe side of that miss.",
-                  search_axis_phrase(arena, axis, island->value),
-                  search_axis_phrase(arena, axis, answer->beyond->value));
-    }
-}
-
-static void note_own_refusals(const Candidate *candidate, const PolicyAnswers *answers,
-                              Notes *notes)
-{
-    const Answer *answer = &answers->at[STEPS_AS_ESTIMATED];
-    const Probe *beyond = answer->beyond;
-    if (beyond != NULL && json_number_at(beyond->run, "statuses.refused", 0) > 0 &&
-        beyond->verdict.misses == MISSED_BY_REJECTING) {
-        notes_add(notes,
-                  "With %s, %s misses only because it refuses requests to protect the SLO. "
-                  "%s:admission=off lets them wait.",
-                  search_axis_phrase(notes->arena, candidate->axis, beyond->value), answers->policy,
-                  answers->policy);
-    }
-}
-
-static void note_next_steps(const Candidate *candidate, const Answer *answer, Notes *notes)
-{
-    const KvsimConfig *config = &candidate->plan.config;
-    if (config->fleet.event_count == 0) {
-        notes_add(notes, "The answer has no spare for a failed replica, or for growth past this "
-                         "load: --replica-event and --rate-scale size for those.");
-    }
-    if (config->tier_count == 0) {
-        notes_add(notes, "`kvsim tiers` with --replicas %.0f tells whether offload would help.",
-                  answer->edge->value);
-    }
-}
-
-void candidate_add_notes(Arena *arena, const Candidate *candidate, Notes *notes)
-{
-    const Answer *answer = &candidate->answers.items->at[STEPS_AS_ESTIMATED];
-    const Probe *beyond = answer->beyond;
-    note_islands(arena, candidate->axis, answer, notes);
-    if (answer_probe(answer) != NULL) {
-        caveats_of_losses(notes, candidate->answers.items->policy, answer->edge->result);
-        caveats_of_fleet(notes, candidate->answers.items->policy, answer->edge->result);
-    }
-    if (answer->edge != NULL && beyond != NULL && beyond->run != NULL &&
-        beyond->bottleneck.limit != LIMIT_NOTHING) {
-        notes_add(notes, "With %s, the fleet is limited by %s.",
-                  search_axis_phrase(arena, candidate->axis, beyond->value),
-                  bottleneck_sentence(arena, &beyond->bottleneck));
-    }
-    if (candidate->axis->kind == FIND_REPLICAS && answer_probe(answer) != NULL) {
-        note_next_steps(candidate, answer, notes);
-    }
-    if (extent_is_one_batch(&answer->floor.extent) &&
-        traffic_facts(candidate->plan.traffic)->clients == 0) {
-        notes_add(notes, "The requests all arrive at once, so the answer is for this one batch, "
-                         "and not for a steady load.");
-    }
-    for (size_t i = 0; i < candidate->answers.count; i++) {
-        const PolicyAnswers *answers = &candidate->answers.items[i];
-        note_own_refusals(candidate, answers, notes);
-        if (cJSON_IsTrue(json_at(answers->at[STEPS_AS_ESTIMATED].floor.run, "sees_future"))) {
-            policy_note_sees_future(notes, answers->policy);
-        }
-    }
 }

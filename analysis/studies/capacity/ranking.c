@@ -2,78 +2,123 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/common/units.h"
+#include "analysis/render/values.h"
 #include "analysis/studies/capacity/candidate.h"
-#include "scenarios/parse/words.h"
+#include "sim/base/text.h"
+
+enum {
+    MAX_TIES_NAMED = 3
+};
 
 typedef struct {
-    const Candidate *candidate;
-    const Probe *probe; /* NULL if it has no answer */
-    double cost;
+    Candidate *candidate;
+    int group;  /* those with an answer, then those with none, then those that cannot run */
+    float cost; /* equal prices may differ in a double's last bits, by way of the runs' lengths */
+    double blocks, excess;
+    size_t index;
 } Ranked;
 
-static const Probe *lead_probe(const Candidate *candidate)
-{
-    return candidate->failure == NULL
-               ? answer_probe(&candidate->answers.items->at[STEPS_AS_ESTIMATED])
-               : NULL;
-}
-
 /* For a given load, what the fleet costs; for a given fleet, what the work costs. */
-static const char *measure_for(const Candidates *candidates)
+static RankedBy measure_for(const Candidates *candidates)
 {
     bool is_priced = true;
     bool load_varies = false;
     for (size_t i = 0; i < candidates->count; i++) {
-        const Candidate *candidate = &candidates->items[i];
+        const Candidate *candidate = candidates->items[i];
         if (candidate->failure == NULL) {
-            is_priced &= scenario_has(candidate->scenario, "gpu-price");
-            load_varies |= candidate->axis->more_is_harder;
+            is_priced &= scenario_has(candidate->question.scenario, "gpu-price");
+            load_varies |= candidate->question.axis->more_is_harder;
         }
     }
     if (load_varies) {
-        return is_priced ? "cost_per_million_tokens" : "gpu_hours";
+        return is_priced ? BY_COST_PER_TOKEN : BY_GPU_HOURS;
     }
-    return is_priced ? "cost_per_hour" : "gpus";
+    return is_priced ? BY_COST_PER_HOUR : BY_GPUS;
 }
 
-static void add_measures(Arena *arena, const Ranked *place, cJSON *entry)
+static double cost_by(RankedBy measure, const Point *point)
 {
-    const cJSON *run = place->probe != NULL ? place->probe->run : NULL;
-    json_add_number(arena, entry, "value", run != NULL ? place->probe->value : NAN);
-    json_add_number(arena, entry, "gpus",
-                    run != NULL ? candidate_gpus(place->candidate, place->probe) : NAN);
-    json_add_number(arena, entry, "gpu_hours", json_number_at(run, "gpu_hours", NAN));
-    json_add_number(arena, entry, "cost_per_hour", json_number_at(run, "cost.per_hour", NAN));
-    json_add_number(arena, entry, "cost_per_million_tokens",
-                    json_number_at(run, "cost.per_million_tokens", NAN));
+    if (point == NULL) {
+        return NAN;
+    }
+    const Cost *cost = &point->probe.cost;
+    const double costs[] = {[BY_GPUS] = point->gpus,
+                            [BY_COST_PER_HOUR] = cost->per_hour,
+                            [BY_GPU_HOURS] = cost->gpu_hours * cost->active_share,
+                            [BY_COST_PER_TOKEN] = cost->per_million_tokens};
+    return costs[measure];
 }
 
-/* Those with an answer, then those with none, then those that cannot run. */
-static int group_of(const Ranked *place)
+static Ranked ranked_of(Candidate *candidate, RankedBy measure, size_t index)
 {
-    return (place->probe == NULL) + (place->candidate->failure != NULL);
+    const Point *found = candidate_found(candidate);
+    Ranked ranked = {candidate, (found == NULL) + (candidate->failure != NULL), .index = index};
+    if (found != NULL) {
+        const SearchAxisKind kind = candidate->question.axis->kind;
+        /* Each number of sessions draws other requests, so there the cost is that of a session. */
+        const double hourly = measure == BY_GPU_HOURS ? found->gpus : found->probe.cost.per_hour;
+        ranked.cost =
+            (float)(kind == FIND_SESSIONS ? hourly / found->value : cost_by(measure, found));
+        ranked.blocks = kind == FIND_KV_BLOCKS ? found->value : 0;
+        ranked.excess = found->probe.verdict.excess;
+    } else if (candidate->failure == NULL) {
+        const Answer *answer = &candidate->answers.items->at[STEPS_AS_ESTIMATED];
+        ranked.excess = answer->closest != NULL ? answer->closest->probe.verdict.excess
+                                                : answer->floor.probe.verdict.excess;
+    }
+    return ranked;
 }
 
 static int cheapest_first(const void *left, const void *right)
 {
     const Ranked *a = left;
     const Ranked *b = right;
-    if (group_of(a) != group_of(b)) {
-        return group_of(a) - group_of(b);
+    const double keys[][2] = {{a->group, b->group},
+                              {a->cost, b->cost},
+                              {a->blocks, b->blocks},
+                              {a->excess, b->excess},
+                              {(double)a->index, (double)b->index}};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (keys[i][0] < keys[i][1] || keys[i][0] > keys[i][1]) {
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+        }
     }
-    /* Equal prices may differ in their last bits, by way of the runs' lengths. */
-    if ((float)a->cost != (float)b->cost) {
-        return a->cost < b->cost ? -1 : 1;
-    }
-    return (a->candidate > b->candidate) - (a->candidate < b->candidate);
+    return 0;
 }
 
-static void add_place(Arena *arena, const Ranked *place, cJSON *ranking)
+Ranking ranking_of(Arena *arena, const Candidates *candidates)
 {
-    const Candidate *candidate = place->candidate;
-    cJSON *entry = json_add_object(arena, ranking, NULL);
+    Ranking ranking = {.measure = measure_for(candidates)};
+    Ranked *ranked = ARENA_ARRAY(arena, Ranked, candidates->count);
+    for (size_t i = 0; i < candidates->count; i++) {
+        ranked[i] = ranked_of(candidates->items[i], ranking.measure, i);
+    }
+    qsort(ranked, candidates->count, sizeof *ranked, cheapest_first);
+    for (size_t i = 0; i < candidates->count; i++) {
+        VECTOR_PUSH(arena, &ranking.order, ranked[i].candidate);
+        ranking.ties += i > 0 && ranked[i].group == 0 && ranked[i].cost == ranked->cost &&
+                        ranked[i].blocks == ranked->blocks;
+    }
+    return ranking;
+}
+
+static void add_place(Arena *arena, const Ranking *ranking, size_t place, cJSON *array)
+{
+    const Candidate *candidate = ranking->order.items[place];
+    const Point *found = candidate_found(candidate);
+    cJSON *entry = json_add_object(arena, array, NULL);
     json_add_copy(arena, entry, "values", candidate->values);
-    add_measures(arena, place, entry);
+    json_add_number(arena, entry, "value", found != NULL ? found->value : NAN);
+    if (found != NULL && found->prefillers > 0) {
+        json_add_integer(arena, entry, "prefill_replicas", found->prefillers);
+    }
+    json_add_number(arena, entry, "gpus", cost_by(BY_GPUS, found));
+    json_add_number(arena, entry, "gpu_hours", cost_by(BY_GPU_HOURS, found));
+    json_add_number(arena, entry, "cost_per_hour", cost_by(BY_COST_PER_HOUR, found));
+    json_add_number(arena, entry, "cost_per_million_tokens", cost_by(BY_COST_PER_TOKEN, found));
+    json_add_number(arena, entry, "margin", found != NULL ? 1 - found->probe.verdict.excess : NAN);
+    json_add_bool(arena, entry, "tied", ranking->ties > 0 && place <= ranking->ties);
     json_add_string(arena, entry, "error", candidate->failure);
     if (candidate->failure == NULL) {
         json_add_string(arena, entry, "policy", candidate->answers.items->policy);
@@ -82,26 +127,56 @@ static void add_place(Arena *arena, const Ranked *place, cJSON *ranking)
     }
 }
 
-const Candidate *ranking_to_json(Arena *arena, const Candidates *candidates, cJSON *result,
-                                 Notes *notes)
+void ranking_to_json(Arena *arena, const Ranking *ranking, cJSON *result, Notes *notes)
 {
-    const char *measure = measure_for(candidates);
-    Ranked *places = ARENA_ARRAY(arena, Ranked, candidates->count);
-    for (size_t i = 0; i < candidates->count; i++) {
-        places[i] = (Ranked){&candidates->items[i], lead_probe(&candidates->items[i]), 0};
-        cJSON *measures = json_object(arena);
-        add_measures(arena, &places[i], measures);
-        places[i].cost = json_number_at(measures, measure, 0);
+    static const char *const keys[] = {[BY_GPUS] = "gpus",
+                                       [BY_COST_PER_HOUR] = "cost_per_hour",
+                                       [BY_GPU_HOURS] = "gpu_hours",
+                                       [BY_COST_PER_TOKEN] = "cost_per_million_tokens"};
+    json_add_string(arena, result, "ranked_by", keys[ranking->measure]);
+    cJSON *array = json_add_array(arena, result, "ranking");
+    for (size_t place = 0; place < ranking->order.count; place++) {
+        add_place(arena, ranking, place, array);
     }
-    qsort(places, candidates->count, sizeof *places, cheapest_first);
-    json_add_string(arena, result, "ranked_by", measure);
-    cJSON *ranking = json_add_array(arena, result, "ranking");
-    for (size_t i = 0; i < candidates->count; i++) {
-        add_place(arena, &places[i], ranking);
-    }
-    if (words_include("gpus gpu_hours", ' ', measure)) {
+    if (ranking->measure == BY_GPUS || ranking->measure == BY_GPU_HOURS) {
         notes_add(notes, "Without a price for every GPU, deployments are ranked by the GPUs that "
                          "they use; --gpu-prices h100-sxm=2.5,h200=3.5 ranks them by cost.");
     }
-    return places->candidate;
+}
+
+/* The values in which a deployment differs from the one that leads. */
+static const char *differences(Arena *arena, const Candidate *candidate, const Candidate *lead)
+{
+    cJSON *own = json_object(arena);
+    const cJSON *other = lead->values->child;
+    for (const cJSON *value = candidate->values->child; value != NULL && other != NULL;
+         value = value->next, other = other->next) {
+        if (!cJSON_Compare(value, other, true)) {
+            json_add_copy(arena, own, value->string, value);
+        }
+    }
+    return show_values(arena, own);
+}
+
+const char *ranking_finding(Arena *arena, const Ranking *ranking)
+{
+    const Candidate *lead = ranking->order.items[0];
+    const Point *found = candidate_found(lead);
+    Text text = {.arena = arena};
+    text_add(&text, "%s %s.",
+             found != NULL ? "The cheapest deployment is" : "No deployment will do. The nearest is",
+             show_values(arena, lead->values));
+    if (found == NULL || ranking->ties == 0) {
+        return text_string(&text);
+    }
+    text_add(&text, " It ties on cost with %s (",
+             show_counted(arena, (double)ranking->ties, "other"));
+    for (size_t i = 1; i <= MIN(ranking->ties, MAX_TIES_NAMED); i++) {
+        text_add(&text, "%s%s", i > 1 ? "; " : "",
+                 differences(arena, ranking->order.items[i], lead));
+    }
+    text_add(&text, "%s), and none has more than its %s margin to the SLO.",
+             ranking->ties > MAX_TIES_NAMED ? "; ..." : "",
+             show_share(arena, 1 - found->probe.verdict.excess));
+    return text_string(&text);
 }

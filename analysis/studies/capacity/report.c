@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/common/metrics.h"
 #include "analysis/common/run_facts.h"
 #include "analysis/common/units.h"
 #include "analysis/common/verdict.h"
@@ -11,15 +12,19 @@
 #include "analysis/render/values.h"
 #include "analysis/studies/capacity/search_axis.h"
 
+enum {
+    MAX_PLACES_SHOWN = 40,
+    MAX_FAILURES_SHOWN = 3
+};
+
 typedef struct {
     Page *page;
     const cJSON *result;
     const SearchAxis *axis;
     Slos slos;
+} CapacityView;
 
-} View;
-
-static const char *value_at(const View *view, const cJSON *object, const char *path)
+static const char *value_at(const CapacityView *view, const cJSON *object, const char *path)
 {
     return search_axis_show(view->page->arena, view->axis, json_number_at(object, path, NAN));
 }
@@ -36,38 +41,101 @@ bool capacity_answer_leads(const cJSON *result, const cJSON *answer)
     return values == NULL || cJSON_Compare(json_at(answer, "values"), values, true);
 }
 
-static void render_ranking(const View *view)
+/* The values alone, since a line above the table names their options. */
+static const char *values_label(Arena *arena, const cJSON *values)
 {
-    static const TableColumn columns[] = {{"GPUs", "gpus", show_count},
-                                          {"GPU-hours", "gpu_hours", show_number},
-                                          {"cost/hour", "cost_per_hour", show_number},
-                                          {"cost/Mtoken", "cost_per_million_tokens", show_number}};
-    Arena *arena = view->page->arena;
-    const cJSON *ranking = json_at(view->result, "ranking");
-    const bool is_priced = strncmp(json_string_at(view->result, "ranked_by", ""), "cost", 4) == 0;
-    const size_t column_count = is_priced ? COUNT_OF(columns) : 2;
-    Table *table = table_create(view->page);
-    table_row(table, "Deployment, cheapest first");
-    table_cell(table, "%s", view->axis->option);
-    columns_add_labels(table, columns, column_count);
+    Text text = {.arena = arena};
+    const cJSON *value = NULL;
+    cJSON_ArrayForEach (value, values) {
+        text_add(&text, "%s%s", text.length > 0 ? ", " : "",
+                 show_value(arena, value->string != NULL ? value->string : "", value));
+    }
+    return text_string(&text);
+}
+
+static const char *size_at(const CapacityView *view, const cJSON *object, const char *path,
+                           const char *prefillers_path)
+{
+    const double prefillers = json_number_at(object, prefillers_path, 0);
+    return prefillers > 0 && view->axis->kind == FIND_REPLICAS
+               ? text_format(view->page->arena, "%.0fP + %sD", prefillers,
+                             value_at(view, object, path))
+               : value_at(view, object, path);
+}
+
+static void render_varied_options(Page *page, const cJSON *values)
+{
+    Text options = {.arena = page->arena};
+    const cJSON *value = NULL;
+    cJSON_ArrayForEach (value, values) {
+        text_add(&options, "%s%s", options.length > 0 ? ", " : "",
+                 value->string != NULL ? value->string : "?");
+    }
+    page_line(page, "Each deployment is: %s.", text_string(&options));
+}
+
+static void render_unranked(Page *page, const cJSON *ranking)
+{
+    Arena *arena = page->arena;
+    double count = 0;
     const cJSON *place = NULL;
     cJSON_ArrayForEach (place, ranking) {
-        table_row(table, "%s", show_values(arena, json_at(place, "values")));
-        table_cell(table, "%s", value_at(view, place, "value"));
-        columns_add_cells(arena, table, columns, column_count, place);
-    }
-    table_finish(table);
-    cJSON_ArrayForEach (place, ranking) {
-        if (isnan(json_number_at(place, "value", NAN))) {
-            page_gap(view->page);
-            page_line(view->page, "%s: %s", show_values(arena, json_at(place, "values")),
+        if (isnan(json_number_at(place, "value", NAN)) && ++count <= MAX_FAILURES_SHOWN) {
+            page_gap(page);
+            page_line(page, "%s: %s", show_values(arena, json_at(place, "values")),
                       json_string_at(place, "error", json_string_at(place, "finding", "-")));
         }
     }
+    if (count > MAX_FAILURES_SHOWN) {
+        page_gap(page);
+        page_line(page, "%s more have no answer; --json gives their reasons.",
+                  show_count(arena, count - MAX_FAILURES_SHOWN));
+    }
+}
+
+static void render_ranking(const CapacityView *view)
+{
+    static const TableColumn columns[] = {
+        {"GPUs", "gpus", show_count},
+        {"margin", "margin", show_share},
+        {"an hour", "cost_per_hour", show_money},
+        {"a million tokens", "cost_per_million_tokens", show_money}};
+    static const TableColumn gpu_hours = {"GPU-hours", "gpu_hours", show_number};
+    Arena *arena = view->page->arena;
+    const cJSON *ranking = json_at(view->result, "ranking");
+    const char *measure = json_string_at(view->result, "ranked_by", "");
+    const size_t count =
+        strncmp(measure, "cost", 4) == 0 ? 3 + (strcmp(measure, "cost_per_hour") != 0) : 2;
+    const size_t by_hours = strcmp(measure, "gpu_hours") == 0;
+    render_varied_options(view->page, leading_values(view->result));
+    Table *table = table_create(view->page);
+    table_row(table, "Deployment, cheapest first");
+    table_cell(table, "%s", view->axis->option);
+    columns_add_labels(table, columns, count);
+    columns_add_labels(table, &gpu_hours, by_hours);
+    double answers = 0;
+    const cJSON *place = NULL;
+    cJSON_ArrayForEach (place, ranking) {
+        if (!isnan(json_number_at(place, "value", NAN)) && ++answers <= MAX_PLACES_SHOWN) {
+            table_row(table, "%s%s", values_label(arena, json_at(place, "values")),
+                      cJSON_IsTrue(json_at(place, "tied")) ? " (tie)" : "");
+            table_cell(table, "%s", size_at(view, place, "value", "prefill_replicas"));
+            columns_add_cells(arena, table, columns, count, place);
+            columns_add_cells(arena, table, &gpu_hours, by_hours, place);
+        }
+    }
+    if (answers > 0) {
+        table_finish(table);
+    }
+    if (answers > MAX_PLACES_SHOWN) {
+        page_line(view->page, "%s more cost at least as much; --json has them all.",
+                  show_count(arena, answers - MAX_PLACES_SHOWN));
+    }
+    render_unranked(view->page, ranking);
     page_gap(view->page);
 }
 
-static void render_answers(const View *view, const cJSON *lead)
+static void render_answers(const CapacityView *view, const cJSON *lead)
 {
     const double error = 100 * json_number_at(lead, "range.step_time_error", 0);
     Table *table = table_create(view->page);
@@ -84,37 +152,51 @@ static void render_answers(const View *view, const cJSON *lead)
             continue;
         }
         table_row(table, "%s", policy_name_of(answer));
-        table_cell(table, "%s", value_at(view, answer, "value"));
+        table_cell(table, "%s", size_at(view, answer, "value", "prefill_replicas"));
         if (error > 0) {
-            table_cell(table, "%s", value_at(view, answer, "range.faster_steps"));
-            table_cell(table, "%s", value_at(view, answer, "range.slower_steps"));
+            table_cell(
+                table, "%s",
+                size_at(view, answer, "range.faster_steps", "range.faster_steps_prefill_replicas"));
+            table_cell(
+                table, "%s",
+                size_at(view, answer, "range.slower_steps", "range.slower_steps_prefill_replicas"));
         }
     }
     table_finish(table);
     page_gap(view->page);
 }
 
-static void add_figures(const View *view, Table *table, const cJSON *point, bool is_answer)
+static void add_figures(const CapacityView *view, Table *table, const cJSON *point, bool is_answer)
 {
     Arena *arena = view->page->arena;
+    const bool is_stopped = json_number_at(point, "stopped_after", 0) > 0;
     for (size_t i = 0; i < view->slos.count; i++) {
         const cJSON *figure = cJSON_GetArrayItem(json_at(point, "figures"), (int)i);
         table_cell(table, "%s",
                    slo_show(arena, &view->slos.items[i], cJSON_GetNumberValue(figure)));
     }
     table_cell(table, "%s", show_share(arena, json_number_at(point, "rejected_share", NAN)));
-    table_cell(table, "%s", run_is_overloaded(point) ? "growing" : "level");
+    table_cell(table, "%s", is_stopped ? "-" : run_is_overloaded(point) ? "growing" : "stable");
     const bool met = cJSON_IsTrue(json_at(point, "met"));
-    table_cell(table, "%s%s", met ? "met" : "missed", is_answer ? ": the answer" : "");
+    table_cell(table, "%s%s", met ? "met" : "missed",
+               is_answer    ? ": the answer"
+               : is_stopped ? ": stopped early"
+                            : "");
     table_style(table, met ? STYLE_GOOD : STYLE_BAD);
 }
 
-static void render_points(const View *view, const cJSON *lead)
+static void render_points(const CapacityView *view, const cJSON *lead)
 {
     Table *table = table_create(view->page);
-    table_row(table, "%s, under %s", view->axis->option, policy_name_of(lead));
+    const double prefillers = json_number_at(lead, "prefill_replicas", 0);
+    if (prefillers > 0 && view->axis->kind == FIND_REPLICAS) {
+        table_row(table, "decoders beside %s, under %s",
+                  show_counted(view->page->arena, prefillers, "prefiller"), policy_name_of(lead));
+    } else {
+        table_row(table, "%s, under %s", view->axis->option, policy_name_of(lead));
+    }
     for (size_t i = 0; i < view->slos.count; i++) {
-        table_cell(table, "%s", view->slos.items[i].path);
+        table_cell(table, "%s", metric_title(view->page->arena, view->slos.items[i].path));
     }
     table_cell(table, "rejected");
     table_cell(table, "queue");
@@ -133,14 +215,14 @@ static void render_points(const View *view, const cJSON *lead)
     page_gap(view->page);
 }
 
-static void render_objectives(const View *view, const cJSON *lead)
+static void render_objectives(const CapacityView *view, const cJSON *lead)
 {
     Arena *arena = view->page->arena;
     const double window_s = json_number_at(view->result, "config.slo_window", NAN);
     const double rejected = json_number_at(view->result, "config.max_rejected", 0);
     Text text = {.arena = arena};
     for (size_t i = 0; i < view->slos.count; i++) {
-        text_add(&text, "%s%s", i > 0 ? ", " : "", view->slos.items[i].text);
+        text_add(&text, "%s%s", i > 0 ? ", " : "", slo_target_phrase(arena, &view->slos.items[i]));
     }
     page_item(
         view->page, BASIS_INDENT, "SLO", "%s%s; %s rejected; no growing queue", text_string(&text),
@@ -152,7 +234,8 @@ static void render_objectives(const View *view, const cJSON *lead)
         const double start_s = json_number_at(worst, "start_s", NAN);
         page_item(view->page, BASIS_INDENT, "Peak",
                   "%s is %s in the worst window, %gs to %gs into the trace (%s); %.0f of %s miss",
-                  slo.path, slo_show(arena, &slo, json_number_at(worst, "value", NAN)), start_s,
+                  metric_title(arena, slo.path),
+                  slo_show(arena, &slo, json_number_at(worst, "value", NAN)), start_s,
                   start_s + json_number_at(worst, "window_s", NAN),
                   show_counted(arena, json_number_at(worst, "requests", NAN), "request"),
                   json_number_at(worst, "windows_missed", NAN),
@@ -176,10 +259,10 @@ static Slos slos_of(Arena *arena, const cJSON *result)
 
 void capacity_render(Page *page, const cJSON *result)
 {
-    const View view = {.page = page,
-                       .result = result,
-                       .axis = search_axis_find(json_string_at(result, "find", "")),
-                       .slos = slos_of(page->arena, result)};
+    const CapacityView view = {.page = page,
+                               .result = result,
+                               .axis = search_axis_find(json_string_at(result, "find", "")),
+                               .slos = slos_of(page->arena, result)};
     const cJSON *lead = cJSON_GetArrayItem(json_at(result, "answers"), 0);
     while (lead != NULL && !capacity_answer_leads(result, lead)) {
         lead = lead->next;

@@ -14,12 +14,17 @@ enum {
     INDEXES_PER_DECADE = 350
 };
 
+enum {
+    TWO_WAY = MISSED_HIT_RATE | MISSED_THROUGHPUT
+};
+
 static const SearchAxis axes[] = {
-    {FIND_REPLICAS, "replicas", false, MISSED_HIT_RATE},
-    {FIND_KV_BLOCKS, "kv-blocks", false, 0},
-    {FIND_RATE_SCALE, "rate-scale", true, MISSED_THROUGHPUT},
-    {FIND_MAX_CONCURRENCY, "max-concurrency", true, MISSED_THROUGHPUT | MISSED_BY_REJECTING},
-    {FIND_CLIENTS, "clients", true, MISSED_THROUGHPUT},
+    {FIND_REPLICAS, "replicas", false, TWO_WAY},
+    {FIND_KV_BLOCKS, "kv-blocks", false, TWO_WAY},
+    {FIND_RATE_SCALE, "rate-scale", true, TWO_WAY},
+    {FIND_MAX_CONCURRENCY, "max-concurrency", true, TWO_WAY | MISSED_BY_REJECTING},
+    {FIND_CLIENTS, "clients", true, TWO_WAY},
+    {FIND_SESSIONS, "sessions", true, TWO_WAY},
 };
 
 const SearchAxis *search_axis_find(const char *option)
@@ -92,6 +97,8 @@ const char *search_axis_phrase(Arena *arena, const SearchAxis *axis, double valu
         return text_format(arena, "%g times the rate", value);
     case FIND_MAX_CONCURRENCY:
         return text_format(arena, "a cap of %s in flight", show_count(arena, value));
+    case FIND_SESSIONS:
+        return show_counted(arena, value, "session");
     default:
         return show_counted(arena, value, "client");
     }

@@ -1,5 +1,5 @@
-/* The option that a capacity search turns. It turns in indexes, which count up as the service gets
- * harder to give: more load, or fewer replicas. A index is 1, or for a rate at most 1%. */
+/* The option that a search varies, as a grid of values. The index counts up as the service gets
+ * harder to give: more load, or fewer replicas. One step is 1, or for a rate at most 1%. */
 #ifndef ANALYSIS_STUDIES_CAPACITY_SEARCH_AXIS_H
 #define ANALYSIS_STUDIES_CAPACITY_SEARCH_AXIS_H
 
@@ -10,16 +10,16 @@ typedef enum {
     FIND_KV_BLOCKS,
     FIND_RATE_SCALE,
     FIND_MAX_CONCURRENCY,
-    FIND_CLIENTS
+    FIND_CLIENTS,
+    FIND_SESSIONS
 } SearchAxisKind;
 
 typedef struct {
     SearchAxisKind kind;
     const char *option;
     bool more_is_harder;
-    /* The misses that an easier index would make worse. They do not steer the search, and are
-     * judged at its end. */
-    unsigned opposed_misses;
+    /* The misses that an easier value may make better or worse. The rest come from load. */
+    unsigned two_way_misses;
 } SearchAxis;
 
 /* NULL if --find has no such choice. */

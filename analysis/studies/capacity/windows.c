@@ -2,75 +2,65 @@
 
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "scenarios/parse/words.h"
+#include "analysis/common/request_times.h"
 #include "sim/base/map.h"
 
-typedef enum {
-    QUEUE_DELAY,
-    TTFT,
-    TPOT,
-    PREFILL,
-    DECODE,
-    LATENCY,
-    TIME_COUNT
-} Time;
-
-static const char *const TIME_NAMES[TIME_COUNT] = {"queue_delay_s", "ttft_s",   "tpot_s",
-                                                   "prefill_s",     "decode_s", "latency_s"};
-
-typedef VECTOR(double) Times;
+typedef VECTOR(double) Durations;
 
 typedef struct {
-    int64_t index;
-    Times times_s[TIME_COUNT];
-} Window;
+    int64_t start_ns;
+    Durations times_s[TIME_COUNT];
+} SloWindow;
 
 struct Windows {
     Arena *arena;
     const Slos *slos;
-    bool is_judged[TIME_COUNT];
-    int64_t start_ns;
-    double length_ns;
-    Map by_index;
-    VECTOR(Window *) all;
+    VECTOR(RequestTime) judged;
+    const ArrivalSpan *span;
+    int64_t length_ns;
+    double speed_up;
+    Map by_start;
+    VECTOR(SloWindow *) all;
 };
-
-static Time time_of(const Slo *slo)
-{
-    return (Time)name_index(TIME_NAMES, TIME_COUNT, slo->metric);
-}
 
 bool windows_can_judge(const Slo *slo)
 {
-    return time_of(slo) < TIME_COUNT;
+    return request_time_of(slo) < TIME_COUNT;
 }
 
-Windows *windows_create(Arena *arena, const Slos *slos, int64_t start_ns, double length_s)
+Windows *windows_create(Arena *arena, const Slos *slos, const ArrivalSpan *span, double length_s,
+                        double speed_up)
 {
     Windows *windows = ARENA_NEW(arena, Windows);
     *windows = (Windows){.arena = arena,
                          .slos = slos,
-                         .start_ns = start_ns,
-                         .length_ns = MAX(1, round(length_s * (double)NS_PER_S))};
+                         .span = span,
+                         .length_ns = MAX(1, s_to_ns(length_s)),
+                         .speed_up = speed_up};
+    bool is_judged[TIME_COUNT + 1] = {[TIME_COUNT] = true};
     for (size_t i = 0; i < slos->count; i++) {
-        if (windows_can_judge(&slos->items[i])) {
-            windows->is_judged[time_of(&slos->items[i])] = true;
+        const RequestTime time = request_time_of(&slos->items[i]);
+        if (!is_judged[time]) {
+            VECTOR_PUSH(arena, &windows->judged, time);
         }
+        is_judged[time] = true;
     }
     return windows;
 }
 
-static Window *window_at(Windows *windows, int64_t time_ns)
+static SloWindow *window_at(Windows *windows, int64_t arrival_ns)
 {
-    const int64_t index =
-        (int64_t)((double)MAX(0, time_ns - windows->start_ns) / windows->length_ns);
-    MapValue *slot = map_put(windows->arena, &windows->by_index, (uint64_t)index);
+    /* The replay's times were rounded to whole nanoseconds, which must not cross an edge. */
+    const double unscaled_ns = ((double)arrival_ns + 1) * windows->speed_up;
+    const int64_t time_ns =
+        MAX(windows->span->first_ns, (int64_t)MIN(unscaled_ns, (double)KVSIM_MAX_TIME_NS));
+    const int64_t start_ns =
+        time_ns - (time_ns - arrival_span_resumed_ns(windows->span, time_ns)) % windows->length_ns;
+    MapValue *slot = map_put(windows->arena, &windows->by_start, (uint64_t)start_ns);
     if (slot->pointer == NULL) {
-        Window *window = ARENA_NEW(windows->arena, Window);
-        window->index = index;
+        SloWindow *window = ARENA_NEW(windows->arena, SloWindow);
+        window->start_ns = start_ns - windows->span->first_ns;
         VECTOR_PUSH(windows->arena, &windows->all, window);
         slot->pointer = window;
     }
@@ -84,18 +74,12 @@ static bool request_ended(void *context, const KvsimOutcome *outcome, KvsimError
     if (outcome->warmup || outcome->end != KVSIM_COMPLETED) {
         return true;
     }
-    const int64_t decode_ns = outcome->finish_ns - outcome->first_token_ns;
-    const double times_s[TIME_COUNT] = {
-        [QUEUE_DELAY] = ns_to_s(outcome->scheduled_ns - outcome->arrival_ns),
-        [TTFT] = ns_to_s(outcome->first_token_ns - outcome->arrival_ns),
-        [TPOT] = share_of((double)decode_ns, outcome->output_tokens - 1) / (double)NS_PER_S,
-        [PREFILL] = ns_to_s(outcome->first_token_ns - outcome->scheduled_ns),
-        [DECODE] = ns_to_s(decode_ns),
-        [LATENCY] = ns_to_s(outcome->finish_ns - outcome->arrival_ns)};
-    Window *window = window_at(windows, outcome->arrival_ns);
-    for (Time time = 0; time < TIME_COUNT; time++) {
-        if (windows->is_judged[time] && (time != TPOT || outcome->output_tokens > 1)) {
-            VECTOR_PUSH(windows->arena, &window->times_s[time], times_s[time]);
+    SloWindow *window = window_at(windows, outcome->arrival_ns);
+    for (size_t i = 0; i < windows->judged.count; i++) {
+        const RequestTime time = windows->judged.items[i];
+        const double time_s = request_time_s(time, outcome);
+        if (!isnan(time_s)) {
+            VECTOR_PUSH(windows->arena, &window->times_s[time], time_s);
         }
     }
     return true;
@@ -106,13 +90,12 @@ KvsimObserver windows_observer(Windows *windows)
     return (KvsimObserver){.context = windows, .request_ended = request_ended};
 }
 
-static double statistic_of(Times *times, const char *statistic)
+static double statistic_of(Durations *times, const Slo *slo)
 {
-    if (strcmp(statistic, "mean") == 0) {
+    const double rank = slo_quantile(slo) * (double)(times->count - 1);
+    if (isnan(rank)) {
         return gsl_stats_mean(times->items, 1, times->count);
     }
-    const double share = statistic[0] == 'p' ? strtod(statistic + 1, NULL) / 100 : 1;
-    const double rank = share * (double)(times->count - 1);
     const double below = gsl_stats_select(times->items, 1, times->count, (size_t)floor(rank));
     const double above = gsl_stats_select(times->items, 1, times->count, (size_t)ceil(rank));
     return below + (above - below) * (rank - floor(rank));
@@ -125,20 +108,20 @@ static bool is_worse(const Slo *slo, double value, const WorstWindow *worst)
                               : value * worst->slo->limit > worst->value * slo->limit);
 }
 
-static void judge_window(const Slos *slos, Window *window, WorstWindow *worst)
+static void judge_window(const Slos *slos, SloWindow *window, WorstWindow *worst)
 {
     bool missed = false;
     for (size_t i = 0; i < slos->count; i++) {
         const Slo *slo = &slos->items[i];
-        Times *times = windows_can_judge(slo) ? &window->times_s[time_of(slo)] : NULL;
+        Durations *times = windows_can_judge(slo) ? &window->times_s[request_time_of(slo)] : NULL;
         if (times == NULL || times->count == 0) {
             continue;
         }
-        const double value = statistic_of(times, slo->statistic);
+        const double value = statistic_of(times, slo);
         missed |= !slo_is_met(slo, value);
         if (is_worse(slo, value, worst)) {
             worst->slo = slo;
-            worst->index = window->index;
+            worst->start_s = ns_to_s(window->start_ns);
             worst->requests = (int64_t)times->count;
             worst->value = value;
         }

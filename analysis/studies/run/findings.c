@@ -47,11 +47,12 @@ const char *run_limit_sentence(Arena *arena, const cJSON *run)
 
 const char *overload_warning(Arena *arena, const char *policies)
 {
-    return text_format(arena,
-                       "The load is more than the fleet can serve (overloaded under %s): the queue "
-                       "was still growing when the last request arrived, so the percentiles only "
-                       "measure the trace's length. Add --replicas, or lower --rate-scale.",
-                       policies);
+    return text_format(
+        arena,
+        "The load is more than the fleet can serve (overloaded under %s): the queue "
+        "was still growing when the last request arrived, so the percentiles only "
+        "measure the trace's length. `kvsim capacity` finds the fleet, or the rate, that keeps up.",
+        policies);
 }
 
 const char *runs_overload_warning(Arena *arena, const cJSON *runs)
