@@ -183,6 +183,12 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
               "The rules of %s's scheduler were read in its source, and not checked against "
               "a run of it.",
               config->scheduler == KVSIM_SCHEDULER_SGLANG ? "SGLang" : "TensorRT-LLM");
+    if (!scenario_has(scenario, "max-tokens") &&
+        config->trtllm_capacity_policy != KVSIM_MAX_UTILIZATION) {
+        notes_add(notes, "This engine keeps memory for each request's max_tokens. A request that "
+                         "names none is taken to ask for exactly its output, as in a benchmark; "
+                         "--max-tokens gives the limit that real clients send.");
+    }
     return refuse_rules_of_vllm(scenario, &config->engine, error) &&
            check_hybrid(scenario, config, notes, error);
 }

@@ -127,6 +127,13 @@ static const Option transform_rows[] = {
     {.name = "warmup-requests",
      .type = OPTION_INTEGER,
      .help = "the same, as a number of requests"},
+    {.name = "max-tokens",
+     .type = OPTION_INTEGER,
+     .unit = "TOKENS",
+     .min = 1,
+     .max = KVSIM_MAX_TOKENS,
+     .help = "the output limit that clients send, where a request names none; it cuts longer "
+             "outputs, and sglang and trtllm keep memory for it"},
     {.name = "assume-hit-rate",
      .type = OPTION_SHARE,
      .max = 0.99,

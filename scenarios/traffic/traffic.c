@@ -307,6 +307,7 @@ static void read_transforms(const Scenario *scenario, Traffic *traffic)
                                    .passes = scenario_integer(scenario, "loop"),
                                    .rate_scale = scenario_number(scenario, "rate-scale"),
                                    .limit = scenario_integer(scenario, "limit"),
+                                   .max_tokens = (int32_t)scenario_integer(scenario, "max-tokens"),
                                    .warmup_ns = scenario_time_ns(scenario, "warmup"),
                                    .warmup_requests = scenario_integer(scenario, "warmup-requests"),
                                    .clients = scenario_integer(scenario, "clients"),

@@ -192,6 +192,45 @@ static void describe_tier(Text *text, const KvsimTier *tier)
     DESCRIBE(text, tier, rebuild_bandwidth_share);
 }
 
+static void describe_group(Text *text, const KvsimConfig *config)
+{
+    text_add(text, " router=%s",
+             config->fleet.router != NULL ? config->fleet.router : "round-robin");
+    describe_fleet(text, &config->fleet);
+    describe_engine(text, &config->engine);
+    describe_step(text, &config->step);
+    DESCRIBE(text, config, scheduler);
+    DESCRIBE(text, config, vllm_0_19);
+    DESCRIBE(text, &config->sglang, max_prefill_tokens);
+    DESCRIBE(text, &config->sglang, prefill_max_requests);
+    DESCRIBE(text, &config->sglang, schedule_conservativeness);
+    DESCRIBE(text, &config->sglang, enable_mixed_chunk);
+    DESCRIBE(text, config, trtllm_capacity_policy);
+    DESCRIBE(text, config, mamba_cache_mode);
+    DESCRIBE(text, config, data_parallel_size);
+    DESCRIBE(text, config, data_parallel_lockstep);
+    DESCRIBE(text, config, pipeline_parallel_size);
+    for (int32_t i = 0; i < config->kv_group_count; i++) {
+        const KvsimKvGroup *group = &config->kv_groups[i];
+        text_add(text, " kv_group=%d:%d:%d", group->type, group->span_tokens, group->block_size);
+    }
+    for (int32_t i = 0; i < config->tier_count; i++) {
+        describe_tier(text, &config->tiers[i]);
+    }
+}
+
+static void describe_prefillers(Text *text, const KvsimConfig *config)
+{
+    text_add(text, "\nprefillers:");
+    DESCRIBE(text, &config->kv_transfer, time_ns);
+    DESCRIBE(text, &config->kv_transfer, send_bytes_per_s);
+    DESCRIBE(text, &config->kv_transfer, receive_bytes_per_s);
+    DESCRIBE(text, &config->local_prefill, below_prompt_tokens);
+    DESCRIBE(text, &config->local_prefill, below_uncached_tokens);
+    DESCRIBE(text, &config->local_prefill, below_uncached_share);
+    describe_group(text, config->prefill);
+}
+
 static void describe_request(Text *text, const KvsimRequest *request)
 {
     text_add(text, "\n%3" PRId64 ":", request->id);
@@ -218,15 +257,12 @@ void trial_fail(Arena *arena, const Trial *trial, const char *why)
 {
     const KvsimConfig *config = &trial->config;
     Text text = {.arena = arena};
-    text_add(&text, "policy=%s router=%s", config->policy,
-             config->fleet.router != NULL ? config->fleet.router : "round-robin");
-    describe_fleet(&text, &config->fleet);
+    text_add(&text, "policy=%s", config->policy);
     DESCRIBE(&text, config, seed);
     DESCRIBE(&text, config, plain_walk);
-    describe_engine(&text, &config->engine);
-    describe_step(&text, &config->step);
-    for (int32_t i = 0; i < config->tier_count; i++) {
-        describe_tier(&text, &config->tiers[i]);
+    describe_group(&text, config);
+    if (config->prefill != NULL) {
+        describe_prefillers(&text, config);
     }
     for (int32_t i = 0; i < trial->count; i++) {
         describe_request(&text, &trial->requests[i]);

@@ -23,6 +23,9 @@ static KvsimSource origin_source(Arena *arena, const Pipeline *pipeline, size_t 
     if (origin->trace != NULL && trace_facts(origin->trace)->followers > 0) {
         source = with_estimates(arena, source);
     }
+    if (pipeline->max_tokens > 0) {
+        source = with_max_tokens(arena, source, pipeline->max_tokens);
+    }
     if (origin->arrivals != NULL) {
         source = with_arrivals(arena, source, origin->arrivals,
                                random_stream(arena, seed, "arrivals", 0));
@@ -129,7 +132,7 @@ bool pipeline_is_plain(const Pipeline *pipeline)
            origin->reuse == NULL && pipeline->jitter_ns == 0 && !is_sliced(pipeline) &&
            pipeline->passes <= 1 && !is_scaled(pipeline) && pipeline->limit == 0 &&
            pipeline->warmup_ns == 0 && pipeline->warmup_requests == 0 && pipeline->clients == 0 &&
-           pipeline->sessions == 0;
+           pipeline->sessions == 0 && pipeline->max_tokens == 0;
 }
 
 bool pipeline_has_followers(const Pipeline *pipeline)

@@ -32,6 +32,7 @@ typedef struct {
     int64_t limit;
     int64_t warmup_ns, warmup_requests;
     int64_t clients, sessions;
+    int32_t max_tokens;
 } Pipeline;
 
 /* Whether it gives one recorded trace as it is. */

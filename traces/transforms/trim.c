@@ -58,3 +58,25 @@ KvsimSource with_trim(Arena *arena, KvsimSource input, Trim trim)
     *trimmer = (Trimmer){.input = input, .trim = trim};
     return (KvsimSource){.context = trimmer, .next = next_trimmed};
 }
+
+typedef struct {
+    KvsimSource input;
+    int32_t max_tokens;
+} OutputLimiter;
+
+static KvsimNext next_limited(void *context, KvsimRequest *request, KvsimError *error)
+{
+    OutputLimiter *limiter = context;
+    const KvsimNext next = source_next(&limiter->input, request, error);
+    if (next == KVSIM_NEXT_REQUEST && request->max_tokens == 0) {
+        request->max_tokens = limiter->max_tokens;
+    }
+    return next;
+}
+
+KvsimSource with_max_tokens(Arena *arena, KvsimSource input, int32_t max_tokens)
+{
+    OutputLimiter *limiter = ARENA_NEW(arena, OutputLimiter);
+    *limiter = (OutputLimiter){input, max_tokens};
+    return (KvsimSource){.context = limiter, .next = next_limited};
+}

@@ -14,5 +14,7 @@ typedef struct {
 } Trim;
 
 KvsimSource with_trim(Arena *arena, KvsimSource input, Trim trim);
+/* Gives `max_tokens` to each request that has none of its own. */
+KvsimSource with_max_tokens(Arena *arena, KvsimSource input, int32_t max_tokens);
 
 #endif
