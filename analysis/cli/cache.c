@@ -19,6 +19,5 @@ const Command command_cache = {
     .takes_scenario = true,
     .study = cache_study,
     .render = cache_render,
-    .charts = draw_cache,
-    .lead = cache_lead,
+    .page = &cache_page,
 };

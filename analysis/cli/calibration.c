@@ -17,7 +17,7 @@ const Command command_calibrate = {
     .takes_scenario = true,
     .study = calibrate_study,
     .render = calibrate_render,
-    .charts = draw_agreement,
+    .page = &calibration_page,
 };
 
 const Command command_validate = {
@@ -33,5 +33,5 @@ const Command command_validate = {
     .takes_scenario = true,
     .study = validate_study,
     .render = validate_render,
-    .charts = draw_agreement,
+    .page = &calibration_page,
 };

@@ -21,5 +21,5 @@ const Command command_capacity = {
     .takes_scenario = true,
     .study = capacity_study,
     .render = capacity_render,
-    .charts = draw_capacity,
+    .page = &capacity_page,
 };

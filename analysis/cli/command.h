@@ -11,7 +11,7 @@
 #define ANALYSIS_CLI_COMMAND_H
 
 #include "analysis/common/study.h"
-#include "analysis/render/html/markup.h"
+#include "analysis/render/html/chapter.h"
 
 typedef struct {
     const char *name;        /* "run", or two words: "trace stats" */
@@ -28,11 +28,7 @@ typedef struct {
     const char *argument_options;
     StudyFunction *study;
     void (*render)(Page *page, const cJSON *result); /* may be NULL */
-    /* For its page. Both read a result as stored, so any key may be missing or of any type. A
-     * command with no charts has no page, and one with no lead has a text that opens with its
-     * finding. */
-    void (*charts)(Html *html, const cJSON *result);
-    TableCell (*lead)(Arena *arena, const cJSON *result);
+    const StudyPage *page; /* NULL if its results make none */
 } Command;
 
 /* Every command, in the order of their files. */

@@ -21,5 +21,5 @@ const Command command_compare = {
     .max_arguments = 2,
     .study = compare_study,
     .render = compare_render,
-    .charts = draw_compare,
+    .page = &compare_page,
 };

@@ -19,5 +19,5 @@ const Command command_headroom = {
     .takes_scenario = true,
     .study = headroom_study,
     .render = headroom_render,
-    .charts = draw_headroom,
+    .page = &headroom_page,
 };

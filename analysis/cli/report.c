@@ -13,7 +13,7 @@ bool report_write(Arena *arena, const StoredResult *results, size_t count, FILE 
     for (size_t i = 0; i < count; i++) {
         const char *name = json_string_at(results[i].json, "command", "");
         const Command *command = command_find(name);
-        if (command == NULL || command->charts == NULL) {
+        if (command == NULL || command->page == NULL) {
             return FAIL(
                 error,
                 "%s is not the result of a study; save one with --out (for calibrate, with --json)",
@@ -23,8 +23,7 @@ bool report_write(Arena *arena, const StoredResult *results, size_t count, FILE 
                                 results[i].json,
                                 command->options,
                                 command->render,
-                                command->charts,
-                                command->lead};
+                                command->page};
     }
     fputs(document_html(arena, chapters, count), stream);
     return true;
@@ -66,7 +65,7 @@ const Command command_report = {
     .summary = "turn saved results into one page with charts",
     .arguments = "RESULT.json ... --out REPORT.html",
     .description =
-        "The page opens offline, leads with each result's finding, and stays under 2 MB. "
+        "The page opens offline, leads with the decision, the money and the confidence, and stays under 2 MB. "
         "For a page of one result, give the study itself --html.",
     .examples = "kvsim report result.json --out report.html\n"
                 "kvsim report capacity.json tiers.json --out decision.html\n",

@@ -18,6 +18,5 @@ const Command command_run_policies = {
     .takes_scenario = true,
     .study = run_study,
     .render = run_render,
-    .charts = draw_run,
-    .lead = run_lead,
+    .page = &run_page,
 };

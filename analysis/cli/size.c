@@ -16,5 +16,5 @@ const Command command_size = {
     .takes_scenario = true,
     .study = size_study,
     .render = size_render,
-    .charts = draw_size,
+    .page = &size_page,
 };

@@ -27,7 +27,7 @@ const Command command_sweep = {
     .takes_scenario = true,
     .study = sweep_aloud,
     .render = sweep_render,
-    .charts = draw_sweep,
+    .page = &sweep_page,
 };
 
 const Command command_merge = {

@@ -20,5 +20,5 @@ const Command command_tiers = {
     .takes_scenario = true,
     .study = tiers_study,
     .render = tiers_render,
-    .charts = draw_tiers,
+    .page = &tiers_page,
 };

@@ -18,8 +18,7 @@ const Command command_trace_stats = {
     .argument_options = "trace",
     .study = trace_stats_study,
     .render = trace_stats_render,
-    .charts = draw_trace,
-    .lead = trace_lead};
+    .page = &trace_page,};
 
 const Command command_trace_convert = {
     .name = "trace convert",

@@ -95,7 +95,7 @@ def _text(value: object) -> str:
         return json.dumps(value)
     if isinstance(value, (list, tuple, range)):
         return ",".join(map(_text, value))
-    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+    return str(os.fspath(value) if isinstance(value, os.PathLike) else value)
 
 
 def _flags(name: str, value: object, option: Result) -> list[str]:
@@ -123,7 +123,7 @@ def call(command: str, *arguments: Argument, **options: object) -> Result:
     for key, value in options.items():
         name = key.rstrip("_").replace("_", "-")
         words += _flags(name, value, _option_table(program).get(name, {}))
-    return _execute(program, [*words, "--", *map(os.fspath, arguments)])
+    return _execute(program, [*words, "--", *map(_text, arguments)])
 
 
 run = functools.partial(call, "run")

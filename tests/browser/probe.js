@@ -97,9 +97,9 @@ window.addEventListener("load", () => {
   checkReading(run, "KV blocks under lru", "active",
     Math.max(...run.runs[0].timeline.active_blocks));
   checkBar(run, "Share of prompt tokens", 1, run.runs[0].tiers[0].hit_rate);
-  checkReading(sweep, "TTFT", "lru", sweep.points[1].runs[0].ttft_s.p95);
-  check(figureOf(sweep, "TTFT").querySelector(".ring"), "the sweep's knee is marked");
-  checkReading(capacity, "TTFT", "lru", capacity.answers[0].run.ttft_s.p95);
+  checkReading(sweep, "p95 TTFT", "lru", sweep.points[1].runs[0].ttft_s.p95);
+  check(figureOf(sweep, "p95 TTFT").querySelector(".ring"), "the sweep's knee is marked");
+  checkReading(capacity, "p95 TTFT", "lru", capacity.answers[0].run.ttft_s.p95);
   checkReading(headroom, "Growth", "burst growth, at its peak",
     headroom.windows[0].worst_growth_blocks);
   checkReading(tiers, "Hit rate against capacity", tiers.stacks[0].name,
@@ -112,7 +112,11 @@ window.addEventListener("load", () => {
   checkReading(stats, "Lengths", "prompt", stats.prompt_tokens.max);
   check(figureOf(compare, "Change").querySelector("i"), "the gate shows what moved");
 
-  check(capacity.finding.startsWith(textOf(capacity.article.querySelector("h1"))), "the lead");
+  const [decision, ...otherHeadlines] = document.querySelectorAll("h1");
+  check(capacity.finding.startsWith(textOf(decision).slice(0, -1)) && otherHeadlines.length === 0,
+    "the page leads with the fleet that was chosen");
+  check(document.querySelectorAll(".card").length === 2, "the money and the confidence follow");
+  check(document.querySelector(".plot > :not(.axes) text") === null, "no label covers a line");
   check(document.querySelector("b") === null, "names stay text");
   check(textOf(run.article).includes("/script><b>.csv"), "the trace's name is shown");
   check(performance.getEntriesByType("resource").length === 0, "nothing is loaded");

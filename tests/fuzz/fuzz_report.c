@@ -22,12 +22,12 @@ static void fuzz_one(Arena *arena, char *text, size_t length)
         return;
     }
     const Command *command = command_find(json_string_at(result, "command", ""));
-    if (command == NULL || command->charts == NULL) {
+    if (command == NULL || command->page == NULL) {
         return;
     }
     const char *page = document_html(arena,
                                      &(Chapter){"<B>", result, command->options, command->render,
-                                                command->charts, command->lead},
+                                                command->page},
                                      1);
     REQUIRE(strlen(page) < MAX_DOCUMENT_BYTES);
     require_no_foreign_tag(page);

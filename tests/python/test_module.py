@@ -13,7 +13,7 @@ import kvsim
 
 # Ten requests, a second apart, of one prefill step and four decode steps.
 TOY: kvsim.Result = {"prompt_tokens": 32, "output_tokens": 5, "count": 10, "rate": 1,
-                     "arrivals": "constant", "step_time": "10ms", "async_scheduling": False,
+                     "arrivals": "even", "step_time": "10ms", "async_scheduling": False,
                      "policy": "lru"}
 
 

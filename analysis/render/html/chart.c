@@ -5,13 +5,11 @@
 #include "analysis/common/run_facts.h"
 #include "sim/base/numbers.h"
 
-/* Places, in percent of the plot. */
 enum {
-    LABEL_FLIPS_AT = 60, /* further right, a point's label goes on its left */
-    RULE_LABEL_WIDTH = 35,
-    RULE_LABEL_HEIGHT = 12
+MAX_LEGEND_LABELS = 8
 };
-/* The columns at one x take this much of the way to the next, and each fills most of its place. */
+
+/* The columns at one x take this much of the way to the next, and each fills max of its place. */
 static const double COLUMNS_WIDTH = 0.72, COLUMN_FILL = 0.9;
 
 typedef struct {
@@ -162,11 +160,7 @@ static void draw_point(const Plot *plot, size_t series_index, const ChartPoint *
         html_add(plot->html, "<circle cx=\"%.2f%%\" cy=\"%.1f%%\" r=\"3.5\"/>", x, y);
     }
     if (point->label != NULL) {
-        html_add(plot->html,
-                 "<circle class=\"ring\" cx=\"%.2f%%\" cy=\"%.1f%%\" r=\"8\"/><text x=\"%.2f%%\" "
-                 "y=\"%.1f%%\" dx=\"%d\" dy=\"%d\" text-anchor=\"%s\">%s</text>",
-                 x, y, x, y, x < LABEL_FLIPS_AT ? 10 : -10, -11,
-                 x < LABEL_FLIPS_AT ? "start" : "end", html_escaped(plot->html, point->label));
+html_add(plot->html, "<circle class=\"ring\" cx=\"%.2f%%\" cy=\"%.1f%%\" r=\"8\"/>", x, y);
     }
 }
 
@@ -203,41 +197,29 @@ static void draw_series(const Plot *plot, size_t index)
     html_add(plot->html, "</g>\n");
 }
 
-/* The points near a corner of a rule at `y`, in percent. */
-static size_t crowding(const Plot *plot, double y, bool right, bool below)
+static void draw_rule(const Plot *plot, size_t index)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < plot->chart->series.count; i++) {
-        const ChartSeries *series = plot->chart->series.items[i];
-        for (size_t k = 0; k < series->points.count; k++) {
-            const double x = across(plot, series->points.items[k].x);
-            const double depth = (down(plot, series->points.items[k].y) - y) * (below ? 1 : -1);
-            count += (right ? x > 100 - RULE_LABEL_WIDTH : x < RULE_LABEL_WIDTH) && depth > -1 &&
-                     depth < RULE_LABEL_HEIGHT;
-        }
-    }
-    return count;
+    const double y = down(plot, plot->chart->rules.items[index].y);
+    html_add(plot->html, "<g class=\"rule r%zu\"><line x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/></g>\n", index, y, y);
 }
 
-/* Its label goes in the emptiest corner. */
-static void draw_rule(const Plot *plot, const ChartRule *rule)
+/* Text inside a plot would cover its lines at some width, so rings and rules are named here. */
+static void add_labels(Html *html, const Chart *chart)
 {
-    Html *html = plot->html;
-    const double y = down(plot, rule->y);
-    bool right = false;
-    bool below = false;
-    const int corners = y < 100 - RULE_LABEL_HEIGHT ? 4 : 2; /* the first two are above it */
-    for (int corner = 1; corner < corners; corner++) {
-        if (crowding(plot, y, corner % 2 == 1, corner >= 2) < crowding(plot, y, right, below)) {
-            right = corner % 2 == 1;
-            below = corner >= 2;
+    size_t count = 0;
+    for (size_t i = 0; i < chart->series.count; i++) {
+        const ChartSeries *series = chart->series.items[i];
+        for (size_t k = 0; k < series->points.count; k++) {
+            const char *label = series->points.items[k].label;
+            if (label != NULL && *label != '\0' && count++ < MAX_LEGEND_LABELS) {
+                html_add(html, "<li><svg class=\"%s\" aria-hidden=\"true\"><circle class=\"ring\" cx=\"15\" cy=\"6\" r=\"5\"/></svg>%s</li>", series->look, html_escaped(html, label));
+            }
         }
     }
-    html_add(html, "<g class=\"rule\"><line x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/>", y, y);
-    html_add(html, "<text x=\"%d%%\" y=\"%.1f%%\" dy=\"%d\" text-anchor=\"%s\">%s: %s</text></g>\n",
-             right ? 99 : 1, y, below ? 15 : -6, right ? "end" : "start",
-             html_escaped(html, rule->label),
-             html_escaped(html, plot->chart->y.show(html->arena, rule->y)));
+    for (size_t i = 0; i < chart->rules.count; i++) {
+        const ChartRule *rule = &chart->rules.items[i];
+        html_add(html, "<li><svg class=\"rule r%zu\" aria-hidden=\"true\"><line x2=\"22\" y1=\"6\" y2=\"6\"/></svg>%s: %s</li>", i, html_escaped(html, rule->label), html_escaped(html, chart->y.show(html->arena, rule->y)));
+    }
 }
 
 static void add_legend(Html *html, const Chart *chart)
@@ -254,6 +236,7 @@ static void add_legend(Html *html, const Chart *chart)
                      series->look, swatch, html_escaped(html, series->name));
         }
     }
+add_labels(html, chart);
     html_add(html, "</ul>");
 }
 
@@ -261,26 +244,26 @@ static void add_legend(Html *html, const Chart *chart)
 static bool fit_scales(Plot *plot)
 {
     const Chart *chart = plot->chart;
-    ChartPoint least = {.x = INFINITY, .y = INFINITY};
-    ChartPoint most = {.x = -INFINITY, .y = -INFINITY};
+    ChartPoint min = {.x = INFINITY, .y = INFINITY};
+    ChartPoint max = {.x = -INFINITY, .y = -INFINITY};
     for (size_t i = 0; i < chart->series.count; i++) {
         for (size_t k = 0; k < chart->series.items[i]->points.count; k++) {
             const ChartPoint *point = &chart->series.items[i]->points.items[k];
-            least = (ChartPoint){.x = fmin(least.x, point->x),
-                                 .y = fmin(least.y, point->base + point->y)};
-            most = (ChartPoint){.x = fmax(most.x, point->x),
-                                .y = fmax(most.y, point->base + point->y)};
+            min = (ChartPoint){.x = fmin(min.x, point->x),
+                                 .y = fmin(min.y, point->base + point->y)};
+            max = (ChartPoint){.x = fmax(max.x, point->x),
+                                .y = fmax(max.y, point->base + point->y)};
         }
     }
     for (size_t i = 0; i < chart->rules.count; i++) {
-        least.y = fmin(least.y, chart->rules.items[i].y);
-        most.y = fmax(most.y, chart->rules.items[i].y);
+        min.y = fmin(min.y, chart->rules.items[i].y);
+        max.y = fmax(max.y, chart->rules.items[i].y);
     }
-    if (least.x > most.x) {
+    if (min.x > max.x) {
         return false;
     }
-    plot->x = scale_fit(plot->html->arena, &chart->x, least.x, most.x, chart->is_scatter);
-    plot->y = scale_fit(plot->html->arena, &chart->y, least.y, most.y, true);
+    plot->x = scale_fit(plot->html->arena, &chart->x, min.x, max.x, chart->is_scatter);
+    plot->y = scale_fit(plot->html->arena, &chart->y, min.y, max.y, true);
     return true;
 }
 
@@ -304,7 +287,7 @@ void chart_finish(Html *html, Chart *chart)
         draw_series(&plot, i);
     }
     for (size_t i = 0; i < chart->rules.count; i++) {
-        draw_rule(&plot, &chart->rules.items[i]);
+        draw_rule(&plot, i);
     }
     html_add(html, "</svg><div class=\"x-title\">%s</div></figure>\n",
              html_escaped(html, plot.x.title));

@@ -22,7 +22,7 @@ typedef struct {
     double x, y;
     double base;       /* of a stacked area: it is drawn `y` above this */
     const char *note;  /* shown on hover; may be NULL */
-    const char *label; /* rings the point, and is written beside it; may be NULL */
+    const char *label; /* rings the point, and names it in the legend; may be NULL */
 } ChartPoint;
 
 typedef struct {

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "analysis/render/html/decision.h"
+#include "analysis/common/units.h"
 #include "analysis/render/html/reproduce.h"
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/options.h"
@@ -14,10 +16,11 @@ enum {
     LONG_HEADLINE = 130,
     /* Outside the blocks, each chapter has tags and a few texts that are cut to length. */
     LONGEST_LINE = 300,
-    CHAPTER_FRAME_BYTES = 16000,
+    CHAPTER_FRAME_BYTES = 8000,
     SCRIPT_AND_FOOTER_BYTES = 20000,
-    /* Charts and tables leave this share of a chapter's room to what follows them. */
-    SPARED_SHARE = 10
+    /* The page has reached at most this length after its opening, and after its evidence. */
+    ARGUMENT_END_BYTES = 50000,
+    EVIDENCE_END_BYTES = 1550000
 };
 
 /* By file name: the style sheet, then the script. */
@@ -75,8 +78,8 @@ static Digest digest_chapter(Arena *arena, const Chapter *chapter)
     page.outline = &digest.outline;
     chapter->render(&page, chapter->result);
     TableCell lead = {.text = ""};
-    if (chapter->lead != NULL) {
-        lead = chapter->lead(arena, chapter->result);
+    if (chapter->page->lead != NULL) {
+        lead = chapter->page->lead(arena, chapter->result);
     } else if (digest.outline.count > 0 && digest.outline.items[0].prose.text != NULL) {
         lead = digest.outline.items[0].prose;
         digest.outline.items[0] = (PageBlock){0};
@@ -99,10 +102,9 @@ static void add_paragraph(Html *html, const char *look, const char *text)
 static const char *basis_of(Arena *arena, const cJSON *result)
 {
     static const char *const parts[][2] = {{"setup.model", ""},
-                                           {"setup.gpu", ""},
+                                           {"setup.gpu", ""}, {"setup.prefill.gpu", "prefill on "},
                                            {"config.trace", "trace "},
-                                           {"config.preset", "preset "},
-                                           {"setup.step_time.label", ""}};
+                                           {"config.preset", "preset "}};
     Text text = {.arena = arena};
     if (strcmp(json_string_at(result, "trace.format", ""), "workload") == 0) {
         text_add(&text, "generated traffic");
@@ -117,43 +119,97 @@ static const char *basis_of(Arena *arena, const cJSON *result)
     return text_string(&text);
 }
 
-static void add_finding(Html *html, const Chapter *chapter, const Digest *digest)
+static void add_warnings(Html *html, const cJSON *result)
 {
-    html_add(html,
-             "<header class=\"finding is-%s\"><p class=\"kicker\">kvsim %s "
-             "<span>%s</span></p>\n<h1>%s</h1>\n",
-             html_style_class(digest->style), digest->command, escaped_line(html, chapter->name),
-             escaped_line(html, digest->headline));
-    add_paragraph(html, "rest", digest->rest);
-    add_paragraph(html, "basis", basis_of(html->arena, chapter->result));
-    const cJSON *warnings = json_at(chapter->result, "warnings");
+    const cJSON *warnings = json_at(result, "warnings");
     const cJSON *warning = NULL;
     cJSON_ArrayForEach (warning, warnings) {
         add_paragraph(html, "caution", cJSON_IsString(warning) ? warning->valuestring : "");
     }
-    html_add(html, "</header>\n");
 }
 
-static void add_chapter(Html *html, const Chapter *chapter, const Digest *digest, size_t room)
+/* A result's own finding: the top of a page of one, or of its evidence among several. */
+static void add_finding(Html *html, const Chapter *chapter, const Digest *digest, bool stands_alone)
 {
-    const size_t end = html->text.length + room - CHAPTER_FRAME_BYTES;
-    html->abridged = false;
-    html->outline = digest->outline;
-    html->limit = end - 2 * room / SPARED_SHARE;
-    add_finding(html, chapter, digest);
-    chapter->charts(html, chapter->result);
-    html->limit = end - room / SPARED_SHARE;
-    html_open_section(html, "Details", "prose");
-    html_add_outline(html);
-    html_close_section(html);
-    html->limit = end;
-    html_add_reproduction(html, chapter->result, chapter->options);
-    if (html->abridged) {
-        html_add(html, "<p class=\"caution\">Some charts or rows were left out to keep this page "
-                       "small. The JSON result has them all.</p>\n");
+    const char *tag = stands_alone ? "h1" : "h2";
+    html_add(html, "<header class=\"finding is-%s\"><p class=\"kicker\">%s <span>%s</span></p>\n<%s>%s</%s>\n", html_style_class(digest->style),
+        chapter->page->question, escaped_line(html, chapter->name), tag, escaped_line(html, digest->headline), tag);
+    add_paragraph(html, "rest", digest->rest);
+    add_paragraph(html, "basis", basis_of(html->arena, chapter->result));
+    html_add(html, "</header>\n");
+    if (stands_alone) {
+        html_add_stakes(html, chapter, 1, 0);
     }
-    html_add(html, "<footer>Simulated by kvsim %s.</footer>\n",
-             escaped_line(html, json_string_at(chapter->result, "version", KVSIM_VERSION)));
+    add_warnings(html, chapter->result);
+}
+
+static void add_step(Html *html, const Chapter *chapters, const Digest *digests, size_t index)
+{
+    const int warnings = cJSON_GetArraySize(json_at(chapters[index].result, "warnings"));
+    html_add(html, "<li class=\"is-%s\"><span>%s</span><a href=\"#result-%zu\">%s</a>", html_style_class(digests[index].style),
+        chapters[index].page->question, index + 1, escaped_line(html, digests[index].headline));
+    if (warnings > 0) {
+        html_add(html, "<small class=\"warning\">%s below</small>", show_counted(html->arena, warnings, "caution"));
+    }
+    html_add(html, "</li>\n");
+}
+
+/* Several results as one argument: the decision, the answers that bear on it, and what is at stake. */
+static void add_argument(Html *html, const Chapter *chapters, const Digest *digests, size_t count, size_t deciding)
+{
+    html_add(html, "<header class=\"finding is-%s\"><p class=\"kicker\">The decision</p>\n<h1>%s</h1>\n", html_style_class(digests[deciding].style), escaped_line(html, digests[deciding].headline));
+    add_paragraph(html, "basis", basis_of(html->arena, chapters[deciding].result));
+    html_add(html, "</header>\n");
+    html_add_stakes(html, chapters, count, deciding);
+    html_add(html, "<nav><ol>\n");
+    add_step(html, chapters, digests, deciding);
+    for (size_t i = 0; i < count; i++) {
+        if (i != deciding) {
+            add_step(html, chapters, digests, i);
+        }
+    }
+    html_add(html, "</ol></nav>\n");
+}
+
+/* Gives the next of `parts` its share of what is left before `end`, less room for its own frame. */
+static void allot(Html *html, size_t end, size_t parts)
+{
+    const size_t share = (end - MIN(end, html->text.length)) / parts;
+    html->limit = html->text.length + share - MIN(share, CHAPTER_FRAME_BYTES);
+}
+
+static void add_evidence(Html *html, const Chapter *chapters, const Digest *digests, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        allot(html, EVIDENCE_END_BYTES, count - i);
+        html->outline = digests[i].outline;
+        html_add(html, "<article id=\"result-%zu\">\n", i + 1);
+        add_finding(html, &chapters[i], &digests[i], count == 1);
+        chapters[i].page->charts(html, chapters[i].result);
+        html_add(html, "</article>\n");
+    }
+}
+
+/* The rest of what the terminal shows, and the commands. Several results' are folded away. */
+static void add_details(Html *html, const Chapter *chapters, const Digest *digests, size_t count)
+{
+    html_add(html, "<aside>%s\n", count > 1 ? "<h2>For engineers: tables, flags and commands</h2>" : "");
+    for (size_t i = 0; i < count; i++) {
+        allot(html, MAX_DOCUMENT_BYTES - SCRIPT_AND_FOOTER_BYTES, count - i);
+        const size_t limit = html->limit;
+        if (count > 1) {
+            html_add(html, "<details><summary>kvsim %s, %s</summary>\n", escaped_line(html, digests[i].command), escaped_line(html, chapters[i].name));
+        }
+        html->limit -= (limit - MIN(limit, html->text.length)) / 3; /* which is for the command */
+        html->outline = digests[i].outline;
+        html_open_section(html, "Details", "prose");
+        html_add_outline(html);
+        html_close_section(html);
+        html->limit = limit;
+        html_add_reproduction(html, chapters[i].result, chapters[i].options);
+        html_add(html, "%s", count > 1 ? "</details>\n" : "");
+    }
+    html_add(html, "</aside>\n");
 }
 
 static void add_head(Html *html, const char *title)
@@ -169,35 +225,24 @@ static void add_head(Html *html, const char *title)
         escaped_line(html, title), assets[0].text);
 }
 
-static void add_contents(Html *html, const Chapter *chapters, const Digest *digests, size_t count)
-{
-    html_add(html, "<nav><h2>Findings</h2><ol>\n");
-    for (size_t i = 0; i < count; i++) {
-        html_add(html, "<li><a href=\"#result-%zu\">%s</a> <small>%s, %s</small></li>\n", i + 1,
-                 escaped_line(html, digests[i].headline), digests[i].command,
-                 escaped_line(html, chapters[i].name));
-    }
-    html_add(html, "</ol></nav>\n");
-}
-
 const char *document_html(Arena *arena, const Chapter *chapters, size_t count)
 {
-    Html html = {.arena = arena, .text = {.arena = arena}};
+    Html html = {.arena = arena, .text = {.arena = arena}, .limit = ARGUMENT_END_BYTES};
     Digest *digests = ARENA_ARRAY(arena, Digest, count);
     for (size_t i = 0; i < count; i++) {
         digests[i] = digest_chapter(arena, &chapters[i]);
     }
-    add_head(&html, digests[0].headline);
+    const size_t deciding = decision_chapter(arena, chapters, count);
+    add_head(&html, digests[deciding].headline);
     if (count > 1) {
-        add_contents(&html, chapters, digests, count);
+        add_argument(&html, chapters, digests, count, deciding);
     }
-    for (size_t i = 0; i < count; i++) {
-        const size_t room =
-            (MAX_DOCUMENT_BYTES - SCRIPT_AND_FOOTER_BYTES - html.text.length) / (count - i);
-        html_add(&html, "<article id=\"result-%zu\">\n", i + 1);
-        add_chapter(&html, &chapters[i], &digests[i], room);
-        html_add(&html, "</article>\n");
+    add_evidence(&html, chapters, digests, count);
+    add_details(&html, chapters, digests, count);
+    if (html.abridged) {
+        html_add(&html, "<p class=\"caution\">Some charts or rows were left out to keep this page small. The JSON result has them all.</p>\n");
     }
+    html_add(&html, "<footer>Simulated by kvsim %s, which replays LLM requests on a model of the servers.</footer>\n", escaped_line(&html, json_string_at(chapters[deciding].result, "version", KVSIM_VERSION)));
     html_add(&html, "<script>\n%s</script></body></html>\n", assets[1].text);
     return text_string(&html.text);
 }

@@ -1,7 +1,6 @@
 #include "analysis/render/html/metric_axes.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "analysis/common/metrics.h"
 
@@ -12,25 +11,7 @@ static const struct {
 
 ChartAxis metric_axis(const Html *html, const char *path)
 {
-    static const struct {
-        const char *title, *path;
-    } names[] = {{"TTFT, ", "ttft_s."},
-                 {"TPOT, ", "tpot_s."},
-                 {"ITL, ", "itl_s."},
-                 {"Latency, ", "latency_s."},
-                 {"Queue delay, ", "queue_delay_s."},
-                 {"Prefix hit rate", "prefix_hit_rate"},
-                 {"Output tokens a second", "output_tokens_per_s"},
-                 {"Preemptions", "preemptions"}};
-    ChartAxis axis = {
-        .title = path, .show = metric_shower(path), .may_be_log = metric_shower(path) == show_time};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const size_t length = strlen(names[i].path);
-        if (strncmp(path, names[i].path, length) == 0) {
-            axis.title = text_format(html->arena, "%s%s", names[i].title, path + length);
-        }
-    }
-    return axis;
+    return (ChartAxis){.title = metric_title(html->arena, path), .show = metric_shower(path), .may_be_log = metric_shower(path) == show_time};
 }
 
 ChartAxis percentile_axis(const Html *html)

@@ -4,7 +4,7 @@
 
 #include "analysis/render/html/chart.h"
 
-TableCell cache_lead(Arena *arena, const cJSON *result)
+static TableCell cache_lead(Arena *arena, const cJSON *result)
 {
     const double ceiling = json_number_at(result, "ceiling_hit_rate", 0);
     const double blocks = json_number_at(result, "working_set_blocks", NAN);
@@ -44,7 +44,7 @@ static void add_lru_curve(Html *html, Chart *chart, const cJSON *result)
     }
 }
 
-void draw_cache(Html *html, const cJSON *result)
+static void draw_cache(Html *html, const cJSON *result)
 {
     Chart chart = {.title = "Hit rate against capacity",
                    .x = {.title = "Capacity (blocks)", .show = show_count, .may_be_log = true},
@@ -63,3 +63,5 @@ void draw_cache(Html *html, const cJSON *result)
     chart_finish(html, &chart);
     html_close_section(html);
 }
+
+const StudyPage cache_page = {.question = "How large a cache does the traffic need?", .charts = draw_cache, .lead = cache_lead};

@@ -2,9 +2,8 @@
 #ifndef ANALYSIS_STUDIES_CACHE_CHARTS_H
 #define ANALYSIS_STUDIES_CACHE_CHARTS_H
 
-#include "analysis/render/html/markup.h"
+#include "analysis/render/html/chapter.h"
 
-void draw_cache(Html *html, const cJSON *result);
-TableCell cache_lead(Arena *arena, const cJSON *result);
+extern const StudyPage cache_page;
 
 #endif

@@ -57,7 +57,7 @@ static void draw_errors(Html *html, const cJSON *figures)
     bars_finish(html, &bars);
 }
 
-void draw_agreement(Html *html, const cJSON *result)
+static void draw_agreement(Html *html, const cJSON *result)
 {
     const cJSON *figures = json_at(result, "figures");
     html_open_section(html, "The simulation and the real server", "halves tall");
@@ -66,3 +66,5 @@ void draw_agreement(Html *html, const cJSON *result)
     draw_errors(html, figures);
     html_close_section(html);
 }
+
+const StudyPage calibration_page = {.question = "Does the simulation match the real server?", .charts = draw_agreement};

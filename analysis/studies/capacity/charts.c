@@ -7,11 +7,12 @@
 #include "analysis/render/html/metric_axes.h"
 #include "analysis/render/values.h"
 #include "analysis/studies/capacity/report.h"
+#include "sim/base/numbers.h"
 
 static const double TELLING_REJECTED_SHARE = 0.01;
 
 static void add_search(Html *html, Chart *chart, const cJSON *answer, int objective,
-                       double most_rejected)
+                       double max_rejected)
 {
     const bool is_first = chart->series.count == 0;
     ChartSeries *series = chart_policy_series(html, chart, answer, DRAW_LINE_AND_DOTS);
@@ -21,7 +22,7 @@ static void add_search(Html *html, Chart *chart, const cJSON *answer, int object
         const double value = json_number_at(point, "value", NAN);
         const bool is_answer = value == json_number_at(answer, "value", NAN);
         /* A replay that turns requests away looks fast. */
-        if (json_number_at(point, "rejected_share", 0) > most_rejected) {
+        if (json_number_at(point, "rejected_share", 0) > max_rejected) {
             continue;
         }
         chart_point(
@@ -41,7 +42,7 @@ static void draw_search(Html *html, const cJSON *result, const cJSON *objective,
     const ChartAxis y = metric_axis(html, json_string_at(objective, "path", "?"));
     const char *axis = json_string_at(result, "find", "?");
     /* A cap works by refusing, so all of its values are drawn. */
-    const double most_rejected =
+    const double max_rejected =
         strcmp(axis, "max-concurrency") == 0
             ? 1
             : json_number_at(result, "config.max_rejected", 0) + TELLING_REJECTED_SHARE;
@@ -54,33 +55,40 @@ static void draw_search(Html *html, const cJSON *result, const cJSON *objective,
     const cJSON *answer = NULL;
     cJSON_ArrayForEach (answer, answers) {
         if (capacity_answer_leads(result, answer)) {
-            add_search(html, &chart, answer, index, most_rejected);
+            add_search(html, &chart, answer, index, max_rejected);
         }
     }
     chart_rule(html, &chart, "SLO", json_number_at(objective, "limit", NAN));
     chart_finish(html, &chart);
 }
 
+/* Every deployment that has an answer: what it costs, and how well it then serves. */
 static void draw_ranking(Html *html, const cJSON *result)
 {
-    const char *key = json_string_at(result, "ranked_by", "");
-    const bool by_gpus = strcmp(key, "gpus") == 0;
-    BarChart bars = {.title =
-                         text_format(html->arena, "Deployments, by %s", by_gpus ? "GPUs" : key)};
+    static const struct {
+        const char *key, *title;
+        ShowFunction *show;
+    } measures[] = {{"gpus", "GPUs", show_count}, {"gpu_hours", "GPU-hours for this traffic", show_number}, {"cost_per_hour", "Cost an hour", show_money}, {"cost_per_million_tokens", "Cost of a million tokens", show_money}};
+    size_t measure = COUNT_OF(measures) - 1;
+    while (measure > 0 && strcmp(measures[measure].key, json_string_at(result, "ranked_by", "")) != 0) {
+        measure--;
+    }
+    Chart chart = {.title = "Every deployment that meets the SLO", .is_scatter = true,
+        .x = {.title = measures[measure].title, .show = measures[measure].show, .may_be_log = true},
+        .y = {.title = "Margin under the SLO's tightest limit", .show = show_share}};
+    ChartSeries *others = chart_series(html, &chart, "the others", "neutral", DRAW_DOTS);
+    ChartSeries *first = chart_series(html, &chart, "the cheapest", "c0", DRAW_DOTS);
     const cJSON *ranking = json_at(result, "ranking");
     const cJSON *place = NULL;
     cJSON_ArrayForEach (place, ranking) {
-        const double value = json_number_at(place, key, NAN);
-        bars_add(html, &bars,
-                 (ChartBar){.name = show_values(html->arena, json_at(place, "values")),
-                            .look = place == ranking->child ? "c0" : "neutral",
-                            .value = value,
-                            .shown = (by_gpus ? show_count : show_number)(html->arena, value)});
+        const char *name = show_values(html->arena, json_at(place, "values"));
+        chart_point(html, place == ranking->child ? first : others,
+            (ChartPoint){.x = json_number_at(place, measures[measure].key, NAN), .y = json_number_at(place, "margin", 0), .note = name, .label = place == ranking->child ? name : NULL});
     }
-    bars_finish(html, &bars);
+    chart_finish(html, &chart);
 }
 
-void draw_capacity(Html *html, const cJSON *result)
+static void draw_capacity(Html *html, const cJSON *result)
 {
     html_open_section(html, "The search", "halves tall");
     draw_ranking(html, result);
@@ -90,4 +98,39 @@ void draw_capacity(Html *html, const cJSON *result)
     }
     html->abridged |= objective != NULL;
     html_close_section(html);
+if (json_at(result, "ranking") != NULL) {
+html_open_section(html, "The deployments, cheapest first", "prose");
+html_add_first_table(html);
+html_close_section(html);
 }
+}
+
+static void capacity_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
+{
+    const cJSON *answer = cJSON_GetArrayItem(json_at(result, "answers"), 0);
+    while (answer != NULL && !capacity_answer_leads(result, answer)) {
+        answer = answer->next;
+    }
+    const double faster = json_number_at(answer, "range.faster_steps", NAN);
+    const double slower = json_number_at(answer, "range.slower_steps", NAN);
+    const bool finds_replicas = strcmp(json_string_at(result, "find", ""), "replicas") == 0;
+    stakes->gpus = json_number_at(answer, "gpus", NAN);
+    stakes->cost_per_hour = json_number_at(answer, "cost_per_hour", NAN);
+    stakes->chooses_fleet = true;
+    if (isnan(stakes->gpus) || json_at(answer, "range") == NULL) {
+        return;
+    }
+    const double fewest = json_number_at(answer, "range.faster_steps_gpus", NAN);
+    const double max = json_number_at(answer, "range.slower_steps_gpus", NAN);
+    if (isnan(slower) || isnan(faster)) {
+        stakes->doubt = "At one end of that error, nothing meets the SLO.";
+    } else if (finds_replicas && fewest != max && !isnan(max)) {
+        stakes->doubt = text_format(arena, "Within that error, the traffic needs from %s to %s.", show_count(arena, fewest), show_counted(arena, max, "GPU"));
+    } else if (faster != slower) {
+        stakes->doubt = text_format(arena, "Within that error, the answer is from %.10g to %.10g.", fmin(faster, slower), fmax(faster, slower));
+    } else {
+        stakes->doubt = "The answer is the same at both ends of that error.";
+    }
+}
+
+const StudyPage capacity_page = {.question = "What does it take to meet the SLO?", .charts = draw_capacity, .stakes = capacity_stakes};

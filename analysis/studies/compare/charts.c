@@ -36,7 +36,7 @@ static void draw_changes(Html *html, const cJSON *comparison)
     bars_finish(html, &bars);
 }
 
-void draw_compare(Html *html, const cJSON *result)
+static void draw_compare(Html *html, const cJSON *result)
 {
     const cJSON *comparisons = json_at(result, "comparisons");
     const cJSON *comparison = NULL;
@@ -46,3 +46,5 @@ void draw_compare(Html *html, const cJSON *result)
     }
     html_close_section(html);
 }
+
+const StudyPage compare_page = {.question = "Did anything get worse?", .charts = draw_compare};

@@ -2,8 +2,8 @@
 #ifndef ANALYSIS_STUDIES_COMPARE_CHARTS_H
 #define ANALYSIS_STUDIES_COMPARE_CHARTS_H
 
-#include "analysis/render/html/markup.h"
+#include "analysis/render/html/chapter.h"
 
-void draw_compare(Html *html, const cJSON *result);
+extern const StudyPage compare_page;
 
 #endif

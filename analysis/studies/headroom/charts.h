@@ -2,8 +2,8 @@
 #ifndef ANALYSIS_STUDIES_HEADROOM_CHARTS_H
 #define ANALYSIS_STUDIES_HEADROOM_CHARTS_H
 
-#include "analysis/render/html/markup.h"
+#include "analysis/render/html/chapter.h"
 
-void draw_headroom(Html *html, const cJSON *result);
+extern const StudyPage headroom_page;
 
 #endif

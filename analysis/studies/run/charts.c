@@ -124,7 +124,7 @@ static void draw_fleet(Html *html, const cJSON *runs)
     html_close_section(html);
 }
 
-void draw_run(Html *html, const cJSON *result)
+static void draw_run(Html *html, const cJSON *result)
 {
     const cJSON *runs = json_at(result, "runs");
     const char *first = json_string_at(cJSON_GetArrayItem(runs, 0), "policy", "?");
@@ -149,3 +149,16 @@ void draw_run(Html *html, const cJSON *result)
     html_add_first_table(html);
     html_close_section(html);
 }
+
+static void run_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
+{
+    (void)arena;
+    const cJSON *run = cJSON_GetArrayItem(json_at(result, "runs"), 0);
+    stakes->cost_per_hour = json_number_at(run, "cost.per_hour", NAN);
+    if (json_number_at(run, "fleet.started", 0) + json_number_at(run, "fleet.drained", 0) > 0) {
+        stakes->gpus = round(json_number_at(run, "gpu_hours", NAN) * 3600 / json_number_at(run, "duration_s", NAN));
+        stakes->doubt = "The fleet changes size, so its GPUs and cost are means.";
+    }
+}
+
+const StudyPage run_page = {.question = "How does this fleet serve the traffic?", .charts = draw_run, .lead = run_lead, .stakes = run_stakes};

@@ -2,9 +2,9 @@
 #ifndef ANALYSIS_STUDIES_RUN_CHARTS_H
 #define ANALYSIS_STUDIES_RUN_CHARTS_H
 
-#include "analysis/render/html/markup.h"
+#include "analysis/render/html/chapter.h"
 
-void draw_run(Html *html, const cJSON *result);
+extern const StudyPage run_page;
 TableCell run_lead(Arena *arena, const cJSON *result);
 
 /* A section about an array of runs. */

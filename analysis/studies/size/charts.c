@@ -3,7 +3,7 @@
 #include "analysis/render/html/chart.h"
 #include "sim/base/numbers.h"
 
-void draw_size(Html *html, const cJSON *result)
+static void draw_size(Html *html, const cJSON *result)
 {
     static const Portion budget[] = {{"the whole GPU", "total_bytes", "neutral"},
                                      {"KV cache", "kv_bytes", "c0"},
@@ -24,3 +24,5 @@ void draw_size(Html *html, const cJSON *result)
                      show_bytes);
     html_close_section(html);
 }
+
+const StudyPage size_page = {.question = "Does the model fit?", .charts = draw_size};

@@ -97,7 +97,7 @@ static void add_curve(const SweepView *view, Chart *chart, const cJSON *curve)
                          .note = cJSON_IsTrue(json_at(annotation, "loses_requests"))
                                      ? "loses requests"
                                      : NULL,
-                         .label = cJSON_IsTrue(json_at(annotation, "knee")) ? "knee" : NULL});
+                         .label = cJSON_IsTrue(json_at(annotation, "knee")) ? text_format(html->arena, "knee at %s", show_value(html->arena, view->axis, json_at(json_at(point, "values"), view->axis))) : NULL});
     }
 }
 
@@ -177,7 +177,7 @@ static void draw_frontiers(const SweepView *view)
                    .x = {.title = sweep_is_priced(view->result)
                                       ? "Price of a million output tokens"
                                       : "GPU-hours for a million output tokens",
-                         .show = show_number,
+                         .show = sweep_is_priced(view->result) ? show_money : show_number,
                          .may_be_log = true}};
     ChartSeries *rest = chart_series(html, &chart, "off the frontier", "neutral", DRAW_DOTS);
     for (SweepRow row = {.result = view->result}; sweep_next_row(&row);) {
@@ -203,7 +203,7 @@ static void draw_frontiers(const SweepView *view)
     chart_finish(html, &chart);
 }
 
-void draw_sweep(Html *html, const cJSON *result)
+static void draw_sweep(Html *html, const cJSON *result)
 {
     const char *metric = json_string_at(result, "config.metric", "");
     SweepView view = {.html = html,
@@ -226,3 +226,5 @@ void draw_sweep(Html *html, const cJSON *result)
     draw_frontiers(&view);
     html_close_section(html);
 }
+
+const StudyPage sweep_page = {.question = "Which settings pay?", .charts = draw_sweep};

@@ -75,7 +75,7 @@ static void add_heading(Arena *arena, Table *table, const cJSON *result, const c
     table_row(table, "%s", name_of(arena, json_at(first, "values"), true));
     table_cell(table, "Policy");
     table_align_left(table, 1);
-    table_cell(table, "%s", metric);
+    table_cell(table, "%s", metric_title(arena, metric));
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         if (strcmp(columns[i].path, metric) != 0) {
             table_cell(table, "%s", columns[i].heading);
@@ -83,7 +83,7 @@ static void add_heading(Arena *arena, Table *table, const cJSON *result, const c
         }
     }
     table_cell(table, "Cost");
-    table_cell(table, "Marks");
+    table_cell(table, "Notes");
     table_align_left(table, count);
 }
 
@@ -106,7 +106,7 @@ static void add_row(Arena *arena, Table *table, const SweepRow *row, const char 
             add_figure(arena, table, row, columns[i].path);
         }
     }
-    table_cell(table, "%s", show_number(arena, json_number_at(row->annotation, "cost", NAN)));
+    table_cell(table, "%s", (sweep_is_priced(row->result) ? show_money : show_number)(arena, json_number_at(row->annotation, "cost", NAN)));
     table_cell(table, "%s", annotations_of(arena, row));
     if (row->run == NULL || cJSON_IsTrue(json_at(row->annotation, "knee"))) {
         table_style(table, row->run == NULL ? STYLE_BAD : STYLE_GOOD);

@@ -48,12 +48,12 @@ static const char *figure_of(const Summary *summary, const SweepRow *row)
                                           json_number_at(row->annotation, "figure", NAN));
 }
 
-/* "replicas=4 (ttft_s.p95 1.20 s)". */
+/* "replicas=4 (p95 TTFT 1.20 s)". */
 static const char *describe(const Summary *summary, const SweepRow *row)
 {
     Arena *arena = summary->text.arena;
     return text_format(arena, "%s (%s %s)", show_values(arena, json_at(row->point, "values")),
-                       summary->metric, figure_of(summary, row));
+                       metric_title(arena, summary->metric), figure_of(summary, row));
 }
 
 static void say_what_meets_the_slo(Summary *summary)
@@ -74,7 +74,7 @@ static void say_what_meets_the_slo(Summary *summary)
         text_add(&summary->text, " The cheapest point that meets the SLO is %s.",
                  describe(summary, &cheapest));
     } else if (has_slo) {
-        text_add(&summary->text, " No point keeps up and meets the SLO: widen the sweep.");
+        text_add(&summary->text, " No point keeps up and meets the SLO.");
     }
 }
 
@@ -91,7 +91,7 @@ static void say_where_the_knee_is(Summary *summary)
     const char *axis = json_string_at(summary->result, "axis", NULL);
     if (curve == NULL) {
         if (axis != NULL) {
-            text_add(&summary->text, " %s has no knee along %s in this range.", summary->metric,
+            text_add(&summary->text, " The %s has no knee along %s in this range.", metric_title(summary->text.arena, summary->metric),
                      axis);
         }
         return;
@@ -124,15 +124,14 @@ static void say_what_the_frontier_spans(Summary *summary)
     const cJSON *points = json_at(frontier, "points");
     const int count = cJSON_GetArraySize(points);
     if (count == 0) {
-        text_add(&summary->text, " No point serves its requests and has a figure for %s.",
-                 summary->metric);
+        text_add(&summary->text, " No point serves its requests and has a figure for %s.", metric_title(summary->text.arena, summary->metric));
         return;
     }
     const SweepRow cheapest = row_at(summary, points->child);
     const SweepRow best = row_at(summary, cJSON_GetArrayItem(points, count - 1));
     if (run_is_overloaded(best.run)) {
         text_add(&summary->text,
-                 " Every point is overloaded, even %s: try more replicas or less load.",
+                 " Every point is overloaded, even %s.",
                  describe(summary, &best));
         return;
     }

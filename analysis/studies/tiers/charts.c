@@ -1,9 +1,11 @@
 #include "analysis/studies/tiers/charts.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "analysis/render/html/chart.h"
 #include "sim/base/numbers.h"
+#include "scenarios/fleet/tiers.h"
 
 static void draw_stacks(Html *html, const cJSON *result, Chart *chart, const char *x_path)
 {
@@ -49,7 +51,7 @@ static void draw_what_if(Html *html, const cJSON *cases, const char *title, cons
     chart_finish(html, &chart);
 }
 
-void draw_tiers(Html *html, const cJSON *result)
+static void draw_tiers(Html *html, const cJSON *result)
 {
     static const Portion capacities[] = {
         {"before headroom", "capacity_before_headroom_bytes", "neutral"},
@@ -64,7 +66,7 @@ void draw_tiers(Html *html, const cJSON *result)
                 "capacity_bytes");
     draw_stacks(html, result,
                 &(Chart){.title = "Hit rate against cost",
-                         .x = {.title = "Cost a month", .show = show_number, .may_be_log = true}},
+                         .x = {.title = "Cost a month", .show = show_money, .may_be_log = true}},
                 "cost_per_month");
     draw_what_if(html, cases, "Hit rate, if the traffic had reuse", "prefix_hit_rate",
                  (ChartAxis){.title = "Prefix hit rate", .show = show_share});
@@ -75,4 +77,30 @@ void draw_tiers(Html *html, const cJSON *result)
                          COUNT_OF(capacities), show_capacity);
     }
     html_close_section(html);
+if (json_at(result, "stacks") != NULL) {
+html_open_section(html, "The stacks", "prose");
+html_add_first_table(html);
+html_close_section(html);
 }
+}
+
+/* The advice takes the place of any tiers that were given. */
+static void tiers_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
+{
+    (void)arena;
+    const cJSON *families = json_at(result, "stacks");
+    const cJSON *family = NULL;
+    double given = 0;
+    cJSON_ArrayForEach (family, families) {
+        if (strcmp(json_string_at(family, "name", ""), "given") == 0) {
+            given = json_number_at(cJSON_GetArrayItem(json_at(family, "points"), 0), "cost_per_month", 0);
+        }
+    }
+    stakes->cost_per_hour = json_number_at(result, "baseline.cost_per_hour", NAN) + given / HOURS_PER_MONTH;
+    if (cJSON_GetArraySize(json_at(result, "recommended.tier")) > 0 || given > 0) {
+        stakes->offload_per_month = json_number_at(result, "recommended.cost_per_month", NAN) - given;
+        stakes->doubt = "Offload has round prices and speeds, which no measurement has checked.";
+    }
+}
+
+const StudyPage tiers_page = {.question = "Would CPU offload or flash help?", .charts = draw_tiers, .stakes = tiers_stakes};

@@ -6,7 +6,7 @@
 #include "analysis/render/html/chart.h"
 #include "analysis/render/html/metric_axes.h"
 
-TableCell trace_lead(Arena *arena, const cJSON *result)
+static TableCell trace_lead(Arena *arena, const cJSON *result)
 {
     const double rate = json_number_at(result, "requests_per_s", NAN);
     const double reuse = json_number_at(result, "best_prefix_hit_rate", NAN);
@@ -70,7 +70,7 @@ static void draw_cohorts(Html *html, const cJSON *cohort)
     }
 }
 
-void draw_trace(Html *html, const cJSON *result)
+static void draw_trace(Html *html, const cJSON *result)
 {
     html_open_section(html, "The traffic", "halves");
     draw_lengths(html, result);
@@ -78,3 +78,5 @@ void draw_trace(Html *html, const cJSON *result)
     draw_cohorts(html, cJSON_GetArrayItem(json_at(result, "cohorts"), 0));
     html_close_section(html);
 }
+
+const StudyPage trace_page = {.question = "What is this traffic like?", .charts = draw_trace, .lead = trace_lead};

@@ -2,9 +2,8 @@
 #ifndef ANALYSIS_STUDIES_TRACE_CHARTS_H
 #define ANALYSIS_STUDIES_TRACE_CHARTS_H
 
-#include "analysis/render/html/markup.h"
+#include "analysis/render/html/chapter.h"
 
-void draw_trace(Html *html, const cJSON *result);
-TableCell trace_lead(Arena *arena, const cJSON *result);
+extern const StudyPage trace_page;
 
 #endif
