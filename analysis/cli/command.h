@@ -28,7 +28,7 @@ typedef struct {
     const char *argument_options;
     StudyFunction *study;
     void (*render)(Page *page, const cJSON *result); /* may be NULL */
-    const StudyPage *page; /* NULL if its results make none */
+    const StudyPage *page;                           /* NULL if its results make none */
 } Command;
 
 /* Every command, in the order of their files. */

@@ -19,11 +19,8 @@ bool report_write(Arena *arena, const StoredResult *results, size_t count, FILE 
                 "%s is not the result of a study; save one with --out (for calibrate, with --json)",
                 results[i].path);
         }
-        chapters[i] = (Chapter){path_base(results[i].path),
-                                results[i].json,
-                                command->options,
-                                command->render,
-                                command->page};
+        chapters[i] = (Chapter){path_base(results[i].path), results[i].json, command->options,
+                                command->render, command->page};
     }
     fputs(document_html(arena, chapters, count), stream);
     return true;
@@ -64,9 +61,9 @@ const Command command_report = {
     .name = "report",
     .summary = "turn saved results into one page with charts",
     .arguments = "RESULT.json ... --out REPORT.html",
-    .description =
-        "The page opens offline, leads with the decision, the money and the confidence, and stays under 2 MB. "
-        "For a page of one result, give the study itself --html.",
+    .description = "The page opens offline, leads with the decision, the money and the confidence, "
+                   "and stays under 2 MB. "
+                   "For a page of one result, give the study itself --html.",
     .examples = "kvsim report result.json --out report.html\n"
                 "kvsim report capacity.json tiers.json --out decision.html\n",
     .options = "report --json --quiet",

@@ -18,7 +18,8 @@ const Command command_trace_stats = {
     .argument_options = "trace",
     .study = trace_stats_study,
     .render = trace_stats_render,
-    .page = &trace_page,};
+    .page = &trace_page,
+};
 
 const Command command_trace_convert = {
     .name = "trace convert",

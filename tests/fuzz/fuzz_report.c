@@ -25,10 +25,8 @@ static void fuzz_one(Arena *arena, char *text, size_t length)
     if (command == NULL || command->page == NULL) {
         return;
     }
-    const char *page = document_html(arena,
-                                     &(Chapter){"<B>", result, command->options, command->render,
-                                                command->page},
-                                     1);
+    const char *page = document_html(
+        arena, &(Chapter){"<B>", result, command->options, command->render, command->page}, 1);
     REQUIRE(strlen(page) < MAX_DOCUMENT_BYTES);
     require_no_foreign_tag(page);
 }

@@ -6,10 +6,10 @@
 
 /* What a result means for the order and the bill. A figure that it does not give is NaN. */
 typedef struct {
-    bool chooses_fleet; /* it searched for the fleet; other results take one as given */
+    bool chooses_fleet;         /* it searched for the fleet; other results take one as given */
     double gpus, cost_per_hour; /* of the fleet that it stands for */
     double current_gpus, current_cost_per_hour; /* of the deployment that this would replace */
-    double offload_per_month; /* that it advises adding to that fleet */
+    double offload_per_month;                   /* that it advises adding to that fleet */
     const char *doubt; /* what could move this answer, in whole sentences; may be NULL */
 } Stakes;
 

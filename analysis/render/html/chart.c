@@ -6,7 +6,7 @@
 #include "sim/base/numbers.h"
 
 enum {
-MAX_LEGEND_LABELS = 8
+    MAX_LEGEND_LABELS = 8
 };
 
 /* The columns at one x take this much of the way to the next, and each fills max of its place. */
@@ -160,7 +160,7 @@ static void draw_point(const Plot *plot, size_t series_index, const ChartPoint *
         html_add(plot->html, "<circle cx=\"%.2f%%\" cy=\"%.1f%%\" r=\"3.5\"/>", x, y);
     }
     if (point->label != NULL) {
-html_add(plot->html, "<circle class=\"ring\" cx=\"%.2f%%\" cy=\"%.1f%%\" r=\"8\"/>", x, y);
+        html_add(plot->html, "<circle class=\"ring\" cx=\"%.2f%%\" cy=\"%.1f%%\" r=\"8\"/>", x, y);
     }
 }
 
@@ -200,7 +200,9 @@ static void draw_series(const Plot *plot, size_t index)
 static void draw_rule(const Plot *plot, size_t index)
 {
     const double y = down(plot, plot->chart->rules.items[index].y);
-    html_add(plot->html, "<g class=\"rule r%zu\"><line x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/></g>\n", index, y, y);
+    html_add(plot->html,
+             "<g class=\"rule r%zu\"><line x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/></g>\n", index,
+             y, y);
 }
 
 /* Text inside a plot would cover its lines at some width, so rings and rules are named here. */
@@ -212,13 +214,20 @@ static void add_labels(Html *html, const Chart *chart)
         for (size_t k = 0; k < series->points.count; k++) {
             const char *label = series->points.items[k].label;
             if (label != NULL && *label != '\0' && count++ < MAX_LEGEND_LABELS) {
-                html_add(html, "<li><svg class=\"%s\" aria-hidden=\"true\"><circle class=\"ring\" cx=\"15\" cy=\"6\" r=\"5\"/></svg>%s</li>", series->look, html_escaped(html, label));
+                html_add(html,
+                         "<li><svg class=\"%s\" aria-hidden=\"true\"><circle class=\"ring\" "
+                         "cx=\"15\" cy=\"6\" r=\"5\"/></svg>%s</li>",
+                         series->look, html_escaped(html, label));
             }
         }
     }
     for (size_t i = 0; i < chart->rules.count; i++) {
         const ChartRule *rule = &chart->rules.items[i];
-        html_add(html, "<li><svg class=\"rule r%zu\" aria-hidden=\"true\"><line x2=\"22\" y1=\"6\" y2=\"6\"/></svg>%s: %s</li>", i, html_escaped(html, rule->label), html_escaped(html, chart->y.show(html->arena, rule->y)));
+        html_add(html,
+                 "<li><svg class=\"rule r%zu\" aria-hidden=\"true\"><line x2=\"22\" y1=\"6\" "
+                 "y2=\"6\"/></svg>%s: %s</li>",
+                 i, html_escaped(html, rule->label),
+                 html_escaped(html, chart->y.show(html->arena, rule->y)));
     }
 }
 
@@ -236,7 +245,7 @@ static void add_legend(Html *html, const Chart *chart)
                      series->look, swatch, html_escaped(html, series->name));
         }
     }
-add_labels(html, chart);
+    add_labels(html, chart);
     html_add(html, "</ul>");
 }
 
@@ -249,10 +258,10 @@ static bool fit_scales(Plot *plot)
     for (size_t i = 0; i < chart->series.count; i++) {
         for (size_t k = 0; k < chart->series.items[i]->points.count; k++) {
             const ChartPoint *point = &chart->series.items[i]->points.items[k];
-            min = (ChartPoint){.x = fmin(min.x, point->x),
-                                 .y = fmin(min.y, point->base + point->y)};
-            max = (ChartPoint){.x = fmax(max.x, point->x),
-                                .y = fmax(max.y, point->base + point->y)};
+            min =
+                (ChartPoint){.x = fmin(min.x, point->x), .y = fmin(min.y, point->base + point->y)};
+            max =
+                (ChartPoint){.x = fmax(max.x, point->x), .y = fmax(max.y, point->base + point->y)};
         }
     }
     for (size_t i = 0; i < chart->rules.count; i++) {

@@ -13,14 +13,20 @@ typedef struct {
 
 static double gpu_price_of(const cJSON *result)
 {
-    return json_number_at(result, "settled.gpu_price", json_number_at(result, "config.gpu_price", NAN));
+    return json_number_at(result, "settled.gpu_price",
+                          json_number_at(result, "config.gpu_price", NAN));
 }
 
 static Stakes stakes_of(Arena *arena, const Chapter *chapter)
 {
     const cJSON *setup = json_at(chapter->result, "setup");
-    Stakes stakes = {.gpus = json_number_at(setup, "gpus", json_number_at(setup, "replicas", NAN) * json_number_at(setup, "gpus_per_replica", NAN)),
-        .cost_per_hour = NAN, .current_gpus = NAN, .current_cost_per_hour = NAN, .offload_per_month = NAN};
+    Stakes stakes = {.gpus = json_number_at(setup, "gpus",
+                                            json_number_at(setup, "replicas", NAN) *
+                                                json_number_at(setup, "gpus_per_replica", NAN)),
+                     .cost_per_hour = NAN,
+                     .current_gpus = NAN,
+                     .current_cost_per_hour = NAN,
+                     .offload_per_month = NAN};
     if (chapter->page->stakes != NULL) {
         chapter->page->stakes(arena, chapter->result, &stakes);
     }
@@ -40,22 +46,29 @@ size_t decision_chapter(Arena *arena, const Chapter *chapters, size_t count)
 /* What sets two results' deployments apart; NULL if nothing that both state does. */
 static const char *difference(Arena *arena, const Chapter *one, const Chapter *other)
 {
-    static const char *const facts[][2] = {{"trace.checksum", "other traffic"}, {"setup.model", "another model"}, {"setup.gpu", "another GPU"}};
+    static const char *const facts[][2] = {{"trace.checksum", "other traffic"},
+                                           {"setup.model", "another model"},
+                                           {"setup.gpu", "another GPU"}};
     for (size_t i = 0; i < COUNT_OF(facts); i++) {
         const char *first = json_string_at(one->result, facts[i][0], NULL);
-        if (first != NULL && strcmp(first, json_string_at(other->result, facts[i][0], first)) != 0) {
+        if (first != NULL &&
+            strcmp(first, json_string_at(other->result, facts[i][0], first)) != 0) {
             return facts[i][1];
         }
     }
     const double gpus = stakes_of(arena, other).gpus;
-    return fabs(stakes_of(arena, one).gpus - gpus) > 0 ? text_format(arena, "another fleet (%s)", show_counted(arena, gpus, "GPU")) : NULL;
+    return fabs(stakes_of(arena, one).gpus - gpus) > 0
+               ? text_format(arena, "another fleet (%s)", show_counted(arena, gpus, "GPU"))
+               : NULL;
 }
 
 static void add_card(Html *html, const Card *card)
 {
     const size_t start = html->text.length;
     if (card->figure != NULL) {
-        html_add(html, "<div class=\"card\"><h3>%s</h3><strong>%s</strong><p>%s</p></div>\n", card->title, html_escaped(html, card->figure), html_escaped(html, text_string(&card->text)));
+        html_add(html, "<div class=\"card\"><h3>%s</h3><strong>%s</strong><p>%s</p></div>\n",
+                 card->title, html_escaped(html, card->figure),
+                 html_escaped(html, text_string(&card->text)));
         html_keep(html, start);
     }
 }
@@ -65,13 +78,16 @@ static void say_change(Text *text, const Stakes *fleet)
     Arena *arena = text->arena;
     const double saving = (fleet->current_cost_per_hour - fleet->cost_per_hour) * HOURS_PER_MONTH;
     if (fabs(saving) >= 1) {
-        text_add(text, " That is %s a month %s than today's %s.", show_money(arena, fabs(saving)), saving > 0 ? "less" : "more", show_counted(arena, fleet->current_gpus, "GPU"));
+        text_add(text, " That is %s a month %s than today's %s.", show_money(arena, fabs(saving)),
+                 saving > 0 ? "less" : "more", show_counted(arena, fleet->current_gpus, "GPU"));
     } else if (!isnan(fleet->current_gpus)) {
-        text_add(text, " Today's deployment has %s.", show_counted(arena, fleet->current_gpus, "GPU"));
+        text_add(text, " Today's deployment has %s.",
+                 show_counted(arena, fleet->current_gpus, "GPU"));
     }
 }
 
-/* The deciding result gives the fleet. Others about the same one may give a price, or add offload. */
+/* The deciding result gives the fleet. Others about the same one may give a price, or add offload.
+ */
 static Card money_card(Arena *arena, const Chapter *chapters, size_t count, const Chapter *deciding)
 {
     Stakes fleet = stakes_of(arena, deciding);
@@ -79,7 +95,9 @@ static Card money_card(Arena *arena, const Chapter *chapters, size_t count, cons
     for (size_t i = 0; i < count; i++) {
         if (difference(arena, deciding, &chapters[i]) == NULL) {
             price = isnan(price) ? gpu_price_of(chapters[i].result) : price;
-            fleet.offload_per_month = isnan(fleet.offload_per_month) ? stakes_of(arena, &chapters[i]).offload_per_month : fleet.offload_per_month;
+            fleet.offload_per_month = isnan(fleet.offload_per_month)
+                                          ? stakes_of(arena, &chapters[i]).offload_per_month
+                                          : fleet.offload_per_month;
         }
     }
     Card card = {.title = "Money", .text = {.arena = arena}};
@@ -93,13 +111,19 @@ static Card money_card(Arena *arena, const Chapter *chapters, size_t count, cons
         card.figure = gpus;
         text_add(&card.text, "No GPU price was given, so the fleet has no cost here.");
     } else {
-        card.figure = text_format(arena, "%s a month", show_money(arena, per_hour * HOURS_PER_MONTH + offload));
+        card.figure = text_format(arena, "%s a month",
+                                  show_money(arena, per_hour * HOURS_PER_MONTH + offload));
         text_add(&card.text, "The fleet of %s costs %s an hour", gpus, show_money(arena, per_hour));
-        text_add(&card.text, "%s, around the clock.", isnan(price) ? "" : text_format(arena, " at %s a GPU-hour", show_money(arena, price)));
+        text_add(&card.text, "%s, around the clock.",
+                 isnan(price) ? ""
+                              : text_format(arena, " at %s a GPU-hour", show_money(arena, price)));
     }
     say_change(&card.text, &fleet);
     if (!isnan(fleet.offload_per_month)) {
-        text_add(&card.text, " The offload advised %s.", offload == 0 ? "adds nothing" : text_format(arena, "%s %s a month", offload > 0 ? "adds" : "saves", show_money(arena, fabs(offload))));
+        text_add(&card.text, " The offload advised %s.",
+                 offload == 0 ? "adds nothing"
+                              : text_format(arena, "%s %s a month", offload > 0 ? "adds" : "saves",
+                                            show_money(arena, fabs(offload))));
     }
     return card;
 }
@@ -115,12 +139,16 @@ static const char *traffic_doubt(Arena *arena, const cJSON *result)
 {
     const double assumed = json_number_at(result, "trace.assumed_hit_rate", 0);
     if (assumed > 0) {
-        return text_format(arena, "The reuse of prompts is assumed, at %s, and was not measured.", show_share(arena, assumed));
+        return text_format(arena, "The reuse of prompts is assumed, at %s, and was not measured.",
+                           show_share(arena, assumed));
     }
-    return strcmp(json_string_at(result, "trace.format", ""), "workload") == 0 ? "The traffic is generated, so the answer holds as far as yours is like it." : NULL;
+    return strcmp(json_string_at(result, "trace.format", ""), "workload") == 0
+               ? "The traffic is generated, so the answer holds as far as yours is like it."
+               : NULL;
 }
 
-static Card confidence_card(Arena *arena, const Chapter *chapters, size_t count, const Chapter *deciding)
+static Card confidence_card(Arena *arena, const Chapter *chapters, size_t count,
+                            const Chapter *deciding)
 {
     const cJSON *steps = json_at(deciding->result, "setup.step_time");
     const char *source = json_string_at(steps, "source", NULL);
@@ -129,8 +157,12 @@ static Card confidence_card(Arena *arena, const Chapter *chapters, size_t count,
     if (source == NULL) {
         return card;
     }
-    card.figure = error > 0 ? text_format(arena, "%s, to about %.0f%%", strcmp(source, "calibrated") == 0 ? "Calibrated" : "An estimate", 100 * error)
-        : strcmp(source, "constant") == 0 ? "As good as the step time given" : "An estimate";
+    card.figure =
+        error > 0                         ? text_format(arena, "%s, to about %.0f%%",
+                                strcmp(source, "calibrated") == 0 ? "Calibrated" : "An estimate",
+                                                        100 * error)
+        : strcmp(source, "constant") == 0 ? "As good as the step time given"
+                                          : "An estimate";
     say_once(&card.text, json_string_at(steps, "label", NULL));
     say_once(&card.text, stakes_of(arena, deciding).doubt);
     for (size_t i = 0; i < count; i++) {
@@ -143,7 +175,8 @@ static Card confidence_card(Arena *arena, const Chapter *chapters, size_t count,
 void html_add_stakes(Html *html, const Chapter *chapters, size_t count, size_t deciding)
 {
     Arena *arena = html->arena;
-    const Card cards[] = {money_card(arena, chapters, count, &chapters[deciding]), confidence_card(arena, chapters, count, &chapters[deciding])};
+    const Card cards[] = {money_card(arena, chapters, count, &chapters[deciding]),
+                          confidence_card(arena, chapters, count, &chapters[deciding])};
     if (cards[0].figure != NULL || cards[1].figure != NULL) {
         html_add(html, "<div class=\"cards\">\n");
         add_card(html, &cards[0]);
@@ -154,7 +187,10 @@ void html_add_stakes(Html *html, const Chapter *chapters, size_t count, size_t d
         const char *other = difference(arena, &chapters[deciding], &chapters[i]);
         const size_t start = html->text.length;
         if (other != NULL) {
-            html_add(html, "<p class=\"caution\">%s is about %s than the decision above, so it is not part of these figures.</p>\n", html_escaped(html, chapters[i].name), html_escaped(html, other));
+            html_add(html,
+                     "<p class=\"caution\">%s is about %s than the decision above, so it is not "
+                     "part of these figures.</p>\n",
+                     html_escaped(html, chapters[i].name), html_escaped(html, other));
             html_keep(html, start);
         }
     }

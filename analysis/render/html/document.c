@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "analysis/render/html/decision.h"
 #include "analysis/common/units.h"
+#include "analysis/render/html/decision.h"
 #include "analysis/render/html/reproduce.h"
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/options.h"
@@ -102,7 +102,8 @@ static void add_paragraph(Html *html, const char *look, const char *text)
 static const char *basis_of(Arena *arena, const cJSON *result)
 {
     static const char *const parts[][2] = {{"setup.model", ""},
-                                           {"setup.gpu", ""}, {"setup.prefill.gpu", "prefill on "},
+                                           {"setup.gpu", ""},
+                                           {"setup.prefill.gpu", "prefill on "},
                                            {"config.trace", "trace "},
                                            {"config.preset", "preset "}};
     Text text = {.arena = arena};
@@ -132,8 +133,11 @@ static void add_warnings(Html *html, const cJSON *result)
 static void add_finding(Html *html, const Chapter *chapter, const Digest *digest, bool stands_alone)
 {
     const char *tag = stands_alone ? "h1" : "h2";
-    html_add(html, "<header class=\"finding is-%s\"><p class=\"kicker\">%s <span>%s</span></p>\n<%s>%s</%s>\n", html_style_class(digest->style),
-        chapter->page->question, escaped_line(html, chapter->name), tag, escaped_line(html, digest->headline), tag);
+    html_add(
+        html,
+        "<header class=\"finding is-%s\"><p class=\"kicker\">%s <span>%s</span></p>\n<%s>%s</%s>\n",
+        html_style_class(digest->style), chapter->page->question, escaped_line(html, chapter->name),
+        tag, escaped_line(html, digest->headline), tag);
     add_paragraph(html, "rest", digest->rest);
     add_paragraph(html, "basis", basis_of(html->arena, chapter->result));
     html_add(html, "</header>\n");
@@ -146,18 +150,24 @@ static void add_finding(Html *html, const Chapter *chapter, const Digest *digest
 static void add_step(Html *html, const Chapter *chapters, const Digest *digests, size_t index)
 {
     const int warnings = cJSON_GetArraySize(json_at(chapters[index].result, "warnings"));
-    html_add(html, "<li class=\"is-%s\"><span>%s</span><a href=\"#result-%zu\">%s</a>", html_style_class(digests[index].style),
-        chapters[index].page->question, index + 1, escaped_line(html, digests[index].headline));
+    html_add(html, "<li class=\"is-%s\"><span>%s</span><a href=\"#result-%zu\">%s</a>",
+             html_style_class(digests[index].style), chapters[index].page->question, index + 1,
+             escaped_line(html, digests[index].headline));
     if (warnings > 0) {
-        html_add(html, "<small class=\"warning\">%s below</small>", show_counted(html->arena, warnings, "caution"));
+        html_add(html, "<small class=\"warning\">%s below</small>",
+                 show_counted(html->arena, warnings, "caution"));
     }
     html_add(html, "</li>\n");
 }
 
-/* Several results as one argument: the decision, the answers that bear on it, and what is at stake. */
-static void add_argument(Html *html, const Chapter *chapters, const Digest *digests, size_t count, size_t deciding)
+/* Several results as one argument: the decision, the answers that bear on it, and what is at stake.
+ */
+static void add_argument(Html *html, const Chapter *chapters, const Digest *digests, size_t count,
+                         size_t deciding)
 {
-    html_add(html, "<header class=\"finding is-%s\"><p class=\"kicker\">The decision</p>\n<h1>%s</h1>\n", html_style_class(digests[deciding].style), escaped_line(html, digests[deciding].headline));
+    html_add(
+        html, "<header class=\"finding is-%s\"><p class=\"kicker\">The decision</p>\n<h1>%s</h1>\n",
+        html_style_class(digests[deciding].style), escaped_line(html, digests[deciding].headline));
     add_paragraph(html, "basis", basis_of(html->arena, chapters[deciding].result));
     html_add(html, "</header>\n");
     html_add_stakes(html, chapters, count, deciding);
@@ -193,12 +203,14 @@ static void add_evidence(Html *html, const Chapter *chapters, const Digest *dige
 /* The rest of what the terminal shows, and the commands. Several results' are folded away. */
 static void add_details(Html *html, const Chapter *chapters, const Digest *digests, size_t count)
 {
-    html_add(html, "<aside>%s\n", count > 1 ? "<h2>For engineers: tables, flags and commands</h2>" : "");
+    html_add(html, "<aside>%s\n",
+             count > 1 ? "<h2>For engineers: tables, flags and commands</h2>" : "");
     for (size_t i = 0; i < count; i++) {
         allot(html, MAX_DOCUMENT_BYTES - SCRIPT_AND_FOOTER_BYTES, count - i);
         const size_t limit = html->limit;
         if (count > 1) {
-            html_add(html, "<details><summary>kvsim %s, %s</summary>\n", escaped_line(html, digests[i].command), escaped_line(html, chapters[i].name));
+            html_add(html, "<details><summary>kvsim %s, %s</summary>\n",
+                     escaped_line(html, digests[i].command), escaped_line(html, chapters[i].name));
         }
         html->limit -= (limit - MIN(limit, html->text.length)) / 3; /* which is for the command */
         html->outline = digests[i].outline;
@@ -240,9 +252,14 @@ const char *document_html(Arena *arena, const Chapter *chapters, size_t count)
     add_evidence(&html, chapters, digests, count);
     add_details(&html, chapters, digests, count);
     if (html.abridged) {
-        html_add(&html, "<p class=\"caution\">Some charts or rows were left out to keep this page small. The JSON result has them all.</p>\n");
+        html_add(&html, "<p class=\"caution\">Some charts or rows were left out to keep this page "
+                        "small. The JSON result has them all.</p>\n");
     }
-    html_add(&html, "<footer>Simulated by kvsim %s, which replays LLM requests on a model of the servers.</footer>\n", escaped_line(&html, json_string_at(chapters[deciding].result, "version", KVSIM_VERSION)));
+    html_add(
+        &html,
+        "<footer>Simulated by kvsim %s, which replays LLM requests on a model of the "
+        "servers.</footer>\n",
+        escaped_line(&html, json_string_at(chapters[deciding].result, "version", KVSIM_VERSION)));
     html_add(&html, "<script>\n%s</script></body></html>\n", assets[1].text);
     return text_string(&html.text);
 }

@@ -1,6 +1,6 @@
-/* Results as one self-contained page. It leads with the decision, the money and the confidence, then
- * gives each result's evidence, and ends with the tables and commands. The page loads nothing, and
- * whatever a result holds stays text. */
+/* Results as one self-contained page. It leads with the decision, the money and the confidence,
+ * then gives each result's evidence, and ends with the tables and commands. The page loads nothing,
+ * and whatever a result holds stays text. */
 #ifndef ANALYSIS_RENDER_HTML_DOCUMENT_H
 #define ANALYSIS_RENDER_HTML_DOCUMENT_H
 

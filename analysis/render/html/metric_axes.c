@@ -11,7 +11,9 @@ static const struct {
 
 ChartAxis metric_axis(const Html *html, const char *path)
 {
-    return (ChartAxis){.title = metric_title(html->arena, path), .show = metric_shower(path), .may_be_log = metric_shower(path) == show_time};
+    return (ChartAxis){.title = metric_title(html->arena, path),
+                       .show = metric_shower(path),
+                       .may_be_log = metric_shower(path) == show_time};
 }
 
 ChartAxis percentile_axis(const Html *html)

@@ -64,4 +64,6 @@ static void draw_cache(Html *html, const cJSON *result)
     html_close_section(html);
 }
 
-const StudyPage cache_page = {.question = "How large a cache does the traffic need?", .charts = draw_cache, .lead = cache_lead};
+const StudyPage cache_page = {.question = "How large a cache does the traffic need?",
+                              .charts = draw_cache,
+                              .lead = cache_lead};

@@ -67,4 +67,5 @@ static void draw_agreement(Html *html, const cJSON *result)
     html_close_section(html);
 }
 
-const StudyPage calibration_page = {.question = "Does the simulation match the real server?", .charts = draw_agreement};
+const StudyPage calibration_page = {.question = "Does the simulation match the real server?",
+                                    .charts = draw_agreement};

@@ -68,12 +68,18 @@ static void draw_ranking(Html *html, const cJSON *result)
     static const struct {
         const char *key, *title;
         ShowFunction *show;
-    } measures[] = {{"gpus", "GPUs", show_count}, {"gpu_hours", "GPU-hours for this traffic", show_number}, {"cost_per_hour", "Cost an hour", show_money}, {"cost_per_million_tokens", "Cost of a million tokens", show_money}};
+    } measures[] = {{"gpus", "GPUs", show_count},
+                    {"gpu_hours", "GPU-hours for this traffic", show_number},
+                    {"cost_per_hour", "Cost an hour", show_money},
+                    {"cost_per_million_tokens", "Cost of a million tokens", show_money}};
     size_t measure = COUNT_OF(measures) - 1;
-    while (measure > 0 && strcmp(measures[measure].key, json_string_at(result, "ranked_by", "")) != 0) {
+    while (measure > 0 &&
+           strcmp(measures[measure].key, json_string_at(result, "ranked_by", "")) != 0) {
         measure--;
     }
-    Chart chart = {.title = "Every deployment that meets the SLO", .is_scatter = true,
+    Chart chart = {
+        .title = "Every deployment that meets the SLO",
+        .is_scatter = true,
         .x = {.title = measures[measure].title, .show = measures[measure].show, .may_be_log = true},
         .y = {.title = "Margin under the SLO's tightest limit", .show = show_share}};
     ChartSeries *others = chart_series(html, &chart, "the others", "neutral", DRAW_DOTS);
@@ -83,7 +89,10 @@ static void draw_ranking(Html *html, const cJSON *result)
     cJSON_ArrayForEach (place, ranking) {
         const char *name = show_values(html->arena, json_at(place, "values"));
         chart_point(html, place == ranking->child ? first : others,
-            (ChartPoint){.x = json_number_at(place, measures[measure].key, NAN), .y = json_number_at(place, "margin", 0), .note = name, .label = place == ranking->child ? name : NULL});
+                    (ChartPoint){.x = json_number_at(place, measures[measure].key, NAN),
+                                 .y = json_number_at(place, "margin", 0),
+                                 .note = name,
+                                 .label = place == ranking->child ? name : NULL});
     }
     chart_finish(html, &chart);
 }
@@ -98,11 +107,11 @@ static void draw_capacity(Html *html, const cJSON *result)
     }
     html->abridged |= objective != NULL;
     html_close_section(html);
-if (json_at(result, "ranking") != NULL) {
-html_open_section(html, "The deployments, cheapest first", "prose");
-html_add_first_table(html);
-html_close_section(html);
-}
+    if (json_at(result, "ranking") != NULL) {
+        html_open_section(html, "The deployments, cheapest first", "prose");
+        html_add_first_table(html);
+        html_close_section(html);
+    }
 }
 
 static void capacity_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
@@ -125,12 +134,16 @@ static void capacity_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
     if (isnan(slower) || isnan(faster)) {
         stakes->doubt = "At one end of that error, nothing meets the SLO.";
     } else if (finds_replicas && fewest != max && !isnan(max)) {
-        stakes->doubt = text_format(arena, "Within that error, the traffic needs from %s to %s.", show_count(arena, fewest), show_counted(arena, max, "GPU"));
+        stakes->doubt = text_format(arena, "Within that error, the traffic needs from %s to %s.",
+                                    show_count(arena, fewest), show_counted(arena, max, "GPU"));
     } else if (faster != slower) {
-        stakes->doubt = text_format(arena, "Within that error, the answer is from %.10g to %.10g.", fmin(faster, slower), fmax(faster, slower));
+        stakes->doubt = text_format(arena, "Within that error, the answer is from %.10g to %.10g.",
+                                    fmin(faster, slower), fmax(faster, slower));
     } else {
         stakes->doubt = "The answer is the same at both ends of that error.";
     }
 }
 
-const StudyPage capacity_page = {.question = "What does it take to meet the SLO?", .charts = draw_capacity, .stakes = capacity_stakes};
+const StudyPage capacity_page = {.question = "What does it take to meet the SLO?",
+                                 .charts = draw_capacity,
+                                 .stakes = capacity_stakes};

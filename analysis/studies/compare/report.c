@@ -117,7 +117,8 @@ const char *gate_sentence(Arena *arena, const GateCounts *counts)
     const char *checks = show_counted(arena, (double)counts->checks, "check");
     if (counts->failures > 0) {
         return text_format(arena,
-                           "Failed: %s in %s. %s %s. Fix the regression, or update the baseline if the change is intended.",
+                           "Failed: %s in %s. %s %s. Fix the regression, or update the baseline if "
+                           "the change is intended.",
                            show_counted(arena, (double)counts->failures, "regression"), checks,
                            counts->failures > 1 ? "The worst:" : "That is:", counts->worst);
     }
@@ -130,7 +131,8 @@ const char *gate_sentence(Arena *arena, const GateCounts *counts)
                  counts->doubts);
     }
     if (counts->improvements > 0) {
-        text_add(&text, " %zu improved; update the baseline to keep the gain.", counts->improvements);
+        text_add(&text, " %zu improved; update the baseline to keep the gain.",
+                 counts->improvements);
     }
     return text_string(&text);
 }

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "analysis/render/html/chart.h"
-#include "sim/base/numbers.h"
 #include "scenarios/fleet/tiers.h"
+#include "sim/base/numbers.h"
 
 static void draw_growth(Html *html, const cJSON *window)
 {
@@ -54,7 +54,9 @@ static void draw_group(Html *html, const cJSON *result, const char *heading)
 static void draw_headroom(Html *html, const cJSON *result)
 {
     const cJSON *prefillers = json_at(result, "prefill");
-    draw_group(html, result, prefillers != NULL ? "Bursts and the reserve on the decoders" : "Bursts and the reserve");
+    draw_group(html, result,
+               prefillers != NULL ? "Bursts and the reserve on the decoders"
+                                  : "Bursts and the reserve");
     draw_group(html, prefillers, "Bursts and the reserve on the prefillers");
 }
 
@@ -64,4 +66,5 @@ static void headroom_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
     stakes->cost_per_hour = json_number_at(result, "cost_per_month", NAN) / HOURS_PER_MONTH;
 }
 
-const StudyPage headroom_page = {.question = "Is there room for bursts?", .charts = draw_headroom, .stakes = headroom_stakes};
+const StudyPage headroom_page = {
+    .question = "Is there room for bursts?", .charts = draw_headroom, .stakes = headroom_stakes};

@@ -156,9 +156,13 @@ static void run_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
     const cJSON *run = cJSON_GetArrayItem(json_at(result, "runs"), 0);
     stakes->cost_per_hour = json_number_at(run, "cost.per_hour", NAN);
     if (json_number_at(run, "fleet.started", 0) + json_number_at(run, "fleet.drained", 0) > 0) {
-        stakes->gpus = round(json_number_at(run, "gpu_hours", NAN) * 3600 / json_number_at(run, "duration_s", NAN));
+        stakes->gpus = round(json_number_at(run, "gpu_hours", NAN) * 3600 /
+                             json_number_at(run, "duration_s", NAN));
         stakes->doubt = "The fleet changes size, so its GPUs and cost are means.";
     }
 }
 
-const StudyPage run_page = {.question = "How does this fleet serve the traffic?", .charts = draw_run, .lead = run_lead, .stakes = run_stakes};
+const StudyPage run_page = {.question = "How does this fleet serve the traffic?",
+                            .charts = draw_run,
+                            .lead = run_lead,
+                            .stakes = run_stakes};

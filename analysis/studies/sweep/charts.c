@@ -92,12 +92,17 @@ static void add_curve(const SweepView *view, Chart *chart, const cJSON *curve)
         const cJSON *annotation = annotation_of(point, curve);
         chart_point(
             html, series,
-            (ChartPoint){.x = json_number_at(json_at(point, "values"), view->axis, NAN),
-                         .y = json_number_at(annotation, "figure", NAN),
-                         .note = cJSON_IsTrue(json_at(annotation, "loses_requests"))
-                                     ? "loses requests"
-                                     : NULL,
-                         .label = cJSON_IsTrue(json_at(annotation, "knee")) ? text_format(html->arena, "knee at %s", show_value(html->arena, view->axis, json_at(json_at(point, "values"), view->axis))) : NULL});
+            (ChartPoint){
+                .x = json_number_at(json_at(point, "values"), view->axis, NAN),
+                .y = json_number_at(annotation, "figure", NAN),
+                .note =
+                    cJSON_IsTrue(json_at(annotation, "loses_requests")) ? "loses requests" : NULL,
+                .label =
+                    cJSON_IsTrue(json_at(annotation, "knee"))
+                        ? text_format(html->arena, "knee at %s",
+                                      show_value(html->arena, view->axis,
+                                                 json_at(json_at(point, "values"), view->axis)))
+                        : NULL});
     }
 }
 

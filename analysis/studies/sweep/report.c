@@ -106,7 +106,9 @@ static void add_row(Arena *arena, Table *table, const SweepRow *row, const char 
             add_figure(arena, table, row, columns[i].path);
         }
     }
-    table_cell(table, "%s", (sweep_is_priced(row->result) ? show_money : show_number)(arena, json_number_at(row->annotation, "cost", NAN)));
+    table_cell(table, "%s",
+               (sweep_is_priced(row->result) ? show_money : show_number)(
+                   arena, json_number_at(row->annotation, "cost", NAN)));
     table_cell(table, "%s", annotations_of(arena, row));
     if (row->run == NULL || cJSON_IsTrue(json_at(row->annotation, "knee"))) {
         table_style(table, row->run == NULL ? STYLE_BAD : STYLE_GOOD);

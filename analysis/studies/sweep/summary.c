@@ -91,8 +91,8 @@ static void say_where_the_knee_is(Summary *summary)
     const char *axis = json_string_at(summary->result, "axis", NULL);
     if (curve == NULL) {
         if (axis != NULL) {
-            text_add(&summary->text, " The %s has no knee along %s in this range.", metric_title(summary->text.arena, summary->metric),
-                     axis);
+            text_add(&summary->text, " The %s has no knee along %s in this range.",
+                     metric_title(summary->text.arena, summary->metric), axis);
         }
         return;
     }
@@ -124,15 +124,14 @@ static void say_what_the_frontier_spans(Summary *summary)
     const cJSON *points = json_at(frontier, "points");
     const int count = cJSON_GetArraySize(points);
     if (count == 0) {
-        text_add(&summary->text, " No point serves its requests and has a figure for %s.", metric_title(summary->text.arena, summary->metric));
+        text_add(&summary->text, " No point serves its requests and has a figure for %s.",
+                 metric_title(summary->text.arena, summary->metric));
         return;
     }
     const SweepRow cheapest = row_at(summary, points->child);
     const SweepRow best = row_at(summary, cJSON_GetArrayItem(points, count - 1));
     if (run_is_overloaded(best.run)) {
-        text_add(&summary->text,
-                 " Every point is overloaded, even %s.",
-                 describe(summary, &best));
+        text_add(&summary->text, " Every point is overloaded, even %s.", describe(summary, &best));
         return;
     }
     if (count == 1) {

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "analysis/render/html/chart.h"
-#include "sim/base/numbers.h"
 #include "scenarios/fleet/tiers.h"
+#include "sim/base/numbers.h"
 
 static void draw_stacks(Html *html, const cJSON *result, Chart *chart, const char *x_path)
 {
@@ -77,11 +77,11 @@ static void draw_tiers(Html *html, const cJSON *result)
                          COUNT_OF(capacities), show_capacity);
     }
     html_close_section(html);
-if (json_at(result, "stacks") != NULL) {
-html_open_section(html, "The stacks", "prose");
-html_add_first_table(html);
-html_close_section(html);
-}
+    if (json_at(result, "stacks") != NULL) {
+        html_open_section(html, "The stacks", "prose");
+        html_add_first_table(html);
+        html_close_section(html);
+    }
 }
 
 /* The advice takes the place of any tiers that were given. */
@@ -93,14 +93,18 @@ static void tiers_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
     double given = 0;
     cJSON_ArrayForEach (family, families) {
         if (strcmp(json_string_at(family, "name", ""), "given") == 0) {
-            given = json_number_at(cJSON_GetArrayItem(json_at(family, "points"), 0), "cost_per_month", 0);
+            given = json_number_at(cJSON_GetArrayItem(json_at(family, "points"), 0),
+                                   "cost_per_month", 0);
         }
     }
-    stakes->cost_per_hour = json_number_at(result, "baseline.cost_per_hour", NAN) + given / HOURS_PER_MONTH;
+    stakes->cost_per_hour =
+        json_number_at(result, "baseline.cost_per_hour", NAN) + given / HOURS_PER_MONTH;
     if (cJSON_GetArraySize(json_at(result, "recommended.tier")) > 0 || given > 0) {
-        stakes->offload_per_month = json_number_at(result, "recommended.cost_per_month", NAN) - given;
+        stakes->offload_per_month =
+            json_number_at(result, "recommended.cost_per_month", NAN) - given;
         stakes->doubt = "Offload has round prices and speeds, which no measurement has checked.";
     }
 }
 
-const StudyPage tiers_page = {.question = "Would CPU offload or flash help?", .charts = draw_tiers, .stakes = tiers_stakes};
+const StudyPage tiers_page = {
+    .question = "Would CPU offload or flash help?", .charts = draw_tiers, .stakes = tiers_stakes};

@@ -79,4 +79,5 @@ static void draw_trace(Html *html, const cJSON *result)
     html_close_section(html);
 }
 
-const StudyPage trace_page = {.question = "What is this traffic like?", .charts = draw_trace, .lead = trace_lead};
+const StudyPage trace_page = {
+    .question = "What is this traffic like?", .charts = draw_trace, .lead = trace_lead};
