@@ -66,7 +66,7 @@ static void the_working_set_is_what_was_used_within_the_ttl(void **state)
     assert_near(figure_at(result, "peak_iops"), 100, 1);
     assert_near(figure_at(result, "bandwidth_bytes_per_s"), 100 * 16384, 16384);
 
-    result = command_json(*state, "tiers %s --ttl 9.5s --redundancy 1", cycle(*state));
+    result = command_json(*state, "tiers %s --ttl 9.5s --redundancy 1 --max-dram 0", cycle(*state));
     assert_near(figure_at(result, "working_set_tokens"), 16000, 0);
     assert_near(figure_at(result, "capacity_bytes"), 16000 * 1024 * 2 * 1.3, 1);
     assert_near(figure_at(result, "ttl_hit_rate"), 0, 0);
@@ -80,21 +80,22 @@ static void the_cheapest_stack_holds_when_replayed(void **state)
     const Ran ran = command_run(*state, "%s 1", study);
     assert_string_equal(ran.out, command_run(*state, "%s 3", study).out);
     const char *options = json_string_at(ran.json, "recommended.options", "");
-    assert_string_equal(options, "--tier nvme:88MiB"); /* 62.5 MiB, as 64, x 1.3, rounded up */
+    assert_string_equal(options, "--tier dram:88MiB"); /* 62.5 MiB, as 64, x 1.3, rounded up */
     const cJSON *replay = command_json(*state, "run %s %s", cycle(*state), options);
     assert_near(figure_at(first_run(replay), "prefix_hit_rate"), 0.9 * 1600 / 1601, 1e-12);
-    assert_near(figure_at(ran.json, "recommended.cost_per_month"), 88.0 / 1024 * 0.08, 1e-12);
+    assert_near(figure_at(ran.json, "recommended.cost_per_month"), 88.0 / 1024 * 3, 1e-12);
 
-    const cJSON *result = command_json(*state, "%s 2 --tier nvme:1GiB:price=9", study);
-    assert_string_equal(json_string_at(result, "recommended.options", ""), "--tier dram:88MiB");
+    const cJSON *result = command_json(*state, "%s 2 --tier nvme:1GiB:price=2", study);
+    assert_string_equal(json_string_at(result, "recommended.options", ""),
+                        "--tier nvme:88MiB:price=2");
 }
 
 static void a_slow_tier_misses_the_budget_and_is_slower_in_a_rebuild(void **state)
 {
     /* A document takes 0.1 s to load, and 0.2 s at half the speed. */
-    const char *study =
-        text_format(*state, "tiers %s --tier nvme:1GiB:bandwidth=16000KiB:latency=0 --redundancy 1",
-                    cycle(*state));
+    const char *study = text_format(
+        *state, "tiers %s --tier nvme:1GiB:bandwidth=16000KiB:latency=0:price=0.08 --redundancy 1",
+        cycle(*state));
     const cJSON *result = command_json(*state, "%s --latency-budget 150ms", study);
     assert_contains(json_string_at(result, "recommended.options", ""), "nvme");
     assert_near(figure_at(result, "examined.added_latency_s.p95"), 0.1, 0.005);
@@ -142,7 +143,7 @@ static void sizes_just_above_the_pool_are_tried(void **state)
     /* The documents take 40 x 100 x 10 KiB = 39.1 MiB, and the pool 35.2: 64 MiB is too much. */
     const cJSON *result = command_json(
         *state, "tiers %s --kv-bytes-per-token 640 --kv-blocks 3600 --headroom 1", cycle(*state));
-    assert_string_equal(json_string_at(result, "recommended.options", ""), "--tier nvme:44MiB");
+    assert_string_equal(json_string_at(result, "recommended.options", ""), "--tier dram:44MiB");
 }
 
 static void a_batch_that_arrives_at_once_is_no_overload(void **state)

@@ -23,7 +23,7 @@ static void rolling_growth_equals_a_plain_count(void **state)
         const int64_t blocks = (int64_t)gsl_rng_uniform_int(random, 5000);
         const int64_t ticks =
             blocks % 10 == 0 ? (int64_t)gsl_rng_uniform_int(random, LONGEST_REST) : 1;
-        series_add(series, (Level){.blocks = blocks}, ticks);
+        series_add(series, (BlockLevel){.blocks = blocks}, ticks);
         for (int64_t i = 0; i < ticks; i++) {
             levels[count++] = (double)blocks;
         }
@@ -32,11 +32,11 @@ static void rolling_growth_equals_a_plain_count(void **state)
     for (size_t i = 0; i < count; i++) {
         levels[i] = levels[i + WINDOW] - levels[i];
     }
-    const Rolling *window = series->windows;
+    const RollingWindow *window = series->windows;
     assert_int_equal(window->growth.total, count);
     assert_int_equal(window->worst_tick, gsl_stats_max_index(levels, 1, count));
     assert_int_equal(window->envelope[window->worst_tick / window->envelope_ticks],
-                     window->most.blocks);
+                     window->worst.blocks);
     gsl_sort(levels, 1, count);
     for (int percentile = 50; percentile <= 100; percentile++) {
         assert_near(counts_percentile(*state, &window->growth, percentile),

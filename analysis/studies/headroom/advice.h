@@ -1,24 +1,21 @@
-/* What the headroom study tells its user to do. */
+/* The headroom study's verdict in sentences that a person can act on. */
 #ifndef ANALYSIS_STUDIES_HEADROOM_ADVICE_H
 #define ANALYSIS_STUDIES_HEADROOM_ADVICE_H
 
-#include "analysis/studies/headroom/budget.h"
-#include "analysis/studies/headroom/demand.h"
+#include "analysis/studies/headroom/remedies.h"
+#include "analysis/studies/headroom/trials.h"
 
+/* With figures alone, there are no remedies and no trials. */
 typedef struct {
-    Needs needs;
-    VECTOR(Budget) budgets;      /* at least one, shortest window first */
-    const ReplicaDemand *demand; /* NULL from figures alone, as is the next */
-    const cJSON *trials;
-} Headroom;
+    Headroom headroom;
+    HeadroomRemedies remedies;
+    WatermarkTrials trials;
+} HeadroomAdvice;
 
-/* The budget of the shortest window, whose watermarks are recommended; and the one with least
- * slack. */
-NEVER_NULL const Budget *headroom_quickest(const Headroom *headroom);
-NEVER_NULL const Budget *headroom_tightest(const Headroom *headroom);
-bool headroom_misses_hit_rate(const Headroom *headroom);
-
-/* Adds "finding" and, of a trace, "growth_source", "remedy" and "overload". */
-void advice_to_json(Arena *arena, const Headroom *headroom, cJSON *result);
+NEVER_NULL const char *advice_finding(Arena *arena, const HeadroomAdvice *advice);
+/* Of a trace: why the tightest pools grow, and what helped when it was tried. */
+NEVER_NULL const char *advice_remedy(Arena *arena, const HeadroomAdvice *advice);
+/* Of a trace: the longest window that demand above the pool outlasts, or NULL. */
+const PoolBudget *advice_outlasted(const GroupHeadroom *group);
 
 #endif

@@ -9,7 +9,7 @@
 /* 18,000 x 0.1 must not round up to 1,801. */
 static const double ROUNDING_GUARD = 1 - 1e-13;
 
-static void set_watermarks(const Needs *needs, Budget *budget)
+static void set_watermarks(const PoolNeeds *needs, PoolBudget *budget)
 {
     const int64_t reserve = budget->reserve_blocks;
     budget->watermarks_keep_working_set = reserve + needs->working_set_blocks < needs->pool_blocks;
@@ -27,24 +27,24 @@ static void set_watermarks(const Needs *needs, Budget *budget)
                                            .reaction_ns = s_to_ns(budget->window_s)};
 }
 
-Budget budget_of(const Needs *needs, double window_s, int64_t burst_blocks)
+PoolBudget budget_of(const PoolNeeds *needs, double window_s, int64_t burst_blocks)
 {
     const double allowed = ceil((double)burst_blocks * needs->allowance * ROUNDING_GUARD);
-    Budget budget = {.window_s = window_s,
-                     .burst_blocks = burst_blocks,
-                     .baseline_blocks = needs->working_set_blocks + needs->active_blocks,
-                     .reserve_blocks = burst_blocks + (int64_t)allowed};
+    PoolBudget budget = {.window_s = window_s,
+                         .burst_blocks = burst_blocks,
+                         .baseline_blocks = needs->working_set_blocks + needs->active_blocks,
+                         .reserve_blocks = burst_blocks + (int64_t)allowed};
     budget.slack_blocks = needs->pool_blocks - budget.baseline_blocks - budget.reserve_blocks;
     set_watermarks(needs, &budget);
     return budget;
 }
 
-double needs_usage_at(const Needs *needs, int64_t free_blocks)
+double needs_usage_at(const PoolNeeds *needs, int64_t free_blocks)
 {
     return 1 - (double)free_blocks / (double)needs->pool_blocks;
 }
 
-static void add_watermark(Arena *arena, const Needs *needs, const char *name, int64_t blocks,
+static void add_watermark(Arena *arena, const PoolNeeds *needs, const char *name, int64_t blocks,
                           cJSON *object)
 {
     json_add_integer(arena, object, text_format(arena, "%s_blocks", name), blocks);
@@ -52,7 +52,8 @@ static void add_watermark(Arena *arena, const Needs *needs, const char *name, in
                     needs_usage_at(needs, blocks));
 }
 
-void watermarks_to_json(Arena *arena, const Needs *needs, const Budget *budget, cJSON *object)
+void watermarks_to_json(Arena *arena, const PoolNeeds *needs, const PoolBudget *budget,
+                        cJSON *object)
 {
     const KvsimWatermarks *watermarks = &budget->watermarks;
     add_watermark(arena, needs, "low_water", watermarks->low_blocks, object);
@@ -67,7 +68,7 @@ void watermarks_to_json(Arena *arena, const Needs *needs, const Budget *budget, 
                                 watermarks->recovery_blocks, budget->window_s));
 }
 
-static void add_size(Arena *arena, const Needs *needs, const char *name, int64_t blocks,
+static void add_size(Arena *arena, const PoolNeeds *needs, const char *name, int64_t blocks,
                      cJSON *object)
 {
     json_add_integer(arena, object, text_format(arena, "%s_blocks", name), blocks);
@@ -75,7 +76,7 @@ static void add_size(Arena *arena, const Needs *needs, const char *name, int64_t
                     (double)blocks * needs->block_bytes);
 }
 
-void budget_to_json(Arena *arena, const Needs *needs, const Budget *budget, cJSON *object)
+void budget_to_json(Arena *arena, const PoolNeeds *needs, const PoolBudget *budget, cJSON *object)
 {
     json_add_number(arena, object, "window_s", budget->window_s);
     json_add_integer(arena, object, "burst_blocks", budget->burst_blocks);

@@ -12,7 +12,7 @@ typedef struct {
     int64_t pool_blocks, working_set_blocks, active_blocks;
     double allowance;
     double block_bytes; /* NaN if it is not known */
-} Needs;
+} PoolNeeds;
 
 typedef struct {
     double window_s;
@@ -21,14 +21,15 @@ typedef struct {
      * low-water mark is the reserve plus the working set, unless the pool cannot hold both. */
     KvsimWatermarks watermarks;
     bool watermarks_keep_working_set;
-} Budget;
+} PoolBudget;
 
-Budget budget_of(const Needs *needs, double window_s, int64_t burst_blocks);
-void budget_to_json(Arena *arena, const Needs *needs, const Budget *budget, cJSON *object);
+PoolBudget budget_of(const PoolNeeds *needs, double window_s, int64_t burst_blocks);
+void budget_to_json(Arena *arena, const PoolNeeds *needs, const PoolBudget *budget, cJSON *object);
 
 /* The value of vllm:kv_cache_usage_perc with so many blocks free. */
-double needs_usage_at(const Needs *needs, int64_t free_blocks);
+double needs_usage_at(const PoolNeeds *needs, int64_t free_blocks);
 /* Fills `object` with the watermarks as blocks, as usage, and as options. */
-void watermarks_to_json(Arena *arena, const Needs *needs, const Budget *budget, cJSON *object);
+void watermarks_to_json(Arena *arena, const PoolNeeds *needs, const PoolBudget *budget,
+                        cJSON *object);
 
 #endif

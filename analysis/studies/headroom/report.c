@@ -38,41 +38,42 @@ static const char *at_percentile(Arena *arena, const cJSON *result, const char *
                : text_format(arena, "%s, p%g", label, json_number_at(result, path, NAN));
 }
 
-static void render_budget(Page *page, const cJSON *result)
+static void render_budget(Page *page, const cJSON *result, const cJSON *group, const char *owner)
 {
     Arena *arena = page->arena;
-    const double target = json_number_at(result, "target_hit_rate", NAN);
-    const cJSON *windows = json_at(result, "windows");
+    const double target = json_number_at(group, "target_hit_rate", NAN);
+    const cJSON *windows = json_at(group, "windows");
     const cJSON *window = NULL;
     Table *table = table_create(page);
-    table_row(table, "Blocks per replica");
+    table_row(table, "Blocks per %s%s", owner,
+              json_number_at(result, "config.data_parallel_size", 1) > 1 ? "'s rank" : "");
     cJSON_ArrayForEach (window, windows) {
         table_cell(table, "%s window", window_name(arena, window));
-        if (!isnan(json_number_at(result, "block_bytes", NAN))) {
+        if (!isnan(json_number_at(group, "block_bytes", NAN))) {
             table_cell(table, "bytes");
         }
     }
-    add_blocks(arena, table, result, "Pool", "kv_blocks");
-    add_blocks(arena, table, result, "Baseline", "baseline_blocks");
-    add_blocks(arena, table, result,
+    add_blocks(arena, table, group, "Pool", "kv_blocks");
+    add_blocks(arena, table, group, "Baseline", "baseline_blocks");
+    add_blocks(arena, table, group,
                isnan(target)
                    ? "  working set"
                    : text_format(arena, "  working set, for %s hits", show_share(arena, target)),
                "working_set_blocks");
-    add_blocks(arena, table, result,
+    add_blocks(arena, table, group,
                at_percentile(arena, result, "  active", "config.planning_percentile"),
                "active_blocks");
-    add_blocks(arena, table, result,
+    add_blocks(arena, table, group,
                text_format(arena, "Reserve, with %g%% allowance",
                            100 * json_number_at(result, "config.allowance", NAN)),
                "reserve_blocks");
-    add_blocks(arena, table, result,
+    add_blocks(arena, table, group,
                at_percentile(arena, result, "  active growth", "config.burst_percentile"),
                "burst_blocks");
-    add_blocks(arena, table, result, "Slack", "slack_blocks");
+    add_blocks(arena, table, group, "Slack", "slack_blocks");
     if (json_at(result, "trials") != NULL) {
-        add_blocks(arena, table, result, "Worst active growth", "worst_growth_blocks");
-        add_blocks(arena, table, result,
+        add_blocks(arena, table, group, "Worst active growth", "worst_growth_blocks");
+        add_blocks(arena, table, group,
                    at_percentile(arena, result, "Retained growth", "config.burst_percentile"),
                    "retained_growth_blocks");
     }
@@ -92,7 +93,7 @@ static void render_watermarks(Page *page, const cJSON *result)
         return;
     }
     Table *table = table_create(page);
-    table_row(table, "Marks");
+    table_row(table, "Watermarks");
     table_cell(table, "free blocks");
     table_cell(table, "vllm:kv_cache_usage_perc");
     for (size_t i = 0; i < COUNT_OF(watermarks); i++) {
@@ -117,17 +118,17 @@ static void render_watermarks(Page *page, const cJSON *result)
 
 static void render_trials(Page *page, const cJSON *trials)
 {
-    static const TableColumn columns[] = {{"least free", "lowest_free_blocks", show_count},
+    static const TableColumn columns[] = {{"min free", "lowest_free_blocks", show_count},
                                           {"preempted", "preemptions", show_count},
                                           {"rejected", "rejected", show_count},
                                           {"evicted", "evictions", show_count},
                                           {"hit tokens", "cached_tokens", show_count},
-                                          {"TTFT p95", "ttft_s.p95", show_time},
-                                          {"ITL p99", "itl_s.p99", show_time}};
+                                          {"p95 TTFT", "ttft_s.p95", show_time},
+                                          {"p99 ITL", "itl_s.p99", show_time}};
     Arena *arena = page->arena;
     Table *table = table_create(page);
     table_row(table, "Worst window");
-    table_cell(table, "marks");
+    table_cell(table, "watermarks");
     columns_add_labels(table, columns, COUNT_OF(columns));
     const cJSON *trial = NULL;
     cJSON_ArrayForEach (trial, trials) {
@@ -139,10 +140,40 @@ static void render_trials(Page *page, const cJSON *trials)
     page_gap(page);
 }
 
+static void render_remedies(Page *page, const cJSON *remedies)
+{
+    static const TableColumn columns[] = {{"active + reserve", "need_blocks", show_count},
+                                          {"p95 TTFT", "ttft_p95_s", show_time},
+                                          {"hit rate", "prefix_hit_rate", show_share}};
+    if (cJSON_GetArraySize(remedies) == 0) {
+        return;
+    }
+    Table *table = table_create(page);
+    table_row(table, "Change replayed");
+    columns_add_labels(table, columns, COUNT_OF(columns));
+    table_cell(table, "fits");
+    table_cell(table, "keeps up");
+    const cJSON *remedy = NULL;
+    cJSON_ArrayForEach (remedy, remedies) {
+        table_row(table, "%s", json_string_at(remedy, "options", "?"));
+        table_style(table, cJSON_IsTrue(json_at(remedy, "helps")) ? STYLE_GOOD : STYLE_PLAIN);
+        columns_add_cells(page->arena, table, columns, COUNT_OF(columns), remedy);
+        table_cell(table, "%s", cJSON_IsTrue(json_at(remedy, "fits")) ? "yes" : "no");
+        table_cell(table, "%s", cJSON_IsTrue(json_at(remedy, "keeps_up")) ? "yes" : "no");
+    }
+    table_finish(table);
+    page_gap(page);
+}
+
 void headroom_render(Page *page, const cJSON *result)
 {
     render_finding_first(page, result);
-    render_budget(page, result);
+    const cJSON *prefillers = json_at(result, "prefill");
+    render_budget(page, result, result, prefillers != NULL ? "decoder" : "replica");
+    if (prefillers != NULL) {
+        render_budget(page, result, prefillers, "prefiller");
+    }
+    render_remedies(page, json_at(result, "remedies"));
     render_watermarks(page, result);
     if (json_at(result, "trials") != NULL) {
         render_trials(page, json_at(result, "trials"));

@@ -56,19 +56,19 @@ BlockSeries *series_create(Arena *arena, const int64_t *window_ticks, size_t win
     BlockSeries *series = ARENA_NEW(arena, BlockSeries);
     *series = (BlockSeries){.arena = arena,
                             .recent_count = 1,
-                            .windows = ARENA_ARRAY(arena, Rolling, window_count),
+                            .windows = ARENA_ARRAY(arena, RollingWindow, window_count),
                             .window_count = window_count};
     for (size_t i = 0; i < window_count; i++) {
         series->windows[i].ticks = window_ticks[i];
         series->windows[i].envelope_ticks = 1;
         series->recent_count = MAX(series->recent_count, window_ticks[i] + 1);
     }
-    series->recent = ARENA_ARRAY(arena, Level, series->recent_count);
+    series->recent = ARENA_ARRAY(arena, BlockLevel, series->recent_count);
     return series;
 }
 
 /* Stretches that were passed over were level, and stay at 0. */
-static void add_to_envelope(Rolling *window, int64_t tick, int64_t growth)
+static void add_to_envelope(RollingWindow *window, int64_t tick, int64_t growth)
 {
     int64_t *envelope = window->envelope;
     while (tick / window->envelope_ticks >= ENVELOPE_POINTS) {
@@ -85,34 +85,37 @@ static void add_to_envelope(Rolling *window, int64_t tick, int64_t growth)
     window->envelope_count = point + 1;
 }
 
-static void add_tick(BlockSeries *series, Level level)
+static void add_tick(BlockSeries *series, BlockLevel level)
 {
     const int64_t now = series->ticks++;
-    series->recent[now % series->recent_count] = level;
+    series->recent[now % series->recent_count] =
+        now < series->ramp_end_tick && level.blocks < series->usual.blocks ? series->usual : level;
     for (size_t i = 0; i < series->window_count; i++) {
-        Rolling *window = &series->windows[i];
+        RollingWindow *window = &series->windows[i];
         const int64_t start = now - window->ticks;
         if (start < 0) {
             continue;
         }
-        const Level then = series->recent[start % series->recent_count];
-        const Level growth = {level.blocks - then.blocks, level.output_blocks - then.output_blocks};
-        if (start == 0 || growth.blocks > window->most.blocks) {
-            window->most = growth;
-            window->worst_tick = start;
+        const BlockLevel then = series->recent[start % series->recent_count];
+        const BlockLevel growth = {level.blocks - then.blocks,
+                                   level.output_blocks - then.output_blocks};
+        if (start == 0 || growth.blocks > window->worst.blocks) {
+            window->worst = growth;
+            window->worst_tick = start + series->idle_ticks;
         }
         counts_add(series->arena, &window->growth, growth.blocks, 1);
         add_to_envelope(window, start, growth.blocks);
     }
 }
 
-void series_add(BlockSeries *series, Level level, int64_t ticks)
+void series_add(BlockSeries *series, BlockLevel level, int64_t ticks)
 {
     if (ticks <= 0) {
         return;
     }
     counts_add(series->arena, &series->levels, level.blocks, ticks);
-    const int64_t walked = MIN(ticks, series->recent_count);
+    const int64_t walked =
+        MIN(ticks, series->recent_count + MAX(0, series->ramp_end_tick - series->ticks));
     for (int64_t i = 0; i < walked; i++) {
         add_tick(series, level);
     }
@@ -121,4 +124,14 @@ void series_add(BlockSeries *series, Level level, int64_t ticks)
         counts_add(series->arena, &series->windows[i].growth, 0, ticks - walked);
     }
     series->ticks += ticks - walked;
+}
+
+void series_resume(BlockSeries *series, int64_t idle_ticks, BlockLevel usual, int64_t ramp_ticks)
+{
+    series->idle_ticks += idle_ticks;
+    series->usual = usual;
+    series->ramp_end_tick = series->ticks + ramp_ticks;
+    for (int64_t i = 0; i < series->recent_count; i++) {
+        series->recent[i] = usual;
+    }
 }

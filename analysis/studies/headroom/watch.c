@@ -1,32 +1,67 @@
 #include "analysis/studies/headroom/watch.h"
 
-const Route *routes_find(const Routes *routes, int64_t id)
+#include <math.h>
+
+/* Traffic that lasts this many ramps on end is steady. A shorter spell is itself a burst. */
+static const double STEADY_RAMPS = 5;
+
+const RequestRoute *routes_find(const RequestRoutes *routes, int64_t id)
 {
     const MapValue *index = map_find(&routes->by_id, (uint64_t)id);
     return index != NULL ? &routes->all.items[index->number] : NULL;
 }
 
-static Watched *watched_at(Watch *watch, int32_t replica)
+/* A pool fills to its usual level in about the time that a long request is served. */
+static int64_t ramp_ticks(const PoolWatch *watch)
 {
-    while (watch->replicas.count <= (size_t)replica) {
+    const KvsimResult *result = watch->earlier->result;
+    const double ramp_s = result->prefill_s.p99 + result->decode_s.p99;
+    const double spell_s =
+        ns_to_s(arrival_span_active_ns(watch->span)) / (double)(watch->span->idle.count + 1);
+    return spell_s >= STEADY_RAMPS * ramp_s ? ceil_div(s_to_ns(ramp_s), watch->ticks.tick_ns) : 0;
+}
+
+static void resume(const PoolWatch *watch, size_t index, int64_t idle_ticks)
+{
+    const WatchedPool *pool = &watch->pools.items[index];
+    const PoolWatch *earlier = watch->earlier;
+    if (watch->reads_retained || earlier == NULL || index >= earlier->pools.count ||
+        ramp_ticks(watch) == 0) {
+        series_resume(pool->series, idle_ticks, pool->held, 0);
+        return;
+    }
+    const WatchedPool *before = &earlier->pools.items[index];
+    const double ticks = MAX(1, active_time_s(earlier->result) / ns_to_s(watch->ticks.tick_ns));
+    const BlockLevel usual = {llround(before->block_ticks / ticks),
+                              llround(before->output_block_ticks / ticks)};
+    series_resume(pool->series, idle_ticks, usual, ramp_ticks(watch));
+}
+
+static WatchedPool *pool_at(PoolWatch *watch, int32_t index)
+{
+    while (watch->pools.count <= (size_t)index) {
         BlockSeries *series =
             series_create(watch->arena, watch->ticks.window_ticks, watch->ticks.window_count);
-        VECTOR_PUSH(watch->arena, &watch->replicas, (Watched){.series = series});
+        VECTOR_PUSH(watch->arena, &watch->pools, (WatchedPool){.series = series});
+        resume(watch, watch->pools.count - 1, 0);
     }
-    return &watch->replicas.items[replica];
+    return &watch->pools.items[index];
 }
 
 static bool request_ended(void *context, const KvsimOutcome *outcome, KvsimError *error)
 {
-    Watch *watch = context;
-    Routes *routes = watch->routes;
+    PoolWatch *watch = context;
+    RequestRoutes *routes = watch->routes;
     if (outcome->replica >= 0) {
-        watched_at(watch, outcome->replica)->ended_output_tokens += outcome->output_tokens;
+        pool_at(watch, outcome->replica)->ended_output_tokens += outcome->output_tokens;
     }
     if (routes != NULL && !outcome->will_retry) {
+        const bool was_prefilled = watch->plan->prefillers != NULL && outcome->prefill_replica >= 0;
         map_put(watch->arena, &routes->by_id, (uint64_t)outcome->id)->number =
             (int64_t)routes->all.count;
-        VECTOR_PUSH(watch->arena, &routes->all, (Route){outcome->arrival_ns, outcome->replica});
+        VECTOR_PUSH(watch->arena, &routes->all,
+                    (RequestRoute){outcome->arrival_ns, outcome->replica,
+                                   was_prefilled ? outcome->prefill_replica : outcome->replica});
     }
     if (watch->has_failed) {
         *error = watch->failure;
@@ -34,56 +69,87 @@ static bool request_ended(void *context, const KvsimOutcome *outcome, KvsimError
     return !watch->has_failed;
 }
 
-static Level retained_level(Watch *watch, const KvsimGauges *gauges, int64_t time_ns)
+static BlockLevel retained_level(PoolWatch *watch, const KvsimGauges *gauges, int64_t time_ns)
 {
     if (watch->unexpired == NULL || watch->has_failed) {
-        return (Level){.blocks = gauges->cached_blocks};
+        return (BlockLevel){.blocks = gauges->cached_blocks};
     }
     watch->has_failed = !retention_advance(watch->unexpired, time_ns, &watch->failure);
     const int64_t idle = retention_tally(watch->unexpired)->live_blocks - gauges->active_blocks;
-    return (Level){.blocks = MIN(gauges->cached_blocks, MAX(0, idle))};
+    return (BlockLevel){.blocks = MIN(gauges->cached_blocks, MAX(0, idle))};
 }
 
-static Level active_level(const Watch *watch, const Watched *watched, const KvsimGauges *gauges)
+/* Generated tokens go on taking blocks in each group that keeps them all. */
+static BlockLevel active_level(const PoolWatch *watch, const WatchedPool *pool,
+                               const KvsimGauges *gauges)
 {
-    const int64_t held_tokens = gauges->output_tokens - watched->ended_output_tokens;
-    return (Level){gauges->active_blocks, held_tokens / watch->plan->config.engine.block_size};
+    const KvsimConfig *config = plan_group(watch->plan, pool->group).config;
+    const int64_t tokens =
+        gauges->role == KVSIM_ROLE_PREFILL ? 0 : gauges->output_tokens - pool->ended_output_tokens;
+    int64_t blocks = config->kv_group_count == 0 ? tokens / config->engine.block_size : 0;
+    for (int32_t i = 0; i < config->kv_group_count; i++) {
+        const KvsimKvGroup *group = &config->kv_groups[i];
+        blocks += group->type == KVSIM_KV_FULL
+                      ? tokens / MAX(group->block_size, config->engine.block_size)
+                      : 0;
+    }
+    return (BlockLevel){gauges->active_blocks, blocks};
 }
 
-static void read_replica(Watch *watch, int32_t replica, const KvsimSample *sample)
+/* No sample is taken while the whole fleet has nothing to do. */
+static void pass_unsampled_ticks(PoolWatch *watch, int32_t index, int64_t ticks)
 {
-    const KvsimGauges *gauges = &sample->replicas[replica];
+    WatchedPool *pool = &watch->pools.items[index];
+    const KvsimResult *earlier = watch->earlier != NULL ? watch->earlier->result : NULL;
+    if (earlier != NULL &&
+        gap_is_idle(ticks * watch->ticks.tick_ns, s_to_ns(active_time_s(earlier)),
+                    earlier->requests.offered)) {
+        resume(watch, (size_t)index, ticks);
+    } else {
+        series_add(pool->series, pool->held, ticks);
+    }
+}
+
+static void read_pool(PoolWatch *watch, int32_t index, const KvsimSample *sample)
+{
+    const KvsimGauges *gauges = &sample->replicas[index];
     const int64_t since_ns = sample->time_ns - watch->ticks.start_ns;
-    Watched *watched = watched_at(watch, replica);
-    BlockSeries *series = watched->series;
-    const Level level = watch->reads_retained ? retained_level(watch, gauges, sample->time_ns)
-                                              : active_level(watch, watched, gauges);
+    WatchedPool *pool = pool_at(watch, index);
+    BlockSeries *series = pool->series;
+    pool->group = gauges->role == KVSIM_ROLE_PREFILL;
+    const BlockLevel level = watch->reads_retained ? retained_level(watch, gauges, sample->time_ns)
+                                                   : active_level(watch, pool, gauges);
     if (since_ns >= 0) {
-        series_add(series, watched->held, ceil_div(since_ns, watch->ticks.tick_ns) - series->ticks);
-        if (since_ns == series->ticks * watch->ticks.tick_ns) {
+        pass_unsampled_ticks(watch, index,
+                             ceil_div(since_ns, watch->ticks.tick_ns) - series->ticks -
+                                 series->idle_ticks);
+        if (since_ns == (series->ticks + series->idle_ticks) * watch->ticks.tick_ns) {
+            const int64_t real_blocks =
+                plan_group(watch->real, pool->group).config->engine.kv_blocks;
             series_add(series, level, 1);
-            watched->over_ticks =
-                gauges->demand_blocks > watch->pool_blocks ? watched->over_ticks + 1 : 0;
-            watched->longest_over_ticks = MAX(watched->longest_over_ticks, watched->over_ticks);
+            pool->block_ticks += (double)level.blocks;
+            pool->output_block_ticks += (double)level.output_blocks;
+            pool->over_ticks = gauges->demand_blocks > real_blocks ? pool->over_ticks + 1 : 0;
+            pool->longest_over_ticks = MAX(pool->longest_over_ticks, pool->over_ticks);
         }
     }
-    watched->held = level;
+    pool->held = level;
 }
 
 static int64_t take_sample(void *context, const KvsimSample *sample)
 {
-    Watch *watch = context;
+    PoolWatch *watch = context;
     const Ticks *ticks = &watch->ticks;
-    for (int32_t replica = 0; replica < sample->replica_count; replica++) {
-        if (!watch->reads_retained || replica == watch->retained_replica) {
-            read_replica(watch, replica, sample);
+    for (int32_t index = 0; index < sample->replica_count; index++) {
+        if (!watch->reads_retained || index == watch->retained_pool) {
+            read_pool(watch, index, sample);
         }
     }
     const int64_t since_ns = sample->time_ns - ticks->start_ns;
     return ticks->start_ns + (since_ns < 0 ? 0 : (since_ns / ticks->tick_ns + 1) * ticks->tick_ns);
 }
 
-bool watch_replay(Watch *watch, Progress progress, const KvsimResult **result, KvsimError *error)
+bool watch_replay(PoolWatch *watch, Progress progress, KvsimError *error)
 {
     const KvsimObserver observer = {
         .context = watch, .request_ended = request_ended, .sample = take_sample};
@@ -91,6 +157,6 @@ bool watch_replay(Watch *watch, Progress progress, const KvsimResult **result, K
                            .policy = watch->plan->config.policy,
                            .observer = &observer,
                            .progress = progress};
-    watched_at(watch, watch->retained_replica);
-    return replay_run(watch->arena, &replay, result, error);
+    pool_at(watch, watch->retained_pool);
+    return replay_run(watch->arena, &replay, &watch->result, error);
 }

@@ -1,7 +1,10 @@
-/* Watches one replay for the headroom study, and reads each replica's blocks at even ticks. */
+/* Watches one replay for the headroom study, and reads each pool's blocks at even ticks. A replica
+ * has one pool, or one for each data-parallel rank. */
 #ifndef ANALYSIS_STUDIES_HEADROOM_WATCH_H
 #define ANALYSIS_STUDIES_HEADROOM_WATCH_H
 
+#include "analysis/common/active_time.h"
+#include "analysis/common/arrivals.h"
 #include "analysis/common/replay.h"
 #include "analysis/studies/headroom/series.h"
 #include "sim/cache/retention.h"
@@ -16,42 +19,49 @@ typedef struct {
 /* Where and when a request arrived. */
 typedef struct {
     int64_t arrival_ns;
-    int32_t replica;
-} Route;
+    int32_t pool, prompt_pool; /* that it ended on, and that computed its prompt */
+} RequestRoute;
 
 typedef struct {
     Map by_id; /* to an index */
-    VECTOR(Route) all;
-} Routes;
+    VECTOR(RequestRoute) all;
+} RequestRoutes;
 
 /* NULL if the request was not seen. */
-const Route *routes_find(const Routes *routes, int64_t id);
+const RequestRoute *routes_find(const RequestRoutes *routes, int64_t id);
 
 typedef struct {
+    size_t group; /* as plan_group() counts them */
     BlockSeries *series;
-    Level held; /* the last reading, which stands while the fleet is idle */
+    BlockLevel held; /* the last reading, which stands while the fleet is idle */
+    double block_ticks, output_block_ticks; /* the sums of its readings */
     int64_t ended_output_tokens;
-    int64_t over_ticks, longest_over_ticks; /* on end with its demand above the pool */
-} Watched;
+    int64_t over_ticks, longest_over_ticks; /* on end with its demand above the real pool */
+} WatchedPool;
 
-typedef struct {
+typedef struct PoolWatch {
     Arena *arena;
     const Plan *plan;
+    const Plan *real; /* whose pools are the real ones, whatever the replay's */
+    const ArrivalSpan *span;
     Ticks ticks;
-    int64_t pool_blocks; /* the real one, whatever the replay's */
-    Routes *routes;      /* filled, unless it is NULL */
-    /* To read one replica's idle cached blocks in place of every replica's active ones. If
-     * `unexpired` is not NULL, no more count than it holds. */
+    /* A replay of the same plan, which tells idle time from a lull and a cold start from a burst.
+     * With NULL, every tick counts as it is. */
+    const struct PoolWatch *earlier;
+    RequestRoutes *routes; /* filled, unless it is NULL */
+    /* To read one pool's idle cached blocks in place of every pool's active ones. If `unexpired` is
+     * not NULL, no more count than it holds. */
     bool reads_retained;
-    int32_t retained_replica;
+    int32_t retained_pool;
     Retention *unexpired;
 
-    VECTOR(Watched) replicas;
+    VECTOR(WatchedPool) pools;
+    const KvsimResult *result;
     bool has_failed;
     KvsimError failure;
-} Watch;
+} PoolWatch;
 
 /* Replays the watch's plan under its first policy. */
-bool watch_replay(Watch *watch, Progress progress, const KvsimResult **result, KvsimError *error);
+bool watch_replay(PoolWatch *watch, Progress progress, KvsimError *error);
 
 #endif

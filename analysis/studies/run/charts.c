@@ -10,7 +10,7 @@
 #include "sim/base/numbers.h"
 
 enum {
-    MOST_COLUMNS = 48
+    MAX_COLUMNS = 48
 };
 
 typedef struct {
@@ -54,11 +54,11 @@ static void draw_glance(Html *html, const cJSON *runs, Measure measure)
     bars_finish(html, &bars);
 }
 
-static void draw_replicas(Html *html, const cJSON *runs, const char *title, const char *path,
-                          ChartAxis y)
+static void draw_replicas(Html *html, const cJSON *runs, const char *pools, const char *title,
+                          const char *path, ChartAxis y)
 {
     Chart chart = {
-        .title = title, .x = {.title = "Replica", .show = show_count, .least = -0.5}, .y = y};
+        .title = title, .x = {.title = pools, .show = show_count, .least = -0.5}, .y = y};
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
         chart.x.most = fmax(chart.x.most, cJSON_GetArraySize(json_at(run, "replicas")) - 0.5);
@@ -67,7 +67,7 @@ static void draw_replicas(Html *html, const cJSON *runs, const char *title, cons
         return;
     }
     const Drawing drawing =
-        chart.x.most * cJSON_GetArraySize(runs) > MOST_COLUMNS ? DRAW_DOTS : DRAW_COLUMNS;
+        chart.x.most * cJSON_GetArraySize(runs) > MAX_COLUMNS ? DRAW_DOTS : DRAW_COLUMNS;
     cJSON_ArrayForEach (run, runs) {
         chart_points(html, chart_policy_series(html, &chart, run, drawing),
                      json_at(run, "replicas"), "replica", path);
@@ -111,15 +111,37 @@ static void draw_tier_use(Html *html, const cJSON *runs)
     bars_finish(html, &load);
 }
 
-static void draw_fleet(Html *html, const cJSON *runs)
+/* Of each disaggregated run. */
+static void draw_ttft_stages(Html *html, const cJSON *runs)
 {
+    static const Portion stages[] = {{"prefill queue", "prefill_queue_s.mean", "c1"},
+                                     {"prefill", "prefill_s.mean", "c0"},
+                                     {"KV copy", "copy_s.mean", "c2"},
+                                     {"decode queue", "decode_queue_s.mean", "c1"}};
+    const cJSON *run = NULL;
+    cJSON_ArrayForEach (run, runs) {
+        bars_of_portions(
+            html, text_format(html->arena, "Where mean TTFT goes under %s", policy_name_of(run)),
+            json_at(run, "disaggregation"), stages, COUNT_OF(stages), show_time);
+    }
+}
+
+static void draw_fleet(Html *html, const cJSON *result)
+{
+    const cJSON *runs = json_at(result, "runs");
+    const bool has_ranks = json_number_at(result, "setup.ranks_per_replica", 1) > 1 ||
+                           json_number_at(result, "setup.prefill.ranks_per_replica", 1) > 1;
+    const char *pools = text_format(
+        html->arena, "%s%s", has_ranks ? "Data-parallel rank" : "Replica",
+        json_at(result, "setup.prefill") != NULL ? ": the decoders, then the prefillers" : "");
     html_open_section(html, "Replicas and tiers", "halves");
-    draw_replicas(html, runs, "Load by replica", "requests",
+    draw_replicas(html, runs, pools, "Load by replica", "requests",
                   (ChartAxis){.title = "Requests", .show = show_count});
     if (json_number_at(cJSON_GetArrayItem(runs, 0), "prefix_hit_rate", 0) > 0) {
-        draw_replicas(html, runs, "Hits by replica", "prefix_hit_rate",
+        draw_replicas(html, runs, pools, "Hits by replica", "prefix_hit_rate",
                       (ChartAxis){.title = "Prefix hit rate", .show = show_share});
     }
+    draw_ttft_stages(html, runs);
     draw_tier_use(html, runs);
     html_close_section(html);
 }
@@ -144,7 +166,7 @@ static void draw_run(Html *html, const cJSON *result)
     }
     draw_distributions(html, runs);
     draw_timelines(html, runs);
-    draw_fleet(html, runs);
+    draw_fleet(html, result);
     html_open_section(html, has_rivals ? "Every figure, side by side" : "Every figure", "prose");
     html_add_first_table(html);
     html_close_section(html);

@@ -45,7 +45,8 @@ static bool run_policy(void *context, const Task *task, KvsimError *error)
         replay.observer = &observer;
     }
     if (runs->recorder != NULL) {
-        runs->recorder[task->index] = run_series_create(task->arena, replay.observer);
+        runs->recorder[task->index] =
+            run_series_create(task->arena, &replay.plan->config, replay.observer);
         observer = run_series_observer(runs->recorder[task->index]);
         replay.observer = &observer;
     }

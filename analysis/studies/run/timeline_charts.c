@@ -129,6 +129,39 @@ static void draw_fleet_size(Html *html, const cJSON *runs, ChartAxis time)
     }
 }
 
+/* The decoders' figure is what the prefillers' leaves of the fleet's. */
+static void add_role(Html *html, ChartSeries *series, const cJSON *run, const char *key,
+                     bool prefillers)
+{
+    const cJSON *time = cJSON_GetArrayItem(json_at(run, "timeline.time_s"), 0);
+    const cJSON *all = cJSON_GetArrayItem(json_at(json_at(run, "timeline"), key), 0);
+    const cJSON *own = cJSON_GetArrayItem(json_at(json_at(run, "prefill_timeline"), key), 0);
+    for (; time != NULL && all != NULL && own != NULL;
+         time = time->next, all = all->next, own = own->next) {
+        const double value = cJSON_GetNumberValue(own);
+        chart_point(html, series,
+                    (ChartPoint){.x = cJSON_GetNumberValue(time),
+                                 .y = prefillers ? value : cJSON_GetNumberValue(all) - value});
+    }
+}
+
+static void draw_roles(Html *html, const cJSON *run, ChartAxis time)
+{
+    static const GaugeChart gauges[] = {{"Requests waiting", "waiting", "Requests", false},
+                                        {"Active KV blocks", "active_blocks", "Blocks", false}};
+    for (size_t i = 0; i < COUNT_OF(gauges); i++) {
+        Chart chart = {.title = text_format(html->arena, "%s on each side under %s",
+                                            gauges[i].title, policy_name_of(run)),
+                       .x = time,
+                       .y = {.title = gauges[i].unit, .show = show_count}};
+        add_role(html, own_series(html, &chart, run, "decoders", "", DRAW_LINE), run, gauges[i].key,
+                 false);
+        add_role(html, chart_series(html, &chart, "prefillers", "neutral dashed", DRAW_LINE), run,
+                 gauges[i].key, true);
+        chart_finish(html, &chart);
+    }
+}
+
 void draw_timelines(Html *html, const cJSON *runs)
 {
     static const GaugeChart gauges[] = {
@@ -143,6 +176,7 @@ void draw_timelines(Html *html, const cJSON *runs)
     }
     draw_fleet_size(html, runs, time);
     cJSON_ArrayForEach (run, runs) {
+        draw_roles(html, run, time);
         draw_blocks(html, run, time);
         draw_forecast(html, run, time);
     }

@@ -147,6 +147,7 @@ bool tiers_from_figures(const Study *study, cJSON **result, KvsimError *error)
     Notes notes = {.arena = arena};
     notes_add(&notes, "This is arithmetic on the figures given, and throughput is a mean. A trace "
                       "gives the peaks too.");
+    warn_of_replay_options(scenario, "", &notes);
     notes_to_json(arena, &notes, *result);
     return true;
 }

@@ -7,35 +7,28 @@
 
 enum {
     MAX_RUNGS = 7,
+    STEPS_BETWEEN_RUNGS = 4,
     SIZES_PER_DOUBLING = 8
 };
 
-static const double USUAL_DRAM_BYTES_PER_GPU = 256 * BYTES_PER_GIB;
 static const double LARGEST_TIER_BYTES = 1e16;
 
 static const StackFamily FAMILIES[] = {
-    {"dram", "dram", false},       {"nvme", "nvme", false},           {"dram+nvme", "nvme", true},
-    {"nvme-of", "nvme-of", false}, {"dram+nvme-of", "nvme-of", true},
+    {.name = "dram", .kind = "dram"},
+    {.name = "nvme", .kind = "nvme"},
+    {.name = "dram+nvme", .kind = "nvme", .behind_dram = true},
+    {.name = "nvme-of", .kind = "nvme-of"},
+    {.name = "dram+nvme-of", .kind = "nvme-of", .behind_dram = true},
 };
 
-const StackFamily *stack_family_find(const char *name)
+bool family_is_dram(const StackFamily *family)
 {
-    for (size_t i = 0; i < COUNT_OF(FAMILIES); i++) {
-        if (strcmp(FAMILIES[i].name, name) == 0) {
-            return &FAMILIES[i];
-        }
-    }
-    return NULL;
+    return strcmp(family->name, "dram") == 0;
 }
 
-static bool is_dram(const StackFamily *family)
+bool family_is_shared(const StackFamily *family)
 {
-    return strcmp(family->kind, "dram") == 0;
-}
-
-static bool is_shared(const StackFamily *family)
-{
-    return strcmp(family->kind, "nvme-of") == 0;
+    return family->kind != NULL && strcmp(family->kind, "nvme-of") == 0;
 }
 
 static double power_of_two_above(double bytes)
@@ -43,10 +36,9 @@ static double power_of_two_above(double bytes)
     return exp2(floor(log2(MAX(1, bytes))) + 1);
 }
 
-static double rounded_up(double bytes)
+static double size_step(double bytes)
 {
-    const double step = MAX(1, power_of_two_above(bytes) / 2 / SIZES_PER_DOUBLING);
-    return ceil(bytes / step) * step;
+    return MAX(1, power_of_two_above(bytes) / 2 / SIZES_PER_DOUBLING);
 }
 
 static const char *size_text(Arena *arena, double bytes)
@@ -75,18 +67,15 @@ static const char *settings_for(const Scenario *scenario, const char *kind)
     return "";
 }
 
-static const char *tier_text(const TierCandidates *candidates, const char *kind,
-                             double usable_bytes)
+static const char *tier_text(const TiersContext *context, const char *kind, double usable_bytes)
 {
-    Arena *arena = candidates->context->arena;
-    const Plan *plan = candidates->context->plan;
-    const char *settings = settings_for(plan->scenario, kind);
-    double copies =
-        strcmp(kind, "dram") == 0 ? 1 : 1 + ceil(scenario_number(plan->scenario, "redundancy"));
+    Arena *arena = context->arena;
+    const char *settings = settings_for(context->group.scenario, kind);
+    double copies = strcmp(kind, "dram") == 0 ? 1 : 1 + ceil(context->options.redundancy);
     TierSpec own;
     if (strstr(settings, ":replication=") != NULL &&
-        tier_parse(arena, text_format(arena, "%s:0%s", kind, settings), &plan->hardware, &own,
-                   &(KvsimError){0})) {
+        tier_parse(arena, text_format(arena, "%s:0%s", kind, settings), context->group.hardware,
+                   &own, &(KvsimError){0})) {
         copies = own.tier.replication;
     } else if (copies > 1) {
         settings = text_format(arena, "%s:replication=%.0f", settings, copies);
@@ -94,100 +83,143 @@ static const char *tier_text(const TierCandidates *candidates, const char *kind,
     return text_format(arena, "%s:%s%s", kind, size_text(arena, usable_bytes * copies), settings);
 }
 
-static double pool_bytes(const TierCandidates *candidates)
+static double pool_bytes(const TiersContext *context)
 {
-    const KvsimEngine *engine = &candidates->context->plan->config.engine;
+    const KvsimEngine *engine = &context->group.config->engine;
     return (double)engine->kv_blocks * (double)engine->block_bytes;
 }
 
-static double min_useful_bytes(const TierCandidates *candidates)
+static double min_useful_bytes(const TiersContext *context)
 {
-    return MIN(power_of_two_above(pool_bytes(candidates)), LARGEST_TIER_BYTES);
+    return MIN(power_of_two_above(pool_bytes(context)), LARGEST_TIER_BYTES);
 }
 
-static double front_dram_bytes(const TierCandidates *candidates)
+double family_bytes_above(const TiersContext *context, const StackFamily *family)
 {
-    return MIN(2 * min_useful_bytes(candidates), candidates->max_dram_bytes);
+    return family->behind_dram ? MIN(2 * min_useful_bytes(context), context->options.max_dram_bytes)
+                               : pool_bytes(context);
 }
 
-double candidates_bytes_above(const TierCandidates *candidates, const StackFamily *family)
+static LadderStep *step_of(const TiersContext *context, StackFamily *family, double usable_bytes)
 {
-    return family->behind_dram ? front_dram_bytes(candidates) : pool_bytes(candidates);
-}
-
-static TierStack *add_stack(TierCandidates *candidates, const char *family)
-{
-    TierStack *stack = ARENA_NEW(candidates->context->arena, TierStack);
-    stack->family = family;
-    VECTOR_PUSH(candidates->context->arena, &candidates->stacks, stack);
-    return stack;
-}
-
-TierStack *candidates_add(TierCandidates *candidates, const StackFamily *family,
-                          double usable_bytes)
-{
-    usable_bytes = MIN(rounded_up(usable_bytes),
-                       is_dram(family) ? candidates->max_dram_bytes : LARGEST_TIER_BYTES);
-    for (size_t i = 0; i < candidates->stacks.count; i++) {
-        TierStack *stack = candidates->stacks.items[i];
-        if (stack_is_of(stack, family->name) && stack->usable_bytes == usable_bytes) {
-            return stack;
-        }
+    size_t index = 0;
+    while (index < family->steps.count &&
+           family->steps.items[index].stack->usable_bytes < usable_bytes) {
+        index++;
     }
-    TierStack *stack = add_stack(candidates, family->name);
-    stack->usable_bytes = usable_bytes;
-    if (family->behind_dram) {
-        stack->tiers[stack->tier_count++] =
-            tier_text(candidates, "dram", front_dram_bytes(candidates));
+    if (index == family->steps.count ||
+        family->steps.items[index].stack->usable_bytes > usable_bytes) {
+        VECTOR_PUSH(context->arena, &family->steps, (LadderStep){0});
+        LadderStep *step = &family->steps.items[index];
+        memmove(step + 1, step, (family->steps.count - 1 - index) * sizeof *step);
+        *step = (LadderStep){.stack = ARENA_NEW(context->arena, TierStack)};
+        step->stack->usable_bytes = usable_bytes;
     }
-    stack->tiers[stack->tier_count++] = tier_text(candidates, family->kind, usable_bytes);
-    return stack;
+    return &family->steps.items[index];
 }
 
-TierCandidates candidates_create(const TiersContext *context)
+static double size_on_offer(const TiersContext *context, const StackFamily *family, double bytes)
 {
-    const Plan *plan = context->plan;
-    TierCandidates candidates = {.context = context,
-                                 .max_dram_bytes = scenario_number_or(
-                                     plan->scenario, "max-dram",
-                                     USUAL_DRAM_BYTES_PER_GPU * plan->hardware.gpus_per_replica)};
-    add_stack(&candidates, "none");
-    return candidates;
+    return MIN(ceil(bytes / size_step(bytes)) * size_step(bytes),
+               family_is_dram(family) ? context->options.max_dram_bytes : LARGEST_TIER_BYTES);
 }
 
-static void add_ladder(TierCandidates *candidates, const StackFamily *family, double enough_bytes)
+bool family_add(const TiersContext *context, StackFamily *family, double usable_bytes,
+                TierStack **stack, KvsimError *error)
 {
-    const double least =
-        family->behind_dram ? 2 * front_dram_bytes(candidates) : min_useful_bytes(candidates);
-    const double enough = MAX(least, power_of_two_above(enough_bytes));
-    const double most = is_dram(family) ? MIN(enough, candidates->max_dram_bytes) : enough;
-    const int doublings = (int)ceil(log2(most / least));
+    *stack = step_of(context, family, size_on_offer(context, family, usable_bytes))->stack;
+    if ((*stack)->tier_count > 0) {
+        return true;
+    }
+    const char *front = tier_text(context, "dram", family_bytes_above(context, family));
+    return (!family->behind_dram || stack_add_tier(context, *stack, front, error)) &&
+           stack_add_tier(context, *stack, tier_text(context, family->kind, (*stack)->usable_bytes),
+                          error);
+}
+
+bool family_add_within(const TiersContext *context, StackFamily *family, double usable_bytes,
+                       TierStack **stack, KvsimError *error)
+{
+    const double step = size_step(usable_bytes);
+    return family_add(context, family, floor(usable_bytes / step) * step, stack, error);
+}
+
+/* Adds the rung, and the sizes between it and the one below. */
+static bool add_rung(const TiersContext *context, StackFamily *family, double bytes,
+                     KvsimError *error)
+{
+    const size_t count = family->steps.count;
+    const double below = count > 0 ? family->steps.items[count - 1].stack->usable_bytes
+                                   : family_bytes_above(context, family);
+    const double rung = size_on_offer(context, family, bytes);
+    step_of(context, family, rung)->is_rung = true;
+    TierStack *stack = NULL;
+    bool added = family_add(context, family, rung, &stack, error);
+    for (int step = 1; added && below < rung && step < STEPS_BETWEEN_RUNGS; step++) {
+        added = family_add(context, family,
+                           below * pow(rung / below, (double)step / STEPS_BETWEEN_RUNGS), &stack,
+                           error);
+    }
+    return added;
+}
+
+static bool add_ladder(const TiersContext *context, StackFamily *family, double enough_bytes,
+                       KvsimError *error)
+{
+    const double first =
+        family->behind_dram ? 2 * family_bytes_above(context, family) : min_useful_bytes(context);
+    const double enough = MAX(first, power_of_two_above(enough_bytes));
+    const double last =
+        family_is_dram(family) ? MIN(enough, context->options.max_dram_bytes) : enough;
+    const int doublings = (int)ceil(log2(last / first));
     const int stride = MAX(1, (int)ceil_div(doublings, MAX_RUNGS - 1));
-    VECTOR_PUSH(candidates->context->arena, &candidates->families, family);
     for (int rung = 0; rung < doublings; rung += stride) {
-        candidates_add(candidates, family, ldexp(least, rung));
-    }
-    candidates_add(candidates, family, most);
-}
-
-void candidates_add_ladders(TierCandidates *candidates, double distinct_bytes, double all_bytes)
-{
-    const Plan *plan = candidates->context->plan;
-    const int32_t replicas = plan->config.fleet.replicas;
-    for (size_t i = 0; i < COUNT_OF(FAMILIES); i++) {
-        const StackFamily *family = &FAMILIES[i];
-        const bool lacks_dram =
-            (is_dram(family) || family->behind_dram) && candidates->max_dram_bytes < 1;
-        if (!lacks_dram && (!is_shared(family) || replicas > 1)) {
-            add_ladder(candidates, family,
-                       is_shared(family) ? distinct_bytes
-                                         : MIN(distinct_bytes, all_bytes / replicas));
+        if (!add_rung(context, family, ldexp(first, rung), error)) {
+            return false;
         }
     }
+    return add_rung(context, family, last, error);
+}
+
+static bool add_given(const TiersContext *context, TierCandidates *candidates, KvsimError *error)
+{
     size_t count = 0;
-    const OptionValue *items = scenario_items(plan->scenario, "tier", &count);
-    TierStack *given = count > 0 ? add_stack(candidates, "given") : NULL;
-    for (size_t i = 0; i < count; i++) {
-        given->tiers[given->tier_count++] = items[i].text;
+    const OptionValue *items = scenario_items(context->group.scenario, "tier", &count);
+    if (count == 0) {
+        return true;
     }
+    StackFamily family = {.name = "given"};
+    LadderStep *step = step_of(context, &family, 0);
+    step->is_rung = true;
+    VECTOR_PUSH(context->arena, &candidates->families, family);
+    bool added = true;
+    for (size_t i = 0; added && i < count; i++) {
+        added = stack_add_tier(context, step->stack, items[i].text, error);
+    }
+    step->stack->usable_bytes = (double)step->stack->specs[count - 1].tier.capacity_bytes;
+    return added;
+}
+
+bool candidates_list(const TiersContext *context, double distinct_bytes, double all_bytes,
+                     TierCandidates *candidates, KvsimError *error)
+{
+    *candidates =
+        (TierCandidates){.context = context, .alone = ARENA_NEW(context->arena, TierStack)};
+    for (size_t i = 0; i < COUNT_OF(FAMILIES); i++) {
+        StackFamily family = FAMILIES[i];
+        const bool is_shared = family_is_shared(&family);
+        const bool lacks_dram =
+            (family_is_dram(&family) || family.behind_dram) && context->options.max_dram_bytes < 1;
+        if (lacks_dram || (is_shared && context->pools == 1)) {
+            continue;
+        }
+        if (!add_ladder(context, &family,
+                        is_shared ? distinct_bytes
+                                  : MIN(distinct_bytes, all_bytes / context->pools),
+                        error)) {
+            return false;
+        }
+        VECTOR_PUSH(context->arena, &candidates->families, family);
+    }
+    return add_given(context, candidates, error);
 }

@@ -1,4 +1,4 @@
-/* The stacks that the tiers study has to choose from: DRAM, local flash and, for several replicas,
+/* The stacks that the tiers study has to choose from: DRAM, local flash and, for several pools,
  * shared flash, alone and behind DRAM, each at a ladder of sizes. A --tier that the user gave is
  * tried as it is, and lends its settings, such as its price, to the others of its kind. */
 #ifndef ANALYSIS_STUDIES_TIERS_CANDIDATES_H
@@ -7,31 +7,40 @@
 #include "analysis/studies/tiers/stack.h"
 
 typedef struct {
+    TierStack *stack;
+    bool is_rung; /* of the coarse ladder, between whose rungs the other sizes lie */
+} LadderStep;
+
+/* Stacks that differ in the size of their lowest tier. */
+typedef struct {
     const char *name;
-    const char *kind; /* of its lowest tier, whose size varies */
+    const char *kind; /* of the lowest tier; NULL for the user's own stack */
     bool behind_dram;
+    VECTOR(LadderStep) steps; /* smallest first */
 } StackFamily;
 
 typedef struct {
     const TiersContext *context;
-    double max_dram_bytes;
-    VECTOR(const StackFamily *) families;
-    TierStacks stacks; /* the GPUs alone first */
+    TierStack *alone; /* the GPUs with no tier */
+    VECTOR(StackFamily) families;
 } TierCandidates;
 
-/* With only the GPUs alone on it. */
-TierCandidates candidates_create(const TiersContext *context);
-/* Adds the ladders. They end where a tier could hold all that it is ever sent: `distinct_bytes`
- * without repeats, and `all_bytes` with them. */
-void candidates_add_ladders(TierCandidates *candidates, double distinct_bytes, double all_bytes);
+/* A ladder ends where its tier could hold all that it is ever sent: `distinct_bytes` without
+ * repeats, and `all_bytes` with them. Nothing is replayed. */
+bool candidates_list(const TiersContext *context, double distinct_bytes, double all_bytes,
+                     TierCandidates *candidates, KvsimError *error);
 
 /* The family's stack of at least that size, if DRAM allows, added unless it is there already. */
-NEVER_NULL TierStack *candidates_add(TierCandidates *candidates, const StackFamily *family,
-                                     double usable_bytes);
-/* NULL for the user's own stack, and for none. */
-const StackFamily *stack_family_find(const char *name);
-/* The size of the level above the family's last tier. Written through, a tier that is no larger
+bool family_add(const TiersContext *context, StackFamily *family, double usable_bytes,
+                TierStack **stack, KvsimError *error);
+/* The same, of at most that size. */
+bool family_add_within(const TiersContext *context, StackFamily *family, double usable_bytes,
+                       TierStack **stack, KvsimError *error);
+
+bool family_is_dram(const StackFamily *family);
+bool family_is_shared(const StackFamily *family);
+/* The size of the level above the family's lowest tier. Written through, a tier that is no larger
  * holds the same blocks. */
-double candidates_bytes_above(const TierCandidates *candidates, const StackFamily *family);
+double family_bytes_above(const TiersContext *context, const StackFamily *family);
 
 #endif

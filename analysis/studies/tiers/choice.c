@@ -1,186 +1,213 @@
 #include "analysis/studies/tiers/choice.h"
 
-#include <float.h>
 #include <math.h>
 
+#include "analysis/common/active_time.h"
+#include "scenarios/parse/words.h"
+#include "sim/base/text.h"
+
 static const double USUAL_SHARE_OF_BEST = 0.9;
-/* About how much of the study is done after the ladders, and after the sizes between their rungs.
+/* Per-replica tiers that reach less than this share of the ceiling may be losing hits to routing.
  */
-static const double LADDERS_DONE = 0.65, NARROWING_DONE = 0.95;
+static const double SCATTERED_SHARE = 0.75;
+/* About how much of the study is done after the survey, and after the search. */
+static const double SURVEY_DONE = 0.45, SEARCH_DONE = 0.85;
 
-enum {
-    STEPS_BETWEEN_RUNGS = 4
-};
-
-bool choice_is_met_by(const TierChoice *choice, const TierStack *stack)
+int32_t choice_saved_gpus(const TiersContext *context, const TierChoice *choice)
 {
-    return stack->service.misses == 0 && stack_hit_rate(stack) >= choice->target_hit_rate;
+    return (choice->replicas_without - choice->replicas_with) *
+           context->group.hardware->gpus_per_replica;
 }
 
-double choice_break_even_price(const TierChoice *choice)
+double choice_break_even_price(const TiersContext *context, const TierChoice *choice)
 {
-    return choice->spared_gpus > 0
-               ? choice->examined->cost_per_month / HOURS_PER_MONTH / choice->spared_gpus
-               : INFINITY;
-}
-
-static bool comes_nearer(const TierStack *stack, const TierStack *other)
-{
-    if ((stack->service.misses == 0) != (other->service.misses == 0)) {
-        return stack->service.misses == 0;
-    }
-    return stack_hit_rate(stack) != stack_hit_rate(other)
-               ? stack_hit_rate(stack) > stack_hit_rate(other)
-               : stack->cost_per_month < other->cost_per_month;
-}
-
-/* Of the stacks from `first` on, the one with the most hits among those that give good service. */
-static const TierStack *nearest(const TierCandidates *candidates, size_t first)
-{
-    const TierStack *best = candidates->stacks.items[first];
-    for (size_t i = first + 1; i < candidates->stacks.count; i++) {
-        best = comes_nearer(candidates->stacks.items[i], best) ? candidates->stacks.items[i] : best;
-    }
-    return best;
-}
-
-/* Of one family, or with NULL of all that have tiers. */
-static const TierStack *cheapest(const TierCandidates *candidates, const TierChoice *choice,
-                                 const StackFamily *family)
-{
-    const TierStack *best = NULL;
-    for (size_t i = 1; i < candidates->stacks.count; i++) {
-        const TierStack *stack = candidates->stacks.items[i];
-        if ((family == NULL || stack_is_of(stack, family->name)) && stack->run != NULL &&
-            choice_is_met_by(choice, stack) &&
-            (best == NULL || stack->cost_per_month < best->cost_per_month)) {
-            best = stack;
-        }
-    }
-    return best;
-}
-
-static void add_sizes_below(TierCandidates *candidates, const StackFamily *family,
-                            const TierStack *enough)
-{
-    double too_small = candidates_bytes_above(candidates, family);
-    for (size_t i = 0; i < candidates->stacks.count; i++) {
-        const TierStack *stack = candidates->stacks.items[i];
-        if (stack_is_of(stack, family->name) && stack->usable_bytes < enough->usable_bytes) {
-            too_small = MAX(too_small, stack->usable_bytes);
-        }
-    }
-    for (int step = 1; too_small < enough->usable_bytes && step < STEPS_BETWEEN_RUNGS; step++) {
-        candidates_add(
-            candidates, family,
-            too_small * pow(enough->usable_bytes / too_small, (double)step / STEPS_BETWEEN_RUNGS));
-    }
-}
-
-static bool narrow_down(TierCandidates *candidates, const TierChoice *choice, Progress progress,
-                        KvsimError *error)
-{
-    for (size_t i = 0; i < candidates->families.count; i++) {
-        const TierStack *enough = cheapest(candidates, choice, candidates->families.items[i]);
-        if (enough != NULL && !choice_is_met_by(choice, choice->alone)) {
-            add_sizes_below(candidates, candidates->families.items[i], enough);
-        }
-    }
-    return stacks_replay(candidates->context, &candidates->stacks, progress, error);
+    const double gpus = MAX(choice->spared_gpus, choice_saved_gpus(context, choice));
+    return gpus > 0 ? choice->examined->cost_per_month / HOURS_PER_MONTH / gpus : INFINITY;
 }
 
 /* What is recommended has itself been replayed. */
-static bool add_headroom(TierCandidates *candidates, TierChoice *choice, KvsimError *error)
+static bool add_headroom(const TiersContext *context, FoundStack found, TierChoice *choice,
+                         KvsimError *error)
 {
-    const StackFamily *family = stack_family_find(choice->examined->family);
-    if (family == NULL || !choice_is_met_by(choice, choice->examined)) {
-        return true;
-    }
-    const double headroom = scenario_number(candidates->context->plan->scenario, "headroom");
-    const TierStack *roomy =
-        candidates_add(candidates, family, choice->examined->usable_bytes * headroom);
-    if (!stacks_replay(candidates->context, &candidates->stacks, (Progress){0}, error)) {
+    TierStack *roomy = found.stack;
+    if (found.family->kind != NULL && stack_meets(found.stack, choice->target_hit_rate) &&
+        !family_add(context, found.family, found.stack->usable_bytes * context->options.headroom,
+                    &roomy, error)) {
         return false;
     }
-    choice->has_headroom = roomy != choice->examined && choice_is_met_by(choice, roomy);
-    choice->examined = choice->has_headroom ? roomy : choice->examined;
-    return true;
+    if (!stack_meter(context, roomy, error)) {
+        return false;
+    }
+    choice->has_headroom = roomy != found.stack && stack_meets(roomy, choice->target_hit_rate);
+    choice->examined = choice->has_headroom ? roomy : found.stack;
+    return choice->has_headroom || stack_meter(context, found.stack, error);
 }
 
 static bool try_rebuild(const TiersContext *context, TierChoice *choice, KvsimError *error)
 {
-    TierStack *rebuilding = ARENA_NEW(context->arena, TierStack);
-    *rebuilding = *choice->examined;
+    TierStack *rebuilding = stack_variant(context, choice->examined, NULL, NULL);
     rebuilding->rebuilds = true;
-    rebuilding->run = NULL;
     choice->rebuilding = rebuilding;
-    return stacks_replay(context, &(TierStacks){&rebuilding, 1, 1}, (Progress){0}, error);
+    return stack_meter(context, rebuilding, error);
 }
 
 static const TierStack *telling_dram(const TierCandidates *candidates)
 {
-    const double alone = stack_hit_rate(candidates->stacks.items[0]);
-    double most_gain = -1;
-    for (size_t i = 0; i < candidates->stacks.count; i++) {
-        if (stack_is_of(candidates->stacks.items[i], "dram")) {
-            most_gain = MAX(most_gain, stack_hit_rate(candidates->stacks.items[i]) - alone);
-        }
+    const StackFamily *dram = candidates->families.items;
+    if (!family_is_dram(dram)) {
+        return NULL;
     }
-    const TierStack *least = NULL;
-    for (size_t i = 0; i < candidates->stacks.count; i++) {
-        const TierStack *stack = candidates->stacks.items[i];
-        if (stack_is_of(stack, "dram") &&
-            stack_hit_rate(stack) - alone >= MIN(most_gain, USUAL_SHARE_OF_BEST * most_gain) &&
-            (least == NULL || stack->usable_bytes < least->usable_bytes)) {
-            least = stack;
-        }
+    const double alone = stack_hit_rate(candidates->alone);
+    const LadderStep *step = dram->steps.items;
+    const LadderStep *last = step + dram->steps.count - 1;
+    const double gain = stack_hit_rate(last->stack) - alone;
+    while (step < last && (step->stack->result == NULL ||
+                           stack_hit_rate(step->stack) - alone < USUAL_SHARE_OF_BEST * gain)) {
+        step++;
     }
-    return least;
+    return step->stack;
 }
 
-static ChoiceKind kind_of(const Scenario *scenario, const TierChoice *choice)
+static bool try_routing(const StackSearch *search, TierChoice *choice, KvsimError *error)
 {
-    if (choice_is_met_by(choice, choice->alone)) {
+    const TiersContext *context = search->candidates->context;
+    const TierStack *local = choice->dram != NULL ? choice->dram : choice->alone;
+    const double ceiling = lru_curve_ceiling(search->lru);
+    if (context->pools == 1 || stack_hit_rate(local) >= SCATTERED_SHARE * ceiling ||
+        !words_include("round-robin random least-loaded power-of-two", ' ',
+                       context->group.config->fleet.router)) {
+        return true;
+    }
+    TierStack *rerouted = stack_variant(
+        context, local, tiers_option_name(context->arena, context, "router"), "kv-cost");
+    if (!stack_replay(context, rerouted, error)) {
+        return false;
+    }
+    const bool helps = stack_hit_rate(rerouted) >= stack_hit_rate(local) + TELLING_GAIN &&
+                       (rerouted->service.misses & ~local->service.misses) == 0;
+    choice->rerouted = helps ? rerouted : NULL;
+    return true;
+}
+
+/* Lowers `*replicas`, at which the stack gives good service, to a count that does where one fewer
+ * does not. One fewer is tried first, as a fleet that was sized has little to spare. */
+static bool shrink_fleet(const TiersContext *context, const TierStack *stack, int32_t too_few,
+                         int32_t *replicas, KvsimError *error)
+{
+    const char *option = tiers_option_name(context->arena, context, "replicas");
+    for (int32_t step = 1; *replicas - too_few > 1; step *= 2) {
+        const int32_t count = MAX(*replicas - step, (*replicas + too_few) / 2);
+        TierStack *smaller =
+            stack_variant(context, stack, option, text_format(context->arena, "%d", count));
+        if (!stack_replay(context, smaller, error)) {
+            return false;
+        }
+        *(smaller->service.misses == 0 ? replicas : &too_few) = count;
+        step = MIN(step, KVSIM_MAX_REPLICAS);
+    }
+    return true;
+}
+
+/* GPUs are bought whole, so a saving is claimed only where a smaller fleet has met the SLO. */
+static bool try_fewer_replicas(const TiersContext *context, TierChoice *choice, KvsimError *error)
+{
+    const KvsimFleet *fleet = &context->group.config->fleet;
+    const bool is_fixed = fleet->event_count == 0 &&
+                          !scenario_has(context->group.scenario, "autoscale") &&
+                          !scenario_is(context->group.scenario, "router", "recorded");
+    if (context->plan->slos.count == 0 || !is_fixed || choice->alone->service.misses != 0 ||
+        choice->examined->service.misses != 0 || choice->spared_gpus <= 0) {
+        return true;
+    }
+    int32_t with = fleet->replicas;
+    int32_t without = fleet->replicas;
+    if (!shrink_fleet(context, choice->examined, 0, &with, error) ||
+        !shrink_fleet(context, choice->alone, with - 1, &without, error)) {
+        return false;
+    }
+    choice->replicas_with = with < without ? with : 0;
+    choice->replicas_without = with < without ? without : 0;
+    return true;
+}
+
+static ChoiceKind kind_of(const TiersContext *context, const TierChoice *choice)
+{
+    if (stack_meets(choice->alone, choice->target_hit_rate)) {
         return CHOICE_NONE_NEEDED;
     }
-    if (!choice_is_met_by(choice, choice->examined)) {
+    if (!stack_meets(choice->examined, choice->target_hit_rate)) {
         return CHOICE_OUT_OF_REACH;
     }
-    const double price = scenario_number_or(scenario, "gpu-price", DBL_MAX);
     const bool is_free_to_choose =
-        choice->alone->service.misses == 0 && !scenario_has(scenario, "target-hit-rate");
-    return is_free_to_choose && price < choice_break_even_price(choice) ? CHOICE_RECOMPUTE
-                                                                        : CHOICE_TIER;
+        choice->alone->service.misses == 0 && isnan(context->options.target_hit_rate);
+    const double break_even = choice_break_even_price(context, choice);
+    return is_free_to_choose && (isinf(break_even) || context->options.gpu_price < break_even)
+               ? CHOICE_RECOMPUTE
+               : CHOICE_TIER;
 }
 
-bool choice_make(TierCandidates *candidates, Progress progress, TierChoice *choice,
-                 KvsimError *error)
+static double spared_gpus(const TiersContext *context, const TierStack *alone,
+                          const TierStack *stack)
 {
-    const Plan *plan = candidates->context->plan;
-    ProgressPart ladders = {&progress, 0, LADDERS_DONE};
-    ProgressPart between = {&progress, LADDERS_DONE, NARROWING_DONE};
-    if (!stacks_replay(candidates->context, &candidates->stacks, progress_of_part(&ladders),
-                       error)) {
+    return context->gpus_per_pool * share_of(stack->readings.spared_s - alone->readings.spared_s,
+                                             active_time_s(stack->result));
+}
+
+/* Where nothing is worth buying, the DRAM that is there already may still be worth using. */
+static bool try_spare_dram(const TierCandidates *candidates, TierChoice *choice, KvsimError *error)
+{
+    const TiersContext *context = candidates->context;
+    StackFamily *dram = candidates->families.items;
+    const double bytes = dram->steps.items->stack->specs->included_bytes;
+    TierStack *spare = NULL;
+    if (choice->kind != CHOICE_RECOMPUTE || !family_is_dram(dram) || bytes == 0) {
+        return true;
+    }
+    if (!family_add_within(context, dram, bytes, &spare, error) ||
+        !stack_meter(context, spare, error)) {
         return false;
     }
-    *choice = (TierChoice){.alone = candidates->stacks.items[0],
-                           .target_hit_rate = scenario_number_or(
-                               plan->scenario, "target-hit-rate",
-                               USUAL_SHARE_OF_BEST * stack_hit_rate(nearest(candidates, 0)))};
-    if (!narrow_down(candidates, choice, progress_of_part(&between), error)) {
-        return false;
+    if (stack_meets(spare, stack_hit_rate(choice->alone) + TELLING_GAIN) &&
+        spared_gpus(context, choice->alone, spare) > 0) {
+        *choice = (TierChoice){.kind = CHOICE_TIER,
+                               .target_hit_rate = stack_hit_rate(spare),
+                               .alone = choice->alone,
+                               .examined = spare,
+                               .not_worth_it = choice->examined,
+                               .spared_gpus = spared_gpus(context, choice->alone, spare)};
     }
-    const TierStack *enough = cheapest(candidates, choice, NULL);
-    choice->examined = enough != NULL ? enough : nearest(candidates, 1);
-    if (!add_headroom(candidates, choice, error) ||
-        !try_rebuild(candidates->context, choice, error)) {
-        return false;
-    }
-    choice->dram = telling_dram(candidates);
-    choice->spared_gpus =
-        share_of(choice->examined->readings.spared_s - choice->alone->readings.spared_s,
-                 json_number_at(choice->examined->run, "duration_s", 0)) *
-        plan->hardware.gpus_per_replica;
-    choice->kind = kind_of(plan->scenario, choice);
     return true;
+}
+
+bool choice_make(StackSearch *search, Progress progress, TierChoice *choice, KvsimError *error)
+{
+    const TiersContext *context = search->candidates->context;
+    const TierStack *alone = search->candidates->alone;
+    ProgressPart surveying = {&progress, 0, SURVEY_DONE};
+    ProgressPart searching = {&progress, SURVEY_DONE, SEARCH_DONE};
+    if (!search_survey(search, progress_of_part(&surveying), error)) {
+        return false;
+    }
+    const TierStack *best = search_best(search).stack;
+    search->target_hit_rate =
+        isnan(context->options.target_hit_rate)
+            ? USUAL_SHARE_OF_BEST * stack_hit_rate(stack_is_better(best, alone) ? best : alone)
+            : context->options.target_hit_rate;
+    *choice = (TierChoice){.alone = alone, .target_hit_rate = search->target_hit_rate};
+    FoundStack found;
+    if (!search_cheapest(search, progress_of_part(&searching), &found, error) ||
+        !add_headroom(context, found.stack != NULL ? found : search_best(search), choice, error)) {
+        return false;
+    }
+    choice->spared_gpus = spared_gpus(context, alone, choice->examined);
+    if (!stack_meets(alone, choice->target_hit_rate) &&
+        !try_fewer_replicas(context, choice, error)) {
+        return false;
+    }
+    choice->kind = kind_of(context, choice);
+    if (!try_spare_dram(search->candidates, choice, error)) {
+        return false;
+    }
+    choice->dram = telling_dram(search->candidates);
+    return try_routing(search, choice, error) && try_rebuild(context, choice, error);
 }

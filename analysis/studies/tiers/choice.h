@@ -1,8 +1,11 @@
-/* Chooses the cheapest stack that meets the hit rate and the SLO, by replaying each. */
+/* The tiers study's verdict: which stack to add, if any, and what it is worth. */
 #ifndef ANALYSIS_STUDIES_TIERS_CHOICE_H
 #define ANALYSIS_STUDIES_TIERS_CHOICE_H
 
-#include "analysis/studies/tiers/candidates.h"
+#include "analysis/studies/tiers/search.h"
+
+/* A gain in hit rate under this is not worth a sentence, or a purchase. */
+#define TELLING_GAIN 0.01
 
 typedef enum {
     CHOICE_TIER,
@@ -19,20 +22,25 @@ typedef struct {
      * nearest. Throughput is reported of it, whether it is recommended or not. */
     const TierStack *examined;
     bool has_headroom;
+    /* If `examined` is the DRAM that the servers have to spare, because the cheapest stack for the
+     * usual target costs more than it is worth: that stack. The target is then what this one hits.
+     */
+    const TierStack *not_worth_it;
     const TierStack *rebuilding; /* the same, during a rebuild */
-    const TierStack *dram;       /* the least DRAM that gives most of what DRAM can; may be NULL */
-    double spared_gpus;          /* the prefill that `examined` spares, as GPUs kept busy */
+    const TierStack
+        *dram;          /* the least DRAM replayed that gives most of what DRAM can; may be NULL */
+    double spared_gpus; /* the prefill that `examined` spares, as GPUs kept busy */
+    /* The fewest replicas that meet the SLO with `examined` and without it. Both are 0 unless the
+     * stack lets the fleet shrink. */
+    int32_t replicas_with, replicas_without;
+    const TierStack *rerouted; /* `dram` under a router that follows prefixes, if that hits more */
 } TierChoice;
 
-/* The candidates is stocked, and gains the sizes that are tried in between. */
-bool choice_make(TierCandidates *candidates, Progress progress, TierChoice *choice,
-                 KvsimError *error);
+/* Sets the search's target. */
+bool choice_make(StackSearch *search, Progress progress, TierChoice *choice, KvsimError *error);
 
-bool choice_is_met_by(const TierChoice *choice, const TierStack *stack);
 /* The price of a GPU-hour above which the examined stack pays for itself; infinite if never. */
-double choice_break_even_price(const TierChoice *choice);
-
-/* Whole sentences that a person can act on. */
-NEVER_NULL const char *choice_finding(const TierCandidates *candidates, const TierChoice *choice);
+double choice_break_even_price(const TiersContext *context, const TierChoice *choice);
+int32_t choice_saved_gpus(const TiersContext *context, const TierChoice *choice);
 
 #endif

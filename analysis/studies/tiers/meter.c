@@ -7,6 +7,7 @@
 struct Meter {
     Arena *arena;
     const KvsimConfig *config;
+    const ArrivalSpan *span;
     int64_t from_ns, until_ns;
     double prompt_tokens, cached_tokens, spared_s;
     Sample ttft_ns, load_ns, recompute_ns;
@@ -15,11 +16,13 @@ struct Meter {
     TierFlow levels[KVSIM_MAX_TIERS], all; /* reads and writes in bytes, until they are read out */
 };
 
-Meter *meter_create(Arena *arena, const KvsimConfig *config, int64_t from_ns, int64_t until_ns)
+Meter *meter_create(Arena *arena, const KvsimConfig *config, const ArrivalSpan *span,
+                    int64_t from_ns, int64_t until_ns)
 {
     Meter *meter = ARENA_NEW(arena, Meter);
     meter->arena = arena;
     meter->config = config;
+    meter->span = span;
     meter->from_ns = from_ns;
     meter->until_ns = until_ns;
     return meter;
@@ -104,18 +107,20 @@ static TierFlow per_second(TierFlow flow, double duration_s)
     return flow;
 }
 
-Readings meter_read(const Meter *meter)
+TierReadings meter_read(const Meter *meter)
 {
     const double ns_per_s = (double)NS_PER_S;
-    const double duration_s =
-        MAX(1, ns_to_s(MIN(meter->last.time_ns, meter->until_ns) - meter->from_ns));
-    Readings readings = {.prefix_hit_rate = share_of(meter->cached_tokens, meter->prompt_tokens),
-                         .ttft_s = sample_summary(meter->arena, &meter->ttft_ns, ns_per_s),
-                         .load_s = sample_summary(meter->arena, &meter->load_ns, ns_per_s),
-                         .recompute_s =
-                             sample_summary(meter->arena, &meter->recompute_ns, ns_per_s),
-                         .spared_s = meter->spared_s,
-                         .all = per_second(meter->all, duration_s)};
+    const double duration_s = MAX(
+        1,
+        ns_to_s(arrival_span_active_time(meter->span, MIN(meter->last.time_ns, meter->until_ns)) -
+                arrival_span_active_time(meter->span, meter->from_ns)));
+    TierReadings readings = {
+        .prefix_hit_rate = share_of(meter->cached_tokens, meter->prompt_tokens),
+        .ttft_s = sample_summary(meter->arena, &meter->ttft_ns, ns_per_s),
+        .load_s = sample_summary(meter->arena, &meter->load_ns, ns_per_s),
+        .recompute_s = sample_summary(meter->arena, &meter->recompute_ns, ns_per_s),
+        .spared_s = meter->spared_s,
+        .all = per_second(meter->all, duration_s)};
     for (size_t i = 0; i < KVSIM_MAX_TIERS; i++) {
         readings.levels[i] = per_second(meter->levels[i], duration_s);
     }

@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_STUDIES_TIERS_METER_H
 #define ANALYSIS_STUDIES_TIERS_METER_H
 
-#include "sim/base/arena.h"
+#include "analysis/common/arrivals.h"
 
 /* Over the whole fleet. Writes count every copy. The peak is that of one second. */
 typedef struct {
@@ -17,13 +17,14 @@ typedef struct {
     KvsimDistribution recompute_s; /* what computing the same tokens would have taken */
     double spared_s;               /* of replicas' time, by all hits, at any level */
     TierFlow levels[KVSIM_MAX_TIERS], all;
-} Readings;
+} TierReadings;
 
 typedef struct Meter Meter;
 
-NEVER_NULL Meter *meter_create(Arena *arena, const KvsimConfig *config, int64_t from_ns,
-                               int64_t until_ns);
+/* `config` is that of the replicas with the tiers. Means leave out the idle stretches of `span`. */
+NEVER_NULL Meter *meter_create(Arena *arena, const KvsimConfig *config, const ArrivalSpan *span,
+                               int64_t from_ns, int64_t until_ns);
 KvsimObserver meter_observer(Meter *meter);
-Readings meter_read(const Meter *meter);
+TierReadings meter_read(const Meter *meter);
 
 #endif

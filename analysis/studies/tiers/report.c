@@ -24,10 +24,10 @@ static const char *stack_name(Arena *arena, const cJSON *stack)
     return text.length > 0 ? text_string(&text) : "GPUs alone";
 }
 
-static const TableColumn stack_figures[] = {{"in all", "capacity_bytes", show_bytes},
-                                            {"cost/month", "cost_per_month", show_number},
+static const TableColumn stack_figures[] = {{"fleet total", "capacity_bytes", show_bytes},
+                                            {"cost/month", "cost_per_month", show_money},
                                             {"hit rate", "prefix_hit_rate", show_share},
-                                            {"TTFT p95", "ttft_p95_s", show_time}};
+                                            {"p95 TTFT", "ttft_p95_s", show_time}};
 
 static void add_stack(Arena *arena, Table *table, const cJSON *result, const cJSON *stack)
 {
@@ -76,6 +76,11 @@ static void render_stacks(Page *page, const cJSON *result)
     }
     table_finish(table);
     page_gap(page);
+    if (cJSON_GetArraySize(json_at(result, "recommended.tier")) > 0) {
+        page_item(page, BASIS_INDENT, "Flags", "%s",
+                  json_string_at(result, "recommended.options", ""));
+        page_gap(page);
+    }
 }
 
 static void render_figures(Page *page, const cJSON *result, const char *title,
@@ -132,7 +137,7 @@ static void render_throughput(Page *page, const cJSON *result)
         {"budget for it", "latency_budget_s", show_time},
         {"recomputing instead, p95", "recompute_p95_s", show_time},
         {"hit rate", "prefix_hit_rate", show_share},
-        {"TTFT, p95", "ttft_p95_s", show_time}};
+        {"p95 TTFT", "ttft_p95_s", show_time}};
     Arena *arena = page->arena;
     const cJSON *usual = json_at(result, "examined");
     const cJSON *rebuild = json_at(result, "rebuild");
@@ -162,7 +167,7 @@ static void render_what_if(Page *page, const cJSON *result)
     static const TableColumn columns[] = {
         {"hit rate, GPUs alone", "alone.prefix_hit_rate", show_share},
         {"with DRAM", "with_dram.prefix_hit_rate", show_share},
-        {"TTFT p95, GPUs alone", "alone.ttft_p95_s", show_time},
+        {"p95 TTFT, GPUs alone", "alone.ttft_p95_s", show_time},
         {"with DRAM", "with_dram.ttft_p95_s", show_time}};
     Arena *arena = page->arena;
     const char *ttft = show_time(arena, json_number_at(result, "baseline.ttft_p95_s", NAN));

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/common/units.h"
-#include "analysis/studies/tiers/candidates.h"
+#include "analysis/studies/tiers/finding.h"
+#include "analysis/studies/tiers/stack_json.h"
 #include "sim/base/text.h"
 
 static const double ASSUMED_HIT_RATES[] = {0.25, 0.5, 0.75};
@@ -13,23 +13,22 @@ enum {
 };
 
 /* The GPUs alone, and then for each assumed rate a pair: without DRAM, and with it. */
-static TierStacks list_stacks(const TiersContext *context)
+static bool list_stacks(const TiersContext *context, TierStacks *stacks, KvsimError *error)
 {
-    TierCandidates candidates = candidates_create(context);
-    const TierStack *const pair[] = {
-        candidates.stacks.items[0],
-        candidates_add(&candidates, stack_family_find("dram"), candidates.max_dram_bytes)};
+    TierStack *pair[] = {ARENA_NEW(context->arena, TierStack), NULL};
+    StackFamily dram = {.name = "dram", .kind = "dram"};
+    if (!family_add(context, &dram, context->options.max_dram_bytes, &pair[1], error)) {
+        return false;
+    }
     const TrafficFacts *traffic = traffic_facts(context->plan->traffic);
     const bool can_assume = !traffic->generated || traffic->clients == 0;
-    TierStacks stacks = {0};
-    VECTOR_PUSH(context->arena, &stacks, candidates.stacks.items[0]);
+    VECTOR_PUSH(context->arena, stacks, pair[0]);
     for (size_t i = 0; can_assume && i < 2 * COUNT_OF(ASSUMED_HIT_RATES); i++) {
-        TierStack *stack = ARENA_NEW(context->arena, TierStack);
-        *stack = *pair[i % 2];
-        stack->assumed_hit_rate = ASSUMED_HIT_RATES[i / 2];
-        VECTOR_PUSH(context->arena, &stacks, stack);
+        const char *rate = text_format(context->arena, "%g", ASSUMED_HIT_RATES[i / 2]);
+        VECTOR_PUSH(context->arena, stacks,
+                    stack_variant(context, pair[i % 2], "assume-hit-rate", rate));
     }
-    return stacks;
+    return true;
 }
 
 static const char *finding_of(const TiersContext *context, const TierStacks *stacks)
@@ -49,12 +48,9 @@ static const char *finding_of(const TiersContext *context, const TierStacks *sta
         const TierStack *with = stacks->items[2 + 2 * QUOTED_RATE];
         text_add(&text,
                  " For scale: if %.0f%% of the prompt tokens were reused by made-up conversations, "
-                 "%s would take the hit rate from %s to %s and p95 TTFT from %s to %s.",
-                 100 * with->assumed_hit_rate, stack_options(arena, with),
-                 show_share(arena, stack_hit_rate(without)),
-                 show_share(arena, stack_hit_rate(with)),
-                 show_time(arena, json_number_at(without->run, "ttft_s.p95", NAN)),
-                 show_time(arena, json_number_at(with->run, "ttft_s.p95", NAN)));
+                 "adding %s %s.",
+                 100 * ASSUMED_HIT_RATES[QUOTED_RATE], stack_phrase(context, with),
+                 stack_effect(arena, without, with));
     }
     if (stacks->items[0]->service.misses != 0) {
         text_add(&text, " With no reuse, %s: size the fleet with `kvsim capacity`.",
@@ -67,22 +63,22 @@ bool what_if_to_json(const TiersContext *context, Progress progress, cJSON *resu
                      KvsimError *error)
 {
     Arena *arena = context->arena;
-    const TierStacks stacks = list_stacks(context);
-    if (!stacks_replay(context, &stacks, progress, error)) {
+    TierStacks stacks = {0};
+    if (!list_stacks(context, &stacks, error) ||
+        !stacks_replay(context, &stacks, progress, error)) {
         return false;
     }
     json_add_string(arena, result, "answer", "cannot_tell");
     json_add_string(arena, result, "finding", finding_of(context, &stacks));
-    json_add_number(arena, result, "requests",
-                    json_number_at(stacks.items[0]->run, "requests.offered", NAN));
+    json_add_number(arena, result, "requests", (double)stacks.items[0]->result->requests.offered);
     flow_to_json(context, &(TierFlow){NAN, NAN, NAN}, result);
-    stack_to_json(arena, stacks.items[0], json_add_object(arena, result, "baseline"));
+    stack_to_json(context, stacks.items[0], json_add_object(arena, result, "baseline"));
     cJSON *cases = json_add_array(arena, result, "what_if");
     for (size_t i = 1; i < stacks.count; i += 2) {
         cJSON *pair = json_add_object(arena, cases, NULL);
-        json_add_number(arena, pair, "assumed_hit_rate", stacks.items[i]->assumed_hit_rate);
-        stack_to_json(arena, stacks.items[i], json_add_object(arena, pair, "alone"));
-        stack_to_json(arena, stacks.items[i + 1], json_add_object(arena, pair, "with_dram"));
+        json_add_number(arena, pair, "assumed_hit_rate", ASSUMED_HIT_RATES[i / 2]);
+        stack_to_json(context, stacks.items[i], json_add_object(arena, pair, "alone"));
+        stack_to_json(context, stacks.items[i + 1], json_add_object(arena, pair, "with_dram"));
     }
     return true;
 }

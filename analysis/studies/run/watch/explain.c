@@ -6,12 +6,14 @@
 
 /* A request that is preempted again and again still has a short story. */
 enum {
-    MOST_EVENTS = 60
+    MAX_EVENTS = 60
 };
 
 typedef struct {
     Arena *arena;
     int64_t id;
+    const char *pool_noun;
+    bool is_disaggregated;
     cJSON *events;
     int64_t event_count;
     int32_t waiting_on; /* the replica, or -1 */
@@ -29,12 +31,12 @@ static const char *const WAITED_FOR[KVSIM_WAIT_COUNT] = {
     [KVSIM_WAIT_TOKEN_BUDGET] = "the token budget",
     [KVSIM_WAIT_POLICY] = "the policy's consent",
     [KVSIM_WAIT_ADAPTER] = "an adapter slot",
-    [KVSIM_WAIT_TRANSFER] = "a load from a lower tier"};
+    [KVSIM_WAIT_TRANSFER] = "a transfer of its KV"};
 
 static void tell(Story *story, int64_t time_ns, const char *kind, const char *text)
 {
     story->event_count++;
-    if (story->event_count <= MOST_EVENTS || story->end != NULL) {
+    if (story->event_count <= MAX_EVENTS || story->end != NULL) {
         cJSON *event = json_add_object(story->arena, story->events, NULL);
         json_add_number(story->arena, event, "time_s", ns_to_s(time_ns));
         json_add_string(story->arena, event, "event", kind);
@@ -115,7 +117,7 @@ static void tell_own_moment(Story *story, const KvsimMoment *moment)
     case KVSIM_MOMENT_QUEUED:
         stop_waiting(story, moment->time_ns);
         tell(story, moment->time_ns, "queued",
-             text_format(arena, "joined the queue of replica %d, which had %s and %s",
+             text_format(arena, "joined the queue of %s %d, which had %s and %s", story->pool_noun,
                          moment->replica, counted(story, moment->waiting - 1, "other request"),
                          counted(story, moment->blocks, "free block")));
         story->has_started = false;
@@ -164,6 +166,14 @@ static bool watch_end(void *context, const KvsimOutcome *outcome, KvsimError *er
         return true;
     }
     stop_waiting(story, outcome->finish_ns);
+    if (story->is_disaggregated && outcome->copy_end_ns >= 0) {
+        tell(story, outcome->finish_ns, "copied",
+             text_format(
+                 story->arena,
+                 "had its KV copied from prefill %s %d to decode %s %d, from %.3f s to %.3f s",
+                 story->pool_noun, outcome->prefill_replica, story->pool_noun, outcome->replica,
+                 ns_to_s(outcome->copy_start_ns), ns_to_s(outcome->copy_end_ns)));
+    }
     story->end = outcome->will_retry ? NULL : kvsim_end_name(outcome->end);
     tell(story, outcome->finish_ns, "ended",
          text_format(story->arena, "ended as %s, %s after it arrived, with %s and %s%s",
@@ -184,6 +194,8 @@ bool explain_request(const Export *export, const char *policy, int64_t id, cJSON
     Story story = {.arena = arena,
                    .id = id,
                    .events = json_add_array(arena, explanation, "events"),
+                   .pool_noun = export_pool_noun(export),
+                   .is_disaggregated = export->plan->prefillers != NULL,
                    .waiting_on = -1};
     const KvsimObserver observer = {
         .context = &story, .request_ended = watch_end, .moment = watch_moment};

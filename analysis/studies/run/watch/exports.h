@@ -36,6 +36,16 @@ bool perfetto_write(const Export *export, FILE *stream, KvsimError *error);
 bool explain_request(const Export *export, const char *policy, int64_t id, cJSON *run,
                      KvsimError *error);
 
+/* What the numbers of outcomes and moments count. */
+static inline const char *export_pool_noun(const Export *export)
+{
+    const KvsimConfig *config = &export->plan->config;
+    return config->data_parallel_size > 1 ||
+                   (config->prefill != NULL && config->prefill->data_parallel_size > 1)
+               ? "rank"
+               : "replica";
+}
+
 static inline bool export_replay(const Export *export, const char *policy,
                                  const KvsimObserver *observer, KvsimError *error)
 {

@@ -15,7 +15,6 @@ const char *gauge_name(Gauge gauge)
 static void add_levels(Gauges *gauges, const KvsimGauges *replica)
 {
     int64_t *values = gauges->values;
-    values[GAUGE_REPLICAS]++;
     values[GAUGE_POOL_BLOCKS] += replica->active_blocks + replica->reserved_blocks +
                                  replica->cached_blocks + replica->empty_blocks;
     values[GAUGE_ACTIVE_BLOCKS] += replica->active_blocks;
@@ -29,13 +28,21 @@ static void add_levels(Gauges *gauges, const KvsimGauges *replica)
     gauges->has_forecast |= replica->forecast_blocks >= 0;
 }
 
-Gauges gauges_read(const KvsimSample *sample, Gauges *totals)
+Gauges gauges_read(GaugeReader *reader, const KvsimSample *sample)
 {
+    const KvsimConfig *config = reader->config;
+    Gauges *totals = &reader->totals;
+    int64_t ranks[2] = {0}; /* that serve: the others, and the prefillers' */
     Gauges gauges = {.values[GAUGE_REJECTIONS] = sample->rejected};
     int64_t *values = gauges.values;
     for (int32_t i = 0; i < sample->replica_count; i++) {
         const KvsimGauges *replica = &sample->replicas[i];
+        const bool prefills = replica->role == KVSIM_ROLE_PREFILL;
+        if (reader->prefillers_only && !prefills) {
+            continue;
+        }
         if (replica->serving) {
+            ranks[prefills]++;
             add_levels(&gauges, replica);
         }
         values[GAUGE_PEAK_ACTIVE_BLOCKS] += replica->peak_active_blocks;
@@ -44,6 +51,10 @@ Gauges gauges_read(const KvsimSample *sample, Gauges *totals)
         values[GAUGE_EVICTIONS] += replica->evictions;
         values[GAUGE_OUTPUT_TOKENS] += replica->output_tokens;
     }
+    values[GAUGE_REPLICAS] =
+        ceil_div(ranks[0], MAX(1, config->data_parallel_size)) +
+        (config->prefill != NULL ? ceil_div(ranks[1], MAX(1, config->prefill->data_parallel_size))
+                                 : 0);
     for (int gauge = FIRST_COUNT_GAUGE; gauge < GAUGE_COUNT; gauge++) {
         values[gauge] = MAX(values[gauge] - totals->values[gauge], 0);
         totals->values[gauge] += values[gauge];

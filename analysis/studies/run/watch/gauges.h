@@ -36,8 +36,21 @@ typedef struct {
 
 const char *gauge_name(Gauge gauge);
 
-/* `totals` starts zeroed, and carries the counts from one sample to the next. */
-Gauges gauges_read(const KvsimSample *sample, Gauges *totals);
+/* Reads one replay's samples in turn. */
+typedef struct {
+    const KvsimConfig *config;
+    bool prefillers_only;
+    Gauges totals; /* of the counts so far; starts zeroed */
+} GaugeReader;
+
+Gauges gauges_read(GaugeReader *reader, const KvsimSample *sample);
+
+/* Whether the prefillers of a disaggregated fleet have a figure of their own for it. */
+static inline bool gauge_is_by_role(Gauge gauge)
+{
+    return gauge != GAUGE_FORECAST_BLOCKS && gauge != GAUGE_REJECTIONS &&
+           gauge != GAUGE_OUTPUT_TOKENS;
+}
 
 /* The first multiple of the interval after a time. */
 static inline int64_t next_tick_ns(int64_t time_ns, int64_t interval_ns)

@@ -10,7 +10,7 @@ typedef struct {
     FILE *stream;
     size_t process;
     int64_t slices;
-    Gauges totals;
+    GaugeReader fleet, prefillers;
 } PerfettoWriter;
 
 /* Leaves the event open for more members. Times are in microseconds. */
@@ -33,12 +33,36 @@ static void write_edge(const PerfettoWriter *writer, char phase, const char *nam
     fputc('}', writer->stream);
 }
 
+/* A stage lasts until the next that the request reached. */
+static void write_stages(const PerfettoWriter *writer, const KvsimOutcome *outcome)
+{
+    const bool is_split = writer->fleet.config->prefill != NULL && outcome->prefill_replica >= 0;
+    const struct {
+        const char *name;
+        int64_t start_ns;
+    } stages[] = {{is_split ? "prefill queue" : "queue", outcome->arrival_ns},
+                  {"prefill", outcome->scheduled_ns},
+                  {"wait for decoder", is_split ? outcome->prefilled_ns : -1},
+                  {"KV copy", is_split ? outcome->copy_start_ns : -1},
+                  {"decode queue", is_split ? outcome->copy_end_ns : -1},
+                  {"decode", outcome->first_token_ns},
+                  {NULL, outcome->finish_ns}};
+    size_t open = 0;
+    for (size_t next = 1; next < COUNT_OF(stages); next++) {
+        if (stages[next].start_ns >= stages[open].start_ns) {
+            write_edge(writer, 'b', stages[open].name, stages[open].start_ns);
+            write_edge(writer, 'e', stages[open].name, stages[next].start_ns);
+            open = next;
+        }
+    }
+}
+
 static bool write_request(void *context, const KvsimOutcome *outcome, KvsimError *error)
 {
     PerfettoWriter *writer = context;
-    char track[32] = "front door";
+    char track[32] = "admission control";
     if (outcome->replica >= 0) {
-        snprintf(track, sizeof track, "replica %d", outcome->replica);
+        snprintf(track, sizeof track, "%s %d", export_pool_noun(writer->export), outcome->replica);
     }
     writer->slices++;
     start_edge(writer, 'b', track, outcome->arrival_ns);
@@ -47,13 +71,7 @@ static bool write_request(void *context, const KvsimOutcome *outcome, KvsimError
             "\"cached_tokens\":%d,\"output_tokens\":%d,\"preemptions\":%d}}",
             outcome->id, kvsim_end_name(outcome->end), outcome->prompt_tokens,
             outcome->cached_tokens, outcome->output_tokens, outcome->preemptions);
-    static const char *const stages[] = {"queue", "prefill", "decode"};
-    const int64_t edges_ns[] = {outcome->arrival_ns, outcome->scheduled_ns, outcome->first_token_ns,
-                                outcome->finish_ns};
-    for (size_t i = 0; i < COUNT_OF(stages) && edges_ns[i] >= 0; i++) {
-        write_edge(writer, 'b', stages[i], edges_ns[i]);
-        write_edge(writer, 'e', stages[i], edges_ns[i + 1] >= 0 ? edges_ns[i + 1] : edges_ns[3]);
-    }
+    write_stages(writer, outcome);
     write_edge(writer, 'e', track, outcome->finish_ns);
     return outputs_check(writer->export->outputs, writer->stream, error);
 }
@@ -84,10 +102,16 @@ static int64_t write_counters(void *context, const KvsimSample *sample)
 {
     PerfettoWriter *writer = context;
     const int64_t time_ns = sample->time_ns;
-    const Gauges gauges = gauges_read(sample, &writer->totals);
+    const Gauges gauges = gauges_read(&writer->fleet, sample);
     write_counter(writer, "blocks", time_ns, &gauges, GAUGE_ACTIVE_BLOCKS, GAUGE_EMPTY_BLOCKS);
     write_counter(writer, "requests", time_ns, &gauges, GAUGE_RUNNING, GAUGE_WAITING);
     write_counter(writer, "events", time_ns, &gauges, GAUGE_PREEMPTIONS, GAUGE_REJECTIONS);
+    if (writer->fleet.config->prefill != NULL) {
+        const Gauges own = gauges_read(&writer->prefillers, sample);
+        write_counter(writer, "prefillers' blocks", time_ns, &own, GAUGE_ACTIVE_BLOCKS,
+                      GAUGE_EMPTY_BLOCKS);
+        write_counter(writer, "prefillers' requests", time_ns, &own, GAUGE_RUNNING, GAUGE_WAITING);
+    }
     return next_tick_ns(time_ns, writer->export->interval_ns);
 }
 
@@ -109,7 +133,8 @@ bool perfetto_write(const Export *export, FILE *stream, KvsimError *error)
     for (size_t i = 0; i < export->plan->policies.count; i++) {
         const char *policy = export->plan->policies.items[i];
         writer.process = i + 1;
-        writer.totals = (Gauges){0};
+        writer.fleet = (GaugeReader){.config = &export->plan->config};
+        writer.prefillers = (GaugeReader){.config = &export->plan->config, .prefillers_only = true};
         fprintf(stream, "%s\n%s", i > 0 ? "," : "",
                 process_name_event(export->arena, writer.process, policy));
         if (!export_replay(export, policy, &observer, error)) {

@@ -8,7 +8,7 @@
 
 /* When the points run out, neighbours merge and the interval doubles. */
 enum {
-    MOST_POINTS = 200
+    MAX_SERIES_POINTS = 200
 };
 #define SHORTEST_INTERVAL_NS (NS_PER_S / 64)
 
@@ -20,19 +20,30 @@ enum {
     CURVE_COUNT
 };
 
+typedef struct {
+    GaugeReader reader;
+    int64_t start_ns, interval_ns;
+    Gauges points[MAX_SERIES_POINTS]; /* point i ends at start + (i + 1) x interval */
+    size_t point_count;
+} Timeline;
+
 struct SeriesRecorder {
     KvsimObserver also;
     Histogram curves_ns[CURVE_COUNT];
-    int64_t start_ns, interval_ns;
-    Gauges totals;
-    Gauges points[MOST_POINTS]; /* point i ends at start + (i + 1) x interval */
-    size_t point_count;
+    Timeline fleet;
+    Timeline *prefillers; /* NULL unless the fleet is disaggregated */
 };
 
-SeriesRecorder *run_series_create(Arena *arena, const KvsimObserver *also)
+SeriesRecorder *run_series_create(Arena *arena, const KvsimConfig *config,
+                                  const KvsimObserver *also)
 {
     SeriesRecorder *recorder = ARENA_NEW(arena, SeriesRecorder);
     recorder->also = also != NULL ? *also : (KvsimObserver){0};
+    recorder->fleet.reader.config = config;
+    if (config->prefill != NULL) {
+        recorder->prefillers = ARENA_NEW(arena, Timeline);
+        recorder->prefillers->reader = (GaugeReader){.config = config, .prefillers_only = true};
+    }
     return recorder;
 }
 
@@ -48,15 +59,15 @@ static Gauges merged(Gauges earlier, Gauges later)
     return later;
 }
 
-static void double_interval(SeriesRecorder *recorder)
+static void double_interval(Timeline *timeline)
 {
-    Gauges *points = recorder->points;
-    for (size_t i = 0; i < recorder->point_count; i += 2) {
+    Gauges *points = timeline->points;
+    for (size_t i = 0; i < timeline->point_count; i += 2) {
         points[i / 2] =
-            i + 1 < recorder->point_count ? merged(points[i], points[i + 1]) : points[i];
+            i + 1 < timeline->point_count ? merged(points[i], points[i + 1]) : points[i];
     }
-    recorder->point_count = (recorder->point_count + 1) / 2;
-    recorder->interval_ns *= 2;
+    timeline->point_count = (timeline->point_count + 1) / 2;
+    timeline->interval_ns *= 2;
 }
 
 /* An idle fleet is not sampled: it stays as it was, and nothing happens. */
@@ -76,25 +87,33 @@ static int64_t first_interval_ns(int32_t replicas)
     return interval_ns;
 }
 
+static int64_t timeline_add(Timeline *timeline, const KvsimSample *sample)
+{
+    if (timeline->point_count == 0) {
+        timeline->start_ns = sample->time_ns;
+        timeline->interval_ns = first_interval_ns(sample->replica_count);
+    }
+    const int64_t elapsed_ns = sample->time_ns - timeline->start_ns;
+    while (MAX(elapsed_ns - 1, 0) / timeline->interval_ns >= MAX_SERIES_POINTS) {
+        double_interval(timeline);
+    }
+    const size_t index = (size_t)(MAX(elapsed_ns - 1, 0) / timeline->interval_ns);
+    for (; timeline->point_count <= index; timeline->point_count++) {
+        const size_t next = timeline->point_count;
+        timeline->points[next] = next > 0 ? idle_after(timeline->points[next - 1]) : (Gauges){0};
+    }
+    timeline->points[index] =
+        merged(timeline->points[index], gauges_read(&timeline->reader, sample));
+    return timeline->start_ns + next_tick_ns(elapsed_ns, timeline->interval_ns);
+}
+
 static int64_t add_sample(void *context, const KvsimSample *sample)
 {
     SeriesRecorder *recorder = context;
-    if (recorder->point_count == 0) {
-        recorder->start_ns = sample->time_ns;
-        recorder->interval_ns = first_interval_ns(sample->replica_count);
+    if (recorder->prefillers != NULL) {
+        timeline_add(recorder->prefillers, sample);
     }
-    const int64_t elapsed_ns = sample->time_ns - recorder->start_ns;
-    while (MAX(elapsed_ns - 1, 0) / recorder->interval_ns >= MOST_POINTS) {
-        double_interval(recorder);
-    }
-    const size_t index = (size_t)(MAX(elapsed_ns - 1, 0) / recorder->interval_ns);
-    for (; recorder->point_count <= index; recorder->point_count++) {
-        const size_t next = recorder->point_count;
-        recorder->points[next] = next > 0 ? idle_after(recorder->points[next - 1]) : (Gauges){0};
-    }
-    recorder->points[index] =
-        merged(recorder->points[index], gauges_read(sample, &recorder->totals));
-    return recorder->start_ns + next_tick_ns(elapsed_ns, recorder->interval_ns);
+    return timeline_add(&recorder->fleet, sample);
 }
 
 static bool add_request(void *context, const KvsimOutcome *outcome, KvsimError *error)
@@ -119,24 +138,26 @@ KvsimObserver run_series_observer(SeriesRecorder *recorder)
     return (KvsimObserver){.context = recorder, .request_ended = add_request, .sample = add_sample};
 }
 
-static void add_timeline(Arena *arena, const SeriesRecorder *recorder, cJSON *run)
+static void add_timeline(Arena *arena, const Timeline *recorded, cJSON *run)
 {
-    cJSON *timeline = json_add_object(arena, run, "timeline");
-    json_add_number(arena, timeline, "interval_s", ns_to_s(recorder->interval_ns));
+    cJSON *timeline = json_add_object(
+        arena, run, recorded->reader.prefillers_only ? "prefill_timeline" : "timeline");
+    json_add_number(arena, timeline, "interval_s", ns_to_s(recorded->interval_ns));
     cJSON *times = json_add_array(arena, timeline, "time_s");
     bool has_forecast = false;
-    for (size_t i = 0; i < recorder->point_count; i++) {
-        const int64_t end_ns = recorder->start_ns + (int64_t)(i + 1) * recorder->interval_ns;
+    for (size_t i = 0; i < recorded->point_count; i++) {
+        const int64_t end_ns = recorded->start_ns + (int64_t)(i + 1) * recorded->interval_ns;
         json_add_number(arena, times, NULL, ns_to_s(end_ns));
-        has_forecast |= recorder->points[i].has_forecast;
+        has_forecast |= recorded->points[i].has_forecast;
     }
     for (int gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-        if (gauge == GAUGE_FORECAST_BLOCKS && !has_forecast) {
+        if ((gauge == GAUGE_FORECAST_BLOCKS && !has_forecast) ||
+            (recorded->reader.prefillers_only && !gauge_is_by_role(gauge))) {
             continue;
         }
         cJSON *values = json_add_array(arena, timeline, gauge_name(gauge));
-        for (size_t i = 0; i < recorder->point_count; i++) {
-            json_add_integer(arena, values, NULL, recorder->points[i].values[gauge]);
+        for (size_t i = 0; i < recorded->point_count; i++) {
+            json_add_integer(arena, values, NULL, recorded->points[i].values[gauge]);
         }
     }
 }
@@ -166,6 +187,9 @@ static void add_curves(Arena *arena, const SeriesRecorder *recorder, cJSON *run)
 
 void run_series_to_json(Arena *arena, const SeriesRecorder *recorder, cJSON *run)
 {
-    add_timeline(arena, recorder, run);
+    add_timeline(arena, &recorder->fleet, run);
+    if (recorder->prefillers != NULL) {
+        add_timeline(arena, recorder->prefillers, run);
+    }
     add_curves(arena, recorder, run);
 }

@@ -8,9 +8,10 @@
 typedef struct SeriesRecorder SeriesRecorder;
 
 /* `also` is told of each request's end too, and may be NULL. */
-NEVER_NULL SeriesRecorder *run_series_create(Arena *arena, const KvsimObserver *also);
+NEVER_NULL SeriesRecorder *run_series_create(Arena *arena, const KvsimConfig *config,
+                                             const KvsimObserver *also);
 KvsimObserver run_series_observer(SeriesRecorder *recorder);
-/* Adds "timeline" and "curves" to a run. */
+/* Adds "timeline", "curves" and, of a disaggregated fleet, "prefill_timeline" to a run. */
 void run_series_to_json(Arena *arena, const SeriesRecorder *recorder, cJSON *run);
 
 #endif
