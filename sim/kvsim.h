@@ -215,6 +215,8 @@ typedef struct KvsimConfig {
      * run. What arrives before the last one starts is warm-up, and nothing arrives once one ends.
      */
     bool steady_state;
+    /* Ranks in lockstep under vLLM prefill only in one step of this many; 0 counts as 1. */
+    int32_t prefill_schedule_interval;
 } KvsimConfig;
 
 /* One replica of current vLLM under "lru". `engine.kv_blocks` and `step` are left to fill. */

@@ -4,8 +4,8 @@
 
 #include "sim/base/error.h"
 
-#define MOST_DELAY_S 1e6
-#define MOST_DELAY_NS (MOST_DELAY_S * 1e9)
+#define MAX_DELAY_S 1e6
+#define MAX_DELAY_NS (MAX_DELAY_S * 1e9)
 
 /* Fails with a message that names the value and its range. */
 bool check_range(const char *name, double value, double least, double most, KvsimError *error);

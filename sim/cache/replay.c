@@ -7,6 +7,7 @@
 #include "sim/policies/instance.h"
 
 typedef struct {
+    Pool pool;
     Policy policy;
     PathMaker paths;
     KvsimJob *job; /* followed by the parts' notes */
@@ -34,7 +35,7 @@ static int32_t serve(Cache *cache, const KvsimRequest *request, int64_t order)
     };
     policy_notify(policy, KVSIM_EVENT_ARRIVED, job);
 
-    Pool *pool = &policy->pool;
+    Pool *pool = &cache->pool;
     const int32_t found = pool_match(pool, path, job->prompt.blocks, KVSIM_NEVER).blocks;
     Holding holding = {0};
     job->cached_tokens = found * block_size;
@@ -66,13 +67,13 @@ static bool serve_all(Cache *cache, Future *future, const KvsimSource *source, C
         cache->now_ns = MAX(cache->now_ns, request.arrival_ns);
         policy_fire_timers(&cache->policy);
         future_arrive(future, order);
-        const int64_t evictions = cache->policy.pool.evictions;
+        const int64_t evictions = cache->pool.evictions;
         const int32_t cached_tokens = serve(cache, &request, order);
         if (!request.warmup) {
             counts->requests++;
             counts->prompt_tokens += request.prompt_tokens;
             counts->cached_tokens += cached_tokens;
-            counts->evictions += cache->policy.pool.evictions - evictions;
+            counts->evictions += cache->pool.evictions - evictions;
         }
     }
 }
@@ -90,9 +91,10 @@ bool cache_replay(Arena *arena, const CacheSetup *setup, const KvsimSource *sour
         cache->job_bytes = sizeof(KvsimJob) + policy_spec_job_bytes(&spec);
         cache->job = arena_alloc(scratch, 1, cache->job_bytes);
         path_maker_init(&cache->paths, scratch, setup->block_size);
+        pool_init(&cache->pool, scratch, setup->blocks, policy_eviction(&spec), &cache->now_ns);
         policy_init(&cache->policy, scratch,
                     &(PolicySetup){.spec = &spec,
-                                   .blocks = setup->blocks,
+                                   .pool = &cache->pool,
                                    .block_size = setup->block_size,
                                    .now_ns = &cache->now_ns,
                                    .seed = setup->seed,

@@ -89,9 +89,9 @@ void adapters_start_pass(Replica *replica, const Batch *batch)
     }
     for (const Link *link = replica->running.first; link != NULL; link = link->next) {
         const Job *job = OWNER_OF(link, Job, place);
-        /* Under `prefill_first` the running jobs are not in the batch, but keep their adapters. */
-        if (job->state == JOB_CRUISING || replica->engine->prefill_first ||
-            batch_entry(replica, batch, job) != NULL) {
+        /* Running jobs that sit out a prefill step keep their adapters. */
+        if (job->state == JOB_STEADY || replica->group->scheduler->separates_prefill ||
+            batch_entry(batch, job) != NULL) {
             adapter_join(replica, job->view.adapter);
         }
     }

@@ -3,7 +3,7 @@
 #ifndef SIM_ENGINE_ADAPTERS_H
 #define SIM_ENGINE_ADAPTERS_H
 
-#include "sim/engine/scheduler.h"
+#include "sim/engine/internals.h"
 
 /* Notes the adapters of the running jobs that are in the batch. */
 void adapters_start_pass(Replica *replica, const Batch *batch);

@@ -13,24 +13,24 @@ static Replica *replica_of(KvsimHost *host)
 static Job *waiting_job(const KvsimJob *view)
 {
     Job *job = view != NULL ? job_of(view) : NULL;
-    return job != NULL && !view->running && job->state != JOB_OUTSIDE ? job : NULL;
+    return job != NULL && job_is_waiting(job) ? job : NULL;
 }
 
 static KvsimState state(KvsimHost *host)
 {
     const Replica *replica = replica_of(host);
-    const Pool *pool = &replica->policy.pool;
+    const Pool *pool = &replica->kv.pool;
     return (KvsimState){
         .now_ns = now_of(replica),
         .block_size = replica->engine->block_size,
         .total_blocks = pool->total_blocks,
         .free_blocks = pool->free_blocks,
-        .reserved_blocks = replica->reserved_blocks,
+        .reserved_blocks = replica->kv.reserved_blocks,
         .waiting_blocks = replica->waiting_blocks,
         .running = replica->running.count,
         .waiting = replica->waiting,
-        .config = &replica->world->config,
-        .steps = replica->cruise.emitted,
+        .config = &replica->group->config,
+        .steps = replica->steady.emitted,
     };
 }
 
@@ -45,7 +45,7 @@ static const KvsimJob *running_before(KvsimHost *host, const KvsimJob *view)
         return NULL;
     }
     Job *job = OWNER_OF(link, Job, place);
-    cruise_refresh(replica, job);
+    steady_refresh(replica, job);
     return &job->view;
 }
 
@@ -67,7 +67,7 @@ static void reorder(KvsimHost *host)
 /* Past this, none of the job's blocks can be in any cache. */
 static int32_t findable_blocks(const Replica *replica, const Job *job)
 {
-    const int32_t limit = most_hit_blocks(replica, job);
+    const int32_t limit = replica->kv.layout.caches ? max_hit_blocks(replica, job) : 0;
     return job->view.preemptions > 0 ? limit : MIN(limit, path_shared_blocks(job->path));
 }
 
@@ -75,9 +75,9 @@ static int32_t hit_tokens(KvsimHost *host, const KvsimJob *view)
 {
     Replica *replica = replica_of(host);
     const Job *job = job_of(view);
-    const Match hit =
-        pool_match(pool_of(replica), job->path, findable_blocks(replica, job), KVSIM_NEVER);
-    return hit.blocks * replica->engine->block_size;
+    const int32_t limit = findable_blocks(replica, job);
+    return pool_usable_blocks(pool_of(replica), job->path, limit, KVSIM_NEVER) *
+           replica->engine->block_size;
 }
 
 static void want(KvsimHost *host, const KvsimJob *view)
@@ -104,10 +104,10 @@ static int64_t reserve(KvsimHost *host, const KvsimJob *view, int64_t blocks)
     return view->reserved_blocks;
 }
 
-static int64_t prefetch(KvsimHost *host, const KvsimJob *view, int64_t most_blocks)
+static int64_t prefetch(KvsimHost *host, const KvsimJob *view, int64_t max_blocks)
 {
     Job *job = waiting_job(view);
-    return job != NULL ? offload_prefetch(replica_of(host), job, most_blocks) : 0;
+    return job != NULL ? offload_prefetch(replica_of(host), job, max_blocks) : 0;
 }
 
 static double demand_blocks(const Replica *replica)

@@ -2,7 +2,12 @@
 
 static int32_t level_count(const Replica *replica)
 {
-    return replica->world->level_count;
+    return replica->group->level_count;
+}
+
+static bool caches_in_tiers(const Replica *replica)
+{
+    return level_count(replica) > 0 && replica->group->tiers_cache;
 }
 
 static KvsimWritePolicy write_policy(const Tier *tier)
@@ -17,15 +22,15 @@ static void stall_until(Replica *replica, int64_t time_ns)
 
 /* ---- Writing ---- */
 
-static void write_back_from_gpu(void *context, Path *path, int32_t end_block)
+static void write_back_from_gpu(void *context, const Pool *pool, Path *path, int32_t end_block)
 {
     Replica *replica = context;
-    stall_until(replica, tier_write_back(replica->tiers[0], path, end_block));
+    stall_until(replica, tier_write_back(replica->tiers[0], pool, path, end_block));
 }
 
-static void write_back_from_tier(void *lower, Path *path, int32_t end_block)
+static void write_back_from_tier(void *lower, const Pool *pool, Path *path, int32_t end_block)
 {
-    tier_write_back(lower, path, end_block);
+    tier_write_back(lower, pool, path, end_block);
 }
 
 void offload_init(Replica *replica, Tier *const *tiers)
@@ -37,7 +42,7 @@ void offload_init(Replica *replica, Tier *const *tiers)
             above->before_eviction = level == 0 ? write_back_from_gpu : write_back_from_tier;
             above->eviction_context = level == 0 ? (void *)replica : tier;
         }
-        above = &tier->policy.pool;
+        above = &tier->kv.pool;
     }
 }
 
@@ -45,7 +50,7 @@ static int32_t blocks_to_write(const Replica *replica, const Tier *tier, const J
 {
     switch (write_policy(tier)) {
     case KVSIM_WRITE_THROUGH:
-        return job->holding.blocks;
+        return job->table.published_blocks;
     case KVSIM_WRITE_SELECTIVE:
         return job->view.cached_tokens / replica->engine->block_size;
     default:
@@ -55,7 +60,7 @@ static int32_t blocks_to_write(const Replica *replica, const Tier *tier, const J
 
 void offload_write(Replica *replica, Job *job)
 {
-    if (level_count(replica) == 0 || job->holding.blocks == 0) {
+    if (!caches_in_tiers(replica) || job->table.published_blocks == 0) {
         return;
     }
     if (job->offloaded == NULL) {
@@ -67,10 +72,13 @@ void offload_write(Replica *replica, Job *job)
         Holding *pinned = &job->offloaded->pinned[level];
         /* Others may have written more of a shared prefix since the job last looked. */
         if (pinned->blocks == 0 || pinned->blocks < path_shared_blocks(job->path)) {
-            tier_pin(tier, pinned, job->path, job->holding.blocks, &job->view);
+            tier_pin(tier, pinned, job->path, job->table.published_blocks, &job->view);
         }
-        const int32_t end_block = MIN(blocks_to_write(replica, tier, job), job->holding.blocks);
+        const int32_t end_block =
+            MIN(blocks_to_write(replica, tier, job), job->table.published_blocks);
         tier_write(tier, pinned, job->path, end_block, !job->view.running, &job->view);
+        const Pool *source = replica->kv.layout.caches ? pool_of(replica) : NULL;
+        tier_write_sides(tier, source, job->path, MIN(end_block, pinned->blocks));
     }
 }
 
@@ -81,7 +89,7 @@ void offload_release(Replica *replica, Job *job)
         return;
     }
     for (int32_t level = 0; level < level_count(replica); level++) {
-        pool_release(&replica->tiers[level]->policy.pool, &job->offloaded->pinned[level], 0,
+        pool_release(&replica->tiers[level]->kv.pool, &job->offloaded->pinned[level], 0,
                      &job->view);
     }
     slab_give(&replica->world->offloaded, job->offloaded);
@@ -93,8 +101,18 @@ void offload_release(Replica *replica, Job *job)
 static double recompute_ns(const Replica *replica, int32_t first_block, int32_t end_block)
 {
     const int64_t block_size = replica->engine->block_size;
-    return prefill_alone_ns(&replica->world->config, first_block * block_size,
+    return prefill_alone_ns(&replica->group->config, first_block * block_size,
                             end_block * block_size);
+}
+
+/* Of a window, only the blocks at the new end are read. */
+static int64_t blocks_to_read(const Replica *replica, int32_t first_block, int32_t end_block)
+{
+    const KvLayout *layout = &replica->kv.layout;
+    const int32_t end_tokens = end_block * layout->block_size;
+    return kv_start_blocks(layout, first_block * layout->block_size, end_tokens, end_tokens,
+                           false) -
+           layout->fixed_blocks;
 }
 
 /* Each tier carries on from the levels above it, where that is quicker than computing. */
@@ -103,11 +121,11 @@ static Match read_from_tiers(Replica *replica, Job *job, Match found, int32_t li
     for (int32_t level = 0; level < level_count(replica) && found.blocks < limit; level++) {
         Tier *tier = replica->tiers[level];
         const int32_t end_block = tier_cached_blocks(tier, job->path, limit);
-        const int32_t blocks = end_block - found.blocks;
-        if (blocks <= 0) {
+        if (end_block <= found.blocks) {
             continue;
         }
-        const int64_t tokens = (int64_t)blocks * replica->engine->block_size;
+        const int64_t blocks = blocks_to_read(replica, found.blocks, end_block);
+        const int64_t tokens = (int64_t)(end_block - found.blocks) * replica->engine->block_size;
         job->loaded = true;
         if (tier_read_estimate_ns(tier, blocks) > recompute_ns(replica, found.blocks, end_block)) {
             tier->tally.declined_tokens += tokens;
@@ -133,86 +151,107 @@ void offload_count_hit(Replica *replica, const Job *job)
 }
 
 /* The blocks enter the cache at once, marked with when they will be filled. */
-static void hold_loaded_blocks(Replica *replica, Job *job, Match hit, Match loaded)
+static void take_loaded_blocks(Replica *replica, Job *job, KvHit hit, Match loaded)
 {
-    holder_leave(replica, job);
-    job_pin_hit(replica, job, hit);
-    job_take_blocks(replica, job, loaded.blocks - hit.blocks);
-    pool_store(pool_of(replica), &job->holding, job->path, loaded.blocks, loaded.ready_ns,
-               &job->view);
-    holder_enter(replica, job);
-    report_moment(replica, (KvsimMoment){
-                               .kind = KVSIM_MOMENT_LOADING,
-                               .id = job->view.id,
-                               .tokens = (loaded.blocks - hit.blocks) * replica->engine->block_size,
-                           });
+    KvManager *kv = &replica->kv;
+    const int32_t tokens = loaded.blocks * kv->layout.block_size;
+    kv_attach(kv, &job->table, hit, tokens);
+    kv_grow(kv, &job->table, tokens, (tokens - hit.tokens) / kv->layout.block_size);
+    kv_publish(kv, &job->table, tokens, loaded.ready_ns);
 }
 
-static int32_t load_limit(const Replica *replica, const Job *job, Match hit, int64_t most_blocks)
+static Match match_of(const Replica *replica, KvHit hit)
 {
-    const int64_t room = job_available_blocks(replica, job) - hit.idle_blocks;
-    return (int32_t)MIN(most_hit_blocks(replica, job), hit.blocks + MIN(room, most_blocks));
+    return (Match){hit.tokens / replica->engine->block_size, hit.idle_blocks, hit.ready_ns};
 }
 
-bool offload_start_load(Replica *replica, Job *job, Match hit)
+/* The furthest block up to which the GPU has room for a load of at most `max_blocks`. */
+static int32_t load_limit(const Replica *replica, const Job *job, KvHit hit, int64_t max_blocks)
 {
-    if (level_count(replica) == 0 || job->view.held_blocks > 0) {
+    const KvLayout *layout = &replica->kv.layout;
+    const int32_t first = hit.tokens / layout->block_size;
+    const int64_t room =
+        MIN(kv_available_blocks(&replica->kv, &job->table) - hit.idle_blocks, max_blocks);
+    int32_t limit = max_hit_blocks(replica, job);
+    if (!has_sides(replica)) {
+        return (int32_t)MIN(limit, first + room);
+    }
+    const int64_t sides = kv_max_side_blocks_for(layout, limit * layout->block_size);
+    const int64_t left = room - sides - layout->fixed_blocks;
+    return left < 0 ? first : (int32_t)MIN(limit, layout->has_primary ? first + left : limit);
+}
+
+bool offload_start_load(Replica *replica, Job *job, KvHit hit)
+{
+    if (!caches_in_tiers(replica) || job->view.held_blocks > 0) {
         return false;
     }
-    const bool may_load = !job->loaded && job->view.swapped_tokens == 0;
-    const Match loaded =
-        may_load ? read_from_tiers(replica, job, hit, load_limit(replica, job, hit, INT32_MAX))
-                 : hit;
+    Match loaded = match_of(replica, hit);
+    if (!job->loaded && job->view.swapped_tokens + job->brought_tokens == 0) {
+        loaded = read_from_tiers(replica, job, loaded, load_limit(replica, job, hit, INT32_MAX));
+    }
     if (loaded.ready_ns <= now_of(replica)) {
         return false;
     }
-    hold_loaded_blocks(replica, job, hit, loaded);
-    queue_remove(&replica->queue, job);
-    job->state = JOB_LOADING;
-    heap_set(replica->arena, &replica->loading, &job->heap,
-             (HeapKey){loaded.ready_ns, job->view.order});
+    holder_leave(replica, job);
+    take_loaded_blocks(replica, job, hit, loaded);
+    holder_enter(replica, job);
+    job->held_tokens = loaded.blocks * replica->engine->block_size;
+    report_moment(replica, (KvsimMoment){.kind = KVSIM_MOMENT_LOADING,
+                                         .id = job->view.id,
+                                         .tokens = job->held_tokens - hit.tokens});
+    job_wait_aside(replica, job, loaded.ready_ns, false);
     return true;
-}
-
-void offload_finish_loads(Replica *replica)
-{
-    while (replica->loading.count > 0 && replica->loading.items[0].key.major <= now_of(replica)) {
-        Job *job = OWNER_OF(replica->loading.items[0].link, Job, heap);
-        heap_remove(&replica->loading, &job->heap);
-        job_skip(replica, job);
-    }
 }
 
 static Match read_swapped(Replica *replica, const Job *job, Match found, int32_t limit)
 {
     const int32_t end_block = MIN(limit, job->view.swapped_tokens / replica->engine->block_size);
     if (end_block > found.blocks) {
-        const int64_t ready_ns = tier_read(replica->tiers[0], end_block - found.blocks);
+        const int64_t ready_ns =
+            tier_read(replica->tiers[0], blocks_to_read(replica, found.blocks, end_block));
         found.ready_ns = MAX(found.ready_ns, ready_ns);
         found.blocks = end_block;
     }
     return found;
 }
 
-/* Prefetched blocks are left idle, so that they never cost a running job its memory. */
-int64_t offload_prefetch(Replica *replica, Job *job, int64_t most_blocks)
+static void leave_loaded_blocks_idle(Replica *replica, Job *job, KvHit hit, Match loaded)
 {
-    if (level_count(replica) == 0 || job->view.held_blocks > 0 || most_blocks <= 0) {
+    if (!has_sides(replica)) {
+        pool_visit(pool_of(replica), job->path, loaded.blocks, loaded.ready_ns, &job->view);
+        return;
+    }
+    const int64_t reserved_blocks = job->view.reserved_blocks;
+    take_loaded_blocks(replica, job, hit, loaded);
+    kv_release(&replica->kv, &job->table, true);
+    kv_reserve(&replica->kv, &job->table, reserved_blocks);
+}
+
+/* Prefetched blocks are left idle, so that they never cost a running job its memory. */
+int64_t offload_prefetch(Replica *replica, Job *job, int64_t max_blocks)
+{
+    if (level_count(replica) == 0 || !replica->kv.layout.caches || job->view.held_blocks > 0 ||
+        job->brought_tokens > 0 || max_blocks <= 0) {
         return 0;
     }
-    Pool *pool = pool_of(replica);
-    const Match hit = pool_match(pool, job->path, most_hit_blocks(replica, job), KVSIM_NEVER);
-    const int64_t room = MAX(pool->free_blocks - hit.idle_blocks, 0);
-    const int32_t limit = load_limit(replica, job, hit, MIN(room, most_blocks));
+    const KvHit hit = kv_find(&replica->kv, job->path, max_hit_blocks(replica, job), 0);
+    const Match found = match_of(replica, hit);
+    const int64_t room = MAX(pool_of(replica)->free_blocks - hit.idle_blocks, 0);
+    const int32_t limit = load_limit(replica, job, hit, MIN(room, max_blocks));
     const bool had_load = job->loaded;
-    const Match loaded = job->view.swapped_tokens > 0 ? read_swapped(replica, job, hit, limit)
-                                                      : read_from_tiers(replica, job, hit, limit);
-    job->loaded = had_load;
-    if (loaded.blocks > hit.blocks) {
-        replica->policy_moved_blocks = true;
-        pool_visit(pool, job->path, loaded.blocks, loaded.ready_ns, &job->view);
+    Match loaded = found;
+    if (job->view.swapped_tokens == 0) {
+        loaded = read_from_tiers(replica, job, found, limit);
+    } else if (!has_sides(replica)) { /* a swap has a window's blocks at its own end only */
+        loaded = read_swapped(replica, job, found, limit);
     }
-    return loaded.blocks - hit.blocks;
+    job->loaded = had_load;
+    if (loaded.blocks > found.blocks) {
+        replica->policy_moved_blocks = true;
+        leave_loaded_blocks_idle(replica, job, hit, loaded);
+    }
+    return loaded.blocks - found.blocks;
 }
 
 /* ---- Swapping ---- */
@@ -246,7 +285,7 @@ void offload_swap_in(Replica *replica, Job *job, int32_t hit_tokens)
 void offload_drop_swap(Replica *replica, Job *job)
 {
     if (job->view.swapped_tokens > 0) {
-        pool_return(&replica->tiers[0]->policy.pool, blocks_for(replica, job->view.swapped_tokens));
+        pool_return(&replica->tiers[0]->kv.pool, blocks_for(replica, job->view.swapped_tokens));
         job->view.swapped_tokens = 0;
     }
 }

@@ -5,7 +5,7 @@
 #ifndef SIM_ENGINE_OFFLOAD_H
 #define SIM_ENGINE_OFFLOAD_H
 
-#include "sim/engine/scheduler.h"
+#include "sim/engine/internals.h"
 
 void offload_init(Replica *replica, Tier *const *tiers);
 
@@ -15,12 +15,10 @@ void offload_write(Replica *replica, Job *job);
 void offload_release(Replica *replica, Job *job);
 
 /* For a job that may start with this GPU hit. True if it waits for a load instead. */
-bool offload_start_load(Replica *replica, Job *job, Match hit);
+bool offload_start_load(Replica *replica, Job *job, KvHit hit);
 /* Credits each tier with its part of the job's first hit. */
 void offload_count_hit(Replica *replica, const Job *job);
-/* Moves jobs whose loads have ended to the side queue. */
-void offload_finish_loads(Replica *replica);
-int64_t offload_prefetch(Replica *replica, Job *job, int64_t most_blocks);
+int64_t offload_prefetch(Replica *replica, Job *job, int64_t max_blocks);
 
 /* Does nothing if the first tier has no room, and the job is then recomputed. */
 void offload_swap_out(Replica *replica, Job *job);

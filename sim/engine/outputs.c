@@ -1,6 +1,7 @@
 /* The end of a step: tokens come out, and jobs that have all theirs finish. */
 #include "sim/engine/fastpath/steady_decode.h"
 #include "sim/engine/offload.h"
+#include "sim/engine/transfer.h"
 
 /* Drafts are accepted one after another until the first is rejected. The KV of the rest is void. */
 static int32_t verify_drafts(Replica *replica, Job *job, int32_t drafts)
@@ -16,14 +17,20 @@ static int32_t verify_drafts(Replica *replica, Job *job, int32_t drafts)
     return accepted;
 }
 
+void note_first_token(Replica *replica, Job *job, Instant time)
+{
+    job->first_token_ns = time.ns;
+    job->last_token = time;
+    report_moment(replica, (KvsimMoment){.kind = KVSIM_MOMENT_FIRST_TOKEN, .id = job->view.id});
+    if (replica->world->first_token != NULL) {
+        replica->world->first_token(replica->world, job);
+    }
+}
+
 static void note_token_time(Replica *replica, Job *job)
 {
     if (job->first_token_ns < 0) {
-        job->first_token_ns = replica->clock.ns;
-        report_moment(replica, (KvsimMoment){.kind = KVSIM_MOMENT_FIRST_TOKEN, .id = job->view.id});
-        if (replica->world->first_token != NULL) {
-            replica->world->first_token(replica->world, job);
-        }
+        note_first_token(replica, job, replica->clock);
     } else if (!job->warmup) {
         histogram_add(replica->world->recorder.itl_ps, ps_between(job->last_token, replica->clock),
                       1);
@@ -32,7 +39,7 @@ static void note_token_time(Replica *replica, Job *job)
 }
 
 /* A job that was preempted with a token in flight still gets it. */
-static void emit(Replica *replica, const Entry *entry)
+static void emit(Replica *replica, const BatchEntry *entry)
 {
     Job *job = entry->job;
     const int32_t known = job_known_tokens(job);
@@ -41,13 +48,30 @@ static void emit(Replica *replica, const Entry *entry)
     job->in_flight--;
     job->view.generated_tokens += tokens;
     replica->tally.output_tokens += tokens;
-    replica->fruitless_preemptions = 0;
+    replica->preemptions_since_token = 0;
     note_token_time(replica, job);
     if (!job->view.running) {
         replica->waiting_blocks += blocks_for(replica, known + tokens) - blocks_for(replica, known);
+    } else if (job_is_prefilling(job)) { /* it has resumed already, further up a pipeline */
+        job->prefill_end += tokens;
     } else if (entry->prefill) {
         offload_write(replica, job);
     }
+}
+
+/* Returns whether the entry needs nothing more. */
+static bool watch_prefill(Replica *replica, const BatchEntry *entry)
+{
+    Job *job = entry->job;
+    if (entry->emits && job->view.running && replica->group->scheduler->publishes_results) {
+        job_publish(replica, job, MIN(job->prefill_end, job->view.computed_tokens));
+        replica->queue_changed = true;
+    }
+    if (job->stage == STAGE_PREFILL) {
+        transfer_chunk_done(replica, job, entry);
+        return true;
+    }
+    return false;
 }
 
 static void add_in_admission_order(Replica *replica, Job *job)
@@ -63,24 +87,26 @@ static void add_in_admission_order(Replica *replica, Job *job)
 
 void process_outputs(Replica *replica, Batch *batch)
 {
-    Cruise *cruise = &replica->cruise;
-    cruise->emitted++;
-    replica->tally.output_tokens += cruise->jobs;
-    if (cruise->measured_jobs > 0) {
-        histogram_add(replica->world->recorder.itl_ps, batch->time.time_ps, cruise->measured_jobs);
+    SteadyDecode *steady = &replica->steady;
+    steady->emitted++;
+    replica->tally.output_tokens += steady->jobs;
+    if (steady->measured_jobs > 0) {
+        histogram_add(replica->world->recorder.itl_ps, batch->time.time_ps, steady->measured_jobs);
     }
     replica->finishing.count = 0;
     for (size_t i = 0; i < batch->entries.count; i++) {
-        const Entry *entry = &batch->entries.items[i];
+        const BatchEntry *entry = &batch->entries.items[i];
         Job *job = entry->job;
-        if (job == NULL || !entry->emits) {
+        if (job == NULL ||
+            (entry->prefill && replica->group->watches_prefills && watch_prefill(replica, entry)) ||
+            !entry->emits) {
             continue;
         }
         emit(replica, entry);
         if (job->view.generated_tokens == job->output_tokens) {
             add_in_admission_order(replica, job);
-        } else if (job->state == JOB_WALKED) {
-            cruise_join(replica, job);
+        } else if (job->state == JOB_STEPPED && replica->group->decodes_steadily) {
+            steady_join(replica, job);
         }
     }
     for (size_t i = 0; i < replica->finishing.count; i++) {

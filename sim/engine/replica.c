@@ -11,22 +11,30 @@ static int64_t step_so_far_ps(const Replica *replica)
                : 0;
 }
 
-typedef struct {
-    int64_t active_blocks, reserved_blocks;
-} Usage;
+void replica_tally_idle(Replica *replica)
+{
+    if (!replica->group->tallies_idle || batch_exists(replica->current)) {
+        return;
+    }
+    const int64_t idle_ps =
+        ps_between((Instant){replica->idle_since_ns, 0}, (Instant){now_of(replica), 0});
+    replica->idle_since_ns = now_of(replica);
+    tally_idle(&replica->tally, idle_ps, replica_active_blocks(replica),
+               replica->kv.reserved_blocks, replica->waiting > 0 ? replica->wait : KVSIM_WAIT_NONE);
+}
 
-/* Brackets a change from outside, which may come in the middle of a step. */
-static Usage begin_change(Replica *replica)
+BlockUsage replica_begin_change(Replica *replica)
 {
     replica_catch_up(replica);
-    return (Usage){replica_active_blocks(replica), replica->reserved_blocks};
+    replica_tally_idle(replica);
+    return (BlockUsage){replica_active_blocks(replica), replica->kv.reserved_blocks};
 }
 
 /* A step is tallied with the blocks that it ends with, so the part before now is corrected. */
-static void end_change(Replica *replica, Usage before)
+void replica_end_change(Replica *replica, BlockUsage before)
 {
     const int64_t active = before.active_blocks - replica_active_blocks(replica);
-    const int64_t reserved = before.reserved_blocks - replica->reserved_blocks;
+    const int64_t reserved = before.reserved_blocks - replica->kv.reserved_blocks;
     if (active != 0 || reserved != 0) {
         replica->tally.active_block_ps += (Wide)step_so_far_ps(replica) * active;
         replica->tally.reserved_block_ps += (Wide)step_so_far_ps(replica) * reserved;
@@ -37,7 +45,7 @@ static void end_change(Replica *replica, Usage before)
 static void fire_timers(Replica *replica)
 {
     score_due_forecast(replica);
-    offload_finish_loads(replica);
+    finish_waits_aside(replica);
     policy_fire_timers(&replica->policy);
     replica->queue_changed |= replica->waiting > 0;
 }
@@ -45,37 +53,64 @@ static void fire_timers(Replica *replica)
 static void timer_fires(Event *event)
 {
     Replica *replica = OWNER_OF(event, Replica, timer);
-    const Usage before = begin_change(replica);
+    const BlockUsage before = replica_begin_change(replica);
     fire_timers(replica);
-    end_change(replica, before);
+    replica_end_change(replica, before);
 }
 
-static Replica *create_above(World *world, int32_t index, Tier *const *tiers)
+static void init_kv_cache(Replica *replica)
+{
+    const EngineGroup *group = replica->group;
+    const KvsimEngine *engine = replica->engine;
+    const KvsimEviction *eviction = policy_eviction(&group->policy);
+    const bool radix = group->scheduler->has_radix_cache;
+    KvManager *kv = &replica->kv;
+    kv_init(kv, replica->arena, &group->layout, engine->kv_blocks, eviction,
+            &replica->world->events.now_ns);
+    kv->pool.queues_empty_blocks = eviction->queues_empty_blocks && engine->enable_prefix_caching &&
+                                   !engine->reuse_empty_blocks_first;
+    kv->pool.keeps_runs_apart = replica->world->router_lags || radix;
+    kv->pool.evicts_whole_leaves = kv->merges_duplicates = radix;
+    kv->stores_lazily = eviction->queues_empty_blocks && group->level_count == 0 && !radix &&
+                        !group->config.plain_walk;
+}
+
+static Replica *create_above(World *world, const EngineGroup *group, int32_t index,
+                             Tier *const *tiers)
 {
     Arena *arena = arena_child(world->arena);
     Replica *replica = ARENA_NEW(arena, Replica);
-    const KvsimEngine *engine = &world->config.engine;
+    const KvsimEngine *engine = &group->config.engine;
     *replica = (Replica){
         .world = world,
+        .group = group,
         .arena = arena,
         .engine = engine,
         .index = index,
         .queue = {.arena = arena},
-        .current = &replica->batches[0],
-        .next = &replica->batches[1],
+        .retry_free_blocks = INT64_MAX,
+        .idle_since_ns = world->events.now_ns,
         .step_end = {.fire = step_end_fires},
         .form = {.fire = form_fires},
         .timer = {.fire = timer_fires},
         .forecast = {.latest_blocks = -1, .due_ns = KVSIM_NEVER},
         .tally = {.lowest_free_blocks = engine->kv_blocks},
     };
-    cruise_init(replica);
+    batches_init(replica);
+    steady_init(replica);
+    init_kv_cache(replica);
+    if (group->stages > 1) {
+        replica->pipeline = pipeline_create(replica);
+    }
+    if (group->scheduler->state_bytes > 0) {
+        replica->scheduler_state = arena_alloc(arena, 1, group->scheduler->state_bytes);
+    }
     if (engine->num_speculative_tokens > 0) {
         replica->drafts = random_stream(arena, world->config.seed, "drafts", index);
     }
     const PolicySetup setup = {
-        .spec = &world->policy,
-        .blocks = engine->kv_blocks,
+        .spec = &group->policy,
+        .pool = pool_of(replica),
         .block_size = engine->block_size,
         .now_ns = &world->events.now_ns,
         .seed = world->config.seed,
@@ -86,23 +121,17 @@ static Replica *create_above(World *world, int32_t index, Tier *const *tiers)
         .future = world->future,
     };
     policy_init(&replica->policy, arena, &setup);
-    Pool *pool = pool_of(replica);
-    pool->queues_empty_blocks = pool->copies.eviction->queues_empty_blocks &&
-                                engine->enable_prefix_caching && !engine->reuse_empty_blocks_first;
-    pool->keeps_runs_apart = world->router_lags;
-    replica->stores_lazily = pool->copies.eviction->queues_empty_blocks &&
-                             world->level_count == 0 && !world->config.plain_walk;
     offload_init(replica, tiers);
     return replica;
 }
 
-Replica *replica_create(World *world, int32_t index)
+Replica *replica_create(World *world, const EngineGroup *group, int32_t index)
 {
     Tier *tiers[KVSIM_MAX_TIERS] = {0};
-    for (int32_t level = 0; level < world->level_count; level++) {
-        tiers[level] = world_tier(world, level);
+    for (int32_t level = 0; level < group->level_count; level++) {
+        tiers[level] = world_tier(world, &group->levels[level]);
     }
-    return create_above(world, index, tiers);
+    return create_above(world, group, index, tiers);
 }
 
 static void lose_cache(Pool *pool)
@@ -111,19 +140,19 @@ static void lose_cache(Pool *pool)
     pool_clear(pool);
 }
 
-Replica *replica_renew(Replica *old, const Tally *closed)
+Replica *replica_renew(Replica *old, const ReplicaTally *closed)
 {
     World *world = old->world;
     events_cancel(&world->events, &old->step_end);
     events_cancel(&world->events, &old->form);
     events_cancel(&world->events, &old->timer);
     lose_cache(pool_of(old));
-    for (int32_t level = 0; level < world->level_count; level++) {
-        if (!world->levels[level].config->fleet_wide) {
-            lose_cache(&old->tiers[level]->policy.pool);
+    for (int32_t level = 0; level < old->group->level_count; level++) {
+        if (!old->group->levels[level].config->fleet_wide) {
+            lose_cache(&old->tiers[level]->kv.pool);
         }
     }
-    Replica *fresh = create_above(world, old->index, old->tiers);
+    Replica *fresh = create_above(world, old->group, old->index, old->tiers);
     fresh->tally = *closed;
     pool_of(fresh)->evictions = pool_of(old)->evictions; /* samples count from the start */
     fresh->tally.evictions -= pool_of(old)->evictions;
@@ -149,7 +178,7 @@ static KvsimEnd check_arrival(Replica *replica, Job *job, int64_t *back_off_ns)
     const KvsimEngine *engine = replica->engine;
     const int32_t prompt = job->view.prompt_tokens;
     if ((engine->max_model_len > 0 && prompt >= engine->max_model_len) ||
-        (!engine->enable_chunked_prefill &&
+        (!engine->enable_chunked_prefill && job->stage != STAGE_COPY &&
          cap_chunk(replica, prompt) > engine->max_num_batched_tokens)) {
         return KVSIM_EXCEEDS_MODEL_LEN;
     }
@@ -167,7 +196,7 @@ static KvsimEnd check_arrival(Replica *replica, Job *job, int64_t *back_off_ns)
 
 void replica_submit(Replica *replica, Job *job)
 {
-    const Usage before = begin_change(replica);
+    const BlockUsage before = replica_begin_change(replica);
     fire_timers(replica);
     job->view.order = ++replica->serial;
     job->view.prompt =
@@ -185,14 +214,14 @@ void replica_submit(Replica *replica, Job *job)
     } else {
         replica->world->job_ended(replica->world, job, end, back_off_ns);
     }
-    end_change(replica, before);
+    replica_end_change(replica, before);
 }
 
 void replica_cancel(Replica *replica, Job *job)
 {
-    const Usage before = begin_change(replica);
+    const BlockUsage before = replica_begin_change(replica);
     job_remove(replica, job, KVSIM_EVENT_LEFT);
-    end_change(replica, before);
+    replica_end_change(replica, before);
 }
 
 Job *replica_any_job(const Replica *replica)
@@ -206,10 +235,11 @@ Job *replica_any_job(const Replica *replica)
     if (replica->queue.sides.count > 0) {
         return queue_first_skipped(&replica->queue);
     }
-    return queue_after(&replica->queue, NULL);
+    const Link *prefilled = replica->read.count > 0 ? replica->read.first : replica->exported.first;
+    return prefilled != NULL ? OWNER_OF(prefilled, Job, place) : queue_after(&replica->queue, NULL);
 }
 
-/* Settling can start a write-back, which ends a quiet stretch. */
+/* Settling can start a write-back, which ends a fast-forward. */
 static void settle(Replica *replica)
 {
     replica_catch_up(replica);
@@ -223,7 +253,7 @@ static void settle(Replica *replica)
 int32_t replica_cached_blocks(Replica *replica, Path *path, int32_t limit)
 {
     settle(replica);
-    return pool_match(pool_of(replica), path, limit, KVSIM_NEVER).blocks;
+    return pool_usable_blocks(pool_of(replica), path, limit, KVSIM_NEVER);
 }
 
 /* It does not settle the pool, since watching must change nothing. */
@@ -231,12 +261,12 @@ KvsimGauges replica_sample(Replica *replica)
 {
     replica_catch_up(replica);
     const Pool *pool = pool_of(replica);
-    Tally *tally = &replica->tally;
+    ReplicaTally *tally = &replica->tally;
     const int64_t active = replica_active_blocks(replica);
     const int64_t cached = MIN(pool->idle_blocks, pool->free_blocks);
     const KvsimGauges gauges = {
         .active_blocks = active,
-        .reserved_blocks = replica->reserved_blocks,
+        .reserved_blocks = replica->kv.reserved_blocks,
         .cached_blocks = cached,
         .empty_blocks = pool->free_blocks - cached,
         .running = replica->running.count,
@@ -248,6 +278,7 @@ KvsimGauges replica_sample(Replica *replica)
         .preemptions = tally->warmup_preemptions + tally->preemptions,
         .evictions = pool->evictions + pool->idle_blocks - cached,
         .output_tokens = tally->output_tokens,
+        .role = replica->group->role,
     };
     tally->sample_peak_active_blocks = tally->sample_peak_waiting = 0;
     return gauges;
@@ -257,12 +288,13 @@ KvsimGauges replica_sample(Replica *replica)
 static void tally_step_so_far(Replica *replica, int64_t sign)
 {
     tally_steps(&replica->tally, 0, sign * step_so_far_ps(replica), replica_active_blocks(replica),
-                replica->reserved_blocks, replica->wait);
+                replica->kv.reserved_blocks, replica->wait);
 }
 
 void replica_close_tally(Replica *replica)
 {
     settle(replica);
+    replica_tally_idle(replica);
     tally_step_so_far(replica, 1);
     replica->tally.evictions += pool_of(replica)->evictions;
     replica->tally.idle_block_ns += pool_of(replica)->idle_block_ns;
@@ -272,8 +304,8 @@ void replica_restart_tally(Replica *replica)
 {
     settle(replica);
     const Pool *pool = pool_of(replica);
-    const Tally old = replica->tally;
-    replica->tally = (Tally){
+    const ReplicaTally old = replica->tally;
+    replica->tally = (ReplicaTally){
         .evictions = -pool->evictions,
         .idle_block_ns = -pool->idle_block_ns,
         .lowest_free_blocks = pool->free_blocks,
@@ -285,5 +317,6 @@ void replica_restart_tally(Replica *replica)
         .sample_peak_active_blocks = old.sample_peak_active_blocks,
         .sample_peak_waiting = old.sample_peak_waiting,
     };
+    replica->idle_since_ns = now_of(replica);
     tally_step_so_far(replica, -1);
 }

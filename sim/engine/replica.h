@@ -1,9 +1,10 @@
-/* One replica: vLLM's scheduler, its step loop and its pool.
+/* One replica, or one data-parallel rank of one: its queue, its KV cache and its step loop.
  *
- * Reading order: replica.c (what the fleet asks), step.c (the loop), running.c and admission.c (the
- * two passes that form a batch), outputs.c. Then the fast paths, cruise.c and quiet.c.
+ * Reading order: replica.c (what the fleet asks), step.c (the loop), scheduler.h, running.c and
+ * admission.c (the two passes that form a batch), outputs.c. Then what only some deployments have:
+ * pipeline.c, lockstep.h and transfer.h. Last, fastpath/.
  *
- * A replica may be in the middle of a quiet stretch, with steps behind it that it has not yet
+ * A replica may be in the middle of a fast-forward, with steps behind it that it has not yet
  * counted. Every function here catches up first; call replica_catch_up() before reading a field. */
 #ifndef SIM_ENGINE_REPLICA_H
 #define SIM_ENGINE_REPLICA_H
@@ -11,27 +12,30 @@
 #include "sim/engine/queue.h"
 #include "sim/engine/world.h"
 #include "sim/metrics/tally.h"
-#include "sim/timing/step_time.h"
 
-/* One walked job's share of a batch. */
+/* One stepped job's share of a batch. */
 typedef struct {
-    Job *job; /* NULL once it is withdrawn, gone or cruising */
+    Job *job; /* NULL once it is withdrawn, gone or steady */
     int32_t tokens;
     int32_t drafts; /* among the tokens */
     bool prefill;
     bool emits; /* an output token, at the end of the step */
-} Entry;
+} BatchEntry;
 
-typedef struct {
-    VECTOR(Entry) entries;
+typedef struct Batch {
+    VECTOR(BatchEntry) entries;
     int64_t budget_tokens; /* left */
     int32_t preempted;
-    StepShape shape; /* no tokens: there is no batch */
-    StepTime time;
-    bool plain; /* one decode token each, and no stall */
+    int32_t parity;          /* of its place in the ring */
+    StepShape shape;         /* no tokens: there is no batch */
+    StepTime time;           /* from the end of the batch before it */
+    int64_t extra_ps;        /* of that: stalls and drafting */
+    int64_t bubble_ps;       /* of that: how long a pipeline's stages stand empty, on average */
+    bool plain;              /* one decode token each, and no stall */
+    struct Batch *following; /* in the ring */
 } Batch;
 
-/* The running jobs that are cruising: see cruise.h. */
+/* The running jobs that are steady: see steady_decode.h. */
 typedef struct {
     int64_t jobs;
     int64_t measured_jobs; /* those that are not warm-up */
@@ -41,8 +45,9 @@ typedef struct {
     int32_t *from_free, *from_reserve;
     int32_t slot;
     int64_t reserved_jobs; /* those filed in `from_reserve` */
-    Heap landings;         /* by the value of `scheduled` at which each must be walked again */
-} Cruise;
+    Heap ends;             /* by the value of `scheduled` at which each must be stepped again */
+    Heap changes; /* with side groups, in place of the cycle: by when each takes or frees a block */
+} SteadyDecode;
 
 typedef struct {
     uint64_t adapter;
@@ -59,52 +64,60 @@ typedef struct {
 
 typedef struct Replica {
     World *world;
+    const EngineGroup *group;
     Arena *arena; /* its own, which goes with it */
     const KvsimEngine *engine;
     int32_t index;
+    struct Lockstep *lockstep; /* NULL unless it steps together with other ranks */
+    struct Pipeline *pipeline; /* NULL if it has one stage */
 
     List running; /* in order of admission */
-    List walked;  /* those of them that are not cruising, in the same order */
-    Cruise cruise;
+    List stepped; /* those of them that are not steady, in the same order */
+    SteadyDecode steady;
     Queue queue;
     Heap loading;    /* by when each load ends */
     List holders;    /* waiting jobs that hold or reserve blocks */
     int64_t waiting; /* queued, skipped or loading */
     int64_t waiting_blocks;
-    int64_t reserved_blocks;
-    int64_t serial; /* numbers arrivals, admissions and skips */
+    int64_t serial;     /* numbers arrivals, admissions and skips */
+    int64_t departures; /* counts the jobs that have stopped running or left */
 
     /* The waiting pass would end as it last did unless one of these has changed. */
     bool queue_changed;
     int64_t budget_at_last_pass;
+    int64_t retry_free_blocks; /* or windows have freed blocks up to this */
     bool reorder_due;
     bool policy_moved_blocks; /* by reserving or prefetching, so an offer may be stale */
+    bool defers_prefills;     /* in the batch being formed */
     KvsimWait wait;
 
-    Batch batches[2];
-    Batch *current; /* on the GPU since `clock` */
-    Batch *next;    /* formed ahead, under async scheduling */
+    Batch *current; /* the oldest in the ring: on the GPU since `clock` */
+    Batch *forming; /* the newest */
+    int64_t formed_batches;
     Instant clock;
-    int64_t stall_until_ns;        /* the next batch waits for a transfer; 0 if it does not */
-    int64_t quiet_steps;           /* that end, unseen, before `step_end` fires */
-    int64_t fruitless_preemptions; /* since the last output token */
+    int64_t stall_until_ns;  /* the next batch waits for a transfer; 0 if it does not */
+    int64_t skippable_steps; /* that end, unseen, before `step_end` fires */
+    int64_t preemptions_since_token;
     Event step_end, form, timer;
     VECTOR(Job *) finishing;
 
-    bool stores_lazily; /* see job_publish() */
+    KvManager kv;
     Policy policy;
-    Tier *tiers[KVSIM_MAX_TIERS]; /* by the world's levels */
+    ReplicaTally tally;
+    int64_t idle_since_ns; /* as far as the tally knows */
+    Forecast forecast;
+    Tier *tiers[KVSIM_MAX_TIERS]; /* by the group's levels */
+    List exported, read;          /* jobs in those two states */
     VECTOR(AdapterSlot) adapters;
     gsl_rng *drafts;
-    Forecast forecast;
-    Tally tally;
+    void *scheduler_state;
 } Replica;
 
 /* A replica with an empty cache. */
-NEVER_NULL Replica *replica_create(World *world, int32_t index);
+NEVER_NULL Replica *replica_create(World *world, const EngineGroup *group, int32_t index);
 /* Frees a replica that has no jobs, and empties its own tiers. Returns a cold one in its place,
  * which carries on from a tally that replica_close_tally() closed. */
-NEVER_NULL Replica *replica_renew(Replica *old, const Tally *closed);
+NEVER_NULL Replica *replica_renew(Replica *old, const ReplicaTally *closed);
 
 /* Takes a job fresh from job_reset(). The world's job_ended() tells its end, perhaps at once. */
 void replica_submit(Replica *replica, Job *job);
@@ -114,7 +127,9 @@ void replica_cancel(Replica *replica, Job *job);
 Job *replica_any_job(const Replica *replica);
 
 void replica_catch_up(Replica *replica);
-/* How many of the path's first `limit` blocks are on the GPU. */
+/* When its blocks may next change with no event, or KVSIM_NEVER. */
+int64_t replica_next_unseen_step_ns(const Replica *replica);
+/* How many of the path's first `limit` blocks a request would find on the GPU. */
 int32_t replica_cached_blocks(Replica *replica, Path *path, int32_t limit);
 /* Starts new peaks. `serving` is left to the caller. */
 KvsimGauges replica_sample(Replica *replica);
@@ -127,8 +142,8 @@ bool replica_audit(Replica *replica, KvsimError *error);
 
 static inline int64_t replica_active_blocks(const Replica *replica)
 {
-    const Pool *pool = &replica->policy.pool;
-    return pool->total_blocks - pool->free_blocks - replica->reserved_blocks;
+    const KvManager *kv = &replica->kv;
+    return kv->pool.total_blocks - kv->pool.free_blocks - kv->reserved_blocks;
 }
 
 #endif

@@ -11,30 +11,64 @@ static int32_t within_model_len(const Replica *replica, int32_t tokens, int32_t 
 /* Drafts and lookahead slots stop where the pool does, or a lone job would preempt itself. */
 static int32_t with_extra_slots(const Replica *replica, int32_t tokens, int32_t extra)
 {
-    if (extra == 0) {
-        return tokens;
+    if (extra == 0 || blocks_for(replica, tokens + extra) <= replica->engine->kv_blocks) {
+        return tokens + extra;
     }
-    const KvsimEngine *engine = replica->engine;
-    const int64_t room = (engine->kv_blocks - engine->state_blocks) * engine->block_size - tokens;
+    const int64_t room = kv_tokens_within(&replica->kv.layout, replica->engine->kv_blocks) - tokens;
     return tokens + (int32_t)MAX(MIN(extra, room), 0);
 }
 
 /* A token in flight counts as known. A job whose last token is in flight wants none. */
 static int32_t tokens_wanted(const Replica *replica, const Job *job)
 {
-    if (job->view.generated_tokens + job->in_flight >= job->token_limit) {
+    const bool prefilling = job_is_prefilling(job);
+    int32_t ahead = job->in_flight;
+    if (replica->pipeline != NULL) {
+        ahead = prefilling ? 0 : pipeline_tokens_ahead(replica, job);
+    }
+    if (ahead < 0 || (prefilling && replica->defers_prefills) ||
+        job->view.generated_tokens + ahead >= job->token_limit + replica->group->wasted_decodes) {
         return 0;
     }
-    const int32_t drafts = job_is_prefilling(job) ? 0 : replica->engine->num_speculative_tokens;
-    const int32_t end = with_extra_slots(replica, job_known_tokens(job) + job->in_flight, drafts);
+    const int32_t drafts =
+        prefilling || job->in_flight > 0 ? 0 : replica->engine->num_speculative_tokens;
+    const int32_t end = with_extra_slots(replica, job_known_tokens(job) + ahead, drafts);
     return cap_chunk(replica, within_model_len(replica, end, 1) - job->view.computed_tokens);
 }
 
-static int64_t blocks_lacking(const Replica *replica, const Job *job, int32_t tokens)
+static int32_t slots_for(const Replica *replica, const Job *job, int32_t tokens)
 {
     const int32_t end = with_extra_slots(replica, job->view.computed_tokens + tokens,
                                          replica->engine->lookahead_tokens);
-    return MAX(blocks_for(replica, within_model_len(replica, end, 0)) - job->view.held_blocks, 0);
+    return within_model_len(replica, end, 0);
+}
+
+static int64_t free_blocks_lacking(const Replica *replica, const Job *job, int32_t tokens)
+{
+    const int64_t blocks =
+        kv_lacking_blocks(&replica->kv, &job->table, slots_for(replica, job, tokens));
+    return tokens > 0 ? MAX(blocks - job->view.reserved_blocks, 0) : 0;
+}
+
+int64_t running_lacking_blocks(const Replica *replica)
+{
+    int64_t blocks = steady_next_blocks(replica);
+    for (const Link *link = replica->stepped.first; link != NULL; link = link->next) {
+        const Job *job = OWNER_OF(link, Job, second);
+        blocks += free_blocks_lacking(replica, job, tokens_wanted(replica, job));
+    }
+    return blocks;
+}
+
+/* In recent vLLM, tokens that are still in flight do not move a window. */
+void job_free_passed(Replica *replica, const Batch *batch, Job *job)
+{
+    if (has_sides(replica)) {
+        const int32_t in_flight =
+            replica->kv.layout.vllm_0_19 ? 0 : batches_tokens_before(replica, batch, job);
+        kv_free_passed(&replica->kv, &job->table, MAX(job->view.computed_tokens - in_flight, 0),
+                       job_hashed_tokens(job));
+    }
 }
 
 static Job *choose_victim(Replica *replica, Job *needy, bool *swap)
@@ -46,6 +80,26 @@ static Job *choose_victim(Replica *replica, Job *needy, bool *swap)
                                              : OWNER_OF(replica->running.last, Job, place);
 }
 
+static void preempt(Replica *replica, Batch *batch, Job *victim, bool swap, KvsimMoment cause)
+{
+    batch_withdraw(batch, victim);
+    batch->preempted++;
+    cause.kind = KVSIM_MOMENT_PREEMPTED;
+    cause.id = victim->view.id;
+    cause.tokens = victim->view.computed_tokens;
+    report_moment(replica, cause);
+    job_preempt(replica, victim, swap);
+}
+
+Job *preempt_victim(Replica *replica, Batch *batch, Job *needy, int64_t lacking_blocks)
+{
+    bool swap = false;
+    Job *victim = choose_victim(replica, needy, &swap);
+    preempt(replica, batch, victim, swap,
+            (KvsimMoment){.other_id = needy->view.id, .blocks = lacking_blocks});
+    return victim;
+}
+
 /* Preempts until the job can have its blocks. False if it was preempted itself.
  *
  * vLLM's priority scheduler loses its place when it removes an earlier job that it had skipped, and
@@ -54,20 +108,14 @@ static bool make_room(Replica *replica, Batch *batch, Job *job, int64_t blocks, 
 {
     replica->tally.failed_allocations++;
     policy_notify(&replica->policy, KVSIM_EVENT_SHORTAGE, &job->view);
-    while (blocks > job_available_blocks(replica, job)) {
+    while (blocks > kv_available_blocks(&replica->kv, &job->table)) {
         bool swap = false;
         Job *victim = choose_victim(replica, job, &swap);
         *passed_over += replica->engine->priority_scheduling &&
                         victim->admitted_order < job->admitted_order &&
-                        batch_entry(replica, batch, victim) == NULL;
-        batch_withdraw(replica, batch, victim);
-        batch->preempted++;
-        report_moment(replica, (KvsimMoment){.kind = KVSIM_MOMENT_PREEMPTED,
-                                             .id = victim->view.id,
-                                             .other_id = job->view.id,
-                                             .tokens = victim->view.computed_tokens,
-                                             .blocks = blocks});
-        job_preempt(replica, victim, swap);
+                        batch_entry(batch, victim) == NULL;
+        preempt(replica, batch, victim, swap,
+                (KvsimMoment){.other_id = job->view.id, .blocks = blocks});
         if (victim == job) {
             return false;
         }
@@ -75,10 +123,10 @@ static bool make_room(Replica *replica, Batch *batch, Job *job, int64_t blocks, 
     return true;
 }
 
-static void walk(Replica *replica, Batch *batch)
+static void serve_stepped(Replica *replica, Batch *batch)
 {
     int passed_over = 0;
-    for (Link *link = replica->walked.first; link != NULL && batch->budget_tokens > 0;
+    for (Link *link = replica->stepped.first; link != NULL && batch->budget_tokens > 0;
          link = link->next) {
         if (passed_over > 0) {
             passed_over--;
@@ -86,57 +134,66 @@ static void walk(Replica *replica, Batch *batch)
         }
         Job *job = OWNER_OF(link, Job, second);
         const int32_t wanted = tokens_wanted(replica, job);
-        const int32_t tokens = (int32_t)MIN(wanted, batch->budget_tokens);
-        if (tokens == 0) {
+        const int32_t tokens =
+            wanted > 0 && job_is_prefilling(job)
+                ? chunk_tokens(replica, batch, job, job->view.computed_tokens, wanted)
+                : (int32_t)MIN(wanted, batch->budget_tokens);
+        if (tokens <= 0) {
             continue;
         }
-        const int64_t blocks = blocks_lacking(replica, job, tokens);
-        if (blocks > job_available_blocks(replica, job) &&
+        if (has_sides(replica)) {
+            steady_apply_changes(replica, job->admitted_order);
+            job_free_passed(replica, batch, job);
+        }
+        const int32_t slots = slots_for(replica, job, tokens);
+        const int64_t blocks = kv_lacking_blocks(&replica->kv, &job->table, slots);
+        if (blocks > kv_available_blocks(&replica->kv, &job->table) &&
             !make_room(replica, batch, job, blocks, &passed_over)) {
             return;
         }
-        job_take_blocks(replica, job, blocks);
+        kv_grow(&replica->kv, &job->table, slots, blocks);
         batch_add(replica, batch, job, tokens);
     }
 }
 
-/* Serving the cruising jobs ahead of their turn changes nothing if nobody is preempted, and every
- * walked job that stands before one of them is a decode that the budget covers. */
-static bool cruisers_can_go_first(const Replica *replica, const Batch *batch)
+/* Serving the steady jobs ahead of their turn changes nothing if nobody is preempted, and every
+ * stepped job that stands before one of them is a decode that the budget covers. */
+static bool steady_can_go_first(const Replica *replica, const Batch *batch)
 {
-    int64_t budget = batch->budget_tokens - replica->cruise.jobs;
-    int64_t blocks = cruise_next_blocks(&replica->cruise);
+    int64_t budget = batch->budget_tokens - replica->steady.jobs;
+    int64_t blocks = steady_next_blocks(replica);
     bool order_matters = false;
-    for (const Link *link = replica->walked.first; link != NULL; link = link->next) {
+    for (const Link *link = replica->stepped.first; link != NULL; link = link->next) {
         const Job *job = OWNER_OF(link, Job, second);
         const int32_t wanted = tokens_wanted(replica, job);
         order_matters |= job_is_prefilling(job) || wanted > budget;
         if (order_matters && job->place.next != NULL &&
-            OWNER_OF(job->place.next, Job, place)->state == JOB_CRUISING) {
+            OWNER_OF(job->place.next, Job, place)->state == JOB_STEADY) {
             return false;
         }
         const int32_t tokens = (int32_t)MIN(wanted, budget);
         if (tokens > 0) {
-            blocks += MAX(blocks_lacking(replica, job, tokens) - job->view.reserved_blocks, 0);
-            budget -= tokens;
+            blocks += free_blocks_lacking(replica, job, tokens);
+            budget -= replica->group->cuts_chunks && job_is_prefilling(job) ? 0 : tokens;
         }
     }
-    return budget >= 0 && blocks <= replica->policy.pool.free_blocks;
+    return budget >= 0 && blocks <= replica->kv.pool.free_blocks;
 }
 
 void continue_running(Replica *replica, Batch *batch)
 {
-    while (cruise_landing_is_due(&replica->cruise)) {
-        cruise_land_next(replica);
-    }
-    if (replica->cruise.jobs > 0) {
-        if (cruisers_can_go_first(replica, batch)) {
-            cruise_schedule(replica, batch);
+    steady_materialize_due(replica);
+    if (replica->steady.jobs > 0) {
+        if (steady_can_go_first(replica, batch)) {
+            steady_schedule(replica, batch);
         } else {
-            cruise_land_all(replica);
+            steady_materialize_all(replica);
         }
     }
-    walk(replica, batch);
+    serve_stepped(replica, batch);
+    if (replica->steady.changes.count > 0) {
+        steady_apply_changes(replica, INT64_MAX);
+    }
     if (batch->preempted > 0) {
         set_wait(replica, KVSIM_WAIT_KV_BLOCKS, queue_after(&replica->queue, NULL)->view.id);
     }

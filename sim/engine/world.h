@@ -3,10 +3,10 @@
 #define SIM_ENGINE_WORLD_H
 
 #include "sim/engine/events.h"
+#include "sim/engine/group.h"
 #include "sim/engine/job.h"
 #include "sim/kv/future.h"
 #include "sim/metrics/recorder.h"
-#include "sim/tiers/tier.h"
 #include "sim/timing/step_model.h"
 
 typedef struct World World;
@@ -18,12 +18,11 @@ struct World {
     Events events;
     Recorder recorder;
 
-    StepModel step_model;
+    EngineGroup *groups; /* the decoders and then the prefillers, or one that does both */
+    int32_t group_count;
+    StepModel step_models[MAX_GROUPS];
 
-    PolicySpec policy;
-    Future *future;                    /* NULL unless some eviction part sees it */
-    TierLevel levels[KVSIM_MAX_TIERS]; /* those that have room for a block, top down */
-    int32_t level_count;
+    Future *future;       /* NULL unless some eviction policy sees it */
     VECTOR(Tier *) tiers; /* of every level and replica */
     size_t note_bytes;    /* that follow each Job */
     Slab offloaded;
@@ -33,6 +32,9 @@ struct World {
     void (*job_ended)(World *world, Job *job, KvsimEnd end, int64_t back_off_ns);
     /* Told of each first token, on the same terms; may be NULL. */
     void (*first_token)(World *world, Job *job);
+    /* For disaggregation, on the same terms: see transfer.h. */
+    void (*chunk_prefilled)(World *world, Job *job, int32_t tokens);
+    int64_t (*copy_allocated)(World *world, Job *job, int64_t blocks);
 
     KvsimError *error;
     bool failed; /* `error` is filled, and the run stops after this event */
@@ -43,6 +45,6 @@ bool world_init(World *world, Arena *arena, const KvsimConfig *config,
                 const KvsimObserver *observer, KvsimError *error);
 
 /* A replica's tier at one level: the fleet's, or a new one. */
-NEVER_NULL Tier *world_tier(World *world, int32_t level);
+NEVER_NULL Tier *world_tier(World *world, const TierLevel *level);
 
 #endif

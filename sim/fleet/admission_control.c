@@ -83,7 +83,7 @@ bool admission_fleet_refuses(Fleet *fleet, const Request *request, Refusal *refu
 }
 
 bool admission_replica_refuses(Fleet *fleet, const Request *request, Member *member,
-                               Refusal *refusal)
+                               const Member *prefiller, Refusal *refusal)
 {
     AdmissionControl *admission = &fleet->admission;
     const double expendable = expendability(admission, request);
@@ -95,7 +95,9 @@ bool admission_replica_refuses(Fleet *fleet, const Request *request, Member *mem
         is_full(member->in_flight, pressure.max_in_flight, expendable)) {
         return refused(refusal, KVSIM_REFUSED_LOW_WATER, 0);
     }
-    if (is_full(member->replica->waiting, admission->config->max_queued_requests,
+    const int64_t waiting =
+        MAX(member->replica->waiting, prefiller != NULL ? prefiller->replica->waiting : 0);
+    if (is_full(waiting, admission->config->max_queued_requests,
                 admission->config->priority_reserve * expendable)) {
         return refused(refusal, KVSIM_REFUSED_QUEUE, 0);
     }

@@ -23,6 +23,6 @@ void admission_init(AdmissionControl *admission, const KvsimFrontDoor *config);
 /* Before routing, and after it. Only a request that passes both is charged to the bucket. */
 bool admission_fleet_refuses(Fleet *fleet, const Request *request, Refusal *refusal);
 bool admission_replica_refuses(Fleet *fleet, const Request *request, Member *member,
-                               Refusal *refusal);
+                               const Member *prefiller, Refusal *refusal);
 
 #endif

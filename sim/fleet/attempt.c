@@ -32,6 +32,11 @@ static void report(Request *request, KvsimEnd end, bool will_retry)
         .warmup = job->warmup,
         .has_observed = request->has_observed,
         .observed = request->observed,
+        .unusable_tokens = job->first_hit.unusable_tokens,
+        .prefill_replica = request->stages.prefill_replica,
+        .prefilled_ns = request->stages.prefilled_ns,
+        .copy_start_ns = request->stages.copy_start_ns,
+        .copy_end_ns = request->stages.copy_end_ns,
         .session = job->view.session,
         .session_continues =
             request->follower != NULL && request->follower->job.view.session == job->view.session,
@@ -77,7 +82,7 @@ static void refuse(Request *request, Refusal refusal)
 
 static Member *member_of(const Request *request)
 {
-    return request->fleet->members.all.items[request->replica];
+    return request->fleet->members.items[request->replica];
 }
 
 static void leave_replica(Request *request)
@@ -85,6 +90,9 @@ static void leave_replica(Request *request)
     Fleet *fleet = request->fleet;
     events_cancel(&fleet->world.events, &request->event);
     fleet->in_flight--;
+    if (request->handoff != NULL) {
+        handoff_finish(request);
+    }
     routing_ended(member_of(request), request, request->prefill_tokens);
     member_remove_request(member_of(request));
 }
@@ -96,10 +104,8 @@ void attempt_first_token(World *world, Job *job)
     routing_first_token(member_of(request), request, &request->prefill_tokens);
 }
 
-void attempt_job_ended(World *world, Job *job, KvsimEnd end, int64_t back_off_ns)
+static void conclude_sent(Request *request, KvsimEnd end, int64_t back_off_ns)
 {
-    (void)world;
-    Request *request = request_of(job);
     leave_replica(request);
     if (end == KVSIM_REFUSED) {
         refuse(request, (Refusal){KVSIM_REFUSED_POLICY, back_off_ns});
@@ -108,22 +114,38 @@ void attempt_job_ended(World *world, Job *job, KvsimEnd end, int64_t back_off_ns
     }
 }
 
-static void cancel(Request *request)
+void attempt_job_ended(World *world, Job *job, KvsimEnd end, int64_t back_off_ns)
 {
-    replica_cancel(member_of(request)->replica, &request->job);
-    leave_replica(request);
+    (void)world;
+    if (job->stage == STAGE_PREFILL) {
+        handoff_prefill_ended(job, end, back_off_ns);
+    } else {
+        conclude_sent(request_of(job), end, back_off_ns);
+    }
+}
+
+static void cancel_job(Request *request)
+{
+    if (request->handoff == NULL || handoff_reached_decoder(request->handoff)) {
+        replica_cancel(member_of(request)->replica, &request->job);
+    }
+}
+
+void attempt_abandon(Request *request, KvsimEnd end, int64_t back_off_ns)
+{
+    cancel_job(request);
+    conclude_sent(request, end, back_off_ns);
 }
 
 static void timeout_fires(Event *event)
 {
-    Request *request = OWNER_OF(event, Request, event);
-    cancel(request);
-    conclude(request, KVSIM_TIMED_OUT, 0);
+    attempt_abandon(OWNER_OF(event, Request, event), KVSIM_TIMED_OUT, 0);
 }
 
 void attempt_displace(Request *request)
 {
-    cancel(request);
+    cancel_job(request);
+    leave_replica(request);
     request->fleet->result.rerouted += !request->job.warmup;
     request->earlier_preemptions += request->job.view.preemptions;
     request->state = REQUEST_DISPLACED;
@@ -133,7 +155,14 @@ void attempt_displace(Request *request)
 
 /* ---- Arriving ---- */
 
-static void send(Request *request, Member *member)
+static void begin_attempt(Request *request)
+{
+    job_reset(&request->job, request->fleet->world.note_bytes);
+    request->stages = (HandoffStages){-1, -1, -1, -1};
+}
+
+/* `prefiller` may be NULL. */
+static void send(Request *request, Member *member, Member *prefiller)
 {
     Fleet *fleet = request->fleet;
     request->state = REQUEST_SENT;
@@ -147,7 +176,11 @@ static void send(Request *request, Member *member)
                    event_key(request->job.view.arrival_ns + timeout_ns, PHASE_TIMER,
                              KVSIM_MAX_REPLICAS + request->row));
     }
-    replica_submit(member->replica, &request->job);
+    if (prefiller != NULL) {
+        handoff_start(request, prefiller, member);
+    } else {
+        replica_submit(member->replica, &request->job);
+    }
 }
 
 static void route(Request *request)
@@ -159,17 +192,25 @@ static void route(Request *request)
         refuse(request, refusal);
         return;
     }
-    if (fleet->members.serving.count == 0) {
+    if (fleet->groups[0].serving.count == 0) {
         conclude(request, KVSIM_NO_REPLICA, 0);
         return;
     }
-    Member *member = routing_choose(&fleet->routing, request);
+    Member *member = routing_choose(&fleet->groups[0].routing, request);
+    Member *prefiller = NULL;
+    if (fleet->world.group_count > 1 && handoff_is_wanted(request, member)) {
+        if (fleet->groups[1].serving.count == 0) {
+            conclude(request, KVSIM_NO_REPLICA, 0);
+            return;
+        }
+        prefiller = routing_choose(&fleet->groups[1].routing, request);
+    }
     request->replica = member->number;
-    if (checked && admission_replica_refuses(fleet, request, member, &refusal)) {
+    if (checked && admission_replica_refuses(fleet, request, member, prefiller, &refusal)) {
         refuse(request, refusal);
         return;
     }
-    send(request, member);
+    send(request, member, prefiller);
 }
 
 static void arrival_fires(Event *event)
@@ -189,7 +230,7 @@ static void arrival_fires(Event *event)
     fleet->displaced -= request->state == REQUEST_DISPLACED;
     fleet->backing_off -= request->state == REQUEST_BACKING_OFF;
     sampler_wake(fleet);
-    job_reset(&request->job, fleet->world.note_bytes);
+    begin_attempt(request);
     request->replica = -1;
     route(request);
 }
@@ -197,8 +238,8 @@ static void arrival_fires(Event *event)
 void attempt_arrive_routed(Request *request)
 {
     request->first_arrival_ns = fleet_now(request->fleet);
-    job_reset(&request->job, request->fleet->world.note_bytes);
-    send(request, member_of(request));
+    begin_attempt(request);
+    send(request, member_of(request), NULL);
 }
 
 void attempt_schedule(Request *request, int64_t time_ns)

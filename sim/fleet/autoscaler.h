@@ -1,8 +1,9 @@
-/* Kubernetes' horizontal pod autoscaler, with its default scaling behaviour. */
+/* Kubernetes' horizontal pod autoscaler, with its default scaling behaviour. Each group of
+ * replicas has its own. */
 #ifndef SIM_FLEET_AUTOSCALER_H
 #define SIM_FLEET_AUTOSCALER_H
 
-#include "sim/fleet/request.h"
+#include "sim/fleet/members.h"
 
 typedef struct {
     int64_t time_ns;
@@ -15,6 +16,6 @@ typedef struct {
 } Autoscaler;
 
 /* A deployment starts another replica at once for one that it did not itself remove. */
-void autoscaler_replace(Fleet *fleet);
+void autoscaler_replace(MemberGroup *group);
 
 #endif

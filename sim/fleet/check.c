@@ -1,6 +1,7 @@
 #include "sim/fleet/check.h"
 
-#include "sim/engine/config.h"
+#include "sim/base/numbers.h"
+#include "sim/base/ranges.h"
 
 #define MAX_AMOUNT 1e15
 
@@ -29,7 +30,7 @@ static bool watermarks_check(const KvsimWatermarks *marks, int64_t blocks, Kvsim
     return IN_RANGE(marks, low_blocks, 0, blocks) &&
            IN_RANGE(marks, emergency_blocks, 0, marks->low_blocks) &&
            IN_RANGE(marks, recovery_blocks, marks->low_blocks, blocks) &&
-           IN_RANGE(marks, reaction_ns, 0, MOST_DELAY_NS);
+           IN_RANGE(marks, reaction_ns, 0, MAX_DELAY_NS);
 }
 
 static bool limits_check(const KvsimFrontDoor *door, KvsimError *error)
@@ -44,8 +45,8 @@ static bool limits_check(const KvsimFrontDoor *door, KvsimError *error)
 static bool clients_check(const KvsimClients *clients, KvsimError *error)
 {
     return IN_RANGE(clients, retries, 0, FLEET_MAX_RETRIES) &&
-           IN_RANGE(clients, back_off_ns, 0, MOST_DELAY_NS) && IN_RANGE(clients, jitter, 0, 1) &&
-           IN_RANGE(clients, timeout_ns, 0, MOST_DELAY_NS);
+           IN_RANGE(clients, back_off_ns, 0, MAX_DELAY_NS) && IN_RANGE(clients, jitter, 0, 1) &&
+           IN_RANGE(clients, timeout_ns, 0, MAX_DELAY_NS);
 }
 
 static bool autoscaler_check(const KvsimFleet *fleet, KvsimError *error)
@@ -61,9 +62,9 @@ static bool autoscaler_check(const KvsimFleet *fleet, KvsimError *error)
            (IN_RANGE(autoscaler, min_replicas, 1, fleet->replicas) &&
             IN_RANGE(autoscaler, max_replicas, fleet->replicas, KVSIM_MAX_REPLICAS) &&
             IN_RANGE(autoscaler, tolerance, 0, 1) &&
-            IN_RANGE(autoscaler, interval_ns, 1, MOST_DELAY_NS) &&
-            IN_RANGE(autoscaler, scale_down_window_ns, 0, MOST_DELAY_NS) &&
-            IN_RANGE(autoscaler, startup_ns, 0, MOST_DELAY_NS));
+            IN_RANGE(autoscaler, interval_ns, 1, MAX_DELAY_NS) &&
+            IN_RANGE(autoscaler, scale_down_window_ns, 0, MAX_DELAY_NS) &&
+            IN_RANGE(autoscaler, startup_ns, 0, MAX_DELAY_NS));
 }
 
 static bool events_check(const KvsimFleet *fleet, KvsimError *error)
@@ -81,12 +82,31 @@ static bool events_check(const KvsimFleet *fleet, KvsimError *error)
     return true;
 }
 
+static bool replicas_check(const KvsimConfig *config, KvsimError *error)
+{
+    const KvsimFleet *fleet = &config->fleet;
+    return IN_RANGE(fleet, replicas, 1, KVSIM_MAX_REPLICAS) && autoscaler_check(fleet, error) &&
+           events_check(fleet, error);
+}
+
+static int64_t rank_count(const KvsimConfig *config)
+{
+    return config != NULL ? (int64_t)config->fleet.replicas * MAX(config->data_parallel_size, 1)
+                          : 0;
+}
+
 bool fleet_check(const KvsimConfig *config, KvsimError *error)
 {
     const KvsimFleet *fleet = &config->fleet;
-    return IN_RANGE(fleet, replicas, 1, KVSIM_MAX_REPLICAS) &&
-           IN_RANGE(fleet, router_lag_ns, 0, MOST_DELAY_NS) && limits_check(&fleet->door, error) &&
+    if (config->prefill != NULL && !replicas_check(config->prefill, error)) {
+        error_prefix(error, "prefillers");
+        return false;
+    }
+    const int64_t ranks = rank_count(config) + rank_count(config->prefill);
+    return replicas_check(config, error) &&
+           check_range("the number of data-parallel ranks in the fleet", (double)ranks, 1,
+                       KVSIM_MAX_REPLICAS, error) &&
+           IN_RANGE(fleet, router_lag_ns, 0, MAX_DELAY_NS) && limits_check(&fleet->door, error) &&
            watermarks_check(&fleet->door.watermarks, config->engine.kv_blocks, error) &&
-           clients_check(&fleet->clients, error) && autoscaler_check(fleet, error) &&
-           events_check(fleet, error);
+           clients_check(&fleet->clients, error);
 }

@@ -40,8 +40,8 @@ bool features_allow_partitions(const Fleet *fleet)
 
 static bool tiers_are_private(const Fleet *fleet)
 {
-    for (int32_t level = 0; level < fleet->world.level_count; level++) {
-        if (fleet->world.levels[level].config->fleet_wide) {
+    for (int32_t level = 0; level < fleet->world.groups->level_count; level++) {
+        if (fleet->world.groups->levels[level].config->fleet_wide) {
             return false;
         }
     }
@@ -49,6 +49,13 @@ static bool tiers_are_private(const Fleet *fleet)
 }
 
 const FleetFeature feature_tiers = {.allows_partitions = tiers_are_private};
+
+static bool is_in_lockstep(const Fleet *fleet)
+{
+    return fleet->world.groups->in_lockstep;
+}
+
+const FleetFeature feature_lockstep = {.is_on = is_in_lockstep};
 
 static bool reads_future(const Fleet *fleet)
 {

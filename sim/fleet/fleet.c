@@ -16,7 +16,10 @@ static void start_measuring(Fleet *fleet, bool warmed_up)
     const KvsimFleetResult before = fleet->result;
     fleet->result = (KvsimFleetResult){.missed_events = before.missed_events};
     if (!warmed_up) {
-        fleet->result.started = before.started - fleet->config->replicas;
+        fleet->result.started = before.started;
+        FOR_EACH_GROUP (group, fleet) {
+            fleet->result.started -= group->config->replicas;
+        }
         fleet->result.drained = before.drained;
         fleet->result.failed = before.failed;
     }
@@ -29,8 +32,8 @@ static void start_measuring(Fleet *fleet, bool warmed_up)
 static int64_t backlog(const Fleet *fleet)
 {
     int64_t requests = fleet->backing_off;
-    for (size_t i = 0; i < fleet->members.all.count; i++) {
-        requests += fleet->members.all.items[i]->replica->waiting;
+    for (size_t i = 0; i < fleet->members.count; i++) {
+        requests += fleet->members.items[i]->replica->waiting;
     }
     return requests;
 }
@@ -79,13 +82,13 @@ static bool audit(Fleet *fleet)
 {
     KvsimError *error = fleet->world.error;
     int64_t in_flight = 0;
-    for (size_t i = 0; i < fleet->members.all.count; i++) {
-        const Member *member = fleet->members.all.items[i];
+    for (size_t i = 0; i < fleet->members.count; i++) {
+        const Member *member = fleet->members.items[i];
         if (!replica_audit(member->replica, error) || !member_audit(member, error)) {
             error_prefix(error, "a fault in kvsim, on replica %zu", i);
             return false;
         }
-        in_flight += member->in_flight;
+        in_flight += member->group == fleet->groups ? member->in_flight : 0;
     }
     return in_flight == fleet->in_flight ||
            FAIL(error, "a fault in kvsim: the fleet has lost count of its requests");
@@ -116,20 +119,31 @@ static bool run_events(Fleet *fleet)
 
 static KvsimResult *summarize(Fleet *fleet)
 {
-    World *world = &fleet->world;
     if (!fleet->measuring) {
         start_measuring(fleet, fleet->started);
     }
     watermarks_close_tally(fleet);
-    const size_t count = fleet->members.all.count;
-    ServedReplica *served = ARENA_ARRAY(world->arena, ServedReplica, count);
-    for (size_t i = 0; i < count; i++) {
-        const Member *member = fleet->members.all.items[i];
-        served[i] = (ServedReplica){member->replica, member_paid_ns(member)};
+    return result_build(fleet);
+}
+
+static bool init_groups(Fleet *fleet, KvsimError *error)
+{
+    World *world = &fleet->world;
+    FOR_EACH_GROUP (group, fleet) {
+        const EngineGroup *engines = &world->groups[group - fleet->groups];
+        *group =
+            (MemberGroup){.fleet = fleet, .engines = engines, .config = &engines->config.fleet};
+        if (!routing_init(&group->routing, fleet, engines, error)) {
+            return false;
+        }
     }
-    KvsimResult *result = result_build(world, served, (int32_t)count, fleet->final_backlog);
-    result->fleet = fleet->result;
-    return result;
+    world->job_ended = attempt_job_ended;
+    world->first_token = fleet->groups[0].routing.tracks_requests ? attempt_first_token : NULL;
+    handoffs_init(fleet);
+    FOR_EACH_GROUP (group, fleet) {
+        members_init(group);
+    }
+    return true;
 }
 
 typedef struct {
@@ -145,14 +159,10 @@ static bool run_fleet(Arena *arena, void *context, KvsimError *error)
     Fleet *fleet = ARENA_NEW(arena, Fleet);
     fleet->config = &fleet->world.config.fleet;
     if (!world_init(&fleet->world, arena, run->config, run->observer, error) ||
-        !fleet_check(run->config, error) ||
-        !routing_init(&fleet->routing, fleet, run->config, KVSIM_ROLE_BOTH, error)) {
+        !fleet_check(run->config, error) || !init_groups(fleet, error)) {
         return false;
     }
-    fleet->world.job_ended = attempt_job_ended;
-    fleet->world.first_token = fleet->routing.tracks_requests ? attempt_first_token : NULL;
     admission_init(&fleet->admission, &fleet->config->door);
-    members_init(fleet);
     sampler_init(fleet);
     partitions_init(fleet);
     intake_start(fleet, run->source);

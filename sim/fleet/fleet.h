@@ -13,20 +13,34 @@
 #include "sim/fleet/admission_control.h"
 #include "sim/fleet/autoscaler.h"
 #include "sim/fleet/features.h"
+#include "sim/fleet/handoff.h"
 #include "sim/fleet/intake.h"
 #include "sim/fleet/members.h"
 #include "sim/fleet/partitions.h"
 #include "sim/fleet/routing.h"
 #include "sim/fleet/sampler.h"
+#include "sim/fleet/script.h"
 #include "sim/fleet/watermark.h"
 
 /* The order of the fleet's own events within PHASE_CONTROL. */
 enum {
-    CONTROL_MEMBER = 0, /* plus its number */
-    CONTROL_SCRIPT = KVSIM_MAX_REPLICAS,
-    CONTROL_AUTOSCALER, /* from here on, and in PHASE_SAMPLE, events are periodic */
-    CONTROL_WATERMARKS,
+    CONTROL_MEMBER = 0,                  /* plus its number */
+    CONTROL_SCRIPT = KVSIM_MAX_REPLICAS, /* plus the index of its group, as for the next */
+    CONTROL_AUTOSCALER = CONTROL_SCRIPT + MAX_GROUPS, /* from here on, events are periodic */
+    CONTROL_WATERMARKS = CONTROL_AUTOSCALER + MAX_GROUPS,
     CONTROL_ROUTER_VIEW /* plus the role of its group */
+};
+
+/* The replicas of one role, with their own router and their own way to grow. */
+struct MemberGroup {
+    Fleet *fleet;
+    const EngineGroup *engines;
+    const KvsimFleet *config;
+    MemberList all, serving;         /* by `group_number` */
+    int32_t starting, present, peak; /* whole replicas */
+    Routing routing;
+    Autoscaler autoscaler;
+    Script script;
 };
 
 struct Fleet {
@@ -35,9 +49,9 @@ struct Fleet {
     Intake intake;
     AdmissionControl admission;
     Watermarks watermarks;
-    Routing routing;
-    Members members;
-    Autoscaler autoscaler;
+    MemberGroup groups[MAX_GROUPS]; /* as the world's */
+    MemberList members;             /* by number */
+    Handoffs handoffs;
     Sampler sampler;
     Partitions partitions;
 
@@ -51,6 +65,10 @@ struct Fleet {
     KvsimFleetResult result;
 };
 
+#define FOR_EACH_GROUP(group, fleet)                                                               \
+    for (MemberGroup * (group) = (MemberGroup *)(fleet)->groups;                                   \
+         (group) < (fleet)->groups + (fleet)->world.group_count; (group)++)
+
 static inline int64_t fleet_now(const Fleet *fleet)
 {
     return fleet->world.events.now_ns;
@@ -61,7 +79,7 @@ static inline void fleet_schedule(Fleet *fleet, Event *event, int64_t time_ns, i
     events_set(&fleet->world.events, event, event_key(time_ns, PHASE_CONTROL, control));
 }
 
-/* ---- periodic.c: the sampler's, the autoscaler's and the two polls' events ---- */
+/* ---- periodic.c: the events of the sampler, the autoscalers and the polls ---- */
 
 #define PERIODIC_NO_HORIZON (INT64_MAX - KVSIM_MAX_TIME_NS / 2)
 
@@ -94,6 +112,8 @@ void attempt_schedule(Request *request, int64_t time_ns);
 void attempt_arrive_routed(Request *request);
 void attempt_first_token(World *world, Job *job);
 void attempt_job_ended(World *world, Job *job, KvsimEnd end, int64_t back_off_ns);
+/* Ends the attempt from outside its replica. */
+void attempt_abandon(Request *request, KvsimEnd end, int64_t back_off_ns);
 /* Takes the request off its failed replica, and has it routed again. */
 void attempt_displace(Request *request);
 

@@ -10,6 +10,7 @@ static Request *make_request(Fleet *fleet, const KvsimRequest *read)
     request->fleet = fleet;
     request->event = (Event){0};
     request->follower = NULL;
+    request->handoff = NULL;
     request->row = intake->rows++;
     request->think_ns = read->think_ns;
     request->recorded_replica = read->replica;
@@ -86,7 +87,7 @@ void intake_start(Fleet *fleet, const KvsimSource *source)
     World *world = &fleet->world;
     intake->source = *source;
     intake->requests = slab_of(world->arena, sizeof(Request) + world->note_bytes);
-    path_maker_init(&intake->paths, world->arena, world->config.engine.block_size);
+    path_maker_init(&intake->paths, world->arena, world->groups->layout.block_size);
     if (!future_read(world->future, source, world->error)) {
         world->failed = true;
         return;

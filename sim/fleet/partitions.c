@@ -8,7 +8,7 @@ enum {
 
 void partitions_init(Fleet *fleet)
 {
-    const int32_t replicas = fleet->config->replicas;
+    const int32_t replicas = (int32_t)fleet->members.count;
     if (replicas >= MIN_REPLICAS && !fleet->world.config.plain_walk &&
         features_allow_partitions(fleet)) {
         fleet->partitions.items = ARENA_ARRAY(fleet->world.arena, Partition, replicas);
@@ -47,7 +47,7 @@ static void dispatch_next(Fleet *fleet)
     Request *request = fleet->intake.newest;
     events_cancel(&fleet->world.events, &request->event);
     intake_advance(fleet, request);
-    request->replica = routing_choose(&fleet->routing, request)->number;
+    request->replica = routing_choose(&fleet->groups[0].routing, request)->number;
     request->next_dispatched = NULL;
     Partition *partition = &fleet->partitions.items[request->replica];
     *(partition->first != NULL ? &partition->last->next_dispatched : &partition->first) = request;
@@ -132,7 +132,7 @@ static void offer_next_outcome(Fleet *fleet, Partition *partition)
 static void report_in_order(Fleet *fleet)
 {
     Partitions *partitions = &fleet->partitions;
-    for (int32_t i = 0; i < fleet->config->replicas; i++) {
+    for (int32_t i = 0; i < (int32_t)fleet->members.count; i++) {
         offer_next_outcome(fleet, &partitions->items[i]);
     }
     while (partitions->merge.count > 0) {
@@ -145,7 +145,7 @@ static void report_in_order(Fleet *fleet)
 
 bool partitions_replay(Fleet *fleet)
 {
-    const int32_t replicas = fleet->config->replicas;
+    const int32_t replicas = (int32_t)fleet->members.count;
     const int32_t max_arrivals = MIN(replicas * ARRIVALS_PER_REPLICA, MAX_ARRIVALS);
     int32_t dispatched = 0;
     for (; dispatched < max_arrivals && can_dispatch_next(fleet); dispatched++) {
@@ -161,7 +161,7 @@ bool partitions_replay(Fleet *fleet)
     fleet->partitions.under_way = true;
     for (int32_t i = 0; i < replicas && !fleet->world.failed; i++) {
         events->reached = start;
-        replay_partition(fleet, fleet->members.all.items[i]->replica, end);
+        replay_partition(fleet, fleet->members.items[i]->replica, end);
         reached = heap_key_less(reached, events->reached) ? events->reached : reached;
     }
     fleet->partitions.under_way = false;

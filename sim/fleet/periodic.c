@@ -4,8 +4,8 @@
 int64_t periodic_horizon_ns(const Fleet *fleet)
 {
     const Events *events = &fleet->world.events;
-    /* A search down the heap, past the four periodic events at most and the one that is firing. */
-    size_t places[8] = {0};
+    /* A search down the heap, past the six periodic events at most and the one that is firing. */
+    size_t places[10] = {0};
     size_t count = 1;
     int64_t horizon_ns = PERIODIC_NO_HORIZON;
     while (count > 0) {

@@ -14,6 +14,12 @@ typedef enum {
     REQUEST_SENT
 } RequestState;
 
+/* An attempt's way through a prefiller, as in KvsimOutcome. */
+typedef struct {
+    int32_t prefill_replica;
+    int64_t prefilled_ns, copy_start_ns, copy_end_ns;
+} HandoffStages;
+
 typedef struct Request {
     Fleet *fleet;
     Event event;                     /* its next arrival; or, once it is sent, its timeout */
@@ -28,6 +34,8 @@ typedef struct Request {
     int32_t replica;             /* negative while it has none */
     int32_t earlier_preemptions; /* on replicas that failed */
     int32_t prefill_tokens;      /* its part of that gauge of its replica's router */
+    struct Handoff *handoff;     /* NULL unless its attempt goes through a prefiller */
+    HandoffStages stages;
     bool has_observed;
     KvsimObserved observed;
     Job job; /* last: the policy's notes follow it */

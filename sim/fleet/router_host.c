@@ -161,10 +161,10 @@ static int32_t cached_blocks(KvsimRouterHost *host, const KvsimRouterRequest *re
     const int32_t limit = prefix_shareable_blocks(request->prompt);
     if (level != KVSIM_LEVEL_GPU) {
         Tier *tier = replica->tiers[level - 1];
-        return reported_blocks(routing, &tier->policy.pool, path,
+        return reported_blocks(routing, &tier->kv.pool, path,
                                tier_cached_blocks(tier, path, limit));
     }
-    return limit > 0 ? reported_blocks(routing, &replica->policy.pool, path,
+    return limit > 0 ? reported_blocks(routing, &replica->kv.pool, path,
                                        replica_cached_blocks(replica, path, limit))
                      : 0;
 }

@@ -23,10 +23,11 @@ bool routing_parse(Arena *arena, const KvsimConfig *config, RouterSpec *spec, Kv
            router_parse(arena, &registry, text, max_members_of(config), spec, error);
 }
 
-bool routing_init(Routing *routing, Fleet *fleet, const KvsimConfig *config, KvsimRole role,
-                  KvsimError *error)
+bool routing_init(Routing *routing, Fleet *fleet, const EngineGroup *engines, KvsimError *error)
 {
     World *world = &fleet->world;
+    const KvsimConfig *config = &engines->config;
+    const KvsimRole role = engines->role;
     RouterSpec spec;
     if (!routing_parse(world->arena, config, &spec, error)) {
         return false;
@@ -40,7 +41,7 @@ bool routing_init(Routing *routing, Fleet *fleet, const KvsimConfig *config, Kvs
                  .ranks = ranks_of(config),
                  .block_size = config->engine.block_size,
                  .kv_blocks = config->engine.kv_blocks,
-                 .tier_count = world->level_count,
+                 .tier_count = engines->level_count,
                  .max_members = max_members_of(config)},
         .router = router,
         .fleet = fleet,
@@ -257,12 +258,14 @@ static void start_polling(Routing *routing)
 
 static void start(Fleet *fleet)
 {
-    start_polling(&fleet->routing);
+    FOR_EACH_GROUP (group, fleet) {
+        start_polling(&group->routing);
+    }
 }
 
 static bool is_blind(const Fleet *fleet)
 {
-    return !fleet->routing.tracks_requests;
+    return !fleet->groups[0].routing.tracks_requests;
 }
 
 const FleetFeature feature_routing = {.start = start, .allows_partitions = is_blind};

@@ -33,8 +33,7 @@ typedef struct Routing {
 bool routing_parse(Arena *arena, const KvsimConfig *config, RouterSpec *spec, KvsimError *error);
 
 /* Before the group's replicas are created. The routing must not move afterwards. */
-bool routing_init(Routing *routing, Fleet *fleet, const KvsimConfig *config, KvsimRole role,
-                  KvsimError *error);
+bool routing_init(Routing *routing, Fleet *fleet, const EngineGroup *engines, KvsimError *error);
 
 /* A member starts and stops serving. Its `routing` and `group_number` are set. */
 void routing_join(Member *member);

@@ -27,8 +27,8 @@ static int64_t take_sample(Fleet *fleet)
     World *world = &fleet->world;
     Sampler *sampler = &fleet->sampler;
     sampler->gauges.count = 0;
-    for (size_t i = 0; i < fleet->members.all.count; i++) {
-        const Member *member = fleet->members.all.items[i];
+    for (size_t i = 0; i < fleet->members.count; i++) {
+        const Member *member = fleet->members.items[i];
         KvsimGauges gauges = replica_sample(member->replica);
         gauges.serving = member->state == MEMBER_SERVING || member->state == MEMBER_DRAINING;
         VECTOR_PUSH(world->arena, &sampler->gauges, gauges);

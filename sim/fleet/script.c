@@ -1,4 +1,3 @@
-/* Replicas that join, drain or fail at set times. */
 #include <stdlib.h>
 
 #include "sim/fleet/fleet.h"
@@ -14,21 +13,21 @@ static int by_time(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static Member *named_member(const Members *members, int32_t number)
+static Member *named_member(const MemberGroup *group, int32_t replica)
 {
-    if (number < 0) {
-        return members->serving.count > 0 ? members->serving.items[members->serving.count - 1]
-                                          : NULL;
+    if (replica < 0) {
+        return group->serving.count > 0 ? group->serving.items[group->serving.count - 1] : NULL;
     }
-    return (size_t)number < members->all.count ? members->all.items[number] : NULL;
+    const size_t number = (size_t)replica * (size_t)group->engines->ranks;
+    return number < group->all.count ? group->all.items[number] : NULL;
 }
 
-static bool perform(Fleet *fleet, const KvsimReplicaEvent *event)
+static bool perform(MemberGroup *group, const KvsimReplicaEvent *event)
 {
     if (event->action == KVSIM_REPLICA_JOINS) {
-        return members_add(fleet, 0);
+        return members_add(group, 0);
     }
-    Member *member = named_member(&fleet->members, event->replica);
+    Member *member = named_member(group, event->replica);
     if (member == NULL || member->state == MEMBER_ABSENT) {
         return false;
     }
@@ -39,40 +38,40 @@ static bool perform(Fleet *fleet, const KvsimReplicaEvent *event)
         member_drain(member);
     }
     if (!was_leaving) {
-        autoscaler_replace(fleet);
+        autoscaler_replace(group);
     }
     return true;
 }
 
-static void schedule_next(Fleet *fleet)
+static void schedule_next(MemberGroup *group)
 {
-    Members *members = &fleet->members;
-    if (members->next_event < fleet->config->event_count) {
-        fleet_schedule(fleet, &members->script, members->events[members->next_event]->time_ns,
-                       CONTROL_SCRIPT);
+    Script *script = &group->script;
+    if (script->next < group->config->event_count) {
+        fleet_schedule(group->fleet, &script->event, script->by_time[script->next]->time_ns,
+                       CONTROL_SCRIPT + group->engines->index);
     }
 }
 
 static void script_fires(Event *event)
 {
-    Fleet *fleet = OWNER_OF(event, Fleet, members.script);
-    Members *members = &fleet->members;
-    fleet->result.missed_events -= perform(fleet, members->events[members->next_event++]);
-    schedule_next(fleet);
+    MemberGroup *group = OWNER_OF(event, MemberGroup, script.event);
+    Script *script = &group->script;
+    group->fleet->result.missed_events -= perform(group, script->by_time[script->next++]);
+    schedule_next(group);
 }
 
-void script_init(Fleet *fleet)
+void script_init(MemberGroup *group)
 {
-    Members *members = &fleet->members;
-    const int32_t count = fleet->config->event_count;
-    members->events = ARENA_ARRAY(fleet->world.arena, const KvsimReplicaEvent *, count);
+    Script *script = &group->script;
+    const int32_t count = group->config->event_count;
+    script->by_time = ARENA_ARRAY(group->fleet->world.arena, const KvsimReplicaEvent *, count);
     for (int32_t i = 0; i < count; i++) {
-        members->events[i] = &fleet->config->events[i];
+        script->by_time[i] = &group->config->events[i];
     }
-    qsort(members->events, (size_t)count, sizeof(const KvsimReplicaEvent *), by_time);
-    members->script.fire = script_fires;
-    fleet->result.missed_events = count; /* until each has had its effect */
-    schedule_next(fleet);
+    qsort(script->by_time, (size_t)count, sizeof(const KvsimReplicaEvent *), by_time);
+    script->event.fire = script_fires;
+    group->fleet->result.missed_events += count; /* until each has had its effect */
+    schedule_next(group);
 }
 
 static bool has_events(const Fleet *fleet)

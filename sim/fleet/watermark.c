@@ -25,7 +25,7 @@ static void observe(Fleet *fleet, Member *member)
     replica_catch_up(replica);
     Pressure *seen = &member->seen_pressure;
     const PressureLevel level =
-        level_at(watermarks_of(fleet), seen->level, replica->policy.pool.free_blocks);
+        level_at(watermarks_of(fleet), seen->level, replica->kv.pool.free_blocks);
     if (level == seen->level) {
         return;
     }
@@ -65,20 +65,16 @@ static void apply_due_changes(Fleet *fleet)
     watermarks->first_pending = first;
 }
 
-/* Free blocks change only at an event or, unseen, at the end of a step in a quiet stretch. The
+/* Free blocks change only at an event or, unseen, at the end of a step in a fast-forward. The
  * polls before that would read what this one did, so they are left out. */
 static void poll_fires(Event *event)
 {
     Fleet *fleet = OWNER_OF(event, Fleet, watermarks.poll);
     int64_t change_ns = KVSIM_NEVER;
-    for (size_t i = 0; i < fleet->members.serving.count; i++) {
-        Member *member = fleet->members.serving.items[i];
+    for (size_t i = 0; i < fleet->groups[0].serving.count; i++) {
+        Member *member = fleet->groups[0].serving.items[i];
         observe(fleet, member);
-        const Replica *replica = member->replica;
-        if (replica->quiet_steps > 0) {
-            const Instant step_end = instant_after(replica->clock, replica->current->time.time_ps);
-            change_ns = MIN(change_ns, step_end.ns);
-        }
+        change_ns = MIN(change_ns, replica_next_unseen_step_ns(member->replica));
     }
     change_ns = MIN(change_ns, periodic_horizon_ns(fleet));
     fleet_schedule(fleet, event, periodic_turn_from(fleet, change_ns, POLL_NS), CONTROL_WATERMARKS);
@@ -118,8 +114,8 @@ void watermarks_forget(Fleet *fleet, Member *member)
 void watermarks_close_tally(Fleet *fleet)
 {
     apply_due_changes(fleet);
-    for (size_t i = 0; i < fleet->members.all.count; i++) {
-        Member *member = fleet->members.all.items[i];
+    for (size_t i = 0; i < fleet->members.count; i++) {
+        Member *member = fleet->members.items[i];
         Pressure same = member->pressure;
         same.from_ns = fleet_now(fleet);
         set_pressure(fleet, member, same);

@@ -114,12 +114,12 @@ Copy *copies_lowest(const Copies *copies, int32_t queue)
     return known ? copy_of(leaves_lowest(&copies->queues[queue])) : NULL;
 }
 
-static Copy *next_leaf(Copies *copies, int64_t *most_blocks)
+static Copy *next_leaf(Copies *copies, int64_t *max_blocks)
 {
     if (copies->eviction->choose != NULL) {
-        int64_t limit = *most_blocks;
+        int64_t limit = *max_blocks;
         Copy *chosen = (Copy *)copies->eviction->choose(copies->state, &limit);
-        *most_blocks = MAX(1, MIN(limit, *most_blocks));
+        *max_blocks = MAX(1, MIN(limit, *max_blocks));
         if (chosen != NULL && chosen->leaf.queued) {
             return chosen;
         }
@@ -131,11 +131,11 @@ static Copy *next_leaf(Copies *copies, int64_t *most_blocks)
     return copy_of(lowest);
 }
 
-Copy *copies_choose(Copies *copies, int64_t *most_blocks)
+Copy *copies_choose(Copies *copies, int64_t *max_blocks)
 {
-    Copy *leaf = next_leaf(copies, most_blocks);
+    Copy *leaf = next_leaf(copies, max_blocks);
     const int32_t kept = MAX(leaf->node->start, leaf->keep_blocks);
-    *most_blocks = MIN(*most_blocks, leaf->node->end - kept);
+    *max_blocks = MIN(*max_blocks, leaf->node->end - kept);
     return leaf;
 }
 

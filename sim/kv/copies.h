@@ -1,5 +1,5 @@
 /* The cached blocks of one pool: the copies that hang on the prefix tree's nodes, and the order in
- * which the eviction part would give them up.
+ * which the eviction policy would give them up.
  *
  * Two requests can compute the same blocks, so a node may have several copies; they are never
  * merged. A copy is in one of the queues exactly when it is a leaf: idle, and either without cached
@@ -31,7 +31,7 @@ typedef struct {
     Leaves *queues;
     int32_t queue_count;
     const KvsimEviction *eviction;
-    void *state; /* the eviction part's */
+    void *state; /* the eviction policy's */
 } Copies;
 
 void copies_init(Copies *copies, Arena *arena, const KvsimEviction *eviction);
@@ -52,9 +52,9 @@ void copies_rank(Copies *copies, Copy *copy);
 void copies_rank_all(Copies *copies);
 int64_t copies_leaf_count(const Copies *copies);
 Copy *copies_lowest(const Copies *copies, int32_t queue);
-/* The leaf that the eviction part gives up next. Lowers `*most_blocks` to what may be trimmed from
+/* The leaf that the eviction policy gives up next. Lowers `*max_blocks` to what may be trimmed from
  * it before choosing again. There must be an idle copy. */
-NEVER_NULL Copy *copies_choose(Copies *copies, int64_t *most_blocks);
+NEVER_NULL Copy *copies_choose(Copies *copies, int64_t *max_blocks);
 
 static inline bool copy_can_resize(const Copy *copy)
 {

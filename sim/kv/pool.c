@@ -32,20 +32,51 @@ void pool_init(Pool *pool, Arena *arena, int64_t blocks, const KvsimEviction *ev
     copies_init(&pool->copies, arena, eviction);
 }
 
-static void evict(Pool *pool, Copy *leaf, int64_t blocks)
+void pool_add_sides(Pool *pool, Arena *arena, const KvLayout *layout)
 {
-    if (pool->before_eviction != NULL) {
-        pool->before_eviction(pool->eviction_context, leaf->node->path, leaf->node->end);
-    }
-    pool->idle_blocks -= blocks;
-    pool->evictions += blocks;
-    copies_trim(&pool->copies, leaf, (int32_t)blocks);
+    const bool follows_primary = layout->has_primary && !pool->copies.eviction->queues_empty_blocks;
+    pool->sides = ARENA_NEW(arena, SideCache);
+    side_cache_init(pool->sides, arena, layout, follows_primary);
 }
 
-static int64_t use_oldest_loose(Pool *pool, int64_t most_blocks)
+/* Returns the blocks that it frees. */
+static int64_t evict(Pool *pool, Copy *leaf, int64_t blocks)
+{
+    const Node *node = leaf->node;
+    if (pool->before_eviction != NULL) {
+        pool->before_eviction(pool->eviction_context, pool, node->path, node->end);
+    }
+    blocks = pool->evicts_whole_leaves ? leaf->run.blocks : blocks;
+    int64_t freed = blocks;
+    if (pool->sides != NULL && pool->sides->follows_primary && node->copies->newer == NULL) {
+        const BlockRange lost = {node->end - (int32_t)blocks, node->end};
+        freed += side_evict_beyond(pool->sides, node->path, lost);
+    }
+    pool->idle_blocks -= freed;
+    pool->evictions += freed;
+    copies_trim(&pool->copies, leaf, (int32_t)blocks);
+    return freed;
+}
+
+static int64_t evict_side(Pool *pool, Extent *extent, int64_t max_blocks)
+{
+    const KvLayout *layout = pool->sides->layout;
+    if (pool->before_eviction != NULL) {
+        const int32_t tokens = extent->end * layout->sides[extent->group].block_size;
+        pool->before_eviction(pool->eviction_context, pool, extent->strip->path,
+                              tokens / layout->block_size);
+    }
+    const int32_t blocks = (int32_t)MIN(max_blocks, extent->end - extent->first);
+    pool->idle_blocks -= blocks;
+    pool->evictions += blocks;
+    side_trim(pool->sides, extent, blocks);
+    return blocks;
+}
+
+static int64_t use_oldest_loose(Pool *pool, int64_t max_blocks)
 {
     LooseRun *run = pool->oldest_loose;
-    const int64_t blocks = MIN(most_blocks, run->blocks);
+    const int64_t blocks = MIN(max_blocks, run->blocks);
     run->blocks -= blocks;
     if (run->cached) {
         pool->loose_idle_blocks -= blocks;
@@ -59,25 +90,41 @@ static int64_t use_oldest_loose(Pool *pool, int64_t most_blocks)
     return blocks;
 }
 
-static void find_owed_blocks(Pool *pool)
+static int64_t idle_in_tree(const Pool *pool)
 {
-    const int64_t empty = MIN(pool->owed_blocks, pool->empty_blocks);
-    int64_t owed = pool->owed_blocks - empty;
-    pool->empty_blocks -= empty;
-    pool->owed_blocks = 0;
-    while (owed > 0) {
-        const LooseRun *queued = pool->oldest_loose;
-        int64_t blocks = owed;
-        Copy *leaf = queued == NULL || pool->idle_blocks > pool->loose_idle_blocks
-                         ? copies_choose(&pool->copies, &blocks)
-                         : NULL;
-        if (leaf == NULL ||
-            (queued != NULL && queued->released_order <= leaf->run.released_order)) {
-            owed -= use_oldest_loose(pool, owed);
-        } else {
-            evict(pool, leaf, blocks);
-            owed -= blocks;
+    const int64_t in_sides = pool->sides != NULL ? pool->sides->idle_blocks : 0;
+    return pool->idle_blocks - pool->loose_idle_blocks - in_sides;
+}
+
+/* Frees whichever was released first: the oldest loose run, the oldest extent of a side group, or
+ * the leaf that the eviction policy gives up. Returns the blocks, which may be more than `wanted`.
+ */
+static int64_t free_next(Pool *pool, int64_t wanted)
+{
+    int64_t blocks = wanted;
+    Copy *leaf = idle_in_tree(pool) > 0 ? copies_choose(&pool->copies, &blocks) : NULL;
+    const int64_t leaf_order = leaf != NULL ? leaf->run.released_order : INT64_MAX;
+    const int64_t loose_order =
+        pool->oldest_loose != NULL ? pool->oldest_loose->released_order : INT64_MAX;
+    if (pool->sides != NULL) {
+        Extent *extent = side_first_of(&pool->sides->aging);
+        extent = extent == NULL && leaf == NULL ? side_first_of(&pool->sides->kept) : extent;
+        if (extent != NULL && extent->released_order < MIN(leaf_order, loose_order)) {
+            return evict_side(pool, extent, wanted);
         }
+    }
+    return leaf == NULL || loose_order <= leaf_order ? use_oldest_loose(pool, wanted)
+                                                     : evict(pool, leaf, blocks);
+}
+
+void pool_find_owed(Pool *pool)
+{
+    int64_t short_blocks = pool->owed_blocks - pool->empty_blocks;
+    pool->empty_blocks = MAX(-short_blocks, 0);
+    pool->owed_blocks = 0;
+    while (short_blocks > 0) {
+        short_blocks -= free_next(pool, short_blocks);
+        pool->empty_blocks += MAX(-short_blocks, 0);
     }
 }
 
@@ -85,7 +132,7 @@ void pool_catch_up(Pool *pool)
 {
     const int64_t idle_before = pool->idle_blocks;
     if (pool->owed_blocks > 0) {
-        find_owed_blocks(pool);
+        pool_find_owed(pool);
     }
     if (*pool->now_ns > pool->settled_ns) {
         pool->idle_block_ns += 0.5 * (double)(idle_before + pool->idle_blocks) *
@@ -113,6 +160,17 @@ Match pool_match(Pool *pool, Path *path, int32_t limit, int64_t ready_by_ns)
     return match;
 }
 
+int32_t pool_usable_blocks(Pool *pool, Path *path, int32_t limit, int64_t ready_by_ns)
+{
+    const int32_t blocks = pool_match(pool, path, limit, ready_by_ns).blocks;
+    if (pool->sides == NULL) {
+        return blocks;
+    }
+    const KvLayout *layout = pool->sides->layout;
+    const int32_t tokens = (layout->has_primary ? blocks : limit) * layout->block_size;
+    return side_hit_tokens(pool->sides, path, tokens, ready_by_ns) / layout->block_size;
+}
+
 /* Moves on to a node that lies wholly on the path and within `limit`, making one if need be. */
 static Node *descend(Pool *pool, Walk *walk, int32_t limit)
 {
@@ -133,6 +191,38 @@ static void hold(Pool *pool, Holding *holding, Copy *copy)
     *holding = (Holding){piece, copy->node->end};
 }
 
+static void pin(Pool *pool, Holding *holding, Copy *copy)
+{
+    if (copy->pins++ == 0) {
+        pool->idle_blocks -= copy->run.blocks;
+        pool->free_blocks -= copy->run.blocks;
+        copies_rank(&pool->copies, copy);
+    }
+    hold(pool, holding, copy);
+}
+
+static Walk walk_on_from(Pool *pool, const Holding *holding, Path *path)
+{
+    const Piece *deepest = holding->deepest;
+    return tree_walk_from(deepest != NULL ? deepest->copy->node : &pool->copies.tree.root, path);
+}
+
+void pool_adopt(Pool *pool, Holding *holding, Path *path, int32_t end_block)
+{
+    pool_settle(pool);
+    const int32_t held = holding->blocks;
+    for (Walk walk = walk_on_from(pool, holding, path); holding->blocks < end_block;) {
+        Walk ahead = walk;
+        const Node *next = tree_next(&pool->copies.tree, &ahead, end_block, &(int32_t){0});
+        if (next == NULL || next->copies == NULL) {
+            break;
+        }
+        pin(pool, holding, descend(pool, &walk, end_block)->copies);
+    }
+    pool->free_blocks += holding->blocks - held;
+    pool->empty_blocks += holding->blocks - held;
+}
+
 void pool_pin(Pool *pool, Holding *holding, Path *path, int32_t blocks, const KvsimJob *job)
 {
     pool_settle(pool);
@@ -140,13 +230,8 @@ void pool_pin(Pool *pool, Holding *holding, Path *path, int32_t blocks, const Kv
     Walk walk = tree_walk_from(&copies->tree.root, path);
     while (holding->blocks < blocks) {
         Copy *copy = descend(pool, &walk, blocks)->copies;
-        if (copy->pins++ == 0) {
-            pool->idle_blocks -= copy->run.blocks;
-            pool->free_blocks -= copy->run.blocks;
-            copies_rank(copies, copy);
-        }
+        pin(pool, holding, copy);
         copy->run.hits += copy->run.hits < INT32_MAX;
-        hold(pool, holding, copy);
         if (copies->eviction->hit != NULL) {
             copies->eviction->hit(copies->state, &copy->run, job);
         }
@@ -176,8 +261,7 @@ void pool_store(Pool *pool, Holding *holding, Path *path, int32_t end_block, int
         return;
     }
     Copies *copies = &pool->copies;
-    Node *start = holding->deepest != NULL ? holding->deepest->copy->node : &copies->tree.root;
-    Walk walk = tree_walk_from(start, path);
+    Walk walk = walk_on_from(pool, holding, path);
     const int64_t order = ++pool->acts;
     while (holding->blocks < end_block) {
         Copy *copy = copies_add(copies, descend(pool, &walk, end_block));
@@ -249,16 +333,24 @@ static void queue_loose_blocks(Pool *pool, int64_t blocks, bool cached)
     pool->newest_loose = run;
 }
 
+void pool_release_unhashed(Pool *pool, int64_t blocks)
+{
+    if (pool->owed_blocks > 0) {
+        pool_find_owed(pool);
+    }
+    pool->free_blocks += blocks;
+    if (pool->queues_empty_blocks && blocks > 0) {
+        queue_loose_blocks(pool, blocks, false);
+    } else {
+        pool->empty_blocks += blocks;
+    }
+}
+
 void pool_release(Pool *pool, Holding *holding, int64_t private_blocks, const KvsimJob *job)
 {
     pool_settle(pool);
     pool->acts++;
-    pool->free_blocks += private_blocks;
-    if (pool->queues_empty_blocks && private_blocks > 0) {
-        queue_loose_blocks(pool, private_blocks, false);
-    } else {
-        pool->empty_blocks += private_blocks;
-    }
+    pool_release_unhashed(pool, private_blocks);
     unpin_all(pool, holding, job);
 }
 
@@ -290,9 +382,30 @@ int32_t pool_visit(Pool *pool, Path *path, int32_t blocks, int64_t ready_ns, con
     return found;
 }
 
+void pool_make_empty(Pool *pool, int64_t blocks)
+{
+    blocks = MIN(blocks, pool->free_blocks);
+    pool_take(pool, blocks);
+    pool_return(pool, blocks);
+}
+
+static void clear_sides(Pool *pool, const List *queue)
+{
+    for (Extent *extent = side_first_of(queue); extent != NULL; extent = side_first_of(queue)) {
+        const int32_t blocks = extent->end - extent->first;
+        pool->idle_blocks -= blocks;
+        pool->empty_blocks += blocks;
+        side_trim(pool->sides, extent, blocks);
+    }
+}
+
 void pool_clear(Pool *pool)
 {
     pool_settle(pool);
+    if (pool->sides != NULL) {
+        clear_sides(pool, &pool->sides->aging);
+        clear_sides(pool, &pool->sides->kept);
+    }
     for (LooseRun *run = pool->oldest_loose; run != NULL; run = run->newer) {
         run->cached = false;
     }
@@ -374,6 +487,9 @@ bool pool_audit(const Pool *pool, int64_t *pinned_blocks, int64_t *pin_count, Kv
                 *pin_count += (int64_t)copy->pins * (node->end - node->start);
             }
         }
+    }
+    if (pool->sides != NULL) {
+        side_count(pool->sides, pinned_blocks, pin_count, &idle);
     }
     int64_t empty = pool->empty_blocks;
     for (const LooseRun *run = pool->oldest_loose; run != NULL; run = run->newer) {

@@ -21,6 +21,7 @@ void recorder_init(Recorder *recorder, Arena *arena, const KvsimConfig *config)
         recorder->client_ttft_ns = &block[COUNT_OF(samples) + 1];
     }
     recorder->sessions.keeps_all = config->steady_state;
+    recorder->handoffs = config->prefill != NULL ? ARENA_NEW(arena, HandoffTimes) : NULL;
     recorder->stages = ARENA_ARRAY(arena, StageTimes, HISTOGRAM_BUCKETS);
 }
 
@@ -99,8 +100,9 @@ static void add_completed(Recorder *recorder, PriorityClass *class, const KvsimO
         sample_add(arena, class->latency_ns, latency_ns);
     }
     StageTimes *stages = &recorder->stages[histogram_bucket(latency_ns)];
-    stages->queue_ns += (double)queue_ns;
-    stages->prefill_ns += (double)prefill_ns;
+    const int64_t later_wait_ns = wait_after_prefill_ns(outcome);
+    stages->queue_ns += (double)(queue_ns + later_wait_ns);
+    stages->prefill_ns += (double)(prefill_ns - later_wait_ns);
     stages->decode_ns += (double)decode_ns;
     load_phases_add(&recorder->load_phases, outcome);
 
@@ -129,12 +131,18 @@ static void add_to_replicas(Recorder *recorder, const KvsimOutcome *outcome)
         last->requests++;
         last->completed += outcome->end == KVSIM_COMPLETED;
     }
+    if (recorder->handoffs != NULL && outcome->prefill_replica >= 0) {
+        ReplicaRequests *prefiller = requests_of(recorder, outcome->prefill_replica);
+        prefiller->requests++;
+        prefiller->completed += outcome->prefilled_ns >= 0;
+    }
     if (outcome->first_replica >= 0 && !outcome->will_retry) {
         ReplicaRequests *first = requests_of(recorder, outcome->first_replica);
         first->prompt_tokens += outcome->prompt_tokens;
         first->cached_tokens += outcome->cached_tokens;
         recorder->prompt_tokens += outcome->prompt_tokens;
         recorder->cached_tokens += outcome->cached_tokens;
+        recorder->unusable_tokens += outcome->unusable_tokens;
     }
 }
 
@@ -163,6 +171,9 @@ void recorder_add(Recorder *recorder, const KvsimOutcome *outcome)
     class->counts.timed_out += outcome->end == KVSIM_TIMED_OUT;
     if (outcome->end == KVSIM_COMPLETED) {
         add_completed(recorder, class, outcome);
+        if (recorder->handoffs != NULL) {
+            handoff_times_add(recorder->handoffs, recorder->arena, outcome);
+        }
     }
 }
 
@@ -232,6 +243,10 @@ void recorder_summarize(Recorder *recorder, KvsimResult *result)
         result->requests.offered > 0 ? ns_to_s(recorder->end_ns - recorder->start_ns) : 0;
     result->prompt_tokens = recorder->prompt_tokens;
     result->cached_tokens = recorder->cached_tokens;
+    result->unusable_tokens = recorder->unusable_tokens;
+    if (recorder->handoffs != NULL) {
+        handoff_times_summarize(recorder->handoffs, arena, &result->disaggregation);
+    }
     result->output_tokens = recorder->output_tokens;
     result->completed_prompt_tokens = recorder->completed_prompt_tokens;
     result->prefix_hit_rate =

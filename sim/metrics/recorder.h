@@ -5,6 +5,7 @@
 #include "sim/base/quantiles.h"
 #include "sim/metrics/idle.h"
 #include "sim/metrics/overload.h"
+#include "sim/metrics/handoff_times.h"
 #include "sim/metrics/sessions.h"
 
 /* Past this many priorities, a new one is counted with the nearest. */
@@ -44,6 +45,8 @@ typedef struct {
     PriorityClass classes[MOST_PRIORITY_CLASSES]; /* a lone class shares the run's samples */
     int32_t class_count;
     VECTOR(ReplicaRequests) replicas;
+    int64_t unusable_tokens;
+    HandoffTimes *handoffs; /* NULL unless the fleet is disaggregated */
     SessionLog sessions;
 } Recorder;
 

@@ -69,8 +69,8 @@ static KvsimState cache_state(KvsimHost *host)
     return (KvsimState){
         .now_ns = now_ns(host),
         .block_size = policy->setup.block_size,
-        .total_blocks = policy->pool.total_blocks,
-        .free_blocks = policy->pool.free_blocks,
+        .total_blocks = policy->setup.pool->total_blocks,
+        .free_blocks = policy->setup.pool->free_blocks,
     };
 }
 
@@ -96,12 +96,12 @@ static uint64_t block_name(KvsimHost *host, KvsimPrefix prefix, int32_t block)
 
 static KvsimRun *lowest(KvsimHost *host, int32_t queue)
 {
-    return (KvsimRun *)copies_lowest(&policy_of(host)->pool.copies, queue);
+    return (KvsimRun *)copies_lowest(&policy_of(host)->setup.pool->copies, queue);
 }
 
 static void rerank(KvsimHost *host, KvsimRun *run)
 {
-    Copies *copies = &policy_of(host)->pool.copies;
+    Copies *copies = &policy_of(host)->setup.pool->copies;
     if (run != NULL) {
         copies_rank(copies, (Copy *)run);
     } else {
@@ -115,7 +115,7 @@ static KvsimRun *split(KvsimHost *host, KvsimRun *run, int32_t block)
     if (block <= run->first_block || block >= run->prefix.blocks) {
         return run;
     }
-    copies_split(&policy_of(host)->pool.copies, copy->node, block);
+    copies_split(&policy_of(host)->setup.pool->copies, copy->node, block);
     return &copy->above->run;
 }
 
@@ -189,8 +189,6 @@ void policy_init(Policy *policy, Arena *arena, const PolicySetup *setup)
 {
     const PolicySpec *spec = setup->spec;
     *policy = (Policy){.setup = *setup, .arena = arena, .next_timer_ns = KVSIM_NEVER};
-    pool_init(&policy->pool, arena, setup->blocks,
-              spec->parts[spec->decider[KVSIM_EVICTION]].part->eviction, setup->now_ns);
     policy->parts = ARENA_ARRAY(arena, ActivePart, spec->part_count);
     size_t notes_offset = setup->notes_offset;
     for (int32_t i = 0; i < spec->part_count; i++) {
@@ -208,7 +206,7 @@ void policy_init(Policy *policy, Arena *arena, const PolicySetup *setup)
             VECTOR_PUSH(arena, &policy->listeners, (Listener){part->notify, active->state});
         }
     }
-    policy->pool.copies.state = policy_decider(policy, KVSIM_EVICTION)->state;
+    policy->setup.pool->copies.state = policy_decider(policy, KVSIM_EVICTION)->state;
 }
 
 static void tell(const ActivePart *active, KvsimEvent event, const KvsimJob *job)
@@ -221,7 +219,7 @@ static void tell(const ActivePart *active, KvsimEvent event, const KvsimJob *job
 /* Evictions that are owed are settled first, so that they do not profit from later news. */
 void policy_tell_parts(Policy *policy, KvsimEvent event, const KvsimJob *job)
 {
-    pool_settle(&policy->pool);
+    pool_settle(policy->setup.pool);
     for (size_t i = 0; i < policy->listeners.count; i++) {
         policy->listeners.items[i].notify(policy->listeners.items[i].state, event, job);
     }
@@ -232,7 +230,7 @@ void policy_fire_timers(Policy *policy)
     if (policy->next_timer_ns > *policy->setup.now_ns) {
         return;
     }
-    pool_settle(&policy->pool);
+    pool_settle(policy->setup.pool);
     for (int32_t i = 0; i < policy->setup.spec->part_count; i++) {
         if (policy->parts[i].timer_ns <= *policy->setup.now_ns) {
             policy->parts[i].timer_ns = KVSIM_NEVER;

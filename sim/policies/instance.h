@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     const PolicySpec *spec; /* must outlast the policy */
-    int64_t blocks;
+    Pool *pool;             /* its owner's, made with policy_eviction() */
     int32_t block_size;
     const int64_t *now_ns;
     uint64_t seed, index; /* `index` tells this instance's random stream from the others' */
@@ -37,7 +37,6 @@ typedef struct {
 } Listener;
 
 struct Policy {
-    Pool pool;
     PolicySetup setup;
     Arena *arena;
     ActivePart *parts;
@@ -46,7 +45,12 @@ struct Policy {
     gsl_rng *random;
 };
 
-/* Creates the pool and then the parts. The policy must not move afterwards. */
+static inline const KvsimEviction *policy_eviction(const PolicySpec *spec)
+{
+    return spec->parts[spec->decider[KVSIM_EVICTION]].part->eviction;
+}
+
+/* Creates the parts. The policy must not move afterwards. */
 void policy_init(Policy *policy, Arena *arena, const PolicySetup *setup);
 
 static inline ActivePart *policy_decider(const Policy *policy, KvsimDecision decision)

@@ -3,6 +3,7 @@
 #ifndef SIM_TIERS_TIER_H
 #define SIM_TIERS_TIER_H
 
+#include "sim/kv/manager.h"
 #include "sim/policies/instance.h"
 #include "sim/tiers/link.h"
 
@@ -13,7 +14,7 @@ typedef struct {
     const KvsimTier *config;
     int32_t index; /* in the configuration */
     int64_t blocks;
-    int32_t block_size;
+    const KvLayout *layout;
     int64_t block_bytes;
     PolicySpec policy;
     const struct Future *future;
@@ -30,6 +31,7 @@ typedef struct {
 
 struct Tier {
     const TierLevel *level;
+    KvManager kv;
     Policy policy;
     TierLink link;
     bool has_failed;
@@ -53,8 +55,11 @@ void tier_pin(Tier *tier, Holding *holding, Path *path, int32_t limit, const Kvs
  * is complete, or 0 if nothing is written. Only a last try counts blocks as dropped. */
 int64_t tier_write(Tier *tier, Holding *holding, Path *path, int32_t end_block, bool last_try,
                    const KvsimJob *job);
-/* Writes whatever it lacks of the path's first blocks, and returns as tier_write() does. */
-int64_t tier_write_back(Tier *tier, Path *path, int32_t end_block);
+/* Writes the side groups' blocks that go with the path's first `end_block`, as far as `source` has
+ * them; all, if that is NULL. Returns as tier_write() does. */
+int64_t tier_write_sides(Tier *tier, const Pool *source, Path *path, int32_t end_block);
+/* Writes whatever it lacks of the path's first blocks, and returns likewise. */
+int64_t tier_write_back(Tier *tier, const Pool *source, Path *path, int32_t end_block);
 /* Takes private blocks, which pool_return() gives back. Returns 0 if there is no room. */
 int64_t tier_swap_out(Tier *tier, int64_t blocks);
 

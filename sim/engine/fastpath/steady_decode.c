@@ -1,84 +1,142 @@
 #include "sim/engine/fastpath/steady_decode.h"
 
-void cruise_init(Replica *replica)
+void steady_init(Replica *replica)
 {
-    Cruise *cruise = &replica->cruise;
+    SteadyDecode *steady = &replica->steady;
     const int32_t block_size = replica->engine->block_size;
-    cruise->from_free = ARENA_ARRAY(replica->arena, int32_t, 2 * block_size);
-    cruise->from_reserve = cruise->from_free + block_size;
+    steady->from_free = ARENA_ARRAY(replica->arena, int32_t, 2 * block_size);
+    steady->from_reserve = steady->from_free + block_size;
 }
 
-/* `reserved` is fixed for the whole cruise: a job lands before its reservation runs out. */
-static void count_job(Cruise *cruise, const Job *job, bool reserved, int32_t sign)
+static bool draws_on_reserve(const Replica *replica, const Job *job)
 {
-    cruise->jobs += sign;
-    cruise->measured_jobs += job->warmup ? 0 : sign;
-    cruise->context_tokens += (int64_t)sign * job->view.computed_tokens;
-    cruise->reserved_jobs += reserved ? sign : 0;
-    cruise->from_free[job->cruise_slot] += sign;
+    return job->steady_slot >= replica->engine->block_size;
+}
+
+/* Where its blocks come from is fixed: a job is stepped again before its reservation runs out. */
+static void count_job(Replica *replica, const Job *job, int32_t sign)
+{
+    SteadyDecode *steady = &replica->steady;
+    steady->jobs += sign;
+    steady->measured_jobs += job->warmup ? 0 : sign;
+    steady->context_tokens += (int64_t)sign * job->view.computed_tokens;
+    if (!has_sides(replica)) {
+        steady->reserved_jobs += draws_on_reserve(replica, job) ? sign : 0;
+        steady->from_free[job->steady_slot] += sign;
+    }
+}
+
+/* Of a steady job's computed tokens, those that do not move its windows yet. */
+static int32_t lag_tokens(const Replica *replica)
+{
+    return replica->engine->async_scheduling && !replica->kv.layout.vllm_0_19;
 }
 
 /* The batches that the job can be in unvisited. Its last token must come from an entry: under async
- * scheduling it gets one when it lands, while that token is in flight. */
-static int64_t steps_to_cruise(const Replica *replica, const Job *job)
+ * scheduling it gets one when it is stepped again, while that token is in flight. */
+static int64_t steady_steps(const Replica *replica, const Job *job)
 {
-    const KvsimEngine *engine = replica->engine;
+    const KvLayout *layout = &replica->kv.layout;
     const KvsimJob *view = &job->view;
     const int64_t steps = job->output_tokens - view->generated_tokens - 1;
+    if (has_sides(replica)) {
+        /* What the prefill left behind is freed first. */
+        const int32_t lag = lag_tokens(replica);
+        return view->computed_tokens - lag > job->prefill_end
+                   ? MIN(steps, kv_steps_before_chunk_ends(layout, view->computed_tokens, lag))
+                   : 0;
+    }
     if (view->reserved_blocks == 0) {
         return steps;
     }
-    const int64_t blocks = view->held_blocks + view->reserved_blocks - engine->state_blocks;
-    return MIN(steps, blocks * engine->block_size - view->computed_tokens);
+    const int64_t room = kv_tokens_within(layout, view->held_blocks + view->reserved_blocks);
+    return MIN(steps, room - view->computed_tokens);
 }
 
-void cruise_join(Replica *replica, Job *job)
+/* The job has `computed_tokens` before the batch of that number. */
+static void plan_change(Replica *replica, Job *job, int64_t batch, int32_t computed_tokens)
+{
+    const int32_t next =
+        kv_next_change_tokens(&replica->kv.layout, computed_tokens - 1, lag_tokens(replica));
+    heap_set(replica->arena, &replica->steady.changes, &job->change,
+             (HeapKey){batch + next - computed_tokens, job->admitted_order});
+}
+
+void steady_join(Replica *replica, Job *job)
 {
     const KvsimEngine *engine = replica->engine;
-    const int64_t steps = steps_to_cruise(replica, job);
-    if (steps <= 0 || replica->world->config.plain_walk || engine->num_speculative_tokens > 0 ||
-        engine->lookahead_tokens > 0) {
+    const int64_t steps = steady_steps(replica, job);
+    if (steps <= 0) {
         return;
     }
     if (engine->async_scheduling) {
-        Entry *ahead = batch_entry(replica, replica->next, job);
+        BatchEntry *ahead = batch_entry(replica->current->following, job);
         if (ahead == NULL) {
             return;
         }
         ahead->job = NULL;
     }
-    Cruise *cruise = &replica->cruise;
-    const int32_t block_size = engine->block_size;
-    const bool reserved = job->view.reserved_blocks > 0;
-    const int32_t steps_to_block = block_size - job->view.computed_tokens % block_size;
-    job->cruise_slot = (cruise->slot + steps_to_block) % block_size + (reserved ? block_size : 0);
-    job->cruise_scheduled = cruise->scheduled;
-    job->cruise_emitted = cruise->emitted;
-    job->state = JOB_CRUISING;
-    list_remove(&replica->walked, &job->second);
-    count_job(cruise, job, reserved, 1);
-    heap_set(replica->arena, &cruise->landings, &job->heap,
-             (HeapKey){cruise->scheduled + steps, job->admitted_order});
+    SteadyDecode *steady = &replica->steady;
+    if (has_sides(replica)) {
+        plan_change(replica, job, steady->scheduled, job->view.computed_tokens);
+    } else {
+        const int32_t block_size = engine->block_size;
+        const int32_t steps_to_block = block_size - job->view.computed_tokens % block_size;
+        job->steady_slot = (steady->slot + steps_to_block) % block_size +
+                           (job->view.reserved_blocks > 0 ? block_size : 0);
+    }
+    job->steady_scheduled = steady->scheduled;
+    job->steady_emitted = steady->emitted;
+    job->state = JOB_STEADY;
+    list_remove(&replica->stepped, &job->second);
+    count_job(replica, job, 1);
+    heap_set(replica->arena, &steady->ends, &job->heap,
+             (HeapKey){steady->scheduled + steps, job->admitted_order});
 }
 
-static bool draws_on_reserve(const Replica *replica, const Job *job)
+/* Counts down the heap from one place. */
+int64_t steady_due_changes(const SteadyDecode *steady, size_t place)
 {
-    return job->cruise_slot >= replica->engine->block_size;
+    if (place >= steady->changes.count ||
+        steady->changes.items[place].key.major > steady->scheduled) {
+        return 0;
+    }
+    return 1 + steady_due_changes(steady, 2 * place + 1) +
+           steady_due_changes(steady, 2 * place + 2);
 }
 
-void cruise_refresh(Replica *replica, Job *job)
+/* Each change is what the running pass does for a decode. */
+void steady_apply_changes(Replica *replica, int64_t before_order)
 {
-    if (job->state != JOB_CRUISING) {
+    SteadyDecode *steady = &replica->steady;
+    const HeapKey end = {steady->scheduled - 1, before_order};
+    while (steady->changes.count > 0 && heap_key_less(steady->changes.items[0].key, end)) {
+        Job *job = OWNER_OF(steady->changes.items[0].link, Job, change);
+        const int32_t computed =
+            job->view.computed_tokens + (int32_t)(end.major - job->steady_scheduled);
+        kv_free_passed(&replica->kv, &job->table, computed - lag_tokens(replica),
+                       computed - replica->engine->async_scheduling);
+        kv_grow_with_sides(&replica->kv, &job->table, computed + 1);
+        plan_change(replica, job, steady->scheduled, computed + 1);
+    }
+}
+
+void steady_refresh(Replica *replica, Job *job)
+{
+    if (job->state != JOB_STEADY) {
         return;
     }
-    const Cruise *cruise = &replica->cruise;
-    const int32_t scheduled = (int32_t)(cruise->scheduled - job->cruise_scheduled);
-    const int32_t emitted = (int32_t)(cruise->emitted - job->cruise_emitted);
-    job->cruise_scheduled = cruise->scheduled;
-    job->cruise_emitted = cruise->emitted;
+    const SteadyDecode *steady = &replica->steady;
+    const int32_t scheduled = (int32_t)(steady->scheduled - job->steady_scheduled);
+    const int32_t emitted = (int32_t)(steady->emitted - job->steady_emitted);
+    job->steady_scheduled = steady->scheduled;
+    job->steady_emitted = steady->emitted;
     job->in_flight += scheduled - emitted;
     job->view.generated_tokens += emitted;
     job->view.computed_tokens += scheduled;
+    if (has_sides(replica)) {
+        return;
+    }
     const int64_t held = blocks_for(replica, job->view.computed_tokens);
     if (draws_on_reserve(replica, job)) {
         job->view.reserved_blocks -= held - job->view.held_blocks;
@@ -88,55 +146,59 @@ void cruise_refresh(Replica *replica, Job *job)
 
 static void leave(Replica *replica, Job *job)
 {
-    cruise_refresh(replica, job);
-    count_job(&replica->cruise, job, draws_on_reserve(replica, job), -1);
-    heap_remove(&replica->cruise.landings, &job->heap);
-    job->state = JOB_WALKED;
+    steady_refresh(replica, job);
+    count_job(replica, job, -1);
+    heap_remove(&replica->steady.ends, &job->heap);
+    if (heap_holds(&job->change)) {
+        heap_remove(&replica->steady.changes, &job->change);
+    }
+    job->state = JOB_STEPPED;
     job->last_token = replica->clock;
 }
 
-static void land(Replica *replica, Job *job)
+static void materialize(Replica *replica, Job *job)
 {
     leave(replica, job);
     if (job->in_flight > 0) {
-        batch_append(replica, replica->current, (Entry){.job = job, .tokens = 1, .emits = true});
+        batch_append(replica, replica->current,
+                     (BatchEntry){.job = job, .tokens = 1, .emits = true});
     }
 }
 
-static void insert_among_walked(Replica *replica, Job *job)
+static void insert_among_stepped(Replica *replica, Job *job)
 {
-    Link *previous = replica->walked.last;
+    Link *previous = replica->stepped.last;
     while (previous != NULL &&
            OWNER_OF(previous, Job, second)->admitted_order > job->admitted_order) {
         previous = previous->previous;
     }
-    list_insert_after(&replica->walked, previous, &job->second);
+    list_insert_after(&replica->stepped, previous, &job->second);
 }
 
-void cruise_drop(Replica *replica, Job *job)
+void steady_drop(Replica *replica, Job *job)
 {
     leave(replica, job);
-    insert_among_walked(replica, job);
+    insert_among_stepped(replica, job);
 }
 
-void cruise_land_next(Replica *replica)
+void steady_materialize_next(Replica *replica)
 {
-    Job *job = OWNER_OF(replica->cruise.landings.items[0].link, Job, heap);
-    land(replica, job);
-    insert_among_walked(replica, job);
+    Job *job = OWNER_OF(replica->steady.ends.items[0].link, Job, heap);
+    materialize(replica, job);
+    insert_among_stepped(replica, job);
 }
 
-void cruise_land_all(Replica *replica)
+void steady_materialize_all(Replica *replica)
 {
-    const Heap *landings = &replica->cruise.landings;
-    if (landings->count == 0) {
+    const Heap *ends = &replica->steady.ends;
+    if (ends->count == 0) {
         return;
     }
-    while (landings->count > 0) { /* from the heap's end, where removal is free */
-        land(replica, OWNER_OF(landings->items[landings->count - 1].link, Job, heap));
+    while (ends->count > 0) { /* from the heap's end, where removal is free */
+        materialize(replica, OWNER_OF(ends->items[ends->count - 1].link, Job, heap));
     }
-    replica->walked = (List){0};
+    replica->stepped = (List){0};
     for (Link *link = replica->running.first; link != NULL; link = link->next) {
-        list_append(&replica->walked, &OWNER_OF(link, Job, place)->second);
+        list_append(&replica->stepped, &OWNER_OF(link, Job, place)->second);
     }
 }

@@ -1,12 +1,8 @@
 /* SGLang's admission: running requests are charged a share of the output that they may still
  * generate, and a new one all of it. The share falls while nothing goes wrong. */
-#include "sim/policies/output_cap.h"
+#include "sim/policies/allocation/token_ratio.h"
 
-#define STARTING_RATIO 0.7
-#define FLOOR_SHARE 0.14 /* of the starting ratio */
-#define DECAY_STEPS 600.0
-#define CLIP_TOKENS 4096
-#define RETRACTION_TOKENS 20 /* that each request is sure of after a preemption */
+#include "sim/policies/output_cap.h"
 
 typedef struct {
     KvsimHost *host;
@@ -23,14 +19,13 @@ typedef struct {
 
 static double ratio_at(const TokenRatio *ratio, int64_t step)
 {
-    const double min_ratio = ratio->starting_ratio * FLOOR_SHARE;
-    const double fall = (ratio->starting_ratio - min_ratio) / DECAY_STEPS;
-    return MAX(ratio->set_ratio - fall * (double)(step - ratio->set_step), min_ratio);
+    return token_ratio_after(ratio->starting_ratio, ratio->set_ratio, step - ratio->set_step);
 }
 
 static double charged_tokens(const TokenRatio *ratio, const KvsimJob *job)
 {
-    return MIN(output_cap_tokens(ratio->engine, job) - job->generated_tokens, CLIP_TOKENS);
+    return MIN(output_cap_tokens(ratio->engine, job) - job->generated_tokens,
+               TOKEN_RATIO_CLIP_TOKENS);
 }
 
 /* Those admitted for the same step are still charged in full. */
@@ -55,7 +50,8 @@ static KvsimVerdict admit(void *state, const KvsimJob *job, const KvsimOffer *of
     const KvsimState replica = ratio->host->state(ratio->host);
     const int64_t free_blocks = offer->available_blocks - offer->needed_blocks - 1;
     const double room = (double)(free_blocks * replica.block_size) - charged_tokens(ratio, job);
-    const bool ample = room > (double)replica.running * (CLIP_TOKENS + replica.block_size);
+    const bool ample =
+        room > (double)replica.running * (TOKEN_RATIO_CLIP_TOKENS + replica.block_size);
     ratio->full = replica.running > 0 &&
                   (ratio->full || (!ample && room <= batch_charge_tokens(ratio, replica.steps)));
     return (KvsimVerdict){.action = ratio->full ? KVSIM_HOLD : KVSIM_START};
@@ -67,7 +63,7 @@ static double ratio_after_preemption(const TokenRatio *ratio)
     double generated = 0, allowed = 1;
     for (const KvsimJob *job = host->running_before(host, NULL); job != NULL;
          job = host->running_before(host, job)) {
-        generated += job->generated_tokens + RETRACTION_TOKENS;
+        generated += job->generated_tokens + TOKEN_RATIO_RETRACTION_TOKENS;
         allowed += output_cap_tokens(ratio->engine, job);
     }
     return MIN(generated / allowed, 1);
@@ -97,7 +93,7 @@ static void *create(KvsimHost *host)
     const double conservativeness = host->parameter(host, "schedule_conservativeness");
     ratio->host = host;
     ratio->engine = &host->state(host).config->engine;
-    ratio->starting_ratio = MIN(STARTING_RATIO * conservativeness, 1);
+    ratio->starting_ratio = token_ratio_start(conservativeness);
     return ratio;
 }
 

@@ -45,7 +45,7 @@ static void start_release(Belady *belady, const KvsimRun *deepest)
     if (belady->releases_left-- == 0) {
         belady->host->rerank(belady->host, NULL);
         belady->releases_left =
-            copies_leaf_count(&policy_of(belady->host)->pool.copies) / LEAVES_PER_RELEASE;
+            copies_leaf_count(&policy_of(belady->host)->setup.pool->copies) / LEAVES_PER_RELEASE;
     }
 }
 

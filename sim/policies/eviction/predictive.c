@@ -135,7 +135,7 @@ static int64_t releases_per_round(int64_t leaves)
 
 static void start_round(Predictive *predictive, int64_t now_ns)
 {
-    const Pool *pool = &policy_of(predictive->host)->pool;
+    const Pool *pool = policy_of(predictive->host)->setup.pool;
     const int64_t leaves = copies_leaf_count(&pool->copies);
     const int64_t took_ns = now_ns - predictive->round_start_ns;
     predictive->round_ns += (took_ns - predictive->round_ns) / ROUNDS_AVERAGED;
