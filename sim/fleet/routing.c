@@ -54,7 +54,7 @@ bool routing_init(Routing *routing, Fleet *fleet, const EngineGroup *engines, Kv
     }
     world->router_lags |= routing->caches_lag;
     for (int32_t level = 0; level < routing->host.tier_count; level++) {
-        routing->host.tier_blocks[level] = world->levels[level].blocks;
+        routing->host.tier_blocks[level] = engines->levels[level].blocks;
     }
     router_host_init(&routing->host);
     routing->state = router->create != NULL ? router->create(&routing->host) : &routing->host;

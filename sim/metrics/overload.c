@@ -1,6 +1,7 @@
 #include "sim/metrics/overload.h"
 
 #include "sim/base/numbers.h"
+#include "sim/metrics/handoff_times.h"
 
 /* A phase is overloaded if queue delay grows this fast and this many still wait at its last
  * arrival: a queue that merely fluctuates does neither. */
@@ -39,7 +40,8 @@ void load_phases_add(LoadPhases *phases, const KvsimOutcome *outcome)
     while (phase > phases->items && phase->start_ns > outcome->arrival_ns) {
         phase--;
     }
-    const int64_t queue_ns = outcome->scheduled_ns - outcome->arrival_ns;
+    const int64_t queue_ns =
+        outcome->scheduled_ns - outcome->arrival_ns + wait_after_prefill_ns(outcome);
     const double arrival_s = (double)(outcome->arrival_ns - phase->start_ns) * 1e-9;
     add_to_trend(&phase->trend, arrival_s, (double)queue_ns * 1e-9);
     if (queue_ns > phase->longest_wait_ns) {

@@ -3,9 +3,9 @@
 #define SIM_METRICS_RECORDER_H
 
 #include "sim/base/quantiles.h"
+#include "sim/metrics/handoff_times.h"
 #include "sim/metrics/idle.h"
 #include "sim/metrics/overload.h"
-#include "sim/metrics/handoff_times.h"
 #include "sim/metrics/sessions.h"
 
 /* Past this many priorities, a new one is counted with the nearest. */
