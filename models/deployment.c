@@ -1,6 +1,5 @@
 #include "models/deployment.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "sim/base/numbers.h"
@@ -8,6 +7,13 @@
 static bool is(const char *text, const char *word)
 {
     return text != NULL && strcmp(text, word) == 0;
+}
+
+const char *deployment_engine_name(const Deployment *deployment)
+{
+    return deployment->engine == ENGINE_SGLANG   ? "SGLang"
+           : deployment->engine == ENGINE_TRTLLM ? "TensorRT-LLM"
+                                                 : "vLLM";
 }
 
 /* vLLM serves a float32 checkpoint in 16 bits unless it is told otherwise. */
@@ -23,6 +29,8 @@ static bool set_dtype(Deployment *deployment, const char *dtype, KvsimError *err
     }
     deployment->dtype = dtype;
     deployment->dtype_bytes = is(dtype, "float32") ? 4 : 2;
+    const char *state_dtype = deployment->llm->state_dtype;
+    deployment->state_element_bytes = is(state_dtype != NULL ? state_dtype : dtype, "float32") ? 4 : 2;
     return true;
 }
 
@@ -33,7 +41,8 @@ static bool set_weights(Deployment *deployment, const char *quantization, KvsimE
     if (is(quantization, "auto")) {
         return true;
     }
-    if (is(quantization, "compressed-tensors") || is(quantization, "modelopt")) {
+    if (is(quantization, "compressed-tensors") || is(quantization, "modelopt") ||
+ is(quantization, "modelopt_mixed") || is(quantization, "quark")) {
         return saved->bits > 0 ||
                FAIL(error,
                     "--quantization %s takes its format from the checkpoint, and %s is not "
@@ -44,40 +53,78 @@ static bool set_weights(Deployment *deployment, const char *quantization, KvsimE
     if (!weight_format_named(quantization, &asked, error)) {
         return false;
     }
-    deployment->weights = is(asked.name, saved->name) ? *saved : asked;
+    /* DeepSeek V4 is an FP8 checkpoint to its engines, though most of it is in 4 bits. */
+    const bool is_saved = is(asked.name, saved->name) ||
+                          (is(asked.name, "fp8") && is(saved->name, "mxfp4") &&
+                           llm_compresses_kv(deployment->llm));
+    deployment->weights = is_saved ? *saved : asked;
     return true;
 }
 
-/* DeepSeek's own format: 512 bytes of latent, four 4-byte scales and 64 16-bit rotary values. */
-enum {
-    DS_MLA_ELEMENTS = 576,
-    DS_MLA_BYTES = 656
-};
-
-static bool set_kv_dtype(Deployment *deployment, const char *kv_cache_dtype, KvsimError *error)
+/* DeepSeek's own formats keep the latent in FP8 with its scales, and 64 rotary values in 16 bits.
+ * Returns the bytes of an element, or 0 for a model that has no such format. */
+static double ds_mla_element_bytes(const Llm *llm)
 {
-    const Llm *llm = deployment->llm;
-    deployment->kv_cache_dtype = is(kv_cache_dtype, "auto") ? deployment->dtype : kv_cache_dtype;
-    if (is(kv_cache_dtype, "fp8_ds_mla")) {
-        deployment->kv_element_bytes = (double)DS_MLA_BYTES / DS_MLA_ELEMENTS;
-        return (llm->latent_attention && llm->layers[0].kv_head_elements == DS_MLA_ELEMENTS) ||
-               FAIL(error,
-                    "--kv-cache-dtype fp8_ds_mla needs DeepSeek's latent attention; use fp8");
+    for (int64_t i = 0; llm->latent_attention && i < llm->layer_count; i++) {
+        const int64_t elements = llm->layers[i].kv_head_elements;
+        if (elements == 576 || (elements == 512 && llm_compresses_kv(llm))) {
+            return (elements == 576 ? 656.0 : 584.0) / (double)elements;
+        }
     }
-    deployment->kv_element_bytes = strncmp(kv_cache_dtype, "fp8", 3) == 0      ? 1
-                                   : is(deployment->kv_cache_dtype, "float32") ? 4
-                                                                               : 2;
-    return true;
+    return 0;
+}
+
+/* Sparse latent attention takes "fp8" as DeepSeek's format, but for the kernels of AMD's GPUs and
+ * of Blackwell servers. */
+static bool fp8_means_ds_mla(const Deployment *deployment)
+{
+    const Gpu *gpu = deployment->gpu;
+    const Llm *llm = deployment->llm;
+    const bool has_plain_kernel =
+        gpu != NULL && (gpu->vendor == GPU_AMD || (gpu_is(gpu, "blackwell") && !gpu->link_is_pcie));
+    return ds_mla_element_bytes(llm) > 0 &&
+           (llm_compresses_kv(llm) || (llm_has_sparse_attention(llm) && !has_plain_kernel));
+}
+
+bool deployment_set_kv_dtype(Deployment *deployment, const char *kv_cache_dtype, KvsimError *error)
+{
+    static const struct {
+        const char *prefix;
+        double element_bytes, scale_bytes;
+    } types[] = {{"float32", 4, 0},
+                 {"fp8_per_token_head", 1, 8},
+                 {"int8_per_token_head", 1, 8},
+                 {"int4_per_token_head", 0.5, 8},
+                 {"nvfp4", 0.5 + 1.0 / 16, 0},
+                 {"fp4_e2m1", 0.5 + 1.0 / 16, 0},
+                 {"fp8", 1, 0},
+                 {"", 2, 0}};
+    const Llm *llm = deployment->llm;
+    if (is(kv_cache_dtype, "auto")) {
+        const bool obeys = llm->kv_cache_dtype != NULL && deployment->engine != ENGINE_VLLM_V0;
+        kv_cache_dtype = obeys ? llm->kv_cache_dtype : deployment->dtype;
+    }
+    if ((is(kv_cache_dtype, "fp8") || is(kv_cache_dtype, "fp8_e4m3")) &&
+        fp8_means_ds_mla(deployment)) {
+        kv_cache_dtype = "fp8_ds_mla";
+    }
+    size_t type = 0;
+    while (strncmp(kv_cache_dtype, types[type].prefix, strlen(types[type].prefix)) != 0) {
+        type++;
+    }
+    const bool is_ds_mla = is(kv_cache_dtype, "fp8_ds_mla");
+    deployment->kv_cache_dtype = kv_cache_dtype;
+    deployment->kv_element_bytes = is_ds_mla ? ds_mla_element_bytes(llm) : types[type].element_bytes;
+    deployment->kv_scale_bytes = types[type].scale_bytes;
+    return deployment->kv_element_bytes > 0 ||
+           FAIL(error, "--kv-cache-dtype fp8_ds_mla needs DeepSeek's latent attention; use fp8");
 }
 
 bool deployment_set_types(Deployment *deployment, const char *dtype, const char *quantization,
                           const char *kv_cache_dtype, KvsimError *error)
 {
-    if (!set_dtype(deployment, dtype, error) || !set_weights(deployment, quantization, error)) {
-        return false;
-    }
-    deployment->weights.experts_only &= deployment->llm->experts > 0;
-    return set_kv_dtype(deployment, kv_cache_dtype, error);
+    return set_dtype(deployment, dtype, error) && set_weights(deployment, quantization, error) &&
+           deployment_set_kv_dtype(deployment, kv_cache_dtype, error);
 }
 
 static bool lacks_fp8_units(const Deployment *deployment)
@@ -92,113 +139,76 @@ bool deployment_emulates_fp8_weights(const Deployment *deployment)
 
 bool deployment_emulates_fp8_kv(const Deployment *deployment)
 {
-    return lacks_fp8_units(deployment) && deployment->kv_element_bytes < 2;
+    return lacks_fp8_units(deployment) && strncmp(deployment->kv_cache_dtype, "fp8", 3) == 0;
+}
+
+static bool check_heads(const Deployment *deployment, const LlmLayer *layer, KvsimError *error)
+{
+    const Llm *llm = deployment->llm;
+    const int32_t ranks = deployment->tensor_parallel_size;
+    const int32_t context_ranks = deployment->decode_context_parallel_size;
+    const int64_t kv_heads = layer->kv_heads;
+    if (layer->heads % ranks != 0) {
+        return FAIL(error, "--tensor-parallel-size %d must divide the %lld %s heads of %s", ranks,
+                    (long long)layer->heads, layer->mixer == MIXER_STATE ? "state" : "attention",
+                    llm->name);
+    }
+    if (kv_heads > 0 && kv_heads % ranks != 0 && ranks % kv_heads != 0) {
+        return FAIL(error,
+                    "--tensor-parallel-size %d must divide the %lld KV heads of %s, or be a "
+                    "multiple of them",
+                    ranks, (long long)kv_heads, llm->name);
+    }
+    if (context_ranks > 1 && kv_heads > 0 && !llm->latent_attention &&
+        (context_ranks > ranks / kv_heads || (layer->heads / kv_heads) % context_ranks != 0)) {
+        return FAIL(error,
+                    "--decode-context-parallel-size %d must be at most --tensor-parallel-size "
+                    "(%d) over the %lld KV heads of %s, and divide the query heads of each",
+                    context_ranks, ranks, (long long)kv_heads, llm->name);
+    }
+    return true;
+}
+
+static bool check_engine_split(const Deployment *deployment, KvsimError *error)
+{
+    const int32_t context_ranks = deployment->decode_context_parallel_size;
+    if (context_ranks > 1 && !deployment_is_vllm_v1(deployment)) {
+        return FAIL(error, "--decode-context-parallel-size is modelled only for --engine vllm and "
+                           "vllm-0.19");
+    }
+    /* With no model, the option only says how many tokens a block holds. */
+    if (deployment->llm != NULL && deployment->tensor_parallel_size % context_ranks != 0) {
+        return FAIL(error,
+                    "--decode-context-parallel-size %d must divide --tensor-parallel-size (%d): it "
+                    "adds no GPUs",
+                    context_ranks, deployment->tensor_parallel_size);
+    }
+    return true;
 }
 
 bool deployment_check_split(const Deployment *deployment, KvsimError *error)
 {
     const Llm *llm = deployment->llm;
-    const int32_t ranks = deployment->tensor_parallel_size;
-    if (llm->attention_heads % ranks != 0) {
-        return FAIL(error, "--tensor-parallel-size %d must divide the %lld attention heads of %s",
-                    ranks, (long long)llm->attention_heads, llm->name);
+    if (!check_engine_split(deployment, error)) {
+        return false;
+    }
+    if (llm == NULL) {
+        return true;
     }
     for (int64_t i = 0; i < llm->layer_count; i++) {
-        const int64_t heads = llm->layers[i].kv_heads;
-        if (heads > 0 && heads % ranks != 0 && ranks % heads != 0) {
-            return FAIL(error,
-                        "--tensor-parallel-size %d must divide the %lld KV heads of %s, or be a "
-                        "multiple of them",
-                        ranks, (long long)heads, llm->name);
+        if (!check_heads(deployment, &llm->layers[i], error)) {
+            return false;
         }
+    }
+    const int32_t expert_gpus = deployment->tensor_parallel_size * deployment->data_parallel_size;
+    if (deployment->enable_expert_parallel && llm->experts < expert_gpus) {
+        return llm->experts == 0
+                   ? FAIL(error, "--enable-expert-parallel needs a model with experts, and %s has "
+                                 "none", llm->name)
+                   : FAIL(error, "--enable-expert-parallel cannot spread the %lld experts of %s "
+                                 "over %d GPUs", (long long)llm->experts, llm->name, expert_gpus);
     }
     return deployment->pipeline_parallel_size <= llm->layer_count ||
            FAIL(error, "--pipeline-parallel-size %d is more than the %lld layers of %s",
                 deployment->pipeline_parallel_size, (long long)llm->layer_count, llm->name);
-}
-
-/* The layers before a stage. Those left over go one each to the stages just before the last. */
-static int64_t first_layer(const Deployment *deployment, int32_t stage)
-{
-    const int64_t layers = deployment->llm->layer_count;
-    const int64_t stages = deployment->pipeline_parallel_size;
-    const int64_t first_with_extra = stages - 1 - layers % stages;
-    return stage * (layers / stages) + MAX(0, MIN(stage, stages - 1) - first_with_extra);
-}
-
-/* With more GPUs than KV heads, each GPU still holds one. */
-static void add_layer(const Deployment *deployment, const LlmLayer *layer, Shard *shard)
-{
-    const int32_t ranks = deployment->tensor_parallel_size;
-    const WeightFormat *weights = &deployment->weights;
-    const double plain_bytes = deployment->dtype_bytes;
-    const double packed_bytes = weights->bits > 0 ? weights->bits / 8 : plain_bytes;
-    const int64_t kv_heads = layer->kv_heads > 0 ? MAX(1, layer->kv_heads / ranks) : 0;
-    const double mixer =
-        (double)layer->mixer_parameters / ranks +
-        (double)layer->kv_parameters * share_of((double)kv_heads, (double)layer->kv_heads);
-    const double dense = mixer + (double)layer->feed_parameters / ranks;
-    const double plain = weights->experts_only ? dense : mixer * weights->plain_attention_share;
-    const double experts = (double)layer->expert_parameters / ranks;
-    shard->layers++;
-    shard->dense_parameters += dense;
-    shard->expert_parameters += experts;
-    shard->dense_bytes +=
-        (dense - plain) * packed_bytes + (plain + (double)layer->unscaled_parameters) * plain_bytes;
-    shard->expert_bytes += experts * packed_bytes;
-    const int64_t kv_bytes =
-        llround((double)(kv_heads * layer->kv_head_elements) * deployment->kv_element_bytes);
-    shard->kv_bytes_per_token += kv_bytes;
-    shard->sliding_bytes_per_token += layer->mixer == MIXER_SLIDING ? kv_bytes : 0;
-    shard->state_bytes += llround((double)layer->state_elements * plain_bytes / ranks);
-}
-
-Shard deployment_shard(const Deployment *deployment, int32_t stage)
-{
-    const Llm *llm = deployment->llm;
-    Shard shard = {0};
-    for (int64_t i = first_layer(deployment, stage); i < first_layer(deployment, stage + 1); i++) {
-        add_layer(deployment, &llm->layers[i], &shard);
-    }
-    const bool first = stage == 0;
-    const bool last = stage == deployment->pipeline_parallel_size - 1;
-    const double bytes_per_rank = deployment->dtype_bytes / deployment->tensor_parallel_size;
-    const double table_bytes = (double)(llm->vocab_size * llm->hidden_size) * bytes_per_rank;
-    shard.embedding_bytes = first ? table_bytes : 0;
-    shard.head_bytes = last ? table_bytes : 0;
-    const double tables_bytes = llm->tied_embeddings ? MAX(shard.embedding_bytes, shard.head_bytes)
-                                                     : shard.embedding_bytes + shard.head_bytes;
-    const double tower_bytes = first ? (double)llm->tower_parameters * bytes_per_rank : 0;
-    const double norm_bytes = last ? (double)llm->hidden_size * deployment->dtype_bytes : 0;
-    shard.weight_bytes =
-        llround(shard.dense_bytes + shard.expert_bytes + tables_bytes + tower_bytes + norm_bytes);
-    return shard;
-}
-
-Shard deployment_whole(const Deployment *deployment)
-{
-    Deployment whole = *deployment;
-    whole.tensor_parallel_size = 1;
-    whole.pipeline_parallel_size = 1;
-    return deployment_shard(&whole, 0);
-}
-
-/* An adapter adds rank x (inputs + outputs) to a matrix. The side that is as wide as the hidden
- * size is held whole on each GPU, and the other is split. Routed experts are left unadapted. */
-int64_t deployment_adapter_bytes(const Deployment *deployment, int32_t rank)
-{
-    const Llm *llm = deployment->llm;
-    const double hidden = (double)llm->hidden_size;
-    double elements = 0;
-    for (int64_t i = 0; i < llm->layer_count; i++) {
-        const LlmLayer *layer = &llm->layers[i];
-        const int matrices = (layer->mixer_parameters > 0 ? 2 : 0) +
-                             (layer->kv_parameters > 0 ? 2 : 0) +
-                             (layer->feed_parameters > 0 ? 3 : 0);
-        const int64_t parameters =
-            layer->mixer_parameters + layer->kv_parameters + layer->feed_parameters;
-        elements +=
-            matrices * hidden + (double)parameters / hidden / deployment->tensor_parallel_size;
-    }
-    return llround(rank * elements * deployment->dtype_bytes / deployment->pipeline_parallel_size);
 }

@@ -41,21 +41,27 @@ const cJSON *field_value(const Fields *fields, const char *key)
 {
     const cJSON *found = NULL;
     const cJSON *item = NULL;
+    size_t position = 0;
     cJSON_ArrayForEach (item, fields->object) {
-        found = is_first_key(key, item->string) ? item : found;
+        if (is_first_key(key, item->string)) {
+            found = item;
+            if (fields->was_read != NULL) {
+                fields->was_read[position] = true;
+            }
+        }
+        position++;
     }
     return cJSON_IsNull(found) ? NULL : found;
 }
 
 const cJSON *field_any(const Fields *fields, const char *keys)
 {
+    const cJSON *first = NULL;
     for (; *keys != '\0'; keys = later_keys(keys)) {
         const cJSON *value = field_value(fields, keys);
-        if (value != NULL) {
-            return value;
-        }
+        first = first != NULL ? first : value;
     }
-    return NULL;
+    return first;
 }
 
 static const char *quotes_hint(const cJSON *value)

@@ -9,9 +9,15 @@ typedef struct {
     const cJSON *object;
     KvsimError *error;
     bool failed;
+    bool *was_read; /* or NULL; set for each of the object's keys that is looked up, by position */
 } Fields;
 
 void fields_fail(Fields *fields, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static inline Fields fields_of(const cJSON *object, KvsimError *error)
+{
+    return (Fields){.object = object, .error = error};
+}
 
 /* NULL if it is absent. */
 const cJSON *field_value(const Fields *fields, const char *key);

@@ -7,9 +7,10 @@
 #include "sim/base/text.h"
 
 enum {
-    GPUS_PER_MACHINE = 8,
-    MAX_STAGES = 32,
-    USUAL_CONTEXT_TOKENS = 8192
+    MAX_SEARCHED_GPUS = 256,
+    MAX_SEARCHED_STAGES = 32,
+    USUAL_CONTEXT_TOKENS = 8192,
+    LARGEST_DEFAULT_BUDGET_TOKENS = 16384 /* vLLM's and SGLang's, from 160 GiB */
 };
 static const double HIGHEST_SAFE_UTILIZATION = 0.95;
 
@@ -22,42 +23,62 @@ int64_t fit_default_context(const Llm *llm, int32_t max_model_len)
                                  : USUAL_CONTEXT_TOKENS;
 }
 
-/* A window need not start at the start of a block, so it can take one more. */
-double fit_request_bytes(const Shard *shard, int32_t block_size, Demand demand)
+int64_t fit_concurrency(const Deployment *deployment, const EngineSettings *settings,
+                        const Startup *startup, int64_t context_tokens)
 {
-    const int64_t blocks = ceil_div(demand.context_tokens, block_size);
-    const int64_t window_blocks = ceil_div(demand.window_tokens, block_size) + 1;
-    const int64_t freed_blocks = demand.window_tokens > 0 ? MAX(0, blocks - window_blocks) : 0;
-    const int64_t held_blocks = blocks + shard_state_blocks(shard, block_size);
-    return block_size * ((double)held_blocks * (double)shard->kv_bytes_per_token -
-                         (double)freed_blocks * (double)shard->sliding_bytes_per_token);
+    const int64_t slots = startup->budget.state_slots;
+    const int64_t held = startup->kv_blocks / pool_layout_request_blocks(&startup->layout, deployment,
+                                                                       settings, context_tokens);
+    return (slots > 0 ? MIN(held, slots) : held) * deployment->data_parallel_size;
 }
 
-double fit_shortfall_bytes(const MemoryBudget *budget, int32_t block_size, Demand demand)
+double fit_shortfall_bytes(const Deployment *deployment, const EngineSettings *settings,
+                           const Startup *startup, Demand demand)
 {
-    const double null_block_bytes = (double)budget->shard.kv_bytes_per_token * block_size;
-    return (double)demand.concurrency * fit_request_bytes(&budget->shard, block_size, demand) +
-           null_block_bytes - (double)budget->kv_bytes;
+    const PoolLayout *layout = &startup->layout;
+    const double per_rank = (double)ceil_div(demand.concurrency, deployment->data_parallel_size);
+    const double to_hold =
+        per_rank * (double)pool_layout_request_blocks(layout, deployment, settings, demand.context_tokens) +
+        (double)startup->null_blocks;
+    const double to_start =
+        deployment_is_vllm(deployment)
+            ? (double)pool_layout_request_blocks(layout, deployment, settings, startup->max_model_len)
+            : 0;
+    return MAX(0, MAX(to_hold, to_start) * (double)startup->block_bytes -
+                      (double)startup->budget.kv_bytes);
 }
 
-static bool fits(const Deployment *deployment, const MemorySettings *settings, Demand demand)
+bool fit_holds(const Deployment *deployment, const EngineSettings *settings, const Startup *startup,
+               Demand demand)
 {
-    const MemoryBudget budget = memory_budget(deployment, settings);
-    return fit_shortfall_bytes(&budget, settings->block_size, demand) <= 0;
+    const bool is_accepted =
+        startup->max_model_len == 0 || demand.context_tokens <= startup->max_model_len;
+    return startup->fault == STARTUP_OK && is_accepted &&
+           fit_concurrency(deployment, settings, startup, demand.context_tokens) >= demand.concurrency;
 }
 
-bool fit_fewest_gpus(const Deployment *deployment, const MemorySettings *settings, Demand demand,
-                     bool may_pipeline, Deployment *fewest)
+static bool fits(const Deployment *deployment, const EngineSettings *settings, Demand demand)
 {
-    const int32_t most_stages = may_pipeline ? MAX_STAGES : 1;
-    for (int32_t gpus = 1; gpus <= GPUS_PER_MACHINE * most_stages; gpus++) {
-        for (int32_t ranks = GPUS_PER_MACHINE; ranks >= 1; ranks--) {
-            KvsimError ignored;
-            *fewest = *deployment;
-            fewest->tensor_parallel_size = ranks;
-            fewest->pipeline_parallel_size = gpus / ranks;
-            if (gpus % ranks == 0 && gpus / ranks <= most_stages &&
-                deployment_check_split(fewest, &ignored) && fits(fewest, settings, demand)) {
+    KvsimError ignored;
+    Startup startup;
+    return deployment_check_split(deployment, &ignored) &&
+           startup_run(deployment, settings, &startup, &ignored) &&
+           fit_holds(deployment, settings, &startup, demand);
+}
+
+/* Tries the split as it is, then with whole experts, then with the context dealt out further. */
+static bool fits_in_some_way(Deployment *split, const EngineSettings *settings, Demand demand)
+{
+    const int32_t ranks = split->tensor_parallel_size;
+    for (int32_t context_ranks = 1; ranks % context_ranks == 0; context_ranks *= 2) {
+        split->decode_context_parallel_size = context_ranks;
+        split->enable_expert_parallel = split->data_parallel_size > 1;
+        if (fits(split, settings, demand)) {
+            return true;
+        }
+        if (split->weights.scale_block > 0 && !split->enable_expert_parallel) {
+            split->enable_expert_parallel = true;
+            if (fits(split, settings, demand)) {
                 return true;
             }
         }
@@ -65,66 +86,165 @@ bool fit_fewest_gpus(const Deployment *deployment, const MemorySettings *setting
     return false;
 }
 
-static Text *next_remedy(Text *remedies)
+/* Ranks of a dense model are just replicas, so only a model with experts is given several. */
+static bool split_stage(Deployment *split, int32_t gpus, const EngineSettings *settings,
+                        Demand demand)
 {
-    text_add(remedies, "%s", remedies->length > 0 ? ", or " : "");
-    return remedies;
+    const int64_t experts = split->llm->experts;
+    for (int32_t ranks = MIN(gpus, split->gpu->gpus_per_node); ranks >= 1; ranks--) {
+        split->tensor_parallel_size = ranks;
+        split->data_parallel_size = gpus / ranks;
+        const bool spreads_evenly = ranks == gpus || (experts > 0 && experts % gpus == 0 &&
+                                                      split->engine != ENGINE_VLLM_V0);
+        if (gpus % ranks == 0 && spreads_evenly && fits_in_some_way(split, settings, demand)) {
+            return true;
+        }
+    }
+    return false;
 }
 
-static void offer_more_gpus(Text *remedies, const Deployment *deployment,
-                            const MemorySettings *settings, Demand demand, bool may_pipeline)
+bool fit_fewest_gpus(const Deployment *deployment, const EngineSettings *settings, Demand demand,
+                     bool may_pipeline, Deployment *fewest)
 {
-    Deployment split;
-    if (fit_fewest_gpus(deployment, settings, demand, false, &split) ||
-        (may_pipeline && fit_fewest_gpus(deployment, settings, demand, true, &split))) {
-        text_add(next_remedy(remedies), "--tensor-parallel-size %d", split.tensor_parallel_size);
-        if (split.pipeline_parallel_size != deployment->pipeline_parallel_size) {
-            text_add(remedies, " --pipeline-parallel-size %d", split.pipeline_parallel_size);
+    EngineSettings budgeted = *settings;
+    budgeted.usable_blocks = 0;
+    budgeted.kv_cache_memory_bytes = 0;
+    const int32_t max_stages = may_pipeline ? MAX_SEARCHED_STAGES : 1;
+    const double weight_bytes = (double)deployment_whole(deployment).weight_bytes;
+    *fewest = *deployment;
+    for (int32_t gpus = 1; gpus <= MAX_SEARCHED_GPUS; gpus++) {
+        if (weight_bytes > (double)deployment->gpu->memory_bytes * gpus) {
+            continue;
         }
+        for (int32_t stages = 1; stages <= MIN(gpus, max_stages); stages++) {
+            fewest->pipeline_parallel_size = stages;
+            if (gpus % stages == 0 && split_stage(fewest, gpus / stages, &budgeted, demand)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* ---- Remedies ---- */
+
+typedef struct {
+    Text text;
+    const Deployment *deployment;
+    const EngineSettings *settings;
+    Demand demand;
+} Remedies;
+
+static Text *next_remedy(Remedies *remedies)
+{
+    text_add(&remedies->text, "%s", remedies->text.length > 0 ? ", or " : "");
+    return &remedies->text;
+}
+
+static void offer_other_limits(Remedies *remedies, const Startup *startup)
+{
+    const Deployment *deployment = remedies->deployment;
+    EngineSettings changed = *remedies->settings;
+    changed.max_model_len = startup->longest_len;
+    if (startup->longest_len > 0 && fits(deployment, &changed, remedies->demand)) {
+        text_add(next_remedy(remedies), "--max-model-len %d", changed.max_model_len);
+    }
+    changed = *remedies->settings;
+    while (changed.max_num_seqs / 2 >= ceil_div(remedies->demand.concurrency, deployment->data_parallel_size) &&
+           llm_count_layers(deployment->llm, MIXER_STATE) > 0) {
+        changed.max_num_seqs /= 2;
+        if (fits(deployment, &changed, remedies->demand)) {
+            text_add(next_remedy(remedies), "--max-num-seqs %d", changed.max_num_seqs);
+            break;
+        }
+    }
+    changed = *remedies->settings;
+    changed.gpu_memory_utilization = HIGHEST_SAFE_UTILIZATION;
+    /* Under SGLang, activations live outside that share, and would run out. */
+    if (deployment->engine != ENGINE_SGLANG && fits(deployment, &changed, remedies->demand)) {
+        text_add(next_remedy(remedies), "--gpu-memory-utilization %g", HIGHEST_SAFE_UTILIZATION);
     }
 }
 
-static void offer_fewer_bits(Text *remedies, const Deployment *deployment,
-                             const MemorySettings *settings, Demand demand)
+static void offer_another_split(Remedies *remedies)
 {
+    const Deployment *now = remedies->deployment;
+    Deployment split;
+    Deployment pipeline;
+    const bool has_split = fit_fewest_gpus(now, remedies->settings, remedies->demand, false, &split);
+    const bool has_pipeline =
+        deployment_is_vllm_v1(now) && remedies->settings->num_speculative_tokens == 0 &&
+        fit_fewest_gpus(now, remedies->settings, remedies->demand, true, &pipeline);
+    /* A pipeline is slower for each request, so it must at least halve the GPUs. */
+    if (has_pipeline && (!has_split || 2 * deployment_gpus(&pipeline) <= deployment_gpus(&split))) {
+        split = pipeline;
+    } else if (!has_split) {
+        return;
+    }
+    Text *text = next_remedy(remedies);
+    text_add(text, "--tensor-parallel-size %d", split.tensor_parallel_size);
+    if (split.data_parallel_size != now->data_parallel_size) {
+        text_add(text, " --data-parallel-size %d", split.data_parallel_size);
+    }
+    if (split.pipeline_parallel_size != now->pipeline_parallel_size) {
+        text_add(text, " --pipeline-parallel-size %d", split.pipeline_parallel_size);
+    }
+    if (split.decode_context_parallel_size != now->decode_context_parallel_size) {
+        text_add(text, " --decode-context-parallel-size %d", split.decode_context_parallel_size);
+    }
+    if (split.enable_expert_parallel != now->enable_expert_parallel) {
+        text_add(text, " --%senable-expert-parallel", split.enable_expert_parallel ? "" : "no-");
+    }
+}
+
+static void offer_fewer_bits(Remedies *remedies)
+{
+    const Deployment *deployment = remedies->deployment;
     const bool has_fp8 = deployment->gpu->fp8_flops > 0;
+    KvsimError ignored;
     Deployment narrow = *deployment;
-    narrow.kv_element_bytes = 1;
-    if (has_fp8 && fits(&narrow, settings, demand)) {
+    if (has_fp8 && deployment_set_kv_dtype(&narrow, "fp8", &ignored) &&
+        fits(&narrow, remedies->settings, remedies->demand)) {
         text_add(next_remedy(remedies), "--kv-cache-dtype fp8");
     }
     const char *const formats[] = {has_fp8 ? "fp8" : "int8", "awq"};
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        KvsimError ignored;
         narrow = *deployment;
         if (weight_format_named(formats[i], &narrow.weights, &ignored) &&
-            fits(&narrow, settings, demand)) {
+            (deployment->weights.bits == 0 || narrow.weights.bits < deployment->weights.bits - 1) &&
+            fits(&narrow, remedies->settings, remedies->demand)) {
             text_add(next_remedy(remedies), "--quantization %s", formats[i]);
             return;
         }
     }
 }
 
-static void offer_larger_gpu(Text *remedies, const Deployment *deployment,
-                             const MemorySettings *settings, Demand demand)
+/* Another GPU may have higher default batch limits, or another meaning of "fp8". */
+static bool fits_on(const Remedies *remedies, const Gpu *gpu)
 {
+    Deployment moved = *remedies->deployment;
+    moved.gpu = gpu;
+    EngineSettings larger = *remedies->settings;
+    const bool is_huge = (double)gpu->memory_bytes >= 160 * BYTES_PER_GIB;
+    larger.max_num_seqs = MAX(larger.max_num_seqs, gpu->max_num_seqs);
+    larger.max_num_batched_tokens =
+        MAX(larger.max_num_batched_tokens,
+            is_huge ? LARGEST_DEFAULT_BUDGET_TOKENS : gpu->max_num_batched_tokens);
+    return deployment_set_kv_dtype(&moved, moved.kv_cache_dtype, &(KvsimError){0}) &&
+           !deployment_emulates_fp8_weights(&moved) && !deployment_emulates_fp8_kv(&moved) &&
+           fits(&moved, &larger, remedies->demand) &&
+           fits(&moved, remedies->settings, remedies->demand);
+}
+
+static void offer_larger_gpu(Remedies *remedies)
+{
+    Arena *arena = remedies->text.arena;
     Gpu smallest = {.memory_bytes = INT64_MAX};
     for (size_t i = 0; i < catalogue_count(CATALOGUE_GPUS); i++) {
-        const CatalogueEntry entry = catalogue_entry(remedies->arena, CATALOGUE_GPUS, i);
-        KvsimError ignored;
+        const CatalogueEntry entry = catalogue_entry(arena, CATALOGUE_GPUS, i);
         Gpu gpu;
-        if (!gpu_parse(remedies->arena, entry.name, entry.text, strlen(entry.text), &gpu,
-                       &ignored)) {
-            continue;
-        }
-        Deployment moved = *deployment;
-        moved.gpu = &gpu;
-        MemorySettings larger = *settings; /* its default batch limits may be higher */
-        larger.max_num_seqs = MAX(settings->max_num_seqs, gpu.max_num_seqs);
-        larger.max_num_batched_tokens =
-            MAX(settings->max_num_batched_tokens, gpu.max_num_batched_tokens);
-        if (gpu.memory_bytes < smallest.memory_bytes && !deployment_emulates_fp8_weights(&moved) &&
-            !deployment_emulates_fp8_kv(&moved) && fits(&moved, &larger, demand)) {
+        if (gpu_parse(arena, entry.name, entry.text, strlen(entry.text), &gpu, &(KvsimError){0}) &&
+            gpu.memory_bytes < smallest.memory_bytes && fits_on(remedies, &gpu)) {
             smallest = gpu;
         }
     }
@@ -133,17 +253,19 @@ static void offer_larger_gpu(Text *remedies, const Deployment *deployment,
     }
 }
 
-const char *fit_remedies(Arena *arena, const Deployment *deployment, const MemorySettings *settings,
-                         Demand demand, bool may_pipeline)
+const char *fit_remedies(Arena *arena, const Deployment *deployment, const EngineSettings *settings,
+                         Demand demand)
 {
-    Text remedies = {.arena = arena};
-    MemorySettings fuller = *settings;
-    fuller.gpu_memory_utilization = HIGHEST_SAFE_UTILIZATION;
-    if (fits(deployment, &fuller, demand)) {
-        text_add(&remedies, "--gpu-memory-utilization %g", HIGHEST_SAFE_UTILIZATION);
+    Remedies remedies = {{.arena = arena}, deployment, settings, demand};
+    Startup startup;
+    if (!startup_run(deployment, settings, &startup, &(KvsimError){0})) {
+        return NULL;
     }
-    offer_more_gpus(&remedies, deployment, settings, demand, may_pipeline);
-    offer_fewer_bits(&remedies, deployment, settings, demand);
-    offer_larger_gpu(&remedies, deployment, settings, demand);
-    return remedies.bytes;
+    offer_other_limits(&remedies, &startup);
+    if (!startup.pool_is_set) {
+        offer_another_split(&remedies);
+        offer_fewer_bits(&remedies);
+        offer_larger_gpu(&remedies);
+    }
+    return remedies.text.bytes;
 }

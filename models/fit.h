@@ -2,31 +2,36 @@
 #ifndef MODELS_FIT_H
 #define MODELS_FIT_H
 
-#include "models/memory_budget.h"
+#include "models/startup.h"
 
-/* So many requests at once, each of so many tokens. */
+/* So many requests at once on one replica, each of so many tokens. */
 typedef struct {
     int64_t context_tokens, concurrency;
-    int64_t window_tokens; /* the most that a sliding layer holds; 0 charges it as full attention */
 } Demand;
 
 /* The context to plan for where none is asked for: max_model_len if that is above 0, and otherwise
  * 8,192 tokens or the model's longest, whichever is less. */
 int64_t fit_default_context(const Llm *llm, int32_t max_model_len);
 
-/* What one of the requests holds of a shard: whole blocks of KV, and any fixed state. */
-double fit_request_bytes(const Shard *shard, int32_t block_size, Demand demand);
-/* What the tightest GPU lacks; 0 or less if the demand fits. */
-double fit_shortfall_bytes(const MemoryBudget *budget, int32_t block_size, Demand demand);
+/* The requests of that length that the pools of all ranks hold. */
+int64_t fit_concurrency(const Deployment *deployment, const EngineSettings *settings,
+                        const Startup *startup, int64_t context_tokens);
+/* What the tightest GPU lacks, to start and to hold the demand; 0 if it lacks nothing. */
+double fit_shortfall_bytes(const Deployment *deployment, const EngineSettings *settings,
+                           const Startup *startup, Demand demand);
+/* Whether the engine starts, and holds the demand. */
+bool fit_holds(const Deployment *deployment, const EngineSettings *settings, const Startup *startup,
+               Demand demand);
 
-/* The split over the fewest GPUs that holds the demand. Tensor parallelism stays within a machine
- * of eight GPUs, and is preferred to pipelining. False if there is none. */
-bool fit_fewest_gpus(const Deployment *deployment, const MemorySettings *settings, Demand demand,
+/* The split over the fewest GPUs that holds the demand. Tensor parallelism stays within a node. Of
+ * equal splits, it prefers fewer pipeline stages, then fewer data-parallel ranks, then no context
+ * parallelism. False if there is none. */
+bool fit_fewest_gpus(const Deployment *deployment, const EngineSettings *settings, Demand demand,
                      bool may_pipeline, Deployment *fewest);
 
 /* Changes of which any one is enough, as options: "--quantization fp8, or --gpu h200". NULL if none
  * is. FP8 is never offered on a GPU that has no FP8 units. */
-const char *fit_remedies(Arena *arena, const Deployment *deployment, const MemorySettings *settings,
-                         Demand demand, bool may_pipeline);
+const char *fit_remedies(Arena *arena, const Deployment *deployment, const EngineSettings *settings,
+                         Demand demand);
 
 #endif

@@ -67,7 +67,7 @@ void profile_to_json(Arena *arena, const Profile *profile, cJSON *object)
 
 static bool step_from_json(const Fields *root, const char *key, KvsimStepModel *model)
 {
-    Fields fields = {field_value(root, key), root->error, false};
+    Fields fields = fields_of(field_value(root, key), root->error);
     fields_allow_only(&fields, "fixed_s sequence_s token_overhead_s weight_read_s token_s "
                                "expert_read_s expert_token_s kv_read_s attention_pair_s "
                                "window_kv_read_s window_pair_s mixed_kv_read_s serial_share");
@@ -94,7 +94,7 @@ static const char *required_text(Fields *fields, const char *key)
 bool profile_from_json(const cJSON *document, Profile *profile, KvsimError *error)
 {
     const cJSON *nested = json_at(document, "profile"); /* as in calibrate's own --json */
-    Fields fields = {cJSON_IsObject(nested) ? nested : document, error, false};
+    Fields fields = fields_of(cJSON_IsObject(nested) ? nested : document, error);
     if (field_value(&fields, "step") == NULL) {
         return FAIL(error, "not a profile: it has no \"step\". `kvsim calibrate --out` writes one");
     }

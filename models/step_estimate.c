@@ -75,7 +75,7 @@ static void estimate_products(const Deployment *deployment, const Efficiency *ef
     double feed_parameters = shard->expert_parameters * model->expert_share;
     for (int64_t i = 0; i < llm->layer_count; i++) {
         feed_parameters +=
-            (double)llm->layers[i].feed_parameters / deployment->tensor_parallel_size;
+            (double)llm->layers[i].parameters[MODULE_FEED] / deployment->tensor_parallel_size;
     }
     const double elements =
         HIDDEN_PASSES_PER_LAYER * hidden * (double)llm->layer_count + feed_parameters / hidden;
@@ -92,7 +92,7 @@ static void estimate_attention(const Deployment *deployment, const Efficiency *e
         plain_flops(deployment) * efficiency->attention_flops * deployment->tensor_parallel_size;
     for (int64_t i = 0; i < llm->layer_count; i++) {
         const LlmLayer *layer = &llm->layers[i];
-        const bool slides = layer->mixer == MIXER_SLIDING;
+        const bool slides = layer->mixer != MIXER_FULL;
         *(slides ? &model->window_pair_s : &model->attention_pair_s) +=
             (double)layer->prefill_pair_flops / flops;
         *(slides ? &model->window_kv_read_s : &model->kv_read_s) +=
@@ -117,7 +117,7 @@ static void estimate_all_reduces(const Deployment *deployment, const Efficiency 
     for (int64_t i = 0; i < llm->layer_count; i++) {
         const LlmLayer *layer = &llm->layers[i];
         count +=
-            (layer->mixer != MIXER_NONE) + (layer->feed_parameters + layer->expert_parameters > 0);
+            (layer->mixer != MIXER_NONE) + (layer->parameters[MODULE_FEED] + layer->parameters[MODULE_EXPERTS] > 0);
     }
     const double sent_bytes =
         (double)llm->hidden_size * deployment->dtype_bytes * 2 * (ranks - 1) / ranks;

@@ -11,7 +11,8 @@
 typedef enum {
     MATH_PLAIN, /* weights are widened to the model's dtype first */
     MATH_FP8,
-    MATH_INT8
+    MATH_INT8,
+    MATH_FP4
 } WeightMath;
 
 typedef struct {
@@ -19,15 +20,12 @@ typedef struct {
     double bits; /* per quantized weight, with its share of the scales; 0 is not quantized */
     WeightMath math;
     bool experts_only;
-    bool quantizes_kv; /* the checkpoint also asks for a narrow KV cache */
-    double
-        plain_attention_share; /* of the layers, whose attention the checkpoint leaves as it is */
+    int32_t scale_block; /* the side of a square of weights that share a scale, or 0 */
 } WeightFormat;
 
-/* By the name that vLLM's --quantization takes, or "none". */
+#define PLAIN_WEIGHTS ((WeightFormat){.name = "none"})
+
+/* By the name that vLLM's --quantization takes or that a checkpoint gives, or "none". */
 bool weight_format_named(const char *name, WeightFormat *format, KvsimError *error);
-/* From a config's `quantization_config`, which may be NULL. */
-bool weight_format_of_config(const cJSON *config, int64_t layer_count, WeightFormat *format,
-                             KvsimError *error);
 
 #endif

@@ -19,7 +19,7 @@ void group_describe(Arena *arena, const ReplicaGroup *group, cJSON *object)
     json_add_integer(arena, object, "replicas", group->config->fleet.replicas);
     json_add_integer(arena, object, "block_size", engine->block_size);
     json_add_number(arena, object, "kv_blocks", blocks);
-    json_add_number(arena, object, "kv_tokens", blocks * engine->block_size);
+    json_add_integer(arena, object, "kv_tokens", group->hardware->kv_tokens);
     json_add_number(arena, object, "kv_bytes", block_bytes > 0 ? blocks * block_bytes : NAN);
     json_add_number(arena, object, "max_model_len",
                     engine->max_model_len > 0 ? (double)engine->max_model_len : NAN);

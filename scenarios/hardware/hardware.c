@@ -2,121 +2,15 @@
 #include "scenarios/hardware/hardware.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "models/catalogue.h"
+#include "scenarios/hardware/documents.h"
+#include "scenarios/hardware/layout_options.h"
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/unused.h"
 
 /* Of the host link's nominal rate, what a large copy from pinned memory reaches. */
 static const double HOST_LINK_SHARE = 0.8;
-
-/* What results call a file: its name, or for a config.json that of its folder. */
-static const char *short_name(Arena *arena, const char *path)
-{
-    const char *base = path_base(path);
-    if (strcmp(base, "config.json") == 0) {
-        return path_base(path_folder(arena, path));
-    }
-    const char *dot = strrchr(base, '.');
-    return dot != NULL && strcmp(dot, ".json") == 0 ? text_copy(arena, base, (size_t)(dot - base))
-                                                    : base;
-}
-
-typedef struct {
-    const char *name;
-    const char *source; /* for messages */
-    const char *text;
-    size_t length;
-} Document;
-
-static bool read_document(Arena *arena, const char *path, Document *document, KvsimError *error)
-{
-    path = path_of_document(arena, path);
-    Text text = {.arena = arena};
-    if (!file_read_text(arena, path, &text, error)) {
-        return false;
-    }
-    *document = (Document){short_name(arena, path), path, text_string(&text), text.length};
-    return text.length > 0 || FAIL(error, "%s is empty", path);
-}
-
-static bool find_document(Arena *arena, Catalogue catalogue, const char *name, Document *document,
-                          KvsimError *error)
-{
-    if (name[0] == '/') {
-        return read_document(arena, name, document, error);
-    }
-    CatalogueEntry entry;
-    if (catalogue_find(arena, catalogue, name, &entry)) {
-        *document = (Document){entry.name, entry.name, entry.text, strlen(entry.text)};
-        return true;
-    }
-    const bool is_llm = catalogue == CATALOGUE_LLMS;
-    const char *nearest = catalogue_nearest(arena, catalogue, name);
-    return FAIL(
-        error, "\"%.200s\" is neither a file nor a known %s%s See `kvsim list %s`, or give %s",
-        name, is_llm ? "model" : "GPU",
-        nearest != NULL ? text_format(arena, "; did you mean %s?", nearest) : ".",
-        is_llm ? "models" : "gpus", is_llm ? "the path of its config.json" : "a datasheet in JSON");
-}
-
-/* NVIDIA's ModelOpt may say how a checkpoint is quantized only in a file beside its config. */
-static bool load_quantization_beside(Arena *arena, const char *config_path, Llm *llm,
-                                     KvsimError *error)
-{
-    const char *path = path_join(arena, path_folder(arena, config_path), "hf_quant_config.json");
-    struct stat status;
-    cJSON *document = NULL;
-    if (llm->weights.bits > 0 || strcmp(path_base(config_path), "config.json") != 0 ||
-        stat(path, &status) != 0) {
-        return true;
-    }
-    if (!file_read_json(arena, path, &document, error)) {
-        return false;
-    }
-    const cJSON *nested = json_at(document, "quantization");
-    if (weight_format_of_config(nested != NULL ? nested : document, llm->layer_count, &llm->weights,
-                                error)) {
-        return true;
-    }
-    error_prefix(error, "%s", path);
-    return false;
-}
-
-/* Both leave the deployment as it is if `name` is NULL. */
-static bool load_llm(Arena *arena, const char *name, Deployment *deployment, KvsimError *error)
-{
-    if (name == NULL) {
-        return true;
-    }
-    Document document;
-    Llm *llm = ARENA_NEW(arena, Llm);
-    if (!find_document(arena, CATALOGUE_LLMS, name, &document, error) ||
-        !llm_parse(arena, document.source, document.text, document.length, llm, error) ||
-        !load_quantization_beside(arena, document.source, llm, error)) {
-        return false;
-    }
-    llm->name = document.name;
-    deployment->llm = llm;
-    return true;
-}
-
-static bool load_gpu(Arena *arena, const char *name, Deployment *deployment, KvsimError *error)
-{
-    if (name == NULL) {
-        return true;
-    }
-    Document document;
-    Gpu *gpu = ARENA_NEW(arena, Gpu);
-    if (!find_document(arena, CATALOGUE_GPUS, name, &document, error) ||
-        !gpu_parse(arena, document.source, document.text, document.length, gpu, error)) {
-        return false;
-    }
-    gpu->name = document.name;
-    deployment->gpu = gpu;
-    return true;
-}
 
 static bool load_profile(Arena *arena, const char *path, Hardware *hardware, KvsimError *error)
 {
@@ -150,14 +44,11 @@ static const char *name_to_load(Arena *arena, const Scenario *scenario, const Pr
     return catalogue_find(arena, catalogue, made_for, &entry) ? entry.name : NULL;
 }
 
-static void warn_of_limits(const Scenario *scenario, const Deployment *deployment, Notes *notes)
+static void warn_of_limits(const Deployment *deployment, Notes *notes)
 {
-    if (deployment->llm->weights.quantizes_kv &&
-        strcmp(scenario_text(scenario, "kv-cache-dtype"), "auto") == 0) {
-        notes_warn(notes,
-                   "%s asks for a quantized KV cache, which recent vLLM then uses, and this does "
-                   "not. Give --kv-cache-dtype as your server logs it: fp8 doubles the pool.",
-                   deployment->llm->name);
+    if (deployment->llm->doubtful_key != NULL) {
+        notes_warn(notes, "The config of %s sets \"%.60s\", which is taken to change no size.",
+                   deployment->llm->name, deployment->llm->doubtful_key);
     }
     if (deployment_emulates_fp8_weights(deployment)) {
         notes_warn(notes,
@@ -179,38 +70,105 @@ static void warn_of_limits(const Scenario *scenario, const Deployment *deploymen
     }
 }
 
-static bool deploy(Arena *arena, const Scenario *scenario, Hardware *hardware, KvsimError *error)
+/* What is not understood is refused, unless an option makes up for it. */
+static bool check_understood(const Scenario *scenario, const Llm *llm, Notes *notes,
+                             KvsimError *error)
+{
+    const bool has_format = scenario_given(scenario, "quantization");
+    const char *unread = llm->unread_shape != NULL ? llm->unread_shape
+                         : has_format              ? NULL
+                                                   : llm->unread_quantization;
+    if (unread == NULL) {
+        return true;
+    }
+    if (hardware_pool_is_set(scenario)) {
+        notes_warn(notes, "%s: %s. The pool is as given, but weights and step times may be wrong.",
+                   llm->name, unread);
+        return true;
+    }
+    return FAIL(error, "%s: %s. Give the pool with --kv-blocks, or %s", llm->name, unread,
+                unread == llm->unread_shape
+                    ? "replace that key with --hf-overrides, where null removes it"
+                    : "the format with --quantization");
+}
+
+static bool load_draft(Arena *arena, const Scenario *scenario, Hardware *hardware, Notes *notes,
+                       KvsimError *error)
+{
+    const Deployment *target = &hardware->deployment;
+    const char *name = scenario_text(scenario, "draft-model");
+    Llm *llm = NULL;
+    if (name == NULL) {
+        return true;
+    }
+    hardware->draft = deployment_of_one_gpu(target->gpu, target->engine);
+    if (!load_llm(arena, name, NULL, &llm, notes, error) ||
+        !check_understood(scenario, llm, notes, error)) {
+        return false;
+    }
+    hardware->draft.llm = llm;
+    return deployment_set_types(&hardware->draft, target->dtype, "auto", target->kv_cache_dtype, error);
+}
+
+static bool load_model(Arena *arena, const Scenario *scenario, const char *name, Hardware *hardware,
+                       Notes *notes, KvsimError *error)
 {
     Deployment *deployment = &hardware->deployment;
-    const char *dtype = scenario_text(scenario, "dtype");
-    const char *kv_cache_dtype = scenario_text(scenario, "kv-cache-dtype");
+    Llm *llm = NULL;
+    if (!load_llm(arena, name, scenario_json(scenario, "hf-overrides"), &llm, notes, error) ||
+        !check_understood(scenario, llm, notes, error)) {
+        return false;
+    }
     if (scenario_has(scenario, "kv-bytes-per-token")) {
         return FAIL(error, "--kv-bytes-per-token stands in for --model; give only one of them");
     }
-    hardware->draft = (Deployment){
-        .gpu = deployment->gpu, .tensor_parallel_size = 1, .pipeline_parallel_size = 1};
-    return deployment_set_types(deployment, dtype, scenario_text(scenario, "quantization"),
-                                kv_cache_dtype, error) &&
-           deployment_check_split(deployment, error) &&
-           load_llm(arena, scenario_text(scenario, "draft-model"), &hardware->draft, error) &&
-           (hardware->draft.llm == NULL ||
-            deployment_set_types(&hardware->draft, dtype, "auto", kv_cache_dtype, error));
+    if (scenario_bool(scenario, "language-model-only")) {
+        llm->tower_parameters = 0;
+        llm->unsized_tower = false;
+    }
+    if (scenario_given(scenario, "mamba-ssm-cache-dtype")) {
+        llm->state_dtype = scenario_text(scenario, "mamba-ssm-cache-dtype");
+    }
+    deployment->llm = llm;
+    hardware->default_max_model_len = (int32_t)llm->max_position;
+    if (!deployment_set_types(deployment, scenario_text(scenario, "dtype"),
+                              scenario_text(scenario, "quantization"),
+                              scenario_text(scenario, "kv-cache-dtype"), error)) {
+        return false;
+    }
+    warn_of_limits(deployment, notes);
+    return load_draft(arena, scenario, hardware, notes, error);
 }
 
-bool hardware_load(Arena *arena, const Scenario *scenario, Hardware *hardware, Notes *notes,
+static Deployment read_split(const Scenario *scenario)
+{
+    static const char *const engines[] = {[ENGINE_VLLM] = "vllm", [ENGINE_VLLM_0_19] = "vllm-0.19",
+                                          [ENGINE_VLLM_V0] = "vllm-v0", [ENGINE_SGLANG] = "sglang",
+                                          [ENGINE_TRTLLM] = "trtllm"};
+    Deployment deployment = {
+        .tensor_parallel_size = (int32_t)scenario_integer(scenario, "tensor-parallel-size"),
+        .pipeline_parallel_size = (int32_t)scenario_integer(scenario, "pipeline-parallel-size"),
+        .data_parallel_size = (int32_t)scenario_integer(scenario, "data-parallel-size"),
+        .decode_context_parallel_size =
+            (int32_t)scenario_integer(scenario, "decode-context-parallel-size"),
+        .enable_expert_parallel = scenario_bool(scenario, "enable-expert-parallel")};
+    for (size_t i = 0; i < COUNT_OF(engines); i++) {
+        if (scenario_is(scenario, "engine", engines[i])) {
+            deployment.engine = (EngineKind)i;
+        }
+    }
+    return deployment;
+}
+
+bool hardware_load(Arena *arena, Scenario *scenario, Hardware *hardware, Notes *notes,
                    KvsimError *error)
 {
-    const int32_t ranks = (int32_t)scenario_integer(scenario, "tensor-parallel-size");
-    const int32_t stages = (int32_t)scenario_integer(scenario, "pipeline-parallel-size");
-    *hardware =
-        (Hardware){.deployment = {.tensor_parallel_size = ranks, .pipeline_parallel_size = stages},
-                   .gpus_per_replica = ranks * stages,
-                   .default_max_num_seqs = SMALL_GPU_MAX_NUM_SEQS,
-                   .default_max_num_batched_tokens = SMALL_GPU_MAX_NUM_BATCHED_TOKENS};
+    *hardware = (Hardware){.deployment = read_split(scenario),
+                           .default_max_num_seqs = SMALL_GPU_MAX_NUM_SEQS,
+                           .default_max_num_batched_tokens = SMALL_GPU_MAX_NUM_BATCHED_TOKENS};
     Deployment *deployment = &hardware->deployment;
+    hardware->gpus_per_replica = deployment_gpus(deployment);
     if (!load_profile(arena, scenario_text(scenario, "profile"), hardware, error) ||
-        !load_llm(arena, name_to_load(arena, scenario, hardware->profile, CATALOGUE_LLMS),
-                  deployment, error) ||
         !load_gpu(arena, name_to_load(arena, scenario, hardware->profile, CATALOGUE_GPUS),
                   deployment, error)) {
         return false;
@@ -218,24 +176,24 @@ bool hardware_load(Arena *arena, const Scenario *scenario, Hardware *hardware, N
     if (deployment->gpu != NULL) {
         hardware->default_max_num_seqs = deployment->gpu->max_num_seqs;
         hardware->default_max_num_batched_tokens = deployment->gpu->max_num_batched_tokens;
-        hardware->host_bytes_per_s = deployment->gpu->host_bytes_per_s * HOST_LINK_SHARE * ranks;
+        hardware->host_bytes_per_s = deployment->gpu->host_bytes_per_s * HOST_LINK_SHARE *
+                                     deployment->tensor_parallel_size *
+                                     deployment->pipeline_parallel_size;
     }
-    if (deployment->llm == NULL && hardware->profile != NULL) {
+    const char *model = name_to_load(arena, scenario, hardware->profile, CATALOGUE_LLMS);
+    if (model == NULL && hardware->profile != NULL) {
         return FAIL(error,
                     "--profile needs --model: its model is not in the catalogue, so give that "
                     "config.json again");
     }
-    if (deployment->llm == NULL) {
-        return refuse_unused(arena, scenario,
-                             "dtype quantization kv-cache-dtype max-lora-rank draft-model",
-                             "needs --model", error);
-    }
-    hardware->default_max_model_len = (int32_t)deployment->llm->max_position;
-    if (!deploy(arena, scenario, hardware, error)) {
-        return false;
-    }
-    warn_of_limits(scenario, deployment, notes);
-    return true;
+    const bool loaded =
+        model != NULL ? load_model(arena, scenario, model, hardware, notes, error)
+                      : refuse_unused(arena, scenario,
+                                      "dtype quantization kv-cache-dtype max-lora-rank draft-model "
+                                      "hf-overrides language-model-only mamba-ssm-cache-dtype",
+                                      "needs --model", error);
+    return loaded && deployment_check_split(deployment, error) &&
+           layout_options_read(arena, scenario, hardware, error);
 }
 
 void hardware_describe(Arena *arena, const Hardware *hardware, cJSON *object)

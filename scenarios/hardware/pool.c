@@ -1,6 +1,7 @@
-/* Sizes a replica's KV pool as vLLM does at start-up, and refuses what it would refuse. */
+/* Starts a replica's engine as the options describe it, and refuses what could not be replayed. */
 #include "models/fit.h"
 #include "scenarios/hardware/engine.h"
+#include "scenarios/hardware/layout_options.h"
 #include "scenarios/hardware/steps.h"
 #include "scenarios/parse/unused.h"
 #include "sim/base/text.h"
@@ -14,20 +15,6 @@ enum {
 static const char *const POOL_OPTIONS[] = {[AS_USABLE_BLOCKS] = "kv-blocks",
                                            [WITH_NULL_BLOCK] = "num-gpu-blocks-override",
                                            [AS_BYTES] = "kv-cache-memory-bytes"};
-
-MemorySettings hardware_memory_settings(const Scenario *scenario, const Hardware *hardware,
-                                        const KvsimEngine *engine)
-{
-    return (MemorySettings){
-        .gpu_memory_utilization = scenario_number(scenario, "gpu-memory-utilization"),
-        .block_size = engine->block_size,
-        .max_num_seqs = engine->max_num_seqs,
-        .max_num_batched_tokens = engine->max_num_batched_tokens,
-        .reserve_cudagraph_memory = scenario_bool(scenario, "reserve-cudagraph-memory"),
-        .max_loras = engine->max_loras,
-        .max_lora_rank = (int32_t)scenario_integer(scenario, "max-lora-rank"),
-        .draft = hardware->draft.llm != NULL ? deployment_whole(&hardware->draft) : (Shard){0}};
-}
 
 static void warn_of_idle_budget(const Scenario *scenario, const char *winner, Notes *notes)
 {
@@ -49,8 +36,7 @@ bool hardware_pool_is_set(const Scenario *scenario)
     return is_set;
 }
 
-int64_t hardware_set_blocks(const Scenario *scenario, const Shard *shard, int32_t block_size,
-                            Notes *notes)
+static void read_set_pool(const Scenario *scenario, EngineSettings *settings, Notes *notes)
 {
     const char *winner = NULL;
     for (size_t i = 0; i < COUNT_OF(POOL_OPTIONS); i++) {
@@ -62,14 +48,41 @@ int64_t hardware_set_blocks(const Scenario *scenario, const Shard *shard, int32_
         }
     }
     if (winner == NULL) {
-        return -1;
+        return;
     }
     warn_of_idle_budget(scenario, winner, notes);
     const int64_t value = scenario_integer(scenario, winner);
     if (winner == POOL_OPTIONS[AS_BYTES]) {
-        return shard->kv_bytes_per_token > 0 ? shard_usable_blocks(shard, value, block_size) : -1;
+        settings->kv_cache_memory_bytes = value;
+    } else {
+        settings->usable_blocks = winner == POOL_OPTIONS[WITH_NULL_BLOCK] ? value - 1 : value;
     }
-    return winner == POOL_OPTIONS[WITH_NULL_BLOCK] ? value - 1 : value;
+}
+
+EngineSettings hardware_engine_settings(const Scenario *scenario, const Hardware *hardware,
+                                        const KvsimEngine *engine, Notes *notes)
+{
+    const Llm *llm = hardware->deployment.llm;
+    EngineSettings settings = {
+        .gpu_memory_utilization = scenario_number(scenario, "gpu-memory-utilization"),
+        .block_size = engine->block_size,
+        .max_num_seqs = engine->max_num_seqs,
+        .max_num_batched_tokens = engine->max_num_batched_tokens,
+        .max_model_len = engine->max_model_len,
+        .reserve_cudagraph_memory = scenario_bool(scenario, "reserve-cudagraph-memory"),
+        .async_scheduling = engine->async_scheduling,
+        .enable_prefix_caching = engine->enable_prefix_caching,
+        .enable_chunked_prefill = engine->enable_chunked_prefill,
+        .num_speculative_tokens = engine->num_speculative_tokens,
+        .max_loras = engine->max_loras,
+        .max_lora_rank = (int32_t)scenario_integer(scenario, "max-lora-rank"),
+        .draft_llm = hardware->draft.llm,
+        /* Drafting from n-grams needs no slots ahead, and no layer. */
+        .drafts_with_own_layer = llm != NULL && llm->draft_layers > 0 && engine->lookahead_tokens > 0,
+        .kv_bytes_per_token = scenario_integer(scenario, "kv-bytes-per-token")};
+    read_set_pool(scenario, &settings, notes);
+    layout_options_apply(scenario, hardware, &settings, notes);
+    return settings;
 }
 
 static void warn_of_idle_options(const Scenario *scenario, const KvsimEngine *engine, Notes *notes)
@@ -83,122 +96,137 @@ static void warn_of_idle_options(const Scenario *scenario, const KvsimEngine *en
 }
 
 static bool refuse_oversized_model(Arena *arena, const Deployment *deployment,
-                                   const MemorySettings *settings, const MemoryBudget *budget,
-                                   Demand demand, KvsimError *error)
+                                   const EngineSettings *settings, const Startup *startup,
+                                   KvsimError *error)
 {
-    const char *remedies = fit_remedies(arena, deployment, settings, demand, false);
+    const Demand demand = {fit_default_context(deployment->llm, settings->max_model_len), 1};
+    const char *remedies = fit_remedies(arena, deployment, settings, demand);
+    const double short_bytes = (double)((1 + startup->null_blocks) * startup->block_bytes) -
+                               (double)startup->budget.kv_bytes;
     return FAIL(error,
                 "%s does not fit on %d x %s: each GPU is %.2f GiB short of room for any KV cache. "
                 "%s%s. `kvsim size` shows where the memory goes",
-                deployment->llm->name, deployment->tensor_parallel_size, deployment->gpu->name,
-                fit_shortfall_bytes(budget, settings->block_size, (Demand){1, 1, 0}) /
-                    BYTES_PER_GIB,
+                deployment->llm->name, deployment_gpus(deployment), deployment->gpu->name,
+                short_bytes / BYTES_PER_GIB,
                 remedies != NULL ? "It would fit with " : "It needs more or larger GPUs",
                 remedies != NULL ? remedies : "");
 }
 
-static bool size_pool(Arena *arena, const Scenario *scenario, const Hardware *hardware,
-                      KvsimEngine *engine, Notes *notes, KvsimError *error)
+/* A replay needs only a pool, so it goes on where the engine would stop over a length that the user
+ * never chose, or over a check that no request depends on. It then says what `size` says. */
+static bool judge_startup(Arena *arena, const Deployment *deployment, const EngineSettings *settings,
+                          const Startup *startup, Notes *notes, KvsimError *error)
 {
-    const Deployment *deployment = &hardware->deployment;
-    const MemorySettings settings = hardware_memory_settings(scenario, hardware, engine);
-    const int64_t stated_bytes = scenario_integer(scenario, "kv-bytes-per-token");
-    MemoryBudget budget = {
-        .shard = {.kv_bytes_per_token = ceil_div(stated_bytes, hardware->gpus_per_replica)}};
-    if (deployment->llm != NULL) {
-        budget = memory_budget(deployment, &settings);
-    }
-    const Shard *shard = &budget.shard;
-    const bool budgeted = deployment->llm != NULL && deployment->gpu != NULL;
-    engine->block_bytes =
-        shard->kv_bytes_per_token * engine->block_size * hardware->gpus_per_replica;
-    engine->state_blocks = (int32_t)MIN(shard_state_blocks(shard, engine->block_size), INT32_MAX);
-    engine->kv_blocks = hardware_set_blocks(scenario, shard, engine->block_size, notes);
-    if (engine->kv_blocks >= 0) {
-        if (budgeted && budget.kv_bytes <= 0) {
-            notes_warn(notes, "%s does not fit on %d x %s, so this pool could not exist.",
-                       deployment->llm->name, hardware->gpus_per_replica, deployment->gpu->name);
-        }
-        return engine->kv_blocks > 0 ||
-               FAIL(error, "--kv-cache-memory-bytes must hold at least two blocks of %lld bytes",
-                    (long long)(shard->kv_bytes_per_token * engine->block_size));
-    }
-    if (!budgeted) {
+    const char *engine = deployment_engine_name(deployment);
+    if (startup->kv_blocks < 0) {
         return FAIL(error,
                     "the KV pool needs --model and --gpu (see `kvsim list models` and `kvsim "
                     "list gpus`), or --kv-blocks");
     }
-    engine->kv_blocks = shard_usable_blocks(shard, budget.kv_bytes, engine->block_size);
-    const Demand one_request = {fit_default_context(deployment->llm, engine->max_model_len), 1, 0};
-    return engine->kv_blocks > engine->state_blocks ||
-           refuse_oversized_model(arena, deployment, &settings, &budget, one_request, error);
-}
-
-static bool set_max_model_len(const Hardware *hardware, KvsimEngine *engine, Notes *notes,
-                              KvsimError *error)
-{
-    const int64_t pool_tokens =
-        MAX(0, engine->kv_blocks - engine->state_blocks) * engine->block_size;
-    const int32_t trained = hardware->default_max_model_len;
-    if (engine->max_model_len == 0) {
-        engine->max_model_len = trained;
+    if (startup->fault == STARTUP_NO_KV_MEMORY) {
+        return startup->pool_is_set
+                   ? FAIL(error, "--kv-cache-memory-bytes must hold at least two blocks of %lld bytes",
+                          (long long)startup->block_bytes)
+                   : refuse_oversized_model(arena, deployment, settings, startup, error);
+    }
+    if (!startup->model_fits) {
+        notes_warn(notes, "%s does not fit on %d x %s, so this pool could not exist.",
+                   deployment->llm->name, deployment_gpus(deployment), deployment->gpu->name);
+    }
+    const char *reason = startup_explain(arena, deployment, settings, startup);
+    const bool is_too_long = startup->fault == STARTUP_LENGTH_EXCEEDS_POOL;
+    if ((is_too_long && (settings->max_model_len > 0 || startup->longest_len == 0)) ||
+        startup->fault == STARTUP_STATES_NEED_CHUNKS || startup->fault == STARTUP_BLOCK_EXCEEDS_BUDGET) {
+        return FAIL(error, "%s would refuse to start: %s", engine, reason);
+    }
+    /* The engine's own options already warn of prompts that no step can hold. */
+    if (reason == NULL || startup->fault == STARTUP_LENGTH_EXCEEDS_BUDGET) {
         return true;
     }
-    if (engine->max_model_len < 0) {
-        engine->max_model_len =
-            (int32_t)MAX(1, MIN(pool_tokens, trained > 0 ? trained : KVSIM_MAX_TOKENS));
+    if (is_too_long && startup->pool_is_set) {
+        notes_add(notes, "%s would refuse to start: %s.", engine, reason);
+    } else {
+        notes_warn(notes, "%s would refuse to start: %s.", engine, reason);
     }
-    if (trained > 0 && engine->max_model_len > trained) {
-        notes_warn(notes,
-                   "--max-model-len is above the %d tokens in the model's config; vLLM would need "
-                   "RoPE scaling to accept it.",
-                   trained);
-    }
-    /* vLLM's test counts its null block. */
-    return engine->max_model_len <= pool_tokens + engine->block_size ||
-           FAIL(error,
-                "one request of --max-model-len %d does not fit the KV pool, which holds %lld "
-                "tokens; vLLM would refuse to start. Lower it to that, or enlarge the pool",
-                engine->max_model_len, (long long)pool_tokens);
+    return true;
 }
 
-static void note_how_layers_are_charged(const Llm *llm, const KvsimEngine *engine, Notes *notes)
+static void note_layout(const Deployment *deployment, const EngineSettings *settings,
+                        const Startup *startup, Notes *notes)
 {
-    if (llm->sliding_window > 0) {
+    const Llm *llm = deployment->llm;
+    const PoolLayout *layout = &startup->layout;
+    if (llm == NULL || settings->kv_group_count > 0) {
+        return;
+    }
+    if (pool_layout_has(layout, KVSIM_KV_STATE)) {
+        notes_add(notes, "A block of %s has %d tokens, so that it can hold one recurrent state%s.",
+                  llm->name, layout->block_size,
+                  settings->enable_prefix_caching ? "; a shorter prefix is never reused" : "");
+    }
+    const bool is_hybrid = llm_count_layers(llm, MIXER_STATE) > 0 ||
+                           (llm->sliding_window > 0 && deployment->engine == ENGINE_SGLANG);
+    if (is_hybrid && pool_layout_is_plain(layout) && settings->enable_prefix_caching) {
         notes_warn(notes,
-                   "%lld sliding-window layers of %s are charged as full attention, so the real "
-                   "pool holds more requests of over %lld tokens.",
-                   (long long)llm_count_layers(llm, MIXER_SLIDING), llm->name,
-                   (long long)llm->sliding_window);
+                   "%s keeps the windows or states of %s in a pool of their own, whose evictions "
+                   "are not modelled. The hit rate is an upper bound.",
+                   deployment_engine_name(deployment), llm->name);
     }
-    if (engine->state_blocks > 0) {
-        notes_add(notes, "Each running request holds %d blocks for the fixed state of %s.",
-                  engine->state_blocks, llm->name);
+    if (llm->sliding_window > 0 && pool_layout_is_plain(layout) && deployment_is_vllm(deployment)) {
+        notes_add(notes, "With no hybrid KV cache manager, the local layers of %s keep every token.",
+                  llm->name);
     }
-    if (engine->state_blocks > 0 && engine->enable_prefix_caching) {
-        notes_add(notes, "Prefix hits assume that this state can be restored at any block; "
-                         "--no-enable-prefix-caching shows an engine that cannot.");
+    if (llm_compresses_kv(llm) && !pool_layout_is_plain(layout)) {
+        notes_add(notes, "The windows of %s are replayed in blocks of %d tokens. vLLM's are shorter, "
+                         "so a real prefill holds more of the pool while it runs.",
+                  llm->name, layout->block_size);
     }
+}
+
+static void configure_replay(Arena *arena, const Scenario *scenario, const Deployment *deployment,
+                             const EngineSettings *settings, const Startup *startup, KvsimConfig *config)
+{
+    KvsimEngine *engine = &config->engine;
+    engine->kv_blocks = startup->kv_blocks;
+    engine->block_size = startup->layout.block_size;
+    engine->block_bytes = startup->rank_block_bytes;
+    engine->max_model_len = startup->max_model_len;
+    if (!pool_layout_is_plain(&startup->layout)) {
+        KvsimKvGroup *groups = ARENA_ARRAY(arena, KvsimKvGroup, KVSIM_MAX_KV_GROUPS);
+        config->kv_group_count = pool_layout_replay_groups(&startup->layout, groups);
+        config->kv_groups = groups;
+    }
+    config->mamba_cache_mode = settings->mamba_cache_mode;
+    config->pipeline_parallel_size = deployment->pipeline_parallel_size;
+    config->data_parallel_size = deployment->data_parallel_size;
+    config->data_parallel_lockstep =
+        deployment->data_parallel_size > 1 &&
+        (scenario_has(scenario, "data-parallel-lockstep")
+             ? scenario_bool(scenario, "data-parallel-lockstep")
+             : deployment->llm != NULL && deployment->llm->experts > 0);
 }
 
 bool hardware_fit(Arena *arena, const Scenario *scenario, Hardware *hardware, KvsimConfig *config,
                   Notes *notes, KvsimError *error)
 {
-    KvsimEngine *engine = &config->engine;
-    if (hardware->deployment.pipeline_parallel_size > 1) {
-        return FAIL(error, "pipeline parallelism is not simulated: only `kvsim size` takes "
-                           "--pipeline-parallel-size. Use --tensor-parallel-size");
+    const Deployment *deployment = &hardware->deployment;
+    if (deployment->pipeline_parallel_size > KVSIM_MAX_PIPELINE_STAGES) {
+        return FAIL(error, "a replay takes a --pipeline-parallel-size of at most %d",
+                    KVSIM_MAX_PIPELINE_STAGES);
     }
-    warn_of_idle_options(scenario, engine, notes);
-    if (engine->num_speculative_tokens == 0) {
+    warn_of_idle_options(scenario, &config->engine, notes);
+    if (config->engine.num_speculative_tokens == 0) {
         hardware->draft.llm = NULL;
     }
-    if (!size_pool(arena, scenario, hardware, engine, notes, error) ||
-        !set_max_model_len(hardware, engine, notes, error)) {
+    const EngineSettings settings = hardware_engine_settings(scenario, hardware, &config->engine, notes);
+    Startup startup;
+    if (!startup_run(deployment, &settings, &startup, error) ||
+        !judge_startup(arena, deployment, &settings, &startup, notes, error)) {
         return false;
     }
-    if (hardware->deployment.llm != NULL) {
-        note_how_layers_are_charged(hardware->deployment.llm, engine, notes);
-    }
+    note_layout(deployment, &settings, &startup, notes);
+    configure_replay(arena, scenario, deployment, &settings, &startup, config);
+    hardware->state_slots = startup.budget.state_slots;
+    hardware->kv_tokens = startup_pool_tokens(deployment, &settings, &startup);
     return hardware_fit_steps(arena, scenario, hardware, config, notes, error);
 }

@@ -88,7 +88,7 @@ void scheduler_default_limits(Scenario *scenario, const Hardware *hardware)
 }
 
 /* 512 requests for each whole context that the pool holds, and never more than half its tokens. */
-static void settle_running_limit(Scenario *scenario, KvsimEngine *engine)
+static void settle_running_limit(Scenario *scenario, const Hardware *hardware, KvsimEngine *engine)
 {
     const double pool_tokens = (double)engine->kv_blocks * engine->block_size;
     const double contexts = engine->max_model_len > 0 ? pool_tokens / engine->max_model_len : 0;
@@ -97,6 +97,9 @@ static void settle_running_limit(Scenario *scenario, KvsimEngine *engine)
     const double half_tokens = MAX(pool_tokens / 2, 1);
     scenario_default(scenario, "max-num-seqs", "%d", (int32_t)MIN(limit, half_tokens));
     engine->max_num_seqs = (int32_t)MIN(scenario_number(scenario, "max-num-seqs"), half_tokens);
+    if (hardware->state_slots > 0) {
+ engine->max_num_seqs = (int32_t)MIN(engine->max_num_seqs, hardware->state_slots);
+}
 }
 
 static bool refuse_rules_of_vllm(const Scenario *scenario, const KvsimEngine *engine,
@@ -122,31 +125,6 @@ static bool refuse_rules_of_vllm(const Scenario *scenario, const KvsimEngine *en
                 name);
 }
 
-/* Both engines give each kind of layer a pool of its own. */
-static bool check_hybrid(const Scenario *scenario, const KvsimConfig *config, Notes *notes,
-                         KvsimError *error)
-{
-    bool is_hybrid = false;
-    for (int32_t i = 0; i < config->kv_group_count; i++) {
-        is_hybrid |= config->kv_groups[i].type != KVSIM_KV_FULL;
-    }
-    if (!is_hybrid) {
-        return true;
-    }
-    const char *name = scenario_text(scenario, "engine");
-    if (config->scheduler == KVSIM_SCHEDULER_SGLANG && config->engine.enable_prefix_caching) {
-        return FAIL(error,
-                    "SGLang's radix cache is not modelled for sliding-window or state layers, "
-                    "which it evicts by rules of their own; give --no-enable-prefix-caching, "
-                    "or --engine vllm");
-    }
-    notes_warn(notes,
-               "%s gives each kind of layer a fixed pool of its own. Here they share one, as "
-               "in vLLM, so a full pool holds more requests than the real one.",
-               name);
-    return true;
-}
-
 bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
                          Notes *notes, KvsimError *error)
 {
@@ -160,7 +138,7 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
                 scenario_number(scenario, "schedule-conservativeness") *
                 (has_dp_attention(scenario, hardware) ? DP_ATTENTION_CONSERVATIVENESS : 1),
             .enable_mixed_chunk = scenario_bool(scenario, "enable-mixed-chunk")};
-        settle_running_limit(scenario, &config->engine);
+        settle_running_limit(scenario, hardware, &config->engine);
     } else {
         warn_of_unused(scenario,
                        "max-prefill-tokens prefill-max-requests schedule-conservativeness "
@@ -189,6 +167,5 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
                          "names none is taken to ask for exactly its output, as in a benchmark; "
                          "--max-tokens gives the limit that real clients send.");
     }
-    return refuse_rules_of_vllm(scenario, &config->engine, error) &&
-           check_hybrid(scenario, config, notes, error);
+    return refuse_rules_of_vllm(scenario, &config->engine, error);
 }

@@ -72,7 +72,7 @@ static void the_pools_add_up_to_the_gpu(void **state)
 /* vLLM 0.19 logged these. Utilization x memory - weights would give the RTX 4090 over 3,100. */
 static void pools_match_what_vllm_logged(void **state)
 {
-#define LOGGED "size --engine vllm-0.19 --gpu-memory-utilization 0.95 --gpu h100-sxm "
+#define LOGGED "size --engine vllm-0.19 --gpu-memory-utilization 0.95 --gpu h100-sxm --max-model-len 8192 "
     assert_near(figure_from(*state, "kv_blocks", LOGGED "--model llama-3.1-8b") / 29751, 1, 0.005);
     assert_near(figure_from(*state, "kv_blocks", LOGGED "--model llama-3.1-8b --pp 4") / 141079, 1,
                 0.005);
@@ -82,7 +82,7 @@ static void pools_match_what_vllm_logged(void **state)
             15269,
         1, 0.005);
     assert_near(figure_from(*state, "kv_blocks",
-                            "size --engine vllm-0.19 --gpu rtx-4090 --model llama-3.1-8b") /
+                            "size --engine vllm-0.19 --gpu rtx-4090 --model llama-3.1-8b --max-model-len 32768") /
                     2588,
                 1, 0.05);
 }
@@ -108,7 +108,7 @@ static void run_and_size_agree_on_the_pool(void **state)
 
 static void every_remedy_for_a_model_that_does_not_fit_works(void **state)
 {
-    const Ran ran = command_run(*state, "size --model llama-3.1-70b --gpu h100-sxm --json");
+    const Ran ran = command_run(*state, "size --model llama-3.1-70b --gpu h100-sxm --context 8192 --json");
     assert_int_equal(ran.status, 1);
     assert_in_range(json_number_at(ran.json, "shortfall_bytes", 0) / (1 << 30), 131 - 73, 131 - 60);
     assert_near(figure_at(ran.json, "fewest_gpus.gpus"), 2, 0);
@@ -117,7 +117,7 @@ static void every_remedy_for_a_model_that_does_not_fit_works(void **state)
     assert_int_equal(count, 3);
     for (size_t i = 0; i < count; i++) {
         const cJSON *size =
-            command_json(*state, "size --model llama-3.1-70b %s %s",
+            command_json(*state, "size --model llama-3.1-70b --context 8192 %s %s",
                          strstr(remedies[i], "--gpu ") != NULL ? "" : "--gpu h100-sxm",
                          strstr(remedies[i], "--"));
         assert_true(cJSON_IsTrue(json_at(size, "fits")));
@@ -136,7 +136,7 @@ static void fp8_is_not_recommended_without_fp8_units(void **state)
 
 static void only_an_explicit_max_model_len_must_fit_the_pool(void **state)
 {
-    command_refused(*state, "23648 tokens",
+    command_refused(*state, "holds one of 23648 tokens",
                     "run " LLAMA LOAD "--kv-blocks 1478 --max-model-len 29000");
     assert_int_equal(
         command_run(*state, "size " LLAMA "--kv-blocks 1478 --max-model-len 29000").status, 1);
@@ -145,27 +145,6 @@ static void only_an_explicit_max_model_len_must_fit_the_pool(void **state)
     const cJSON *fitted =
         command_json(*state, "run " LLAMA LOAD "--kv-blocks 1478 --max-model-len -1");
     assert_near(figure_at(fitted, "setup.max_model_len"), 1478 * 16, 0);
-}
-
-/* vLLM logged 284.25 such requests for this pool. */
-static void size_lets_sliding_layers_free_their_blocks_and_run_warns_that_it_does_not(void **state)
-{
-    assert_near(
-        figure_from(
-            *state, "max_concurrency",
-            "size --model gpt-oss-120b --gpu a100-80gb --tp 4 --context 16384 --kv-blocks 165009"),
-        284, 0);
-    assert_contains(command_run(*state, "run --model gpt-oss-20b --gpu h200 " LOAD).err,
-                    "charged as full attention");
-}
-
-/* A request is 64 blocks of KV and 101 of state, so 500 blocks run three of them, not seven. */
-static void a_hybrids_state_is_charged_to_each_request(void **state)
-{
-    assert_near(
-        figure_from(*state, "peak_running",
-                    "run --model qwen3-next-80b-a3b --step-time 10ms --kv-blocks 500 " LOAD),
-        3, 0);
 }
 
 static void timing_options_move_the_step_times(void **state)
@@ -186,7 +165,6 @@ static void timing_options_move_the_step_times(void **state)
 
 static void impossible_hardware_is_refused_plainly(void **state)
 {
-    command_refused(*state, "pipeline parallelism is not simulated", "run " LLAMA LOAD "--pp 2");
     command_refused(*state, "must divide the 32 attention heads", "size " LLAMA "--tp 3");
     command_refused(*state, "no bfloat16", "size --model qwen2.5-0.5b --gpu t4 --dtype bfloat16");
     command_refused(*state, "did you mean llama-3.1-8b", "size --model lama-3.1-8b");
@@ -224,17 +202,15 @@ static void real_configs_match_their_known_sizes_and_the_catalogue(void **state)
     }
 }
 
-static void a_checkpoint_that_quantizes_its_kv_cache_gets_a_warning(void **state)
+static void a_checkpoint_gets_the_kv_type_that_it_asks_for(void **state)
 {
     const char *config = temporary_file(
         *state, "kv.json",
         "{\"model_type\": \"llama\", \"num_hidden_layers\": 2, \"hidden_size\": 64, "
         "\"num_attention_heads\": 4, \"intermediate_size\": 128, \"vocab_size\": 100, "
         "\"quantization_config\": {\"quant_algo\": \"FP8\", \"kv_cache_quant_algo\": \"FP8\"}}");
-    assert_contains(command_run(*state, "size --model %s", config).err, "Give --kv-cache-dtype");
-    assert_string_equal(command_run(*state, "size --model %s --kv-cache-dtype fp8", config).err,
-                        "");
-    assert_string_equal(command_run(*state, "size --model qwen3-32b-fp8").err, "");
+    assert_near(figure_at(command_json(*state, "size --model %s", config), "kv_bytes_per_token"), 2 * 2 * 64, 0);
+    assert_near(figure_at(command_json(*state, "size --model %s --kv-cache-dtype bfloat16", config), "kv_bytes_per_token"), 2 * 2 * 64 * 2, 0);
 }
 
 int main(void)
@@ -250,12 +226,10 @@ int main(void)
         ARENA_TEST(every_remedy_for_a_model_that_does_not_fit_works),
         ARENA_TEST(fp8_is_not_recommended_without_fp8_units),
         ARENA_TEST(only_an_explicit_max_model_len_must_fit_the_pool),
-        ARENA_TEST(size_lets_sliding_layers_free_their_blocks_and_run_warns_that_it_does_not),
-        ARENA_TEST(a_hybrids_state_is_charged_to_each_request),
         ARENA_TEST(timing_options_move_the_step_times),
         ARENA_TEST(impossible_hardware_is_refused_plainly),
         ARENA_TEST(real_configs_match_their_known_sizes_and_the_catalogue),
-        ARENA_TEST(a_checkpoint_that_quantizes_its_kv_cache_gets_a_warning),
+        ARENA_TEST(a_checkpoint_gets_the_kv_type_that_it_asks_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -102,6 +102,9 @@ void reference_pool_store(PlainPool *pool, PlainBlock **blocks, const uint64_t *
     pool->registrations++;
     for (int32_t i = from; i < to; i++) {
         PlainBlock *block = blocks[i];
+        if (block == NULL) {
+ continue;
+}
         block->name = names[i];
         block->parent_name = i > 0 ? names[i - 1] : 0;
         block->depth = i;
@@ -110,15 +113,18 @@ void reference_pool_store(PlainPool *pool, PlainBlock **blocks, const uint64_t *
     }
 }
 
-void reference_pool_release(PlainPool *pool, PlainBlocks *blocks)
+void reference_pool_let_go(PlainPool *pool, PlainBlock *block)
 {
-    while (blocks->count > 0) {
-        PlainBlock *block = blocks->items[--blocks->count];
-        if (--block->holders > 0) {
-            continue;
-        }
+    if (--block->holders == 0) {
         const bool first = block->name == 0 && pool->empty_blocks_first;
         const size_t place = first ? 0 : pool->free_queue.count;
         PLAIN_INSERT(pool->arena, &pool->free_queue, place, block);
+    }
+}
+
+void reference_pool_release(PlainPool *pool, PlainBlocks *blocks)
+{
+    while (blocks->count > 0) {
+        reference_pool_let_go(pool, blocks->items[--blocks->count]);
     }
 }

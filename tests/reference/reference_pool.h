@@ -35,6 +35,7 @@ PlainBlock *reference_pool_take(PlainPool *pool);
 /* Gives blocks[from] to blocks[to - 1] the names at the same places, in one registration. */
 void reference_pool_store(PlainPool *pool, PlainBlock **blocks, const uint64_t *names, int32_t from,
                           int32_t to);
+void reference_pool_let_go(PlainPool *pool, PlainBlock *block);
 /* Lets go of the blocks from last to first, and empties the list. */
 void reference_pool_release(PlainPool *pool, PlainBlocks *blocks);
 

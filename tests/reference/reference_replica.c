@@ -38,7 +38,7 @@ static void launch_batch(PlainReplica *replica)
 {
     PlainRun *run = replica->run;
     PlainBatch *batch = &replica->batches[replica->batch_count++];
-    batch->emitting.count = 0;
+    batch->emitting.count = batch->chunks.count = 0;
     StepShape shape = {0};
     for (size_t i = 0; i < replica->running.count; i++) {
         PlainRequest *request = replica->running.items[i];
@@ -46,6 +46,9 @@ static void launch_batch(PlainReplica *replica)
             continue;
         }
         add_to_shape(&shape, request);
+ const PlainChunk chunk = {request, request->scheduled};
+ VECTOR_PUSH(run->arena, &batch->chunks, chunk);
+ request->unfinished_tokens += chunk.tokens;
         for (; request->scheduled > 0; request->scheduled--) {
             run->totals->recomputed_tokens += request->computed++ < request->most_computed;
         }
@@ -97,7 +100,7 @@ static void emit_token(PlainReplica *replica, PlainRequest *request, Wide time_p
     request->in_flight--;
     request->known++;
     if (++outcome->output_tokens == request->output_limit) {
-        count(replica, CORNER_FINISHED_IN_QUEUE, request->blocks.count == 0);
+        count(replica, CORNER_FINISHED_IN_QUEUE, request->computed == 0);
         reference_end_request(replica, request, KVSIM_COMPLETED);
     }
 }
@@ -111,6 +114,9 @@ void reference_replica_end_step(PlainReplica *replica)
     replica->run->totals->steps++;
     replica->run->held_block_ps += (batch.end_ps - batch.start_ps) * held_blocks(replica);
     replica->wants_batch = true;
+ for (size_t i = 0; i < batch.chunks.count; i++) {
+ batch.chunks.items[i].request->unfinished_tokens -= batch.chunks.items[i].tokens;
+}
     for (size_t i = 0; i < batch.emitting.count; i++) {
         PlainRequest *request = batch.emitting.items[i];
         count(replica, CORNER_WASTED_DECODE, request->ended);

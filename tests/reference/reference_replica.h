@@ -5,13 +5,19 @@
 #include "sim/base/numbers.h"
 #include "tests/reference/reference_pool.h"
 
+/* A request's blocks in one KV group. */
+typedef struct {
+    PlainBlocks blocks; /* NULL at a place that a window or a state has left behind */
+    uint64_t *names;    /* of every block that it can fill */
+    int32_t stored;     /* the first so many places have their names */
+} PlainTable;
+
 typedef struct {
     const KvsimRequest *row;
     KvsimOutcome *outcome;
     int64_t arrival_order;
     bool arrived, ended;
     bool passed_over; /* it is in the side queue, at the front of the waiting list */
-    uint64_t *names;  /* of every block that it can fill */
 
     int32_t output_limit; /* the tokens that it will generate, given the room */
     bool ends_on_stop_token;
@@ -24,14 +30,22 @@ typedef struct {
     int32_t most_computed; /* before any preemption */
     Wide last_token_ps;
 
-    PlainBlocks blocks, state_blocks;
-    int32_t stored_blocks; /* the first so many of `blocks` have their names */
+    PlainTable *tables;
+    PlainBlocks state_blocks;  /* those of KvsimEngine's `state_blocks` */
+    int32_t unfinished_tokens; /* of `computed`, those in batches that have not ended */
+    int32_t fork_token;        /* where its full-attention match ends, if that is past its hit */
 } PlainRequest;
 
 typedef VECTOR(PlainRequest *) PlainRequests;
 
 typedef struct {
+ PlainRequest *request;
+ int32_t tokens;
+} PlainChunk;
+
+typedef struct {
     Wide start_ps, end_ps;
+ VECTOR(PlainChunk) chunks;
     PlainRequests emitting; /* those that get a token when it ends, in batch order */
 } PlainBatch;
 
@@ -51,6 +65,7 @@ typedef struct {
     const KvsimEngine *engine;
     PlainPool pool;
     PlainRequests running, waiting;
+ VECTOR(uint64_t) new_states; /* named in the batch being formed, and so not computed yet */
     PlainBatch batches[2]; /* in flight, oldest first */
     int32_t batch_count;
     Wide clock_ps;    /* when the last batch formed so far ends */

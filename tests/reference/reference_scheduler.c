@@ -40,9 +40,9 @@ static void preempt(PlainReplica *replica, PlainRequest *victim)
  * Like vLLM, it moves `*place` back only for a victim that had tokens in the batch. */
 static bool make_room(PlainReplica *replica, size_t *place, int32_t tokens)
 {
-    const PlainRequest *request = replica->running.items[*place];
-    const int32_t needed =
-        blocks_for(replica, request->computed + tokens) - (int32_t)request->blocks.count;
+    PlainRequest *request = replica->running.items[*place];
+    reference_kv_release_passed(replica, request);
+    const int64_t needed = reference_kv_new_blocks(replica, request, 0, request->computed + tokens, false);
     while (needed > free_blocks(replica)) {
         const size_t victim_at = victim_place(replica);
         PlainRequest *victim = replica->running.items[victim_at];
@@ -65,7 +65,7 @@ static void continue_running(PlainReplica *replica)
     for (size_t place = 0; place < replica->running.count && budget_left(replica) > 0; place++) {
         PlainRequest *request = replica->running.items[place];
         const int32_t wanted = longest_chunk(replica, tokens_wanted(replica, request));
-        const int32_t tokens = MIN(wanted, budget_left(replica));
+        const int32_t tokens = reference_kv_cut_chunk(replica, request, request->computed, MIN(wanted, budget_left(replica)));
         if (tokens == 0) {
             continue;
         }
@@ -106,30 +106,12 @@ static bool adapter_must_wait(const PlainReplica *replica, uint64_t adapter)
     return adapters >= replica->engine->max_loras;
 }
 
-typedef struct {
-    int32_t blocks, idle_blocks, tokens;
-} Hit;
-
-static Hit look_up(const PlainReplica *replica, const PlainRequest *request)
-{
-    Hit hit = {0};
-    while (hit.blocks < (request->known - 1) / replica->engine->block_size) {
-        const PlainBlock *block = reference_pool_find(&replica->pool, request->names[hit.blocks]);
-        if (block == NULL) {
-            break;
-        }
-        hit.blocks++;
-        hit.idle_blocks += block->holders == 0;
-        hit.tokens += replica->engine->block_size;
-    }
-    return hit;
-}
-
-static bool has_room(const PlainReplica *replica, Hit hit, int32_t end_token)
+static bool has_room(const PlainReplica *replica, const PlainRequest *request, PlainHit hit,
+                     int32_t end_token, bool capped)
 {
     const KvsimEngine *engine = replica->engine;
-    const int64_t needed =
-        blocks_for(replica, end_token) - hit.blocks + hit.idle_blocks + engine->state_blocks;
+    const int64_t needed = reference_kv_new_blocks(replica, request, hit.tokens, end_token, capped) +
+                           hit.idle_blocks + engine->state_blocks;
     const int64_t watermark =
         replica->running.count > 0 ? (int64_t)(engine->watermark * (double)engine->kv_blocks) : 0;
     const bool fits = needed + watermark <= free_blocks(replica);
@@ -137,26 +119,20 @@ static bool has_room(const PlainReplica *replica, Hit hit, int32_t end_token)
     return fits;
 }
 
-static void admit(PlainReplica *replica, PlainRequest *request, Hit hit, int32_t tokens)
+static void admit(PlainReplica *replica, PlainRequest *request, PlainHit hit, int32_t tokens)
 {
     Arena *arena = replica->run->arena;
     const bool first_time = request->outcome->scheduled_ns < 0;
     if (first_time) {
         request->outcome->scheduled_ns = replica->run->now_ns;
         request->outcome->cached_tokens = hit.tokens;
+ request->outcome->unusable_tokens = hit.full_attention_tokens - hit.tokens;
     }
-    for (int32_t i = 0; i < hit.blocks; i++) {
-        PlainBlock *block = reference_pool_find(&replica->pool, request->names[i]);
-        count(replica, block->holders > 0 ? CORNER_SHARED_BLOCK : CORNER_IDLE_HIT, true);
-        count(replica, CORNER_OUTPUT_SHARED, first_time && block->decoded);
-        reference_pool_hold(&replica->pool, block);
-        VECTOR_PUSH(arena, &request->blocks, block);
-    }
+    reference_kv_take_hit(replica, request, hit, first_time);
     for (int32_t i = 0; i < replica->engine->state_blocks; i++) {
         PlainBlock *block = reference_pool_take(&replica->pool);
         VECTOR_PUSH(arena, &request->state_blocks, block);
     }
-    request->stored_blocks = hit.blocks;
     request->computed = hit.tokens;
     request->prefill_end = request->known;
     request->passed_over = false;
@@ -165,14 +141,22 @@ static void admit(PlainReplica *replica, PlainRequest *request, Hit hit, int32_t
     VECTOR_PUSH(arena, &replica->running, request);
 }
 
+/* Returns whether the request left the queue. */
 static bool try_to_admit(PlainReplica *replica, PlainRequest *request)
 {
-    const Hit hit = look_up(replica, request);
+    const PlainHit hit = reference_kv_look_up(replica, request);
     const int32_t wanted = request->known - hit.tokens;
     const int32_t budget = budget_left(replica);
-    const int32_t tokens = MIN(longest_chunk(replica, wanted), budget);
-    const int32_t must_fit = replica->engine->scheduler_reserve_full_isl ? wanted : tokens;
-    if (exceeds_step(replica, wanted, budget) || !has_room(replica, hit, hit.tokens + must_fit)) {
+    request->fork_token = hit.full_attention_tokens > hit.tokens ? hit.full_attention_tokens : 0;
+    const int32_t tokens = reference_kv_cut_chunk(replica, request, hit.tokens, MIN(longest_chunk(replica, wanted), budget));
+    const bool fits = (!replica->engine->scheduler_reserve_full_isl || has_room(replica, request, hit, request->known, true)) &&
+        has_room(replica, request, hit, hit.tokens + tokens, false);
+    /* vLLM would leave it at the head of the queue for ever. */
+    if (!fits && replica->running.count == 0) {
+        reference_end_request(replica, request, request->outcome->scheduled_ns < 0 ? KVSIM_EXCEEDS_POOL : KVSIM_OUTGREW_POOL);
+        return true;
+    }
+    if (exceeds_step(replica, wanted, budget) || tokens == 0 || hit.state_is_too_new || !fits) {
         return false;
     }
     admit(replica, request, hit, tokens);
@@ -190,7 +174,7 @@ static void admit_waiting(PlainReplica *replica)
             count(replica, CORNER_ADAPTER_SKIP, true);
             request->passed_over = true;
             place++;
-        } else if (exceeds_pool(replica, request->known)) {
+        } else if (reference_kv_exceeds_pool(replica, request)) {
             reference_end_request(replica, request, KVSIM_OUTGREW_POOL);
         } else if (exceeds_step(replica, request->known, engine->max_num_batched_tokens)) {
             reference_end_request(replica, request, KVSIM_EXCEEDS_MODEL_LEN);
@@ -205,6 +189,7 @@ static void admit_waiting(PlainReplica *replica)
 bool reference_form_batch(PlainReplica *replica)
 {
     const int64_t preemptions = replica->run->totals->preemptions;
+    replica->new_states.count = 0;
     if (replica->engine->prefill_first) {
         admit_waiting(replica);
         if (batch_is_empty(replica)) {

@@ -178,10 +178,17 @@ static void plain_cases_conform(void **state)
     check_cases(*state, "conformance.jsonl", "plain", 16, on_the_command_line);
 }
 
+static void the_reference_conforms_on_hybrids(void **state)
+{
+    check_cases(*state, "deployments/random.jsonl", "window", 80, on_the_reference);
+    check_cases(*state, "deployments/random.jsonl", "state", 56, on_the_reference);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(plain_cases_conform),
+        ARENA_TEST(the_reference_conforms_on_hybrids),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

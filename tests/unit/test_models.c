@@ -48,8 +48,9 @@ static Deployment deployed(Arena *arena, const Llm *llm, const char *gpu_name, i
     Gpu *gpu = ARENA_NEW(arena, Gpu);
     assert_true(catalogue_find(arena, CATALOGUE_GPUS, gpu_name, &entry));
     assert_ok(gpu_parse(arena, entry.name, entry.text, strlen(entry.text), gpu, &error), &error);
-    Deployment deployment = {
-        .llm = llm, .gpu = gpu, .tensor_parallel_size = ranks, .pipeline_parallel_size = 1};
+    Deployment deployment = deployment_of_one_gpu(gpu, ENGINE_VLLM);
+    deployment.llm = llm;
+    deployment.tensor_parallel_size = ranks;
     assert_ok(deployment_set_types(&deployment, "auto", quantization, kv_cache_dtype, &error),
               &error);
     return deployment;
@@ -129,24 +130,36 @@ static void quantized_checkpoints_give_their_bits_per_weight(void **state)
     }
 }
 
-static void attention_that_a_checkpoint_excludes_stays_in_16_bits(void **state)
+/* Of a layer's 31,488 weights, q and o have 4,096 each, k and v 2,048, and each feed matrix 6,400. */
+static void each_format_leaves_out_the_modules_that_it_names(void **state)
 {
+#define FP8 "\"quant_method\": \"fp8\", "
     static const struct {
-        const char *excluded;
-        int layers;
+        const char *config;
+        int plain_weights;
     } cases[] = {
-        {"\"lm_head\", \"re:.*self_attn.*\"", 6},
-        {"\"model.layers.0.self_attn*\", \"model.layers.5.self_attn*\"", 2},
-        {"\"layers.1.self_attn.q_proj\", \"layers.1.self_attn.o_proj\"", 1},
-        {"\"vision_model.layers.0.self_attn.o_proj\", \"layers.0.self_attn.q_norm\", 7", 0},
+        {FP8 "\"ignore\": [\"lm_head\", \"re:.*self_attn.*\"]", 6 * 12288},
+        {FP8 "\"ignore\": [\"re:model\\\\.layers\\\\.[0-1]\\\\.mlp\\\\.(?:up|down)_proj$\"]", 2 * 12800},
+        {FP8 "\"exclude_modules\": [\"model.layers.0.self_attn*\", \"model.layers.5*\"]", 12288 + 31488},
+        {FP8 "\"ignored_layers\": [\"layers.1.self_attn.q_proj\", \"layers.1.self_attn.k_proj\"]", 6144},
+        {FP8 "\"modules_to_not_convert\": [\"gate\", \"model.layers.*.mlp.down_proj\"]", 6 * 6400},
+        {FP8 "\"ignore\": [\"vision_model.layers.0.self_attn.o_proj\", \"layers.0.self_attn.q_norm\", \"mtp.layers.0*\", \"model.layers.6\", 7]", 0},
+        {"\"quant_method\": \"gptq\", \"bits\": 8, \"group_size\": -1, \"dynamic\": {\"-:.*\\\\.\\\\d+\\\\.mlp.*\": {}}", 6 * 19200},
+        {"\"quant_method\": \"quark\", \"global_quant_config\": {\"weight\": {\"dtype\": \"fp8_e4m3\"}}, \"exclude\": [\"*self_attn*\"]", 6 * 12288},
+        {"\"quant_algo\": \"MIXED_PRECISION\", \"quantized_layers\": {\"model.layers.2.mlp\": {\"quant_algo\": \"FP8\"}}", TOY_MATRICES - 19200},
+        {"\"quant_method\": \"compressed-tensors\", \"config_groups\": {\"g\": {\"targets\": [\"re:.*mlp.*\"], \"weights\": {\"num_bits\": 8}}}", 6 * 12288},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *config = text_format(
-            *state, "\"quantization_config\": {\"quant_method\": \"fp8\", \"ignore\": [%s]}",
-            cases[i].excluded);
+        const char *config = text_format(*state, "\"quantization_config\": {%s}", cases[i].config);
         assert_near(shard_of(*state, toy(*state, "llama", config), 1).weight_bytes,
-                    TOY_MATRICES + cases[i].layers * 12288 + 2 * (TOY_NORMS + 2 * TOY_TABLE), 1);
+                    TOY_MATRICES + cases[i].plain_weights + 2 * (TOY_NORMS + 2 * TOY_TABLE), 1);
     }
+}
+
+static void layers_that_share_kv_keep_none(void **state)
+{
+    const Llm *llm = toy(*state, "llama", "\"num_kv_shared_layers\": 2");
+    assert_int_equal(shard_of(*state, llm, 1).kv_bytes_per_token, 4 * 2 * 2 * 16 * 2);
 }
 
 static void a_hybrids_blocks_may_be_listed_in_letters_or_in_words(void **state)
@@ -173,8 +186,8 @@ static void what_cannot_be_sized_is_refused_by_name(void **state)
          "RWKV7ForCausalLM"},
         {"{\"model_type\": \"llama\", \"num_experts\": 4, " TOY "}", "has experts"},
         {"{\"model_type\": \"llama\", \"kv_lora_rank\": 4, " TOY "}", "kv_lora_rank"},
-        {"{\"model_type\": \"gemma4\", \"num_kv_shared_layers\": 2, " TOY "}",
-         "num_kv_shared_layers"},
+        {"{\"model_type\": \"llama\", \"kv_compression_ratio\": 2, " TOY "}", "kv_compression_ratio"},
+        {"{\"model_type\": \"llama\", \"mamba_ssm_dtype\": \"int3\", " TOY "}", "mamba_ssm_dtype"},
         {"{\"model_type\": \"llama\", \"layer_types\": [\"mamba\"], " TOY "}", "layer_types"},
         {"{\"model_type\": \"llama\", \"quantization_config\": {\"quant_method\": \"aqlm\"}, " TOY
          "}",
@@ -223,7 +236,9 @@ static void catalogue_models_have_their_published_sizes(void **state)
         double billions;
     } cases[] = {{"llama-3.1-405b", 405.9}, {"llama-3.2-1b", 1.236},    {"llama-3.2-3b", 3.213},
                  {"qwen2.5-72b", 72.7},     {"qwen3-8b", 8.19},         {"qwen3-235b-a22b", 235},
-                 {"nemotron-h-56b", 56},    {"qwen3-next-80b-a3b", 80}, {"gemma-4-26b-a4b", 26}};
+                 {"nemotron-h-56b", 56},    {"qwen3-next-80b-a3b", 80}, {"gemma-4-26b-a4b", 26}, {"gemma-3-27b", 27.4},
+ {"deepseek-v3.2", 671}, {"deepseek-v4-flash", 284}, {"kimi-k3", 2800}, {"glm-5", 744}, {"minimax-m3", 427},
+ {"mimo-v2-flash", 309}, {"qwen3.5-397b-a17b", 397}, {"nemotron-3-super-120b-a12b", 120}, {"nemotron-3-ultra-550b-a55b", 550}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_near((double)llm_parameters(named(*state, cases[i].name)) / 1e9 / cases[i].billions,
                     1, 0.01);
@@ -251,7 +266,6 @@ static void a_hybrid_keeps_a_fixed_state(void **state)
     const Shard shard = shard_of(*state, named(*state, "qwen3-next-80b-a3b"), 1);
     assert_int_equal(shard.kv_bytes_per_token, 12 * 2 * 2 * 256 * 2);
     assert_int_equal(shard.state_bytes, 36 * (32 * 128 * 128 + 3 * (2 * 16 + 32) * 128) * 2);
-    assert_int_equal(shard_state_blocks(&shard, 16), 101);
 }
 
 static void spare_layers_go_to_the_stages_before_the_last(void **state)
@@ -320,7 +334,8 @@ int main(void)
         ARENA_TEST(configs_are_read_as_python_writes_them),
         ARENA_TEST(windows_follow_each_familys_rule),
         ARENA_TEST(quantized_checkpoints_give_their_bits_per_weight),
-        ARENA_TEST(attention_that_a_checkpoint_excludes_stays_in_16_bits),
+        ARENA_TEST(each_format_leaves_out_the_modules_that_it_names),
+ARENA_TEST(layers_that_share_kv_keep_none),
         ARENA_TEST(a_hybrids_blocks_may_be_listed_in_letters_or_in_words),
         ARENA_TEST(what_cannot_be_sized_is_refused_by_name),
         ARENA_TEST(every_catalogue_entry_parses_and_is_found_by_its_name),

@@ -29,7 +29,8 @@ static const char *show_parameters(Arena *arena, double count)
 
 static double gpu_count(const cJSON *split)
 {
-    return number(split, "tensor_parallel_size") * number(split, "pipeline_parallel_size");
+    return number(split, "tensor_parallel_size") * number(split, "pipeline_parallel_size") *
+ json_number_at(split, "data_parallel_size", 1);
 }
 
 static const char *show_demand(Arena *arena, const cJSON *result, const char *count_key)
@@ -60,11 +61,12 @@ static void render_verdict(Page *page, const cJSON *result)
                     model, place, show_bytes(arena, MAX(0, -number(result, "memory.kv_bytes"))),
                     lack, demand);
     } else if (cJSON_IsFalse(json_at(result, "passed"))) {
-        page_styled(page, STYLE_BAD,
-                    "One request of --max-model-len does not fit, so vLLM would refuse to start %s "
-                    "on %s. The pool holds %s; each GPU is %s short for %s.",
-                    model, place, show_counted(arena, number(result, "kv_tokens"), "token"), lack,
-                    demand);
+        page_styled(page, STYLE_BAD, "%s would refuse to start %s on %s: %s.",
+                    json_string_at(result, "engine", "vLLM"), model, place,
+                    json_string_at(result, "refusal", "one request of --max-model-len does not fit"));
+    } else if (number(result, "context") > number(result, "max_model_len")) {
+        page_styled(page, STYLE_WARNING, "%s starts on %s, but accepts no request of over %s.", model,
+                    place, show_counted(arena, number(result, "max_model_len"), "token"));
     } else {
         page_styled(page, STYLE_WARNING,
                     "%s starts on %s, but the demand does not fit: each GPU is %s short for %s.",
@@ -90,6 +92,7 @@ static void render_memory(Page *page, const cJSON *result)
          true},
         {"runtime", "runtime_bytes", "--tensor-parallel-size", true},
         {"CUDA graphs", "cudagraph_bytes", "--engine, --max-num-seqs", true},
+        {"recurrent states", "state_bytes", "--max-num-seqs", false},
         {"KV cache", "kv_bytes", "", true},
         {"total", "total_bytes", "", true},
     };
@@ -131,6 +134,45 @@ static void render_model(Page *page, const cJSON *result)
               strcmp(format, "none") != 0 ? format : json_string_at(result, "dtype", ""));
 }
 
+/* Such as "6 x window of 1,024 tokens, 1 x full". */
+static const char *show_groups(Arena *arena, const cJSON *groups)
+{
+    Text text = {.arena = arena};
+    int alike = 0;
+    const cJSON *group = NULL;
+    cJSON_ArrayForEach (group, groups) {
+        const char *type = json_string_at(group, "type", "");
+        const double span = json_number_at(group, "span_tokens", 0);
+        alike++;
+        if (strcmp(type, json_string_at(group->next, "type", "")) != 0 ||
+            span != json_number_at(group->next, "span_tokens", 0)) {
+            text_add(&text, "%s%d x %s%s%s", text.length > 0 ? ", " : "", alike, type,
+                     span > 0 ? " of " : "", span > 0 ? show_counted(arena, span, "token") : "");
+            alike = 0;
+        }
+    }
+    return text_string(&text);
+}
+
+static void render_logged(Page *page, const cJSON *result)
+{
+    Arena *arena = page->arena;
+    const char *engine = json_string_at(result, "engine", "");
+    const double tokens = number(result, "logged.kv_cache_tokens");
+    if (!(tokens > 0)) {
+        return;
+    }
+    if (strcmp(engine, "vLLM") != 0 || !(number(result, "max_model_len") > 0)) {
+        page_item(page, LABEL_COLUMNS, "Start-up log", "a KV cache of %s",
+                  show_counted(arena, tokens, "token"));
+        return;
+    }
+    page_item(page, LABEL_COLUMNS, "Start-up log",
+              "GPU KV cache size: %s tokens; maximum concurrency for %s tokens per request: %.2fx",
+              show_count(arena, tokens), show_count(arena, number(result, "max_model_len")),
+              number(result, "logged.max_concurrency"));
+}
+
 static void render_kv(Page *page, const cJSON *result)
 {
     Arena *arena = page->arena;
@@ -142,6 +184,10 @@ static void render_kv(Page *page, const cJSON *result)
               split ? text_format(arena, "; %s bytes on each GPU",
                                   show_count(arena, number(result, "kv_bytes_per_token_per_gpu")))
                     : "");
+    const cJSON *groups = json_at(result, "kv_groups");
+    if (cJSON_GetArraySize(groups) > 1 || number(cJSON_GetArrayItem(groups, 0), "span_tokens") > 0) {
+        page_item(page, LABEL_COLUMNS, "KV groups", "%s", show_groups(arena, groups));
+    }
     page_item(page, LABEL_COLUMNS, "KV per block", "%s for %s%s",
               show_bytes(arena, number(result, "block_bytes")),
               show_counted(arena, number(result, "block_size"), "token"),
@@ -161,12 +207,30 @@ static void render_kv(Page *page, const cJSON *result)
                                 show_bytes_si(arena, windowed_bytes))
                   : "");
     if (number(result, "kv_blocks") >= 0) {
-        page_item(page, LABEL_COLUMNS, "Pool", "%s, %s",
+        page_item(page, LABEL_COLUMNS, "Pool", "%s, %s%s",
                   show_counted(arena, number(result, "kv_blocks"), "usable block"),
-                  show_counted(arena, number(result, "kv_tokens"), "token"));
+                  show_counted(arena, number(result, "kv_tokens"), "token"),
+ number(result, "data_parallel_size") > 1 ? ", on each data-parallel rank" : "");
         page_item(page, LABEL_COLUMNS, "Concurrency", "%s",
                   show_demand(arena, result, "max_concurrency"));
+        render_logged(page, result);
     }
+}
+
+static const char *show_split(Arena *arena, const cJSON *split)
+{
+    static const char *const kinds[][2] = {{"data_parallel_size", "data"},
+                                           {"pipeline_parallel_size", "pipeline"},
+                                           {"decode_context_parallel_size", "decode context"}};
+    Text text = {.arena = arena};
+    text_add(&text, "tensor parallel %g", number(split, "tensor_parallel_size"));
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (number(split, kinds[i][0]) > 1) {
+            text_add(&text, ", %s parallel %g", kinds[i][1], number(split, kinds[i][0]));
+        }
+    }
+    text_add(&text, "%s", cJSON_IsTrue(json_at(split, "enable_expert_parallel")) ? ", expert parallel" : "");
+    return text_string(&text);
 }
 
 static void render_fewest(Page *page, const cJSON *result)
@@ -178,13 +242,13 @@ static void render_fewest(Page *page, const cJSON *result)
                   "no one replica holds this demand; spread it over several, or lower --context");
         return;
     }
-    page_item(
-        page, LABEL_COLUMNS, "Fewest GPUs",
-        "%g for this demand: tensor parallel %g, pipeline parallel %g%s", gpu_count(fewest),
-        number(fewest, "tensor_parallel_size"), number(fewest, "pipeline_parallel_size"),
-        gpu_count(unpipelined) > gpu_count(fewest)
-            ? text_format(page->arena, "; %g with tensor parallelism alone", gpu_count(unpipelined))
-            : "");
+    Arena *arena = page->arena;
+    page_item(page, LABEL_COLUMNS, "Fewest GPUs", "%g for this demand: %s%s", gpu_count(fewest),
+              show_split(arena, fewest),
+              gpu_count(unpipelined) > gpu_count(fewest)
+                  ? text_format(arena, "; %g with no pipeline: %s", gpu_count(unpipelined),
+                                show_split(arena, unpipelined))
+                  : "");
 }
 
 void size_render(Page *page, const cJSON *result)

@@ -1,4 +1,4 @@
-#include "models/families.h"
+#include "models/config/families.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -20,6 +20,10 @@ static const ModelFamily families[] = {
     {"deepseek", HAS_EXPERTS, 0, 0},
     {"deepseek_v2", DEEPSEEK, 0, 0},
     {"deepseek_v3", DEEPSEEK, 0, 0},
+    {"deepseek_v32", DEEPSEEK | INDEXER, 0, 0},
+    {"deepseek_v4", HAS_EXPERTS | COMPRESSED_ATTENTION, 0, 0},
+    {"ernie4_5", TIED_BY_DEFAULT, 0, 0},
+    {"ernie4_5_moe", TIED_BY_DEFAULT | HAS_EXPERTS, 0, 0},
     {"gemma", TIED_BY_DEFAULT, 0, 256},
     {"gemma2", GEMMA_2, 2, 256},
     {"gemma3", GEMMA_2 | QK_NORM | GEMMA_3_DEFAULTS, 6, 256},
@@ -28,6 +32,9 @@ static const ModelFamily families[] = {
     {"glm4", FOUR_NORMS, 0, 128},
     {"glm4_moe", HAS_EXPERTS, 0, 0},
     {"glm4_moe_lite", DEEPSEEK, 0, 0},
+    {"glm4v", FOUR_NORMS, 0, 128},
+    {"glm4v_moe", HAS_EXPERTS, 0, 0},
+    {"glm_moe_dsa", DEEPSEEK | INDEXER, 0, 0},
     {"gpt_neox", UNGATED_FEED | QKV_BIAS, 0, 0},
     {"gpt_oss", HAS_EXPERTS | EXPERT_BIAS, 2, 64},
     {"granite", 0, 0, 0},
@@ -36,15 +43,23 @@ static const ModelFamily families[] = {
     {"internlm2", 0, 0, 0},
     {"internlm3", 0, 0, 0},
     {"kimi_k2", DEEPSEEK, 0, 0},
+    {"kimi_linear", DEEPSEEK | KIMI_DELTA | FLOAT32_STATE, 0, 0},
     {"llama", 0, 0, 0},
-    {"llama4", HAS_EXPERTS, 4, 128},
+    {"llama4", HAS_EXPERTS | CHUNKED_ATTENTION | ONE_SHARED_EXPERT, 4, 128},
+    {"mimo", QWEN_2, 0, 0},
+    {"mimo_v2", HAS_EXPERTS, 0, 0},
+    {"mimo_v2_flash", HAS_EXPERTS, 0, 0},
     {"minimax_m2", HAS_EXPERTS, 0, 0},
+    {"minimax_m3", HAS_EXPERTS | QK_NORM | BLOCK_INDEXER, 0, 0},
+    {"minimax_m3_vl", HAS_EXPERTS | QK_NORM | BLOCK_INDEXER, 0, 0},
     {"ministral", 0, 0, 0},
     {"ministral3", 0, 0, 0},
     {"mistral", 0, 0, 0},
+    {"mistral4", DEEPSEEK, 0, 0},
     {"mixtral", HAS_EXPERTS, 0, 0},
     {"nemotron", UNGATED_FEED, 0, 0},
-    {"nemotron_h", UNGATED_FEED | HAS_EXPERTS | MAMBA_2, 0, 0},
+    {"nemotron-nas", SEARCHED_BLOCKS, 0, 0},
+    {"nemotron_h", UNGATED_FEED | HAS_EXPERTS | MAMBA_2 | SINGLE_BLOCKS | FLOAT32_STATE, 0, 0},
     {"olmo", 0, 0, 0},
     {"olmo2", 0, 0, 0},
     {"olmo3", 0, 4, 0},
@@ -67,6 +82,8 @@ static const ModelFamily families[] = {
     {"smollm3", TIED_BY_DEFAULT | OPT_IN_WINDOW, 0, 0},
     {"stablelm", 0, 0, 0},
     {"starcoder2", TIED_BY_DEFAULT | UNGATED_FEED | QKV_BIAS, 0, 0},
+    {"step3p5", HAS_EXPERTS | QK_NORM, 0, 0},
+    {"step3p7", HAS_EXPERTS | QK_NORM, 0, 0},
 };
 
 const ModelFamily *family_of_type(const char *model_type)

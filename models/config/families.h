@@ -1,6 +1,6 @@
 /* The architectures that can be sized, and what each one's config.json leaves unsaid. */
-#ifndef MODELS_FAMILIES_H
-#define MODELS_FAMILIES_H
+#ifndef MODELS_CONFIG_FAMILIES_H
+#define MODELS_CONFIG_FAMILIES_H
 
 #include <stdint.h>
 
@@ -17,7 +17,17 @@ enum {
     LATENT_ATTENTION = 1 << 9,
     DELTA_NET = 1 << 10, /* its other layers are gated linear attention */
     MAMBA_2 = 1 << 11,
-    GEMMA_3_DEFAULTS = 1 << 12 /* its nested configs omit what equals the library's default */
+    GEMMA_3_DEFAULTS = 1 << 12, /* its nested configs omit what equals the library's default */
+    KIMI_DELTA = 1 << 13,       /* its other layers are Kimi's delta attention */
+    INDEXER = 1 << 14,          /* DeepSeek's sparse attention */
+    BLOCK_INDEXER = 1 << 15,    /* MiniMax's, which chooses whole blocks */
+    COMPRESSED_ATTENTION = 1 << 16,
+    CHUNKED_ATTENTION = 1 << 17, /* its local layers attend within chunks, and do not slide */
+    ONE_SHARED_EXPERT = 1 << 18, /* unless the config says otherwise */
+    SINGLE_BLOCKS = 1 << 19,     /* each layer is one mixer or one feed-forward block */
+    SEARCHED_BLOCKS = 1 << 20,   /* `block_configs` gives each layer a shape of its own */
+    FLOAT32_STATE = 1 << 21,
+    STATE_LAYERS = DELTA_NET | MAMBA_2 | KIMI_DELTA
 };
 
 typedef struct {
