@@ -23,28 +23,44 @@ static const EmbeddedFile gpus[] = {
 
 /* Names as plain_name() gives them, and the entry that each means. */
 static const char *const aliases[][2] = {
-    {"h100", "h100sxm"},          {"h10080gb", "h100sxm"},
-    {"h10080gbhbm3", "h100sxm"},  {"h200sxm", "h200"},
-    {"a10080gbsxm", "a10080gb"},  {"a100sxm480gb", "a10080gb"},
-    {"a10040gbsxm", "a10040gb"},  {"a100sxm440gb", "a10040gb"},
-    {"deepseekr1", "deepseekv3"}, {"rtxpro6000blackwellserver", "rtxpro6000"},
-    {"deepseekv31", "deepseekv3"}, {"kimik27code", "kimik26"},
-    {"minimaxm2", "minimaxm25"}, {"minimaxm21", "minimaxm25"},
-    {"qwen330ba3binstruct2507", "qwen330ba3b2507"}, {"qwen330ba3bthinking2507", "qwen330ba3b2507"},
+    {"h100", "h100sxm"},
+    {"h10080gb", "h100sxm"},
+    {"h10080gbhbm3", "h100sxm"},
+    {"h200sxm", "h200"},
+    {"a10080gbsxm", "a10080gb"},
+    {"a100sxm480gb", "a10080gb"},
+    {"a10040gbsxm", "a10040gb"},
+    {"a100sxm440gb", "a10040gb"},
+    {"deepseekr1", "deepseekv3"},
+    {"rtxpro6000blackwellserver", "rtxpro6000"},
+    {"deepseekv31", "deepseekv3"},
+    {"kimik27code", "kimik26"},
+    {"minimaxm2", "minimaxm25"},
+    {"minimaxm21", "minimaxm25"},
+    {"qwen330ba3binstruct2507", "qwen330ba3b2507"},
+    {"qwen330ba3bthinking2507", "qwen330ba3b2507"},
     {"qwen3coder30ba3b", "qwen330ba3b2507"},
     {"qwen3235ba22binstruct2507", "qwen3235ba22b2507"},
     {"qwen3235ba22bthinking2507", "qwen3235ba22b2507"},
-    {"qwen3next80ba3bthinking", "qwen3next80ba3b"}, {"qwen3vl235ba22bthinking", "qwen3vl235ba22b"},
-    {"nemotronh56bbase8k", "nemotronh56b"}, {"deepseekr1distillllama70b", "llama3370b"},
-    {"deepseekr1distillllama8b", "llama318b"}, {"llama4scout", "llama4scout17b16e"},
-    {"llama4maverick", "llama4maverick17b128e"}, {"step35flash", "step37flash"},
+    {"qwen3next80ba3bthinking", "qwen3next80ba3b"},
+    {"qwen3vl235ba22bthinking", "qwen3vl235ba22b"},
+    {"nemotronh56bbase8k", "nemotronh56b"},
+    {"deepseekr1distillllama70b", "llama3370b"},
+    {"deepseekr1distillllama8b", "llama318b"},
+    {"llama4scout", "llama4scout17b16e"},
+    {"llama4maverick", "llama4maverick17b128e"},
+    {"step35flash", "step37flash"},
 };
 
 /* How the names of quantized checkpoints end, and the format that each means. */
 static const char *const format_suffixes[][2] = {
-    {"mxfp8", "mxfp8"}, {"fp8dynamic", "fp8"}, {"fp8block", "fp8"}, {"fp8", "fp8"},
-    {"nvfp4v2", "nvfp4"}, {"nvfp4", "nvfp4"}, {"mxfp4", "mxfp4"}, {"fp4v2", "nvfp4"}, {"fp4", "nvfp4"},
-    {"awqint4", "awq"}, {"awq4bit", "awq"}, {"awq", "awq"}, {"gptqint4", "gptq"}, {"gptq", "gptq"},
+    {"mxfp8", "mxfp8"},         {"fp8dynamic", "fp8"},
+    {"fp8block", "fp8"},        {"fp8", "fp8"},
+    {"nvfp4v2", "nvfp4"},       {"nvfp4", "nvfp4"},
+    {"mxfp4", "mxfp4"},         {"fp4v2", "nvfp4"},
+    {"fp4", "nvfp4"},           {"awqint4", "awq"},
+    {"awq4bit", "awq"},         {"awq", "awq"},
+    {"gptqint4", "gptq"},       {"gptq", "gptq"},
     {"quantizedw4a16", "int4"}, {"quantizedw8a8", "int8"},
 };
 
@@ -114,7 +130,8 @@ static bool find_file(Arena *arena, Catalogue catalogue, const char *name, Catal
 static void make_variant(Arena *arena, const char *format, CatalogueEntry *entry)
 {
     cJSON *config = NULL;
-    if (!json_parse(arena, entry->name, entry->text, strlen(entry->text), &config, &(KvsimError){0})) {
+    if (!json_parse(arena, entry->name, entry->text, strlen(entry->text), &config,
+                    &(KvsimError){0})) {
         return;
     }
     const cJSON *variant = json_at(json_at(config, "variants"), format);
@@ -128,8 +145,8 @@ static void make_variant(Arena *arena, const char *format, CatalogueEntry *entry
         }
     } else {
         json_add_string(arena, config, "_name_or_path", NULL);
-        json_add_string(arena, json_add_object(arena, config, "quantization_config"), "quant_method",
-                        format);
+        json_add_string(arena, json_add_object(arena, config, "quantization_config"),
+                        "quant_method", format);
     }
     *entry = (CatalogueEntry){text_format(arena, "%s-%s", entry->name, format),
                               json_print(arena, config, false), variant == NULL};

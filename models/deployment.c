@@ -30,7 +30,8 @@ static bool set_dtype(Deployment *deployment, const char *dtype, KvsimError *err
     deployment->dtype = dtype;
     deployment->dtype_bytes = is(dtype, "float32") ? 4 : 2;
     const char *state_dtype = deployment->llm->state_dtype;
-    deployment->state_element_bytes = is(state_dtype != NULL ? state_dtype : dtype, "float32") ? 4 : 2;
+    deployment->state_element_bytes =
+        is(state_dtype != NULL ? state_dtype : dtype, "float32") ? 4 : 2;
     return true;
 }
 
@@ -42,7 +43,7 @@ static bool set_weights(Deployment *deployment, const char *quantization, KvsimE
         return true;
     }
     if (is(quantization, "compressed-tensors") || is(quantization, "modelopt") ||
- is(quantization, "modelopt_mixed") || is(quantization, "quark")) {
+        is(quantization, "modelopt_mixed") || is(quantization, "quark")) {
         return saved->bits > 0 ||
                FAIL(error,
                     "--quantization %s takes its format from the checkpoint, and %s is not "
@@ -54,9 +55,9 @@ static bool set_weights(Deployment *deployment, const char *quantization, KvsimE
         return false;
     }
     /* DeepSeek V4 is an FP8 checkpoint to its engines, though most of it is in 4 bits. */
-    const bool is_saved = is(asked.name, saved->name) ||
-                          (is(asked.name, "fp8") && is(saved->name, "mxfp4") &&
-                           llm_compresses_kv(deployment->llm));
+    const bool is_saved =
+        is(asked.name, saved->name) ||
+        (is(asked.name, "fp8") && is(saved->name, "mxfp4") && llm_compresses_kv(deployment->llm));
     deployment->weights = is_saved ? *saved : asked;
     return true;
 }
@@ -114,7 +115,8 @@ bool deployment_set_kv_dtype(Deployment *deployment, const char *kv_cache_dtype,
     }
     const bool is_ds_mla = is(kv_cache_dtype, "fp8_ds_mla");
     deployment->kv_cache_dtype = kv_cache_dtype;
-    deployment->kv_element_bytes = is_ds_mla ? ds_mla_element_bytes(llm) : types[type].element_bytes;
+    deployment->kv_element_bytes =
+        is_ds_mla ? ds_mla_element_bytes(llm) : types[type].element_bytes;
     deployment->kv_scale_bytes = types[type].scale_bytes;
     return deployment->kv_element_bytes > 0 ||
            FAIL(error, "--kv-cache-dtype fp8_ds_mla needs DeepSeek's latent attention; use fp8");
@@ -203,10 +205,14 @@ bool deployment_check_split(const Deployment *deployment, KvsimError *error)
     const int32_t expert_gpus = deployment->tensor_parallel_size * deployment->data_parallel_size;
     if (deployment->enable_expert_parallel && llm->experts < expert_gpus) {
         return llm->experts == 0
-                   ? FAIL(error, "--enable-expert-parallel needs a model with experts, and %s has "
-                                 "none", llm->name)
-                   : FAIL(error, "--enable-expert-parallel cannot spread the %lld experts of %s "
-                                 "over %d GPUs", (long long)llm->experts, llm->name, expert_gpus);
+                   ? FAIL(error,
+                          "--enable-expert-parallel needs a model with experts, and %s has "
+                          "none",
+                          llm->name)
+                   : FAIL(error,
+                          "--enable-expert-parallel cannot spread the %lld experts of %s "
+                          "over %d GPUs",
+                          (long long)llm->experts, llm->name, expert_gpus);
     }
     return deployment->pipeline_parallel_size <= llm->layer_count ||
            FAIL(error, "--pipeline-parallel-size %d is more than the %lld layers of %s",

@@ -27,7 +27,7 @@ typedef struct {
     double dtype_bytes, kv_element_bytes;
     double kv_scale_bytes;      /* beside each head's key and value */
     double state_element_bytes; /* of a recurrent state */
-    WeightFormat weights;       /* the checkpoint's main format, or one that replaces all of its own */
+    WeightFormat weights; /* the checkpoint's main format, or one that replaces all of its own */
 } Deployment;
 
 /* One GPU, with no model yet. */

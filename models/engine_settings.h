@@ -20,7 +20,7 @@ typedef struct {
     KvsimStateCache mamba_cache_mode;
     int32_t num_speculative_tokens;
     int32_t max_loras, max_lora_rank;
-    const Llm *draft_llm; /* or NULL */
+    const Llm *draft_llm;       /* or NULL */
     bool drafts_with_own_layer; /* the model's multi-token prediction layer is loaded */
 
     /* In place of the memory budget; 0 where not given. */

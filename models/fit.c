@@ -27,8 +27,9 @@ int64_t fit_concurrency(const Deployment *deployment, const EngineSettings *sett
                         const Startup *startup, int64_t context_tokens)
 {
     const int64_t slots = startup->budget.state_slots;
-    const int64_t held = startup->kv_blocks / pool_layout_request_blocks(&startup->layout, deployment,
-                                                                       settings, context_tokens);
+    const int64_t held =
+        startup->kv_blocks /
+        pool_layout_request_blocks(&startup->layout, deployment, settings, context_tokens);
     return (slots > 0 ? MIN(held, slots) : held) * deployment->data_parallel_size;
 }
 
@@ -37,13 +38,13 @@ double fit_shortfall_bytes(const Deployment *deployment, const EngineSettings *s
 {
     const PoolLayout *layout = &startup->layout;
     const double per_rank = (double)ceil_div(demand.concurrency, deployment->data_parallel_size);
-    const double to_hold =
-        per_rank * (double)pool_layout_request_blocks(layout, deployment, settings, demand.context_tokens) +
-        (double)startup->null_blocks;
-    const double to_start =
-        deployment_is_vllm(deployment)
-            ? (double)pool_layout_request_blocks(layout, deployment, settings, startup->max_model_len)
-            : 0;
+    const double to_hold = per_rank * (double)pool_layout_request_blocks(
+                                          layout, deployment, settings, demand.context_tokens) +
+                           (double)startup->null_blocks;
+    const double to_start = deployment_is_vllm(deployment)
+                                ? (double)pool_layout_request_blocks(layout, deployment, settings,
+                                                                     startup->max_model_len)
+                                : 0;
     return MAX(0, MAX(to_hold, to_start) * (double)startup->block_bytes -
                       (double)startup->budget.kv_bytes);
 }
@@ -54,7 +55,8 @@ bool fit_holds(const Deployment *deployment, const EngineSettings *settings, con
     const bool is_accepted =
         startup->max_model_len == 0 || demand.context_tokens <= startup->max_model_len;
     return startup->fault == STARTUP_OK && is_accepted &&
-           fit_concurrency(deployment, settings, startup, demand.context_tokens) >= demand.concurrency;
+           fit_concurrency(deployment, settings, startup, demand.context_tokens) >=
+               demand.concurrency;
 }
 
 static bool fits(const Deployment *deployment, const EngineSettings *settings, Demand demand)
@@ -150,7 +152,8 @@ static void offer_other_limits(Remedies *remedies, const Startup *startup)
         text_add(next_remedy(remedies), "--max-model-len %d", changed.max_model_len);
     }
     changed = *remedies->settings;
-    while (changed.max_num_seqs / 2 >= ceil_div(remedies->demand.concurrency, deployment->data_parallel_size) &&
+    while (changed.max_num_seqs / 2 >=
+               ceil_div(remedies->demand.concurrency, deployment->data_parallel_size) &&
            llm_count_layers(deployment->llm, MIXER_STATE) > 0) {
         changed.max_num_seqs /= 2;
         if (fits(deployment, &changed, remedies->demand)) {
@@ -171,7 +174,8 @@ static void offer_another_split(Remedies *remedies)
     const Deployment *now = remedies->deployment;
     Deployment split;
     Deployment pipeline;
-    const bool has_split = fit_fewest_gpus(now, remedies->settings, remedies->demand, false, &split);
+    const bool has_split =
+        fit_fewest_gpus(now, remedies->settings, remedies->demand, false, &split);
     const bool has_pipeline =
         deployment_is_vllm_v1(now) && remedies->settings->num_speculative_tokens == 0 &&
         fit_fewest_gpus(now, remedies->settings, remedies->demand, true, &pipeline);

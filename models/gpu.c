@@ -70,7 +70,8 @@ static void read_platform(Fields *fields, Gpu *gpu)
 static void read_gpu(Fields *fields, Gpu *gpu)
 {
     fields_allow_only(fields, "schema description memory_gib bandwidth_gb_s fp16_tflops fp8_tflops "
-                              "bfloat16 host_gb_s link link_gb_s large_batches vendor generation fp4_tflops gpus_per_node network_gb_s");
+                              "bfloat16 host_gb_s link link_gb_s large_batches vendor generation "
+                              "fp4_tflops gpus_per_node network_gb_s");
     if (field_count_or(fields, "schema", INT32_MAX, 1) != 1) {
         fields_fail(fields, "its \"schema\" is newer than this kvsim reads; upgrade kvsim");
     }

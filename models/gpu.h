@@ -24,7 +24,7 @@ typedef struct {
     const char *description;
     GpuVendor vendor;
     const char *generation; /* turing, ampere, ada, hopper, blackwell, cdna3 or cdna4 */
-    int64_t memory_bytes; /* as CUDA reports it, which is less than nvidia-smi does */
+    int64_t memory_bytes;   /* as CUDA reports it, which is less than nvidia-smi does */
     double bandwidth_bytes_per_s;
     double fp16_flops, fp8_flops, fp4_flops; /* dense; 0 where it has no such units */
     bool has_bfloat16;
@@ -32,7 +32,7 @@ typedef struct {
     const char *link;        /* to the other GPUs of a replica */
     double link_bytes_per_s; /* one way */
     bool link_is_pcie;
-    int32_t gpus_per_node; /* that the link joins: a server, or an NVLink domain */
+    int32_t gpus_per_node;      /* that the link joins: a server, or an NVLink domain */
     double network_bytes_per_s; /* one GPU's share of the link between nodes, one way */
     int32_t max_num_seqs, max_num_batched_tokens; /* what `vllm serve` defaults to on it */
 } Gpu;

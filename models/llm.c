@@ -15,7 +15,8 @@ int64_t llm_parameters(const Llm *llm)
 {
     const int64_t final_norm = llm->hidden_size;
     int64_t parameters = (llm->tied_embeddings ? 1 : 2) * llm->vocab_size * llm->hidden_size +
-                         final_norm + llm->tower_parameters + llm->layer_embedding_parameters + routed_parameters(llm);
+                         final_norm + llm->tower_parameters + llm->layer_embedding_parameters +
+                         routed_parameters(llm);
     for (int64_t i = 0; i < llm->layer_count; i++) {
         const LlmLayer *layer = &llm->layers[i];
         parameters += layer->parameters[MODULE_MIXER] + layer->parameters[MODULE_FEED] +

@@ -80,17 +80,18 @@ typedef struct {
     LlmLayer *layers;
     int64_t layer_count;
     int64_t hidden_size, attention_heads, head_dim, vocab_size;
-    int64_t max_position;   /* the longest context; 0 is unknown */
+    int64_t max_position;     /* the longest context; 0 is unknown */
     int64_t rotary_positions; /* rows of its tables of rotary embeddings */
-    int64_t sliding_window; /* or the chunk of chunked attention; 0 if no layer has either */
-    int64_t feed_width;     /* of the widest dense feed-forward block */
+    int64_t sliding_window;   /* or the chunk of chunked attention; 0 if no layer has either */
+    int64_t feed_width;       /* of the widest dense feed-forward block */
     int64_t experts, experts_per_token, expert_width;
     int64_t expert_hidden_size; /* what experts take and give: hidden_size, or a smaller latent */
     int64_t draft_layers;       /* its own multi-token prediction layers, which are not counted */
     int64_t tower_parameters;   /* a vision encoder's */
-    int64_t tower_peak_elements; /* its activations on the largest image; 0 if images are of one size */
+    int64_t
+        tower_peak_elements; /* its activations on the largest image; 0 if images are of one size */
     int64_t layer_embedding_parameters; /* further tables, with a slice for each layer */
-    bool unsized_tower;         /* it has an encoder whose shape the config does not give */
+    bool unsized_tower;                 /* it has an encoder whose shape the config does not give */
     bool tied_embeddings;
     bool latent_attention;
     int32_t kernel_block_size;  /* the only block size that its attention kernels take; 0 is any */
@@ -123,9 +124,10 @@ bool llm_parse(Arena *arena, const char *name, const char *text, size_t length, 
 
 /* Whether a format for the whole model covers the matrix. */
 static inline bool llm_format_applies(const Llm *llm, const LlmMatrix *matrix,
- const WeightFormat *format)
+                                      const WeightFormat *format)
 {
- return matrix->names != NULL && (!format->experts_only || llm->experts == 0 || matrix->module == MODULE_EXPERTS);
+    return matrix->names != NULL &&
+           (!format->experts_only || llm->experts == 0 || matrix->module == MODULE_EXPERTS);
 }
 
 int64_t llm_parameters(const Llm *llm);

@@ -14,7 +14,7 @@ static const double OLD_SAMPLER_BYTES_PER_LOGIT = 38.5;
 static const double BUFFER_BYTES = 0.04 * BYTES_PER_GIB;
 static const double IMAGE_INPUT_BYTES = 0.14 * BYTES_PER_GIB;
 static const double RUNTIME_BYTES = 0.25 * BYTES_PER_GIB;
-static const double CUDA_CONTEXT_BYTES = 0.6 * BYTES_PER_GIB; /* which vLLM does not charge */
+static const double CUDA_CONTEXT_BYTES = 0.6 * BYTES_PER_GIB;     /* which vLLM does not charge */
 static const double PARALLEL_RUNTIME_BYTES = 2.1 * BYTES_PER_GIB; /* with collectives' buffers */
 static const double GRAPH_BYTES = 0.2 * BYTES_PER_GIB;
 static const double GRAPH_BYTES_PER_LAYER = 0.02 * BYTES_PER_GIB;
@@ -80,8 +80,8 @@ static double activation_peak_bytes(const Deployment *deployment, const EngineSe
         /* It samples only the batch that it profiles, which is a few long prompts. */
         return forward + tokens * expert_elements * element_bytes + BUFFER_BYTES;
     }
-    const double peak =
-        MAX(MAX(forward, sampler) + tokens * expert_elements * element_bytes, shard->embedding_bytes);
+    const double peak = MAX(MAX(forward, sampler) + tokens * expert_elements * element_bytes,
+                            shard->embedding_bytes);
     if (llm->tower_parameters == 0 || shard->embedding_bytes == 0) {
         return peak + BUFFER_BYTES;
     }
@@ -167,7 +167,8 @@ static void budget_sglang(const EngineSettings *settings, const Shard *shard, Me
     const int64_t rest = budget->total_bytes - budget->headroom_bytes - charged_bytes(budget);
     if (shard->state_bytes > 0 && rest > 0) {
         const double share = SGLANG_STATE_TO_KV_RATIO / (1 + SGLANG_STATE_TO_KV_RATIO);
-        const int64_t per_request = settings->enable_prefix_caching ? SGLANG_SLOTS_PER_CACHED_REQUEST : 1;
+        const int64_t per_request =
+            settings->enable_prefix_caching ? SGLANG_SLOTS_PER_CACHED_REQUEST : 1;
         const int64_t slots =
             MAX(per_request, (int64_t)((double)rest * share) / shard->state_bytes);
         budget->state_bytes = slots * shard->state_bytes;
@@ -228,8 +229,9 @@ MemoryBudget memory_budget(const Deployment *deployment, const EngineSettings *s
         llm->rotary_positions * llm->head_dim * (int64_t)deployment->dtype_bytes;
     MemoryBudget budget = {.weight_bytes = shard.weight_bytes + rotary_bytes};
     if (settings->max_loras > 0) {
-        budget.adapter_bytes = whole_bytes(
-            settings->max_loras * (double)deployment_adapter_bytes(deployment, settings->max_lora_rank));
+        budget.adapter_bytes =
+            whole_bytes(settings->max_loras *
+                        (double)deployment_adapter_bytes(deployment, settings->max_lora_rank));
     }
     if (stage == deployment->pipeline_parallel_size - 1) {
         add_draft(deployment, settings, &budget);

@@ -97,8 +97,9 @@ static LayerType type_of_layer(const Deployment *deployment, const EngineSetting
     const LayerShard shard = deployment_layer(deployment, index);
     if (layer->mixer == MIXER_STATE) {
         /* The convolution also keeps the inputs of tokens that may yet be rejected. */
-        const double draft_bytes = (double)(settings->num_speculative_tokens * layer->conv_channels) *
-                                   deployment->dtype_bytes / deployment->tensor_parallel_size;
+        const double draft_bytes =
+            (double)(settings->num_speculative_tokens * layer->conv_channels) *
+            deployment->dtype_bytes / deployment->tensor_parallel_size;
         return (LayerType){.group = {.type = KVSIM_KV_STATE},
                            .bytes = shard.state_bytes + llround(draft_bytes)};
     }
@@ -210,10 +211,12 @@ static void size_stage_blocks(const Deployment *deployment, const LayerTypes *ty
         for (int64_t i = deployment_first_layer(deployment, stage); i < end; i++) {
             if (types->of_layer[i] >= 0) {
                 const LayerType *type = &types->types[types->of_layer[i]];
-                const int32_t group = type->first_group + dealt[types->of_layer[i]]++ % type->group_count;
+                const int32_t group =
+                    type->first_group + dealt[types->of_layer[i]]++ % type->group_count;
                 layout->group_layers[group]++;
                 in_stage[group]++;
-                layout->block_bytes[stage] = MAX(layout->block_bytes[stage], in_stage[group] * page_bytes);
+                layout->block_bytes[stage] =
+                    MAX(layout->block_bytes[stage], in_stage[group] * page_bytes);
             }
         }
     }
@@ -284,7 +287,8 @@ static bool plan_compressed(const Deployment *deployment, PoolLayout *layout, Kv
         added = add_group(layout, window, ceil_div(llm->layer_count - i, window_groups), error);
     }
     return added &&
-           (indexed == 0 || add_group(layout, (KvsimKvGroup){KVSIM_KV_WINDOW, 8, 4}, indexed, error)) &&
+           (indexed == 0 ||
+            add_group(layout, (KvsimKvGroup){KVSIM_KV_WINDOW, 8, 4}, indexed, error)) &&
            (unindexed == 0 ||
             add_group(layout, (KvsimKvGroup){KVSIM_KV_WINDOW, 128, 8}, unindexed, error));
 }
@@ -389,8 +393,8 @@ static bool check_groups(const Deployment *deployment, const EngineSettings *set
     return true;
 }
 
-bool pool_layout_plan(const Deployment *deployment, const EngineSettings *settings, PoolLayout *layout,
-                    KvsimError *error)
+bool pool_layout_plan(const Deployment *deployment, const EngineSettings *settings,
+                      PoolLayout *layout, KvsimError *error)
 {
     *layout = (PoolLayout){.block_size = settings->block_size};
     if (deployment->llm == NULL || settings->kv_group_count > 0) {
@@ -423,7 +427,7 @@ static int64_t tokens_in_flight(const Deployment *deployment, const EngineSettin
 
 /* A window need not start at the start of a block, so it can take one more. */
 int64_t pool_layout_request_blocks(const PoolLayout *layout, const Deployment *deployment,
-                                 const EngineSettings *settings, int64_t tokens)
+                                   const EngineSettings *settings, int64_t tokens)
 {
     const int64_t in_flight = tokens_in_flight(deployment, settings);
     int64_t blocks = 0;
@@ -431,7 +435,8 @@ int64_t pool_layout_request_blocks(const PoolLayout *layout, const Deployment *d
         const KvsimKvGroup *group = &layout->groups[i];
         const int64_t all_blocks = ceil_div(tokens, group->block_size);
         if (group->type == KVSIM_KV_WINDOW) {
-            blocks += ceil_div(MIN(group->span_tokens - 1 + in_flight, tokens), group->block_size) + 1;
+            blocks +=
+                ceil_div(MIN(group->span_tokens - 1 + in_flight, tokens), group->block_size) + 1;
         } else if (group->type == KVSIM_KV_CHUNKED) {
             blocks += ceil_div(MIN(group->span_tokens + in_flight, tokens), group->block_size);
         } else if (group->type == KVSIM_KV_FULL) {
@@ -448,7 +453,8 @@ int64_t pool_layout_request_blocks(const PoolLayout *layout, const Deployment *d
 
 /* A window whose blocks are shorter than the pool's keeps, for each long block, only the short ones
  * that a hit at its end needs. As many groups of long blocks hold the same bytes. */
-int32_t pool_layout_replay_groups(const PoolLayout *layout, KvsimKvGroup groups[KVSIM_MAX_KV_GROUPS])
+int32_t pool_layout_replay_groups(const PoolLayout *layout,
+                                  KvsimKvGroup groups[KVSIM_MAX_KV_GROUPS])
 {
     int32_t count = 0;
     for (int32_t i = 0; i < layout->group_count; i++) {

@@ -9,7 +9,7 @@
 #include "models/engine_settings.h"
 
 typedef struct {
-    KvsimKvGroup groups[KVSIM_MAX_KV_GROUPS]; /* each with its own block size */
+    KvsimKvGroup groups[KVSIM_MAX_KV_GROUPS];  /* each with its own block size */
     int32_t group_layers[KVSIM_MAX_KV_GROUPS]; /* 0 where options gave the groups */
     int32_t group_count;
     int32_t block_size; /* tokens, as the scheduler counts them */
@@ -18,8 +18,8 @@ typedef struct {
 } PoolLayout;
 
 /* Fails where the engine could not lay the model out. */
-bool pool_layout_plan(const Deployment *deployment, const EngineSettings *settings, PoolLayout *layout,
-                    KvsimError *error);
+bool pool_layout_plan(const Deployment *deployment, const EngineSettings *settings,
+                      PoolLayout *layout, KvsimError *error);
 
 bool pool_layout_has(const PoolLayout *layout, KvsimKvType type);
 /* Whether it is just one group of full attention. */
@@ -27,11 +27,12 @@ bool pool_layout_is_plain(const PoolLayout *layout);
 
 /* The most blocks that one request of that length can hold, as the engine reckons at start-up. */
 int64_t pool_layout_request_blocks(const PoolLayout *layout, const Deployment *deployment,
-                                 const EngineSettings *settings, int64_t tokens);
+                                   const EngineSettings *settings, int64_t tokens);
 
 /* The groups as the simulator takes them, whose blocks are never smaller than `block_size`.
  * Returns their count. */
-int32_t pool_layout_replay_groups(const PoolLayout *layout, KvsimKvGroup groups[KVSIM_MAX_KV_GROUPS]);
+int32_t pool_layout_replay_groups(const PoolLayout *layout,
+                                  KvsimKvGroup groups[KVSIM_MAX_KV_GROUPS]);
 
 /* "full", "window", "chunked" or "state". */
 const char *kv_type_name(KvsimKvType type);

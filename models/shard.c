@@ -169,8 +169,9 @@ Shard deployment_shard(const Deployment *deployment, int32_t stage)
     shard.head_bytes = last ? table * weight_bytes(deployment, &head) : 0;
     const double tables_bytes = llm->tied_embeddings ? MAX(shard.embedding_bytes, shard.head_bytes)
                                                      : shard.embedding_bytes + shard.head_bytes;
-    const double unlayered = (first ? (double)(llm->tower_parameters + llm->layer_embedding_parameters) / ranks : 0) +
-                             (last ? (double)llm->hidden_size : 0);
+    const double unlayered =
+        (first ? (double)(llm->tower_parameters + llm->layer_embedding_parameters) / ranks : 0) +
+        (last ? (double)llm->hidden_size : 0);
     shard.weight_bytes = llround(shard.dense_bytes + shard.expert_bytes + tables_bytes +
                                  unlayered * deployment->dtype_bytes);
     return shard;
@@ -206,7 +207,8 @@ int64_t deployment_adapter_bytes(const Deployment *deployment, int32_t rank)
     for (int64_t i = 0; i < llm->layer_count; i++) {
         for (int32_t k = 0; k < llm->layers[i].matrix_count; k++) {
             const LlmMatrix *matrix = &llm->layers[i].matrices[k];
-            const int64_t whole = matrix->outputs == llm->hidden_size ? matrix->outputs : matrix->inputs;
+            const int64_t whole =
+                matrix->outputs == llm->hidden_size ? matrix->outputs : matrix->inputs;
             const double split = (double)(matrix->inputs + matrix->outputs - whole);
             if (matrix->module != MODULE_EXPERTS) {
                 elements += (double)whole + split / deployment->tensor_parallel_size;

@@ -47,7 +47,8 @@ static int64_t usable_blocks(const Startup *startup, int64_t kv_bytes)
     return MAX(0, MIN(blocks, KVSIM_MAX_BLOCKS));
 }
 
-static void size_pool(const Deployment *deployment, const EngineSettings *settings, Startup *startup)
+static void size_pool(const Deployment *deployment, const EngineSettings *settings,
+                      Startup *startup)
 {
     MemoryBudget *budget = &startup->budget;
     const bool has_set_bytes = settings->kv_cache_memory_bytes > 0 && startup->block_bytes > 0;
@@ -75,7 +76,8 @@ static int32_t longest_length(const Deployment *deployment, const EngineSettings
     int64_t too_long = 2 * (int64_t)KVSIM_MAX_TOKENS + 1;
     while (too_long - fits > 1) {
         const int64_t middle = (fits + too_long) / 2;
-        const bool holds = pool_layout_request_blocks(layout, deployment, settings, middle) <= blocks;
+        const bool holds =
+            pool_layout_request_blocks(layout, deployment, settings, middle) <= blocks;
         *(holds ? &fits : &too_long) = middle;
     }
     return (int32_t)fits;
@@ -90,7 +92,8 @@ static void settle_length(const Deployment *deployment, const EngineSettings *se
                           Startup *startup)
 {
     const int64_t trained = trained_length(deployment);
-    const int64_t longest = longest_length(deployment, settings, &startup->layout, startup->kv_blocks);
+    const int64_t longest =
+        longest_length(deployment, settings, &startup->layout, startup->kv_blocks);
     startup->longest_len = (int32_t)MIN(longest, trained > 0 ? trained : KVSIM_MAX_TOKENS);
     startup->max_model_len = settings->max_model_len;
     if (settings->max_model_len == MODEL_LEN_THAT_FITS && startup->kv_blocks >= 0) {
@@ -176,9 +179,11 @@ static const char *explain_short_pool(Arena *arena, const EngineSettings *settin
     const char *request =
         settings->max_model_len > 0
             ? text_format(arena, "one request of %d tokens", startup->max_model_len)
-            : text_format(arena, "one request of the model's own %d tokens", startup->max_model_len);
+            : text_format(arena, "one request of the model's own %d tokens",
+                          startup->max_model_len);
     if (startup->longest_len == 0) {
-        return text_format(arena, "%s does not fit the KV pool, and nor would the shortest", request);
+        return text_format(arena, "%s does not fit the KV pool, and nor would the shortest",
+                           request);
     }
     return text_format(arena,
                        "%s does not fit the KV pool, which holds one of %d tokens. Give "
@@ -205,7 +210,8 @@ const char *startup_explain(Arena *arena, const Deployment *deployment,
                            "--max-model-len (%d)",
                            settings->max_num_batched_tokens, startup->max_model_len);
     case STARTUP_STATES_NEED_CHUNKS:
-        return "--mamba-cache-mode align needs chunked prefill. Turn that on, or prefix caching off";
+        return "--mamba-cache-mode align needs chunked prefill. Turn that on, or prefix caching "
+               "off";
     case STARTUP_BLOCK_EXCEEDS_BUDGET:
         return text_format(arena,
                            "--mamba-cache-mode align needs a --max-num-batched-tokens of at least "
@@ -220,7 +226,8 @@ const char *startup_explain(Arena *arena, const Deployment *deployment,
         return text_format(arena,
                            "each GPU's slice of an expert is %lld wide, which is no multiple of "
                            "the %d weights that share a scale. Give --enable-expert-parallel",
-                           (long long)expert_slice_width(deployment), deployment->weights.scale_block);
+                           (long long)expert_slice_width(deployment),
+                           deployment->weights.scale_block);
     default:
         return NULL;
     }
@@ -232,7 +239,8 @@ double startup_logged_concurrency(const Deployment *deployment, const EngineSett
     const int64_t blocks = startup->kv_blocks > 0 ? startup->kv_blocks + startup->null_blocks : 0;
     return startup->max_model_len > 0
                ? (double)blocks / (double)pool_layout_request_blocks(&startup->layout, deployment,
-                                                                   settings, startup->max_model_len)
+                                                                     settings,
+                                                                     startup->max_model_len)
                : NAN;
 }
 

@@ -3,8 +3,8 @@
 #ifndef MODELS_STARTUP_H
 #define MODELS_STARTUP_H
 
-#include "models/pool_layout.h"
 #include "models/memory_budget.h"
+#include "models/pool_layout.h"
 
 /* Why the engine would refuse to start; the first that it would meet. */
 typedef enum {
@@ -49,7 +49,8 @@ int64_t startup_logged_tokens(const Deployment *deployment, const EngineSettings
                               const Startup *startup);
 double startup_logged_concurrency(const Deployment *deployment, const EngineSettings *settings,
                                   const Startup *startup);
-/* The usable blocks' tokens. With several groups no one figure is right, so it is the logged one. */
+/* The usable blocks' tokens. With several groups no one figure is right, so it is the logged one.
+ */
 int64_t startup_pool_tokens(const Deployment *deployment, const EngineSettings *settings,
                             const Startup *startup);
 

@@ -116,8 +116,8 @@ static void estimate_all_reduces(const Deployment *deployment, const Efficiency 
     double count = 0;
     for (int64_t i = 0; i < llm->layer_count; i++) {
         const LlmLayer *layer = &llm->layers[i];
-        count +=
-            (layer->mixer != MIXER_NONE) + (layer->parameters[MODULE_FEED] + layer->parameters[MODULE_EXPERTS] > 0);
+        count += (layer->mixer != MIXER_NONE) +
+                 (layer->parameters[MODULE_FEED] + layer->parameters[MODULE_EXPERTS] > 0);
     }
     const double sent_bytes =
         (double)llm->hidden_size * deployment->dtype_bytes * 2 * (ranks - 1) / ranks;

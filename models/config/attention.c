@@ -1,4 +1,5 @@
-/* Attention of each kind: by heads, latent, and compressed; and the indexers that make it sparse. */
+/* Attention of each kind: by heads, latent, and compressed; and the indexers that make it sparse.
+ */
 #include <string.h>
 
 #include "models/config/reader.h"
@@ -70,7 +71,7 @@ static HeadShape read_head_shape(ConfigReader *reader, MixerKind mixer)
     Fields *fields = &reader->fields;
     const Llm *llm = reader->llm;
     HeadShape shape = {.heads = llm->attention_heads, .key_dim = llm->head_dim};
-    shape.kv_heads = field_any(fields, kv_keys) != NULL     ? field_count(fields, kv_keys, MAX_HEADS)
+    shape.kv_heads = field_any(fields, kv_keys) != NULL    ? field_count(fields, kv_keys, MAX_HEADS)
                      : has_trait(reader, GEMMA_3_DEFAULTS) ? 4
                                                            : shape.heads;
     if (mixer == MIXER_FULL) {
@@ -136,8 +137,8 @@ static bool has_own_indexer(Fields *fields, int64_t index)
     const int64_t period = field_count_or(fields, "index_topk_freq", MAX_LAYERS, 1);
     const int64_t offset = (int64_t)field_number(fields, offset_key, 0, MAX_LAYERS, 2);
     const char *pattern = field_text(fields, "index_topk_pattern", NULL);
-    const char *type = cJSON_GetStringValue(
-        cJSON_GetArrayItem(field_value(fields, "indexer_types"), (int)index));
+    const char *type =
+        cJSON_GetStringValue(cJSON_GetArrayItem(field_value(fields, "indexer_types"), (int)index));
     if (pattern != NULL) {
         return (size_t)index >= strnlen(pattern, MAX_LAYERS) || pattern[index] != 'S';
     }

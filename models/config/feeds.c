@@ -146,8 +146,8 @@ static LayerSet read_expert_layers(ConfigReader *reader)
     LayerSet set = {{false}};
     for (int64_t i = 0; i < reader->llm->layer_count; i++) {
         const cJSON *item = cJSON_GetArrayItem(list, (int)i);
-        set.holds[i] = item == NULL ? i >= first && !dense.holds[i] && (i + 1) % step == 0 &&
-                                          i % period == 0
+        set.holds[i] = item == NULL
+                           ? i >= first && !dense.holds[i] && (i + 1) % step == 0 && i % period == 0
                        : cJSON_IsString(item) ? strcmp(item->valuestring, "dense") != 0
                                               : cJSON_GetNumberValue(item) != 0;
     }

@@ -78,8 +78,8 @@ static void read_mixer_kinds(ConfigReader *reader, MixerKind *mixers)
     }
     const LayerSet full = read_listed_full_layers(reader);
     const int64_t period = field_count_or(
-        fields, "full_attention_interval sliding_window_pattern _sliding_window_pattern", MAX_LAYERS,
-        reader->family->full_attention_period);
+        fields, "full_attention_interval sliding_window_pattern _sliding_window_pattern",
+        MAX_LAYERS, reader->family->full_attention_period);
     const int64_t leading_full = has_trait(reader, OPT_IN_WINDOW) && period == 0
                                      ? field_count_or(fields, "max_window_layers", MAX_LAYERS, 0)
                                      : 0;

@@ -9,7 +9,7 @@
 #define MAX_PARAMETERS INT64_C(100000000000000)
 
 enum {
- LARGEST_IMAGE_TOKENS = 16384 /* of an encoder that merges the patches of images of any size */
+    LARGEST_IMAGE_TOKENS = 16384 /* of an encoder that merges the patches of images of any size */
 };
 
 /* Python writes Infinity and NaN bare. They become empty strings, in the same columns. */
@@ -51,9 +51,9 @@ static const ModelFamily *read_family(ConfigReader *reader, Fields *root)
         family = family_of_architecture(architecture);
     }
     if (family == NULL) {
-        reader->llm->unread_shape = text_format(
-            reader->arena, "cannot size the architecture %.60s (model_type \"%.60s\")",
-            architecture != NULL ? architecture : type, type != NULL ? type : "");
+        reader->llm->unread_shape =
+            text_format(reader->arena, "cannot size the architecture %.60s (model_type \"%.60s\")",
+                        architecture != NULL ? architecture : type, type != NULL ? type : "");
     }
     return family != NULL ? family : &unknown;
 }
@@ -90,10 +90,9 @@ static void read_dimensions(ConfigReader *reader)
     Fields *fields = &reader->fields;
     Llm *llm = reader->llm;
     const int listed_layers = cJSON_GetArraySize(field_value(fields, "layers_block_type"));
-    llm->layer_count = listed_layers > 0
-                           ? field_count_or(fields, "num_hidden_layers", MAX_LAYERS,
-                                            MIN(listed_layers, MAX_LAYERS))
-                           : field_count(fields, "num_hidden_layers", MAX_LAYERS);
+    llm->layer_count = listed_layers > 0 ? field_count_or(fields, "num_hidden_layers", MAX_LAYERS,
+                                                          MIN(listed_layers, MAX_LAYERS))
+                                         : field_count(fields, "num_hidden_layers", MAX_LAYERS);
     llm->draft_layers =
         field_count_or(fields, "num_nextn_predict_layers num_mtp_modules mtp_num_hidden_layers",
                        MAX_PREDICTION_LAYERS, 0);
@@ -134,14 +133,16 @@ static void read_tower(const Fields *root, Llm *llm)
     for (size_t i = 0; i < COUNT_OF(gated); i++) {
         matrices += strcmp(type, gated[i]) == 0;
     }
-    const int64_t layers = field_count(&tower, "num_hidden_layers depth vt_num_hidden_layers", MAX_LAYERS);
+    const int64_t layers =
+        field_count(&tower, "num_hidden_layers depth vt_num_hidden_layers", MAX_LAYERS);
     const int64_t hidden = field_count(&tower, "hidden_size vt_hidden_size", MAX_WIDTH);
     const int64_t width = field_count(&tower, "intermediate_size vt_intermediate_size", MAX_WIDTH);
     const int64_t merged = field_count_or(&tower, "spatial_merge_size", 16, 0);
     const int64_t patch = field_count_or(&tower, "patch_size", MAX_HEADS, 0);
     const int64_t pixels = 3 * patch * patch * field_count_or(&tower, "temporal_patch_size", 16, 1);
     llm->tower_peak_elements =
-        tower.failed ? 0 : LARGEST_IMAGE_TOKENS * merged * merged * (2 * width + 4 * hidden + pixels);
+        tower.failed ? 0
+                     : LARGEST_IMAGE_TOKENS * merged * merged * (2 * width + 4 * hidden + pixels);
     llm->unsized_tower |= tower.failed;
     llm->tower_parameters = tower.failed ? 0 : layers * hidden * (4 * hidden + matrices * width);
 }
@@ -277,7 +278,8 @@ bool llm_parse(Arena *arena, const char *name, const char *text, size_t length, 
         return false;
     }
     if (llm_read(arena, config, NULL, llm, error)) {
-        const char *unread = llm->unread_shape != NULL ? llm->unread_shape : llm->unread_quantization;
+        const char *unread =
+            llm->unread_shape != NULL ? llm->unread_shape : llm->unread_quantization;
         llm->name = name;
         if (unread == NULL) {
             return true;

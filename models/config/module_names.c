@@ -19,8 +19,8 @@ enum {
 };
 
 /* What checkpoints put before "layers" and "lm_head". */
-static const char *const ROOTS[] = {"model.", "model.language_model.", "language_model.model.",
-                                    "language_model.", "backbone.", ""};
+static const char *const ROOTS[] = {
+    "model.", "model.language_model.", "language_model.model.", "language_model.", "backbone.", ""};
 
 typedef struct {
     bool is_regex;
@@ -142,7 +142,8 @@ static int64_t number_after(const char *text, const char *word)
     at += strlen(word);
     at += strspn(at, "\\.");
     const size_t digits = strspn(at, "0123456789");
-    return digits > 0 && digits < 9 && strchr("\\.", at[digits]) != NULL ? strtol(at, NULL, 10) : -1;
+    return digits > 0 && digits < 9 && strchr("\\.", at[digits]) != NULL ? strtol(at, NULL, 10)
+                                                                         : -1;
 }
 
 static bool names_another_model(const char *text)

@@ -52,8 +52,8 @@ static bool read_scheme(const cJSON *group, WeightFormat *format, KvsimError *er
     const int64_t bits = field_count(&weights, "num_bits", 32);
     const bool has_mx_scales = field_number(&weights, "group_size", -1, 1e6, 0) == 32;
     if (is_float && bits < 16) {
-        const char *name = bits >= 8 ? (has_mx_scales ? "mxfp8" : "fp8")
-                                     : (has_mx_scales ? "mxfp4" : "nvfp4");
+        const char *name =
+            bits >= 8 ? (has_mx_scales ? "mxfp8" : "fp8") : (has_mx_scales ? "mxfp4" : "nvfp4");
         (void)weight_format_named(name, format, error);
         format->experts_only = false;
         format->math = narrow_inputs || has_mx_scales ? format->math : MATH_PLAIN;
@@ -79,7 +79,8 @@ static bool read_groups(ModuleFinder *finder, const cJSON *groups, KvsimError *e
             if (named != named_pass) {
                 continue;
             }
-            if (!read_scheme(group, &format, error) || !set_listed(finder, targets, format, error)) {
+            if (!read_scheme(group, &format, error) ||
+                !set_listed(finder, targets, format, error)) {
                 return false;
             }
             if (first == NULL) {
@@ -154,7 +155,8 @@ static bool is_mixed(const Fields *config)
 /* A mixed checkpoint lists all that it quantizes, unless it was made from one in FP8. */
 static bool read_base_format(Fields *config, WeightFormat *format)
 {
-    const char *method = field_text(config, is_mixed(config) ? "quant_method" : "quant_algo quant_method",
+    const char *method =
+        field_text(config, is_mixed(config) ? "quant_method" : "quant_algo quant_method",
                    is_mixed(config) ? "none" : NULL);
     if (method == NULL) {
         fields_fail(config, "\"quant_method\" is missing; add it");
@@ -205,7 +207,8 @@ static bool read_weights(ModuleFinder *finder, Fields *config, const char *exper
     }
     const cJSON *modules =
         field_any(config, "quantized_layers layer_quant_config extra_config dynamic");
-    const cJSON *groups = base.bits > 0 || modules != NULL ? NULL : field_value(config, "config_groups");
+    const cJSON *groups =
+        base.bits > 0 || modules != NULL ? NULL : field_value(config, "config_groups");
     if (!read_groups(finder, groups, error) || !read_module_formats(finder, modules, base, error)) {
         return false;
     }
@@ -268,16 +271,17 @@ void quantization_read(Arena *arena, const cJSON *config, const cJSON *beside,
     llm->kv_cache_dtype = asked_kv_dtype(config, asked_kv_dtype(beside, llm->kv_cache_dtype));
     llm->head_format = PLAIN_WEIGHTS;
     /* Older ModelOpt checkpoints name only the method in their config. */
-    const bool names_only_method = json_at(config, "quant_algo") == NULL &&
-                                   strcmp(json_string_at(config, "quant_method", ""), "modelopt") == 0;
+    const bool names_only_method =
+        json_at(config, "quant_algo") == NULL &&
+        strcmp(json_string_at(config, "quant_method", ""), "modelopt") == 0;
     const bool use_beside = beside != NULL && (config == NULL || names_only_method);
     KvsimError error;
     Fields fields = fields_of(use_beside ? beside : config, &error);
     ModuleFinder finder = {.arena = arena, .llm = llm};
     if (fields.object != NULL && !read_weights(&finder, &fields, expert_dtype)) {
-        llm->unread_quantization = text_format(
-            arena, "%s: %s", use_beside ? "hf_quant_config.json" : "quantization_config",
-            error.message);
+        llm->unread_quantization =
+            text_format(arena, "%s: %s",
+                        use_beside ? "hf_quant_config.json" : "quantization_config", error.message);
         modules_set_all_formats(llm, PLAIN_WEIGHTS);
         llm->head_format = PLAIN_WEIGHTS;
     }

@@ -16,16 +16,18 @@ static void read_mamba_2(ConfigReader *reader, LlmLayer *layer)
     Fields *fields = &reader->fields;
     const int64_t hidden = reader->llm->hidden_size;
     layer->heads = field_count(fields, "mamba_num_heads mamba_n_heads", MAX_HEADS);
-    const int64_t width = layer->heads * field_count(fields, "mamba_head_dim mamba_d_head", MAX_HEADS);
+    const int64_t width =
+        layer->heads * field_count(fields, "mamba_head_dim mamba_d_head", MAX_HEADS);
     const int64_t state = field_count(fields, "ssm_state_size mamba_d_state", MAX_HEADS);
     const int64_t groups = field_count(fields, "n_groups mamba_n_groups", MAX_HEADS);
     layer->state_elements = width * state;
     layer->conv_channels = width + 2 * groups * state;
     layer->conv_kernel = field_count(fields, "conv_kernel mamba_d_conv", MAX_HEADS);
-    reader->llm->state_chunk_tokens =
-        field_count_or(fields, "mamba_chunk_size chunk_size", MAX_HEADS, DEFAULT_MAMBA_CHUNK_TOKENS);
+    reader->llm->state_chunk_tokens = field_count_or(fields, "mamba_chunk_size chunk_size",
+                                                     MAX_HEADS, DEFAULT_MAMBA_CHUNK_TOKENS);
     const ModuleBuilder module = state_module(layer);
-    add_matrix(&module, "in_proj", hidden, layer->conv_channels + width + layer->heads, SPLIT_EVENLY);
+    add_matrix(&module, "in_proj", hidden, layer->conv_channels + width + layer->heads,
+               SPLIT_EVENLY);
     add_matrix(&module, "out_proj", width, hidden, SPLIT_EVENLY);
 }
 

@@ -7,25 +7,69 @@
 #include "sim/base/text.h"
 
 /* Keys that repeat what others say, or that matter only to training or to routing. */
-static const char *const HARMLESS[] = {
-    "num_key_value_heads", "intermediate_size",   "qk_head_dim",        "rotary_dim",
-    "max_window_layers",   "*window_pattern",     "mtp_*",              "*_mtp_*",
-    "ep_size",             "num_hash_layers",     "attn_res_block_size", "indexer_rope_interleave",
-    "latent_moe_use_norm", "compress_rope_theta", "compression_config", "vocab_size_per_layer_input",
-    "*_token_*",           "image_*",             "video_*",            "vision_*",
-    "mm_*",                "*_sink_bias",         "*_loss*",            "*_dropout",
-    "*initializer*",       "*_eps",               "no_rope_layers",     "moe_layers",
-    "num_experts_per_tok", "use_*_kernels",       "*original_*", "time_step_*",        "moe_shared_expert_overlap"};
+static const char *const HARMLESS[] = {"num_key_value_heads",
+                                       "intermediate_size",
+                                       "qk_head_dim",
+                                       "rotary_dim",
+                                       "max_window_layers",
+                                       "*window_pattern",
+                                       "mtp_*",
+                                       "*_mtp_*",
+                                       "ep_size",
+                                       "num_hash_layers",
+                                       "attn_res_block_size",
+                                       "indexer_rope_interleave",
+                                       "latent_moe_use_norm",
+                                       "compress_rope_theta",
+                                       "compression_config",
+                                       "vocab_size_per_layer_input",
+                                       "*_token_*",
+                                       "image_*",
+                                       "video_*",
+                                       "vision_*",
+                                       "mm_*",
+                                       "*_sink_bias",
+                                       "*_loss*",
+                                       "*_dropout",
+                                       "*initializer*",
+                                       "*_eps",
+                                       "no_rope_layers",
+                                       "moe_layers",
+                                       "num_experts_per_tok",
+                                       "use_*_kernels",
+                                       "*original_*",
+                                       "time_step_*",
+                                       "moe_shared_expert_overlap"};
 
 /* Keys that change the KV cache or the layers wherever they are known. */
-static const char *const SHAPING[] = {
-    "kv_*",         "*_kv_*",      "*key_value*", "*latent*",   "*compress*",
-    "*_lora_rank",  "*window*",    "*head_dim",   "*_heads",    "*_per_layer*",
-    "index_*",      "indexer_*",   "*ssm_*",      "*state_size", "*sparse_attention*",
-    "cla_*",        "use_cla",     "use_mla",     "block_configs", "cross_attention_layers",
-    "is_encoder_decoder", "hybrid_*", "*_experts", "*intermediate_size", "attn_type_list"};
+static const char *const SHAPING[] = {"kv_*",
+                                      "*_kv_*",
+                                      "*key_value*",
+                                      "*latent*",
+                                      "*compress*",
+                                      "*_lora_rank",
+                                      "*window*",
+                                      "*head_dim",
+                                      "*_heads",
+                                      "*_per_layer*",
+                                      "index_*",
+                                      "indexer_*",
+                                      "*ssm_*",
+                                      "*state_size",
+                                      "*sparse_attention*",
+                                      "cla_*",
+                                      "use_cla",
+                                      "use_mla",
+                                      "block_configs",
+                                      "cross_attention_layers",
+                                      "is_encoder_decoder",
+                                      "hybrid_*",
+                                      "*_experts",
+                                      "*intermediate_size",
+                                      "attn_type_list"};
 
-static const char *const DOUBTFUL[] = {"*_size", "*_dim", "*_rank", "*_layers", "*_width", "*_mult"};
+static const char *const DOUBTFUL[] = {"*_size",   "*_dim",   "*_rank",
+                                       "*_layers", "*_width", "*_mult"};
 
 static bool matches_any(const char *key, const char *const *patterns, size_t count)
 {
@@ -63,8 +107,7 @@ void unread_keys_check(ConfigReader *reader)
     cJSON_ArrayForEach (item, reader->fields.object) {
         const char *key = item->string;
         if (reader->fields.was_read[position++] || key == NULL || !is_set(item) ||
-            field_value(&unmarked, key) != item ||
-            matches_any(key, HARMLESS, COUNT_OF(HARMLESS))) {
+            field_value(&unmarked, key) != item || matches_any(key, HARMLESS, COUNT_OF(HARMLESS))) {
             continue;
         }
         if (llm->unread_shape == NULL && matches_any(key, SHAPING, COUNT_OF(SHAPING))) {

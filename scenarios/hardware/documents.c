@@ -45,7 +45,8 @@ static bool find_document(Arena *arena, Catalogue catalogue, const char *name, D
     }
     CatalogueEntry entry;
     if (catalogue_find(arena, catalogue, name, &entry)) {
-        *document = (Document){entry.name, entry.name, entry.text, strlen(entry.text), entry.is_assumed};
+        *document =
+            (Document){entry.name, entry.name, entry.text, strlen(entry.text), entry.is_assumed};
         return true;
     }
     const bool is_llm = catalogue == CATALOGUE_LLMS;
@@ -66,8 +67,8 @@ static bool read_quantization_beside(Arena *arena, const char *config_path, cJSO
     if (length < strlen(ending) || strcmp(config_path + length - strlen(ending), ending) != 0) {
         return true;
     }
-    const char *path = text_format(arena, "%.*shf_quant_config.json", (int)(length - strlen(ending)),
-                                   config_path);
+    const char *path =
+        text_format(arena, "%.*shf_quant_config.json", (int)(length - strlen(ending)), config_path);
     struct stat status;
     return stat(path, &status) != 0 || file_read_json(arena, path, quantization, error);
 }
@@ -91,7 +92,8 @@ bool load_llm(Arena *arena, const char *name, const cJSON *overrides, Llm **llm,
     }
     *llm = ARENA_NEW(arena, Llm);
     if (!llm_read(arena, config, quantization, *llm, error)) {
-        error_prefix(error, "%s%s", document.source, overrides != NULL ? " with --hf-overrides" : "");
+        error_prefix(error, "%s%s", document.source,
+                     overrides != NULL ? " with --hf-overrides" : "");
         return false;
     }
     (*llm)->name = document.name;

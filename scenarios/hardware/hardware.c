@@ -107,7 +107,8 @@ static bool load_draft(Arena *arena, const Scenario *scenario, Hardware *hardwar
         return false;
     }
     hardware->draft.llm = llm;
-    return deployment_set_types(&hardware->draft, target->dtype, "auto", target->kv_cache_dtype, error);
+    return deployment_set_types(&hardware->draft, target->dtype, "auto", target->kv_cache_dtype,
+                                error);
 }
 
 static bool load_model(Arena *arena, const Scenario *scenario, const char *name, Hardware *hardware,
@@ -142,8 +143,10 @@ static bool load_model(Arena *arena, const Scenario *scenario, const char *name,
 
 static Deployment read_split(const Scenario *scenario)
 {
-    static const char *const engines[] = {[ENGINE_VLLM] = "vllm", [ENGINE_VLLM_0_19] = "vllm-0.19",
-                                          [ENGINE_VLLM_V0] = "vllm-v0", [ENGINE_SGLANG] = "sglang",
+    static const char *const engines[] = {[ENGINE_VLLM] = "vllm",
+                                          [ENGINE_VLLM_0_19] = "vllm-0.19",
+                                          [ENGINE_VLLM_V0] = "vllm-v0",
+                                          [ENGINE_SGLANG] = "sglang",
                                           [ENGINE_TRTLLM] = "trtllm"};
     Deployment deployment = {
         .tensor_parallel_size = (int32_t)scenario_integer(scenario, "tensor-parallel-size"),

@@ -18,10 +18,10 @@ typedef enum {
 } StepSource;
 
 typedef struct {
-    Deployment deployment;  /* `llm` and `gpu` are each NULL if not given */
-    Deployment draft;       /* `llm` is NULL without --draft-model */
-    const Profile *profile; /* or NULL */
-    int32_t gpus_per_replica; /* of all its data-parallel ranks */
+    Deployment deployment;         /* `llm` and `gpu` are each NULL if not given */
+    Deployment draft;              /* `llm` is NULL without --draft-model */
+    const Profile *profile;        /* or NULL */
+    int32_t gpus_per_replica;      /* of all its data-parallel ranks */
     const KvsimKvGroup *kv_groups; /* that --kv-groups gives */
     int32_t kv_group_count;
     /* What vLLM defaults to on this GPU, or on a small one if there is none. */
@@ -32,7 +32,8 @@ typedef struct {
     KvsimRole role; /* set between the two calls */
 
     /* From hardware_fit(). */
-    int64_t state_slots; /* requests that SGLang's pool of recurrent states lets run; 0 is no limit */
+    int64_t
+        state_slots;   /* requests that SGLang's pool of recurrent states lets run; 0 is no limit */
     int64_t kv_tokens; /* that one rank's pool holds, as `size` gives them */
     StepSource step_source;
     /* The known relative error of the step times; 0 for constant ones. To see what it does to an
@@ -46,10 +47,10 @@ typedef struct {
 bool hardware_load(Arena *arena, Scenario *scenario, Hardware *hardware, Notes *notes,
                    KvsimError *error);
 
-/* Starts the engine whose limits `config` has, and fills in the rest: the KV groups, the block size,
- * the pool, the parallelism and the step times. A max_model_len of 0 becomes the model's, and -1
- * the longest that fits. It refuses a model that leaves no room for KV, and a max_model_len above 0
- * that the pool cannot hold. Whatever else would stop the engine gets a warning. */
+/* Starts the engine whose limits `config` has, and fills in the rest: the KV groups, the block
+ * size, the pool, the parallelism and the step times. A max_model_len of 0 becomes the model's, and
+ * -1 the longest that fits. It refuses a model that leaves no room for KV, and a max_model_len
+ * above 0 that the pool cannot hold. Whatever else would stop the engine gets a warning. */
 bool hardware_fit(Arena *arena, const Scenario *scenario, Hardware *hardware, KvsimConfig *config,
                   Notes *notes, KvsimError *error);
 

@@ -15,7 +15,8 @@ static bool has_state_layers(const Hardware *hardware)
                                         : llm != NULL && llm_count_layers(llm, MIXER_STATE) > 0;
 }
 
-static bool read_groups(Arena *arena, const Scenario *scenario, Hardware *hardware, KvsimError *error)
+static bool read_groups(Arena *arena, const Scenario *scenario, Hardware *hardware,
+                        KvsimError *error)
 {
     size_t count = 0;
     const OptionValue *items = scenario_items(scenario, "kv-groups", &count);
@@ -74,10 +75,10 @@ bool layout_options_read(Arena *arena, Scenario *scenario, Hardware *hardware, K
         return false;
     }
     /* Only SGLang and current vLLM cache the prefixes of a model with states unless asked to. */
-    const bool caches_states = scenario_has(scenario, "mamba-cache-mode")
-                                   ? !scenario_is(scenario, "mamba-cache-mode", "none")
-                                   : deployment->engine == ENGINE_VLLM ||
-                                         deployment->engine == ENGINE_SGLANG;
+    const bool caches_states =
+        scenario_has(scenario, "mamba-cache-mode")
+            ? !scenario_is(scenario, "mamba-cache-mode", "none")
+            : deployment->engine == ENGINE_VLLM || deployment->engine == ENGINE_SGLANG;
     if (has_state_layers(hardware) && !caches_states) {
         scenario_default(scenario, "enable-prefix-caching", "false");
     }
@@ -101,12 +102,14 @@ static KvsimStateCache settle_state_cache(const Scenario *scenario, const Hardwa
     if (scenario_is(scenario, "mamba-cache-mode", "align")) {
         return KVSIM_STATE_CACHE_ALIGN;
     }
-    if (scenario_is(scenario, "mamba-cache-mode", "all") && (is_mamba || hardware->kv_group_count > 0)) {
+    if (scenario_is(scenario, "mamba-cache-mode", "all") &&
+        (is_mamba || hardware->kv_group_count > 0)) {
         return KVSIM_STATE_CACHE_ALL;
     }
     const bool keeps_all = is_mamba && deployment->engine == ENGINE_VLLM_0_19;
     if (asked != NULL) {
-        notes_warn(notes, "With prefix caching on this model, vLLM turns --mamba-cache-mode %s into %s.",
+        notes_warn(notes,
+                   "With prefix caching on this model, vLLM turns --mamba-cache-mode %s into %s.",
                    asked, keeps_all ? "all" : "align");
     }
     return keeps_all ? KVSIM_STATE_CACHE_ALL : KVSIM_STATE_CACHE_ALIGN;

@@ -78,7 +78,8 @@ EngineSettings hardware_engine_settings(const Scenario *scenario, const Hardware
         .max_lora_rank = (int32_t)scenario_integer(scenario, "max-lora-rank"),
         .draft_llm = hardware->draft.llm,
         /* Drafting from n-grams needs no slots ahead, and no layer. */
-        .drafts_with_own_layer = llm != NULL && llm->draft_layers > 0 && engine->lookahead_tokens > 0,
+        .drafts_with_own_layer =
+            llm != NULL && llm->draft_layers > 0 && engine->lookahead_tokens > 0,
         .kv_bytes_per_token = scenario_integer(scenario, "kv-bytes-per-token")};
     read_set_pool(scenario, &settings, notes);
     layout_options_apply(scenario, hardware, &settings, notes);
@@ -114,8 +115,9 @@ static bool refuse_oversized_model(Arena *arena, const Deployment *deployment,
 
 /* A replay needs only a pool, so it goes on where the engine would stop over a length that the user
  * never chose, or over a check that no request depends on. It then says what `size` says. */
-static bool judge_startup(Arena *arena, const Deployment *deployment, const EngineSettings *settings,
-                          const Startup *startup, Notes *notes, KvsimError *error)
+static bool judge_startup(Arena *arena, const Deployment *deployment,
+                          const EngineSettings *settings, const Startup *startup, Notes *notes,
+                          KvsimError *error)
 {
     const char *engine = deployment_engine_name(deployment);
     if (startup->kv_blocks < 0) {
@@ -125,7 +127,8 @@ static bool judge_startup(Arena *arena, const Deployment *deployment, const Engi
     }
     if (startup->fault == STARTUP_NO_KV_MEMORY) {
         return startup->pool_is_set
-                   ? FAIL(error, "--kv-cache-memory-bytes must hold at least two blocks of %lld bytes",
+                   ? FAIL(error,
+                          "--kv-cache-memory-bytes must hold at least two blocks of %lld bytes",
                           (long long)startup->block_bytes)
                    : refuse_oversized_model(arena, deployment, settings, startup, error);
     }
@@ -136,7 +139,8 @@ static bool judge_startup(Arena *arena, const Deployment *deployment, const Engi
     const char *reason = startup_explain(arena, deployment, settings, startup);
     const bool is_too_long = startup->fault == STARTUP_LENGTH_EXCEEDS_POOL;
     if ((is_too_long && (settings->max_model_len > 0 || startup->longest_len == 0)) ||
-        startup->fault == STARTUP_STATES_NEED_CHUNKS || startup->fault == STARTUP_BLOCK_EXCEEDS_BUDGET) {
+        startup->fault == STARTUP_STATES_NEED_CHUNKS ||
+        startup->fault == STARTUP_BLOCK_EXCEEDS_BUDGET) {
         return FAIL(error, "%s would refuse to start: %s", engine, reason);
     }
     /* The engine's own options already warn of prompts that no step can hold. */
@@ -173,18 +177,21 @@ static void note_layout(const Deployment *deployment, const EngineSettings *sett
                    deployment_engine_name(deployment), llm->name);
     }
     if (llm->sliding_window > 0 && pool_layout_is_plain(layout) && deployment_is_vllm(deployment)) {
-        notes_add(notes, "With no hybrid KV cache manager, the local layers of %s keep every token.",
+        notes_add(notes,
+                  "With no hybrid KV cache manager, the local layers of %s keep every token.",
                   llm->name);
     }
     if (llm_compresses_kv(llm) && !pool_layout_is_plain(layout)) {
-        notes_add(notes, "The windows of %s are replayed in blocks of %d tokens. vLLM's are shorter, "
-                         "so a real prefill holds more of the pool while it runs.",
+        notes_add(notes,
+                  "The windows of %s are replayed in blocks of %d tokens. vLLM's are shorter, "
+                  "so a real prefill holds more of the pool while it runs.",
                   llm->name, layout->block_size);
     }
 }
 
 static void configure_replay(Arena *arena, const Scenario *scenario, const Deployment *deployment,
-                             const EngineSettings *settings, const Startup *startup, KvsimConfig *config)
+                             const EngineSettings *settings, const Startup *startup,
+                             KvsimConfig *config)
 {
     KvsimEngine *engine = &config->engine;
     engine->kv_blocks = startup->kv_blocks;
@@ -218,7 +225,8 @@ bool hardware_fit(Arena *arena, const Scenario *scenario, Hardware *hardware, Kv
     if (config->engine.num_speculative_tokens == 0) {
         hardware->draft.llm = NULL;
     }
-    const EngineSettings settings = hardware_engine_settings(scenario, hardware, &config->engine, notes);
+    const EngineSettings settings =
+        hardware_engine_settings(scenario, hardware, &config->engine, notes);
     Startup startup;
     if (!startup_run(deployment, &settings, &startup, error) ||
         !judge_startup(arena, deployment, &settings, &startup, notes, error)) {

@@ -98,8 +98,8 @@ static void settle_running_limit(Scenario *scenario, const Hardware *hardware, K
     scenario_default(scenario, "max-num-seqs", "%d", (int32_t)MIN(limit, half_tokens));
     engine->max_num_seqs = (int32_t)MIN(scenario_number(scenario, "max-num-seqs"), half_tokens);
     if (hardware->state_slots > 0) {
- engine->max_num_seqs = (int32_t)MIN(engine->max_num_seqs, hardware->state_slots);
-}
+        engine->max_num_seqs = (int32_t)MIN(engine->max_num_seqs, hardware->state_slots);
+    }
 }
 
 static bool refuse_rules_of_vllm(const Scenario *scenario, const KvsimEngine *engine,

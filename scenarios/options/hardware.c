@@ -63,11 +63,13 @@ static const Option hardware_rows[] = {
      .type = OPTION_TEXT,
      .unit = "FORMAT",
      .default_text = "auto",
-     .help = "how weights are stored: none, fp8, mxfp8, int8, int4, awq, gptq, mxfp4, nvfp4 or bitsandbytes; "
+     .help = "how weights are stored: none, fp8, mxfp8, int8, int4, awq, gptq, mxfp4, nvfp4 or "
+             "bitsandbytes; "
              "auto is what the config says"},
     {.name = "kv-cache-dtype",
      .type = OPTION_CHOICE,
-     .choices = "auto|bfloat16|float16|fp8|fp8_e4m3|fp8_e5m2|fp8_ds_mla|fp8_per_token_head|int8_per_token_head|int4_per_token_head|nvfp4|fp4_e2m1",
+     .choices = "auto|bfloat16|float16|fp8|fp8_e4m3|fp8_e5m2|fp8_ds_mla|fp8_per_token_head|int8_"
+                "per_token_head|int4_per_token_head|nvfp4|fp4_e2m1",
      .default_text = "auto",
      .help = "the type of the KV cache; auto is what the checkpoint asks for, or --dtype"},
     {.name = "mamba-ssm-cache-dtype",
@@ -79,7 +81,8 @@ static const Option hardware_rows[] = {
      .type = OPTION_TEXT,
      .flags = OPTION_LIST,
      .unit = "GROUP",
-     .help = "the KV layout, in place of the model's: full, window:TOKENS, chunked:TOKENS or state"},
+     .help =
+         "the KV layout, in place of the model's: full, window:TOKENS, chunked:TOKENS or state"},
     {.name = "mamba-cache-mode",
      .type = OPTION_CHOICE,
      .choices = "none|all|align",

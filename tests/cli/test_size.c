@@ -72,7 +72,8 @@ static void the_pools_add_up_to_the_gpu(void **state)
 /* vLLM 0.19 logged these. Utilization x memory - weights would give the RTX 4090 over 3,100. */
 static void pools_match_what_vllm_logged(void **state)
 {
-#define LOGGED "size --engine vllm-0.19 --gpu-memory-utilization 0.95 --gpu h100-sxm --max-model-len 8192 "
+#define LOGGED                                                                                     \
+    "size --engine vllm-0.19 --gpu-memory-utilization 0.95 --gpu h100-sxm --max-model-len 8192 "
     assert_near(figure_from(*state, "kv_blocks", LOGGED "--model llama-3.1-8b") / 29751, 1, 0.005);
     assert_near(figure_from(*state, "kv_blocks", LOGGED "--model llama-3.1-8b --pp 4") / 141079, 1,
                 0.005);
@@ -81,10 +82,12 @@ static void pools_match_what_vllm_logged(void **state)
         figure_from(*state, "kv_blocks", LOGGED "--model llama-3.3-70b --tp 2 --quantization fp8") /
             15269,
         1, 0.005);
-    assert_near(figure_from(*state, "kv_blocks",
-                            "size --engine vllm-0.19 --gpu rtx-4090 --model llama-3.1-8b --max-model-len 32768") /
-                    2588,
-                1, 0.05);
+    assert_near(
+        figure_from(
+            *state, "kv_blocks",
+            "size --engine vllm-0.19 --gpu rtx-4090 --model llama-3.1-8b --max-model-len 32768") /
+            2588,
+        1, 0.05);
 }
 
 static void the_activation_reserve_moves_with_the_batch_limits(void **state)
@@ -108,7 +111,8 @@ static void run_and_size_agree_on_the_pool(void **state)
 
 static void every_remedy_for_a_model_that_does_not_fit_works(void **state)
 {
-    const Ran ran = command_run(*state, "size --model llama-3.1-70b --gpu h100-sxm --context 8192 --json");
+    const Ran ran =
+        command_run(*state, "size --model llama-3.1-70b --gpu h100-sxm --context 8192 --json");
     assert_int_equal(ran.status, 1);
     assert_in_range(json_number_at(ran.json, "shortfall_bytes", 0) / (1 << 30), 131 - 73, 131 - 60);
     assert_near(figure_at(ran.json, "fewest_gpus.gpus"), 2, 0);
@@ -209,8 +213,11 @@ static void a_checkpoint_gets_the_kv_type_that_it_asks_for(void **state)
         "{\"model_type\": \"llama\", \"num_hidden_layers\": 2, \"hidden_size\": 64, "
         "\"num_attention_heads\": 4, \"intermediate_size\": 128, \"vocab_size\": 100, "
         "\"quantization_config\": {\"quant_algo\": \"FP8\", \"kv_cache_quant_algo\": \"FP8\"}}");
-    assert_near(figure_at(command_json(*state, "size --model %s", config), "kv_bytes_per_token"), 2 * 2 * 64, 0);
-    assert_near(figure_at(command_json(*state, "size --model %s --kv-cache-dtype bfloat16", config), "kv_bytes_per_token"), 2 * 2 * 64 * 2, 0);
+    assert_near(figure_at(command_json(*state, "size --model %s", config), "kv_bytes_per_token"),
+                2 * 2 * 64, 0);
+    assert_near(figure_at(command_json(*state, "size --model %s --kv-cache-dtype bfloat16", config),
+                          "kv_bytes_per_token"),
+                2 * 2 * 64 * 2, 0);
 }
 
 int main(void)

@@ -53,20 +53,28 @@ static void groups_follow_the_order_and_counts_of_the_layers(void **state)
         assert_string_equal(group_types(*state, size_of(*state, cases[i][0])), cases[i][1]);
     }
     /* Gemma 4's full layers have half the bytes a token, so twice the tokens a block. */
-    assert_near(figure_at(item_at(size_of(*state, "--model gemma-4-31b"), "kv_groups", 5), "block_size"), 32, 0);
+    assert_near(
+        figure_at(item_at(size_of(*state, "--model gemma-4-31b"), "kv_groups", 5), "block_size"),
+        32, 0);
 }
 
 static void hybrid_pools_give_the_logged_tokens_and_concurrency(void **state)
 {
-#define OSS "--model gpt-oss-120b --gpu h200 -tp 4 --num-gpu-blocks-override 330018 --max-model-len 16384 --max-num-batched-tokens 2048"
+#define OSS                                                                                        \
+    "--model gpt-oss-120b --gpu h200 -tp 4 --num-gpu-blocks-override 330018 --max-model-len "      \
+    "16384 --max-num-batched-tokens 2048"
     static const struct {
         const char *options;
         double tokens, concurrency;
     } cases[] = {
-        {"--model gemma-3-27b --engine vllm-0.19 --num-gpu-blocks-override 15997 --max-model-len 8192 --max-num-batched-tokens 8192", 36560, 4.46},
+        {"--model gemma-3-27b --engine vllm-0.19 --num-gpu-blocks-override 15997 --max-model-len "
+         "8192 --max-num-batched-tokens 8192",
+         36560, 4.46},
         {OSS " --engine vllm-0.19", 2640144, 284.25},
         {OSS, 4194736, 256.03},
-        {"--model nvidia/Qwen3.6-35B-A3B-NVFP4 --kv-cache-memory-bytes 6.01GiB --max-model-len 131072 --max-num-seqs 1", 569878, 4.35},
+        {"--model nvidia/Qwen3.6-35B-A3B-NVFP4 --kv-cache-memory-bytes 6.01GiB --max-model-len "
+         "131072 --max-num-seqs 1",
+         569878, 4.35},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const cJSON *size = size_of(*state, cases[i].options);
@@ -81,20 +89,28 @@ static void hybrid_budgets_are_within_two_percent_of_the_logs(void **state)
     static const struct {
         const char *model;
         double tokens;
-    } cases[] = {{"gemma-2-2b", 670160},  {"gemma-2-9b", 168880},  {"gemma-2-27b", 58672},
-                 {"gemma-3-4b", 468144},  {"gemma-3-12b", 130304}, {"gemma-3-27b", 36560},
+    } cases[] = {{"gemma-2-2b", 670160},
+                 {"gemma-2-9b", 168880},
+                 {"gemma-2-27b", 58672},
+                 {"gemma-3-4b", 468144},
+                 {"gemma-3-12b", 130304},
+                 {"gemma-3-27b", 36560},
                  {"gpt-oss-20b -tp 2 --gpu-memory-utilization 0.9", 2591776}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *options = text_format(*state, "--gpu h100-sxm --engine vllm-0.19 --max-model-len 8192 "
-                                          "--gpu-memory-utilization 0.95 --model %s", cases[i].model);
+        const char *options = text_format(*state,
+                                          "--gpu h100-sxm --engine vllm-0.19 --max-model-len 8192 "
+                                          "--gpu-memory-utilization 0.95 --model %s",
+                                          cases[i].model);
         assert_near(figure_at(size_of(*state, options), "kv_tokens") / cases[i].tokens, 1, 0.02);
     }
 }
 
 static void a_block_grows_until_it_holds_one_state(void **state)
 {
-    assert_near(figure_at(size_of(*state, "--model qwen3-next-80b-a3b -tp 2"), "block_size"), 544, 0);
-    assert_near(figure_at(size_of(*state, "--model qwen3-next-80b-a3b -tp 4"), "block_size"), 272, 0);
+    assert_near(figure_at(size_of(*state, "--model qwen3-next-80b-a3b -tp 2"), "block_size"), 544,
+                0);
+    assert_near(figure_at(size_of(*state, "--model qwen3-next-80b-a3b -tp 4"), "block_size"), 272,
+                0);
     /* Its config asks for a float32 state. The log has blocks of 784 and 33.04 requests. */
     const cJSON *size = size_of(*state, "--model qwen3.5-27b --kv-cache-memory-bytes 71.01GiB "
                                         "--max-model-len 32768 --engine vllm-0.19");
@@ -102,7 +118,8 @@ static void a_block_grows_until_it_holds_one_state(void **state)
     assert_near(figure_at(size, "block_size"), 784, 0);
     assert_near(figure_at(size, "logged.max_concurrency"), 33.04, 0.1);
     assert_near(figure_at(size_of(*state, "--model qwen3.5-27b --mamba-ssm-cache-dtype bfloat16"),
-                          "state_bytes_per_request"), 78.4e6, 0.05e6);
+                          "state_bytes_per_request"),
+                78.4e6, 0.05e6);
 }
 
 static void each_vllm_version_has_its_own_default_for_states(void **state)
@@ -116,14 +133,16 @@ static void each_vllm_version_has_its_own_default_for_states(void **state)
         {"--model nemotron-h-56b --no-enable-prefix-caching", "none"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        assert_string_equal(json_string_at(size_of(*state, cases[i][0]), "mamba_cache_mode", ""), cases[i][1]);
+        assert_string_equal(json_string_at(size_of(*state, cases[i][0]), "mamba_cache_mode", ""),
+                            cases[i][1]);
     }
 }
 
 static void a_prefix_shorter_than_a_hybrids_block_never_hits(void **state)
 {
-    const cJSON *result = command_json(*state, "run --model qwen3.5-27b --gpu h200 --policy lru --trace %s",
-                                       shared_data(*state, "faults/short-shared-prefix.csv"));
+    const cJSON *result =
+        command_json(*state, "run --model qwen3.5-27b --gpu h200 --policy lru --trace %s",
+                     shared_data(*state, "faults/short-shared-prefix.csv"));
     assert_near(figure_at(first_run(result), "prefix_hit_rate"), 0, 0);
 }
 
@@ -132,15 +151,20 @@ static void sparse_attention_adds_an_indexers_key_and_frees_nothing(void **state
     const cJSON *size = size_of(*state, "--model deepseek-v3.2 --gpu h200 -tp 8");
     assert_near(figure_at(size, "kv_bytes_per_token_per_gpu"), 61 * 1284, 0);
     assert_near(figure_at(size, "block_size"), 64, 0);
-    assert_near(figure_at(size_of(*state, "--model deepseek-v3.2 --gpu h200 -tp 8 --kv-cache-dtype fp8"),
-                          "kv_bytes_per_token_per_gpu"), 61 * 788, 0);
+    assert_near(
+        figure_at(size_of(*state, "--model deepseek-v3.2 --gpu h200 -tp 8 --kv-cache-dtype fp8"),
+                  "kv_bytes_per_token_per_gpu"),
+        61 * 788, 0);
     /* Its first three layers have an indexer, and then every fourth. */
-    assert_near(figure_at(size_of(*state, "--model glm-5.2"), "kv_bytes_per_token"), 78 * 1152 + 21 * 132, 0);
+    assert_near(figure_at(size_of(*state, "--model glm-5.2"), "kv_bytes_per_token"),
+                78 * 1152 + 21 * 132, 0);
 }
 
 static void size_and_run_agree_that_gemma_starts_at_its_full_length(void **state)
 {
-#define GEMMA "--model gemma-4-31b --quantization awq --gpu a100-80gb --gpu-memory-utilization 0.9 --max-model-len 262144"
+#define GEMMA                                                                                      \
+    "--model gemma-4-31b --quantization awq --gpu a100-80gb --gpu-memory-utilization 0.9 "         \
+    "--max-model-len 262144"
     const cJSON *size = size_of(*state, GEMMA);
     assert_true(fits(size));
     assert_near(figure_at(size, "max_concurrency"), 2, 0);
@@ -152,8 +176,10 @@ static void size_and_run_agree_that_gemma_starts_at_its_full_length(void **state
 /* Logged: 66.0 GiB of weights and 1.7 GiB of KV, with the sampler that V0 also had. */
 static void mxfp4_experts_are_padded_as_they_load(void **state)
 {
-    const cJSON *size = size_of(*state, "--model gpt-oss-120b --gpu h100-sxm --gpu-memory-utilization 0.95 --engine vllm-v0 "
-                                        "--max-num-seqs 1024 --enable-chunked-prefill --max-num-batched-tokens 8192");
+    const cJSON *size = size_of(
+        *state,
+        "--model gpt-oss-120b --gpu h100-sxm --gpu-memory-utilization 0.95 --engine vllm-v0 "
+        "--max-num-seqs 1024 --enable-chunked-prefill --max-num-batched-tokens 8192");
     assert_near(figure_at(size, "weight_bytes") / GIB, 60.8, 0.1);
     assert_near(figure_at(size, "memory.weight_bytes") / GIB, 66.0, 0.2);
     assert_near(figure_at(size, "memory.kv_bytes") / GIB, 1.7, 0.7);
@@ -166,10 +192,12 @@ static void the_models_own_length_must_fit_unless_another_is_given(void **state)
     const cJSON *size = size_of(*state, SMALL);
     assert_false(fits(size));
     assert_contains(json_string_at(size, "refusal", ""), "131072");
-    assert_contains(command_run(*state, "run " SMALL LOAD).err, json_string_at(size, "refusal", "?"));
+    assert_contains(command_run(*state, "run " SMALL LOAD).err,
+                    json_string_at(size, "refusal", "?"));
     const double longest = figure_at(size, "longest_model_len");
     assert_true(fits(size_of(*state, text_format(*state, SMALL " --max-model-len %.0f", longest))));
-    assert_false(fits(size_of(*state, text_format(*state, SMALL " --max-model-len %.0f", longest + 1))));
+    assert_false(
+        fits(size_of(*state, text_format(*state, SMALL " --max-model-len %.0f", longest + 1))));
     assert_true(fits(size_of(*state, SMALL " --context 16384")));
     const char *stored = temporary_file(*state, "size.json", json_print(*state, size, false));
     assert_false(fits(size_of(*state, stored)));
@@ -179,9 +207,13 @@ static void every_check_of_the_start_up_is_made(void **state)
 {
     static const char *const cases[][2] = {
         {"--model llama-2-7b --gpu h200 --max-model-len 8192", "above the 4096 tokens"},
-        {"--model llama-2-7b --gpu h200 --no-enable-chunked-prefill --max-num-batched-tokens 2048", "without chunked prefill"},
-        {"--model qwen3.5-27b --gpu h200 --no-enable-chunked-prefill --max-model-len 8192", "needs chunked prefill"},
-        {"--model qwen3.5-27b --gpu h200 --engine vllm-0.19 --enable-prefix-caching --max-num-batched-tokens 512", "784 tokens"},
+        {"--model llama-2-7b --gpu h200 --no-enable-chunked-prefill --max-num-batched-tokens 2048",
+         "without chunked prefill"},
+        {"--model qwen3.5-27b --gpu h200 --no-enable-chunked-prefill --max-model-len 8192",
+         "needs chunked prefill"},
+        {"--model qwen3.5-27b --gpu h200 --engine vllm-0.19 --enable-prefix-caching "
+         "--max-num-batched-tokens 512",
+         "784 tokens"},
         {"--model qwen3.5-27b --gpu h100-sxm --max-model-len 8192", "--max-num-seqs"},
         {"--model Qwen/Qwen3-235B-A22B-FP8 --gpu h200 -tp 8", "--enable-expert-parallel"},
     };
@@ -189,14 +221,16 @@ static void every_check_of_the_start_up_is_made(void **state)
         const cJSON *size = size_of(*state, cases[i][0]);
         assert_false(fits(size));
         assert_contains(json_string_at(size, "refusal", ""), cases[i][1]);
-        assert_contains(command_run(*state, "run %s" LOAD, cases[i][0]).err, "would refuse to start");
+        assert_contains(command_run(*state, "run %s" LOAD, cases[i][0]).err,
+                        "would refuse to start");
     }
 }
 
 /* Logged: 96.23 GiB of weights, and 133.02 GiB or 2,032,480 tokens of KV on each GPU. */
 static void data_parallel_ranks_share_the_experts_and_repeat_the_rest(void **state)
 {
-    const cJSON *size = size_of(*state, "--model deepseek-v3 --gpu b300 -dp 8 --enable-expert-parallel");
+    const cJSON *size =
+        size_of(*state, "--model deepseek-v3 --gpu b300 -dp 8 --enable-expert-parallel");
     assert_near(figure_at(size, "gpus"), 8, 0);
     assert_near(figure_at(size, "memory.weight_bytes") / GIB / 96.23, 1, 0.01);
     assert_near(figure_at(size, "memory.kv_bytes") / GIB / 133.02, 1, 0.02);
@@ -216,16 +250,20 @@ static void context_parallelism_lengthens_blocks_and_keeps_their_number(void **s
 /* Logged: 6.01 GiB of KV. */
 static void a_mixed_precision_checkpoint_is_sized_by_each_modules_format(void **state)
 {
-    const char *options = text_format(*state, "--model %s --gpu rtx-5090 --max-num-seqs 1 --max-model-len 131072",
-                                      shared_data(*state, "configs/nvidia--Qwen3.6-35B-A3B-NVFP4"));
+    const char *options =
+        text_format(*state, "--model %s --gpu rtx-5090 --max-num-seqs 1 --max-model-len 131072",
+                    shared_data(*state, "configs/nvidia--Qwen3.6-35B-A3B-NVFP4"));
     assert_near(figure_at(size_of(*state, options), "memory.kv_bytes") / GIB / 6.01, 1, 0.03);
 }
 
 static void narrow_kv_types_count_their_scales(void **state)
 {
-    assert_near(figure_at(size_of(*state, "--model llama-3.1-8b --kv-cache-dtype int8_per_token_head"), "kv_bytes_per_token"),
-                32 * 8 * (256 + 2 * 4), 0);
-    assert_near(figure_at(size_of(*state, "--model llama-3.1-8b --kv-cache-dtype nvfp4"), "kv_bytes_per_token"),
+    assert_near(
+        figure_at(size_of(*state, "--model llama-3.1-8b --kv-cache-dtype int8_per_token_head"),
+                  "kv_bytes_per_token"),
+        32 * 8 * (256 + 2 * 4), 0);
+    assert_near(figure_at(size_of(*state, "--model llama-3.1-8b --kv-cache-dtype nvfp4"),
+                          "kv_bytes_per_token"),
                 32 * 8 * (128 + 256.0 / 16), 0);
 }
 
@@ -240,7 +278,9 @@ static void hub_names_find_models_and_their_quantized_variants(void **state)
         {"nvidia/NVIDIA-Nemotron-3-Nano-30B-A3B-BF16", "nemotron-3-nano-30b-a3b"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        assert_string_equal(json_string_at(command_json(*state, "size --model %s", cases[i][0]), "model", ""), cases[i][1]);
+        assert_string_equal(
+            json_string_at(command_json(*state, "size --model %s", cases[i][0]), "model", ""),
+            cases[i][1]);
     }
     assert_contains(command_run(*state, "size --model llama-3.1-8b-awq").out, "assumed");
 }
@@ -252,10 +292,14 @@ static void an_option_gets_past_every_refusal_of_a_config(void **state)
     command_refused(*state, "kv_latent_dim", ODD "'{\"kv_latent_dim\": 64}'");
     command_refused(*state, "aqlm", ODD FORMAT);
     command_refused(*state, "rwkv7", ODD "'{\"model_type\": \"rwkv7\"}'");
-    assert_int_equal(command_run(*state, ODD "'{\"kv_latent_dim\": 64}' --kv-blocks 9000").status, 0);
-    assert_int_equal(command_run(*state, ODD "'{\"model_type\": \"rwkv7\"}' --kv-blocks 9000").status, 0);
+    assert_int_equal(command_run(*state, ODD "'{\"kv_latent_dim\": 64}' --kv-blocks 9000").status,
+                     0);
+    assert_int_equal(
+        command_run(*state, ODD "'{\"model_type\": \"rwkv7\"}' --kv-blocks 9000").status, 0);
     assert_int_equal(command_run(*state, ODD FORMAT " --quantization awq").status, 0);
-    assert_near(figure_at(command_json(*state, ODD "'{\"num_key_value_heads\": null}'"), "kv_bytes_per_token"), 4 * 131072, 0);
+    assert_near(figure_at(command_json(*state, ODD "'{\"num_key_value_heads\": null}'"),
+                          "kv_bytes_per_token"),
+                4 * 131072, 0);
 }
 
 static void splits_that_vllm_refuses_are_refused_with_its_reason(void **state)
@@ -279,25 +323,38 @@ static void splits_that_vllm_refuses_are_refused_with_its_reason(void **state)
 static void sglang_and_tensorrt_llm_have_memory_rules_of_their_own(void **state)
 {
     const cJSON *sglang = size_of(*state, "--model llama-3.1-8b --gpu h100-sxm --engine sglang");
-    const double free_bytes = figure_at(sglang, "memory.total_bytes") - figure_at(sglang, "memory.runtime_bytes");
-    assert_near(figure_at(sglang, "memory.kv_bytes"), 0.829 * free_bytes - figure_at(sglang, "memory.weight_bytes"), 2);
-    assert_near(figure_at(sglang, "kv_tokens"), floor(figure_at(sglang, "memory.kv_bytes") / 131072), 0);
-    assert_true(fits(size_of(*state, "--model llama-3.1-8b --gpu l40s --engine sglang --kv-blocks 9000")));
-    assert_near(figure_at(size_of(*state, "--model llama-3.1-8b --gpu b200 --engine sglang"), "block_size"), 64, 0);
+    const double free_bytes =
+        figure_at(sglang, "memory.total_bytes") - figure_at(sglang, "memory.runtime_bytes");
+    assert_near(figure_at(sglang, "memory.kv_bytes"),
+                0.829 * free_bytes - figure_at(sglang, "memory.weight_bytes"), 2);
+    assert_near(figure_at(sglang, "kv_tokens"),
+                floor(figure_at(sglang, "memory.kv_bytes") / 131072), 0);
+    assert_true(
+        fits(size_of(*state, "--model llama-3.1-8b --gpu l40s --engine sglang --kv-blocks 9000")));
+    assert_near(
+        figure_at(size_of(*state, "--model llama-3.1-8b --gpu b200 --engine sglang"), "block_size"),
+        64, 0);
 
     const cJSON *windows = size_of(*state, "--model gpt-oss-120b --gpu h200 --engine sglang");
     assert_near(figure_at(windows, "block_bytes_per_gpu"), 1.8 * 36864, 1);
-    const cJSON *states = size_of(*state, "--model qwen3-next-80b-a3b --gpu h200 -tp 2 --engine sglang");
-    assert_near(figure_at(states, "memory.state_bytes") / figure_at(states, "memory.kv_bytes"), 0.9, 0.005);
+    const cJSON *states =
+        size_of(*state, "--model qwen3-next-80b-a3b --gpu h200 -tp 2 --engine sglang");
+    assert_near(figure_at(states, "memory.state_bytes") / figure_at(states, "memory.kv_bytes"), 0.9,
+                0.005);
 
     const cJSON *trtllm = size_of(*state, "--model llama-3.1-8b --gpu h100-sxm --engine trtllm");
-    assert_near(figure_at(trtllm, "memory.kv_bytes") / figure_at(trtllm, "memory.headroom_bytes"), 9, 1e-6);
+    assert_near(figure_at(trtllm, "memory.kv_bytes") / figure_at(trtllm, "memory.headroom_bytes"),
+                9, 1e-6);
 }
 
 static void large_gpus_get_a_larger_budget_from_current_vllm(void **state)
 {
-    assert_near(figure_at(size_of(*state, "--model llama-3.1-8b --gpu b200"), "config.max_num_batched_tokens"), 16384, 0);
-    assert_near(figure_at(size_of(*state, "--model llama-3.1-8b --gpu h200"), "config.max_num_batched_tokens"), 8192, 0);
+    assert_near(figure_at(size_of(*state, "--model llama-3.1-8b --gpu b200"),
+                          "config.max_num_batched_tokens"),
+                16384, 0);
+    assert_near(figure_at(size_of(*state, "--model llama-3.1-8b --gpu h200"),
+                          "config.max_num_batched_tokens"),
+                8192, 0);
 }
 
 static void all_advice_fits_and_can_be_run(void **state)
@@ -313,9 +370,12 @@ static void all_advice_fits_and_can_be_run(void **state)
         char **remedies = text_split(*state, json_string_at(size, "remedies", ""), ',', &count);
         for (size_t k = 0; k < count; k++) {
             assert_contains(remedies[k], "--");
-            const char *options = text_format(*state, "%s %s", cases[i][0], strstr(remedies[k], "--"));
+            const char *options =
+                text_format(*state, "%s %s", cases[i][0], strstr(remedies[k], "--"));
             assert_true(fits(size_of(*state, text_format(*state, "%s %s", options, cases[i][1]))));
-            assert_near(figure_at(first_run(command_json(*state, "run %s" LOAD, options)), "requests.completed"), 8, 0);
+            assert_near(figure_at(first_run(command_json(*state, "run %s" LOAD, options)),
+                                  "requests.completed"),
+                        8, 0);
         }
     }
 }

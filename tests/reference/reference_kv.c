@@ -1,4 +1,5 @@
-/* The reference simulator's KV cache manager: a table of blocks for each KV group, over one pool. */
+/* The reference simulator's KV cache manager: a table of blocks for each KV group, over one pool.
+ */
 #include "sim/base/hash.h"
 #include "tests/reference/reference_rules.h"
 
@@ -46,8 +47,9 @@ static bool caches_prefixes(const PlainReplica *replica)
 /* The places in a table that so many tokens reach. A state that is not cached has just one. */
 static int32_t places_for(const PlainReplica *replica, KvsimKvGroup group, int32_t tokens)
 {
-    return is_state(replica, group, KVSIM_STATE_CACHE_NONE) ? 1
-                                                           : (int32_t)ceil_div(tokens, group.block_size);
+    return is_state(replica, group, KVSIM_STATE_CACHE_NONE)
+               ? 1
+               : (int32_t)ceil_div(tokens, group.block_size);
 }
 
 /* The leading places that the token after so many no longer reads. */
@@ -135,7 +137,8 @@ static bool group_serves(const PlainReplica *replica, const PlainRequest *reques
 {
     const KvsimKvGroup group = group_at(replica, g);
     bool serves = tokens % group.block_size == 0;
-    for (int32_t i = passed_places(replica, group, tokens); serves && i < tokens / group.block_size; i++) {
+    for (int32_t i = passed_places(replica, group, tokens); serves && i < tokens / group.block_size;
+         i++) {
         serves = cached_block(replica, request, g, i) != NULL;
     }
     return serves;
@@ -177,7 +180,8 @@ PlainHit reference_kv_look_up(const PlainReplica *replica, const PlainRequest *r
             hit.idle_blocks += cached_block(replica, request, g, i)->holders == 0;
         }
         for (size_t i = 0; i < replica->new_states.count; i++) {
-            hit.state_is_too_new |= replica->new_states.items[i] == request->tables[g].names[end - 1];
+            hit.state_is_too_new |=
+                replica->new_states.items[i] == request->tables[g].names[end - 1];
         }
     }
     return hit;
@@ -214,9 +218,12 @@ static int32_t admission_cap(const PlainReplica *replica, KvsimKvGroup group)
         return INT32_MAX;
     }
     const bool slides = group.type == KVSIM_KV_WINDOW;
-    const int64_t in_flight = (int64_t)engine->max_num_batched_tokens * (engine->async_scheduling ? 2 : 1);
+    const int64_t in_flight =
+        (int64_t)engine->max_num_batched_tokens * (engine->async_scheduling ? 2 : 1);
     const int64_t longest = engine->max_model_len > 0 ? engine->max_model_len : INT32_MAX - 1;
-    return (int32_t)ceil_div(MIN(group.span_tokens - slides + in_flight, longest), group.block_size) + slides;
+    return (int32_t)ceil_div(MIN(group.span_tokens - slides + in_flight, longest),
+                             group.block_size) +
+           slides;
 }
 
 int64_t reference_kv_new_blocks(const PlainReplica *replica, const PlainRequest *request,
@@ -226,8 +233,10 @@ int64_t reference_kv_new_blocks(const PlainReplica *replica, const PlainRequest 
     for (int32_t g = 0; g < group_count(replica); g++) {
         const KvsimKvGroup group = group_at(replica, g);
         const int32_t places = places_for(replica, group, end_token);
-        const int32_t had = (int32_t)request->tables[g].blocks.count + hit_tokens / group.block_size;
-        const int32_t missing = MAX(0, MIN(places, capped ? admission_cap(replica, group) : places) - had);
+        const int32_t had =
+            (int32_t)request->tables[g].blocks.count + hit_tokens / group.block_size;
+        const int32_t missing =
+            MAX(0, MIN(places, capped ? admission_cap(replica, group) : places) - had);
         blocks += is_state(replica, group, KVSIM_STATE_CACHE_ALIGN) ? MIN(missing, 1) : missing;
     }
     return blocks;
@@ -238,7 +247,8 @@ bool reference_kv_exceeds_pool(const PlainReplica *replica, const PlainRequest *
     int64_t blocks = replica->engine->state_blocks;
     for (int32_t g = 0; g < group_count(replica); g++) {
         const KvsimKvGroup group = group_at(replica, g);
-        blocks += places_for(replica, group, request->known) - passed_places(replica, group, request->known - 1);
+        blocks += places_for(replica, group, request->known) -
+                  passed_places(replica, group, request->known - 1);
     }
     return blocks > replica->engine->kv_blocks;
 }
@@ -257,17 +267,18 @@ int32_t reference_kv_cut_chunk(const PlainReplica *replica, const PlainRequest *
     const int32_t last_boundary = request->known / size * size;
     int32_t end = start + tokens;
     if (replica->run->config->vllm_0_19) {
-        return end < last_boundary ? tokens / size * size
+        return end < last_boundary     ? tokens / size * size
                : start < last_boundary ? last_boundary - start
                                        : tokens;
     }
     /* Where no step could hold a block, a chunk may end inside one. */
-    if (end < prefill_end &&
-        (end / size * size > start || size <= longest_chunk(replica, engine->max_num_batched_tokens))) {
+    if (end < prefill_end && (end / size * size > start ||
+                              size <= longest_chunk(replica, engine->max_num_batched_tokens))) {
         end = end / size * size;
     }
-    const int32_t stops[] = {start % size != 0 ? (start / size + 1) * size : 0, last_boundary,
-                             request->fork_token < end ? start + (request->fork_token - start) / size * size : 0};
+    const int32_t stops[] = {
+        start % size != 0 ? (start / size + 1) * size : 0, last_boundary,
+        request->fork_token < end ? start + (request->fork_token - start) / size * size : 0};
     for (size_t i = 0; i < COUNT_OF(stops); i++) {
         end = stops[i] > start ? MIN(end, stops[i]) : end;
     }
@@ -282,7 +293,8 @@ static int32_t hashed_tokens(const PlainRequest *request)
     return MAX(request->hashable, MIN(request->computed, request->known - 1));
 }
 
-static void release_places(PlainReplica *replica, PlainRequest *request, int32_t g, int32_t end_place)
+static void release_places(PlainReplica *replica, PlainRequest *request, int32_t g,
+                           int32_t end_place)
 {
     PlainBlocks *blocks = &request->tables[g].blocks;
     end_place = MIN(end_place, (int32_t)blocks->count);
@@ -298,7 +310,8 @@ static void release_places(PlainReplica *replica, PlainRequest *request, int32_t
 void reference_kv_release_passed(PlainReplica *replica, PlainRequest *request)
 {
     const bool waits_for_steps = !replica->run->config->vllm_0_19;
-    const int32_t tokens = MAX(0, request->computed - (waits_for_steps ? request->unfinished_tokens : 0));
+    const int32_t tokens =
+        MAX(0, request->computed - (waits_for_steps ? request->unfinished_tokens : 0));
     for (int32_t g = 0; g < group_count(replica); g++) {
         release_places(replica, request, g, passed_places(replica, group_at(replica, g), tokens));
     }
@@ -313,8 +326,8 @@ void reference_allocate(PlainReplica *replica, PlainRequest *request, int32_t to
         const int32_t places = places_for(replica, group, end);
         while ((int32_t)blocks->count < places) {
             /* Under "align", only the state at the end of the step is kept. */
-            const bool is_skipped =
-                is_state(replica, group, KVSIM_STATE_CACHE_ALIGN) && (int32_t)blocks->count < places - 1;
+            const bool is_skipped = is_state(replica, group, KVSIM_STATE_CACHE_ALIGN) &&
+                                    (int32_t)blocks->count < places - 1;
             PlainBlock *block = is_skipped ? NULL : reference_pool_take(&replica->pool);
             VECTOR_PUSH(replica->run->arena, blocks, block);
         }

@@ -103,8 +103,8 @@ void reference_pool_store(PlainPool *pool, PlainBlock **blocks, const uint64_t *
     for (int32_t i = from; i < to; i++) {
         PlainBlock *block = blocks[i];
         if (block == NULL) {
- continue;
-}
+            continue;
+        }
         block->name = names[i];
         block->parent_name = i > 0 ? names[i - 1] : 0;
         block->depth = i;

@@ -46,9 +46,9 @@ static void launch_batch(PlainReplica *replica)
             continue;
         }
         add_to_shape(&shape, request);
- const PlainChunk chunk = {request, request->scheduled};
- VECTOR_PUSH(run->arena, &batch->chunks, chunk);
- request->unfinished_tokens += chunk.tokens;
+        const PlainChunk chunk = {request, request->scheduled};
+        VECTOR_PUSH(run->arena, &batch->chunks, chunk);
+        request->unfinished_tokens += chunk.tokens;
         for (; request->scheduled > 0; request->scheduled--) {
             run->totals->recomputed_tokens += request->computed++ < request->most_computed;
         }
@@ -114,9 +114,9 @@ void reference_replica_end_step(PlainReplica *replica)
     replica->run->totals->steps++;
     replica->run->held_block_ps += (batch.end_ps - batch.start_ps) * held_blocks(replica);
     replica->wants_batch = true;
- for (size_t i = 0; i < batch.chunks.count; i++) {
- batch.chunks.items[i].request->unfinished_tokens -= batch.chunks.items[i].tokens;
-}
+    for (size_t i = 0; i < batch.chunks.count; i++) {
+        batch.chunks.items[i].request->unfinished_tokens -= batch.chunks.items[i].tokens;
+    }
     for (size_t i = 0; i < batch.emitting.count; i++) {
         PlainRequest *request = batch.emitting.items[i];
         count(replica, CORNER_WASTED_DECODE, request->ended);

@@ -39,13 +39,13 @@ typedef struct {
 typedef VECTOR(PlainRequest *) PlainRequests;
 
 typedef struct {
- PlainRequest *request;
- int32_t tokens;
+    PlainRequest *request;
+    int32_t tokens;
 } PlainChunk;
 
 typedef struct {
     Wide start_ps, end_ps;
- VECTOR(PlainChunk) chunks;
+    VECTOR(PlainChunk) chunks;
     PlainRequests emitting; /* those that get a token when it ends, in batch order */
 } PlainBatch;
 
@@ -65,8 +65,8 @@ typedef struct {
     const KvsimEngine *engine;
     PlainPool pool;
     PlainRequests running, waiting;
- VECTOR(uint64_t) new_states; /* named in the batch being formed, and so not computed yet */
-    PlainBatch batches[2]; /* in flight, oldest first */
+    VECTOR(uint64_t) new_states; /* named in the batch being formed, and so not computed yet */
+    PlainBatch batches[2];       /* in flight, oldest first */
     int32_t batch_count;
     Wide clock_ps;    /* when the last batch formed so far ends */
     bool wants_batch; /* it forms a batch at this instant */

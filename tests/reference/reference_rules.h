@@ -58,7 +58,8 @@ typedef struct {
 
 void reference_kv_prepare(const PlainReplica *replica, PlainRequest *request);
 PlainHit reference_kv_look_up(const PlainReplica *replica, const PlainRequest *request);
-void reference_kv_take_hit(PlainReplica *replica, PlainRequest *request, PlainHit hit, bool first_time);
+void reference_kv_take_hit(PlainReplica *replica, PlainRequest *request, PlainHit hit,
+                           bool first_time);
 /* The empty blocks that it needs to reach `end_token`, beyond those that it holds or hits. */
 int64_t reference_kv_new_blocks(const PlainReplica *replica, const PlainRequest *request,
                                 int32_t hit_tokens, int32_t end_token, bool capped);

@@ -42,7 +42,8 @@ static bool make_room(PlainReplica *replica, size_t *place, int32_t tokens)
 {
     PlainRequest *request = replica->running.items[*place];
     reference_kv_release_passed(replica, request);
-    const int64_t needed = reference_kv_new_blocks(replica, request, 0, request->computed + tokens, false);
+    const int64_t needed =
+        reference_kv_new_blocks(replica, request, 0, request->computed + tokens, false);
     while (needed > free_blocks(replica)) {
         const size_t victim_at = victim_place(replica);
         PlainRequest *victim = replica->running.items[victim_at];
@@ -65,7 +66,8 @@ static void continue_running(PlainReplica *replica)
     for (size_t place = 0; place < replica->running.count && budget_left(replica) > 0; place++) {
         PlainRequest *request = replica->running.items[place];
         const int32_t wanted = longest_chunk(replica, tokens_wanted(replica, request));
-        const int32_t tokens = reference_kv_cut_chunk(replica, request, request->computed, MIN(wanted, budget_left(replica)));
+        const int32_t tokens = reference_kv_cut_chunk(replica, request, request->computed,
+                                                      MIN(wanted, budget_left(replica)));
         if (tokens == 0) {
             continue;
         }
@@ -110,8 +112,9 @@ static bool has_room(const PlainReplica *replica, const PlainRequest *request, P
                      int32_t end_token, bool capped)
 {
     const KvsimEngine *engine = replica->engine;
-    const int64_t needed = reference_kv_new_blocks(replica, request, hit.tokens, end_token, capped) +
-                           hit.idle_blocks + engine->state_blocks;
+    const int64_t needed =
+        reference_kv_new_blocks(replica, request, hit.tokens, end_token, capped) + hit.idle_blocks +
+        engine->state_blocks;
     const int64_t watermark =
         replica->running.count > 0 ? (int64_t)(engine->watermark * (double)engine->kv_blocks) : 0;
     const bool fits = needed + watermark <= free_blocks(replica);
@@ -126,7 +129,7 @@ static void admit(PlainReplica *replica, PlainRequest *request, PlainHit hit, in
     if (first_time) {
         request->outcome->scheduled_ns = replica->run->now_ns;
         request->outcome->cached_tokens = hit.tokens;
- request->outcome->unusable_tokens = hit.full_attention_tokens - hit.tokens;
+        request->outcome->unusable_tokens = hit.full_attention_tokens - hit.tokens;
     }
     reference_kv_take_hit(replica, request, hit, first_time);
     for (int32_t i = 0; i < replica->engine->state_blocks; i++) {
@@ -148,12 +151,16 @@ static bool try_to_admit(PlainReplica *replica, PlainRequest *request)
     const int32_t wanted = request->known - hit.tokens;
     const int32_t budget = budget_left(replica);
     request->fork_token = hit.full_attention_tokens > hit.tokens ? hit.full_attention_tokens : 0;
-    const int32_t tokens = reference_kv_cut_chunk(replica, request, hit.tokens, MIN(longest_chunk(replica, wanted), budget));
-    const bool fits = (!replica->engine->scheduler_reserve_full_isl || has_room(replica, request, hit, request->known, true)) &&
-        has_room(replica, request, hit, hit.tokens + tokens, false);
+    const int32_t tokens = reference_kv_cut_chunk(replica, request, hit.tokens,
+                                                  MIN(longest_chunk(replica, wanted), budget));
+    const bool fits = (!replica->engine->scheduler_reserve_full_isl ||
+                       has_room(replica, request, hit, request->known, true)) &&
+                      has_room(replica, request, hit, hit.tokens + tokens, false);
     /* vLLM would leave it at the head of the queue for ever. */
     if (!fits && replica->running.count == 0) {
-        reference_end_request(replica, request, request->outcome->scheduled_ns < 0 ? KVSIM_EXCEEDS_POOL : KVSIM_OUTGREW_POOL);
+        reference_end_request(replica, request,
+                              request->outcome->scheduled_ns < 0 ? KVSIM_EXCEEDS_POOL
+                                                                 : KVSIM_OUTGREW_POOL);
         return true;
     }
     if (exceeds_step(replica, wanted, budget) || tokens == 0 || hit.state_is_too_new || !fits) {

@@ -130,7 +130,8 @@ static void quantized_checkpoints_give_their_bits_per_weight(void **state)
     }
 }
 
-/* Of a layer's 31,488 weights, q and o have 4,096 each, k and v 2,048, and each feed matrix 6,400. */
+/* Of a layer's 31,488 weights, q and o have 4,096 each, k and v 2,048, and each feed matrix 6,400.
+ */
 static void each_format_leaves_out_the_modules_that_it_names(void **state)
 {
 #define FP8 "\"quant_method\": \"fp8\", "
@@ -139,15 +140,28 @@ static void each_format_leaves_out_the_modules_that_it_names(void **state)
         int plain_weights;
     } cases[] = {
         {FP8 "\"ignore\": [\"lm_head\", \"re:.*self_attn.*\"]", 6 * 12288},
-        {FP8 "\"ignore\": [\"re:model\\\\.layers\\\\.[0-1]\\\\.mlp\\\\.(?:up|down)_proj$\"]", 2 * 12800},
-        {FP8 "\"exclude_modules\": [\"model.layers.0.self_attn*\", \"model.layers.5*\"]", 12288 + 31488},
-        {FP8 "\"ignored_layers\": [\"layers.1.self_attn.q_proj\", \"layers.1.self_attn.k_proj\"]", 6144},
+        {FP8 "\"ignore\": [\"re:model\\\\.layers\\\\.[0-1]\\\\.mlp\\\\.(?:up|down)_proj$\"]",
+         2 * 12800},
+        {FP8 "\"exclude_modules\": [\"model.layers.0.self_attn*\", \"model.layers.5*\"]",
+         12288 + 31488},
+        {FP8 "\"ignored_layers\": [\"layers.1.self_attn.q_proj\", \"layers.1.self_attn.k_proj\"]",
+         6144},
         {FP8 "\"modules_to_not_convert\": [\"gate\", \"model.layers.*.mlp.down_proj\"]", 6 * 6400},
-        {FP8 "\"ignore\": [\"vision_model.layers.0.self_attn.o_proj\", \"layers.0.self_attn.q_norm\", \"mtp.layers.0*\", \"model.layers.6\", 7]", 0},
-        {"\"quant_method\": \"gptq\", \"bits\": 8, \"group_size\": -1, \"dynamic\": {\"-:.*\\\\.\\\\d+\\\\.mlp.*\": {}}", 6 * 19200},
-        {"\"quant_method\": \"quark\", \"global_quant_config\": {\"weight\": {\"dtype\": \"fp8_e4m3\"}}, \"exclude\": [\"*self_attn*\"]", 6 * 12288},
-        {"\"quant_algo\": \"MIXED_PRECISION\", \"quantized_layers\": {\"model.layers.2.mlp\": {\"quant_algo\": \"FP8\"}}", TOY_MATRICES - 19200},
-        {"\"quant_method\": \"compressed-tensors\", \"config_groups\": {\"g\": {\"targets\": [\"re:.*mlp.*\"], \"weights\": {\"num_bits\": 8}}}", 6 * 12288},
+        {FP8 "\"ignore\": [\"vision_model.layers.0.self_attn.o_proj\", "
+             "\"layers.0.self_attn.q_norm\", \"mtp.layers.0*\", \"model.layers.6\", 7]",
+         0},
+        {"\"quant_method\": \"gptq\", \"bits\": 8, \"group_size\": -1, \"dynamic\": "
+         "{\"-:.*\\\\.\\\\d+\\\\.mlp.*\": {}}",
+         6 * 19200},
+        {"\"quant_method\": \"quark\", \"global_quant_config\": {\"weight\": {\"dtype\": "
+         "\"fp8_e4m3\"}}, \"exclude\": [\"*self_attn*\"]",
+         6 * 12288},
+        {"\"quant_algo\": \"MIXED_PRECISION\", \"quantized_layers\": {\"model.layers.2.mlp\": "
+         "{\"quant_algo\": \"FP8\"}}",
+         TOY_MATRICES - 19200},
+        {"\"quant_method\": \"compressed-tensors\", \"config_groups\": {\"g\": {\"targets\": "
+         "[\"re:.*mlp.*\"], \"weights\": {\"num_bits\": 8}}}",
+         6 * 12288},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *config = text_format(*state, "\"quantization_config\": {%s}", cases[i].config);
@@ -186,7 +200,8 @@ static void what_cannot_be_sized_is_refused_by_name(void **state)
          "RWKV7ForCausalLM"},
         {"{\"model_type\": \"llama\", \"num_experts\": 4, " TOY "}", "has experts"},
         {"{\"model_type\": \"llama\", \"kv_lora_rank\": 4, " TOY "}", "kv_lora_rank"},
-        {"{\"model_type\": \"llama\", \"kv_compression_ratio\": 2, " TOY "}", "kv_compression_ratio"},
+        {"{\"model_type\": \"llama\", \"kv_compression_ratio\": 2, " TOY "}",
+         "kv_compression_ratio"},
         {"{\"model_type\": \"llama\", \"mamba_ssm_dtype\": \"int3\", " TOY "}", "mamba_ssm_dtype"},
         {"{\"model_type\": \"llama\", \"layer_types\": [\"mamba\"], " TOY "}", "layer_types"},
         {"{\"model_type\": \"llama\", \"quantization_config\": {\"quant_method\": \"aqlm\"}, " TOY
@@ -234,11 +249,25 @@ static void catalogue_models_have_their_published_sizes(void **state)
     static const struct {
         const char *name;
         double billions;
-    } cases[] = {{"llama-3.1-405b", 405.9}, {"llama-3.2-1b", 1.236},    {"llama-3.2-3b", 3.213},
-                 {"qwen2.5-72b", 72.7},     {"qwen3-8b", 8.19},         {"qwen3-235b-a22b", 235},
-                 {"nemotron-h-56b", 56},    {"qwen3-next-80b-a3b", 80}, {"gemma-4-26b-a4b", 26}, {"gemma-3-27b", 27.4},
- {"deepseek-v3.2", 671}, {"deepseek-v4-flash", 284}, {"kimi-k3", 2800}, {"glm-5", 744}, {"minimax-m3", 427},
- {"mimo-v2-flash", 309}, {"qwen3.5-397b-a17b", 397}, {"nemotron-3-super-120b-a12b", 120}, {"nemotron-3-ultra-550b-a55b", 550}};
+    } cases[] = {{"llama-3.1-405b", 405.9},
+                 {"llama-3.2-1b", 1.236},
+                 {"llama-3.2-3b", 3.213},
+                 {"qwen2.5-72b", 72.7},
+                 {"qwen3-8b", 8.19},
+                 {"qwen3-235b-a22b", 235},
+                 {"nemotron-h-56b", 56},
+                 {"qwen3-next-80b-a3b", 80},
+                 {"gemma-4-26b-a4b", 26},
+                 {"gemma-3-27b", 27.4},
+                 {"deepseek-v3.2", 671},
+                 {"deepseek-v4-flash", 284},
+                 {"kimi-k3", 2800},
+                 {"glm-5", 744},
+                 {"minimax-m3", 427},
+                 {"mimo-v2-flash", 309},
+                 {"qwen3.5-397b-a17b", 397},
+                 {"nemotron-3-super-120b-a12b", 120},
+                 {"nemotron-3-ultra-550b-a55b", 550}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_near((double)llm_parameters(named(*state, cases[i].name)) / 1e9 / cases[i].billions,
                     1, 0.01);
@@ -335,7 +364,7 @@ int main(void)
         ARENA_TEST(windows_follow_each_familys_rule),
         ARENA_TEST(quantized_checkpoints_give_their_bits_per_weight),
         ARENA_TEST(each_format_leaves_out_the_modules_that_it_names),
-ARENA_TEST(layers_that_share_kv_keep_none),
+        ARENA_TEST(layers_that_share_kv_keep_none),
         ARENA_TEST(a_hybrids_blocks_may_be_listed_in_letters_or_in_words),
         ARENA_TEST(what_cannot_be_sized_is_refused_by_name),
         ARENA_TEST(every_catalogue_entry_parses_and_is_found_by_its_name),

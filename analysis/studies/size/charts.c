@@ -8,7 +8,7 @@ static void draw_size(Html *html, const cJSON *result)
     static const Portion budget[] = {{"the whole GPU", "total_bytes", "neutral"},
                                      {"KV cache", "kv_bytes", "c0"},
                                      {"recurrent states", "state_bytes", "c0"},
-{"weights", "weight_bytes", "c1"},
+                                     {"weights", "weight_bytes", "c1"},
                                      {"LoRA slots", "adapter_bytes", "c1"},
                                      {"draft model", "draft_bytes", "c1"},
                                      {"device headroom", "headroom_bytes", "c5"},

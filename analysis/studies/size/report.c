@@ -30,7 +30,7 @@ static const char *show_parameters(Arena *arena, double count)
 static double gpu_count(const cJSON *split)
 {
     return number(split, "tensor_parallel_size") * number(split, "pipeline_parallel_size") *
- json_number_at(split, "data_parallel_size", 1);
+           json_number_at(split, "data_parallel_size", 1);
 }
 
 static const char *show_demand(Arena *arena, const cJSON *result, const char *count_key)
@@ -61,12 +61,13 @@ static void render_verdict(Page *page, const cJSON *result)
                     model, place, show_bytes(arena, MAX(0, -number(result, "memory.kv_bytes"))),
                     lack, demand);
     } else if (cJSON_IsFalse(json_at(result, "passed"))) {
-        page_styled(page, STYLE_BAD, "%s would refuse to start %s on %s: %s.",
-                    json_string_at(result, "engine", "vLLM"), model, place,
-                    json_string_at(result, "refusal", "one request of --max-model-len does not fit"));
+        page_styled(
+            page, STYLE_BAD, "%s would refuse to start %s on %s: %s.",
+            json_string_at(result, "engine", "vLLM"), model, place,
+            json_string_at(result, "refusal", "one request of --max-model-len does not fit"));
     } else if (number(result, "context") > number(result, "max_model_len")) {
-        page_styled(page, STYLE_WARNING, "%s starts on %s, but accepts no request of over %s.", model,
-                    place, show_counted(arena, number(result, "max_model_len"), "token"));
+        page_styled(page, STYLE_WARNING, "%s starts on %s, but accepts no request of over %s.",
+                    model, place, show_counted(arena, number(result, "max_model_len"), "token"));
     } else {
         page_styled(page, STYLE_WARNING,
                     "%s starts on %s, but the demand does not fit: each GPU is %s short for %s.",
@@ -185,7 +186,8 @@ static void render_kv(Page *page, const cJSON *result)
                                   show_count(arena, number(result, "kv_bytes_per_token_per_gpu")))
                     : "");
     const cJSON *groups = json_at(result, "kv_groups");
-    if (cJSON_GetArraySize(groups) > 1 || number(cJSON_GetArrayItem(groups, 0), "span_tokens") > 0) {
+    if (cJSON_GetArraySize(groups) > 1 ||
+        number(cJSON_GetArrayItem(groups, 0), "span_tokens") > 0) {
         page_item(page, LABEL_COLUMNS, "KV groups", "%s", show_groups(arena, groups));
     }
     page_item(page, LABEL_COLUMNS, "KV per block", "%s for %s%s",
@@ -210,7 +212,7 @@ static void render_kv(Page *page, const cJSON *result)
         page_item(page, LABEL_COLUMNS, "Pool", "%s, %s%s",
                   show_counted(arena, number(result, "kv_blocks"), "usable block"),
                   show_counted(arena, number(result, "kv_tokens"), "token"),
- number(result, "data_parallel_size") > 1 ? ", on each data-parallel rank" : "");
+                  number(result, "data_parallel_size") > 1 ? ", on each data-parallel rank" : "");
         page_item(page, LABEL_COLUMNS, "Concurrency", "%s",
                   show_demand(arena, result, "max_concurrency"));
         render_logged(page, result);
@@ -229,7 +231,8 @@ static const char *show_split(Arena *arena, const cJSON *split)
             text_add(&text, ", %s parallel %g", kinds[i][1], number(split, kinds[i][0]));
         }
     }
-    text_add(&text, "%s", cJSON_IsTrue(json_at(split, "enable_expert_parallel")) ? ", expert parallel" : "");
+    text_add(&text, "%s",
+             cJSON_IsTrue(json_at(split, "enable_expert_parallel")) ? ", expert parallel" : "");
     return text_string(&text);
 }
 

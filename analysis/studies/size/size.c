@@ -21,7 +21,8 @@ bool size_judge(Arena *arena, const SizeOptions *options, SizeVerdict *verdict, 
     verdict->refusal = overfills ? "the weights and this pool are more than the GPU has room for"
                                  : startup_explain(arena, deployment, settings, startup);
     verdict->fits = !overfills && fit_holds(deployment, settings, startup, demand);
-    verdict->max_concurrency = fit_concurrency(deployment, settings, startup, demand.context_tokens);
+    verdict->max_concurrency =
+        fit_concurrency(deployment, settings, startup, demand.context_tokens);
     verdict->shortfall_bytes = MAX(fit_shortfall_bytes(deployment, settings, startup, demand),
                                    overfills ? (double)-startup->budget.headroom_bytes : 0);
     if (deployment->gpu == NULL) {

@@ -112,7 +112,8 @@ static void add_pool(Arena *arena, const SizeOptions *options, const SizeVerdict
         return;
     }
     json_add_integer(arena, result, "kv_blocks", startup->kv_blocks);
-    json_add_integer(arena, result, "kv_tokens", startup_pool_tokens(deployment, settings, startup));
+    json_add_integer(arena, result, "kv_tokens",
+                     startup_pool_tokens(deployment, settings, startup));
     json_add_integer(arena, result, "max_concurrency", verdict->max_concurrency);
     json_add_number(arena, result, "max_model_len",
                     startup->max_model_len > 0 ? (double)startup->max_model_len : NAN);
@@ -144,7 +145,8 @@ void size_to_json(Arena *arena, const SizeOptions *options, const SizeVerdict *v
     if (options->deployment.gpu != NULL) {
         add_memory(arena, &verdict->startup.budget, result);
         add_fewest(arena, "fewest_gpus", &verdict->fewest, result);
-        add_fewest(arena, "fewest_gpus_without_pipelining", &verdict->fewest_without_pipelining, result);
+        add_fewest(arena, "fewest_gpus_without_pipelining", &verdict->fewest_without_pipelining,
+                   result);
     }
     if (verdict->startup.kv_blocks >= 0) {
         json_add_bool(arena, result, "fits", verdict->fits);
