@@ -26,11 +26,15 @@ static void add_replicas(Arena *arena, const KvsimResult *result, cJSON *run)
     }
 }
 
-static void add_changes(Arena *arena, const KvsimResult *result, cJSON *run)
+static void add_changes(Arena *arena, const Plan *plan, const KvsimResult *result, cJSON *run)
 {
+    double replica_seconds = 0; /* the result's own counts each rank */
+    for (size_t i = 0; i < plan_group_count(plan); i++) {
+        const ReplicaGroup group = plan_group(plan, i);
+        replica_seconds += result->groups[i].replica_seconds / group_ranks(&group);
+    }
     cJSON *fleet = json_add_object(arena, run, "fleet");
-    json_add_number(arena, fleet, "mean_replicas",
-                    share_of(result->replica_seconds, result->duration_s));
+    json_add_number(arena, fleet, "mean_replicas", share_of(replica_seconds, result->duration_s));
     json_add_integer(arena, fleet, "peak_replicas", result->fleet.peak_replicas);
     json_add_integer(arena, fleet, "started", result->fleet.started);
     json_add_integer(arena, fleet, "drained", result->fleet.drained);
@@ -96,7 +100,7 @@ void tiers_to_json(Arena *arena, const ReplicaGroup *group, const KvsimGroupResu
 void fleet_to_json(Arena *arena, const Plan *plan, const KvsimResult *result, cJSON *run)
 {
     add_replicas(arena, result, run);
-    add_changes(arena, result, run);
+    add_changes(arena, plan, result, run);
     add_refusals(arena, result, run);
     const ReplicaGroup first = plan_group(plan, 0);
     tiers_to_json(arena, &first, &result->groups[0], result, run);

@@ -63,12 +63,6 @@ bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, 
         return replay->stop != NULL && early_stop_has_fired(replay->stop);
     }
     active_time_apply(&config, fresh);
-    if (fresh->group_count == 0) {
-        fresh->groups[0].replica_seconds = fresh->replica_seconds;
-        for (size_t i = 0; i < KVSIM_MAX_TIERS; i++) {
-            fresh->groups[0].tiers[i] = fresh->tiers[i];
-        }
-    }
     /* A closed loop's queue stops growing at its number of clients. */
     fresh->overloaded &= traffic_facts(traffic)->clients == 0;
     *result = arena_defer(arena, free_result, fresh);

@@ -10,8 +10,7 @@
 
 Scenario *disaggregation_prepare(Arena *arena, Scenario *scenario, Notes *notes)
 {
-    if (scenario_is(scenario, "engine", "vllm-0.19") && scenario_has(scenario, "model") &&
-        option_find("disable-hybrid-kv-cache-manager") != NULL) {
+    if (scenario_is(scenario, "engine", "vllm-0.19") && scenario_has(scenario, "model")) {
         scenario_default(scenario, "disable-hybrid-kv-cache-manager", "true");
     }
     if (scenario_has(scenario, "kv-transfer-bandwidth") && !scenario_has(scenario, "model") &&
@@ -86,8 +85,9 @@ static double link_bytes_per_s(const ReplicaGroup *group)
 {
     const Gpu *gpu = group->hardware->deployment.gpu;
     const bool is_constant = scenario_has(group->scenario, "kv-transfer-time");
-    return group_gpus_per_rank(group) * scenario_number_or(group->scenario, "kv-transfer-bandwidth",
-                                                           gpu != NULL && !is_constant ? 25e9 : 0);
+    return group_gpus_per_rank(group) *
+           scenario_number_or(group->scenario, "kv-transfer-bandwidth",
+                              gpu != NULL && !is_constant ? gpu->network_bytes_per_s : 0);
 }
 
 static bool read_link(const ReplicaGroup *decoders, const ReplicaGroup *prefillers,

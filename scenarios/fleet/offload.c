@@ -7,7 +7,8 @@
 
 static int32_t copies_on_gpus(const Hardware *hardware)
 {
-    return hardware->deployment.llm != NULL ? 1 : 0 + 1;
+    return hardware->deployment.llm != NULL ? (int32_t)deployment_kv_copies(&hardware->deployment)
+                                            : 1;
 }
 
 int32_t offload_copies_merged(const Scenario *scenario, const Hardware *hardware)

@@ -295,11 +295,8 @@ static void note_tier(const KvsimConfig *config, const TierSpec *spec, Notes *no
                    "The %s tier stays empty: write=none suits only the first tier, under "
                    "--preemption-mode swap.",
                    spec->kind);
-    } else if (!engine->enable_prefix_caching && !takes_swaps) {
-        notes_warn(notes, "The %s tier caches nothing without --enable-prefix-caching.",
-                   spec->kind);
     } else if (spec->tier.write_policy == KVSIM_WRITE_THROUGH && !spec->tier.fleet_wide &&
-               !takes_swaps && blocks <= engine->kv_blocks) {
+               !takes_swaps && engine->enable_prefix_caching && blocks <= engine->kv_blocks) {
         notes_add(notes,
                   "The %s tier is no larger than the GPU's pool, so writing through fills it with "
                   "much the same blocks.",

@@ -56,13 +56,14 @@ static bool settle_drafts(Scenario *scenario, const Hardware *hardware, KvsimErr
         return true;
     }
     const Llm *llm = hardware->deployment.llm;
-    if (llm == NULL || llm->experts == 0) {
+    if (llm == NULL || llm->draft_layers == 0) {
         return FAIL(error,
                     "the draft length is to be the model's own, but %s has no multi-token "
                     "prediction layers; give --num-speculative-tokens",
                     llm != NULL ? llm->name : "a scenario with no --model");
     }
-    return scenario_set_number(scenario, "num-speculative-tokens", 1, error);
+    return scenario_set_number(scenario, "num-speculative-tokens", (double)llm->draft_layers,
+                               error);
 }
 
 /* SGLang does not overlap its steps in a pipeline. */

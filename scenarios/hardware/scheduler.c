@@ -27,8 +27,7 @@ bool runs_vllm(const Scenario *scenario)
 static bool has_dp_attention(const Scenario *scenario, const Hardware *hardware)
 {
     const Llm *llm = hardware->deployment.llm;
-    return option_find("data-parallel-size") != NULL &&
-           scenario_integer(scenario, "data-parallel-size") > 1 &&
+    return scenario_integer(scenario, "data-parallel-size") > 1 &&
            scenario_number_or(scenario, "data-parallel-lockstep",
                               llm != NULL && llm->experts > 0) != 0;
 }
@@ -125,6 +124,19 @@ static bool refuse_rules_of_vllm(const Scenario *scenario, const KvsimEngine *en
                 name);
 }
 
+/* A hit there needs a saved state too, so counting tokens alone could be far too high. */
+static bool refuse_radix_cache_of_states(const Hardware *hardware, const KvsimConfig *config,
+                                         KvsimError *error)
+{
+    const Llm *llm = hardware->deployment.llm;
+    return config->scheduler != KVSIM_SCHEDULER_SGLANG || !config->engine.enable_prefix_caching ||
+           llm == NULL || llm_count_layers(llm, MIXER_STATE) == 0 ||
+           FAIL(error,
+                "%s has state layers, and which of their states SGLang's radix cache keeps is "
+                "not modelled; give --no-enable-prefix-caching, or --engine vllm",
+                llm->name);
+}
+
 bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
                          Notes *notes, KvsimError *error)
 {
@@ -154,6 +166,17 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
     } else {
         warn_of_unused(scenario, "capacity-scheduler-policy", "--engine trtllm", notes);
     }
+    if (!scenario_is(scenario, "engine", "vllm") &&
+        scenario_given(scenario, "prefill-schedule-interval")) {
+        return FAIL(error, "only current vLLM has --prefill-schedule-interval; leave it out, or "
+                           "take --engine vllm");
+    }
+    config->prefill_schedule_interval =
+        (int32_t)scenario_integer(scenario, "prefill-schedule-interval");
+    if (config->data_parallel_size <= 1 || !config->data_parallel_lockstep) {
+        warn_of_unused(scenario, "prefill-schedule-interval", "data-parallel ranks in lockstep",
+                       notes);
+    }
     if (runs_vllm(scenario)) {
         return true;
     }
@@ -167,5 +190,6 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
                          "names none is taken to ask for exactly its output, as in a benchmark; "
                          "--max-tokens gives the limit that real clients send.");
     }
-    return refuse_rules_of_vllm(scenario, &config->engine, error);
+    return refuse_rules_of_vllm(scenario, &config->engine, error) &&
+           refuse_radix_cache_of_states(hardware, config, error);
 }

@@ -9,7 +9,8 @@
     "language-model-only gpu-memory-utilization kv-cache-memory-bytes num-gpu-blocks-override "    \
     "block-size max-model-len max-num-seqs max-num-batched-tokens long-prefill-token-threshold "   \
     "enable-prefix-caching enable-chunked-prefill async-scheduling scheduling-policy "             \
-    "scheduler-reserve-full-isl watermark preemption-mode swap-space mamba-cache-mode "            \
+    "scheduler-reserve-full-isl prefill-schedule-interval watermark preemption-mode swap-space "   \
+    "mamba-cache-mode "                                                                            \
     "mamba-ssm-cache-dtype disable-hybrid-kv-cache-manager enforce-eager "                         \
     "max-cudagraph-capture-size enable-dbo max-loras max-lora-rank"
 
@@ -30,7 +31,7 @@
 
 #define VLLM_NOT_MODELLED                                                                          \
     "cpu-offload-gb cpu-offload-params offload-* enable-eplb eplb-config dbo-* "                   \
-    "ubatch-size enable-elastic-ep prefill-context-parallel-size prefill-schedule-interval "       \
+    "ubatch-size enable-elastic-ep prefill-context-parallel-size "                                 \
     "disable-sliding-window max-num-partial-prefills max-long-partial-prefills "                   \
     "num-scheduler-steps scheduler-cls scheduler-delay-factor stream-interval max-cpu-loras "      \
     "lora-dtype lora-target-modules mamba-cache-dtype mamba-block-size prefix-match-unit "         \

@@ -56,7 +56,7 @@ static const char *model_name(Arena *arena, const char *given, const Llm *llm)
     if (given != NULL && strchr(given, '/') != NULL) {
         return given;
     }
-    return llm == NULL ? "MODEL" : llm->name;
+    return llm == NULL ? "MODEL" : llm->hub_name != NULL ? llm->hub_name : llm->name;
 }
 
 static const char *model_of(const LineWriter *line)
@@ -79,7 +79,7 @@ static bool is_worth_writing(const LineWriter *line, const Option *option)
         strcmp(option->name, "disable-hybrid-kv-cache-manager") == 0) {
         return scenario_set_by_user(scenario, option->name) && line->group->config->vllm_0_19;
     }
-    if (words_include("enable-prefix-caching async-scheduling", ' ', option->name)) {
+    if (words_include("enable-prefix-caching async-scheduling block-size", ' ', option->name)) {
         return scenario_set_by_user(scenario, option->name); /* their defaults depend on much */
     }
     return scenario_given(scenario, option->name) &&
@@ -147,10 +147,10 @@ static void add_vllm_speculation(LineWriter *line)
     }
     Arena *arena = line->arena;
     const Llm *llm = hardware->deployment.llm;
-    const char *method = hardware->draft.llm != NULL       ? "draft_model"
-                         : engine->lookahead_tokens == 0   ? "ngram"
-                         : llm != NULL && llm->experts > 0 ? "mtp"
-                                                           : "eagle3";
+    const char *method = hardware->draft.llm != NULL            ? "draft_model"
+                         : engine->lookahead_tokens == 0        ? "ngram"
+                         : llm != NULL && llm->draft_layers > 0 ? "mtp"
+                                                                : "eagle3";
     cJSON *config = json_object(arena);
     json_add_string(arena, config, "method", method);
     if (hardware->draft.llm != NULL) {

@@ -78,6 +78,12 @@ static const Option engine_rows[] = {
      .type = OPTION_BOOL,
      .help = "make each step all prefill or all decode (default: on for vllm-v0 without chunked "
              "prefill)"},
+    {.name = "prefill-schedule-interval",
+     .type = OPTION_INTEGER,
+     .min = 1,
+     .max = 1000000,
+     .default_text = "1",
+     .help = "ranks in lockstep prefill only on every Nth step, so that they stall together"},
     {.name = "watermark",
      .type = OPTION_SHARE,
      .max = 0.99,

@@ -184,11 +184,51 @@ static void the_reference_conforms_on_hybrids(void **state)
     check_cases(*state, "deployments/random.jsonl", "state", 56, on_the_reference);
 }
 
+static void check_family(Arena *arena, const char *family, int worked_count, int random_count)
+{
+    check_cases(arena, "deployments/worked.jsonl", family, worked_count, on_the_command_line);
+    check_cases(arena, "deployments/worked.jsonl", family, worked_count, without_fast_paths);
+    check_cases(arena, "deployments/random.jsonl", family, random_count, without_fast_paths);
+    check_cases(arena, "deployments/random.jsonl", family, random_count, on_the_engine);
+}
+
+static void disaggregated_cases_conform(void **state)
+{
+    check_family(*state, "disaggregated", 6, 40);
+}
+
+static void window_cases_conform(void **state)
+{
+    check_family(*state, "window", 3, 80);
+}
+
+static void state_cases_conform(void **state)
+{
+    check_family(*state, "state", 4, 56);
+}
+
+static void lockstep_cases_conform(void **state)
+{
+    check_family(*state, "lockstep", 2, 20);
+}
+
+static void pipeline_cases_conform(void **state)
+{
+    check_family(*state, "pipeline", 8, 28);
+}
+
+static void context_cases_conform(void **state)
+{
+    check_family(*state, "context", 2, 16);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(plain_cases_conform),
-        ARENA_TEST(the_reference_conforms_on_hybrids),
+        ARENA_TEST(plain_cases_conform),         ARENA_TEST(the_reference_conforms_on_hybrids),
+        ARENA_TEST(disaggregated_cases_conform), ARENA_TEST(window_cases_conform),
+        ARENA_TEST(state_cases_conform),         ARENA_TEST(lockstep_cases_conform),
+        ARENA_TEST(pipeline_cases_conform),      ARENA_TEST(context_cases_conform),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
