@@ -1,6 +1,7 @@
 #include "analysis/common/caveats.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "analysis/common/active_time.h"
 #include "analysis/common/request_times.h"
@@ -15,8 +16,8 @@
 
 /* A run settles if it lasts this many mean latencies. A closed loop needs more, as all its clients
  * start at once, and that first wave must stay well inside the tail that a p95 allows. */
-#define SETTLED_OPEN_LOOP_LATENCIES 20
-#define SETTLED_CLOSED_LOOP_LATENCIES 100
+#define SETTLED_LATENCIES 20
+#define SETTLED_REQUESTS_PER_CLIENT 100
 
 void caveats_of_method(Notes *notes, const char *policy, const KvsimResult *result)
 {
@@ -85,21 +86,39 @@ static double length_in_latencies(const KvsimResult *result)
     return share_of(active_time_s(result), result->latency_s.mean);
 }
 
-static int settled_latencies(const Plan *plan)
+/* Infinite unless the clients all start at once, with no warm-up to leave that out. */
+static double requests_per_client(const Plan *plan, const KvsimResult *result)
 {
-    const bool starts_at_once = scenario_has(plan->scenario, "clients") &&
-                                !scenario_given(plan->scenario, "warmup") &&
-                                !scenario_given(plan->scenario, "warmup-requests");
-    return starts_at_once ? SETTLED_CLOSED_LOOP_LATENCIES : SETTLED_OPEN_LOOP_LATENCIES;
+    const Scenario *scenario = plan->scenario;
+    return scenario_has(scenario, "clients") && !scenario_given(scenario, "warmup") &&
+                   !scenario_given(scenario, "warmup-requests")
+               ? (double)result->requests.offered / scenario_number(scenario, "clients")
+               : INFINITY;
 }
 
-/* One batch, which lasts as long as its slowest request, is not meant to settle. */
 bool replay_is_too_short(const Plan *plan, const KvsimResult *result)
 {
+    /* One batch, which lasts as long as its slowest request, is not meant to settle. */
     const bool is_one_batch = traffic_facts(plan->traffic)->clients == 0 &&
-                              result->queue_growth == 0 &&
                               active_time_s(result) <= result->latency_s.max * (1 + 1e-9);
-    return !is_one_batch && length_in_latencies(result) < settled_latencies(plan);
+    return requests_per_client(plan, result) < SETTLED_REQUESTS_PER_CLIENT ||
+           (!is_one_batch && length_in_latencies(result) < SETTLED_LATENCIES);
+}
+
+static void warn_of_short_run(Notes *notes, const Plan *plan, const KvsimResult *result)
+{
+    if (requests_per_client(plan, result) < SETTLED_REQUESTS_PER_CLIENT) {
+        notes_warn(notes,
+                   "The run is too short to settle: the clients start at once and make %s requests "
+                   "each, and that first wave sets the tail until they make about %d.",
+                   show_number(notes->arena, requests_per_client(plan, result)),
+                   SETTLED_REQUESTS_PER_CLIENT);
+    } else if (replay_is_too_short(plan, result)) {
+        notes_warn(notes,
+                   "The run is too short to settle: it lasts %s times the mean latency, and a "
+                   "queue needs about %d to build up.",
+                   show_number(notes->arena, length_in_latencies(result)), SETTLED_LATENCIES);
+    }
 }
 
 static void note_judged_ttft(Notes *notes, const Plan *plan, const KvsimResult *result)
@@ -121,12 +140,7 @@ static void note_judged_ttft(Notes *notes, const Plan *plan, const KvsimResult *
 
 void caveats_of_answer(Notes *notes, const Plan *plan, const KvsimResult *result)
 {
-    if (replay_is_too_short(plan, result)) {
-        notes_warn(notes,
-                   "The run is too short to settle: it lasts %s times the mean latency, where %d "
-                   "are needed, so the answer depends on how it starts and ends.",
-                   show_number(notes->arena, length_in_latencies(result)), settled_latencies(plan));
-    }
+    warn_of_short_run(notes, plan, result);
     note_judged_ttft(notes, plan, result);
     if (scenario_has(plan->scenario, "gpu-price")) {
         notes_add(notes, "Costs are in dollars, at %s for a GPU-hour with its host, busy or not%s.",

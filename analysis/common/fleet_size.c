@@ -23,7 +23,7 @@ bool fleet_size_apply(FleetSize size, Scenario *scenario, KvsimError *error)
 void fleet_size_to_json(Arena *arena, FleetSize size, cJSON *object)
 {
     json_add_integer(arena, object, "replicas", size.replicas);
-    if (size.prefillers > 0) {
+    if (size.prefillers > 0 && json_at(object, "prefill_replicas") == NULL) {
         json_add_integer(arena, object, "prefill_replicas", size.prefillers);
     }
 }

@@ -6,8 +6,7 @@
 #include "scenarios/parse/quantity.h"
 #include "sim/base/text.h"
 
-/* A GPU that is a file goes by the file's name. */
-static bool same_gpu(const char *one, const char *other)
+bool prices_same_gpu(const char *one, const char *other)
 {
     return other != NULL && strcmp(path_base(one), path_base(other)) == 0;
 }
@@ -16,11 +15,11 @@ static bool is_compared(const Grid *grid, const char *gpu)
 {
     const Axis *axis = grid_axis(grid, "gpu");
     for (size_t i = 0; axis != NULL && i < axis->values.count; i++) {
-        if (same_gpu(gpu, axis->values.items[i])) {
+        if (prices_same_gpu(gpu, axis->values.items[i])) {
             return true;
         }
     }
-    return same_gpu(gpu, scenario_text(grid->scenario, "gpu"));
+    return prices_same_gpu(gpu, scenario_text(grid->scenario, "gpu"));
 }
 
 static bool parse_price(Arena *arena, const Grid *grid, const char *text, Price *price,
@@ -37,15 +36,16 @@ static bool parse_price(Arena *arena, const Grid *grid, const char *text, Price 
     if (price->per_hour < 0 || price->per_hour > option_find("gpu-price")->max) {
         return FAIL(error, "a price must be from 0 to %g", option_find("gpu-price")->max);
     }
-    return is_compared(grid, price->gpu) ||
+    return grid == NULL || is_compared(grid, price->gpu) ||
            FAIL(error, "neither --gpu nor --vary gpu=... names that GPU; spell it as they do");
 }
 
-bool prices_read(Arena *arena, const Grid *grid, Prices *prices, KvsimError *error)
+bool prices_read(Arena *arena, const Scenario *scenario, const Grid *grid, Prices *prices,
+                 KvsimError *error)
 {
     *prices = (Prices){0};
     size_t count = 0;
-    const OptionValue *items = scenario_items(grid->scenario, "gpu-prices", &count);
+    const OptionValue *items = scenario_items(scenario, "gpu-prices", &count);
     for (size_t i = 0; i < count; i++) {
         Price price;
         if (!parse_price(arena, grid, items[i].text, &price, error)) {
@@ -61,7 +61,7 @@ bool prices_apply(const Prices *prices, Scenario *scenario, KvsimError *error)
 {
     for (size_t i = prices->count; i > 0; i--) {
         const Price *price = &prices->items[i - 1];
-        if (same_gpu(price->gpu, scenario_text(scenario, "gpu"))) {
+        if (prices_same_gpu(price->gpu, scenario_text(scenario, "gpu"))) {
             return scenario_set_number(scenario, "gpu-price", price->per_hour, error);
         }
     }

@@ -11,8 +11,11 @@ typedef struct {
 
 typedef VECTOR(Price) Prices;
 
-/* Refuses a price for a GPU that is not compared. */
-bool prices_read(Arena *arena, const Grid *grid, Prices *prices, KvsimError *error);
+/* Given a grid, refuses a price for a GPU that is not compared. */
+bool prices_read(Arena *arena, const Scenario *scenario, const Grid *grid, Prices *prices,
+                 KvsimError *error);
+/* A GPU that is a file goes by the file's name. `other` may be NULL. */
+bool prices_same_gpu(const char *one, const char *other);
 /* Sets --gpu-price, if the scenario's GPU has a price of its own. */
 bool prices_apply(const Prices *prices, Scenario *scenario, KvsimError *error);
 

@@ -4,6 +4,19 @@
 
 #include "sim/base/text.h"
 
+bool steps_scale(Scenario *scenario, double factor, KvsimError *error)
+{
+    static const char *const names[] = {"step-time-scale", "prefill.step-time-scale"};
+    for (size_t i = 0; i < COUNT_OF(names) && factor != 1; i++) {
+        if (scenario_has(scenario, names[i]) &&
+            !scenario_set_number(scenario, names[i], scenario_number(scenario, names[i]) * factor,
+                                 error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static void read_stopped(Arena *arena, const Slos *slos, const EarlyStop *stop, Probe *probe)
 {
     probe->verdict = early_stop_verdict(arena, stop);

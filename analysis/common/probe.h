@@ -20,6 +20,9 @@ static inline double step_factor_at(double error, StepSpeed speed)
     return speed == STEPS_SLOWER ? 1 + error : speed == STEPS_FASTER ? 1 - MIN(error, 0.9) : 1;
 }
 
+/* Multiplies the step times of every group of replicas. */
+bool steps_scale(Scenario *scenario, double factor, KvsimError *error);
+
 typedef struct {
     Verdict verdict;
     double *figures; /* one for each objective; NaN where there is none */

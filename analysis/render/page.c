@@ -137,6 +137,43 @@ void page_item(Page *page, size_t indent, const char *label, const char *format,
     va_end(values);
 }
 
+/* The length of the text up to its next flag outside quotes. */
+static size_t flag_length(const char *text)
+{
+    bool is_quoted = false;
+    size_t length = 1;
+    for (; text[length] != '\0' && (is_quoted || strncmp(text + length, " --", 3) != 0); length++) {
+        is_quoted ^= text[length] == '\'';
+    }
+    return length;
+}
+
+void page_command(Page *page, const char *commands)
+{
+    size_t count = 0;
+    char **lines = text_split(page->arena, commands, '\n', &count);
+    for (size_t i = 0; i < count; i++) {
+        const char *rest = terminal_safe(page->arena, lines[i]);
+        if (page->outline != NULL || *rest == '\0') {
+            add_prose(page, 0, NULL, STYLE_PLAIN, rest);
+            continue;
+        }
+        size_t column = 2;
+        add_spaces(page, column);
+        for (size_t length = 0; *rest != '\0'; rest += length) {
+            length = flag_length(rest);
+            if (*rest == ' ' && column + length + 2 > PAGE_COLUMNS) {
+                add_text(page, " \\");
+                end_line(page);
+                add_spaces(page, column = 3);
+            }
+            add_text(page, text_copy(page->arena, rest, length));
+            column += length;
+        }
+        end_line(page);
+    }
+}
+
 void page_gap(Page *page)
 {
     const Text *text = &page->text;

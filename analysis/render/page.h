@@ -66,6 +66,8 @@ void page_styled(Page *page, Style style, const char *format, ...) PRINTF_LIKE(3
 /* A label, and a paragraph that hangs beside it at column `indent`. */
 void page_item(Page *page, size_t indent, const char *label, const char *format, ...)
     PRINTF_LIKE(4, 5);
+/* Shell commands, one to a line, continued with backslashes before their flags. */
+void page_command(Page *page, const char *commands);
 /* One empty line, unless the page is empty or already ends in one. */
 void page_gap(Page *page);
 /* The result's "notes", if it has any. */

@@ -48,6 +48,7 @@ static const char *const CASES[] = {
     "calibrate" TRACE GPU "--jobs 1 --out profile.json",
     "validate" TRACE GPU "--out result.json",
     "capacity" TRACE POOL "--policy lru --slo 'ttft_s.p95<=0.1' --jobs 1 --out result.json",
+    "tune" TRACE POOL "--slo 'ttft_s.p95<=0.1' --vary max-num-seqs=2,8 --jobs 1 --out result.json",
     "compare ../run.json ../run.json --markdown gate.md --junit gate.xml --out result.json",
     "completion bash",
     "headroom" TRACE GPU "--jobs 1 --out result.json",

@@ -253,12 +253,11 @@ static bool measure_floor(const Prober *prober, Floor *floor, KvsimError *error)
 bool answer_find(const Task *task, const Question *question, Answer *answer, KvsimError *error)
 {
     Scenario *scenario = scenario_copy(task->scratch, question->scenario);
-    const double step_scale = scenario_number(scenario, "step-time-scale") * question->step_factor;
     /* More sessions draw more requests, so their number is not known beforehand. */
     const bool stops_early = question_is_long(question) && question->axis->kind != FIND_SESSIONS;
     Prober prober = {task, question, scenario,
                      .stop_within = stops_early ? question->span.requests : 0};
-    if (!scenario_set_number(scenario, "step-time-scale", step_scale, error) ||
+    if (!steps_scale(scenario, question->step_factor, error) ||
         (question->measures_floor && !measure_floor(&prober, &answer->floor, error))) {
         return false;
     }

@@ -118,7 +118,7 @@ static bool list_candidates(Arena *arena, const Grid *grid, Candidates *candidat
         return FAIL(error, "--vary cannot change the question: --find, --slo or --%s", sought);
     }
     Prices prices;
-    if (!prices_read(arena, grid, &prices, error)) {
+    if (!prices_read(arena, grid->scenario, grid, &prices, error)) {
         return false;
     }
     bool any_runs = false;

@@ -129,7 +129,7 @@ static bool prepare(Sweep *sweep, KvsimError *error)
     }
     sweep->identity = sweep_identity(arena, &sweep->grid);
     sweep->points = ARENA_ARRAY(arena, const cJSON *, sweep->grid.point_count);
-    return prices_read(arena, &sweep->grid, &sweep->prices, error) &&
+    return prices_read(arena, sweep->grid.scenario, &sweep->grid, &sweep->prices, error) &&
            check_that_a_point_can_run(arena, sweep, error);
 }
 

@@ -1,0 +1,292 @@
+#include "analysis/studies/tune/decision.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_RUNNERS_UP = 4,
+    SIZING_REPLAYS = 3 /* that a search from nearby usually takes */
+};
+
+/* The best design at these multiples of its size shows what more money buys. */
+static const double FRONTIER_FACTORS[] = {1.25, 1.5, 2};
+
+static const Conditions WHOLE_TRACE = {0};
+
+/* The answer and its error come first. What explains it is made while the budget lasts, or where
+ * the space is so small that the budget could never be kept. */
+static bool can_afford(const Tuner *tuner, size_t replays)
+{
+    const size_t budget = descent_replay_budget(tuner);
+    return tuner->auditions.count + replays <= budget || tuner->auditions.count > budget;
+}
+
+static const Audition *if_passes(const Audition *audition)
+{
+    return audition_passes(audition) ? audition : NULL;
+}
+
+static const Audition *size_near(Tuner *tuner, const Blueprint *blueprint, Conditions conditions,
+                                 const Audition *like)
+{
+    if (blueprint->failure != NULL) {
+        return NULL;
+    }
+    const FleetSize start =
+        blueprint == like->blueprint ? like->size : tuner_size_like(tuner, blueprint, like);
+    return if_passes(tuner_size(tuner, blueprint, conditions, start, SIZE_FROM_NEAR));
+}
+
+static int cheapest_first(const void *left, const void *right)
+{
+    const Audition *a = *(const Audition *const *)left;
+    const Audition *b = *(const Audition *const *)right;
+    if (cost_is_lower(audition_cost(a), audition_cost(b)) ||
+        cost_is_lower(audition_cost(b), audition_cost(a))) {
+        return audition_cost(a) < audition_cost(b) ? -1 : 1;
+    }
+    if (a->probe.verdict.excess != b->probe.verdict.excess) {
+        return a->probe.verdict.excess < b->probe.verdict.excess ? -1 : 1;
+    }
+    return memcmp(a->blueprint->design.picks, b->blueprint->design.picks,
+                  sizeof a->blueprint->design.picks);
+}
+
+static void sort_auditions(Auditions *auditions)
+{
+    if (auditions->count > 1) {
+        qsort(auditions->items, auditions->count, sizeof *auditions->items, cheapest_first);
+    }
+}
+
+static bool has_blueprint(const Auditions *auditions, const Blueprint *blueprint)
+{
+    for (size_t i = 0; i < auditions->count; i++) {
+        if (auditions->items[i]->blueprint == blueprint) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Sizes the search's best and its nearest rivals on the whole trace, where any of them may win. */
+static const Audition *confirm(Tuner *tuner, const Descent *descent, Decision *decision)
+{
+    Arena *arena = tuner->study->arena;
+    const Audition *best = size_near(tuner, descent->best->blueprint, WHOLE_TRACE, descent->best);
+    Auditions sized = {0};
+    VECTOR_PUSH(arena, &sized, descent->best);
+    for (size_t i = descent->contenders.count; i > 0 && sized.count <= MAX_RUNNERS_UP + 1; i--) {
+        const Audition *contender = descent->contenders.items[i - 1];
+        const bool is_needed = best == NULL || tuner->excerpt_requests > 0;
+        if (!has_blueprint(&sized, contender->blueprint) &&
+            (is_needed || !tuner->space->is_narrowed)) {
+            VECTOR_PUSH(arena, &sized, contender);
+            const Audition *rival = size_near(tuner, contender->blueprint, WHOLE_TRACE, contender);
+            if (rival != NULL &&
+                (best == NULL || cost_is_lower(audition_cost(rival), audition_cost(best)))) {
+                best = rival;
+            }
+        }
+    }
+    bool first_is_given = true;
+    for (size_t i = 0; i < tuner->space->dimensions.count; i++) {
+        first_is_given &= tuner->space->dimensions.items[i].given != NOT_LISTED;
+    }
+    if (first_is_given && audition_passes(descent->first)) {
+        decision->resized =
+            size_near(tuner, descent->first->blueprint, WHOLE_TRACE, descent->first);
+    }
+    const Audition *resized = decision->resized;
+    return resized != NULL &&
+                   (best == NULL || !cost_is_lower(audition_cost(best), audition_cost(resized)))
+               ? resized
+               : best;
+}
+
+static const Blueprint *without_change(Tuner *tuner, const Audition *best, size_t dimension)
+{
+    Design design = best->blueprint->design;
+    const int given = tuner->space->dimensions.items[dimension].given;
+    if (given == NOT_LISTED || design.picks[dimension] == given) {
+        return NULL;
+    }
+    design.picks[dimension] = given;
+    return tuner_blueprint(tuner, design);
+}
+
+/* A setting that the climb took for a little more margin is not worth asking for. */
+static const Audition *drop_needless_changes(Tuner *tuner, const Audition *best)
+{
+    for (size_t i = tuner->space->dimensions.count; i > 0; i--) {
+        const Blueprint *plainer = without_change(tuner, best, i - 1);
+        if (plainer == NULL || plainer->failure != NULL) {
+            continue;
+        }
+        const Audition wanted = {plainer, tuner_size_like(tuner, plainer, best),
+                                 .conditions = WHOLE_TRACE};
+        if (!cost_is_lower(audition_cost(best), audition_cost(&wanted)) &&
+            audition_passes(tuner_replay(tuner, wanted))) {
+            best = tuner_replay(tuner, wanted);
+        }
+    }
+    return best;
+}
+
+static void weigh_changes(Tuner *tuner, Decision *decision)
+{
+    const Audition *best = decision->best;
+    for (size_t i = 0; i < tuner->space->dimensions.count; i++) {
+        if (best->blueprint->design.picks[i] == tuner->space->dimensions.items[i].given) {
+            continue;
+        }
+        const Blueprint *plainer = without_change(tuner, best, i);
+        DesignChange change = {i, plainer != NULL && can_afford(tuner, SIZING_REPLAYS), NULL};
+        if (change.is_sized) {
+            change.without = size_near(tuner, plainer, WHOLE_TRACE, best);
+        }
+        VECTOR_PUSH(tuner->study->arena, &decision->changes, change);
+    }
+}
+
+static bool is_plain_replay(const Audition *audition)
+{
+    return !audition->conditions.on_excerpt && audition->conditions.speed == STEPS_AS_ESTIMATED &&
+           !audition->blueprint->design.is_predictive && audition->probe.result != NULL;
+}
+
+static Auditions plain_replays(const Tuner *tuner)
+{
+    Auditions all = {0};
+    for (size_t i = 0; i < tuner->auditions.count; i++) {
+        if (is_plain_replay(tuner->auditions.items[i])) {
+            VECTOR_PUSH(tuner->study->arena, &all, tuner->auditions.items[i]);
+        }
+    }
+    sort_auditions(&all);
+    return all;
+}
+
+/* The cheapest that was found of each other design. */
+static void list_runners_up(const Tuner *tuner, Decision *decision)
+{
+    const Auditions all = plain_replays(tuner);
+    for (size_t i = 0; i < all.count && decision->runners_up.count < MAX_RUNNERS_UP; i++) {
+        const Audition *audition = all.items[i];
+        if (audition_passes(audition) && audition->blueprint != decision->best->blueprint &&
+            !has_blueprint(&decision->runners_up, audition->blueprint)) {
+            VECTOR_PUSH(tuner->study->arena, &decision->runners_up, audition);
+        }
+    }
+}
+
+Slo decision_latency(const Tuner *tuner)
+{
+    for (size_t i = 0; i < tuner->slos.count; i++) {
+        if (tuner->slos.items[i].statistic != NULL) {
+            return tuner->slos.items[i];
+        }
+    }
+    return (Slo){.path = "ttft_s.p95", .metric = "ttft_s", .statistic = "p95"};
+}
+
+/* The first is just cheaper than the best, and so shows what the SLO costs. */
+static void replay_around_best(Tuner *tuner, const Audition *best)
+{
+    const Blueprint *blueprint = best->blueprint;
+    for (size_t i = 0; i <= COUNT_OF(FRONTIER_FACTORS) && can_afford(tuner, 1); i++) {
+        const double cost = audition_cost(best) * (i > 0 ? FRONTIER_FACTORS[i - 1] + 1e-6 : 1);
+        const FleetSize size = tuner_size_below(tuner, blueprint, &blueprint->cost, cost,
+                                                audition_prefill_share(best));
+        if (size.replicas > 0) {
+            tuner_replay(tuner, (Audition){blueprint, size, WHOLE_TRACE, .runs_to_end = true});
+        }
+    }
+}
+
+/* A fleet that falls behind or turns requests away has no latency to speak of. */
+static void list_frontier(const Tuner *tuner, Decision *decision)
+{
+    Arena *arena = tuner->study->arena;
+    const Slo latency = decision_latency(tuner);
+    const Auditions all = plain_replays(tuner);
+    Auditions *frontier = &decision->frontier;
+    double lowest_s = INFINITY;
+    for (size_t i = 0; i < all.count; i++) {
+        const Audition *audition = all.items[i];
+        const double latency_s = slo_figure(&latency, audition->probe.result);
+        const unsigned misses = audition->probe.verdict.misses;
+        if ((misses & (MISSED_BY_FALLING_BEHIND | MISSED_BY_REJECTING)) != 0 ||
+            !(latency_s < lowest_s)) {
+            continue;
+        }
+        lowest_s = latency_s;
+        if (frontier->count > 0 &&
+            !cost_is_lower(audition_cost(frontier->items[frontier->count - 1]),
+                           audition_cost(audition))) {
+            frontier->count--;
+        }
+        VECTOR_PUSH(arena, frontier, audition);
+    }
+}
+
+static void try_predictive(Tuner *tuner, Decision *decision)
+{
+    Design design = decision->best->blueprint->design;
+    design.is_predictive = true;
+    if (strncmp(scenario_text(tuner->space->scenario, "policy"), "predictive", 10) != 0) {
+        decision->predictive =
+            size_near(tuner, tuner_blueprint(tuner, design), WHOLE_TRACE, decision->best);
+    }
+}
+
+static void explain(Tuner *tuner, Decision *decision)
+{
+    const Audition *best = decision->best;
+    for (StepSpeed speed = STEPS_FASTER;
+         speed < STEP_SPEED_COUNT && best->blueprint->step_error > 0; speed++) {
+        decision->at_speed[speed] =
+            size_near(tuner, best->blueprint, (Conditions){.speed = speed}, best);
+    }
+    try_predictive(tuner, decision);
+    weigh_changes(tuner, decision);
+    replay_around_best(tuner, best);
+    list_runners_up(tuner, decision);
+    list_frontier(tuner, decision);
+}
+
+/* A replay that was made to explain the best may itself turn out to be cheaper. */
+static const Audition *cheaper_than(const Tuner *tuner, const Audition *best)
+{
+    const Auditions all = plain_replays(tuner);
+    for (size_t i = 0; i < all.count; i++) {
+        if (audition_passes(all.items[i]) &&
+            cost_is_lower(audition_cost(all.items[i]), audition_cost(best))) {
+            return all.items[i];
+        }
+    }
+    return NULL;
+}
+
+Decision decision_make(Tuner *tuner, const Descent *descent)
+{
+    Decision decision = {0};
+    const Audition *best =
+        audition_passes(descent->best) ? confirm(tuner, descent, &decision) : NULL;
+    if (best == NULL) {
+        best = tuner_replay(tuner, (Audition){descent->best->blueprint, descent->best->size,
+                                              WHOLE_TRACE, .runs_to_end = true});
+    }
+    if (!audition_passes(best)) {
+        decision.best = best;
+        try_predictive(tuner, &decision);
+        return decision;
+    }
+    for (; best != NULL; best = cheaper_than(tuner, decision.best)) {
+        decision =
+            (Decision){.best = drop_needless_changes(tuner, best), .resized = decision.resized};
+        explain(tuner, &decision);
+    }
+    return decision;
+}

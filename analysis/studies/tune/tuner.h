@@ -1,0 +1,106 @@
+/* The replays of a tune study. Each is made once, and stopped as soon as it has missed the SLO. */
+#ifndef ANALYSIS_STUDIES_TUNE_TUNER_H
+#define ANALYSIS_STUDIES_TUNE_TUNER_H
+
+#include "analysis/common/arrivals.h"
+#include "analysis/common/fleet_size.h"
+#include "analysis/common/probe.h"
+#include "analysis/studies/tune/space.h"
+
+/* A design, with what can be known of it without a replay. */
+typedef struct {
+    Design design;
+    const char *failure; /* why no number of its replicas can meet the SLO; then no more is set */
+    FleetSize given_size;
+    FleetRates gpus;
+    FleetRates cost;     /* the price for an hour or, without prices, the GPUs */
+    FleetRates gpu_cost; /* the same without the tiers */
+    double step_error;
+} Blueprint;
+
+typedef struct {
+    bool on_excerpt; /* the busiest part of a long trace */
+    StepSpeed speed;
+} Conditions;
+
+/* A design at one size, replayed. */
+typedef struct {
+    const Blueprint *blueprint;
+    FleetSize size;
+    Conditions conditions;
+    bool runs_to_end;
+    Probe probe;
+} Audition;
+
+typedef VECTOR(const Audition *) Auditions;
+
+typedef struct {
+    const Study *study;
+    const Space *space;
+    Slos slos;
+    ArrivalSpan span;
+    int64_t excerpt_requests; /* 0 if the trace is short enough to search whole */
+    double excerpt_from_s;
+    VECTOR(const Blueprint *) blueprints;
+    Auditions auditions;  /* in the order in which they were made */
+    double whole_replays; /* their work, with a stopped or partial replay as its share of one */
+    int64_t pruned;       /* designs that needed no replay */
+    /* After a failure every audition misses, so that the search runs out by itself. */
+    bool failed;
+    KvsimError *error;
+} Tuner;
+
+bool tuner_init(Tuner *tuner, const Study *study, const Space *space, KvsimError *error);
+
+NEVER_NULL const Blueprint *tuner_blueprint(Tuner *tuner, Design design);
+/* The plan that an audition replays. */
+bool audition_plan(Arena *arena, const Tuner *tuner, const Audition *audition, Plan *plan,
+                   KvsimError *error);
+
+/* Replays those that are new, on all threads, and fills `done` with all of them. */
+void tuner_replay_all(Tuner *tuner, const Audition *wanted, size_t count, const Audition **done);
+NEVER_NULL const Audition *tuner_replay(Tuner *tuner, Audition wanted);
+
+static inline double audition_cost(const Audition *audition)
+{
+    return fleet_total(&audition->blueprint->cost, audition->size);
+}
+
+static inline double audition_gpus(const Audition *audition)
+{
+    return fleet_total(&audition->blueprint->gpus, audition->size);
+}
+
+static inline bool audition_passes(const Audition *audition)
+{
+    return audition != NULL && probe_meets_slo(&audition->probe);
+}
+
+/* Beyond the rounding of prices. */
+static inline bool cost_is_lower(double cost, double other)
+{
+    return cost < other * (1 - 1e-9);
+}
+
+/* ---- sizing.c ---- */
+
+typedef enum {
+    SIZE_FROM_AFAR, /* the start is a guess */
+    SIZE_FROM_NEAR, /* it is close to the answer */
+    SIZE_DOWN_FROM  /* only it and smaller fleets are of interest */
+} SizeStart;
+
+/* The cheapest size of the design that meets the SLO or, if none does, the nearest miss. */
+NEVER_NULL const Audition *tuner_size(Tuner *tuner, const Blueprint *blueprint,
+                                      Conditions conditions, FleetSize start, SizeStart how);
+
+/* The largest size that costs less than `cost` by those rates; it has no replicas if none does. A
+ * disaggregated design spends about `prefill_share` of that on its prefillers. */
+FleetSize tuner_size_below(const Tuner *tuner, const Blueprint *blueprint, const FleetRates *rates,
+                           double cost, double prefill_share);
+/* A size of the design that costs about what the audition does. */
+FleetSize tuner_size_like(const Tuner *tuner, const Blueprint *blueprint, const Audition *audition);
+/* Of the cost of its GPUs; a half for an aggregated fleet. */
+double audition_prefill_share(const Audition *audition);
+
+#endif
