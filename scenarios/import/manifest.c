@@ -1,0 +1,446 @@
+/* Charts and operators nest a server's container in many ways, so the whole document is searched,
+ * and what stands above a container (its replicas, role, model and GPU) is handed down to it. */
+#include "scenarios/import/manifest.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "models/catalogue.h"
+#include "scenarios/import/container.h"
+#include "scenarios/import/router_config.h"
+#include "scenarios/launch/launch.h"
+#include "scenarios/parse/files.h"
+#include "scenarios/parse/words.h"
+#include "traces/text/yaml.h"
+
+enum {
+    MAX_SERVERS = 1000,
+    MAX_EMBEDDED_DOCUMENTS = 16
+};
+
+static const char SGLANG_KEYS[] =
+    "model-path tp-size tp dp-size mem-fraction-static context-length "
+    "chunked-prefill-size max-running-requests disable-radix-cache";
+
+typedef struct {
+    Server *server;
+    const char *name;
+    ServerConfigFiles *configs;
+    int servers, embedded_documents;
+    double pods[2]; /* by role */
+    bool found;
+    KvsimError *error;
+} ManifestReader;
+
+/* What a container takes from the objects around it. */
+typedef struct {
+    double replicas; /* NaN if none says */
+    bool of_prefillers, is_pod;
+    const char *model, *gpu;
+    const cJSON *parallelism;
+    const cJSON *flags; /* that a chart makes of its values, as a --config map */
+} Surroundings;
+
+/* ---- --config files ---- */
+
+static bool has_sglang_keys(const cJSON *map)
+{
+    bool found = false;
+    for (const cJSON *item = map->child; item != NULL; item = item->next) {
+        found |= words_include(SGLANG_KEYS, ' ', item->string);
+    }
+    return found;
+}
+
+bool manifest_is_config(Arena *arena, const cJSON *document)
+{
+    if (!cJSON_IsObject(document) || json_at(document, "kind") != NULL ||
+        json_at(document, "modelArtifacts") != NULL) {
+        return false;
+    }
+    for (const cJSON *item = document->child; item != NULL; item = item->next) {
+        const char *words[] = {text_format(arena, "--%.100s", item->string), "1"};
+        if (!cJSON_IsObject(item) && vllm_flag_length(arena, words, COUNT_OF(words)) > 0) {
+            return true;
+        }
+    }
+    return has_sglang_keys(document);
+}
+
+static void add_config(Server *server, LaunchLine *line, const ServerConfigFile *config)
+{
+    const bool keeps_false =
+        !line->is_sglang && strcmp(server_text(server, "engine", "vllm"), "vllm") == 0;
+    for (const cJSON *item = config->map->child; item != NULL; item = item->next) {
+        if (!keeps_false && !line->is_sglang && cJSON_IsFalse(item) &&
+            option_find(item->string) != NULL) {
+            notes_warn(&server->notes,
+                       "%s: this vLLM passes over \"%s: false\" in a --config file, and so does "
+                       "kvsim.",
+                       config->source, item->string);
+        }
+    }
+    launch_line_add_map(server->arena, line, config->map, keeps_false);
+}
+
+bool manifest_read_config(Server *server, const ServerConfigFile *config, KvsimError *error)
+{
+    LaunchLine line = {.source = {config->source, TRUST_MANIFEST, false},
+                       .is_sglang = has_sglang_keys(config->map)};
+    bool applied = false;
+    add_config(server, &line, config);
+    return launch_line_apply(server, &line, &applied, error);
+}
+
+/* The one with the name in `path`, or else the only one. */
+static ServerConfigFile *config_named(const ServerConfigFiles *configs, const char *path)
+{
+    for (size_t i = 0; i < configs->count; i++) {
+        if (strcmp(configs->items[i].base_name, path_base(path)) == 0) {
+            return &configs->items[i];
+        }
+    }
+    return configs->count == 1 ? configs->items : NULL;
+}
+
+/* ---- One server ---- */
+
+/* "NVIDIA-H100-80GB-HBM3", "nvidia-h200-141gb": drops words from the end until the rest is known.
+ */
+static const char *gpu_of_label(Arena *arena, const char *label)
+{
+    char *name = text_format(arena, "%.100s", label);
+    for (char *dash = name; dash != NULL; dash = strrchr(name, '-')) {
+        CatalogueEntry entry;
+        if (dash != name) {
+            *dash = '\0';
+        }
+        if (catalogue_find(arena, CATALOGUE_GPUS, name, &entry)) {
+            return entry.name;
+        }
+        if (strrchr(name, '-') == name) {
+            break;
+        }
+    }
+    return NULL;
+}
+
+static cJSON *flags_around(Arena *arena, const Surroundings *around)
+{
+    static const char *const sizes[][2] = {{"tensor", "tensor-parallel-size"},
+                                           {"data", "data-parallel-size"},
+                                           {"pipeline", "pipeline-parallel-size"},
+                                           {"expert", "enable-expert-parallel"}};
+    cJSON *flags = json_object(arena);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        json_add_copy(arena, flags, sizes[i][1], json_at(around->parallelism, sizes[i][0]));
+    }
+    return flags;
+}
+
+static bool set_surroundings(ManifestReader *reader, const LaunchLine *line,
+                             const Surroundings *around)
+{
+    Server *server = reader->server;
+    const bool of_prefillers = line->source.of_prefillers;
+    const char *gpu = around->gpu != NULL ? gpu_of_label(server->arena, around->gpu) : NULL;
+    reader->pods[of_prefillers] += around->is_pod;
+    return (around->model == NULL ||
+            server_set_model(server, line->source, around->model, reader->error)) &&
+           (gpu == NULL || server_set(server, line->source, "gpu", gpu, reader->error)) &&
+           (isnan(around->replicas) ||
+            server_set_number(server, (ServerSource){reader->name, TRUST_MANIFEST, false},
+                              of_prefillers ? "prefill-replicas" : "replicas", around->replicas,
+                              reader->error));
+}
+
+/* Later flags win: the chart's, then the --config file's, and then the container's own. */
+static bool apply_line(ManifestReader *reader, const LaunchLine *own, const Surroundings *around)
+{
+    Server *server = reader->server;
+    Arena *arena = server->arena;
+    const char *path = launch_line_value(own, "config");
+    ServerConfigFile *config = path != NULL ? config_named(reader->configs, path) : NULL;
+    LaunchLine line = *own;
+    size_t first_flag = 0;
+    line.arguments = (ShellWords){0};
+    while (first_flag < own->arguments.count && !word_is_flag(own->arguments.items[first_flag])) {
+        VECTOR_PUSH(arena, &line.arguments, own->arguments.items[first_flag++]);
+    }
+    launch_line_add_map(arena, &line, flags_around(arena, around), false);
+    launch_line_add_map(arena, &line, around->flags, true);
+    if (config != NULL) {
+        config->used = true;
+        add_config(server, &line, config);
+    } else if (path != NULL) {
+        server_lacks(server, "%s starts the server with --config: import that file too.",
+                     reader->name);
+    }
+    for (size_t i = first_flag; i < own->arguments.count; i++) {
+        VECTOR_PUSH(arena, &line.arguments, own->arguments.items[i]);
+    }
+    bool applied = false;
+    reader->found = true;
+    return (++reader->servers <= MAX_SERVERS ||
+            FAIL(reader->error, "%s has more servers than the limit of %d", reader->name,
+                 MAX_SERVERS)) &&
+           launch_line_apply(server, &line, &applied, reader->error) &&
+           (!applied || set_surroundings(reader, &line, around));
+}
+
+static bool read_container(ManifestReader *reader, const cJSON *container, bool implied,
+                           const Surroundings *around)
+{
+    LaunchLine line = {.source = {reader->name, TRUST_MANIFEST, around->of_prefillers}};
+    bool found = false;
+    if (!container_launch_line(reader->server->arena, container, implied, &line, &found,
+                               reader->error)) {
+        error_prefix(reader->error, "%s", reader->name);
+        return false;
+    }
+    const char *image = json_string_at(container, "image", "");
+    const char *tag = strstr(image, "vllm-openai") != NULL ? strrchr(image, ':') : NULL;
+    if (found && tag != NULL) {
+        server_set_vllm_version(reader->server, line.source, tag + 1);
+    }
+    return !found || around->replicas == 0 || apply_line(reader, &line, around);
+}
+
+/* ---- Charts and operators that supply the program ---- */
+
+/* KServe's spec and its prefill, or llm-d's decode and prefill. */
+static bool read_role(ManifestReader *reader, const cJSON *role, bool of_prefillers,
+                      Surroundings around)
+{
+    if (!cJSON_IsObject(role) || cJSON_IsFalse(json_at(role, "create"))) {
+        return true;
+    }
+    const cJSON *containers = json_at(role, "containers");
+    containers = containers != NULL ? containers : json_at(role, "template.containers");
+    const cJSON *chosen = cJSON_GetArrayItem(containers, 0);
+    const cJSON *container = NULL;
+    cJSON_ArrayForEach (container, containers) {
+        const char *name = json_string_at(container, "name", "");
+        chosen = words_include("main vllm modelserver", ' ', name) ? container : chosen;
+    }
+    around.of_prefillers = of_prefillers;
+    around.replicas = json_number_at(role, "replicas", 1);
+    around.parallelism = json_at(role, "parallelism");
+    return read_container(reader, chosen, true, &around);
+}
+
+/* A vllmConfig that does not turn prefix caching on turns it off. */
+static bool read_production_stack(ManifestReader *reader, const cJSON *spec, Surroundings around)
+{
+    static const char *const names[][2] = {{"maxModelLen", "max-model-len"},
+                                           {"tensorParallelSize", "tensor-parallel-size"},
+                                           {"maxNumSeqs", "max-num-seqs"},
+                                           {"gpuMemoryUtilization", "gpu-memory-utilization"},
+                                           {"dtype", "dtype"},
+                                           {"enableChunkedPrefill", "enable-chunked-prefill"}};
+    Arena *arena = reader->server->arena;
+    const cJSON *config = json_at(spec, "vllmConfig");
+    cJSON *flags = json_object(arena);
+    cJSON *container = json_object(arena);
+    json_add_copy(arena, flags, "model", json_at(spec, "modelURL"));
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        json_add_copy(arena, flags, names[i][1], json_at(config, names[i][0]));
+    }
+    if (cJSON_IsObject(config)) {
+        json_add_bool(arena, flags, "enable-prefix-caching",
+                      cJSON_IsTrue(json_at(config, "enablePrefixCaching")));
+    }
+    const char *offload_gb = yaml_text(json_at(spec, "lmcacheConfig.cpuOffloadingBufferSize"));
+    if (cJSON_IsTrue(json_at(spec, "lmcacheConfig.enabled")) && offload_gb != NULL) {
+        json_add_string(arena, flags, "kv-transfer-config",
+                        "{\"kv_connector\":\"LMCacheConnectorV1\",\"kv_role\":\"kv_both\"}");
+        json_add_string(arena, json_add_object(arena, container, "env"),
+                        "LMCACHE_MAX_LOCAL_CPU_SIZE", offload_gb);
+    }
+    const char *tag = yaml_text(json_at(spec, "tag"));
+    json_add_string(arena, container, "image",
+                    text_format(arena, "%s:%s", json_string_at(spec, "repository", ""),
+                                tag != NULL ? tag : ""));
+    json_add_copy(arena, container, "args", json_at(config, "extraArgs"));
+    around.flags = flags;
+    around.replicas = json_number_at(spec, "replicaCount", 1);
+    around.of_prefillers = strstr(json_string_at(spec, "name", ""), "prefill") != NULL;
+    return read_container(reader, container, true, &around);
+}
+
+/* ---- The search ---- */
+
+static bool mentions_prefill(const char *text)
+{
+    return text != NULL && (strstr(text, "prefill") != NULL || strstr(text, "Prefill") != NULL) &&
+           strstr(text, "decode") == NULL && strstr(text, "chunked") == NULL;
+}
+
+/* A node's GPU label, from a selector or an affinity anywhere below. */
+static const char *gpu_label_in(const cJSON *node)
+{
+    static const char LABELS[] = "nvidia.com/gpu.product cloud.google.com/gke-accelerator "
+                                 "gpu.nvidia.com/model amd.com/gpu.product-name";
+    if (node->string != NULL && words_include(LABELS, ' ', node->string)) {
+        return yaml_text(node);
+    }
+    if (words_include(LABELS, ' ', json_string_at(node, "key", "-")) &&
+        strcmp(json_string_at(node, "operator", ""), "In") == 0) {
+        return yaml_text(cJSON_GetArrayItem(json_at(node, "values"), 0));
+    }
+    const char *label = NULL;
+    for (const cJSON *item = node->child; item != NULL && label == NULL; item = item->next) {
+        label = gpu_label_in(item);
+    }
+    return label;
+}
+
+static void look_around(const cJSON *node, Surroundings *around)
+{
+    const char *kind = json_string_at(node, "kind", NULL);
+    if (kind != NULL) {
+        around->is_pod = strcmp(kind, "Pod") == 0;
+        around->gpu = gpu_label_in(node);
+        around->replicas = words_include("Deployment StatefulSet LeaderWorkerSet", ' ', kind) &&
+                                   json_at(node, "spec.selector") != NULL
+                               ? 1
+                               : NAN;
+    }
+    around->replicas =
+        json_number_at(node, "replicas", json_number_at(node, "deploy.replicas", around->replicas));
+    const cJSON *role =
+        cJSON_GetObjectItemCaseSensitive(json_at(node, "metadata.labels"), "llm-d.ai/role");
+    around->of_prefillers = role != NULL
+                                ? mentions_prefill(yaml_text(role))
+                                : around->of_prefillers || mentions_prefill(node->string) ||
+                                      mentions_prefill(json_string_at(node, "metadata.name", NULL));
+}
+
+static bool search(ManifestReader *reader, const cJSON *node, Surroundings around);
+
+/* A ConfigMap or a chart's values may hold the router's configuration as text. */
+static bool search_text(ManifestReader *reader, const cJSON *node, Surroundings around)
+{
+    const char *text = node->valuestring;
+    cJSON *documents = NULL;
+    if (strstr(text, "kind: EndpointPickerConfig") == NULL ||
+        ++reader->embedded_documents > MAX_EMBEDDED_DOCUMENTS) {
+        return true;
+    }
+    return yaml_parse(reader->server->arena, reader->name, text, strlen(text), &documents,
+                      reader->error) &&
+           search(reader, documents, around);
+}
+
+static bool read_known_object(ManifestReader *reader, const cJSON *node, Surroundings around,
+                              bool *known)
+{
+    const ServerSource source = {reader->name, TRUST_MANIFEST, false};
+    const char *kind = json_string_at(node, "kind", "");
+    const cJSON *spec = json_at(node, "spec");
+    *known = true;
+    if (strcmp(kind, "EndpointPickerConfig") == 0) {
+        reader->found = true;
+        return router_config_read_llm_d(reader->server, source, node, reader->error);
+    }
+    if (strcmp(kind, "LLMInferenceService") == 0) {
+        around.model = json_string_at(spec, "model.name", json_string_at(spec, "model.uri", NULL));
+        if (json_at(spec, "router.scheduler") != NULL) {
+            router_config_assume_llm_d(reader->server, source);
+        }
+        return read_role(reader, spec, false, around) &&
+               read_role(reader, json_at(spec, "prefill"), true, around) &&
+               (json_at(spec, "router") == NULL || search(reader, json_at(spec, "router"), around));
+    }
+    if (json_at(node, "modelArtifacts") != NULL) {
+        around.model = json_string_at(node, "modelArtifacts.name",
+                                      json_string_at(node, "modelArtifacts.uri", NULL));
+        return read_role(reader, json_at(node, "decode"), false, around) &&
+               read_role(reader, json_at(node, "prefill"), true, around);
+    }
+    if (json_at(node, "modelURL") != NULL) {
+        return read_production_stack(reader, node, around);
+    }
+    if (json_at(node, "routingLogic") != NULL) {
+        return router_config_read_production_stack(reader->server, source, node, reader->error);
+    }
+    *known = cJSON_IsString(json_at(node, "image")) || json_at(node, "command") != NULL ||
+             json_at(node, "args") != NULL;
+    return !*known || read_container(reader, node, false, &around);
+}
+
+static bool search(ManifestReader *reader, const cJSON *node, Surroundings around)
+{
+    bool known = false;
+    if (cJSON_IsString(node)) {
+        return search_text(reader, node, around);
+    }
+    if (cJSON_IsObject(node)) {
+        look_around(node, &around);
+        if (!read_known_object(reader, node, around, &known)) {
+            return false;
+        }
+    }
+    /* A replica that spans nodes is described by its leader. */
+    const bool has_leader = json_at(node, "leaderTemplate") != NULL;
+    for (const cJSON *item = known ? NULL : node->child; item != NULL; item = item->next) {
+        const char *key = item->string != NULL ? item->string : "-";
+        if (!words_include("initContainers metadata status", ' ', key) &&
+            !(has_leader && strcmp(key, "workerTemplate") == 0) && !search(reader, item, around)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void add_config_maps(Server *server, const char *name, const cJSON *documents,
+                            ServerConfigFiles *configs)
+{
+    const cJSON *document = NULL;
+    cJSON_ArrayForEach (document, documents) {
+        const bool is_map = strcmp(json_string_at(document, "kind", ""), "ConfigMap") == 0;
+        const cJSON *data = is_map ? json_at(document, "data") : NULL;
+        for (const cJSON *item = cJSON_IsObject(data) ? data->child : NULL;
+             item != NULL && configs->count < MAX_EMBEDDED_DOCUMENTS; item = item->next) {
+            cJSON *inner = NULL;
+            if (cJSON_IsString(item) && strstr(item->string, ".y") != NULL &&
+                strchr(item->valuestring, '*') == NULL && /* aliases would multiply the limits */
+                yaml_parse(server->arena, name, item->valuestring, strlen(item->valuestring),
+                           &inner, &(KvsimError){0}) &&
+                manifest_is_config(server->arena, inner->child)) {
+                VECTOR_PUSH(server->arena, configs,
+                            (ServerConfigFile){name, item->string, inner->child, false});
+            }
+        }
+    }
+}
+
+bool manifest_read(Server *server, const char *name, const cJSON *documents,
+                   ServerConfigFiles *configs, bool *found, KvsimError *error)
+{
+    ManifestReader reader = {.server = server, .name = name, .configs = configs, .error = error};
+    const size_t configs_before = configs->count;
+    add_config_maps(server, name, documents, configs);
+    if (!search(&reader, documents,
+                (Surroundings){.replicas = NAN, .gpu = gpu_label_in(documents)})) {
+        return false;
+    }
+    *found = reader.found || configs->count > configs_before;
+    /* Pods count only where nothing states how many there should be. */
+    const ServerSource counted = {name, TRUST_ASSUMED, false};
+    return (reader.pods[0] == 0 ||
+            server_set_number(server, counted, "replicas", reader.pods[0], error)) &&
+           (reader.pods[1] == 0 ||
+            server_set_number(server, counted, "prefill-replicas", reader.pods[1], error));
+}
+
+bool manifest_read_script(Server *server, const char *name, const char *text,
+                          ServerConfigFiles *configs, bool *found, KvsimError *error)
+{
+    ManifestReader reader = {.server = server, .name = name, .configs = configs, .error = error};
+    LaunchLine line = {.source = {name, TRUST_MANIFEST, false}};
+    ShellScript script;
+    *found = shell_script_split(server->arena, text, &script, &(KvsimError){0}) &&
+             launch_line_find(server->arena, &script, &line);
+    return !*found || apply_line(&reader, &line, &(Surroundings){.replicas = NAN});
+}
