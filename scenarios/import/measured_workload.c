@@ -110,10 +110,11 @@ static void add_lengths(Server *server, cJSON *workload, const char *key, const 
     json_add_number(arena, lengths, "mean", rounded(arena, mean));
     json_add_number(arena, lengths, "sigma", ASSUMED_SIGMA);
     json_add_number(arena, lengths, "max", ceil(fit.max_tokens));
-    server_assume(server,
-                  "The metrics give only the mean of %s, so its distribution is taken to be lognormal "
-                  "with a sigma of %g.",
-                  key, ASSUMED_SIGMA);
+    server_assume(
+        server,
+        "The metrics give only the mean of %s, so its distribution is taken to be lognormal "
+        "with a sigma of %g.",
+        key, ASSUMED_SIGMA);
 }
 
 /* ---- Arrivals ---- */

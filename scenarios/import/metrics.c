@@ -137,7 +137,8 @@ static double count_targets(const MetricWindow *window, bool prefillers, bool on
 /* How many values a label has among the series of one target, and at least 1. */
 static double count_ranks(const MetricWindow *window, const MetricSeries *of, const char *label)
 {
-    const MetricMatches found = metric_select(window, (MetricQuery){of->name, .target = &of->target});
+    const MetricMatches found =
+        metric_select(window, (MetricQuery){of->name, .target = &of->target});
     Map values = {0};
     for (size_t i = 0; i < found.count; i++) {
         const char *rank = json_string_at(found.items[i]->labels, label, "0");
@@ -195,7 +196,8 @@ static bool read_role(Server *server, const MetricWindow *window, bool prefiller
     const MetricMatches pools = metric_select(
         window, (MetricQuery){"cache_config_info max_total_num_tokens", prefillers, NULL});
     const double page = metric_gauge_mean(window, (MetricQuery){"page_size", prefillers, NULL});
-    const double host_tokens = metric_gauge_mean(window, (MetricQuery){"hicache_host_total_tokens", prefillers, NULL});
+    const double host_tokens =
+        metric_gauge_mean(window, (MetricQuery){"hicache_host_total_tokens", prefillers, NULL});
     const char *last_file = NULL;
     for (size_t i = 0; i < pools.count; i++) {
         const MetricSeries *series = pools.items[i];
@@ -216,7 +218,8 @@ static bool read_role(Server *server, const MetricWindow *window, bool prefiller
         const double host_pools = host_tokens / last->value;
         keep_pool(server, source, (ServerPool){.source = source.name, .tokens = last->value});
         if (host_pools > 0 && server_setting(server, "tier", prefillers) == NULL &&
-            !server_set(server, source, "tier", text_format(server->arena, "dram:%.4gx", host_pools), error)) {
+            !server_set(server, source, "tier",
+                        text_format(server->arena, "dram:%.4gx", host_pools), error)) {
             return false;
         }
         if ((page >= 1 && !server_set_number(server, source, "block-size", round(page), error)) ||
@@ -246,7 +249,7 @@ static bool read_engine(Server *server, const MetricWindow *window, KvsimError *
     const bool is_v0 = metric_select(window, of_fleet("num_requests_swapped")).count > 0;
     const bool is_old =
         metric_select(window, of_fleet("gpu_cache_usage_perc time_per_output_token_seconds_count "
-                                     "prompt_tokens_recomputed_total"))
+                                       "prompt_tokens_recomputed_total"))
             .count > 0;
     const ServerSource source = {
         text_format(server->arena, "%s, by the names of its metrics", metrics->vllm_file),

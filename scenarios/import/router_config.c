@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-
 enum {
     MAX_PLUGINS = 256
 };

@@ -1,4 +1,5 @@
-/* kvsim import: manifests, logs and benchmarks. In these texts, ' stands for " unless they say so. */
+/* kvsim import: manifests, logs and benchmarks. In these texts, ' stands for " unless they say so.
+ */
 #include <string.h>
 
 #include "sim/base/numbers.h"
@@ -20,7 +21,8 @@ static const cJSON *imported(Arena *arena, const char *text)
 static void assert_setting(Arena *arena, const cJSON *result, const char *key, const char *json)
 {
     const cJSON *value = json_at(json_at(result, "scenario"), key);
-    assert_string_equal(value != NULL ? json_print(arena, value, false) : key, with_quotes(arena, json));
+    assert_string_equal(value != NULL ? json_print(arena, value, false) : key,
+                        with_quotes(arena, json));
 }
 
 static const char *sentences(Arena *arena, const cJSON *result, const char *key)
@@ -54,18 +56,20 @@ static void a_deployment_gives_its_model_options_and_replicas_and_no_secret(void
     assert_setting(*state, result, "max_num_seqs", "64");
     assert_contains(sentences(*state, result, "lacks"), "--max-model-len to a variable");
     const Ran ran = command_run(*state, "import %s --out %s", path, out);
-    assert_null(strstr(text_format(*state, "%s%s%s%s", ran.out, ran.err, read_whole_file(*state, out),
-                                   json_print(*state, result, false)), SECRET));
+    assert_null(strstr(text_format(*state, "%s%s%s%s", ran.out, ran.err,
+                                   read_whole_file(*state, out), json_print(*state, result, false)),
+                       SECRET));
     command_json(*state, "run %s --preset chat --count 10 --policy lru", out);
 }
 
 static void kserve_gives_each_role_its_own_options(void **state)
 {
     const cJSON *result = imported(
-        *state, "kind: LLMInferenceService\nspec:\n  model: {uri: 'hf://Qwen/Qwen3-32B'}\n"
-                "  replicas: 2\n  parallelism: {tensor: 4}\n  router: {scheduler: {}}\n"
-                "  prefill:\n    replicas: 5\n    template:\n      containers:\n      - name: main\n"
-                "        env: [{name: VLLM_ADDITIONAL_ARGS, value: --max-num-seqs 8}]\n");
+        *state,
+        "kind: LLMInferenceService\nspec:\n  model: {uri: 'hf://Qwen/Qwen3-32B'}\n"
+        "  replicas: 2\n  parallelism: {tensor: 4}\n  router: {scheduler: {}}\n"
+        "  prefill:\n    replicas: 5\n    template:\n      containers:\n      - name: main\n"
+        "        env: [{name: VLLM_ADDITIONAL_ARGS, value: --max-num-seqs 8}]\n");
     assert_setting(*state, result, "model", "'qwen3-32b'");
     assert_setting(*state, result, "replicas", "2");
     assert_setting(*state, result, "prefill_replicas", "5");
@@ -77,9 +81,10 @@ static void kserve_gives_each_role_its_own_options(void **state)
 static void helm_values_follow_their_charts(void **state)
 {
     const cJSON *stack = imported(
-        *state, "servingEngineSpec:\n  modelSpec:\n  - {modelURL: Qwen/Qwen3-8B, replicaCount: 2,\n"
-                "     vllmConfig: {maxModelLen: 4096, extraArgs: [--max-num-seqs, 32]}}\n"
-                "  - {modelURL: Qwen/Qwen3-14B, replicaCount: 7}\nrouterSpec: {routingLogic: session}\n");
+        *state,
+        "servingEngineSpec:\n  modelSpec:\n  - {modelURL: Qwen/Qwen3-8B, replicaCount: 2,\n"
+        "     vllmConfig: {maxModelLen: 4096, extraArgs: [--max-num-seqs, 32]}}\n"
+        "  - {modelURL: Qwen/Qwen3-14B, replicaCount: 7}\nrouterSpec: {routingLogic: session}\n");
     assert_setting(*state, stack, "enable_prefix_caching", "false");
     assert_setting(*state, stack, "max_num_seqs", "32");
     assert_setting(*state, stack, "replicas", "2");
@@ -95,11 +100,13 @@ static void helm_values_follow_their_charts(void **state)
 
 static void llm_ds_scorers_become_the_router(void **state)
 {
-    const cJSON *result = imported(
-        *state, "kind: ConfigMap\ndata:\n  epp.yaml: |\n    kind: EndpointPickerConfig\n"
-                "    plugins: [{name: p, type: precise-prefix-cache-scorer}]\n"
-                "    schedulingProfiles:\n    - plugins: [{pluginRef: p, weight: 3}, {pluginRef: queue-scorer}]\n");
-    assert_setting(*state, result, "router", "'weighted:kv_events=on:prefix_weight=3:queue_weight=1:kv_weight=0'");
+    const cJSON *result =
+        imported(*state, "kind: ConfigMap\ndata:\n  epp.yaml: |\n    kind: EndpointPickerConfig\n"
+                         "    plugins: [{name: p, type: precise-prefix-cache-scorer}]\n"
+                         "    schedulingProfiles:\n    - plugins: [{pluginRef: p, weight: 3}, "
+                         "{pluginRef: queue-scorer}]\n");
+    assert_setting(*state, result, "router",
+                   "'weighted:kv_events=on:prefix_weight=3:queue_weight=1:kv_weight=0'");
 }
 
 static const char VLLM_LOG[] = /* with Python's own quotes */
@@ -112,7 +119,8 @@ static const char VLLM_LOG[] = /* with Python's own quotes */
 
 static void a_log_gives_the_version_and_the_true_pool_beside_the_estimate(void **state)
 {
-    const cJSON *result = command_json(*state, "import %s --gpu h100-sxm", temporary_file(*state, "v.log", VLLM_LOG));
+    const cJSON *result =
+        command_json(*state, "import %s --gpu h100-sxm", temporary_file(*state, "v.log", VLLM_LOG));
     assert_string_equal(json_string_at(result, "engine_version", ""), "0.19.0");
     assert_setting(*state, result, "num_gpu_blocks_override", "50000");
     assert_setting(*state, result, "kv_cache_dtype", "'fp8'");
@@ -120,10 +128,15 @@ static void a_log_gives_the_version_and_the_true_pool_beside_the_estimate(void *
     /* 0.9 of 79 GiB, less 15 GiB of weights and a little more, at 1 MiB a block. */
     assert_near(figure_at(item_at(result, "pools", 0), "estimated_kv_blocks"), 55000, 3000);
 
-    result = command_json(*state, "import %s", temporary_file(*state, "s.log",
-                          "[t] server_args=ServerArgs(model_path='Qwen/Qwen3-30B-A3B', tp_size=8, dp_size=4, "
-                          "enable_dp_attention=True, page_size=64, api_key=None)\n[t TP0] max_total_num_tokens=640000, "
-                          "chunked_prefill_size=2048, max_prefill_tokens=16384, max_running_requests=99, context_len=4096\n"));
+    result = command_json(
+        *state, "import %s",
+        temporary_file(
+            *state, "s.log",
+            "[t] server_args=ServerArgs(model_path='Qwen/Qwen3-30B-A3B', tp_size=8, dp_size=4, "
+            "enable_dp_attention=True, page_size=64, api_key=None)\n[t TP0] "
+            "max_total_num_tokens=640000, "
+            "chunked_prefill_size=2048, max_prefill_tokens=16384, max_running_requests=99, "
+            "context_len=4096\n"));
     assert_setting(*state, result, "tensor_parallel_size", "2");
     assert_setting(*state, result, "kv_blocks", "10000");
     assert_setting(*state, result, "max_num_batched_tokens", "2048");
@@ -131,15 +144,19 @@ static void a_log_gives_the_version_and_the_true_pool_beside_the_estimate(void *
 
 static void a_config_file_is_read_as_the_servers_version_reads_it(void **state)
 {
-    const char *config = file_of(*state, "c.yaml", "enable-prefix-caching: false\nblock_size: 32\nmax-num-seqs: 1\n");
-    const char *line = file_of(*state, "run.sh", "#!/bin/sh\nvllm serve --config /etc/c.yaml --max-num-seqs 48\n");
+    const char *config = file_of(*state, "c.yaml",
+                                 "enable-prefix-caching: false\nblock_size: 32\nmax-num-seqs: 1\n");
+    const char *line =
+        file_of(*state, "run.sh", "#!/bin/sh\nvllm serve --config /etc/c.yaml --max-num-seqs 48\n");
     const cJSON *result = command_json(*state, "import %s %s", line, config);
     assert_setting(*state, result, "enable_prefix_caching", "false");
     assert_setting(*state, result, "max_num_seqs", "48");
     assert_setting(*state, result, "block_size", "32");
-    result = command_json(*state, "import %s %s %s", line, config, temporary_file(*state, "v.log", VLLM_LOG));
+    result = command_json(*state, "import %s %s %s", line, config,
+                          temporary_file(*state, "v.log", VLLM_LOG));
     assert_null(json_at(result, "scenario.enable_prefix_caching"));
-    assert_contains(sentences(*state, command_json(*state, "import %s", line), "lacks"), "--config");
+    assert_contains(sentences(*state, command_json(*state, "import %s", line), "lacks"),
+                    "--config");
 }
 
 static void files_that_disagree_are_both_named(void **state)
@@ -148,7 +165,8 @@ static void files_that_disagree_are_both_named(void **state)
     const char *config = file_of(*state, "c.yaml", "max-num-seqs: 64\n");
     const cJSON *result = command_json(*state, "import %s %s", config, log);
     assert_setting(*state, result, "max_num_seqs", "48");
-    assert_contains(sentences(*state, result, "warnings"), text_format(*state, "%s and %s disagree on max_num_seqs", log, config));
+    assert_contains(sentences(*state, result, "warnings"),
+                    text_format(*state, "%s and %s disagree on max_num_seqs", log, config));
     const char *other = file_of(*state, "d.yaml", DEPLOYMENT);
     const Ran ran = command_run(*state, "import %s %s", other, log);
     assert_int_equal(ran.status, 2);
@@ -158,26 +176,39 @@ static void files_that_disagree_are_both_named(void **state)
 
 static void a_benchmarks_totals_become_observed_points(void **state)
 {
-    const char *saved = file_of(*state, "b.json", "{'model_id': 'Qwen/Qwen3-8B', 'request_rate': Infinity, 'max_concurrency': 8, "
-        "'completed': 40, 'total_input_tokens': 40000, 'total_output_tokens': 4000, 'mean_ttft_ms': 90, 'mean_tpot_ms': 9.5}");
-    const char *printed = file_of(*state, "b.txt", "Traffic request rate: 2.0\n============ Serving Benchmark Result ============\n"
-        "Successful requests:    30\nTotal input tokens:     6000\nTotal generated tokens: 1500\nMean TPOT (ms):   8.25\n"
-        "==================================================\n");
+    const char *saved =
+        file_of(*state, "b.json",
+                "{'model_id': 'Qwen/Qwen3-8B', 'request_rate': Infinity, 'max_concurrency': 8, "
+                "'completed': 40, 'total_input_tokens': 40000, 'total_output_tokens': 4000, "
+                "'mean_ttft_ms': 90, 'mean_tpot_ms': 9.5}");
+    const char *printed =
+        file_of(*state, "b.txt",
+                "Traffic request rate: 2.0\n============ Serving Benchmark Result ============\n"
+                "Successful requests:    30\nTotal input tokens:     6000\nTotal generated tokens: "
+                "1500\nMean TPOT (ms):   8.25\n"
+                "==================================================\n");
     const char *out = temporary_path(*state, "out.json");
-    const cJSON *result = command_json(*state, "import %s %s --gpu h100-sxm --out %s", saved, printed, out);
-    assert_setting(*state, result, "observed",
-                   "['workload={},clients=8,count=40,prompt_tokens=1000,output_tokens=100,ttft_s.mean=90ms,tpot_s.mean=9.5ms',"
-                   "'workload={},rate=2,count=30,prompt_tokens=200,output_tokens=50,tpot_s.mean=8.25ms']");
-    assert_int_equal(cJSON_GetArraySize(json_at(command_json(*state, "calibrate %s", out), "figures")), 3);
+    const cJSON *result =
+        command_json(*state, "import %s %s --gpu h100-sxm --out %s", saved, printed, out);
+    assert_setting(
+        *state, result, "observed",
+        "['workload={},clients=8,count=40,prompt_tokens=1000,output_tokens=100,ttft_s.mean=90ms,"
+        "tpot_s.mean=9.5ms',"
+        "'workload={},rate=2,count=30,prompt_tokens=200,output_tokens=50,tpot_s.mean=8.25ms']");
+    assert_int_equal(
+        cJSON_GetArraySize(json_at(command_json(*state, "calibrate %s", out), "figures")), 3);
 }
 
 static void what_is_no_servers_file_is_refused_and_nothing_is_written(void **state)
 {
     const char *out = temporary_path(*state, "out.json");
-    command_refused(*state, "nothing of a vLLM or SGLang server", "import %s --out %s", file_of(*state, "x", "kind: Service\n"), out);
+    command_refused(*state, "nothing of a vLLM or SGLang server", "import %s --out %s",
+                    file_of(*state, "x", "kind: Service\n"), out);
     command_refused(*state, "is empty", "import %s --out %s", file_of(*state, "x", ""), out);
-    command_refused(*state, "line 2: not valid YAML", "import %s --out %s", file_of(*state, "x", "a: b\n c: d\n"), out);
-    command_refused(*state, "no file holds any", "import %s --interval 60", file_of(*state, "x", "max-num-seqs: 1\n"));
+    command_refused(*state, "line 2: not valid YAML", "import %s --out %s",
+                    file_of(*state, "x", "a: b\n c: d\n"), out);
+    command_refused(*state, "no file holds any", "import %s --interval 60",
+                    file_of(*state, "x", "max-num-seqs: 1\n"));
     assert_int_not_equal(command_shell(*state, "test -e %s", out).status, 0);
 }
 
@@ -186,14 +217,17 @@ static void every_real_sample_imports_or_says_what_it_lacks(void **state)
     static const char *const samples[][3] = {
         {"kserve-deepseek-r1-pd.yaml", "data_parallel_size", "16"},
         {"llm-d-decode-patch.yaml", "tensor_parallel_size", "4"},
-        {"llm-d-router-pd.yaml", "router", "'weighted:prefix_weight=2:queue_weight=1:kv_weight=0:prefix_tokens=16384:index_blocks=31250'"},
+        {"llm-d-router-pd.yaml", "router",
+         "'weighted:prefix_weight=2:queue_weight=1:kv_weight=0:prefix_tokens=16384:index_blocks="
+         "31250'"},
         {"production-stack-values.yaml", "gpu_memory_utilization", "0.8"},
         {"sglang-0.5.16-trimmed.prom", "kv_blocks", "200000"},
         {"sglang-docs-old.prom", "workload.prompt_tokens.mean", "723.98"}, /* 8,128,902 / 11,228 */
         {"sglang-lines.log", "kv_blocks", "665690"},
         {"vllm-0.19-generated-idle.prom", "num_gpu_blocks_override", "1000"},
         {"vllm-0.19.0-gemma-3-27b.log", "kv_cache_memory_bytes", "20970177823"}, /* 19.53 GiB */
-        {"vllm-0.19.0-llama-3.1-8b-pp2.log", "num_gpu_blocks_override", "67207"}, /* 1,075,312 / 16 */
+        {"vllm-0.19.0-llama-3.1-8b-pp2.log", "num_gpu_blocks_override",
+         "67207"}, /* 1,075,312 / 16 */
         {"vllm-0.26.0-trimmed.prom", "num_gpu_blocks_override", "74272"},
         {"vllm-config-gpt-oss.yaml", "num_speculative_tokens", "7"}};
     const char *folder = shared_data(*state, "servers");

@@ -7,7 +7,8 @@
 static const char *scrape(Arena *arena, int requests, const char *end, const char *more)
 {
     Text text = {.arena = arena};
-    text_add(&text, "%svllm:e2e_request_latency_seconds_count %d%s\n", with_quotes(arena, more), requests, end);
+    text_add(&text, "%svllm:e2e_request_latency_seconds_count %d%s\n", with_quotes(arena, more),
+             requests, end);
     text_add(&text, "vllm:e2e_request_latency_seconds_sum %d%s\n", 2 * requests, end);
     text_add(&text, "vllm:request_prompt_tokens_bucket{le=\"100.0\"} 0%s\n", end);
     text_add(&text, "vllm:request_prompt_tokens_bucket{le=\"200.0\"} %d%s\n", requests, end);
@@ -32,8 +33,10 @@ static void the_time_between_scrapes_comes_from_the_best_evidence(void **state)
     const char *running = "vllm:num_requests_running 16\n";
     const char *before = scrape(*state, 1000, "", running);
     const char *after = scrape(*state, 7000, "", running);
-    assert_near(rate_of(command_json(*state, "import %s %s", scrape(*state, 7000, " 1780000600000", ""),
-                                     scrape(*state, 1000, " 1780000000000", ""))), 10, 0);
+    assert_near(
+        rate_of(command_json(*state, "import %s %s", scrape(*state, 7000, " 1780000600000", ""),
+                             scrape(*state, 1000, " 1780000000000", ""))),
+        10, 0);
     assert_near(rate_of(command_json(*state, "import %s %s --interval 5m", after, before)), 20, 0);
     command_shell(*state, "touch -d @1780000000 %s; touch -d @1780000500 %s", before, after);
     assert_near(rate_of(command_json(*state, "import %s %s", before, after)), 12, 0);
@@ -46,8 +49,9 @@ static void the_time_between_scrapes_comes_from_the_best_evidence(void **state)
 
 static void one_scrape_covers_the_time_since_the_start(void **state)
 {
-    const cJSON *result = command_json(
-        *state, "import %s", scrape(*state, 3000, " 1780001000000", "process_start_time_seconds 1.78e9\n"));
+    const cJSON *result =
+        command_json(*state, "import %s",
+                     scrape(*state, 3000, " 1780001000000", "process_start_time_seconds 1.78e9\n"));
     assert_near(rate_of(result), 3, 0);
     assert_contains(json_string_at(result, "most_useful_file", ""), "start-up log");
 }
@@ -55,11 +59,14 @@ static void one_scrape_covers_the_time_since_the_start(void **state)
 static void lengths_lie_in_their_buckets_and_have_the_measured_mean(void **state)
 {
     const char *out = temporary_path(*state, "out.json");
-    const cJSON *result = command_json(*state, "import %s --interval 100 --out %s", scrape(*state, 500, "", ""), out);
-    const cJSON *stats = command_json(*state, "trace stats --workload %s",
-                                      temporary_file(*state, "w.json", printed(*state, result, "scenario.workload")));
+    const cJSON *result =
+        command_json(*state, "import %s --interval 100 --out %s", scrape(*state, 500, "", ""), out);
+    const cJSON *stats = command_json(
+        *state, "trace stats --workload %s",
+        temporary_file(*state, "w.json", printed(*state, result, "scenario.workload")));
     assert_near(figure_at(stats, "prompt_tokens.mean"), 150, 1.5);
-    assert_true(figure_at(stats, "prompt_tokens.min") > 100 && figure_at(stats, "prompt_tokens.max") <= 200);
+    assert_true(figure_at(stats, "prompt_tokens.min") > 100 &&
+                figure_at(stats, "prompt_tokens.max") <= 200);
     assert_near(figure_at(stats, "output_tokens.mean"), 20, 0.6);
 }
 
@@ -67,19 +74,23 @@ static void replicas_are_told_apart_and_those_not_scraped_carry_the_same_load(vo
 {
     const char *files = "";
     for (int i = 0; i < 4; i++) {
-        const char *started = i % 2 == 0 ? "process_start_time_seconds 1\n" : "process_start_time_seconds 2\n";
-        files = text_format(*state, "%s %s", files, scrape(*state, i < 2 ? 100 * i : 1000 * i, "", started));
+        const char *started =
+            i % 2 == 0 ? "process_start_time_seconds 1\n" : "process_start_time_seconds 2\n";
+        files = text_format(*state, "%s %s", files,
+                            scrape(*state, i < 2 ? 100 * i : 1000 * i, "", started));
     }
     const cJSON *two = command_json(*state, "import %s --interval 100", files);
     assert_near(figure_at(two, "scenario.replicas"), 2, 0);
     assert_near(rate_of(two), 20 + 29, 0);
-    assert_near(rate_of(command_json(*state, "import %s --interval 100 --replicas 6", files)), 3 * 49, 0);
+    assert_near(rate_of(command_json(*state, "import %s --interval 100 --replicas 6", files)),
+                3 * 49, 0);
 }
 
 static void a_restart_between_scrapes_is_not_a_second_replica(void **state)
 {
     const cJSON *result = command_json(
-        *state, "import %s %s", scrape(*state, 9000, " 1780001000000", "process_start_time_seconds 1.78e9\n"),
+        *state, "import %s %s",
+        scrape(*state, 9000, " 1780001000000", "process_start_time_seconds 1.78e9\n"),
         scrape(*state, 500, " 1780001600000", "process_start_time_seconds 1780001500\n"));
     assert_null(json_at(result, "scenario.replicas"));
     assert_near(rate_of(result), 5, 0);
@@ -90,13 +101,15 @@ static void old_and_new_names_are_never_added_and_ranks_share_the_blocks(void **
 {
     const cJSON *result = command_json(
         *state, "import %s --interval 100",
-        scrape(*state, 500, "",
-               "vllm:inter_token_latency_seconds_count 10\nvllm:inter_token_latency_seconds_sum 0.2\n"
-               "vllm:time_per_output_token_seconds_count 10\nvllm:time_per_output_token_seconds_sum 9\n"
-               "vllm:prefix_cache_hits_total 30\nvllm:gpu_prefix_cache_hits_total 30\n"
-               "vllm:prefix_cache_queries_total 100\n"
-               "vllm:cache_config_info{engine='0',num_gpu_blocks='9000'} 1\n"
-               "vllm:cache_config_info{engine='1',num_gpu_blocks='9000'} 1\n"));
+        scrape(
+            *state, 500, "",
+            "vllm:inter_token_latency_seconds_count 10\nvllm:inter_token_latency_seconds_sum 0.2\n"
+            "vllm:time_per_output_token_seconds_count 10\nvllm:time_per_output_token_seconds_sum "
+            "9\n"
+            "vllm:prefix_cache_hits_total 30\nvllm:gpu_prefix_cache_hits_total 30\n"
+            "vllm:prefix_cache_queries_total 100\n"
+            "vllm:cache_config_info{engine='0',num_gpu_blocks='9000'} 1\n"
+            "vllm:cache_config_info{engine='1',num_gpu_blocks='9000'} 1\n"));
     assert_contains(printed(*state, result, "scenario.observed"), "itl_s.mean=0.02,");
     assert_near(figure_at(result, "traffic.prefix_hit_rate"), 0.3, 1e-9);
     assert_near(figure_at(result, "traffic.replayed_hit_rate"), 0.3, 0.03);
@@ -104,31 +117,41 @@ static void old_and_new_names_are_never_added_and_ranks_share_the_blocks(void **
     assert_near(figure_at(result, "scenario.num_gpu_blocks_override"), 4500, 0);
 }
 
-/* Two decoders serve 600 requests each in the first minute and 1,800 in the second. One restarts. */
+/* Two decoders serve 600 requests each in the first minute and 1,800 in the second. One restarts.
+ */
 static void a_range_query_gives_the_course_of_the_load_and_the_roles(void **state)
 {
-    static const char *const names[] = {"num_requests_total", "prompt_tokens_total", "generation_tokens_total"};
+    static const char *const names[] = {"num_requests_total", "prompt_tokens_total",
+                                        "generation_tokens_total"};
     static const int tokens[] = {1, 100, 10};
     Text query = {.arena = *state};
     text_add(&query, "{'status':'success','data':{'resultType':'matrix','result':[");
     for (int i = 0; i < 9; i++) {
         const int pod = i / 3;
         const int each = tokens[i % 3];
-        text_add(&query, "%s{'metric':{'__name__':'sglang:%s','pod':'p%d','engine_type':'%s'},"
-                         "'values':[[1000,'%d'],[1060,'%d'],[1120,'%d']]}",
-                 i > 0 ? "," : "", names[i % 3], pod, pod == 2 ? "prefill" : "decode", 5000 * each, 5600 * each,
-                 (pod == 1 ? 1800 : 7400) * each);
+        text_add(&query,
+                 "%s{'metric':{'__name__':'sglang:%s','pod':'p%d','engine_type':'%s'},"
+                 "'values':[[1000,'%d'],[1060,'%d'],[1120,'%d']]}",
+                 i > 0 ? "," : "", names[i % 3], pod, pod == 2 ? "prefill" : "decode", 5000 * each,
+                 5600 * each, (pod == 1 ? 1800 : 7400) * each);
     }
-    const cJSON *result = command_json(*state, "import %s", temporary_file(*state, "q.json",
-                                       with_quotes(*state, text_format(*state, "%s]}}", query.bytes))));
+    const cJSON *result = command_json(
+        *state, "import %s",
+        temporary_file(*state, "q.json",
+                       with_quotes(*state, text_format(*state, "%s]}}", query.bytes))));
     assert_near(rate_of(result), 4800 / 120.0, 0);
-    assert_near(figure_at(item_at(result, "scenario.workload.arrivals.ramp", 0), "factor"), 0.5, 1e-9);
-    assert_near(figure_at(item_at(result, "scenario.workload.arrivals.ramp", 1), "factor"), 1.5, 1e-9);
+    assert_near(figure_at(item_at(result, "scenario.workload.arrivals.ramp", 0), "factor"), 0.5,
+                1e-9);
+    assert_near(figure_at(item_at(result, "scenario.workload.arrivals.ramp", 1), "factor"), 1.5,
+                1e-9);
     assert_near(figure_at(result, "traffic.mean_prompt_tokens"), 100, 1e-9);
     assert_near(figure_at(result, "scenario.replicas"), 2, 0);
     assert_near(figure_at(result, "scenario.prefill_replicas"), 1, 0);
-    command_refused(*state, "without rate()", "import %s", temporary_file(*state, "r.json",
-                    with_quotes(*state, "{'data':{'resultType':'matrix','result':[{'metric':{}}]}}")));
+    command_refused(
+        *state, "without rate()", "import %s",
+        temporary_file(
+            *state, "r.json",
+            with_quotes(*state, "{'data':{'resultType':'matrix','result':[{'metric':{}}]}}")));
 }
 
 int main(void)

@@ -70,8 +70,8 @@ static PoolShape shape_of(const Server *server, bool of_prefillers, bool any_poo
     return shape;
 }
 
-/* A hybrid's log counts tokens in a way that has changed between versions, so its bytes are used. So
- * are those of an unknown model, which may be one. */
+/* A hybrid's log counts tokens in a way that has changed between versions, so its bytes are used.
+ * So are those of an unknown model, which may be one. */
 static bool set_pool(Server *server, bool of_prefillers, const char **from, KvsimError *error)
 {
     const ServerPool *logged = &server->roles[of_prefillers].logged_pool;
@@ -81,7 +81,8 @@ static bool set_pool(Server *server, bool of_prefillers, const char **from, Kvsi
     const double block_size = !isnan(shape.block_size)
                                   ? shape.block_size
                                   : server_number(server, "block_size", is_sglang ? 1 : 16);
-    const bool may_be_hybrid = server_setting(server, "model", false) == NULL && logged->bytes_per_gpu > 0;
+    const bool may_be_hybrid =
+        server_setting(server, "model", false) == NULL && logged->bytes_per_gpu > 0;
     const bool by_bytes = (shape.is_hybrid || may_be_hybrid) && !is_sglang;
     const double logged_blocks =
         logged->blocks > 0 ? logged->blocks : (by_bytes ? 0 : floor(logged->tokens / block_size));
@@ -143,13 +144,14 @@ static Gpu gpu_at(Arena *arena, size_t index)
     return gpu;
 }
 
-/* How far a GPU is from what the server showed, over what is allowed. Under 1, it could be the one. */
+/* How far a GPU is from what the server showed, over what is allowed. Under 1, it could be the one.
+ */
 static double misfit(Server *server, Gpu gpu, double blocks)
 {
     const double memory_bytes = server->roles[0].logged_pool.gpu_memory_bytes;
-    return memory_bytes > 0
-               ? fabs((double)gpu.memory_bytes / memory_bytes - 1) / SAME_MEMORY_SHARE
-               : fabs(estimated_blocks(server, false, "gpu", gpu.name) / blocks - 1) / NEAR_POOL_SHARE;
+    return memory_bytes > 0 ? fabs((double)gpu.memory_bytes / memory_bytes - 1) / SAME_MEMORY_SHARE
+                            : fabs(estimated_blocks(server, false, "gpu", gpu.name) / blocks - 1) /
+                                  NEAR_POOL_SHARE;
 }
 
 /* Neither engine logs its GPU's name. */
@@ -167,7 +169,8 @@ static bool guess_gpu(Server *server, double blocks, KvsimError *error)
     /* Cards of one family have the same memory, and the fastest is the usual one in a server. */
     for (size_t i = 0; i < count; i++) {
         if (misfits[i] < fmin(nearest + TIED_MISFIT, 1) &&
-            (best == count || gpu_at(arena, i).bandwidth_bytes_per_s > gpu_at(arena, best).bandwidth_bytes_per_s)) {
+            (best == count ||
+             gpu_at(arena, i).bandwidth_bytes_per_s > gpu_at(arena, best).bandwidth_bytes_per_s)) {
             best = i;
         }
     }
@@ -182,8 +185,10 @@ static bool guess_gpu(Server *server, double blocks, KvsimError *error)
         }
     }
     const char *name = catalogue_entry(arena, CATALOGUE_GPUS, best).name;
-    notes_warn(&server->notes, "No file names the GPU. It is taken to be %s, whose memory matches%s%s; give --gpu if it is another.",
-                  name, others.length > 0 ? ", as does that of " : "", text_string(&others));
+    notes_warn(&server->notes,
+               "No file names the GPU. It is taken to be %s, whose memory matches%s%s; give --gpu "
+               "if it is another.",
+               name, others.length > 0 ? ", as does that of " : "", text_string(&others));
     return server_set(server, (ServerSource){"assumed from its memory", TRUST_ASSUMED, false},
                       "gpu", name, error);
 }

@@ -91,7 +91,8 @@ static void render_measurements(Page *page, const cJSON *result)
         const double estimate = json_number_at(pool, "estimated_kv_blocks", NAN);
         const double block_size = json_number_at(pool, "block_size", NAN);
         if (isnan(blocks)) {
-            page_item(page, INDENT, "KV pool", "%s tokens, by the log; its blocks depend on the model",
+            page_item(page, INDENT, "KV pool",
+                      "%s tokens, by the log; its blocks depend on the model",
                       show_count(arena, json_number_at(pool, "logged_tokens", NAN)));
             continue;
         }

@@ -67,7 +67,8 @@ static double fit_common_tokens(Server *server, cJSON *workload, double wanted, 
     double tokens = 0;
     double too_short = 0;
     double too_long = INFINITY;
-    for (int i = 0; i < MAX_REPLAYS && !(fabs(wanted - best) <= NEAR_HIT_RATE) && too_long > 0; i++) {
+    for (int i = 0; i < MAX_REPLAYS && !(fabs(wanted - best) <= NEAR_HIT_RATE) && too_long > 0;
+         i++) {
         double pool_tokens = NAN;
         set_reuse(server->arena, workload, wanted, gap_s, tokens);
         const double found = replayed_hit_rate(server, &pool_tokens);
@@ -76,7 +77,8 @@ static double fit_common_tokens(Server *server, cJSON *workload, double wanted, 
             *best_tokens = tokens;
         }
         *(found < wanted ? &too_short : &too_long) = tokens;
-        tokens = isinf(too_long) ? fmax(2 * too_short, first_try_tokens) : (too_short + too_long) / 2;
+        tokens =
+            isinf(too_long) ? fmax(2 * too_short, first_try_tokens) : (too_short + too_long) / 2;
     }
     return best;
 }
@@ -99,7 +101,8 @@ double reuse_fit(Server *server, const MeasuredTraffic *traffic, cJSON *workload
     }
     double common_tokens = 0;
     if (fabs(wanted - found) > NEAR_HIT_RATE) {
-        found = fit_common_tokens(server, workload, wanted, gap_s, wanted * prompt_tokens, &common_tokens);
+        found = fit_common_tokens(server, workload, wanted, gap_s, wanted * prompt_tokens,
+                                  &common_tokens);
     }
     set_reuse(arena, workload, wanted, gap_s, common_tokens);
     server_assume(
