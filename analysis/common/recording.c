@@ -76,10 +76,11 @@ static bool play_again(void *context, KvsimError *error)
     return true;
 }
 
-KvsimSource recording_source(Arena *arena, const Recording *recording)
+KvsimSource recording_source(Arena *arena, const void *recording)
 {
-    if (!recording->is_whole) {
-        return traffic_timed_source(arena, recording->traffic);
+    const Recording *kept = recording;
+    if (!kept->is_whole) {
+        return traffic_timed_source(arena, kept->traffic);
     }
     Playback *playback = ARENA_NEW(arena, Playback);
     playback->recording = recording;

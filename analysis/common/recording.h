@@ -10,7 +10,7 @@ typedef struct Recording Recording;
 /* Traffic too long to keep is read afresh by each source. */
 bool recording_create(Arena *arena, const Traffic *traffic, const Recording **recording,
                       KvsimError *error);
-/* Gives what traffic_timed_source() does. Threads may each have one. */
-KvsimSource recording_source(Arena *arena, const Recording *recording);
+/* Gives what traffic_timed_source() does. Threads may each have one. It is a SourceMaker. */
+KvsimSource recording_source(Arena *arena, const void *recording);
 
 #endif

@@ -82,7 +82,8 @@ CacheCounts prompts_replay(Arena *arena, StreamRequests prompts, const char *pol
     assert_ok(policy_spec_parse(arena, &registry, policy, false, &spec, &error), &error);
     const KvsimSource source = prompts_source(arena, prompts);
     CacheCounts counts;
-    assert_ok(cache_replay(arena, &(CacheSetup){&spec, blocks, 1, 0}, &source, &counts, &error),
+    assert_ok(cache_replay(arena, &(CacheSetup){.policy = &spec, .blocks = blocks, .block_size = 1},
+                           &source, &counts, &error),
               &error);
     return counts;
 }

@@ -4,21 +4,11 @@
 #include <string.h>
 
 #include "analysis/common/recording.h"
-#include "analysis/studies/cache/working_set.h"
-#include "scenarios/fleet/policies.h"
-#include "scenarios/traffic/traffic.h"
+#include "analysis/common/units.h"
+#include "analysis/studies/cache/measure.h"
+#include "scenarios/parse/unused.h"
+#include "scenarios/plan.h"
 #include "sim/base/text.h"
-#include "sim/cache/lru_curve.h"
-#include "sim/cache/replay.h"
-
-#define USUAL_SHARE_OF_CEILING 0.9
-#define LADDER_SHARE_OF_WORK 0.7
-#define LEVEL_SHARE_OF_CEILING 0.99
-
-enum {
-    LADDER_RUNGS = 7,
-    CURVE_STEPS = 8 /* each point of the LRU curve is one part in this past the last */
-};
 
 typedef struct {
     Scenario *scenario;
@@ -28,24 +18,11 @@ typedef struct {
     const PolicySpec *specs;
     Traffic *traffic;
     bool has_identity;
-    LruCurve lru;
-    const Recording *recording;
-    uint64_t seed;
-    size_t size_count;
-    double target;              /* the user's hit rate, or 0 */
-    CachePoint *points;         /* for each policy, one at each size */
-    double *working_set_blocks; /* of each policy; NaN if it has none */
+    KvsimConfig config;
+    double block_bytes; /* NaN without a model */
+    PromptCache cache;
+    CacheQuestion question;
 } CacheStudy;
-
-static const KvsimPart *eviction_of(const PolicySpec *spec)
-{
-    return spec->parts[spec->decider[KVSIM_EVICTION]].part;
-}
-
-static bool is_lru(const PolicySpec *spec)
-{
-    return strcmp(eviction_of(spec)->name, "lru") == 0;
-}
 
 static bool concerns_eviction(const PolicySpec *spec, const char *key)
 {
@@ -82,152 +59,52 @@ static bool check_settings(Arena *arena, const CacheStudy *study, KvsimError *er
     return true;
 }
 
-/* 1, 2, 5, 10, 20, ... */
-static int64_t rung_blocks(int rung)
+/* The KV layout, as an engine with this model would have it. */
+static bool read_layout(Arena *arena, CacheStudy *study, KvsimError *error)
 {
-    static const int64_t steps[] = {1, 2, 5};
-    int64_t blocks = steps[rung % 3];
-    for (int tens = rung / 3; tens > 0; tens--) {
-        blocks *= 10;
-    }
-    return blocks;
-}
-
-static void default_sizes(Arena *arena, CacheStudy *study)
-{
-    const double level = LEVEL_SHARE_OF_CEILING * lru_curve_ceiling(&study->lru);
-    const int64_t enough = MIN(lru_curve_working_set(&study->lru, level), KVSIM_MAX_BLOCKS);
-    int top = 0;
-    while (rung_blocks(top) < enough) {
-        top++;
-    }
-    const char *list = text_format(arena, "%lld", (long long)rung_blocks(top));
-    for (int rung = top - 1; rung >= 0 && rung > top - LADDER_RUNGS; rung--) {
-        list = text_format(arena, "%lld,%s", (long long)rung_blocks(rung), list);
-    }
-    scenario_default(study->scenario, "kv-blocks", "%s", list);
-}
-
-/* One policy's replays. */
-typedef struct {
-    const CacheStudy *study;
-    const PolicySpec *spec;
-    Arena *scratch;
-} PolicyReplays;
-
-static bool replay_point(void *context, CachePoint *point, KvsimError *error)
-{
-    const PolicyReplays *replays = context;
-    const CacheStudy *study = replays->study;
-    if (is_lru(replays->spec) || point->blocks >= study->lru.distinct_blocks) {
-        point->hit_rate = lru_curve_hit_rate(&study->lru, point->blocks);
+    study->config = kvsim_default_config();
+    study->config.engine.block_size = (int32_t)scenario_integer(study->scenario, "block-size");
+    study->config.seed = (uint64_t)scenario_integer(study->scenario, "seed");
+    study->block_bytes = NAN;
+    if (!scenario_has(study->scenario, "model") && !scenario_has(study->scenario, "kv-groups")) {
+        warn_of_unused(study->scenario,
+                       "engine gpu max-num-batched-tokens tensor-parallel-size kv-cache-dtype "
+                       "mamba-cache-mode mamba-ssm-cache-dtype disable-hybrid-kv-cache-manager",
+                       "--model or --kv-groups", &study->notes);
         return true;
     }
-    const CacheSetup setup = {replays->spec, point->blocks, study->lru.block_size, study->seed};
-    Arena *scratch = arena_child(replays->scratch);
-    const KvsimSource source = recording_source(scratch, study->recording);
-    CacheCounts counts;
-    const bool ok = cache_replay(scratch, &setup, &source, &counts, error);
-    arena_destroy(scratch);
-    point->hit_rate = share_of((double)counts.cached_tokens, (double)counts.prompt_tokens);
-    return ok;
-}
-
-static bool measure_point(void *context, const Task *task, KvsimError *error)
-{
-    const CacheStudy *study = context;
-    PolicyReplays replays = {study, &study->specs[task->index / study->size_count], task->scratch};
-    return !study->has_identity || replay_point(&replays, &study->points[task->index], error);
-}
-
-static bool measure_working_set(void *context, const Task *task, KvsimError *error)
-{
-    const CacheStudy *study = context;
-    PolicyReplays replays = {study, &study->specs[task->index], task->scratch};
-    const WorkingSetSearch search = {.lru = &study->lru,
-                                     .target_hit_rate = study->target,
-                                     .known = &study->points[task->index * study->size_count],
-                                     .known_count = study->size_count,
-                                     .context = &replays,
-                                     .replay = replay_point};
-    int64_t blocks = study->target > 0 ? lru_curve_working_set(&study->lru, study->target) : -1;
-    const bool found =
-        blocks < 0 || is_lru(replays.spec) || working_set_find(&search, &blocks, error);
-    study->working_set_blocks[task->index] = blocks >= 0 ? (double)blocks : NAN;
-    return found;
-}
-
-static void add_point(Arena *arena, cJSON *points, double blocks, double hit_rate)
-{
-    cJSON *point = json_add_object(arena, points, NULL);
-    json_add_number(arena, point, "kv_blocks", blocks);
-    json_add_number(arena, point, "prefix_hit_rate", hit_rate);
-}
-
-static void add_curves(Arena *arena, CacheStudy *study, cJSON *result)
-{
-    cJSON *curves = json_add_array(arena, result, "curves");
-    for (size_t policy = 0; policy < study->policies.count; policy++) {
-        const char *name = study->policies.items[policy];
-        const bool sees_future = policy_spec_eviction_only(&study->specs[policy]).sees_future;
-        const CachePoint *measured = &study->points[policy * study->size_count];
-        cJSON *curve = json_add_object(arena, curves, NULL);
-        json_add_string(arena, curve, "policy", name);
-        json_add_bool(arena, curve, "sees_future", sees_future);
-        json_add_number(arena, curve, "working_set_blocks", study->working_set_blocks[policy]);
-        cJSON *points = json_add_array(arena, curve, "points");
-        for (size_t size = 0; size < study->size_count; size++) {
-            add_point(arena, points, (double)measured[size].blocks, measured[size].hit_rate);
-        }
-        if (sees_future) {
-            policy_note_sees_future(&study->notes, name);
-        }
+    Scenario *scenario = scenario_copy(arena, study->scenario);
+    scenario_default(scenario, "step-time", "1"); /* nothing takes time */
+    scenario_default(scenario, "enable-prefix-caching", "true");
+    Plan plan;
+    if (!scenario_set(scenario, "kv-blocks", STAND_IN_BLOCKS, error) ||
+        !plan_configure(arena, scenario, &plan, error)) {
+        return false;
     }
+    const ReplicaGroup group = plan_group(&plan, 0);
+    study->config = plan.config;
+    study->block_bytes =
+        plan.config.engine.block_bytes > 0 ? (double)group_block_bytes(&group) : NAN;
+    return kv_layout_check(&study->config, error);
 }
 
-/* From one block up to the capacity that reaches the ceiling. */
-static void add_lru_curve(Arena *arena, const LruCurve *lru, cJSON *result)
+static bool read_capacities(Arena *arena, CacheStudy *study, KvsimError *error)
 {
-    cJSON *points = json_add_array(arena, result, "lru_curve");
-    const int64_t last = lru_curve_working_set(lru, lru_curve_ceiling(lru));
-    for (int64_t blocks = 0; blocks < last;) {
-        blocks = MIN(last, blocks + 1 + blocks / CURVE_STEPS);
-        add_point(arena, points, (double)blocks, lru_curve_hit_rate(lru, blocks));
+    CacheQuestion *question = &study->question;
+    size_t count = 0;
+    const OptionValue *sizes = scenario_items(study->scenario, "kv-blocks", &count);
+    for (size_t i = 0; i < count; i++) {
+        VECTOR_PUSH(arena, &question->capacities, (int64_t)sizes[i].number);
     }
-}
-
-static void add_limits(Arena *arena, CacheStudy *study, cJSON *result)
-{
-    const double ceiling = lru_curve_ceiling(&study->lru);
-    const double target = study->target > 0 ? study->target : USUAL_SHARE_OF_CEILING * ceiling;
-    const int64_t blocks = lru_curve_working_set(&study->lru, target);
-    json_add_number(arena, result, "ceiling_hit_rate", study->has_identity ? ceiling : NAN);
-    json_add_integer(arena, result, "distinct_blocks", study->lru.distinct_blocks);
-    json_add_number(arena, result, "target_hit_rate", study->has_identity ? target : NAN);
-    json_add_number(arena, result, "working_set_blocks",
-                    study->has_identity && blocks >= 0 ? (double)blocks : NAN);
-    if (study->target > 0) {
-        result_set_passed(arena, result, blocks >= 0);
+    if (count == 0 && !cache_usual_capacities(arena, question, error)) {
+        return false;
     }
-    if (!study->has_identity) {
-        notes_add(&study->notes, "These requests have no prefix identity, so the hit rate cannot "
-                                 "be told; --assume-hit-rate gives them some.");
+    Text list = {.arena = arena};
+    for (size_t i = 0; i < question->capacities.count; i++) {
+        text_add(&list, "%s%lld", i > 0 ? "," : "", (long long)question->capacities.items[i]);
     }
-}
-
-static cJSON *result_of(Arena *arena, CacheStudy *study)
-{
-    cJSON *result = result_create(arena, "cache", study->scenario);
-    traffic_describe(arena, study->traffic, json_add_object(arena, result, "trace"));
-    plugins_describe(arena, &study->plugins, result);
-    json_add_integer(arena, result, "requests", study->lru.requests);
-    json_add_integer(arena, result, "prompt_tokens", study->lru.prompt_tokens);
-    json_add_integer(arena, result, "block_size", study->lru.block_size);
-    add_limits(arena, study, result);
-    add_curves(arena, study, result);
-    add_lru_curve(arena, &study->lru, result);
-    notes_to_json(arena, &study->notes, result);
-    return result;
+    scenario_default(study->scenario, "kv-blocks", "%s", text_string(&list));
+    return true;
 }
 
 static bool prepare(Arena *arena, CacheStudy *study, KvsimError *error)
@@ -236,33 +113,96 @@ static bool prepare(Arena *arena, CacheStudy *study, KvsimError *error)
     if (!traffic_check_named(scenario, error) ||
         !plugins_load(arena, scenario, &study->plugins, error) ||
         !policies_read(arena, scenario, &study->plugins, &study->policies, &study->specs, error) ||
-        !check_settings(arena, study, error) ||
+        !check_settings(arena, study, error) || !read_layout(arena, study, error) ||
         !traffic_open(arena, scenario, NULL, &study->notes, &study->traffic, error)) {
         return false;
     }
     study->has_identity = traffic_facts(study->traffic)->has_identity;
-    study->target = scenario_number(scenario, "target-hit-rate");
-    if (study->target > 0 && !study->has_identity) {
+    study->question =
+        (CacheQuestion){.cache = &study->cache,
+                        .policies = study->specs,
+                        .policy_count = study->policies.count,
+                        .target_hit_rate = scenario_number(scenario, "target-hit-rate"),
+                        .threads = scenario_integer(scenario, "jobs")};
+    if (study->question.target_hit_rate > 0 && !study->has_identity) {
         return FAIL(error, "these requests have no prefix identity, so no working set can be "
                            "found; drop --target-hit-rate, or add --assume-hit-rate");
     }
-    study->seed = (uint64_t)scenario_integer(scenario, "seed");
-    if (!recording_create(arena, study->traffic, &study->recording, error)) {
+    const Recording *recording = NULL;
+    if (!recording_create(arena, study->traffic, &recording, error)) {
         return false;
     }
-    const KvsimSource source = recording_source(arena, study->recording);
-    if (!lru_curve_measure(arena, &source, (int32_t)scenario_integer(scenario, "block-size"),
-                           &study->lru, error)) {
-        return false;
+    study->cache = (PromptCache){
+        .make_source = recording_source, .recipe = recording, .config = &study->config};
+    return prompt_cache_open(arena, &study->cache, error) && read_capacities(arena, study, error);
+}
+
+static void add_points(Arena *arena, const CacheStudy *study, const CachePoint *points,
+                       size_t count, cJSON *list)
+{
+    for (size_t i = 0; i < count; i++) {
+        cJSON *point = json_add_object(arena, list, NULL);
+        json_add_integer(arena, point, "kv_blocks", points[i].blocks);
+        json_add_number(arena, point, "prefix_hit_rate",
+                        study->has_identity ? points[i].hit_rate : NAN);
     }
-    default_sizes(arena, study);
-    const OptionValue *sizes = scenario_items(scenario, "kv-blocks", &study->size_count);
-    study->working_set_blocks = ARENA_ARRAY(arena, double, study->policies.count);
-    study->points = ARENA_ARRAY(arena, CachePoint, study->policies.count * study->size_count);
-    for (size_t i = 0; i < study->policies.count * study->size_count; i++) {
-        study->points[i] = (CachePoint){(int64_t)sizes[i % study->size_count].number, NAN};
+}
+
+static void add_curves(Arena *arena, CacheStudy *study, const CacheAnswer *answer, cJSON *result)
+{
+    const size_t capacities = study->question.capacities.count;
+    cJSON *curves = json_add_array(arena, result, "curves");
+    for (size_t policy = 0; policy < study->policies.count; policy++) {
+        const char *name = study->policies.items[policy];
+        const bool sees_future = policy_spec_eviction_only(&study->specs[policy]).sees_future;
+        const int64_t blocks = answer->working_set_blocks[policy];
+        cJSON *curve = json_add_object(arena, curves, NULL);
+        json_add_string(arena, curve, "policy", name);
+        json_add_bool(arena, curve, "sees_future", sees_future);
+        json_add_number(arena, curve, "working_set_blocks", blocks >= 0 ? (double)blocks : NAN);
+        add_points(arena, study, &answer->points[policy * capacities], capacities,
+                   json_add_array(arena, curve, "points"));
+        if (sees_future) {
+            policy_note_sees_future(&study->notes, name);
+        }
     }
-    return true;
+    add_points(arena, study, answer->lru_curve.items, answer->lru_curve.count,
+               json_add_array(arena, result, "lru_curve"));
+}
+
+static void add_limits(Arena *arena, CacheStudy *study, const CacheAnswer *answer, cJSON *result)
+{
+    const PromptCache *cache = &study->cache;
+    const int64_t blocks = answer->lru_working_set_blocks;
+    json_add_number(arena, result, "ceiling_hit_rate",
+                    study->has_identity ? cache->ceiling.hit_rate : NAN);
+    json_add_integer(arena, result, "distinct_blocks", cache->ceiling.blocks);
+    json_add_number(arena, result, "target_hit_rate",
+                    study->has_identity ? answer->target_hit_rate : NAN);
+    json_add_number(arena, result, "working_set_blocks",
+                    study->has_identity && blocks >= 0 ? (double)blocks : NAN);
+    if (study->question.target_hit_rate > 0) {
+        result_set_passed(arena, result, blocks >= 0);
+    }
+    if (!study->has_identity) {
+        notes_add(&study->notes, "These requests have no prefix identity, so the hit rate cannot "
+                                 "be told; --assume-hit-rate gives them some.");
+    }
+    if (cache->setup.layout != NULL) {
+        json_add_integer(arena, result, "kv_group_count", study->config.kv_group_count);
+        json_add_integer(arena, result, "unusable_tokens", cache->unusable_tokens);
+        notes_add(&study->notes,
+                  "The model's %d KV groups share these blocks. A hit needs every group, and is a "
+                  "whole multiple of %s.",
+                  study->config.kv_group_count,
+                  show_counted(arena, cache->setup.layout->hit_unit_tokens, "token"));
+    }
+    if (cache->unusable_tokens > 0) {
+        notes_add(&study->notes,
+                  "Even with no eviction, %s are present for full attention and cannot be used, "
+                  "since another group lacks them.",
+                  show_counted(arena, (double)cache->unusable_tokens, "prompt token"));
+    }
 }
 
 bool cache_study(const Study *study, cJSON **result, KvsimError *error)
@@ -270,25 +210,20 @@ bool cache_study(const Study *study, cJSON **result, KvsimError *error)
     Arena *arena = study->arena;
     CacheStudy cache = {.scenario = scenario_copy(arena, study->scenario),
                         .notes = {.arena = arena}};
-    if (!prepare(arena, &cache, error)) {
+    CacheAnswer answer;
+    if (!prepare(arena, &cache, error) ||
+        !cache_measure(arena, &cache.question, study->progress, &answer, error)) {
         return false;
     }
-    ProgressPart ladder = {&study->progress, 0, cache.target > 0 ? LADDER_SHARE_OF_WORK : 1};
-    ProgressPart searching = {&study->progress, ladder.to, 1};
-    const int64_t threads = scenario_integer(cache.scenario, "jobs");
-    const Tasks points = {.count = cache.policies.count * cache.size_count,
-                          .threads = threads,
-                          .context = &cache,
-                          .work = measure_point,
-                          .progress = progress_of_part(&ladder)};
-    const Tasks searches = {.count = cache.policies.count,
-                            .threads = threads,
-                            .context = &cache,
-                            .work = measure_working_set,
-                            .progress = progress_of_part(&searching)};
-    if (!tasks_run(arena, &points, error) || !tasks_run(arena, &searches, error)) {
-        return false;
-    }
-    *result = result_of(arena, &cache);
+    *result = result_create(arena, "cache", cache.scenario);
+    traffic_describe(arena, cache.traffic, json_add_object(arena, *result, "trace"));
+    plugins_describe(arena, &cache.plugins, *result);
+    json_add_integer(arena, *result, "requests", cache.cache.lru.requests);
+    json_add_integer(arena, *result, "prompt_tokens", cache.cache.lru.prompt_tokens);
+    json_add_integer(arena, *result, "block_size", cache.cache.lru.block_size);
+    json_add_number(arena, *result, "block_bytes", cache.block_bytes);
+    add_limits(arena, &cache, &answer, *result);
+    add_curves(arena, &cache, &answer, *result);
+    notes_to_json(arena, &cache.notes, *result);
     return true;
 }

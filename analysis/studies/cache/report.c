@@ -18,7 +18,7 @@ enum {
 /* Capacity runs along it on a log scale, and hit rate up it from 0 to the ceiling. */
 typedef struct {
     char cells[CHART_ROWS][CHART_COLUMNS];
-    double least_blocks, most_blocks, ceiling;
+    double min_blocks, max_blocks, ceiling;
 } TextChart;
 
 static double blocks_of(const cJSON *point)
@@ -78,7 +78,7 @@ static void render_table(Page *page, const cJSON *result)
 static char *cell_at(TextChart *chart, double blocks, double hit_rate)
 {
     const double across =
-        log(blocks / chart->least_blocks) / log(chart->most_blocks / chart->least_blocks);
+        log(blocks / chart->min_blocks) / log(chart->max_blocks / chart->min_blocks);
     const double up = hit_rate / chart->ceiling;
     if (!(across >= 0 && across <= 1 && up >= 0 && up <= 1)) {
         return NULL;
@@ -94,8 +94,8 @@ static void draw_lru(TextChart *chart, const cJSON *points)
     double last_rate = 0;
     for (int column = 0; column < CHART_COLUMNS; column++) {
         const double ratio =
-            pow(chart->most_blocks / chart->least_blocks, column / (CHART_COLUMNS - 1.0));
-        const double blocks = MIN(chart->least_blocks * ratio, chart->most_blocks);
+            pow(chart->max_blocks / chart->min_blocks, column / (CHART_COLUMNS - 1.0));
+        const double blocks = MIN(chart->min_blocks * ratio, chart->max_blocks);
         for (; next != NULL && blocks_of(next) <= blocks; next = next->next) {
             last_blocks = blocks_of(next);
             last_rate = hit_rate_of(next);
@@ -137,24 +137,24 @@ static void print_chart(Page *page, const TextChart *chart)
                  row % ROWS_PER_LABEL == 0 ? show_share(page->arena, hit_rate) : "", length,
                  chart->cells[row]);
     }
-    const char *least = show_counted(page->arena, chart->least_blocks, "block");
+    const char *least = show_counted(page->arena, chart->min_blocks, "block");
     text_add(&page->text, "%*s  %s%*s\n", LABEL_COLUMNS, "", least,
              MAX(0, CHART_COLUMNS - (int)strlen(least)),
-             show_count(page->arena, chart->most_blocks));
+             show_count(page->arena, chart->max_blocks));
     page_item(page, LABEL_COLUMNS + 2, "",
               "log scale; . is LRU, - the ceiling, * several policies");
 }
 
 static void render_chart(Page *page, const cJSON *result)
 {
-    TextChart chart = {.least_blocks = INFINITY,
+    TextChart chart = {.min_blocks = INFINITY,
                        .ceiling = json_number_at(result, "ceiling_hit_rate", 0)};
     const cJSON *point = NULL;
     cJSON_ArrayForEach (point, first_points(result)) {
-        chart.least_blocks = fmin(chart.least_blocks, blocks_of(point));
-        chart.most_blocks = fmax(chart.most_blocks, blocks_of(point));
+        chart.min_blocks = fmin(chart.min_blocks, blocks_of(point));
+        chart.max_blocks = fmax(chart.max_blocks, blocks_of(point));
     }
-    if (chart.ceiling <= 0 || chart.least_blocks < 1 || chart.most_blocks <= chart.least_blocks) {
+    if (chart.ceiling <= 0 || chart.min_blocks < 1 || chart.max_blocks <= chart.min_blocks) {
         return;
     }
     memset(chart.cells, ' ', sizeof chart.cells);
@@ -177,9 +177,16 @@ static void render_limits(Page *page, const cJSON *result)
     if (isnan(blocks)) {
         page_styled(page, STYLE_BAD, "No capacity reaches a hit rate of %s.", target);
     } else if (ceiling > 0) {
-        page_line(page, "Working set: LRU needs %s (%s) for a hit rate of %s%s.",
+        const double bytes = blocks * json_number_at(result, "block_bytes", NAN);
+        const char *size =
+            isnan(bytes)
+                ? show_counted(arena, blocks * json_number_at(result, "block_size", NAN), "token")
+                : show_bytes(arena, bytes);
+        page_line(page, "Working set: LRU needs %s%s for a hit rate of %s%s.",
                   show_counted(arena, blocks, "block"),
-                  show_counted(arena, blocks * json_number_at(result, "block_size", NAN), "token"),
+                  isnan(bytes) && json_at(result, "kv_group_count") != NULL
+                      ? ""
+                      : text_format(arena, " (%s)", size),
                   target, json_at(result, "passed") != NULL ? "" : ", nine tenths of the ceiling");
     }
 }

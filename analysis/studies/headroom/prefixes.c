@@ -2,14 +2,15 @@
 
 #include <math.h>
 
+#include "analysis/common/prompt_cache.h"
 #include "analysis/studies/headroom/budget.h"
-#include "sim/cache/lru_curve.h"
 #include "traces/transforms/stream.h"
 
 static const double USUAL_SHARE_OF_HITS = 0.9;
 
 /* The requests that one pool was sent. */
 typedef struct {
+    const Traffic *traffic;
     KvsimSource all;
     const RequestRoutes *routes;
     int32_t pool;
@@ -28,12 +29,19 @@ static KvsimNext pool_traffic_next(void *context, KvsimRequest *request, KvsimEr
     return next;
 }
 
-static KvsimSource busiest_source(Arena *arena, const FleetDemand *demand, size_t group)
+static KvsimSource pool_source(Arena *arena, const void *recipe)
 {
     PoolTraffic *traffic = ARENA_NEW(arena, PoolTraffic);
-    *traffic = (PoolTraffic){traffic_timed_source(arena, demand->plan->traffic), &demand->routes,
-                             demand->groups[group].busiest};
+    *traffic = *(const PoolTraffic *)recipe;
+    traffic->all = traffic_timed_source(arena, traffic->traffic);
     return (KvsimSource){.context = traffic, .next = pool_traffic_next};
+}
+
+static PoolTraffic busiest_traffic(const FleetDemand *demand, size_t group)
+{
+    return (PoolTraffic){.traffic = demand->plan->traffic,
+                         .routes = &demand->routes,
+                         .pool = demand->groups[group].busiest};
 }
 
 /* What the active blocks and the largest reserve leave of the pool. */
@@ -53,33 +61,36 @@ static int64_t room_for_prefixes(const HeadroomOptions *options, int64_t pool_bl
 
 static bool measure_working_set(Arena *scratch, FleetDemand *fleet, size_t group, KvsimError *error)
 {
-    const KvsimEngine *engine = &plan_group(fleet->plan, group).config->engine;
+    const KvsimConfig *config = plan_group(fleet->plan, group).config;
     const HeadroomOptions *options = fleet->options;
     PoolDemand *demand = &fleet->groups[group];
-    if (!traffic_facts(fleet->plan->traffic)->has_identity || !engine->enable_prefix_caching) {
+    if (!traffic_facts(fleet->plan->traffic)->has_identity ||
+        !config->engine.enable_prefix_caching) {
         return true;
     }
-    const KvsimSource source = busiest_source(scratch, fleet, group);
-    Retention *all = retention_create(scratch, busiest_source(scratch, fleet, group),
-                                      engine->block_size, RETAIN_FOR_EVER);
-    LruCurve curve;
-    if (!lru_curve_measure(scratch, &source, engine->block_size, &curve, error) ||
-        !retention_advance(all, INT64_MAX, error)) {
+    const PoolTraffic traffic = busiest_traffic(fleet, group);
+    PromptCache cache = {.make_source = pool_source, .recipe = &traffic, .config = config};
+    Retention *all = retention_create(scratch, pool_source(scratch, &traffic),
+                                      kv_layout_block_size(config), RETAIN_FOR_EVER);
+    CachePoint room = {.blocks = room_for_prefixes(options, config->engine.kv_blocks, demand)};
+    if (!prompt_cache_open(scratch, &cache, error) || !retention_advance(all, INT64_MAX, error) ||
+        !prompt_cache_hit_rate(scratch, &cache, NULL, &room, error)) {
         return false;
     }
     const RetentionTally *tally = retention_tally(all);
     demand->one_hit_share =
         1 - share_of((double)tally->reused_blocks, (double)tally->distinct_blocks);
-    demand->ceiling_hit_rate = lru_curve_ceiling(&curve);
-    demand->target_hit_rate =
-        isnan(options->target_hit_rate)
-            ? USUAL_SHARE_OF_HITS *
-                  lru_curve_hit_rate(&curve, room_for_prefixes(options, engine->kv_blocks, demand))
-            : options->target_hit_rate;
-    const double reachable = MIN(demand->target_hit_rate, demand->ceiling_hit_rate);
-    demand->working_set_blocks =
-        reachable > 0 ? MAX(0, lru_curve_working_set(&curve, reachable)) : 0;
-    return true;
+    demand->ceiling_hit_rate = cache.ceiling.hit_rate;
+    demand->target_hit_rate = isnan(options->target_hit_rate) ? USUAL_SHARE_OF_HITS * room.hit_rate
+                                                              : options->target_hit_rate;
+    const HitRateTarget target = {NULL, MIN(demand->target_hit_rate, demand->ceiling_hit_rate),
+                                  &room, 1};
+    const bool found =
+        prompt_cache_working_set(scratch, &cache, &target, &demand->working_set_blocks, error);
+    if (room.hit_rate >= target.hit_rate) {
+        demand->working_set_blocks = MIN(demand->working_set_blocks, room.blocks);
+    }
+    return found;
 }
 
 bool prefixes_measure_working_set(Arena *arena, FleetDemand *demand, KvsimError *error)
@@ -109,9 +120,10 @@ bool prefixes_measure_retained(Arena *arena, FleetDemand *demand, size_t group, 
                        .reads_retained = true,
                        .retained_pool = demand->groups[group].busiest};
     if (!isnan(options->ttl_s)) {
+        const PoolTraffic traffic = busiest_traffic(demand, group);
         watch.unexpired = retention_create(
-            scratch, busiest_source(scratch, demand, group),
-            plan_group(demand->plan, group).config->engine.block_size, s_to_ns(options->ttl_s));
+            scratch, pool_source(scratch, &traffic),
+            kv_layout_block_size(plan_group(demand->plan, group).config), s_to_ns(options->ttl_s));
     }
     const bool replayed = watch_replay(&watch, (Progress){0}, error);
     for (size_t i = 0; replayed && i < options->window_count; i++) {

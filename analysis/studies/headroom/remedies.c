@@ -67,8 +67,10 @@ static bool try_value(const HeadroomRemedyTasks *tasks, const Task *task, Headro
                       int64_t *slack_blocks, KvsimError *error)
 {
     const Headroom *base = tasks->headroom;
-    const bool of_prefillers = tasks->group > 0 && remedy->kind != REMEDY_POLICY;
-    const char *name = OPTIONS[remedy->kind];
+    const bool of_prefillers =
+        tasks->group > 0 && remedy->kind != REMEDY_POLICY && remedy->kind != REMEDY_REPLICAS;
+    const char *name = tasks->group > 0 && remedy->kind == REMEDY_REPLICAS ? "prefill-replicas"
+                                                                           : OPTIONS[remedy->kind];
     *remedy = (HeadroomRemedy){.kind = remedy->kind,
                                .value = remedy->value,
                                .flags = text_format(task->arena,

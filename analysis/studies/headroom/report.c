@@ -46,7 +46,12 @@ static void render_budget(Page *page, const cJSON *result, const cJSON *group, c
     const cJSON *window = NULL;
     Table *table = table_create(page);
     table_row(table, "Blocks per %s%s", owner,
-              json_number_at(result, "config.data_parallel_size", 1) > 1 ? "'s rank" : "");
+              json_number_at(result,
+                             group == result ? "setup.ranks_per_replica"
+                                             : "setup.prefill.ranks_per_replica",
+                             1) > 1
+                  ? " rank"
+                  : "");
     cJSON_ArrayForEach (window, windows) {
         table_cell(table, "%s window", window_name(arena, window));
         if (!isnan(json_number_at(group, "block_bytes", NAN))) {

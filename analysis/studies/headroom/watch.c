@@ -69,13 +69,16 @@ static bool request_ended(void *context, const KvsimOutcome *outcome, KvsimError
     return !watch->has_failed;
 }
 
+/* A hybrid's prefix has at most a block in each KV group for each that the retention counts. */
 static BlockLevel retained_level(PoolWatch *watch, const KvsimGauges *gauges, int64_t time_ns)
 {
     if (watch->unexpired == NULL || watch->has_failed) {
         return (BlockLevel){.blocks = gauges->cached_blocks};
     }
     watch->has_failed = !retention_advance(watch->unexpired, time_ns, &watch->failure);
-    const int64_t idle = retention_tally(watch->unexpired)->live_blocks - gauges->active_blocks;
+    const int64_t idle = retention_tally(watch->unexpired)->live_blocks *
+                             MAX(1, watch->plan->config.kv_group_count) -
+                         gauges->active_blocks;
     return (BlockLevel){.blocks = MIN(gauges->cached_blocks, MAX(0, idle))};
 }
 

@@ -11,6 +11,8 @@ enum {
     SIZES_PER_DOUBLING = 8
 };
 
+/* Where the GPUs keep no prefixes, a ladder starts at this share of their pool. */
+static const double UNCACHED_POOL_SHARE = 1.0 / 16;
 static const double LARGEST_TIER_BYTES = 1e16;
 
 static const StackFamily FAMILIES[] = {
@@ -86,7 +88,8 @@ static const char *tier_text(const TiersContext *context, const char *kind, doub
 static double pool_bytes(const TiersContext *context)
 {
     const KvsimEngine *engine = &context->group.config->engine;
-    return (double)engine->kv_blocks * (double)engine->block_bytes;
+    const double share = engine->enable_prefix_caching ? 1 : UNCACHED_POOL_SHARE;
+    return share * (double)engine->kv_blocks * (double)engine->block_bytes;
 }
 
 static double min_useful_bytes(const TiersContext *context)

@@ -10,6 +10,9 @@ static const double USUAL_SHARE_OF_BEST = 0.9;
 /* Per-replica tiers that reach less than this share of the ceiling may be losing hits to routing.
  */
 static const double SCATTERED_SHARE = 0.75;
+/* Without a price, a stack must pay at this many dollars a GPU-hour, which is more than any costs.
+ */
+static const double MAX_GPU_PRICE = 20;
 /* About how much of the study is done after the survey, and after the search. */
 static const double SURVEY_DONE = 0.45, SEARCH_DONE = 0.85;
 
@@ -72,7 +75,7 @@ static bool try_routing(const StackSearch *search, TierChoice *choice, KvsimErro
 {
     const TiersContext *context = search->candidates->context;
     const TierStack *local = choice->dram != NULL ? choice->dram : choice->alone;
-    const double ceiling = lru_curve_ceiling(search->lru);
+    const double ceiling = context->cache.ceiling.hit_rate;
     if (context->pools == 1 || stack_hit_rate(local) >= SCATTERED_SHARE * ceiling ||
         !words_include("round-robin random least-loaded power-of-two", ' ',
                        context->group.config->fleet.router)) {
@@ -94,7 +97,8 @@ static bool try_routing(const StackSearch *search, TierChoice *choice, KvsimErro
 static bool shrink_fleet(const TiersContext *context, const TierStack *stack, int32_t too_few,
                          int32_t *replicas, KvsimError *error)
 {
-    const char *option = tiers_option_name(context->arena, context, "replicas");
+    const char *option =
+        context->group.role == KVSIM_ROLE_PREFILL ? "prefill-replicas" : "replicas";
     for (int32_t step = 1; *replicas - too_few > 1; step *= 2) {
         const int32_t count = MAX(*replicas - step, (*replicas + too_few) / 2);
         TierStack *smaller =
@@ -140,10 +144,10 @@ static ChoiceKind kind_of(const TiersContext *context, const TierChoice *choice)
     }
     const bool is_free_to_choose =
         choice->alone->service.misses == 0 && isnan(context->options.target_hit_rate);
+    const double price =
+        isnan(context->options.gpu_price) ? MAX_GPU_PRICE : context->options.gpu_price;
     const double break_even = choice_break_even_price(context, choice);
-    return is_free_to_choose && (isinf(break_even) || context->options.gpu_price < break_even)
-               ? CHOICE_RECOMPUTE
-               : CHOICE_TIER;
+    return is_free_to_choose && price < break_even ? CHOICE_RECOMPUTE : CHOICE_TIER;
 }
 
 static double spared_gpus(const TiersContext *context, const TierStack *alone,

@@ -37,8 +37,24 @@ bool tiers_context_open(Arena *arena, const Plan *plan, TiersContext *context, K
                               .pools = group.config->fleet.replicas * group_ranks(&group),
                               .gpus_per_pool = group_gpus_per_rank(&group)};
     context->options = read_options(plan, context->gpus_per_pool);
-    return arrival_span(arena, plan->traffic, &context->span, error) &&
-           recording_create(arena, plan->traffic, &context->recording, error);
+    const Recording *recording = NULL;
+    if (!arrival_span(arena, plan->traffic, &context->span, error) ||
+        !recording_create(arena, plan->traffic, &recording, error)) {
+        return false;
+    }
+    context->cache =
+        (PromptCache){.make_source = recording_source, .recipe = recording, .config = group.config};
+    return prompt_cache_open(arena, &context->cache, error);
+}
+
+double tiers_token_bytes(const TiersContext *context)
+{
+    const PromptCache *cache = &context->cache;
+    const double blocks =
+        cache->lru.distinct_blocks > 0
+            ? MAX(1, (double)cache->ceiling.blocks / (double)cache->lru.distinct_blocks)
+            : 1;
+    return blocks * (double)context->group.config->engine.block_bytes / cache->lru.block_size;
 }
 
 const char *tiers_option_name(Arena *arena, const TiersContext *context, const char *name)

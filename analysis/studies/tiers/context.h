@@ -3,6 +3,7 @@
 #define ANALYSIS_STUDIES_TIERS_CONTEXT_H
 
 #include "analysis/common/arrivals.h"
+#include "analysis/common/prompt_cache.h"
 #include "analysis/common/recording.h"
 #include "scenarios/plan.h"
 
@@ -22,7 +23,7 @@ typedef struct {
     const Plan *plan;
     TiersOptions options;
     ArrivalSpan span;
-    const Recording *recording;
+    PromptCache cache; /* of the whole traffic */
     /* The replicas that compute prompts, and so gain from tiers: the prefillers, if there are any.
      * Each of their data-parallel ranks has a pool, and tiers of its own. */
     ReplicaGroup group;
@@ -30,6 +31,9 @@ typedef struct {
 } TiersContext;
 
 bool tiers_context_open(Arena *arena, const Plan *plan, TiersContext *context, KvsimError *error);
+
+/* That a tier stores. For a hybrid model it is the mean over these prompts. */
+double tiers_token_bytes(const TiersContext *context);
 
 /* The group's own option of that name, as a scenario sets it: "tier" or "prefill.tier". */
 NEVER_NULL const char *tiers_option_name(Arena *arena, const TiersContext *context,

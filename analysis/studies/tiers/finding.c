@@ -98,7 +98,7 @@ static void say_worth(Text *text, const TiersContext *context, const TierChoice 
                      ? ", so on cost alone recomputing would be the better buy"
                      : "");
     } else if (isfinite(break_even) && break_even > 0) {
-        text_add(text, ", so it pays if a GPU costs over %s an hour",
+        text_add(text, ", so it pays only if a GPU costs over %s an hour",
                  show_money(arena, break_even));
     }
     text_add(text, ". %s", stack_cost_assumptions(context, choice->examined));

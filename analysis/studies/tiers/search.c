@@ -117,8 +117,9 @@ static double lru_hit_rate(const StackSearch *search, const StackFamily *family,
 {
     const TiersContext *context = search->candidates->context;
     const double fleet_bytes = family_is_shared(family) ? bytes : bytes * context->pools;
-    return lru_curve_hit_rate(search->lru, (int64_t)MIN(fleet_bytes / search->bytes_per_lru_block,
-                                                        (double)search->lru->distinct_blocks));
+    return lru_curve_hit_rate(&context->cache.lru,
+                              (int64_t)MIN(fleet_bytes / search->bytes_per_lru_block,
+                                           (double)context->cache.lru.distinct_blocks));
 }
 
 /* The first open step that would reach the target, if hits grew as those of one LRU cache do. */

@@ -6,13 +6,10 @@
 #define ANALYSIS_STUDIES_TIERS_SEARCH_H
 
 #include "analysis/studies/tiers/candidates.h"
-#include "sim/cache/lru_curve.h"
 
 typedef struct {
     TierCandidates *candidates;
-    /* Says which size to try next, and decides nothing. */
-    const LruCurve *lru;
-    double bytes_per_lru_block;
+    double bytes_per_lru_block; /* the LRU curve says which size to try next, and decides nothing */
     double target_hit_rate;
 } StackSearch;
 

@@ -14,19 +14,14 @@
 /* Gaps come from a histogram, so a TTL must be this much longer to be sure of them. */
 static const double GAP_ERROR = 1.005;
 
-static double token_bytes(const TiersContext *context)
-{
-    const KvsimEngine *engine = &context->group.config->engine;
-    return (double)engine->block_bytes / engine->block_size;
-}
-
 /* The tally's gaps last as long as the context's arena. */
 static bool retain(const TiersContext *context, int64_t ttl_ns, RetentionTally *tally,
                    KvsimError *error)
 {
     Arena *scratch = arena_child(context->arena);
-    Retention *retention = retention_create(scratch, recording_source(scratch, context->recording),
-                                            context->group.config->engine.block_size, ttl_ns);
+    Retention *retention =
+        retention_create(scratch, recording_source(scratch, context->cache.recipe),
+                         context->cache.lru.block_size, ttl_ns);
     const bool read = retention_advance(retention, INT64_MAX, error);
     Histogram *gaps_ns = ARENA_NEW(context->arena, Histogram);
     *tally = *retention_tally(retention);
@@ -36,16 +31,20 @@ static bool retain(const TiersContext *context, int64_t ttl_ns, RetentionTally *
     return read;
 }
 
-static double hit_rate_of(const RetentionTally *tally)
+/* A hybrid model can use only a share of the prefixes that are present. */
+static double hit_rate_of(const TiersContext *context, const RetentionTally *tally)
 {
-    return share_of((double)tally->hit_tokens, (double)tally->prompt_tokens);
+    const PromptCache *cache = &context->cache;
+    const double present = lru_curve_ceiling(&cache->lru);
+    const double usable = present > 0 ? cache->ceiling.hit_rate / present : 1;
+    return usable * share_of((double)tally->hit_tokens, (double)tally->prompt_tokens);
 }
 
 static bool add_working_set(const TiersContext *context, const RetentionTally *for_ever,
                             double target_hit_rate, cJSON *result, KvsimError *error)
 {
     const Plan *plan = context->plan;
-    const double share_of_hits = MIN(1, share_of(target_hit_rate, hit_rate_of(for_ever)));
+    const double share_of_hits = MIN(1, share_of(target_hit_rate, hit_rate_of(context, for_ever)));
     const double ttl_s = isnan(context->options.ttl_s)
                              ? ceil(histogram_quantile(for_ever->gaps_ns, share_of_hits) *
                                     GAP_ERROR / (double)NS_PER_S)
@@ -54,12 +53,11 @@ static bool add_working_set(const TiersContext *context, const RetentionTally *f
     if (!retain(context, s_to_ns(ttl_s), &tally, error)) {
         return false;
     }
-    json_add_number(context->arena, result, "ceiling_hit_rate", hit_rate_of(for_ever));
+    json_add_number(context->arena, result, "ceiling_hit_rate", hit_rate_of(context, for_ever));
     json_add_number(context->arena, result, "ttl_s", ttl_s);
-    json_add_number(context->arena, result, "ttl_hit_rate", hit_rate_of(&tally));
-    tier_capacity_to_json(context->arena, plan->scenario, token_bytes(context),
-                          (double)tally.peak_blocks * context->group.config->engine.block_size,
-                          result);
+    json_add_number(context->arena, result, "ttl_hit_rate", hit_rate_of(context, &tally));
+    tier_capacity_to_json(context->arena, plan->scenario, tiers_token_bytes(context),
+                          (double)tally.peak_blocks * context->cache.lru.block_size, result);
     return true;
 }
 
@@ -89,31 +87,28 @@ static void note_choice(const TiersContext *context, const TierChoice *choice, d
 static bool size_tiers(const TiersContext *context, Progress progress, cJSON *result, Notes *notes,
                        KvsimError *error)
 {
-    const KvsimEngine *engine = &context->group.config->engine;
-    const KvsimSource source = recording_source(context->arena, context->recording);
+    const LruCurve *lru = &context->cache.lru;
     RetentionTally for_ever;
-    LruCurve lru;
-    if (!retain(context, RETAIN_FOR_EVER, &for_ever, error) ||
-        !lru_curve_measure(context->arena, &source, engine->block_size, &lru, error)) {
+    if (!retain(context, RETAIN_FOR_EVER, &for_ever, error)) {
         return false;
     }
-    const double distinct_tokens = (double)for_ever.distinct_blocks * engine->block_size;
-    const double distinct_bytes = distinct_tokens * token_bytes(context);
+    const double distinct_tokens = (double)for_ever.distinct_blocks * lru->block_size;
+    const double distinct_bytes = distinct_tokens * tiers_token_bytes(context);
     TierCandidates candidates;
     /* Tiers hold outputs too, which the LRU curve leaves out. */
     StackSearch search = {.candidates = &candidates,
-                          .lru = &lru,
+
                           .bytes_per_lru_block =
-                              MAX(1, distinct_bytes) / (double)MAX(1, lru.distinct_blocks)};
+                              MAX(1, distinct_bytes) / (double)MAX(1, lru->distinct_blocks)};
     TierChoice choice;
     if (!candidates_list(context, distinct_bytes,
-                         distinct_bytes + (double)for_ever.hit_tokens * token_bytes(context),
+                         distinct_bytes + (double)for_ever.hit_tokens * tiers_token_bytes(context),
                          &candidates, error) ||
         !choice_make(&search, progress, &choice, error)) {
         return false;
     }
     choice_to_json(&candidates, &choice, result);
-    note_choice(context, &choice, hit_rate_of(&for_ever), notes);
+    note_choice(context, &choice, hit_rate_of(context, &for_ever), notes);
     return add_working_set(context, &for_ever, choice.target_hit_rate, result, error);
 }
 
@@ -135,13 +130,18 @@ static bool plan_for_trace(Arena *arena, Scenario *scenario, Plan *plan, KvsimEr
            FAIL(error, "a tier needs the size of a token; give --model or --bytes-per-token");
 }
 
-static bool check_token_bytes(const TiersContext *context, KvsimError *error)
+static bool check_deployment(const TiersContext *context, KvsimError *error)
 {
+    const KvLayout layout = kv_layout_of(context->arena, context->group.config, 1);
+    if (layout.has_state && !layout.caches) {
+        return FAIL(error, "this model's recurrent states are not cached, so no tier can hit; give "
+                           "--enable-prefix-caching, with a --mamba-cache-mode of align or all");
+    }
     const double stated =
-        scenario_number_or(context->plan->scenario, "bytes-per-token", token_bytes(context));
-    return stated == token_bytes(context) ||
+        scenario_number_or(context->plan->scenario, "bytes-per-token", tiers_token_bytes(context));
+    return stated == tiers_token_bytes(context) ||
            FAIL(error, "--bytes-per-token differs from the deployment's %.0f; leave it out",
-                token_bytes(context));
+                tiers_token_bytes(context));
 }
 
 bool tiers_study(const Study *study, cJSON **result, KvsimError *error)
@@ -153,7 +153,7 @@ bool tiers_study(const Study *study, cJSON **result, KvsimError *error)
     Plan plan;
     TiersContext context;
     if (!plan_for_trace(arena, study->scenario, &plan, error) ||
-        !tiers_context_open(arena, &plan, &context, error) || !check_token_bytes(&context, error)) {
+        !tiers_context_open(arena, &plan, &context, error) || !check_deployment(&context, error)) {
         return false;
     }
     *result = result_create(arena, "tiers", plan.scenario);
@@ -161,7 +161,7 @@ bool tiers_study(const Study *study, cJSON **result, KvsimError *error)
     provenance_add_files(arena, plan.scenario, *result);
     const bool has_identity = traffic_facts(plan.traffic)->has_identity;
     if (!has_identity) {
-        tier_capacity_to_json(arena, plan.scenario, token_bytes(&context), NAN, *result);
+        tier_capacity_to_json(arena, plan.scenario, tiers_token_bytes(&context), NAN, *result);
     }
     if (has_identity ? !size_tiers(&context, study->progress, *result, &plan.notes, error)
                      : !what_if_to_json(&context, study->progress, *result, error)) {

@@ -17,6 +17,7 @@ typedef struct {
     cJSON *events;
     int64_t event_count;
     int32_t waiting_on; /* the replica, or -1 */
+    int32_t stays;      /* the queues that this attempt has joined */
     bool has_started;
     KvsimWait wait;
     int64_t wait_since_ns;
@@ -120,12 +121,15 @@ static void tell_own_moment(Story *story, const KvsimMoment *moment)
              text_format(arena, "joined the queue of %s %d, which had %s and %s", story->pool_noun,
                          moment->replica, counted(story, moment->waiting - 1, "other request"),
                          counted(story, moment->blocks, "free block")));
+        story->stays++;
         story->has_started = false;
         start_waiting(story, moment, moment->wait);
         break;
     case KVSIM_MOMENT_LOADING:
         tell(story, moment->time_ns, "loading",
-             text_format(arena, "began to load %s from a lower tier", tokens));
+             text_format(arena, "began to load %s from %s", tokens,
+                         story->is_disaggregated && story->stays > 1 ? "its prefiller"
+                                                                     : "a lower tier"));
         wait_for(story, moment->time_ns, KVSIM_WAIT_TRANSFER);
         break;
     case KVSIM_MOMENT_ADMITTED:
@@ -166,14 +170,7 @@ static bool watch_end(void *context, const KvsimOutcome *outcome, KvsimError *er
         return true;
     }
     stop_waiting(story, outcome->finish_ns);
-    if (story->is_disaggregated && outcome->copy_end_ns >= 0) {
-        tell(story, outcome->finish_ns, "copied",
-             text_format(
-                 story->arena,
-                 "had its KV copied from prefill %s %d to decode %s %d, from %.3f s to %.3f s",
-                 story->pool_noun, outcome->prefill_replica, story->pool_noun, outcome->replica,
-                 ns_to_s(outcome->copy_start_ns), ns_to_s(outcome->copy_end_ns)));
-    }
+    story->stays = 0;
     story->end = outcome->will_retry ? NULL : kvsim_end_name(outcome->end);
     tell(story, outcome->finish_ns, "ended",
          text_format(story->arena, "ended as %s, %s after it arrived, with %s and %s%s",

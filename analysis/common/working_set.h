@@ -1,6 +1,6 @@
 /* The smallest capacity at which a policy reaches a hit rate, from as few replays as will tell. */
-#ifndef ANALYSIS_STUDIES_CACHE_WORKING_SET_H
-#define ANALYSIS_STUDIES_CACHE_WORKING_SET_H
+#ifndef ANALYSIS_COMMON_WORKING_SET_H
+#define ANALYSIS_COMMON_WORKING_SET_H
 
 #include "sim/cache/lru_curve.h"
 
@@ -11,7 +11,8 @@ typedef struct {
 
 typedef struct {
     const LruCurve *lru;     /* its shape guides the search */
-    double target_hit_rate;  /* at most its ceiling */
+    CachePoint ceiling;      /* of a cache that never evicts */
+    double target_hit_rate;  /* at most the ceiling */
     const CachePoint *known; /* capacities that were replayed already, in any order */
     size_t known_count;
     void *context;

@@ -1,4 +1,4 @@
-#include "analysis/studies/cache/working_set.h"
+#include "analysis/common/working_set.h"
 
 #include <math.h>
 
@@ -18,8 +18,9 @@ typedef struct {
 static CapacityBracket grid_cell(const WorkingSetSearch *search, int64_t blocks)
 {
     int64_t low = 0;
-    int64_t high = search->lru->distinct_blocks;
-    int64_t guess = lru_curve_working_set(search->lru, search->target_hit_rate);
+    int64_t high = search->ceiling.blocks;
+    int64_t guess =
+        MAX(1, MIN(lru_curve_working_set(search->lru, search->target_hit_rate), high - 1));
     while (high - low > MAX(1, high / PRECISION)) {
         *(guess >= blocks ? &high : &low) = guess;
         guess = MIN(low + (high - low) / 2, 2 * guess);
@@ -27,19 +28,21 @@ static CapacityBracket grid_cell(const WorkingSetSearch *search, int64_t blocks)
     return (CapacityBracket){{.blocks = low}, {.blocks = high}};
 }
 
-static double log_lru_blocks(const LruCurve *lru, double hit_rate)
+static double log_lru_blocks(const WorkingSetSearch *search, double hit_rate)
 {
-    return log1p((double)lru_curve_working_set(lru, MIN(hit_rate, lru_curve_ceiling(lru))));
+    const double share = MIN(1, share_of(hit_rate, search->ceiling.hit_rate));
+    return log1p(
+        (double)lru_curve_working_set(search->lru, share * lru_curve_ceiling(search->lru)));
 }
 
 /* A policy's curve is nearly straight when plotted against the blocks that LRU would need. */
 static int64_t estimate(const WorkingSetSearch *search, const CapacityBracket *known, int replays)
 {
-    const double from = log_lru_blocks(search->lru, known->low.hit_rate);
-    const double to = log_lru_blocks(search->lru, known->high.hit_rate);
+    const double from = log_lru_blocks(search, known->low.hit_rate);
+    const double to = log_lru_blocks(search, known->high.hit_rate);
     const double share =
         replays < GUIDED_REPLAYS && to > from
-            ? (log_lru_blocks(search->lru, search->target_hit_rate) - from) / (to - from)
+            ? (log_lru_blocks(search, search->target_hit_rate) - from) / (to - from)
             : 0.5;
     const double low = log1p((double)known->low.blocks);
     const double blocks = expm1(low + share * (log1p((double)known->high.blocks) - low));
@@ -48,15 +51,15 @@ static int64_t estimate(const WorkingSetSearch *search, const CapacityBracket *k
 
 static CapacityBracket first_bracket(const WorkingSetSearch *search)
 {
-    CapacityBracket known = {
-        .high = {search->lru->distinct_blocks, lru_curve_ceiling(search->lru)}};
-    const CachePoint *end = search->known + search->known_count;
-    for (const CachePoint *point = search->known; point < end; point++) {
+    CapacityBracket known = {.high = search->ceiling};
+    for (size_t i = 0; i < search->known_count; i++) {
+        const CachePoint *point = &search->known[i];
         if (point->hit_rate >= search->target_hit_rate && point->blocks < known.high.blocks) {
             known.high = *point;
         }
     }
-    for (const CachePoint *point = search->known; point < end; point++) {
+    for (size_t i = 0; i < search->known_count; i++) {
+        const CachePoint *point = &search->known[i];
         if (point->blocks < known.high.blocks && point->blocks > known.low.blocks) {
             known.low = *point;
         }
