@@ -12,6 +12,9 @@ enum {
 /* The best design at these multiples of its size shows what more money buys. */
 static const double FRONTIER_FACTORS[] = {1.25, 1.5, 2};
 
+/* A dearer fleet is on the frontier if it lowers the latency by this share. */
+static const double MIN_LATENCY_GAIN = 0.03;
+
 static const Conditions WHOLE_TRACE = {0};
 
 /* The answer and its error come first. What explains it is made while the budget lasts, or where
@@ -168,15 +171,34 @@ static Auditions plain_replays(const Tuner *tuner)
     return all;
 }
 
-/* The cheapest that was found of each other design. */
+/* Whether it has all the changes of the other, and so is that one with more to set. */
+static bool only_adds_to(const Space *space, const Audition *audition, const Audition *other)
+{
+    for (size_t i = 0; i < space->dimensions.count; i++) {
+        const int pick = other->blueprint->design.picks[i];
+        if (pick != space->dimensions.items[i].given &&
+            pick != audition->blueprint->design.picks[i]) {
+            return false;
+        }
+    }
+    return audition->blueprint == other->blueprint ||
+           audition_gpus(audition) == audition_gpus(other);
+}
+
+/* The cheapest that was found of each design that is a choice in its own right. */
 static void list_runners_up(const Tuner *tuner, Decision *decision)
 {
     const Auditions all = plain_replays(tuner);
-    for (size_t i = 0; i < all.count && decision->runners_up.count < MAX_RUNNERS_UP; i++) {
+    Auditions *listed = &decision->runners_up;
+    for (size_t i = 0; i < all.count && listed->count < MAX_RUNNERS_UP; i++) {
         const Audition *audition = all.items[i];
-        if (audition_passes(audition) && audition->blueprint != decision->best->blueprint &&
-            !has_blueprint(&decision->runners_up, audition->blueprint)) {
-            VECTOR_PUSH(tuner->study->arena, &decision->runners_up, audition);
+        bool is_new =
+            audition_passes(audition) && !only_adds_to(tuner->space, audition, decision->best);
+        for (size_t k = 0; k < listed->count; k++) {
+            is_new &= !only_adds_to(tuner->space, audition, listed->items[k]);
+        }
+        if (is_new) {
+            VECTOR_PUSH(tuner->study->arena, listed, audition);
         }
     }
 }
@@ -206,19 +228,32 @@ static void replay_around_best(Tuner *tuner, const Audition *best)
 }
 
 /* A fleet that falls behind or turns requests away has no latency to speak of. */
+static double latency_of(const Slo *latency, const Audition *audition)
+{
+    const unsigned misses = audition->probe.verdict.misses;
+    return (misses & (MISSED_BY_FALLING_BEHIND | MISSED_BY_REJECTING)) != 0
+               ? NAN
+               : slo_figure(latency, audition->probe.result);
+}
+
+/* The best stands for its own cost, and a dearer fleet must meet the SLO to be worth its price. */
 static void list_frontier(const Tuner *tuner, Decision *decision)
 {
-    Arena *arena = tuner->study->arena;
     const Slo latency = decision_latency(tuner);
     const Auditions all = plain_replays(tuner);
+    const Audition *best = decision->best;
     Auditions *frontier = &decision->frontier;
     double lowest_s = INFINITY;
     for (size_t i = 0; i < all.count; i++) {
         const Audition *audition = all.items[i];
-        const double latency_s = slo_figure(&latency, audition->probe.result);
-        const unsigned misses = audition->probe.verdict.misses;
-        if ((misses & (MISSED_BY_FALLING_BEHIND | MISSED_BY_REJECTING)) != 0 ||
-            !(latency_s < lowest_s)) {
+        const double latency_s = latency_of(&latency, audition);
+        const bool is_worth_showing =
+            cost_is_lower(audition_cost(audition), audition_cost(best))
+                ? latency_s > latency_of(&latency, best)
+                : cost_is_lower(audition_cost(best), audition_cost(audition)) &&
+                      audition_passes(audition);
+        if (audition != best &&
+            !(is_worth_showing && latency_s < lowest_s * (1 - MIN_LATENCY_GAIN))) {
             continue;
         }
         lowest_s = latency_s;
@@ -227,7 +262,7 @@ static void list_frontier(const Tuner *tuner, Decision *decision)
                            audition_cost(audition))) {
             frontier->count--;
         }
-        VECTOR_PUSH(arena, frontier, audition);
+        VECTOR_PUSH(tuner->study->arena, frontier, audition);
     }
 }
 

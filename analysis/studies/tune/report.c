@@ -48,11 +48,6 @@ static void render_command(Page *page, const cJSON *result)
         page_line(page, "Start each replica with:");
         page_command(page, command);
     }
-    const char *router = json_string_at(result, "best.values.router", NULL);
-    if (router != NULL) {
-        page_line(page, "Put the %s router in front; `kvsim list routers` says who ships it.",
-                  router);
-    }
     page_gap(page);
 }
 
@@ -134,7 +129,9 @@ static void render_deployments(Page *page, const cJSON *result)
     add_deployment(arena, table, result, "as given: ", json_at(result, "current"));
     for (size_t i = 0; i < COUNT_OF(named); i++) {
         const cJSON *deployment = json_at(result, named[i][0]);
-        if (cJSON_IsObject(deployment)) {
+        if (cJSON_IsObject(deployment) &&
+            (i == 0 || !cJSON_Compare(json_at(deployment, "figures"),
+                                      json_at(result, "best.figures"), true))) {
             add_deployment(
                 arena, table, result,
                 text_format(arena, "%s%s", named[i][1], letter_of(arena, &letters, deployment)),

@@ -36,9 +36,11 @@ static bool values_agree(Arena *arena, const Scenario *one, const Scenario *othe
 bool space_has_value(const Space *space, const char *name, const char *text)
 {
     Arena *scratch = arena_child(space->arena);
-    Scenario *changed = scenario_copy(scratch, space->scenario);
+    /* Another GPU may have other defaults. */
+    const Scenario *given = space->prices.count > 1 ? space->scenario : space->resolved;
+    Scenario *changed = scenario_copy(scratch, given);
     const bool agree = scenario_set(changed, name, text, &(KvsimError){0}) &&
-                       values_agree(scratch, space->scenario, changed, name);
+                       values_agree(scratch, given, changed, name);
     arena_destroy(scratch);
     return agree;
 }
@@ -91,7 +93,7 @@ static bool add_varied(Space *space, const Axis *axis, KvsimError *error)
         if (!axis_apply(scratch, axis, value, changed, error)) {
             return false;
         }
-        if (values_agree(scratch, space->scenario, changed, axis->option->name)) {
+        if (values_agree(scratch, space->resolved, changed, axis->option->name)) {
             dimension.given = (int)i;
         }
         if (strcmp(axis->option->name, "replicas") == 0) {
@@ -152,8 +154,12 @@ bool space_open(Arena *arena, Scenario *scenario, Space *space, KvsimError *erro
     unread->arena = arena;
     if (!read_fixed(space, scenario, error) ||
         !prices_read(arena, scenario, NULL, &space->prices, error) ||
-        !prices_apply(&space->prices, scenario, error) || !read_varied(space, error) ||
-        !traffic_check_named(scenario, error) ||
+        !prices_apply(&space->prices, scenario, error)) {
+        return false;
+    }
+    Plan plan;
+    space->resolved = plan_configure(arena, scenario, &plan, error) ? plan.scenario : scenario;
+    if (!read_varied(space, error) || !traffic_check_named(scenario, error) ||
         !traffic_open(arena, scenario, NULL, unread, &traffic, error)) {
         return false;
     }

@@ -46,6 +46,7 @@ typedef struct {
 typedef struct {
     Arena *arena;
     const Scenario *scenario; /* as given, with --fix applied, and one policy */
+    const Scenario *resolved; /* the same with the defaults that follow from it, if it can run */
     const Traffic *traffic;
     Prices prices;
     bool is_priced;

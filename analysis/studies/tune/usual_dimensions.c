@@ -134,6 +134,26 @@ static void add_roles(Space *space)
     add_dimension(space, dimension);
 }
 
+static void add_routers(Space *space, bool has_identity)
+{
+    static const struct {
+        const char *name, *description;
+        bool needs_identity;
+    } routers[] = {{"kv-cost", "Dynamo's KV router", false},
+                   {"prefix-aware", "SGLang's cache-aware router", true},
+                   {"weighted", "llm-d's router", true},
+                   {"least-loaded", "least-loaded routing", false},
+                   {"round-robin", "round-robin routing", false}};
+    Dimension dimension = dimension_of(space, "router", DIMENSION_SETTING);
+    for (size_t i = 0; i < COUNT_OF(routers); i++) {
+        if (has_identity || !routers[i].needs_identity) {
+            offer(space, &dimension,
+                  assigning(space, "router", routers[i].name, routers[i].description));
+        }
+    }
+    add_dimension(space, dimension);
+}
+
 static void add_offload(Space *space)
 {
     static const int64_t gib_per_gpu[] = {64, 128, 256};
@@ -204,10 +224,7 @@ void space_add_usual_dimensions(Space *space, bool has_priorities)
     /* A constant step time says nothing of what other hardware would do. */
     const bool models_hardware = has_model && !scenario_has(scenario, "step-time");
     const ParallelLayouts layouts = models_hardware ? add_layouts(space) : (ParallelLayouts){0};
-    add_values(space, "router", DIMENSION_SETTING,
-               has_identity ? "kv-cost prefix-aware weighted least-loaded round-robin"
-                            : "kv-cost least-loaded round-robin",
-               "the ", " router");
+    add_routers(space, has_identity);
     if (has_identity && has_model) {
         add_offload(space);
     }
