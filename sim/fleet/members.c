@@ -244,8 +244,7 @@ int64_t member_paid_ns(const Member *member)
 double member_kv_usage(const Member *member)
 {
     replica_catch_up(member->replica);
-    const Pool *pool = &member->replica->kv.pool;
-    return (double)(pool->total_blocks - pool->free_blocks) / (double)pool->total_blocks;
+    return pool_usage(&member->replica->kv.pool);
 }
 
 bool member_audit(const Member *member, KvsimError *error)

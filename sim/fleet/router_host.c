@@ -97,13 +97,25 @@ static bool may_look(KvsimRouterHost *host)
     return !router->ignores_replicas;
 }
 
+/* Steps that a replica has not yet counted only take blocks, unless some KV group frees them. */
+static bool usage_only_grows(const Routing *routing)
+{
+    return routing->host.serving_count > 0 &&
+           routing->replicas[routing->serving[0]]->group->layout.side_count == 0;
+}
+
 const double *routing_read_gauge(Routing *routing, KvsimRouterGauge gauge)
 {
-    double *values = routing->live[gauge];
+    double *restrict values = routing->live[gauge];
+    Replica *const *replicas = routing->replicas;
     const int32_t *end = routing->serving + routing->host.serving_count;
     if (gauge == KVSIM_GAUGE_WAITING) {
         for (const int32_t *member = routing->serving; member < end; member++) {
-            values[*member] = (double)routing->members[*member]->replica->waiting;
+            values[*member] = (double)replicas[*member]->waiting;
+        }
+    } else if (gauge == KVSIM_GAUGE_MIN_KV_USAGE && usage_only_grows(routing)) {
+        for (const int32_t *member = routing->serving; member < end; member++) {
+            values[*member] = pool_usage(&replicas[*member]->kv.pool);
         }
     } else if (gauge == KVSIM_GAUGE_KV_USAGE || gauge == KVSIM_GAUGE_MIN_KV_USAGE) {
         for (const int32_t *member = routing->serving; member < end; member++) {
@@ -130,53 +142,21 @@ static double kv_usage(KvsimRouterHost *host, int32_t member)
                                : member_kv_usage(routing->members[member]);
 }
 
-/* The start of a match that was already stored at the last poll. */
-static int32_t reported_blocks(const Routing *routing, Pool *pool, Path *path, int32_t matched)
-{
-    if (!routing->caches_lag) {
-        return matched;
-    }
-    Walk walk = tree_walk_from(&pool->copies.tree.root, path);
-    int32_t blocks = 0;
-    while (blocks < matched) {
-        int32_t end = 0;
-        walk.node = tree_next(&pool->copies.tree, &walk, matched, &end);
-        if (walk.node->copies->run.stored_ns >= routing->polled_ns) {
-            break;
-        }
-        blocks = end;
-    }
-    return blocks;
-}
-
 static int32_t cached_blocks(KvsimRouterHost *host, const KvsimRouterRequest *request,
                              int32_t member, int32_t level)
 {
     if (!may_look(host) || !serves(host, member) || level < 0 || level > host->tier_count) {
         return 0;
     }
-    const Routing *routing = routing_of(host);
-    Replica *replica = routing->members[member]->replica;
-    Path *path = (Path *)request->prompt.path;
-    const int32_t limit = prefix_shareable_blocks(request->prompt);
-    if (level != KVSIM_LEVEL_GPU) {
-        Tier *tier = replica->tiers[level - 1];
-        return reported_blocks(routing, &tier->kv.pool, path,
-                               tier_cached_blocks(tier, path, limit));
-    }
-    return limit > 0 ? reported_blocks(routing, &replica->kv.pool, path,
-                                       replica_cached_blocks(replica, path, limit))
-                     : 0;
+    return routing_cached_blocks(routing_of(host), request->prompt, member, level);
 }
 
 static const int32_t *max_cached_blocks(KvsimRouterHost *host, const KvsimRouterRequest *request)
 {
-    int32_t *bounds = routing_of(host)->max_cached_blocks;
-    const int32_t blocks = may_look(host) ? prefix_shareable_blocks(request->prompt) : 0;
-    for (int32_t member = 0; member < host->member_count; member++) {
-        bounds[member] = blocks;
+    if (may_look(host) && host->serving_count > 0) {
+        routing_bound_cached_blocks(routing_of(host), request->prompt);
     }
-    return bounds;
+    return routing_of(host)->max_cached_blocks;
 }
 
 static const int32_t *min_cached_blocks(KvsimRouterHost *host)

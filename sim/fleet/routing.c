@@ -107,6 +107,7 @@ static void make_room(Routing *routing, int32_t capacity)
 {
     KvsimRouterHost *host = &routing->host;
     routing->members = grown(routing, routing->members, capacity, sizeof(Member *));
+    routing->replicas = grown(routing, routing->replicas, capacity, sizeof(Replica *));
     host->serving = routing->serving = grown(routing, routing->serving, capacity, sizeof(int32_t));
     host->member_notes =
         grown(routing, host->member_notes, capacity, routing->router->member_bytes);
@@ -131,6 +132,8 @@ void routing_join(Member *member)
     }
     routing->host.member_count = MAX(routing->host.member_count, number + 1);
     routing->members[number] = member;
+    routing->replicas[number] = member->replica;
+    routing_index_member(routing, number, true);
     int32_t place = routing->host.serving_count++;
     for (; place > 0 && routing->serving[place - 1] > number; place--) {
         routing->serving[place] = routing->serving[place - 1];
@@ -142,6 +145,7 @@ void routing_leave(Member *member)
 {
     Routing *routing = member->routing;
     const int32_t number = member->group_number;
+    routing_index_member(routing, number, false);
     routing->members[number] = NULL;
     int32_t place = --routing->host.serving_count;
     for (int32_t moving = routing->serving[place]; moving != number;) {

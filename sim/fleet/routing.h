@@ -16,13 +16,16 @@ typedef struct Routing {
 
     /* Each array by member has room for `capacity`. */
     int32_t capacity;
-    Member **members; /* NULL for one that does not serve */
+    Member **members;   /* NULL for one that does not serve */
+    Replica **replicas; /* theirs */
     int32_t *serving;
     double *live[KVSIM_GAUGE_COUNT];   /* counts are kept current, and the rest read when asked */
     double *polled[KVSIM_GAUGE_COUNT]; /* under a lag */
     int32_t *min_cached_blocks, *max_cached_blocks;
     VECTOR(KvsimPromptIndex *) indexes;
     int32_t turn;
+    bool is_indexed;
+    Holders holders[1 + KVSIM_MAX_TIERS]; /* by level */
 
     int64_t lag_ns, polled_ns;
     bool caches_lag;
@@ -55,5 +58,14 @@ void routing_ended(const Member *member, const Request *request, int32_t prefill
 void router_host_init(KvsimRouterHost *host);
 /* Brings one of `live` up to date. */
 const double *routing_read_gauge(Routing *routing, KvsimRouterGauge gauge);
+
+/* ---- router_caches.c ---- */
+
+/* Of a member that serves, as far as it had reported them by the last poll. */
+int32_t routing_cached_blocks(const Routing *routing, KvsimPrefix prompt, int32_t member,
+                              int32_t level);
+/* Fills `min_cached_blocks` and `max_cached_blocks`. Some member must serve. */
+void routing_bound_cached_blocks(Routing *routing, KvsimPrefix prompt);
+void routing_index_member(Routing *routing, int32_t member, bool serves);
 
 #endif

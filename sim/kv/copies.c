@@ -15,6 +15,35 @@ void copies_init(Copies *copies, Arena *arena, const KvsimEviction *eviction)
     };
     copies->queues = ARENA_ARRAY(arena, Leaves, copies->queue_count);
     tree_init(&copies->tree, arena);
+    folds_init(copies);
+}
+
+/* What is cached of the node now ends at `end`, where it ended at `old_end`. */
+static void report_end(const Copies *copies, const Node *node, int32_t old_end, int32_t end)
+{
+    if (copies->holders == NULL) {
+        return;
+    }
+    if (end > old_end) {
+        holders_gain(copies->holders, copies->holder, node->path, old_end, end);
+    } else {
+        holders_lose(copies->holders, copies->holder, node->path, end, old_end);
+    }
+}
+
+void copies_report_to(Copies *copies, Holders *holders, int32_t holder)
+{
+    copies->holders = holders != NULL ? holders : copies->holders;
+    copies->holder = holder;
+    for (size_t i = 0; i < copies->tree.bucket_count; i++) {
+        for (const Node *node = copies->tree.buckets[i]; node != NULL; node = node->same_bucket) {
+            if (node->copies != NULL) {
+                report_end(copies, node, holders != NULL ? node->start : node->end,
+                           holders != NULL ? node->end : node->start);
+            }
+        }
+    }
+    copies->holders = holders;
 }
 
 static Copy *copy_of(Leaf *leaf)
@@ -42,10 +71,12 @@ static void rank_leaf(Copies *copies, Copy *copy)
 
 void copies_rank(Copies *copies, Copy *copy)
 {
-    if (copy_is_leaf(copy)) {
-        rank_leaf(copies, copy);
-    } else {
+    if (!copy_is_leaf(copy)) {
         dequeue(copies, copy);
+    } else if (copy->seams != NULL) {
+        copies_unfold(copies, copy); /* which ranks it */
+    } else {
+        rank_leaf(copies, copy);
     }
 }
 
@@ -148,8 +179,9 @@ static void fit_to_node(Copy *copy, Node *node)
     copy->run.notes = copy + 1;
 }
 
-void copies_resize(Copy *copy, int32_t end_block)
+void copies_resize(Copies *copies, Copy *copy, int32_t end_block)
 {
+    report_end(copies, copy->node, copy->node->end, end_block);
     copy->node->end = copy->run.prefix.blocks = end_block;
     copy->run.blocks = end_block - copy->run.first_block;
 }
@@ -165,7 +197,10 @@ Copy *copies_add(Copies *copies, Node *node)
     append_copy(node, copy);
     if (copy != node->copies) {
         update_leaves(copies, node);
-    } else if (node->parent->stored_children++ == 0) {
+        return copy;
+    }
+    report_end(copies, node, node->start, node->end);
+    if (node->parent->stored_children++ == 0) {
         update_leaves(copies, node->parent);
     }
     return copy;
@@ -173,11 +208,18 @@ Copy *copies_add(Copies *copies, Node *node)
 
 Node *copies_split(Copies *copies, Node *node, int32_t block)
 {
+    if (node->copies != NULL && node->copies->seams != NULL) {
+        node = copies_unfold_from(copies, node, block);
+        if (node->end == block) {
+            return node;
+        }
+    }
     Node *parent = tree_split(&copies->tree, node, block);
     for (Copy *lower = node->copies; lower != NULL; lower = lower->newer) {
         Copy *upper = memcpy(slab_take(&copies->slab), lower, copies->slab.item_bytes);
         upper->leaf = (Leaf){0};
         lower->above = upper;
+        lower->seams = NULL;
         fit_to_node(upper, parent);
         fit_to_node(lower, node);
         append_copy(parent, upper);
@@ -210,6 +252,7 @@ static void remove_copy(Copies *copies, Copy *copy)
         update_leaves(copies, node);
         return;
     }
+    report_end(copies, node, node->end, node->start);
     if (--node->parent->stored_children == 0) {
         update_leaves(copies, node->parent);
     }
@@ -228,7 +271,7 @@ void copies_trim(Copies *copies, Copy *leaf, int32_t blocks)
         copies->eviction->evicted(copies->state, &leaf->run, blocks);
     }
     if (partly && node_can_shrink) {
-        copies_resize(leaf, node->end - blocks);
+        copies_resize(copies, leaf, node->end - blocks);
         if (node->end == leaf->keep_blocks) {
             copies_rank(copies, leaf);
         }

@@ -7,9 +7,12 @@
 #ifndef SIM_KV_COPIES_H
 #define SIM_KV_COPIES_H
 
+#include "sim/kv/holders.h"
 #include "sim/kv/leaves.h"
 #include "sim/kv/tree.h"
 #include "sim/policy.h"
+
+typedef struct Seam Seam;
 
 typedef struct Copy {
     KvsimRun run; /* first, so that a run is its copy */
@@ -17,12 +20,21 @@ typedef struct Copy {
     struct Copy *newer; /* NULL for the newest */
     struct Copy *older; /* the oldest points to the newest */
     struct Copy *above; /* what it was last split from; good for those who pinned it before that */
+    Seam *seams;        /* of the runs that are folded into it, deepest first; see folds.c */
     int64_t ready_ns;   /* when a transfer has filled it */
     int32_t pins;
     int32_t queue;
     int32_t keep_blocks; /* of its rank */
     Leaf leaf;
 } Copy;
+
+/* When two runs may be folded. Hits and releases of the whole must then do to each what they would
+ * have done to it alone: make its notes the deeper run's, or leave them as they are. */
+typedef struct {
+    bool is_allowed;
+    bool (*alike)(const KvsimRun *upper, const KvsimRun *lower); /* NULL is always */
+    bool notes_stand_still;
+} FoldRule;
 
 typedef struct {
     Arena *arena;
@@ -32,14 +44,21 @@ typedef struct {
     int32_t queue_count;
     const KvsimEviction *eviction;
     void *state; /* the eviction policy's */
+    FoldRule folding;
+    Slab seams;
+    Holders *holders; /* told what is cached, under this number; may be NULL */
+    int32_t holder;
 } Copies;
 
 void copies_init(Copies *copies, Arena *arena, const KvsimEviction *eviction);
 
-/* Adds the newest copy of a node, pinned once. */
+/* Enters what is cached in an index, and keeps that current. NULL takes it out again. */
+void copies_report_to(Copies *copies, Holders *holders, int32_t holder);
+
+/* Adds the newest copy of a node that has no seams, pinned once. */
 NEVER_NULL Copy *copies_add(Copies *copies, Node *node);
 /* Moves the end of a copy and its node, if copy_can_resize(). */
-void copies_resize(Copy *copy, int32_t end_block);
+void copies_resize(Copies *copies, Copy *copy, int32_t end_block);
 /* Splits a node and its copies, and returns the new parent. */
 NEVER_NULL Node *copies_split(Copies *copies, Node *node, int32_t block);
 /* Undoes a split, if copy_can_join(). The lower copy stays. */
@@ -55,6 +74,18 @@ Copy *copies_lowest(const Copies *copies, int32_t queue);
 /* The leaf that the eviction policy gives up next. Lowers `*max_blocks` to what may be trimmed from
  * it before choosing again. There must be an idle copy. */
 NEVER_NULL Copy *copies_choose(Copies *copies, int64_t *max_blocks);
+
+/* ---- folds.c ---- */
+
+void folds_init(Copies *copies);
+/* Folds a copy into the one below it, if it can. Both have just been released. */
+bool copies_fold(Copies *copies, Copy *upper, Copy *lower);
+/* Opens the deepest seam, and returns the new parent. */
+NEVER_NULL Node *copies_unfold(Copies *copies, Copy *copy);
+/* Opens every seam at `block` or below, and returns the node that keeps the start. */
+NEVER_NULL Node *copies_unfold_from(Copies *copies, Node *node, int32_t block);
+/* Where the copy's blocks that were stored before this time end. */
+int32_t copy_end_stored_before(const Copy *copy, int64_t time_ns);
 
 static inline bool copy_can_resize(const Copy *copy)
 {

@@ -36,7 +36,7 @@ typedef struct {
     int32_t known_blocks;
 } FuturePlace;
 
-/* Walks from the root. */
+/* Walks from where the last search for those tokens ended. */
 FuturePlace future_locate(const Future *future, KvsimPrefix prefix);
 /* The place of a shorter part of the same prefix. It costs only the distance between the two. */
 FuturePlace future_shorten(FuturePlace place, int32_t blocks);

@@ -171,6 +171,22 @@ int32_t pool_usable_blocks(Pool *pool, Path *path, int32_t limit, int64_t ready_
     return side_hit_tokens(pool->sides, path, tokens, ready_by_ns) / layout->block_size;
 }
 
+int32_t pool_stored_before(Pool *pool, Path *path, int32_t matched, int64_t time_ns)
+{
+    Walk walk = tree_walk_from(&pool->copies.tree.root, path);
+    int32_t blocks = 0;
+    while (blocks < matched && blocks == walk.node->end) {
+        int32_t end = 0;
+        walk.node = tree_next(&pool->copies.tree, &walk, matched, &end);
+        if (walk.node == NULL || walk.node->copies == NULL) {
+            return matched; /* the hit is in side groups alone, which keep no times */
+        }
+        const int32_t stored_end = copy_end_stored_before(walk.node->copies, time_ns);
+        blocks = MIN(end, stored_end);
+    }
+    return blocks;
+}
+
 /* Moves on to a node that lies wholly on the path and within `limit`, making one if need be. */
 static Node *descend(Pool *pool, Walk *walk, int32_t limit)
 {
@@ -249,7 +265,7 @@ static bool lengthen(Pool *pool, Holding *holding, const Path *path, int32_t end
         return false;
     }
     holding->blocks = MAX(holding->blocks, end_block);
-    copies_resize(copy, holding->blocks);
+    copies_resize(&pool->copies, copy, holding->blocks);
     return true;
 }
 
@@ -264,7 +280,12 @@ void pool_store(Pool *pool, Holding *holding, Path *path, int32_t end_block, int
     Walk walk = walk_on_from(pool, holding, path);
     const int64_t order = ++pool->acts;
     while (holding->blocks < end_block) {
-        Copy *copy = copies_add(copies, descend(pool, &walk, end_block));
+        Node *node = descend(pool, &walk, end_block);
+        if (node->copies != NULL && node->copies->seams != NULL) {
+            node = copies_unfold_from(copies, node, 0);
+            walk = tree_walk_from(node, path);
+        }
+        Copy *copy = copies_add(copies, node);
         copy->ready_ns = ready_ns;
         copy->run.stored_order = order;
         copy->run.stored_ns = *pool->now_ns;
@@ -296,9 +317,15 @@ static void unpin(Pool *pool, Copy *copy, const KvsimJob *job)
 static Copy *unpin_above(Pool *pool, Copy *copy, Copy *lower, const KvsimJob *job)
 {
     unpin(pool, copy, job);
-    if (lower == NULL || copy->pins > 0 || pool->keeps_runs_apart ||
-        !pool->copies.eviction->joins_released_runs || !copy_can_join(lower) ||
-        MAX(copy->ready_ns, lower->ready_ns) > *pool->now_ns) {
+    if (lower == NULL || copy->pins > 0 || MAX(copy->ready_ns, lower->ready_ns) > *pool->now_ns) {
+        return copy;
+    }
+    if (pool->keeps_runs_apart || !pool->copies.eviction->joins_released_runs) {
+        const bool folded =
+            pool->copies.folding.is_allowed && copies_fold(&pool->copies, copy, lower);
+        return folded ? lower : copy;
+    }
+    if (!copy_can_join(lower)) {
         return copy;
     }
     copies_join(&pool->copies, lower);

@@ -65,6 +65,12 @@ void pool_init(Pool *pool, Arena *arena, int64_t blocks, const KvsimEviction *ev
 /* The layout must outlast the pool. */
 void pool_add_sides(Pool *pool, Arena *arena, const KvLayout *layout);
 
+/* The share of its blocks that are not free. */
+static inline double pool_usage(const Pool *pool)
+{
+    return (double)(pool->total_blocks - pool->free_blocks) / (double)pool->total_blocks;
+}
+
 /* The caller has checked `free_blocks`. */
 static inline void pool_take(Pool *pool, int64_t blocks)
 {
@@ -88,6 +94,8 @@ static inline void pool_settle(Pool *pool)
 Match pool_match(Pool *pool, Path *path, int32_t limit, int64_t ready_by_ns);
 /* The same, as far as every side group can serve it too. */
 int32_t pool_usable_blocks(Pool *pool, Path *path, int32_t limit, int64_t ready_by_ns);
+/* Of the `matched` blocks that it found, the first ones that were stored before this time. */
+int32_t pool_stored_before(Pool *pool, Path *path, int32_t matched, int64_t time_ns);
 /* Pins what pool_match() found, taking the oldest copy of each block. `holding` is empty. */
 void pool_pin(Pool *pool, Holding *holding, Path *path, int32_t blocks, const KvsimJob *job);
 /* Enters taken blocks in the cache, as the path's blocks from the holding's end to `end_block`. */

@@ -63,6 +63,13 @@ static inline Policy *policy_of(KvsimHost *host)
     return ((ActivePart *)host)->policy;
 }
 
+/* For the create() of an eviction policy that keeps notes, and knows when they let runs fold. */
+static inline void policy_allow_folding(KvsimHost *host, FoldRule rule)
+{
+    rule.is_allowed = true;
+    policy_of(host)->setup.pool->copies.folding = rule;
+}
+
 void policy_tell_parts(Policy *policy, KvsimEvent event, const KvsimJob *job);
 
 static inline void policy_notify(Policy *policy, KvsimEvent event, const KvsimJob *job)

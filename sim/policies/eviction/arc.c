@@ -16,6 +16,7 @@ static void *create(KvsimHost *host)
 {
     Arc *arc = host->allocate(host, 1, sizeof *arc);
     *arc = (Arc){{.host = host}, ghosts_create(host), host->state(host).total_blocks, 0};
+    policy_allow_folding(host, (FoldRule){.alike = segments_are_proven});
     return arc;
 }
 

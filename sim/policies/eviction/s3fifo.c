@@ -15,12 +15,19 @@ typedef struct {
     int64_t small_blocks, main_blocks;
 } S3Fifo;
 
+/* Further hits change nothing for either. */
+static bool have_every_chance(const KvsimRun *upper, const KvsimRun *lower)
+{
+    return seat_of(upper)->chances == MAX_CHANCES && seat_of(lower)->chances == MAX_CHANCES;
+}
+
 static void *create(KvsimHost *host)
 {
     S3Fifo *s3fifo = host->allocate(host, 1, sizeof *s3fifo);
     const int64_t total = host->state(host).total_blocks;
     const int64_t small = (int64_t)(host->parameter(host, "small_share") * (double)total);
     *s3fifo = (S3Fifo){{.host = host}, ghosts_create(host), small, total - small};
+    policy_allow_folding(host, (FoldRule){.alike = have_every_chance, .notes_stand_still = true});
     return s3fifo;
 }
 

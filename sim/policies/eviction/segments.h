@@ -2,7 +2,7 @@
 #ifndef SIM_POLICIES_EVICTION_SEGMENTS_H
 #define SIM_POLICIES_EVICTION_SEGMENTS_H
 
-#include "sim/policy.h"
+#include "sim/policies/instance.h"
 
 enum {
     SEGMENT_NEW,
@@ -75,6 +75,12 @@ static inline void segments_released(void *state, KvsimRun *run, const KvsimJob 
 {
     (void)job;
     segments_move(state, run, seat_of(run)->segment);
+}
+
+/* Under those two, proven runs that are used together stay next to each other in that order. */
+static inline bool segments_are_proven(const KvsimRun *upper, const KvsimRun *lower)
+{
+    return seat_of(upper)->segment == SEGMENT_PROVEN && seat_of(lower)->segment == SEGMENT_PROVEN;
 }
 
 /* The oldest new leaf while there are more than `new_blocks`, and otherwise the oldest proven one.

@@ -13,6 +13,7 @@ static void *create(KvsimHost *host)
     const double blocks =
         host->parameter(host, "protected_share") * (double)host->state(host).total_blocks;
     *slru = (Slru){{.host = host}, (int64_t)blocks};
+    policy_allow_folding(host, (FoldRule){.alike = segments_are_proven});
     return slru;
 }
 

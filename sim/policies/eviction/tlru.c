@@ -2,7 +2,7 @@
  * only L + Q - threshold of them cached to keep that turn's prefill within the threshold. The rest
  * of its tail goes first, and then everything goes as in LRU. It aims at tail TTFT, not at hit
  * rate. */
-#include "sim/policy.h"
+#include "sim/policies/instance.h"
 
 enum {
     QUEUE_SPARE,
@@ -16,12 +16,18 @@ typedef struct {
     int32_t needed_blocks; /* by the conversation that was released then */
 } TailLru;
 
+static bool need_the_same(const KvsimRun *upper, const KvsimRun *lower)
+{
+    return *(const int32_t *)upper->notes == *(const int32_t *)lower->notes;
+}
+
 static void *create(KvsimHost *host)
 {
     TailLru *tlru = host->allocate(host, 1, sizeof *tlru);
     const double tokens =
         host->parameter(host, "threshold_tokens") - host->parameter(host, "next_prompt_tokens");
     tlru->spare_blocks = tokens > 0 ? (int32_t)tokens / host->state(host).block_size : 0;
+    policy_allow_folding(host, (FoldRule){.alike = need_the_same});
     return tlru;
 }
 
