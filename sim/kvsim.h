@@ -456,6 +456,9 @@ typedef struct {
     KvsimSessionResult sessions;
     /* Of `duration_s`, the time with nothing in flight, in gaps far longer than the usual ones. */
     double idle_s;
+    /* Prompt tokens that missed the cache of a replica that had once held them. The replica
+     * remembers a bounded number of prefixes, so in a very long run it is a lower bound. */
+    int64_t reprefilled_tokens;
 } KvsimResult;
 
 /* Replays the source. Returns NULL and fills the error on failure. `observer` may be NULL. */

@@ -53,6 +53,9 @@ typedef struct {
     int64_t held_blocks, reserved_blocks;
     bool running;
     KvsimPrefix prompt; /* its full blocks */
+    /* Since 0.2.0. What its blocks are worth against the usual request's, for eviction on the GPU
+     * and in the tiers to heed. It is 1 unless KvsimHost.set_retention has changed it. */
+    double retention;
 } KvsimJob;
 
 /* Consecutive cached blocks with one history. A run is split where requests part ways. */
@@ -132,6 +135,16 @@ struct KvsimHost {
 
     /* For a part that declares `sees_future`; -1 for any other. */
     int32_t (*true_output_tokens)(KvsimHost *host, const KvsimJob *job);
+
+    /* Since 0.2.0. What a waiting request would find now in one of the configuration's `tiers`,
+     * counted from the start of its prompt; 0 if there is no such tier. */
+    int32_t (*tier_hit_tokens)(KvsimHost *host, const KvsimJob *job, int32_t tier);
+    /* As want(), in every tier. */
+    void (*want_in_tiers)(KvsimHost *host, const KvsimJob *job);
+    void (*set_retention)(KvsimHost *host, const KvsimJob *job, double retention);
+    /* The blocks that a decoding request holds with KV for this many tokens, over all KV groups.
+     * Runs and prefixes count only those of the first group of full attention. */
+    int64_t (*blocks_for)(KvsimHost *host, int64_t tokens);
 };
 
 #define KVSIM_QUEUE_WINDOW 128

@@ -1,6 +1,6 @@
-# The predictive policy against its rivals. docs/predictive-claims.md quotes what it prints.
-CLAIMS ?= baselines ablation rivals presets
+# The predictive policy against its rivals. It fails if a claim of docs/predictive.md does not hold.
+CLAIMS ?= agents components elsewhere presets grid
 
 .PHONY: claims
-claims: $(BUILD)/kvsim ## measure the predictive policy on the traces in MEASURED_DATA
+claims: $(BUILD)/kvsim ## check the predictive policy's claims on the traces in MEASURED_DATA
 	@sh tests/claims/claims.sh $(BUILD)/kvsim '$(MEASURED_DATA)' $(CLAIMS)

@@ -104,6 +104,7 @@ static void add_memory(Arena *arena, const KvsimResult *result, cJSON *run)
     json_add_integer(arena, run, "evictions", result->evictions);
     json_add_integer(arena, run, "failed_allocations", result->failed_allocations);
     json_add_integer(arena, run, "recomputed_tokens", result->recomputed_tokens);
+    json_add_integer(arena, run, "reprefilled_tokens", result->reprefilled_tokens);
     json_add_number(arena, run, "prefix_hit_rate", result->prefix_hit_rate);
 }
 

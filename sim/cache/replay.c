@@ -102,6 +102,7 @@ static CacheCounts serve(Cache *cache, const KvsimRequest *request, int64_t orde
         .priority = request->priority,
         .prompt_tokens = request->prompt_tokens,
         .max_tokens = request->max_tokens,
+        .retention = 1,
         .prompt = {path, request->prompt_tokens / block_size},
     };
     policy_notify(policy, KVSIM_EVENT_ARRIVED, job);

@@ -142,6 +142,22 @@ static void take_first_blocks(Replica *replica, Job *job, const StartPlan *plan)
     job->stage = job->stage == STAGE_COPIED ? STAGE_WHOLE : job->stage;
 }
 
+/* What is there and unusable was not evicted, and what a copy brings is not computed here. */
+static void count_reprefill(Replica *replica, const Job *job, const StartPlan *plan)
+{
+    if (job->warmup || path_shared_blocks(job->path) == 0) {
+        return;
+    }
+    const int32_t block_size = replica->engine->block_size;
+    const int32_t present_tokens =
+        MAX(plan->computed_tokens, plan->offer.hit_tokens + plan->hit.unusable_tokens);
+    replica->tally.reprefilled_tokens +=
+        (int64_t)block_size *
+        seen_prefixes_lost_blocks(&replica->seen, job->path,
+                                  (int32_t)ceil_div(present_tokens, block_size),
+                                  max_hit_blocks(replica, job));
+}
+
 static void start_job(Replica *replica, WaitingPass *pass, Job *job, const StartPlan *plan,
                       int64_t total_blocks)
 {
@@ -155,6 +171,7 @@ static void start_job(Replica *replica, WaitingPass *pass, Job *job, const Start
         job->first_hit =
             (FirstHit){replica->index, plan->offer.hit_tokens, plan->hit.unusable_tokens};
         offload_count_hit(replica, job);
+        count_reprefill(replica, job, plan);
     }
     adapter_join(replica, job->view.adapter);
     job_reserve(replica, job, total_blocks - job->view.held_blocks);

@@ -65,10 +65,15 @@ static void reorder(KvsimHost *host)
 }
 
 /* Past this, none of the job's blocks can be in any cache. */
+static int32_t findable_in_tiers(const Replica *replica, const Job *job)
+{
+    const int32_t limit = max_hit_blocks(replica, job);
+    return job->view.preemptions > 0 ? limit : MIN(limit, path_shared_blocks(job->path));
+}
+
 static int32_t findable_blocks(const Replica *replica, const Job *job)
 {
-    const int32_t limit = replica->kv.layout.caches ? max_hit_blocks(replica, job) : 0;
-    return job->view.preemptions > 0 ? limit : MIN(limit, path_shared_blocks(job->path));
+    return replica->kv.layout.caches ? findable_in_tiers(replica, job) : 0;
 }
 
 static int32_t hit_tokens(KvsimHost *host, const KvsimJob *view)
@@ -88,6 +93,27 @@ static void want(KvsimHost *host, const KvsimJob *view)
         job->wanted =
             pool_want(pool_of(replica), job->path, findable_blocks(replica, job), view->order);
     }
+}
+
+static int32_t tier_hit_tokens(KvsimHost *host, const KvsimJob *view, int32_t tier)
+{
+    Replica *replica = replica_of(host);
+    const Job *job = job_of(view);
+    return offload_cached_blocks(replica, job, tier, findable_in_tiers(replica, job)) *
+           replica->engine->block_size;
+}
+
+static void want_in_tiers(KvsimHost *host, const KvsimJob *view)
+{
+    Job *job = waiting_job(view);
+    if (job != NULL) {
+        offload_want(replica_of(host), job, findable_in_tiers(replica_of(host), job));
+    }
+}
+
+static int64_t blocks_for_tokens(KvsimHost *host, int64_t tokens)
+{
+    return blocks_for(replica_of(host), (int32_t)MIN(MAX(tokens, 0), INT32_MAX / 2));
 }
 
 static int64_t reserve(KvsimHost *host, const KvsimJob *view, int64_t blocks)
@@ -156,4 +182,7 @@ void replica_extend_host(KvsimHost *host)
     host->prefetch = prefetch;
     host->forecast = forecast;
     host->true_output_tokens = true_output_tokens;
+    host->tier_hit_tokens = tier_hit_tokens;
+    host->want_in_tiers = want_in_tiers;
+    host->blocks_for = blocks_for_tokens;
 }

@@ -29,7 +29,8 @@ typedef enum {
 
 /* What a job holds in the tiers below the GPU. */
 typedef struct {
-    Holding pinned[KVSIM_MAX_TIERS];
+    Holding pinned[KVSIM_MAX_TIERS]; /* while it runs */
+    Node *wanted[KVSIM_MAX_TIERS];   /* while it waits */
 } Offloaded;
 
 /* A request's hit counts once: a later attempt may only be finding what an earlier one left. */
@@ -133,6 +134,7 @@ static inline void job_reset(Job *job, size_t note_bytes)
     job->view.priority = view.priority;
     job->view.prompt_tokens = view.prompt_tokens;
     job->view.max_tokens = view.max_tokens;
+    job->view.retention = 1;
 }
 
 #endif

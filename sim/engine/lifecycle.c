@@ -80,6 +80,9 @@ static void stop_waiting(Replica *replica, Job *job)
         pool_unwant(pool_of(replica), job->wanted);
         job->wanted = NULL;
     }
+    if (job->offloaded != NULL) {
+        offload_unwant(replica, job);
+    }
 }
 
 void job_start_running(Replica *replica, Job *job)
@@ -103,6 +106,11 @@ void job_stop_running(Replica *replica, Job *job, bool publishes)
     replica->departures++;
     if (publishes) {
         job_publish(replica, job, job_hashed_tokens(job));
+    }
+    if (path_shared_blocks(job->path) > 0) {
+        seen_prefixes_add(&replica->seen, job->path,
+                          job->view.cached_tokens / replica->engine->block_size,
+                          job->table.published_blocks);
     }
     offload_release(replica, job);
 }

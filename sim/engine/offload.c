@@ -96,6 +96,40 @@ void offload_release(Replica *replica, Job *job)
     job->offloaded = NULL;
 }
 
+/* ---- Waiting ---- */
+
+int32_t offload_cached_blocks(Replica *replica, const Job *job, int32_t index, int32_t limit)
+{
+    for (int32_t level = 0; level < level_count(replica) && caches_in_tiers(replica); level++) {
+        if (replica->tiers[level]->level->index == index) {
+            return tier_cached_blocks(replica->tiers[level], job->path, limit);
+        }
+    }
+    return 0;
+}
+
+void offload_want(Replica *replica, Job *job, int32_t blocks)
+{
+    if (!caches_in_tiers(replica) || job->offloaded != NULL || blocks <= 0) {
+        return;
+    }
+    job->offloaded = slab_take(&replica->world->offloaded);
+    *job->offloaded = (Offloaded){0};
+    for (int32_t level = 0; level < level_count(replica); level++) {
+        job->offloaded->wanted[level] =
+            pool_want(&replica->tiers[level]->kv.pool, job->path, blocks, job->view.order);
+    }
+}
+
+void offload_unwant(Replica *replica, Job *job)
+{
+    for (int32_t level = 0; level < level_count(replica); level++) {
+        pool_unwant(&replica->tiers[level]->kv.pool, job->offloaded->wanted[level]);
+    }
+    slab_give(&replica->world->offloaded, job->offloaded);
+    job->offloaded = NULL;
+}
+
 /* ---- Loading ---- */
 
 static double recompute_ns(const Replica *replica, int32_t first_block, int32_t end_block)

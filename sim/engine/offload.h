@@ -14,6 +14,13 @@ void offload_write(Replica *replica, Job *job);
 /* When it stops running: writes the rest, and unpins. */
 void offload_release(Replica *replica, Job *job);
 
+/* How many of the job's first `limit` blocks the configuration's tier at `index` can give now. */
+int32_t offload_cached_blocks(Replica *replica, const Job *job, int32_t index, int32_t limit);
+/* Marks a waiting job's first blocks as wanted in every tier; and undoes that, if `offloaded` is
+ * set. */
+void offload_want(Replica *replica, Job *job, int32_t blocks);
+void offload_unwant(Replica *replica, Job *job);
+
 /* For a job that may start with this GPU hit. True if it waits for a load instead. */
 bool offload_start_load(Replica *replica, Job *job, KvHit hit);
 /* Credits each tier with its part of the job's first hit. */

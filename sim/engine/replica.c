@@ -94,6 +94,7 @@ static Replica *create_above(World *world, const EngineGroup *group, int32_t ind
         .form = {.fire = form_fires},
         .timer = {.fire = timer_fires},
         .forecast = {.latest_blocks = -1, .due_ns = KVSIM_NEVER},
+        .seen = seen_prefixes_of(arena, group->config.fleet.replicas),
         .tally = {.lowest_free_blocks = engine->kv_blocks},
     };
     batches_init(replica);

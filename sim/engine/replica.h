@@ -11,6 +11,7 @@
 
 #include "sim/engine/queue.h"
 #include "sim/engine/world.h"
+#include "sim/metrics/reprefill.h"
 #include "sim/metrics/tally.h"
 
 /* One stepped job's share of a batch. */
@@ -106,6 +107,7 @@ typedef struct Replica {
     ReplicaTally tally;
     int64_t idle_since_ns; /* as far as the tally knows */
     Forecast forecast;
+    SeenPrefixes seen;
     Tier *tiers[KVSIM_MAX_TIERS]; /* by the group's levels */
     List exported, read;          /* jobs in those two states */
     VECTOR(AdapterSlot) adapters;

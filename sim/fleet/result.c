@@ -41,6 +41,7 @@ static void add_counts(KvsimResult *result, const ReplicaTally *tally)
     result->evictions += tally->evictions;
     result->failed_allocations += tally->failed_allocations;
     result->recomputed_tokens += tally->recomputed_tokens;
+    result->reprefilled_tokens += tally->reprefilled_tokens;
     result->adapter_loads += tally->adapter_loads;
     result->accepted_draft_tokens += tally->accepted_draft_tokens;
     result->rejected_draft_tokens += tally->rejected_draft_tokens;

@@ -13,7 +13,8 @@ typedef struct {
     Wide active_block_ps, reserved_block_ps;
     double idle_block_ns;
     int64_t steps, dummy_steps;
-    int64_t preemptions, swaps, evictions, failed_allocations, recomputed_tokens;
+    int64_t preemptions, swaps, evictions, failed_allocations, recomputed_tokens,
+        reprefilled_tokens;
     int64_t adapter_loads, accepted_draft_tokens, rejected_draft_tokens;
     int64_t peak_active_blocks, lowest_free_blocks, peak_waiting, peak_running;
     int64_t forecasts;

@@ -8,6 +8,7 @@
 
 /* A timer that is set again and again cannot stop the clock. */
 #define SHORTEST_TIMER_NS INT64_C(1000)
+#define MAX_RETENTION 1e9
 
 static void *allocate(KvsimHost *host, size_t count, size_t item_bytes)
 {
@@ -119,6 +120,17 @@ static KvsimRun *split(KvsimHost *host, KvsimRun *run, int32_t block)
     return &copy->above->run;
 }
 
+static void set_retention(KvsimHost *host, const KvsimJob *job, double retention)
+{
+    (void)host;
+    ((KvsimJob *)job)->retention = retention > 0 ? MIN(retention, MAX_RETENTION) : 0;
+}
+
+static int64_t cache_blocks_for(KvsimHost *host, int64_t tokens)
+{
+    return ceil_div(tokens, policy_of(host)->setup.block_size);
+}
+
 /* A bare cache has no running or waiting requests. */
 
 static const KvsimJob *no_job(KvsimHost *host, const KvsimJob *job)
@@ -135,6 +147,12 @@ static void no_queue(KvsimHost *host)
 static int32_t no_hit(KvsimHost *host, const KvsimJob *job)
 {
     (void)host, (void)job;
+    return 0;
+}
+
+static int32_t no_tier_hit(KvsimHost *host, const KvsimJob *job, int32_t tier)
+{
+    (void)host, (void)job, (void)tier;
     return 0;
 }
 
@@ -183,6 +201,10 @@ static const KvsimHost CACHE_HOST = {
     .prefetch = no_blocks,
     .forecast = no_score,
     .true_output_tokens = no_future,
+    .tier_hit_tokens = no_tier_hit,
+    .want_in_tiers = no_want,
+    .set_retention = set_retention,
+    .blocks_for = cache_blocks_for,
 };
 
 void policy_init(Policy *policy, Arena *arena, const PolicySetup *setup)

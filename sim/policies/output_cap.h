@@ -19,17 +19,17 @@ static inline int32_t known_tokens(const KvsimJob *job)
 }
 
 /* What one request holds with KV for this many tokens. */
-static inline int64_t blocks_holding(const KvsimEngine *engine, int64_t tokens)
+static inline int64_t blocks_holding(KvsimHost *host, int64_t tokens)
 {
-    return ceil_div(tokens, engine->block_size) + engine->state_blocks;
+    return host->blocks_for(host, tokens);
 }
 
-/* What it holds as it generates the last of this many output tokens, which never gets KV. */
-static inline int64_t final_blocks(const KvsimEngine *engine, const KvsimJob *job,
+/* What a request holds as it generates the last of this many output tokens, which never gets KV. */
+static inline int64_t final_blocks(KvsimHost *host, const KvsimEngine *engine, const KvsimJob *job,
                                    int32_t output_tokens)
 {
     const int64_t ahead = (int64_t)engine->num_speculative_tokens + engine->lookahead_tokens;
-    return blocks_holding(engine, (int64_t)job->prompt_tokens + output_tokens - 1 + ahead);
+    return host->blocks_for(host, (int64_t)job->prompt_tokens + output_tokens - 1 + ahead);
 }
 
 #endif

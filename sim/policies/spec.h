@@ -5,7 +5,7 @@
 #include "sim/policies/registry.h"
 
 enum {
-    MOST_PARTS = 24
+    MOST_PARTS = 32
 };
 
 typedef struct {

@@ -1,117 +1,204 @@
 #!/bin/sh
 # Usage: claims.sh KVSIM DATA TABLE...
-# Prints Markdown tables of the predictive policy against its rivals. Every pool is the size that the
-# GPU gives Llama-3.1-8B, and the loads run from light to more than the fleet can serve.
+# Measures the predictive policy against its rivals, and prints Markdown tables. It fails if a claim
+# does not hold, or if a row is not as docs/predictive.md has it.
+# Variables that hold several options are split on purpose.
+# shellcheck disable=SC2086
 set -eu
 kvsim=$1 data=$2
 shift 2
 here=$(dirname "$0")
+page=$here/../../docs/predictive.md
+weka=$data/traces/weka-agents.jsonl.gz
 azure=$data/traces/azure-conv-2023.csv
 mooncake=$data/traces/mooncake-conversation.jsonl
 sharegpt=$data/measured/rtx4090-llama-3.1-8b.jsonl
-for trace in "$azure" "$mooncake" "$sharegpt"; do
+for trace in "$weka" "$azure" "$mooncake" "$sharegpt"; do
     [ -f "$trace" ] || { echo "claims: $trace is missing; set MEASURED_DATA" >&2; exit 2; }
 done
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+failed=0
+
+qwen='--model qwen3-30b-a3b --gpu h200 --max-model-len 262144 --kv-blocks 46000'
+llama70='--model llama-3.1-70b --gpu h200 --tensor-parallel-size 4 --max-model-len 262144'
+h100='--model llama-3.1-8b --gpu h100-sxm'
+rtx='--model llama-3.1-8b --gpu rtx-4090 --max-model-len 32768'
+rival='lru:order=longest-prefix --max-num-seqs 2'
 
 # replay NAME OPTION...: warnings about overload are expected, so only a failure is shown.
 replay() {
     name=$1
     shift
-    "$kvsim" run --model llama-3.1-8b --json "$@" >"$scratch/$name" 2>"$scratch/log" ||
-        { cat "$scratch/log" >&2; exit 2; }
+    "$kvsim" run --json "$@" >"$scratch/$name" 2>"$scratch/log" || { cat "$scratch/log" >&2; exit 2; }
 }
 
-# rows LABEL OPTION...: a row for each of $policies.
-rows() {
+figure() { awk -v path="$2" -f "$here/figure.awk" "$scratch/$1"; }
+show() { awk "BEGIN { printf \"$1\", ($2) }"; }
+short() { show "$(show %s "$1 >= 100 ? \"%.0f\" : \"%.3g\"")" "$1"; }
+holds() { awk "BEGIN { exit !($1) }"; }
+
+claim() {
+    holds "$2" || { echo "claims: FAILED: $1: expected $2" >&2; failed=1; }
+}
+
+heading() { printf '\n%s\n%s\n' "$1" "$(echo "$1" | sed 's/[^|][^|]*/---/g')"; }
+
+documented() {
+    echo "$1"
+    awk -v row="$1" -f "$here/documented.awk" "$page" ||
+        { echo "claims: FAILED: docs/predictive.md does not have the row above" >&2; failed=1; }
+}
+
+# three_ways OPTION...: sets lru, riv and predictive to the mean latencies.
+three_ways() {
+    replay lru --trace "$weka" "$@" --policy lru
+    replay rival --trace "$weka" "$@" --policy $rival
+    replay predictive --trace "$weka" "$@" --policy predictive ${router:+--router "$router"}
+    lru=$(figure lru latency_s.mean)
+    riv=$(figure rival latency_s.mean)
+    predictive=$(figure predictive latency_s.mean)
+}
+
+# gain LABEL MIN_RATIO OPTION...
+gain() {
+    label=$1 min_ratio=$2
+    shift 2
+    three_ways "$@"
+    documented "| $label | $(short "$lru") s | $(short "$riv") s | $(short "$predictive") s | $(show %.1f "$lru / $predictive") |"
+    claim "$label" "$lru >= $min_ratio * $predictive && $predictive <= $riv"
+}
+
+# The highest rate of conversations an hour with a mean latency within 20 s, by bisection.
+hourly_rate() {
+    low=2 high=34
+    for _ in 1 2 3 4 5 6 7 8; do
+        middle=$(show %g "($low + $high) / 2")
+        replay probe --trace "$weka" $qwen --rate "$(show %g "$middle / 3600")" --policy "$@"
+        if holds "$(figure probe latency_s.mean) <= 20"; then low=$middle; else high=$middle; fi
+    done
+    echo "$low"
+}
+
+# shellcheck disable=SC2016
+agents() {
+    heading '| mean latency, with | `lru` | rival | `predictive` | gain |'
+    gain '16 agents' 4 $qwen --clients 16
+    gain '32 agents and 256 GiB of DRAM' 2.2 $qwen --clients 32 --tier dram:256GiB
+    router=predictive
+    gain '96 agents on 8 replicas' 2.9 $qwen --clients 96 --replicas 8 --loop 3 --router prefix-aware
+    router=
+    gain '24 agents, Llama-70B on four H200s' 2 $llama70 --clients 24
+    lru=$(hourly_rate lru) riv=$(hourly_rate $rival) predictive=$(hourly_rate predictive)
+    documented "| conversations an hour within 20 s | $(short "$lru") | $(short "$riv") | $(short "$predictive") | $(show %.1f "$predictive / $lru") |"
+    claim 'open loop' "$predictive >= 1.7 * $lru && $predictive > $riv"
+}
+
+# earns LABEL FIGURE ON OFF OPTION...: the figure is lower with the setting ON than with OFF.
+earns() {
+    label=$1 path=$2 on=$3 off=$4
+    shift 4
+    replay on "$@" --policy "predictive${on:+:$on}"
+    replay off "$@" --policy "predictive${off:+:$off}"
+    on=$(figure on "$path") off=$(figure off "$path")
+    documented "| $label | $(short "$on") | $(short "$off") |"
+    claim "$label" "$on <= 0.98 * $off"
+}
+
+components() {
+    heading '| component: what it lowers | on | off |'
+    set -- --trace "$weka" $qwen
+    earns 'working set: mean latency, 16 agents, s' latency_s.mean '' working_set=off "$@" --clients 16
+    earns 'tier hits: mean latency, 48 agents with DRAM, s' latency_s.mean '' tier_hits=off "$@" \
+        --clients 48 --tier dram:256GiB
+    earns 'fairness: p99 TTFT, 64 agents with DRAM, s' ttft_s.p99 '' fairness=off "$@" \
+        --clients 64 --tier dram:256GiB
+    earns 'expected returns: error of a 30 s forecast, blocks' forecast.error_blocks horizon_s=30 \
+        horizon_s=30:expected_returns=off "$@" --clients 16
+    claim 'the forecast against "same as now"' \
+        "$(figure on forecast.error_blocks) <= 0.9 * $(figure on forecast.naive_error_blocks)"
+    earns 'prefetch: mean latency, NVMe and three sequences, s' latency_s.mean '' prefetch=off "$@" \
+        --clients 32 --tier nvme:4TiB --max-num-seqs 3
+    earns 'projection: preemptions, ShareGPT' preemptions '' projection=off --trace "$sharegpt" $rtx
+    earns 'backfill: p95 latency, mixed lengths, s' latency_s.p95 '' backfill=off \
+        --workload "$here/mixed-lengths.json" $rtx
+    earns 'feedback: p95 latency, short prompts in a small pool, s' latency_s.p95 '' feedback=off \
+        --preset chat --prompt-tokens 100 --kv-blocks 400 --clients 64 --count 4000 $rtx
+    earns 'cohorts: p95 TTFT of the high priority, s' classes.ttft_s.p95 cohorts=on '' \
+        --workload "$here/priorities.json" $rtx
+}
+
+# no_loss LABEL OPTION...: p95 latency is within 1% of lru's, and p95 TTFT within 2%.
+no_loss() {
     label=$1
     shift
-    replay endless "$@" --policy lru --kv-blocks 1000000000
-    replay policies "$@" --policy "$policies"
-    awk -v label="$label" -f "$here/rows.awk" "$scratch/endless" "$scratch/policies"
+    replay lru "$@" --policy lru
+    replay predictive "$@" --policy predictive
+    latency=$(show %g "100 * ($(figure predictive latency_s.p95) / $(figure lru latency_s.p95) - 1)")
+    ttft=$(show %g "100 * ($(figure predictive ttft_s.p95) / $(figure lru ttft_s.p95) - 1)")
+    $report "| $label | $(show %+.1f "$latency")% | $(show %+.1f "$ttft")% | $(figure lru preemptions) | $(figure predictive preemptions) |"
+    claim "$label" "$latency <= 1 && $ttft <= 2"
 }
 
-heading() {
-    printf '\n### %s\n\n' "$1"
-    printf '| %s ' workload policy 'preempted, k tokens' 'evicted, k tokens' utilization \
-        'queue p95, s' 'failed allocations' 'latency p95, s' 'TPOT p99, ms' tokens/s \
-        'forecast / naive error'
-    printf '|\n|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n'
-}
+# shellcheck disable=SC2016
+no_loss_heading() { heading '| against `lru` | p95 latency | p95 TTFT | preemptions, `lru` | `predictive` |'; }
 
-azure() { rows "Azure, 4 RTX 4090, x$1" --trace "$azure" --gpu rtx-4090 --replicas 4 --rate-scale "$1"; }
-mooncake() {
-    rows "Mooncake, 4 H100, x$1" --trace "$mooncake" --gpu h100-sxm --replicas 4 --rate-scale "$1"
-}
-sharegpt() {
-    rows "ShareGPT, RTX 4090, x$1" --trace "$sharegpt" --gpu rtx-4090 --engine vllm-0.19 \
-        --max-model-len 32768 --rate-scale "$1"
-}
-
-under_pressure() {
-    azure 2
-    mooncake 1.5
-    sharegpt 1
-}
-
-baselines() {
-    heading Baselines
-    policies=lru:allocation=at-arrival,lru,fifo,predictive
-    for load in 1 2 3; do azure $load; done
-    for load in 0.5 1 1.5 2; do mooncake $load; done
-    for load in 0.1 0.2 1; do sharegpt $load; done
-}
-
-ablation() {
-    heading 'Each part switched off'
-    policies=predictive
-    for off in projection=off predictor=off cohorts=off backfill=off feedback=off feedback=learned \
-        order=fcfs victim=newest eviction=lru; do
-        policies=$policies,predictive:$off
-    done
-    under_pressure
-    policies=predictive,predictive:prefetch=off
-    rows 'Mooncake, 4 H100, 512 GiB DRAM each' --trace "$mooncake" --gpu h100-sxm --replicas 4 \
-        --tier dram:512GiB
-    policies=predictive,predictive:pacing=off
-    rows '1,024 in, 1,024 out, 128 clients, RTX 4090' --gpu rtx-4090 --prompt-tokens 1024 \
-        --output-tokens 1024 --clients 128 --count 1000
-    policies=predictive,predictive:admission=off
-    rows 'Azure, 4 RTX 4090, x3, TTFT within 5 s' --trace "$azure" --gpu rtx-4090 --replicas 4 \
-        --rate-scale 3 --slo 'ttft_s.p95<=5'
-}
-
-rivals() {
-    heading 'Rival allocations and orders'
-    policies=lru
-    for rival in allocation=forecast allocation=oracle allocation=token-ratio allocation=guaranteed \
-        allocation=contiguous order=shortest order=longest-prefix; do
-        policies=$policies,lru:$rival
-    done
-    under_pressure
+elsewhere() {
+    no_loss_heading
+    report=documented
+    no_loss 'ShareGPT, a saturated RTX 4090' --trace "$sharegpt" $rtx --engine vllm-0.19
+    claim 'preemptions' "$(figure predictive preemptions) <= 0.1 * $(figure lru preemptions)"
+    no_loss 'Azure, an H100 with 1,200 blocks' --trace "$azure" $h100 --kv-blocks 1200
+    no_loss 'Mooncake, four H100s' --trace "$mooncake" $h100 --replicas 4
 }
 
 presets() {
-    heading 'Generated traffic'
-    policies=lru,predictive
-    for preset in chat code rag agent long-context bursty; do
-        rows "$preset, H100" --preset $preset --gpu h100-sxm
+    no_loss_heading
+    report='echo'
+    for load in 1 2 3; do
+        no_loss "Azure, four RTX 4090s, x$load" --trace "$azure" $rtx --replicas 4 --rate-scale $load
     done
-    rows '1,024 in, 1,024 out, 128 clients, RTX 4090' --gpu rtx-4090 --prompt-tokens 1024 \
-        --output-tokens 1024 --clients 128 --count 1000
-    rows '100 in, 4,000 out, 64 clients, RTX 4090' --gpu rtx-4090 --prompt-tokens 100 \
-        --output-tokens 4000 --clients 64 --count 500
-    rows '128 in, 128 out, 1,000 at once, H100' --gpu h100-sxm --prompt-tokens 128 \
-        --output-tokens 128 --clients 1000 --count 1000
+    for load in 0.5 1.5 2; do
+        no_loss "Mooncake, four H100s, x$load" --trace "$mooncake" $h100 --replicas 4 --rate-scale $load
+    done
+    for preset in chat code rag agent long-context bursty; do
+        no_loss "$preset, H100" --preset $preset $h100
+    done
+    no_loss 'two priorities, RTX 4090' --workload "$here/priorities.json" $rtx
+    no_loss '1,024 in, 1,024 out, RTX 4090' $rtx --prompt-tokens 1024 --output-tokens 1024 \
+        --clients 128 --count 1000
+}
+
+# grid_rows LABEL MAX_TTFT_RATIO OPTION...
+grid_rows() {
+    model=$1 max_ratio=$2
+    shift 2
+    for tier in 0 64 256 1024; do
+        for clients in 4 8 16 32 64; do
+            three_ways "$@" --clients $clients --tier dram:${tier}GiB
+            ratio=$(show %.2f "$(figure predictive ttft_s.p99) / $(figure lru ttft_s.p99)")
+            label="$model, $clients agents, $tier GiB"
+            echo "| $label | $(short "$lru") s | $(short "$riv") s | $(short "$predictive") s | $ratio |"
+            claim "$label" "$predictive <= 1.02 * $riv && $ratio <= $max_ratio"
+        done
+    done
+}
+
+# shellcheck disable=SC2016
+grid() {
+    heading '| mean latency, with | `lru` | rival | `predictive` | its p99 TTFT over `lru`'"'"'s |'
+    grid_rows Qwen3-30B 1.25 $qwen
+    grid_rows Llama-70B 1.25 $llama70
 }
 
 for table in "$@"; do
     case $table in
-    baselines) baselines ;;
-    ablation) ablation ;;
-    rivals) rivals ;;
+    agents) agents ;;
+    components) components ;;
+    elsewhere) elsewhere ;;
     presets) presets ;;
-    *) echo "claims: unknown table $table; use baselines, ablation, rivals or presets" >&2; exit 2 ;;
+    grid) grid ;;
+    *) echo "claims: unknown table $table; use agents, components, elsewhere, presets or grid" >&2; exit 2 ;;
     esac
 done
+exit $failed

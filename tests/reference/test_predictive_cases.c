@@ -91,14 +91,12 @@ static void equally_long_outputs_start_evenly_spaced(void **state)
         add_capped(*state, &trial, 1000, 4, 13);
     }
     assert_first_token("predictive", 10, 1001); /* nobody has waited for blocks yet */
-    assert_first_token("predictive", 11, 1014);
-    assert_first_token("predictive", 12, 1018);
+    assert_first_token("predictive", 11, 1005);
+    assert_first_token("predictive", 12, 1009);
     assert_first_token("predictive:pacing=off", 12, 1014);
     const double last_s = first_token_s(*state, &trial, "predictive", 27);
     trial.config.plain_walk = true;
     assert_first_token("predictive", 27, last_s);
-    trial.count = 13; /* one more wave clears the queue */
-    assert_first_token("predictive", 12, 1014);
 }
 
 static void each_adapter_has_its_own_lengths(void **state)
@@ -129,12 +127,14 @@ static void a_small_request_reserves_on_arrival_for_a_short_time(void **state)
     trial.config.engine.max_num_seqs = 1;
     add_capped(*state, &trial, 0, 4, 9);
     add_capped(*state, &trial, 2.5, 8, 1);
-    assert_int_equal(reserved_at(*state, &trial, "predictive:reserve_timeout_s=2", 4), 2);
-    assert_int_equal(reserved_at(*state, &trial, "predictive:reserve_timeout_s=2", 5), 0);
-    assert_int_equal(reserved_at(*state, &trial, "predictive:reserve_timeout_s=2:cohorts=off", 4),
+    assert_int_equal(reserved_at(*state, &trial, "predictive:cohorts=on:reserve_timeout_s=2", 4),
+                     2);
+    assert_int_equal(reserved_at(*state, &trial, "predictive:cohorts=on:reserve_timeout_s=2", 5),
                      0);
+    assert_int_equal(reserved_at(*state, &trial, "predictive:reserve_timeout_s=2", 4), 0);
     assert_int_equal(
-        reserved_at(*state, &trial, "predictive:reserve_timeout_s=2:small_tokens=8", 4), 0);
+        reserved_at(*state, &trial, "predictive:cohorts=on:reserve_timeout_s=2:small_tokens=8", 4),
+        0);
 }
 
 static void a_large_request_reserves_once_it_is_among_the_first_five(void **state)
@@ -145,7 +145,8 @@ static void a_large_request_reserves_once_it_is_among_the_first_five(void **stat
         add_capped(*state, &trial, 0, 4, 3);
     }
     add_capped(*state, &trial, 0, 40, 1);
-    const char *policy = "predictive:small_tokens=0:large_tokens=32:prior_output_tokens=3";
+    const char *policy =
+        "predictive:cohorts=on:small_tokens=0:large_tokens=32:prior_output_tokens=3";
     assert_int_equal(reserved_at(*state, &trial, policy, 2), 0);
     assert_int_equal(reserved_at(*state, &trial, policy, 4), 10);
     assert_first_token(policy, 6, 19);
@@ -158,8 +159,8 @@ static void low_priority_leaves_room_for_high(void **state)
     add_capped(*state, &trial, 10, 16, 4)->priority = 1;
     add_capped(*state, &trial, 10, 12, 4)->priority = 1;
     add_capped(*state, &trial, 11.5, 16, 1);
-    assert_first_token("predictive:urgent_share=0.5", 3, 13);
-    assert_first_token("predictive:urgent_share=0.5:cohorts=off", 3, 15);
+    assert_first_token("predictive:cohorts=on:urgent_share=0.5", 3, 13);
+    assert_first_token("predictive:urgent_share=0.5", 3, 15);
 }
 
 /* ---- Passing a blocked head ---- */

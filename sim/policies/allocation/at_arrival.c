@@ -2,10 +2,10 @@
  * locks are kept even when a running request needs the blocks. */
 #include "sim/policies/output_cap.h"
 
-static void lock_prompt(KvsimHost *host, const KvsimEngine *engine, const KvsimJob *job)
+static void lock_prompt(KvsimHost *host, const KvsimJob *job)
 {
     bool *locked = host->notes(host, job);
-    const int64_t blocks = blocks_holding(engine, known_tokens(job) - host->hit_tokens(host, job));
+    const int64_t blocks = blocks_holding(host, known_tokens(job) - host->hit_tokens(host, job));
     *locked = host->reserve(host, job, blocks) == blocks;
 }
 
@@ -17,19 +17,18 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
         event != KVSIM_EVENT_LEFT) {
         return;
     }
-    const KvsimEngine *engine = &host->state(host).config->engine;
     const KvsimJob *head = host->waiting_after(host, NULL);
     for (const KvsimJob *next = head; next != NULL; next = host->waiting_after(host, next)) {
         const bool *locked = host->notes(host, next);
         if (next == head || !*locked || next->reserved_blocks == 0) {
-            lock_prompt(host, engine, next);
+            lock_prompt(host, next);
             if (!*locked) {
                 return;
             }
         }
     }
     if (event == KVSIM_EVENT_ARRIVED) { /* it may be too far back to have been seen */
-        lock_prompt(host, engine, job);
+        lock_prompt(host, job);
     }
 }
 
@@ -37,9 +36,8 @@ static KvsimVerdict admit(void *state, const KvsimJob *job, const KvsimOffer *of
 {
     (void)offer;
     KvsimHost *host = state;
-    const KvsimEngine *engine = &host->state(host).config->engine;
     return (KvsimVerdict){.action = KVSIM_START,
-                          .total_blocks = blocks_holding(engine, known_tokens(job))};
+                          .total_blocks = blocks_holding(host, known_tokens(job))};
 }
 
 const KvsimPart allocation_at_arrival = {

@@ -8,9 +8,9 @@ static KvsimVerdict admit(void *state, const KvsimJob *job, const KvsimOffer *of
     const KvsimEngine *engine = &host->state(host).config->engine;
     int64_t slot_blocks = engine->kv_blocks;
     if (engine->max_model_len > 0) {
-        slot_blocks = MIN(slot_blocks, blocks_holding(engine, engine->max_model_len));
+        slot_blocks = MIN(slot_blocks, blocks_holding(host, engine->max_model_len));
     }
-    const int64_t empty_blocks = slot_blocks - blocks_holding(engine, known_tokens(job));
+    const int64_t empty_blocks = slot_blocks - blocks_holding(host, known_tokens(job));
     const bool fits = offer->needed_blocks + empty_blocks <= offer->available_blocks;
     return (KvsimVerdict){.action = fits ? KVSIM_START : KVSIM_HOLD, .total_blocks = slot_blocks};
 }

@@ -7,6 +7,7 @@
 #include "sim/policies/forecast/feedback.h"
 #include "sim/policies/forecast/pacing.h"
 #include "sim/policies/forecast/projection.h"
+#include "sim/policies/forecast/working_set.h"
 
 /* While more than this share of the pool is withheld, the head does not wait for a request to end:
  * it is looked at again, this many times in the life of a request. */
@@ -23,18 +24,25 @@ typedef struct {
     Backfill *backfill;
     Pacing *pacing;
     const Admission *admission;
+    WorkingSet *working_set;
     bool projects;
     int64_t worth_a_timer_blocks, cold_room_blocks;
     Urgency urgency;
     int64_t last_start_ns;
     const KvsimJob *passer; /* chosen to pass the head, in this pass over the queue */
+    int32_t held_passed;    /* held requests that this pass has gone by */
 } Forecaster;
 
 static KvsimVerdict arrive(void *state, const KvsimJob *job)
 {
     Forecaster *forecaster = state;
     urgency_add(&forecaster->urgency, job);
-    return admission_decide(forecaster->admission, &forecaster->urgency, job);
+    const KvsimVerdict verdict = admission_decide(forecaster->admission, &forecaster->urgency, job);
+    if (verdict.action != KVSIM_REFUSE) {
+        working_set_arrive(forecaster->working_set, job,
+                           job->priority < forecaster->urgency.recent.lowest);
+    }
+    return verdict;
 }
 
 /* A mere guess at lengths is no reason to keep a request out of a pool that is mostly empty. */
@@ -53,7 +61,7 @@ static bool peak_fits(Forecaster *forecaster, const KvsimJob *job, const KvsimOf
         return false;
     }
     return !forecaster->projects || room >= projection_max_growth_blocks(projection) ||
-           is_cold_and_roomy(forecaster, job, room) ||
+           is_cold_and_roomy(forecaster, job, room) || pacing_is_active(forecaster->pacing) ||
            room >= projection_growth_blocks(projection, job, offer->needed_blocks,
                                             feedback_caution(forecaster->feedback));
 }
@@ -111,12 +119,27 @@ static KvsimVerdict admit_behind_head(Forecaster *forecaster, const KvsimJob *jo
     return start(forecaster, job);
 }
 
+static KvsimVerdict pass_held(Forecaster *forecaster)
+{
+    const int64_t waiting = forecaster->host->state(forecaster->host).waiting;
+    forecaster->held_passed++;
+    feedback_withholding(forecaster->feedback, 0);
+    return (KvsimVerdict){.action = waiting > working_set_held_count(forecaster->working_set)
+                                        ? KVSIM_PASS_OVER
+                                        : KVSIM_HOLD};
+}
+
 static KvsimVerdict admit(void *state, const KvsimJob *job, const KvsimOffer *offer)
 {
     Forecaster *forecaster = state;
     projection_note_offer(forecaster->projection, job, offer);
-    return offer->passed_over == 0 ? admit_head(forecaster, job, offer)
-                                   : admit_behind_head(forecaster, job, offer);
+    forecaster->held_passed = MIN(forecaster->held_passed, offer->passed_over);
+    if (working_set_holds(forecaster->working_set, job)) {
+        return pass_held(forecaster);
+    }
+    return offer->passed_over == forecaster->held_passed
+               ? admit_head(forecaster, job, offer)
+               : admit_behind_head(forecaster, job, offer);
 }
 
 static void notify(void *state, KvsimEvent event, const KvsimJob *job)
@@ -144,6 +167,7 @@ static void *create(KvsimHost *host)
         .backfill = host->state_of(host, &common_backfill),
         .pacing = host->state_of(host, &common_pacing),
         .admission = host->state_of(host, &common_admission),
+        .working_set = host->state_of(host, &common_working_set),
         .projects = host->parameter(host, "projection") != 0,
         .worth_a_timer_blocks = (int64_t)(WORTH_A_TIMER_SHARE * pool_blocks),
         .cold_room_blocks = (int64_t)((1 - host->parameter(host, "cold_share")) * pool_blocks),
@@ -161,9 +185,10 @@ const KvsimPart allocation_forecast = {
             {"cold_share", 0.5, 0, 1, false, NULL,
              "until a request has finished, this share of the pool is filled without projecting"},
             {0}},
-    .uses = (const KvsimPart *const[]){&common_lengths, &common_projection, &common_demand,
-                                       &common_feedback, &common_cohorts, &common_backfill,
-                                       &common_pacing, &common_admission, NULL},
+    .uses =
+        (const KvsimPart *const[]){&common_lengths, &common_projection, &common_demand,
+                                   &common_feedback, &common_cohorts, &common_backfill,
+                                   &common_pacing, &common_admission, &common_working_set, NULL},
     .create = create,
     .notify = notify,
     .allocation = &(const KvsimAllocation){.arrive = arrive, .admit = admit},

@@ -8,9 +8,9 @@ typedef struct {
     int64_t longest_blocks; /* of any request so far, which spares walking a batch with room */
 } Guaranteed;
 
-static int64_t max_blocks(const KvsimEngine *engine, const KvsimJob *job)
+static int64_t max_blocks(KvsimHost *host, const KvsimEngine *engine, const KvsimJob *job)
 {
-    return final_blocks(engine, job, output_cap_tokens(engine, job));
+    return final_blocks(host, engine, job, output_cap_tokens(engine, job));
 }
 
 static KvsimVerdict admit(void *state, const KvsimJob *job, const KvsimOffer *offer)
@@ -19,14 +19,14 @@ static KvsimVerdict admit(void *state, const KvsimJob *job, const KvsimOffer *of
     KvsimHost *host = guaranteed->host;
     const KvsimState replica = host->state(host);
     const KvsimEngine *engine = &replica.config->engine;
-    const int64_t blocks = max_blocks(engine, job);
+    const int64_t blocks = max_blocks(host, engine, job);
     guaranteed->longest_blocks = MAX(guaranteed->longest_blocks, blocks);
     int64_t room = offer->available_blocks - offer->needed_blocks -
-                   (blocks - blocks_holding(engine, known_tokens(job)));
+                   (blocks - blocks_holding(host, known_tokens(job)));
     if (room < replica.running * guaranteed->longest_blocks) {
         for (const KvsimJob *other = host->running_before(host, NULL); other != NULL && room >= 0;
              other = host->running_before(host, other)) {
-            room -= max_blocks(engine, other) - other->held_blocks;
+            room -= max_blocks(host, engine, other) - other->held_blocks;
         }
     }
     return (KvsimVerdict){.action = room >= 0 ? KVSIM_START : KVSIM_HOLD};

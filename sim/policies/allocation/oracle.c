@@ -33,7 +33,7 @@ static Course course_of(const Oracle *oracle, const KvsimJob *job, int32_t compu
     return (Course){
         .steps = silent_steps + output - job->generated_tokens + engine->async_scheduling,
         .tokens = MAX(known_tokens(job), computed_tokens),
-        .final_blocks = final_blocks(engine, job, output),
+        .final_blocks = final_blocks(oracle->host, engine, job, output),
         .held_blocks = job->held_blocks,
         .freed_blocks = job->held_blocks - job->cached_tokens / engine->block_size,
     };
@@ -58,8 +58,9 @@ static bool peak_fits(const Oracle *oracle, int64_t count, int64_t room)
         const int64_t tokens = courses[ended].steps * (1 + engine->num_speculative_tokens) - 1;
         int64_t growth = 0;
         for (const Course *course = courses + ended; course < courses + count; course++) {
-            growth += MIN(blocks_holding(engine, course->tokens + tokens), course->final_blocks) -
-                      course->held_blocks;
+            growth +=
+                MIN(blocks_holding(oracle->host, course->tokens + tokens), course->final_blocks) -
+                course->held_blocks;
         }
         if (growth > room) {
             return false;
@@ -77,7 +78,7 @@ static KvsimVerdict admit(void *state, const KvsimJob *job, const KvsimOffer *of
     const int64_t running = host->state(host).running;
     const int64_t room = offer->available_blocks - offer->needed_blocks;
     Course own = course_of(oracle, job, offer->hit_tokens, running);
-    own.held_blocks = blocks_holding(oracle->engine, known_tokens(job));
+    own.held_blocks = blocks_holding(oracle->host, known_tokens(job));
     own.freed_blocks = own.held_blocks - offer->hit_tokens / oracle->engine->block_size;
     oracle->longest_blocks = MAX(oracle->longest_blocks, own.final_blocks);
     if (!offer->fits || room >= (running + 1) * oracle->longest_blocks) {

@@ -4,9 +4,7 @@
 
 #include "sim/base/numbers.h"
 #include "sim/policies/instance.h"
-#include "sim/policies/reuse/history.h"
-
-#define MIN_RELEASE_GAP_NS (NS_PER_S / 64)
+#include "sim/policies/reuse/reuse.h"
 
 enum {
     QUEUE_UNWANTED,
@@ -14,39 +12,19 @@ enum {
     QUEUES
 };
 
-enum {
-    /* Worth moves with age, so all leaves are ranked again in rounds, this many in the time that it
-     * takes to release as many new ones. */
-    ROUNDS_PER_TURNOVER = 6,
-    /* Shorter rounds than this cost more than they tell, so a small cache has fewer. */
-    SHORT_ROUND_RELEASES = 16,
-    MIN_ROUNDS_PER_TURNOVER = 3,
-    ROUNDS_AVERAGED = 8,
-    /* To judge an age, the history must reach well past what is cached. */
-    STRETCHES_PER_LEAF = 8,
-    MIN_HISTORY_DIVISOR = 8, /* one part in this is kept however old it is */
-    WATCHED_PROMPTS = 1024
-};
-
 typedef struct {
     KvsimHost *host;
-    bool bare, learns, spares;
-    /* Until some prompt repeats there is nothing to learn: only the starts of prompts are watched,
-     * the history is NULL, and the order is LRU's. */
-    uint32_t *watched;
-    History *history;
-    int64_t max_stretches;
-    int64_t lead_ns, last_release_ns; /* of the history's clock */
-    int64_t released_order, ticket;   /* of the latest release */
-    int64_t round;                    /* of ranking; counts from 1 */
-    int64_t round_start_ns, round_ns; /* the length is a running mean */
-    int64_t releases_left;            /* until the next round */
+    Reuse *reuse;
+    bool learns, spares;
+    int64_t released_order, ticket; /* of the latest release */
+    int64_t round;                  /* of ranking; counts from 1 */
 } Predictive;
 
 /* A rank holds for a whole round, so that it cannot depend on when it is asked for. */
 typedef struct {
     int64_t ticket, round;
     Worth worth;
+    float retention;
 } RunNotes;
 
 static void *create(KvsimHost *host)
@@ -54,117 +32,35 @@ static void *create(KvsimHost *host)
     Predictive *predictive = host->allocate(host, 1, sizeof *predictive);
     *predictive = (Predictive){
         .host = host,
-        .bare = policy_of(host)->setup.extend_host == NULL,
+        .reuse = host->state_of(host, &common_reuse),
         .learns = host->parameter(host, "learn_reuse") != 0,
         .spares = host->parameter(host, "spare_queued") != 0,
-        .watched = host->allocate(host, WATCHED_PROMPTS, sizeof(uint32_t)),
-        .max_stretches = (int64_t)host->parameter(host, "reuse_history"),
         .round = 1,
     };
+    predictive->reuse->fed_by_eviction = predictive->learns;
     return predictive;
-}
-
-/* The history's clock keeps time, but also moves on at each release. Otherwise nothing would age in
- * a flood of requests, or in a trace without times. */
-static int64_t read_clock(Predictive *predictive, int64_t min_step_ns)
-{
-    const int64_t now_ns = predictive->host->now_ns(predictive->host);
-    const int64_t lacking_ns =
-        predictive->last_release_ns + min_step_ns - now_ns - predictive->lead_ns;
-    predictive->lead_ns += MAX(0, lacking_ns);
-    return now_ns + predictive->lead_ns;
-}
-
-static void start_learning(Predictive *predictive)
-{
-    KvsimHost *host = predictive->host;
-    predictive->history =
-        history_create(policy_of(host)->arena, host->parameter(host, "reuse_memory"));
-    predictive->round_start_ns = host->now_ns(host);
-    host->release(host, predictive->watched);
-    predictive->watched = NULL;
-}
-
-static void see_prompt(Predictive *predictive, KvsimPrefix prompt, uint64_t user)
-{
-    if (!predictive->learns || prompt.blocks == 0) {
-        return;
-    }
-    if (predictive->history != NULL) {
-        if (history_ask(predictive->history, prompt, user, read_clock(predictive, 0))) {
-            predictive->releases_left = 0;
-        }
-        return;
-    }
-    const uint64_t name = path_block_name(prompt.path, 0);
-    uint32_t *slot = &predictive->watched[name % WATCHED_PROMPTS];
-    if (*slot == (uint32_t)(name >> 32)) {
-        start_learning(predictive);
-    } else {
-        *slot = (uint32_t)(name >> 32);
-    }
-}
-
-static bool is_watching(const Predictive *predictive)
-{
-    return predictive->learns && predictive->history == NULL;
 }
 
 static void notify(void *state, KvsimEvent event, const KvsimJob *job)
 {
-    Predictive *predictive = state;
-    const bool arrived = event == KVSIM_EVENT_ARRIVED;
-    if (arrived && !predictive->bare) {
-        see_prompt(predictive, job->prompt, path_owner(job->prompt.path));
-    }
-    if (event == KVSIM_EVENT_ADMITTED && job->cached_tokens > 0 && is_watching(predictive)) {
-        start_learning(predictive);
-    }
+    const Predictive *predictive = state;
+    const Reuse *reuse = predictive->reuse;
     const bool may_be_cached =
-        event == KVSIM_EVENT_PREEMPTED || (arrived && !is_watching(predictive));
+        event == KVSIM_EVENT_PREEMPTED ||
+        (event == KVSIM_EVENT_ARRIVED && (reuse->history != NULL || !predictive->learns) &&
+         job->retention > 0);
     if (predictive->spares && may_be_cached) {
         predictive->host->want(predictive->host, job);
     }
 }
 
-static int64_t releases_per_round(int64_t leaves)
-{
-    return MAX(leaves / ROUNDS_PER_TURNOVER,
-               MIN(SHORT_ROUND_RELEASES, leaves / MIN_ROUNDS_PER_TURNOVER));
-}
-
-static void start_round(Predictive *predictive, int64_t now_ns)
+/* While half the pool is empty, ranks decide nothing. */
+static void start_round(Predictive *predictive)
 {
     const Pool *pool = policy_of(predictive->host)->setup.pool;
-    const int64_t leaves = copies_leaf_count(&pool->copies);
-    const int64_t took_ns = now_ns - predictive->round_start_ns;
-    predictive->round_ns += (took_ns - predictive->round_ns) / ROUNDS_AVERAGED;
-    predictive->round_start_ns = now_ns;
-    predictive->releases_left = releases_per_round(leaves);
-    const int64_t min_stretches =
-        MAX(STRETCHES_PER_LEAF * leaves, predictive->max_stretches / MIN_HISTORY_DIVISOR);
-    history_review(predictive->history, min_stretches, predictive->max_stretches,
-                   predictive->round_ns);
-    /* While half the pool is empty, ranks decide nothing. */
     if (pool->empty_blocks <= pool->total_blocks / 2) {
         predictive->round++;
         predictive->host->rerank(predictive->host, NULL);
-    }
-}
-
-static void record_release(Predictive *predictive, KvsimPrefix held, const KvsimJob *job)
-{
-    const uint64_t user = path_owner(job != NULL ? job->prompt.path : held.path);
-    if (predictive->bare) {
-        see_prompt(predictive, held, user);
-    }
-    if (predictive->history == NULL) {
-        return;
-    }
-    const int64_t now_ns = predictive->last_release_ns = read_clock(predictive, MIN_RELEASE_GAP_NS);
-    predictive->ticket = history_release(predictive->history, held, user, job, now_ns);
-    if (predictive->releases_left-- == 0) {
-        start_round(predictive, now_ns);
     }
 }
 
@@ -172,11 +68,16 @@ static void record_release(Predictive *predictive, KvsimPrefix held, const Kvsim
 static void released(void *state, KvsimRun *run, const KvsimJob *job)
 {
     Predictive *predictive = state;
-    if (run->released_order != predictive->released_order) {
+    if (predictive->learns && run->released_order != predictive->released_order) {
+        const int64_t rounds = predictive->reuse->rounds;
         predictive->released_order = run->released_order;
-        record_release(predictive, run->prefix, job);
+        predictive->ticket = reuse_release(predictive->reuse, run->prefix, job);
+        if (predictive->reuse->rounds != rounds) {
+            start_round(predictive);
+        }
     }
-    *(RunNotes *)run->notes = (RunNotes){.ticket = predictive->ticket};
+    *(RunNotes *)run->notes = (RunNotes){.ticket = predictive->ticket,
+                                         .retention = job != NULL ? (float)job->retention : 1};
 }
 
 static void appraise(Predictive *predictive, const KvsimRun *run, RunNotes *notes)
@@ -186,8 +87,8 @@ static void appraise(Predictive *predictive, const KvsimRun *run, RunNotes *note
         return;
     }
     const float min_worth = current ? notes->worth.hits_per_s : 0;
-    notes->worth = history_worth(predictive->history, notes->ticket, run->prefix.blocks);
-    notes->worth.hits_per_s = MAX(notes->worth.hits_per_s, min_worth);
+    notes->worth = history_worth(predictive->reuse->history, notes->ticket, run->prefix.blocks);
+    notes->worth.hits_per_s = MAX(notes->worth.hits_per_s * notes->retention, min_worth);
     notes->round = predictive->round;
 }
 
@@ -211,9 +112,6 @@ static KvsimRank rank(void *state, const KvsimRun *run)
 static const KvsimParameter PARAMETERS[] = {
     {"learn_reuse", 1, .choices = "off|on", .help = "evict by expected reuse, rather than as LRU"},
     {"spare_queued", 1, .choices = "off|on", .help = "evict last what waiting requests need"},
-    {"reuse_history", 4096, 16, 1e8, true,
-     .help = "the most prefixes remembered, unless the cache itself needs more"},
-    {"reuse_memory", 256, 1, 1e9, true, .help = "returns that each estimate is averaged over"},
     {0},
 };
 
@@ -222,6 +120,7 @@ const KvsimPart eviction_predictive = {
     .summary = "fewest expected hits per block-second first, and what the queue needs last",
     .decision = KVSIM_EVICTION,
     .parameters = PARAMETERS,
+    .uses = (const KvsimPart *const[]){&common_reuse, NULL},
     .create = create,
     .notify = notify,
     .eviction = &(const KvsimEviction){.run_bytes = sizeof(RunNotes),

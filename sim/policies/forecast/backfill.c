@@ -48,8 +48,7 @@ const KvsimJob *backfill_choose(Backfill *backfill, const KvsimJob *head, const 
             break;
         }
         if (known_tokens(job) < free_tokens && cohorts_is_small(backfill->cohorts, job) &&
-            is_harmless(backfill, job, blocks_holding(backfill->engine, known_tokens(job)),
-                        offer)) {
+            is_harmless(backfill, job, blocks_holding(backfill->host, known_tokens(job)), offer)) {
             return job;
         }
     }

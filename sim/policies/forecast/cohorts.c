@@ -43,7 +43,7 @@ int64_t cohorts_set_aside_blocks(const Cohorts *cohorts, const Urgency *urgency,
         return 0;
     }
     return MIN(cohorts->max_urgent_blocks,
-               blocks_holding(cohorts->engine, urgency->recent.longest_prompt_tokens));
+               blocks_holding(cohorts->host, urgency->recent.longest_prompt_tokens));
 }
 
 /* Where several prompts prefill side by side, each must own its blocks, or the free count would
@@ -52,7 +52,7 @@ int64_t cohorts_starting_blocks(const Cohorts *cohorts, const KvsimJob *job)
 {
     const bool whole = cohorts->engine->long_prefill_token_threshold > 0 ||
                        job->reserved_blocks > 0 || (cohorts->enabled && is_large(cohorts, job));
-    return whole ? blocks_holding(cohorts->engine, known_tokens(job)) : 0;
+    return whole ? blocks_holding(cohorts->host, known_tokens(job)) : 0;
 }
 
 /* ---- Holders ---- */
@@ -127,7 +127,7 @@ bool cohorts_yield_to(Cohorts *cohorts, const KvsimJob *head)
 static int64_t uncached_blocks(const Cohorts *cohorts, const KvsimJob *job)
 {
     const int32_t hit_tokens = cohorts->host->hit_tokens(cohorts->host, job);
-    return blocks_holding(cohorts->engine, known_tokens(job) - hit_tokens);
+    return blocks_holding(cohorts->host, known_tokens(job) - hit_tokens);
 }
 
 /* With room for all that can happen, a reservation would change nothing and is not made. */
@@ -155,7 +155,7 @@ static void reserve_for_large(Cohorts *cohorts)
     const KvsimJob *job = host->waiting_after(host, NULL);
     for (int32_t place = 0; job != NULL && place < cohorts->reserve_depth; place++) {
         spare += job->reserved_blocks + job->held_blocks -
-                 blocks_holding(cohorts->engine, known_tokens(job));
+                 blocks_holding(cohorts->host, known_tokens(job));
         if (is_large(cohorts, job) && job->held_blocks == 0) {
             hold(cohorts, job, uncached_blocks(cohorts, job) + MIN(spare, 0), KVSIM_NEVER);
         }
@@ -220,7 +220,7 @@ const KvsimPart common_cohorts = {
     .decision = KVSIM_COMMON,
     .parameters =
         (const KvsimParameter[]){
-            {"cohorts", 1, 0, 0, true, "off|on", "off sets nothing aside"},
+            {"cohorts", 0, 0, 0, true, "off|on", "off sets nothing aside"},
             {"small_tokens", 1024, 0, KVSIM_MAX_TOKENS, true, NULL,
              "a request with fewer tokens is small"},
             {"large_tokens", 32768, 0, KVSIM_MAX_TOKENS, true, NULL,

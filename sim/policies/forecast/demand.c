@@ -3,15 +3,18 @@
 #include <gsl/gsl_fit.h>
 #include <math.h>
 
+#include "sim/policies/forecast/expected_returns.h"
 #include "sim/policies/forecast/lengths.h"
 #include "sim/policies/output_cap.h"
 
 enum {
     MIN_TREND_INTERVALS = 8,
-    /* Scoring a forecast wakes the replica, so only a sample is scored. */
+    /* Scoring a forecast wakes the replica, so only a sample of the short ones is scored. */
     INTERVALS_PER_SCORE = 8
 };
 
+/* Conversations pause for seconds, so their returns tell nothing over a shorter horizon. */
+#define LONG_HORIZON_S 4.0
 /* How far one error moves the weights. */
 #define LEARNING_RATE 0.1
 
@@ -42,8 +45,9 @@ struct DemandForecast {
     KvsimHost *host;
     const KvsimEngine *engine;
     const Lengths *lengths;
+    ExpectedReturns *returns;
     bool predicts;
-    double alpha, horizon_s, burst_factor, blocks_per_token;
+    double alpha, horizon_s, burst_factor;
     int64_t window, horizon_ns;
 
     int64_t intervals; /* closed so far */
@@ -56,6 +60,7 @@ struct DemandForecast {
     double arriving_blocks;                         /* within the horizon */
     double turnovers;                               /* of the blocks in use, within the horizon */
     double mean_active_blocks;
+    double returning_blocks; /* what expected returns added to the latest forecast */
     double arriving_weight, leaving_weight;
     Outlook scored; /* which the timer will judge */
     bool scoring;
@@ -89,11 +94,13 @@ static void learn_from_error(DemandForecast *demand)
 {
     const KvsimState state = demand->host->state(demand->host);
     const Outlook then = demand->scored;
-    const bool too_low = outlook_from(demand, &state).now_blocks > forecast_blocks(demand, then);
+    const double now_blocks = outlook_from(demand, &state).now_blocks;
+    const bool too_low = now_blocks > forecast_blocks(demand, then);
     const double step =
         (too_low ? 1 : -1) * share_of(LEARNING_RATE, then.arriving_blocks + then.leaving_blocks);
     demand->arriving_weight = MIN(MAX(demand->arriving_weight + step * then.arriving_blocks, 0), 1);
     demand->leaving_weight = MIN(MAX(demand->leaving_weight - step * then.leaving_blocks, 0), 1);
+    expected_returns_learn(demand->returns, now_blocks);
     demand->scoring = false;
 }
 
@@ -101,9 +108,19 @@ static void publish_forecast(DemandForecast *demand, const KvsimState *state)
 {
     KvsimHost *host = demand->host;
     const Outlook outlook = outlook_from(demand, state);
-    const bool scored = !demand->scoring && demand->intervals % INTERVALS_PER_SCORE == 1;
-    host->forecast(host, scored ? demand->horizon_ns : 0, forecast_blocks(demand, outlook));
+    const bool is_long = demand->horizon_s >= LONG_HORIZON_S;
+    const PlainForecast plain = {outlook.now_blocks,
+                                 demand->recent.demand_block_s / demand->recent.time_s,
+                                 forecast_blocks(demand, outlook)};
+    const double blocks =
+        is_long ? expected_returns_forecast(demand->returns, plain, demand->horizon_ns)
+                : plain.forecast_blocks;
+    const bool scored =
+        !demand->scoring && (is_long || demand->intervals % INTERVALS_PER_SCORE == 1);
+    demand->returning_blocks = blocks - plain.forecast_blocks;
+    host->forecast(host, scored ? demand->horizon_ns : 0, blocks);
     if (scored) {
+        expected_returns_keep_latest(demand->returns);
         demand->scoring = true;
         demand->scored = outlook;
         host->wake_at(host, state->now_ns + demand->horizon_ns);
@@ -208,12 +225,12 @@ static void count_finish(DemandForecast *demand, const KvsimJob *job, int64_t no
 {
     const DemandNotes *notes = demand->host->notes(demand->host, job);
     const double running_s = ns_to_s(now_ns - notes->started_ns);
-    const double mean_tokens = job->prompt_tokens + job->generated_tokens / 2.0;
+    const int64_t mean_tokens = job->prompt_tokens + job->generated_tokens / 2;
     IntervalSums *open = &demand->open;
     open->finishes++;
-    open->released_blocks += known_tokens(job) * demand->blocks_per_token;
+    open->released_blocks += (double)blocks_holding(demand->host, known_tokens(job));
     open->running_s += running_s;
-    open->held_block_s += mean_tokens * demand->blocks_per_token * running_s;
+    open->held_block_s += (double)blocks_holding(demand->host, mean_tokens) * running_s;
 }
 
 static void notify(void *state, KvsimEvent event, const KvsimJob *job)
@@ -234,7 +251,7 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     }
     if (event == KVSIM_EVENT_ARRIVED) {
         const double tokens = job->prompt_tokens + lengths_expected_tokens(demand->lengths, job);
-        demand->open.arrived_blocks += tokens * demand->blocks_per_token;
+        demand->open.arrived_blocks += (double)blocks_holding(host, (int64_t)tokens);
     } else {
         count_finish(demand, job, now_ns);
     }
@@ -243,7 +260,8 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
 double demand_excess_blocks(const DemandForecast *demand)
 {
     const KvsimState state = demand->host->state(demand->host);
-    return forecast_blocks(demand, outlook_from(demand, &state)) - (double)state.total_blocks;
+    return forecast_blocks(demand, outlook_from(demand, &state)) + demand->returning_blocks -
+           (double)state.total_blocks;
 }
 
 bool demand_is_burst(const DemandForecast *demand)
@@ -270,13 +288,13 @@ static void *create(KvsimHost *host)
     demand->host = host;
     demand->engine = &host->state(host).config->engine;
     demand->lengths = host->state_of(host, &common_lengths);
+    demand->returns = host->state_of(host, &common_expected_returns);
     demand->predicts = host->parameter(host, "predictor") != 0;
     demand->alpha = host->parameter(host, "alpha");
     demand->window = (int64_t)host->parameter(host, "window");
     demand->horizon_s = host->parameter(host, "horizon_s");
     demand->horizon_ns = s_to_ns(demand->horizon_s);
     demand->burst_factor = host->parameter(host, "burst_factor");
-    demand->blocks_per_token = 1.0 / demand->engine->block_size;
     demand->opened_ns = -1;
     demand->arriving_weight = demand->leaving_weight = 1;
     return demand;
@@ -295,7 +313,7 @@ const KvsimPart common_demand = {
             {"burst_factor", 2, 1, 1000, false, NULL,
              "an overflow is a burst if demand is this many times its mean"},
             {0}},
-    .uses = (const KvsimPart *const[]){&common_lengths, NULL},
+    .uses = (const KvsimPart *const[]){&common_lengths, &common_expected_returns, NULL},
     .job_bytes = sizeof(DemandNotes),
     .create = create,
     .notify = notify,

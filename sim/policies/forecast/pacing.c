@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "sim/base/numbers.h"
+#include "sim/policies/output_cap.h"
 
 enum {
     MIN_FINISHES = 8,
@@ -25,7 +25,8 @@ typedef struct {
 
 struct Pacing {
     KvsimHost *host;
-    double pool_tokens;
+    double pool_blocks;
+    double pool_tokens; /* in requests like the latest */
     bool paces;
     Recent recent;
     bool is_short; /* of blocks, at some time since the queue was last empty */
@@ -69,16 +70,24 @@ static double gap_s(const Pacing *pacing)
     return recent->running_s / MAX(running, 1);
 }
 
+/* A last wave has nobody to make room for. */
+bool pacing_is_active(const Pacing *pacing)
+{
+    if (!pacing->is_short || !forms_waves(pacing)) {
+        return false;
+    }
+    const KvsimState state = pacing->host->state(pacing->host);
+    return (double)(state.running + state.waiting) > wave_requests(pacing);
+}
+
 bool pacing_allows(Pacing *pacing, const KvsimJob *job)
 {
-    if (!pacing->is_short || job->preemptions > 0 || !forms_waves(pacing)) {
+    if (job->preemptions > 0 || !pacing_is_active(pacing)) {
         return true;
     }
     KvsimHost *host = pacing->host;
-    const KvsimState state = host->state(host);
     const int64_t due_ns = pacing->last_start_ns + s_to_ns(gap_s(pacing));
-    const bool is_last_wave = (double)(state.running + state.waiting) <= wave_requests(pacing);
-    if (is_last_wave || state.now_ns >= due_ns) {
+    if (host->now_ns(host) >= due_ns) {
         return true;
     }
     host->wake_at(host, due_ns);
@@ -89,6 +98,8 @@ static void learn(Pacing *pacing, const KvsimJob *job, double running_s)
 {
     Recent *recent = &pacing->recent;
     const double prompt = job->prompt_tokens - job->cached_tokens, output = job->generated_tokens;
+    pacing->pool_tokens = pacing->pool_blocks * known_tokens(job) /
+                          (double)blocks_holding(pacing->host, known_tokens(job));
     recent->count = MIN(recent->count + 1, MAX(2 * wave_requests(pacing), MIN_MEMORY_FINISHES));
     recent->prompt_tokens += (prompt - recent->prompt_tokens) / recent->count;
     recent->output_tokens += (output - recent->output_tokens) / recent->count;
@@ -115,7 +126,7 @@ static void *create(KvsimHost *host)
     Pacing *pacing = host->allocate(host, 1, sizeof(Pacing));
     const KvsimState state = host->state(host);
     pacing->host = host;
-    pacing->pool_tokens = (double)state.total_blocks * state.block_size;
+    pacing->pool_blocks = (double)state.total_blocks;
     pacing->paces = host->parameter(host, "pacing") != 0;
     return pacing;
 }

@@ -17,6 +17,9 @@ extern const KvsimPart common_pacing;
 /* The head of the queue has to wait for blocks. */
 void pacing_note_shortage(Pacing *pacing);
 
+/* Whether it is spreading starts out. That keeps the peak within the pool by itself. */
+bool pacing_is_active(const Pacing *pacing);
+
 /* Whether a request that fits may start now. If not, a timer is set for when it may. */
 bool pacing_allows(Pacing *pacing, const KvsimJob *job);
 

@@ -6,6 +6,7 @@
 
 /* The batch is walked again when this share of it has changed. */
 #define STALE_SHARE 0.125
+#define TYPICAL_OUTPUT_TOKENS 256
 
 /* Sums over requests, by stage. A cap counts only from the stage after it, so that the peak of
  * requests that reach their caps together cannot hide inside a stage. */
@@ -21,7 +22,8 @@ struct Projection {
     const KvsimEngine *engine;
     Lengths *lengths;
     const DecodeStages *stages;
-    float blocks_per_token;
+    bool is_hybrid;
+    float blocks_per_token; /* the most: every KV group grows at first */
     int64_t running;
     Curve batch;
     int64_t min_own_blocks;
@@ -34,6 +36,19 @@ typedef struct {
     bool running;
 } ProjectionNotes;
 
+/* Windows stop growing once they are full, and a state never grows. */
+static float growth_per_token(const Projection *projection, const KvsimJob *job)
+{
+    if (!projection->is_hybrid) {
+        return projection->blocks_per_token;
+    }
+    const int64_t block_size = projection->engine->block_size;
+    const int64_t ahead = ceil_div(TYPICAL_OUTPUT_TOKENS, block_size) * block_size;
+    const int64_t grown = blocks_holding(projection->host, known_tokens(job) + ahead) -
+                          blocks_holding(projection->host, known_tokens(job));
+    return (float)MAX(grown, 0) / (float)ahead;
+}
+
 static void add_request(Projection *projection, Curve *restrict curve, const KvsimJob *job,
                         int64_t own_blocks)
 {
@@ -42,7 +57,7 @@ static void add_request(Projection *projection, Curve *restrict curve, const Kvs
     /* The last token never gets KV. */
     const float left =
         (float)(output_cap_tokens(projection->engine, job) - job->generated_tokens - 1);
-    const float per_token = projection->blocks_per_token, own = (float)own_blocks;
+    const float per_token = growth_per_token(projection, job), own = (float)own_blocks;
     for (int32_t stage = 0; stage < STAGES; stage++) {
         const float capped = stages->start_steps[stage] > left ? 1.0F : 0.0F;
         const float ended = MAX(stop_chances[stage], capped);
@@ -94,7 +109,7 @@ void projection_note_offer(Projection *projection, const KvsimJob *job, const Kv
 {
     if (offer->hit_tokens > 0 || job->preemptions > 0) {
         ProjectionNotes *notes = projection->host->notes(projection->host, job);
-        notes->shared_blocks = blocks_holding(projection->engine, known_tokens(job)) -
+        notes->shared_blocks = blocks_holding(projection->host, known_tokens(job)) -
                                offer->needed_blocks - job->held_blocks;
     }
 }
@@ -180,7 +195,9 @@ static void *create(KvsimHost *host)
     projection->host = host;
     projection->engine = &host->state(host).config->engine;
     projection->lengths = host->state_of(host, &common_lengths);
-    projection->blocks_per_token = 1 / (float)projection->engine->block_size;
+    const int32_t groups = host->state(host).config->kv_group_count;
+    projection->is_hybrid = groups > 1;
+    projection->blocks_per_token = (float)MAX(groups, 1) / (float)projection->engine->block_size;
     return projection;
 }
 

@@ -20,8 +20,8 @@ static void prefetch_head(const Prefetcher *prefetcher)
     const KvsimJob *job = host->waiting_after(host, NULL);
     for (int32_t place = 0; job != NULL && place < prefetcher->depth && room > 0; place++) {
         PrefetchNotes *notes = host->notes(host, job);
-        const int64_t blocks = blocks_holding(prefetcher->engine, known_tokens(job));
-        if (!notes->done) {
+        const int64_t blocks = blocks_holding(prefetcher->host, known_tokens(job));
+        if (!notes->done && job->retention > 0) {
             const int64_t max_blocks =
                 room - host->hit_tokens(host, job) / prefetcher->engine->block_size;
             notes->done = max_blocks > 0 && host->prefetch(host, job, max_blocks) < max_blocks;

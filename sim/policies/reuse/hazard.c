@@ -266,3 +266,32 @@ float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns)
     const float youth = youth_s / (youth_s + (float)ns_to_s(age_ns + 1));
     return best * (1 + (1 - hazard->trust) * YOUTH_BONUS * youth);
 }
+
+float hazard_rate_by_age(const Hazard *hazard, int64_t age_ns)
+{
+    const int32_t first = MIN(age_bin_of(age_ns), hazard->known_bins - 1);
+    const int32_t last = MIN(hazard->due_bins[first], hazard->known_bins - 1);
+    float waiting = 1, hits = 0, held_s = 0, best = 0;
+    for (int32_t bin = first; bin <= MAX(first, last); bin++) {
+        const float returns = hazard->plain[bin].scale;
+        const float held = waiting * mean_waiting_share(returns);
+        hits += held * returns;
+        held_s += held * hazard->bin_s[bin];
+        waiting -= held * returns;
+        best = MAX(best, hits / MAX(held_s, hazard->min_horizon_s));
+    }
+    return best;
+}
+
+float hazard_chance_by_age(const Hazard *hazard, int64_t from_ns, int64_t until_ns)
+{
+    float returns = 0;
+    for (int32_t bin = age_bin_of(from_ns);
+         bin < hazard->known_bins && age_bin_start_ns(bin) < until_ns; bin++) {
+        const int64_t within_ns =
+            MIN(until_ns, age_bin_start_ns(bin + 1)) - MAX(from_ns, age_bin_start_ns(bin));
+        returns +=
+            hazard->plain[bin].scale * (float)ns_to_s(MAX(within_ns, 0)) / hazard->bin_s[bin];
+    }
+    return returns * mean_waiting_share(returns);
+}

@@ -106,4 +106,11 @@ int64_t hazard_age_by_ns(const Hazard *hazard, float share);
  * So one that is not due yet is worth what it will earn by the time it is. */
 float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns);
 
+/* The same by age alone. */
+float hazard_rate_by_age(const Hazard *hazard, int64_t age_ns);
+
+/* The chance of a return between two ages, by age alone, for a prefix that has reached the first.
+ */
+float hazard_chance_by_age(const Hazard *hazard, int64_t from_ns, int64_t until_ns);
+
 #endif

@@ -287,3 +287,35 @@ Worth history_worth(const History *history, int64_t ticket, int32_t end_block)
     }
     return (Worth){hits_per_s, stretch->first_block};
 }
+
+double history_return_share(const History *history)
+{
+    return history->doubtful_reviews > 0 ? 0 : history->shift.return_share;
+}
+
+bool history_older_idle(const History *history, IdlePrefix *idle)
+{
+    const Ledger *ledger = &history->ledger;
+    for (int64_t serial = (idle->serial > 0 ? idle->serial : ledger->next) - 1;
+         serial >= ledger->oldest; serial--) {
+        const Stretch *stretch = ledger_at(ledger, serial);
+        if (stretch->open_block < stretch->end_block && stretch->left_behind == 0) {
+            *idle = (IdlePrefix){serial, stretch->released_ns,
+                                 stretch->end_block - stretch->open_block, stretch->end_block};
+            return true;
+        }
+    }
+    return false;
+}
+
+double history_return_rate(const History *history, const IdlePrefix *idle, int64_t now_ns)
+{
+    return hazard_rate_by_age(&history->ledger.hazards[STRETCH_OWN], now_ns - idle->released_ns);
+}
+
+double history_return_chance(const History *history, const IdlePrefix *idle, int64_t now_ns,
+                             int64_t horizon_ns)
+{
+    const int64_t age_ns = now_ns - idle->released_ns;
+    return hazard_chance_by_age(&history->ledger.hazards[STRETCH_OWN], age_ns, age_ns + horizon_ns);
+}

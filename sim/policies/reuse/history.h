@@ -45,4 +45,25 @@ typedef struct {
  */
 Worth history_worth(const History *history, int64_t ticket, int32_t end_block);
 
+/* The share of recent prompts that were mostly returns. */
+double history_return_share(const History *history);
+
+/* Blocks that no prompt has asked for since their request ended, whether or not they are cached. */
+typedef struct {
+    int64_t serial; /* 0 before the first */
+    int64_t released_ns;
+    int32_t blocks, end_block;
+} IdlePrefix;
+
+/* Steps to the next older one, from a zeroed start. Branches that a later prompt left are skipped.
+ */
+bool history_older_idle(const History *history, IdlePrefix *idle);
+
+/* Its expected returns per second that it is kept, by its age alone. */
+double history_return_rate(const History *history, const IdlePrefix *idle, int64_t now_ns);
+
+/* The chance that it is asked for within `horizon_ns`, likewise. */
+double history_return_chance(const History *history, const IdlePrefix *idle, int64_t now_ns,
+                             int64_t horizon_ns);
+
 #endif

@@ -1,0 +1,28 @@
+/* Working-set admission: holds back a request that misses the cache while starting it would push
+ * out prefixes that are expected back soon. Cached requests pass it.
+ *
+ *     the cache   [ running ][ queued and cached ][ idle, youngest first ... | ... ]
+ *                                                        what it would evict ^
+ *
+ * Holding pays if the prefills that those evictions would cause delay others by more than the hold
+ * delays the request. Held requests start in order of arrival: when holding no longer pays, when
+ * nothing is running, or when fairness.h says so. */
+#ifndef SIM_POLICIES_FORECAST_WORKING_SET_H
+#define SIM_POLICIES_FORECAST_WORKING_SET_H
+
+#include "sim/policy.h"
+
+typedef struct WorkingSet WorkingSet;
+
+extern const KvsimPart common_working_set;
+
+/* Decides on a request that is about to join the queue. One that is `urgent` is never held. */
+void working_set_arrive(WorkingSet *set, const KvsimJob *job, bool urgent);
+
+bool working_set_holds(const WorkingSet *set, const KvsimJob *job);
+int64_t working_set_held_count(const WorkingSet *set);
+
+/* A held request queues as if it had arrived at this time, behind the cached ones. */
+int64_t working_set_queue_time_ns(const WorkingSet *set, const KvsimJob *job);
+
+#endif
