@@ -224,7 +224,8 @@ bool scenario_load_json(Scenario *scenario, const cJSON *object, const char *fol
 bool scenario_load(Scenario *scenario, const char *path, KvsimError *error)
 {
     cJSON *document = NULL;
-    if (!file_read_json(scenario->arena, path, &document, error)) {
+    const JsonList unread = {"points", NULL}; /* a sweep's, which are no part of its scenario */
+    if (!file_read_json_list(scenario->arena, path, &unread, &document, error)) {
         return false;
     }
     const bool is_result =

@@ -8,11 +8,11 @@
 #include "analysis/studies/compare/check.h"
 #include "analysis/studies/compare/differences.h"
 #include "analysis/studies/compare/report.h"
+#include "sim/base/hash.h"
+#include "sim/base/map.h"
 
 enum {
-    METRIC_KINDS = 5, /* losses, the cache, preemption, throughput and times */
-    MAX_POLICIES = 1000,
-    MAX_CAPACITIES = 1000
+    METRIC_KINDS = 5 /* losses, the cache, preemption, throughput and times */
 };
 
 /* One policy's entries in "runs" or "curves". */
@@ -28,6 +28,7 @@ typedef struct {
     const StoredResult *base, *candidate;
     bool of_caches;
     size_t repeats;
+    Map base_entries, candidate_entries; /* by policy */
     Rules rules;
     VECTOR(Pair) pairs;
     Notes notes;
@@ -48,9 +49,9 @@ static bool check_entries(const Gate *gate, const StoredResult *result, KvsimErr
                     "%s is a result of `%.40s`; compare takes two of `run`, or two of `cache`",
                     result->path, command);
     }
-    if (!cJSON_IsArray(entries) || cJSON_GetArraySize(entries) > MAX_POLICIES) {
-        return FAIL(error, "%s must have a list \"%s\" of at most %d policies", result->path,
-                    gate->of_caches ? "curves" : "runs", MAX_POLICIES);
+    if (!cJSON_IsArray(entries)) {
+        return FAIL(error, "%s must have a list \"%s\" of policies", result->path,
+                    gate->of_caches ? "curves" : "runs");
     }
     const cJSON *entry = NULL;
     cJSON_ArrayForEach (entry, entries) {
@@ -61,37 +62,57 @@ static bool check_entries(const Gate *gate, const StoredResult *result, KvsimErr
     return true;
 }
 
-static const cJSON *entry_named(const cJSON *entries, const char *policy)
+static uint64_t key_of(const cJSON *value)
 {
-    const cJSON *entry = NULL;
-    cJSON_ArrayForEach (entry, entries) {
-        if (strcmp(json_string_at(entry, "policy", ""), policy) == 0) {
-            break;
-        }
+    if (cJSON_IsString(value)) {
+        return hash_text(value->valuestring, strlen(value->valuestring));
     }
-    return entry;
+    const double number = cJSON_GetNumberValue(value);
+    return hash_text((const char *)&number, sizeof number);
+}
+
+/* Of entries that have the same value under `key`, the first counts. */
+static void index_entries(Arena *arena, const cJSON *entries, const char *key, Map *index)
+{
+    cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, entries) {
+        MapValue *slot = map_put(arena, index, key_of(json_at(entry, key)));
+        slot->pointer = slot->pointer != NULL ? slot->pointer : entry;
+    }
+}
+
+static const cJSON *entry_at(const Map *index, uint64_t key)
+{
+    const MapValue *slot = map_find(index, key);
+    return slot != NULL ? slot->pointer : NULL;
+}
+
+static const cJSON *entry_named(const Map *index, const char *policy)
+{
+    return entry_at(index, hash_text(policy, strlen(policy)));
 }
 
 static void add_pair(Gate *gate, const cJSON *base, const char *candidate_name)
 {
-    VECTOR_PUSH(
-        gate->arena, &gate->pairs,
-        (Pair){.base_name = json_string_at(base, "policy", ""),
-               .candidate_name = candidate_name,
-               .base = base,
-               .candidate = entry_named(entries_of(gate, gate->candidate), candidate_name)});
+    VECTOR_PUSH(gate->arena, &gate->pairs,
+                (Pair){.base_name = json_string_at(base, "policy", ""),
+                       .candidate_name = candidate_name,
+                       .base = base,
+                       .candidate = entry_named(&gate->candidate_entries, candidate_name)});
 }
 
 static bool pair_policies(Gate *gate, KvsimError *error)
 {
     const cJSON *bases = entries_of(gate, gate->base);
     const cJSON *candidates = entries_of(gate, gate->candidate);
+    index_entries(gate->arena, bases, "policy", &gate->base_entries);
+    index_entries(gate->arena, candidates, "policy", &gate->candidate_entries);
     const char *candidate_name = scenario_text(gate->options, "new-policy");
     const char *base_name = scenario_has(gate->options, "base-policy")
                                 ? scenario_text(gate->options, "base-policy")
                                 : candidate_name;
     if (base_name != NULL) {
-        const cJSON *base = entry_named(bases, base_name);
+        const cJSON *base = entry_named(&gate->base_entries, base_name);
         add_pair(gate, base, candidate_name != NULL ? candidate_name : base_name);
         return base != NULL ||
                FAIL(error, "%s has no policy '%.100s'; name one that it has with --base-policy",
@@ -103,7 +124,7 @@ static bool pair_policies(Gate *gate, KvsimError *error)
     }
     cJSON_ArrayForEach (entry, candidates) {
         const char *name = json_string_at(entry, "policy", "");
-        if (entry_named(bases, name) == NULL) {
+        if (entry_named(&gate->base_entries, name) == NULL) {
             notes_add(&gate->notes,
                       "%s is not in the base, so it was not judged; --base-policy and "
                       "--new-policy compare across names.",
@@ -143,32 +164,20 @@ static bool add_checks(Gate *gate, Pair *pair, const cJSON *base, const cJSON *c
     return true;
 }
 
-static const cJSON *point_at(const cJSON *points, double kv_blocks)
-{
-    const cJSON *point = NULL;
-    cJSON_ArrayForEach (point, points) {
-        if (json_number_at(point, "kv_blocks", 0) == kv_blocks) {
-            break;
-        }
-    }
-    return point;
-}
-
 /* A capacity that the new result was never asked for is not missing from it. */
 static bool add_curve_checks(Gate *gate, Pair *pair, KvsimError *error)
 {
     const cJSON *points = json_at(pair->base, "points");
     const cJSON *others = json_at(pair->candidate, "points");
     const char *asked = "config.kv_blocks";
-    if (MAX(cJSON_GetArraySize(points), cJSON_GetArraySize(others)) > MAX_CAPACITIES) {
-        return FAIL(error, "compare takes curves of at most %d capacities", MAX_CAPACITIES);
-    }
+    Map by_blocks = {0};
+    index_entries(gate->arena, others, "kv_blocks", &by_blocks);
     const bool asked_alike = cJSON_Compare(json_at(gate->base->json, asked),
                                            json_at(gate->candidate->json, asked), true);
     const cJSON *point = NULL;
     cJSON_ArrayForEach (point, points) {
         const double kv_blocks = json_number_at(point, "kv_blocks", 0);
-        const cJSON *other = point_at(others, kv_blocks);
+        const cJSON *other = entry_at(&by_blocks, key_of(json_at(point, "kv_blocks")));
         if ((other != NULL || asked_alike) &&
             !add_checks(gate, pair, point, other, kv_blocks, error)) {
             return false;
