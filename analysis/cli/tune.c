@@ -1,5 +1,6 @@
 #include "analysis/studies/tune/tune.h"
 #include "analysis/cli/command.h"
+#include "analysis/studies/tune/charts.h"
 #include "analysis/studies/tune/report.h"
 
 const Command command_tune = {
@@ -19,4 +20,5 @@ const Command command_tune = {
     .takes_scenario = true,
     .study = tune_study,
     .render = tune_render,
+    .page = &tune_page,
 };

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/common/units.h"
+#include "analysis/studies/calibration/server_comparison.h"
 
 static const double NOTABLE_OVERHEAD_S = 0.005;
 
@@ -149,5 +150,6 @@ void validate_render(Page *page, const cJSON *result)
     page_line(page, "%s", json_string_at(result, "setup.step_time.label", ""));
     page_gap(page);
     render_figures(page, result, true);
+    server_comparison_render(page, result);
     page_notes(page, result);
 }

@@ -8,7 +8,7 @@
 #define CALIBRATE_OPTIONS                                                                          \
     "calibrate evidence replay !--profile !--step-time !--step-time-scale !--tile-overlap !slo "   \
     "output html jobs"
-#define VALIDATE_OPTIONS "validate evidence replay !slo output html"
+#define VALIDATE_OPTIONS "validate evidence server replay !slo output html"
 
 /* Fits the step times, and writes a profile to --out. */
 StudyFunction calibrate_study;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/studies/calibration/agreement.h"
+#include "analysis/studies/calibration/server_comparison.h"
 #include "analysis/studies/calibration/studies.h"
 #include "scenarios/parse/quantity.h"
 #include "sim/base/text.h"
@@ -121,7 +122,8 @@ bool validate_study(const Study *study, cJSON **result, KvsimError *error)
     json_add_integer(arena, *result, "timed_requests", (int64_t)first->timings.count);
     json_add_integer(arena, *result, "unserved_requests", unserved);
     bool passed = unserved == 0;
-    if (!judge(arena, &tolerances, first->timings.count == 0, figures, &passed, error)) {
+    if (!judge(arena, &tolerances, first->timings.count == 0, figures, &passed, error) ||
+        !server_comparison_add(arena, study->scenario, NULL, *result, error)) {
         return false;
     }
     result_set_passed(arena, *result, passed);
