@@ -37,6 +37,12 @@ static void *adopt(Arena *arena, Header *header)
     return header + 1;
 }
 
+static void disown(const Header *header)
+{
+    header->older->newer = header->newer;
+    header->newer->older = header->older;
+}
+
 static size_t bytes_with_header(Arena *arena, size_t count, size_t item_bytes)
 {
     size_t bytes = 0;
@@ -73,9 +79,18 @@ Arena *arena_child(Arena *parent)
 {
     Arena *child = ARENA_NEW(parent, Arena);
     arena_init(child, parent);
-    header_of(child)->release = release_contents;
-    header_of(child)->resource = child;
+    arena_move(child, parent);
     return child;
+}
+
+void arena_move(Arena *child, Arena *parent)
+{
+    Header *header = header_of(child);
+    disown(header);
+    adopt(parent, header);
+    header->release = release_contents;
+    header->resource = child;
+    child->parent = parent;
 }
 
 /* Out of line, or link-time optimization takes a child for a root and warns about freeing it. */
@@ -159,8 +174,7 @@ void arena_free(void *memory)
         return;
     }
     Header *header = header_of(memory);
-    header->older->newer = header->newer;
-    header->newer->older = header->older;
+    disown(header);
     if (header->release != NULL) {
         header->release(header->resource);
     }

@@ -23,6 +23,8 @@ typedef bool ArenaWork(Arena *arena, void *context, KvsimError *error);
 Arena *arena_create(void);
 NEVER_NULL Arena *arena_child(Arena *parent);
 void arena_destroy(Arena *arena);
+/* Gives a child to another parent, as its newest allocation. */
+void arena_move(Arena *child, Arena *parent);
 
 /* Runs `work`. Returns what it returns, or false with KVSIM_NO_MEMORY if an allocation failed. */
 bool arena_try(Arena *arena, ArenaWork *work, void *context, KvsimError *error);

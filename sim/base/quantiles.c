@@ -45,6 +45,20 @@ void histogram_add_series(Histogram *histogram, int64_t first, int64_t rise, int
     histogram->buckets[last_bucket] += terms * times;
 }
 
+void histogram_merge(Histogram *histogram, const Histogram *other)
+{
+    if (other->count == 0) {
+        return;
+    }
+    histogram->least = histogram->count == 0 ? other->least : MIN(histogram->least, other->least);
+    histogram->most = MAX(histogram->most, other->most);
+    histogram->count += other->count;
+    histogram->sum += other->sum;
+    for (size_t i = histogram_bucket(other->least); i <= histogram_bucket(other->most); i++) {
+        histogram->buckets[i] += other->buckets[i];
+    }
+}
+
 /* Where a quantile falls: between the values of two neighbouring ranks. */
 typedef struct {
     int64_t rank[2];

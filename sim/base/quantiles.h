@@ -44,6 +44,7 @@ static inline void histogram_add(Histogram *histogram, int64_t value, int64_t ti
 /* Adds first, first + rise, ... (`terms` of them), each `times` times, a bucket at a time. */
 void histogram_add_series(Histogram *histogram, int64_t first, int64_t rise, int64_t terms,
                           int64_t times);
+void histogram_merge(Histogram *histogram, const Histogram *other);
 /* `share` is from 0 to 1. An empty histogram gives 0. */
 double histogram_quantile(const Histogram *histogram, double share);
 

@@ -161,6 +161,30 @@ Replica *replica_renew(Replica *old, const ReplicaTally *closed)
     return fresh;
 }
 
+static void move_cache(Pool *pool, Policy *policy, World *world)
+{
+    arena_move(policy->arena, world->arena);
+    pool->now_ns = policy->setup.now_ns = &world->events.now_ns;
+}
+
+void replica_move(Replica *replica, World *world)
+{
+    Events *old = &replica->world->events;
+    Event *const events[] = {&replica->step_end, &replica->form, &replica->timer};
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        if (heap_holds(&events[i]->link)) {
+            const HeapKey key = old->heap.items[events[i]->link.place - 1].key;
+            events_cancel(old, events[i]);
+            events_set(&world->events, events[i], key);
+        }
+    }
+    replica->world = world;
+    move_cache(pool_of(replica), &replica->policy, world);
+    for (int32_t level = 0; level < replica->group->level_count; level++) {
+        move_cache(&replica->tiers[level]->kv.pool, &replica->tiers[level]->policy, world);
+    }
+}
+
 /* The output stops at the client's cap and at the model's length. With no cap, the true length
  * stands in for one, as it does when a benchmark replays a trace. */
 static void set_limits(const KvsimEngine *engine, Job *job)

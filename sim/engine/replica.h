@@ -120,6 +120,8 @@ NEVER_NULL Replica *replica_create(World *world, const EngineGroup *group, int32
 /* Frees a replica that has no jobs, and empties its own tiers. Returns a cold one in its place,
  * which carries on from a tally that replica_close_tally() closed. */
 NEVER_NULL Replica *replica_renew(Replica *old, const ReplicaTally *closed);
+/* Moves a replica and its tiers, which it must not share, to another world at the same time. */
+void replica_move(Replica *replica, World *world);
 
 /* Takes a job fresh from job_reset(). The world's job_ended() tells its end, perhaps at once. */
 void replica_submit(Replica *replica, Job *job);

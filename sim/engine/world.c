@@ -44,6 +44,7 @@ static bool init_groups(World *world, const Registry *registry, KvsimError *erro
     const bool split = world->config.prefill != NULL;
     world->group_count = 1 + split;
     world->groups = ARENA_ARRAY(world->arena, EngineGroup, world->group_count);
+    world->step_models = ARENA_ARRAY(world->arena, StepModel, world->group_count);
     for (int32_t i = 0; i < world->group_count; i++) {
         EngineGroup *group = &world->groups[i];
         const KvsimRole role = i > 0   ? KVSIM_ROLE_PREFILL
@@ -87,13 +88,22 @@ bool world_init(World *world, Arena *arena, const KvsimConfig *config,
     return true;
 }
 
+void world_init_apart(World *world, const World *whole, Arena *arena, KvsimError *error)
+{
+    *world = *whole;
+    world->arena = arena;
+    world->events = (Events){.arena = arena, .now_ns = whole->events.now_ns};
+    world->offloaded = slab_of(arena, sizeof(Offloaded));
+    world->error = error;
+}
+
 Tier *world_tier(World *world, const TierLevel *level)
 {
     if (level->shared != NULL) {
         return level->shared;
     }
-    Tier *tier = tier_create(world->arena, level, &world->events.now_ns, world->config.seed,
-                             world->tiers.count);
+    Tier *tier = tier_create(arena_child(world->arena), level, &world->events.now_ns,
+                             world->config.seed, world->tiers.count);
     tier->kv.pool.keeps_runs_apart = world->router_lags;
     VECTOR_PUSH(world->arena, &world->tiers, tier);
     /* Both roles use one fleet-wide tier, if they have it at the same depth. */

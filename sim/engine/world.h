@@ -20,7 +20,7 @@ struct World {
 
     EngineGroup *groups; /* the decoders and then the prefillers, or one that does both */
     int32_t group_count;
-    StepModel step_models[MAX_GROUPS];
+    StepModel *step_models; /* by group */
 
     Future *future;       /* NULL unless some eviction policy sees it */
     VECTOR(Tier *) tiers; /* of every level and replica */
@@ -43,6 +43,9 @@ struct World {
 /* Checks the configuration. The world must not move afterwards. `observer` may be NULL. */
 bool world_init(World *world, Arena *arena, const KvsimConfig *config,
                 const KvsimObserver *observer, KvsimError *error);
+
+/* A world at the same time and with the same settings, but with events and memory of its own. */
+void world_init_apart(World *world, const World *whole, Arena *arena, KvsimError *error);
 
 /* A replica's tier at one level: the fleet's, or a new one. */
 NEVER_NULL Tier *world_tier(World *world, const TierLevel *level);

@@ -9,17 +9,18 @@ enum {
 
 /* ---- Ending ---- */
 
-static void report(Request *request, KvsimEnd end, bool will_retry)
+void attempt_describe(const Request *request, const World *world, KvsimEnd end,
+                      KvsimOutcome *outcome)
 {
     const Job *job = &request->job;
-    const KvsimOutcome outcome = {
-        .front_end_ns = front_end_ns(&request->fleet->world.config, job->view.prompt_tokens),
+    *outcome = (KvsimOutcome){
+        .front_end_ns = front_end_ns(&world->config, job->view.prompt_tokens),
         .id = job->view.id,
         .end = end,
         .arrival_ns = request->first_arrival_ns,
         .scheduled_ns = job->scheduled_ns,
         .first_token_ns = job->first_token_ns,
-        .finish_ns = fleet_now(request->fleet),
+        .finish_ns = world->events.now_ns,
         .prompt_tokens = job->view.prompt_tokens,
         .output_tokens = job->view.generated_tokens,
         .cached_tokens = job->first_hit.tokens,
@@ -28,7 +29,6 @@ static void report(Request *request, KvsimEnd end, bool will_retry)
         .first_replica = job->first_hit.replica,
         .priority = job->view.priority,
         .attempt = request->attempt,
-        .will_retry = will_retry,
         .warmup = job->warmup,
         .has_observed = request->has_observed,
         .observed = request->observed,
@@ -41,7 +41,17 @@ static void report(Request *request, KvsimEnd end, bool will_retry)
         .session_continues =
             request->follower != NULL && request->follower->job.view.session == job->view.session,
     };
-    fleet_report(request->fleet, &outcome);
+}
+
+static void report(Fleet *fleet, const KvsimOutcome *outcome)
+{
+    World *world = &fleet->world;
+    recorder_add(&world->recorder, outcome);
+    fleet->sampler.taken_since_an_end = 0;
+    const KvsimObserver *observer = &world->observer;
+    if (observer->request_ended != NULL && !world->failed) {
+        world->failed = !observer->request_ended(observer->context, outcome, world->error);
+    }
 }
 
 /* The jitter is a hash, so that a client waits alike under every policy. */
@@ -61,9 +71,11 @@ static void conclude(Request *request, KvsimEnd end, int64_t back_off_ns)
 {
     Fleet *fleet = request->fleet;
     const bool may_pass = end == KVSIM_REFUSED || end == KVSIM_TIMED_OUT || end == KVSIM_NO_REPLICA;
-    const bool will_retry = may_pass && request->attempt < fleet->config->clients.retries;
-    report(request, end, will_retry);
-    if (!will_retry) {
+    KvsimOutcome outcome;
+    attempt_describe(request, &fleet->world, end, &outcome);
+    outcome.will_retry = may_pass && request->attempt < fleet->config->clients.retries;
+    report(fleet, &outcome);
+    if (!outcome.will_retry) {
         intake_retire(fleet, request);
         return;
     }
@@ -124,6 +136,16 @@ void attempt_job_ended(World *world, Job *job, KvsimEnd end, int64_t back_off_ns
     }
 }
 
+void attempt_ended_apart(Fleet *fleet, const KvsimOutcome *outcome)
+{
+    fleet->open_requests--;
+    fleet->in_flight--;
+    fleet->members.items[outcome->replica]->in_flight--;
+    fleet->result.refusals[KVSIM_REFUSED_POLICY] +=
+        outcome->end == KVSIM_REFUSED && !outcome->warmup;
+    report(fleet, outcome);
+}
+
 static void cancel_job(Request *request)
 {
     if (request->handoff == NULL || handoff_reached_decoder(request->handoff)) {
@@ -154,12 +176,6 @@ void attempt_displace(Request *request)
 }
 
 /* ---- Arriving ---- */
-
-static void begin_attempt(Request *request)
-{
-    job_reset(&request->job, request->fleet->world.note_bytes);
-    request->stages = (HandoffStages){-1, -1, -1, -1};
-}
 
 /* `prefiller` may be NULL. */
 static void send(Request *request, Member *member, Member *prefiller)
@@ -213,6 +229,17 @@ static void route(Request *request)
     send(request, member, prefiller);
 }
 
+/* While the replicas are apart, nothing stands between the router and the replica. */
+static void dispatch(Request *request)
+{
+    Fleet *fleet = request->fleet;
+    Member *member = routing_choose(&fleet->groups[0].routing, request);
+    fleet->in_flight++;
+    member->in_flight++;
+    partitions_dispatch(fleet, member->number, request);
+    request_free(&fleet->intake.requests, request);
+}
+
 static void arrival_fires(Event *event)
 {
     Request *request = OWNER_OF(event, Request, event);
@@ -230,16 +257,13 @@ static void arrival_fires(Event *event)
     fleet->displaced -= request->state == REQUEST_DISPLACED;
     fleet->backing_off -= request->state == REQUEST_BACKING_OFF;
     sampler_wake(fleet);
-    begin_attempt(request);
+    if (fleet->partitions != NULL) {
+        dispatch(request);
+        return;
+    }
+    request_begin_attempt(request, fleet->world.note_bytes);
     request->replica = -1;
     route(request);
-}
-
-void attempt_arrive_routed(Request *request)
-{
-    request->first_arrival_ns = fleet_now(request->fleet);
-    begin_attempt(request);
-    send(request, member_of(request), NULL);
 }
 
 void attempt_schedule(Request *request, int64_t time_ns)

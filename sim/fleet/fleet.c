@@ -9,6 +9,7 @@
 static void start_measuring(Fleet *fleet, bool warmed_up)
 {
     World *world = &fleet->world;
+    partitions_catch_up(fleet);
     fleet->measuring = true;
     world->recorder.start_ns = fleet_now(fleet);
     load_phases_start(world->arena, &world->recorder.load_phases, fleet_now(fleet));
@@ -29,8 +30,9 @@ static void start_measuring(Fleet *fleet, bool warmed_up)
     }
 }
 
-static int64_t backlog(const Fleet *fleet)
+static int64_t backlog(Fleet *fleet)
 {
+    partitions_catch_up(fleet);
     int64_t requests = fleet->backing_off;
     for (size_t i = 0; i < fleet->members.count; i++) {
         requests += fleet->members.items[i]->replica->waiting;
@@ -40,6 +42,10 @@ static int64_t backlog(const Fleet *fleet)
 
 void fleet_note_arrival(Fleet *fleet, Request *request)
 {
+    /* A follower waits for a replica, and the end of the run for all of them. */
+    if (request->follower != NULL || fleet->intake.ahead == NULL) {
+        partitions_end(fleet);
+    }
     const bool pauses = request == fleet->intake.newest && intake_pauses_next(&fleet->intake);
     const bool ends = intake_advance(fleet, request);
     if (ends) {
@@ -59,22 +65,6 @@ void fleet_note_arrival(Fleet *fleet, Request *request)
     }
     if (fleet->measuring && pauses) {
         load_phases_start(fleet->world.arena, phases, fleet->intake.newest->job.view.arrival_ns);
-    }
-}
-
-void fleet_report(Fleet *fleet, const KvsimOutcome *outcome)
-{
-    World *world = &fleet->world;
-    if (fleet->partitions.under_way) {
-        VECTOR_PUSH(world->arena, &fleet->partitions.outcomes,
-                    (HeldOutcome){world->events.reached, *outcome});
-        return;
-    }
-    recorder_add(&world->recorder, outcome);
-    fleet->sampler.taken_since_an_end = 0;
-    const KvsimObserver *observer = &world->observer;
-    if (observer->request_ended != NULL && !world->failed) {
-        world->failed = !observer->request_ended(observer->context, outcome, world->error);
     }
 }
 
@@ -107,10 +97,9 @@ static bool run_events(Fleet *fleet)
             return FAIL(world->error, "the run would last over 100 years: check the step time, "
                                       "the tiers' speeds and the trace's time unit");
         }
-        if (fleet->partitions.items == NULL || !partitions_replay(fleet)) {
-            events_fire_next(&world->events);
-        }
-        if (world->config.check_invariants && !world->failed && !audit(fleet)) {
+        events_fire_next(&world->events);
+        if (world->config.check_invariants && !world->failed && fleet->partitions == NULL &&
+            !audit(fleet)) {
             return false;
         }
     }
@@ -164,11 +153,12 @@ static bool run_fleet(Arena *arena, void *context, KvsimError *error)
     }
     admission_init(&fleet->admission, &fleet->config->door);
     sampler_init(fleet);
-    partitions_init(fleet);
+    partitions_start(fleet);
     intake_start(fleet, run->source);
     if (!run_events(fleet)) {
         return false;
     }
+    partitions_end(fleet);
     sampler_finish(fleet);
     run->result = summarize(fleet);
     return true;

@@ -53,7 +53,7 @@ struct Fleet {
     MemberList members;             /* by number */
     Handoffs handoffs;
     Sampler sampler;
-    Partitions partitions;
+    Partitions *partitions; /* NULL unless the replicas are running apart */
 
     int64_t open_requests; /* read, and not yet ended */
     int64_t in_flight;     /* on a replica */
@@ -102,14 +102,14 @@ static inline bool event_is_periodic(HeapKey key)
 /* At the first arrival of each request. */
 void fleet_note_arrival(Fleet *fleet, Request *request);
 
-/* Records an outcome and tells the observer; in a partition, holds it until the window ends. */
-void fleet_report(Fleet *fleet, const KvsimOutcome *outcome);
-
 /* ---- attempt.c ---- */
 
 void attempt_schedule(Request *request, int64_t time_ns);
-/* The arrival of a new request whose replica is chosen already. */
-void attempt_arrive_routed(Request *request);
+/* What became of an attempt that ends now in this world, if it is not retried. */
+void attempt_describe(const Request *request, const World *world, KvsimEnd end,
+                      KvsimOutcome *outcome);
+/* The fleet's part in the end of a request that a partition replayed. */
+void attempt_ended_apart(Fleet *fleet, const KvsimOutcome *outcome);
 void attempt_first_token(World *world, Job *job);
 void attempt_job_ended(World *world, Job *job, KvsimEnd end, int64_t back_off_ns);
 /* Ends the attempt from outside its replica. */

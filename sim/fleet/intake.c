@@ -6,35 +6,10 @@
 static Request *make_request(Fleet *fleet, const KvsimRequest *read)
 {
     Intake *intake = &fleet->intake;
-    Request *request = slab_take(&intake->requests);
-    request->fleet = fleet;
-    request->event = (Event){0};
-    request->follower = NULL;
-    request->handoff = NULL;
-    request->row = intake->rows++;
-    request->think_ns = read->think_ns;
-    request->recorded_replica = read->replica;
-    request->state = REQUEST_NEW;
-    request->attempt = 0;
-    request->earlier_preemptions = 0;
-    request->prefill_tokens = 0;
-    request->has_observed = read->has_observed;
-    request->observed = read->observed;
-    request->job.path = path_create(&intake->paths, read, request->row);
-    request->job.output_tokens = read->output_tokens;
-    request->job.warmup = read->warmup;
-    request->job.first_hit = (FirstHit){.replica = -1};
-    request->job.view = (KvsimJob){
-        .id = read->id,
-        .arrival_ns = read->arrival_ns,
-        .session = read->session,
-        .adapter = read->adapter,
-        .priority = read->priority,
-        .prompt_tokens = read->prompt_tokens,
-        .max_tokens = read->max_tokens,
-    };
+    const int64_t row = intake->rows++;
     fleet->open_requests++;
-    return request;
+    return request_create(&intake->requests, fleet, read, row,
+                          path_create(&intake->paths, read, row));
 }
 
 static bool check_order(const KvsimRequest *read, const Request *before, KvsimError *error)
@@ -66,7 +41,6 @@ static Request *read_past(Fleet *fleet, Request *leader)
         if (!read.follows || last == NULL) {
             return request;
         }
-        fleet->intake.has_followers = true;
         last = last->follower = request;
     }
 }
@@ -86,7 +60,7 @@ void intake_start(Fleet *fleet, const KvsimSource *source)
     Intake *intake = &fleet->intake;
     World *world = &fleet->world;
     intake->source = *source;
-    intake->requests = slab_of(world->arena, sizeof(Request) + world->note_bytes);
+    intake->requests = request_slab(world);
     path_maker_init(&intake->paths, world->arena, world->groups->layout.block_size);
     if (!future_read(world->future, source, world->error)) {
         world->failed = true;
@@ -134,7 +108,6 @@ void intake_retire(Fleet *fleet, Request *request)
         intake->stopped = true;
         fleet->open_requests -= intake->rows - intake->arrived;
     }
-    path_drop(request->job.path);
-    slab_give(&intake->requests, request);
+    request_free(&intake->requests, request);
     fleet->open_requests--;
 }

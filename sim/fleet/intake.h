@@ -14,9 +14,8 @@ typedef struct {
     int64_t rows;    /* read */
     int64_t arrived;
     int64_t first_arrival_ns;
-    bool has_followers; /* some have been read */
-    bool closed_loop;   /* all but followers had arrived before any request ended */
-    bool stopped;       /* a steady state is over: the requests that have not arrived never will */
+    bool closed_loop; /* all but followers had arrived before any request ended */
+    bool stopped;     /* a steady state is over: the requests that have not arrived never will */
 } Intake;
 
 void intake_start(Fleet *fleet, const KvsimSource *source);

@@ -1,171 +1,223 @@
+#include <stdatomic.h>
+
+#include "sim/base/crew.h"
 #include "sim/fleet/fleet.h"
 
 enum {
     MIN_REPLICAS = 2,
+    /* Long windows keep a replica in the cache and threads at work. But a run that is stopped early
+     * wastes one, so they grow with the run. */
+    START_ROWS_PER_ARRIVAL = 4,
+    LATER_ROWS_PER_ARRIVAL = 64,
     ARRIVALS_PER_REPLICA = 64,
-    MAX_ARRIVALS = 65536
+    LONG_RUN_ARRIVALS = 8192,
+    MAX_ARRIVALS = 65536,
+    MAX_SPANS = 1 << 20,
+    ARRIVALS_WORTH_THREADS = 256
 };
 
-void partitions_init(Fleet *fleet)
-{
-    const int32_t replicas = (int32_t)fleet->members.count;
-    if (replicas >= MIN_REPLICAS && !fleet->world.config.plain_walk &&
-        features_allow_partitions(fleet)) {
-        fleet->partitions.items = ARENA_ARRAY(fleet->world.arena, Partition, replicas);
-    }
-}
+/* The fleet's side of one partition. The two trade boxes between windows. */
+typedef struct {
+    Inbox inbox;
+    Outbox outbox;
+    size_t next_outcome;
+    HeapLink link;
+} Mailbox;
 
-static HeapKey key_of(const Events *events, const Event *event)
-{
-    return events->heap.items[event->link.place - 1].key;
-}
+struct Partitions {
+    /* The window that is being replayed. This is all that other threads use. */
+    Partition **items; /* by replica */
+    int32_t count;
+    ThreadState *threads;
+    HeapKey end;
+    atomic_int claimed, claimed_by_helpers;
 
-/* The next arrival that is not dispatched, or the next sample. */
-static HeapKey end_of_window(const Fleet *fleet)
-{
-    const Events *events = &fleet->world.events;
-    const HeapKey arrival = key_of(events, &fleet->intake.newest->event);
-    const Event *sample = &fleet->sampler.event;
-    return heap_holds(&sample->link) && heap_key_less(key_of(events, sample), arrival)
-               ? key_of(events, sample)
-               : arrival;
-}
+    Arena *arena; /* of all this, and of the inboxes */
+    int32_t thread_count;
+    Arena *crew_arena; /* newer than what the threads use, so a failed run ends them first */
+    Crew *crew;        /* NULL until some window is worth it */
+    bool is_under_way, is_helped;
 
-/* The first and last arrivals, the first after the warm-up, and one that wakes the sampler all look
- * at the whole fleet. A follower's arrival depends on a replica. */
-static bool can_dispatch_next(const Fleet *fleet)
-{
-    const Intake *intake = &fleet->intake;
-    return intake->ahead != NULL && !intake_pauses_next(intake) && !intake->has_followers &&
-           fleet->started && (fleet->measuring || intake->newest->job.warmup) &&
-           fleet->sampler.held_until_ns < 0 && !fleet->world.failed &&
-           end_of_window(fleet).minor >= event_key(0, PHASE_ARRIVAL, 0).minor;
-}
+    Mailbox *mailboxes;
+    int64_t arrivals, max_arrivals, spans; /* of the window that is being dispatched */
+    Heap merge;
+};
 
-static void dispatch_next(Fleet *fleet)
-{
-    Request *request = fleet->intake.newest;
-    events_cancel(&fleet->world.events, &request->event);
-    intake_advance(fleet, request);
-    request->replica = routing_choose(&fleet->groups[0].routing, request)->number;
-    request->next_dispatched = NULL;
-    Partition *partition = &fleet->partitions.items[request->replica];
-    *(partition->first != NULL ? &partition->last->next_dispatched : &partition->first) = request;
-    partition->last = request;
-}
-
-static void dispatched_arrival_fires(Event *event);
-
-static void schedule_dispatched(Request *request)
-{
-    if (request != NULL) {
-        request->event.fire = dispatched_arrival_fires;
-        events_set(&request->fleet->world.events, &request->event,
-                   event_key(request->job.view.arrival_ns, PHASE_ARRIVAL, request->row));
-        slab_prefetch(&request->fleet->intake.requests, request->next_dispatched);
-        __builtin_prefetch(request->job.path);
-    }
-}
-
-static void dispatched_arrival_fires(Event *event)
-{
-    Request *request = OWNER_OF(event, Request, event);
-    schedule_dispatched(request->next_dispatched);
-    attempt_arrive_routed(request);
-}
-
-static void swap_heaps(Fleet *fleet)
-{
-    const Heap heap = fleet->world.events.heap;
-    fleet->world.events.heap = fleet->partitions.own_events;
-    fleet->partitions.own_events = heap;
-}
-
-/* Moves the replica's events from the heap that is in use to the other, and puts that in use. */
-static void move_to_other_heap(Fleet *fleet, Replica *replica)
-{
-    Events *events = &fleet->world.events;
-    Event *const own[] = {&replica->step_end, &replica->form, &replica->timer};
-    for (size_t i = 0; i < COUNT_OF(own); i++) {
-        if (heap_holds(&own[i]->link)) {
-            const HeapKey key = key_of(events, own[i]);
-            events_cancel(events, own[i]);
-            heap_set(events->arena, &fleet->partitions.own_events, &own[i]->link, key);
-        }
-    }
-    swap_heaps(fleet);
-}
-
-static void replay_partition(Fleet *fleet, Replica *replica, HeapKey end)
+void partitions_start(Fleet *fleet)
 {
     World *world = &fleet->world;
-    Partitions *partitions = &fleet->partitions;
-    Partition *partition = &partitions->items[replica->index];
-    move_to_other_heap(fleet, replica);
-    events_set(&world->events, &partitions->end, end);
-    schedule_dispatched(partition->first);
-    *partition = (Partition){.next_outcome = partitions->outcomes.count};
-    while (world->events.heap.items[0].link != &partitions->end.link && !world->failed) {
-        events_fire_next(&world->events);
-        if (world->config.check_invariants && !world->failed) {
-            world->failed = !replica_audit(replica, world->error);
-        }
+    const int32_t count = (int32_t)fleet->members.count;
+    if (count < MIN_REPLICAS || world->config.plain_walk || !features_allow_partitions(fleet)) {
+        return;
     }
-    partition->end_outcome = partitions->outcomes.count;
-    events_cancel(&world->events, &partitions->end);
-    move_to_other_heap(fleet, replica);
+    Arena *arena = arena_child(world->arena);
+    Partitions *partitions = fleet->partitions = ARENA_NEW(arena, Partitions);
+    partitions->arena = arena;
+    partitions->count = count;
+    partitions->items = ARENA_ARRAY(arena, Partition *, count);
+    partitions->mailboxes = ARENA_ARRAY(arena, Mailbox, count);
+    for (int32_t i = 0; i < count; i++) {
+        partitions->items[i] = partition_create(fleet, fleet->members.items[i]->replica);
+    }
+    partitions->thread_count = MAX(MIN(world->config.threads, count), 1);
+    partitions->threads = ARENA_ARRAY(arena, ThreadState, partitions->thread_count);
+    for (int32_t i = 0; i < partitions->thread_count; i++) {
+        step_model_init(&partitions->threads[i].step_model, &world->groups->config);
+    }
+    partitions->crew_arena = arena_child(world->arena);
 }
 
-static void offer_next_outcome(Fleet *fleet, Partition *partition)
+/* ---- Replaying a window ---- */
+
+/* The caller works from one end and its helpers from the other, so that few replicas change hands
+ * from one window to the next. */
+static void replay_unclaimed(void *context, int32_t helper)
 {
-    Partitions *partitions = &fleet->partitions;
-    if (partition->next_outcome < partition->end_outcome) {
-        const HeldOutcome *next = &partitions->outcomes.items[partition->next_outcome];
-        heap_set(fleet->world.arena, &partitions->merge, &partition->link, next->key);
+    Partitions *partitions = context;
+    int32_t last = partitions->count;
+    while (atomic_fetch_add(&partitions->claimed, 1) < partitions->count) {
+        const int32_t i =
+            helper > 0 ? atomic_fetch_add(&partitions->claimed_by_helpers, 1) : --last;
+        partition_replay(partitions->items[i], partitions->end, &partitions->threads[helper]);
+    }
+}
+
+static int64_t window_arrivals(int64_t replicas, int64_t rows)
+{
+    const int64_t usual =
+        MAX(replicas * ARRIVALS_PER_REPLICA, MIN(rows / LATER_ROWS_PER_ARRIVAL, LONG_RUN_ARRIVALS));
+    return MIN(MIN(replicas + rows / START_ROWS_PER_ARRIVAL, usual), MAX_ARRIVALS);
+}
+
+static void start_window(Fleet *fleet)
+{
+    Partitions *partitions = fleet->partitions;
+    for (int32_t i = 0; i < partitions->count; i++) {
+        const Inbox emptied = partitions->items[i]->inbox;
+        partitions->items[i]->inbox = partitions->mailboxes[i].inbox;
+        partitions->mailboxes[i].inbox = emptied;
+    }
+    partitions->end = fleet->world.events.reached;
+    partitions->claimed = partitions->claimed_by_helpers = 0;
+    partitions->is_under_way = true;
+    partitions->is_helped =
+        partitions->thread_count > 1 && partitions->arrivals >= ARRIVALS_WORTH_THREADS;
+    if (partitions->is_helped) {
+        if (partitions->crew == NULL) {
+            partitions->crew = crew_create(partitions->crew_arena, partitions->thread_count - 1);
+        }
+        crew_start(partitions->crew, replay_unclaimed, partitions);
+    }
+    partitions->arrivals = partitions->spans = 0;
+    partitions->max_arrivals = window_arrivals(partitions->count, fleet->intake.arrived);
+}
+
+/* A replica that ran out of memory is in no state to be looked at. */
+static void take_failure(World *world, const KvsimError *error)
+{
+    if (error->status == KVSIM_NO_MEMORY) {
+        arena_out_of_memory(world->arena);
+    }
+    if (!world->failed) {
+        world->failed = true;
+        *world->error = *error;
+    }
+}
+
+static void finish_window(Fleet *fleet)
+{
+    Partitions *partitions = fleet->partitions;
+    if (!partitions->is_under_way) {
+        return;
+    }
+    partitions->is_under_way = false;
+    replay_unclaimed(partitions, 0);
+    if (partitions->is_helped) {
+        crew_wait(partitions->crew);
+    }
+    for (int32_t i = 0; i < partitions->count; i++) {
+        Partition *partition = partitions->items[i];
+        const Outbox reported = partitions->mailboxes[i].outbox;
+        partitions->mailboxes[i].outbox = partition->outbox;
+        partition->outbox = reported;
+        if (partition->world.failed) {
+            take_failure(&fleet->world, &partition->error);
+        }
+    }
+}
+
+/* ---- Reporting ---- */
+
+static void offer_next_outcome(Partitions *partitions, Mailbox *mailbox)
+{
+    if (mailbox->next_outcome < mailbox->outbox.count) {
+        const HeldOutcome *next = &mailbox->outbox.items[mailbox->next_outcome];
+        heap_set(partitions->arena, &partitions->merge, &mailbox->link, next->key);
         __builtin_prefetch(&next->outcome.observed);
         __builtin_prefetch(next + 1);
     } else {
-        heap_remove(&partitions->merge, &partition->link);
+        heap_remove(&partitions->merge, &mailbox->link);
+        mailbox->next_outcome = mailbox->outbox.count = 0;
     }
 }
 
 static void report_in_order(Fleet *fleet)
 {
-    Partitions *partitions = &fleet->partitions;
-    for (int32_t i = 0; i < (int32_t)fleet->members.count; i++) {
-        offer_next_outcome(fleet, &partitions->items[i]);
+    Partitions *partitions = fleet->partitions;
+    for (int32_t i = 0; i < partitions->count; i++) {
+        offer_next_outcome(partitions, &partitions->mailboxes[i]);
     }
     while (partitions->merge.count > 0) {
-        Partition *partition = OWNER_OF(partitions->merge.items[0].link, Partition, link);
-        fleet_report(fleet, &partitions->outcomes.items[partition->next_outcome++].outcome);
-        offer_next_outcome(fleet, partition);
+        Mailbox *mailbox = OWNER_OF(partitions->merge.items[0].link, Mailbox, link);
+        attempt_ended_apart(fleet, &mailbox->outbox.items[mailbox->next_outcome++].outcome);
+        offer_next_outcome(partitions, mailbox);
     }
-    partitions->outcomes.count = 0;
 }
 
-bool partitions_replay(Fleet *fleet)
+/* ---- What the fleet asks ---- */
+
+static void next_window(Fleet *fleet)
 {
-    const int32_t replicas = (int32_t)fleet->members.count;
-    const int32_t max_arrivals = MIN(replicas * ARRIVALS_PER_REPLICA, MAX_ARRIVALS);
-    int32_t dispatched = 0;
-    for (; dispatched < max_arrivals && can_dispatch_next(fleet); dispatched++) {
-        dispatch_next(fleet);
-    }
-    if (dispatched == 0 || fleet->world.failed) {
-        return dispatched > 0;
-    }
-    Events *events = &fleet->world.events;
-    const HeapKey start = events->reached;
-    const HeapKey end = end_of_window(fleet);
-    HeapKey reached = start;
-    fleet->partitions.under_way = true;
-    for (int32_t i = 0; i < replicas && !fleet->world.failed; i++) {
-        events->reached = start;
-        replay_partition(fleet, fleet->members.items[i]->replica, end);
-        reached = heap_key_less(reached, events->reached) ? events->reached : reached;
-    }
-    fleet->partitions.under_way = false;
-    events_reach(events, reached);
+    finish_window(fleet);
+    start_window(fleet);
     report_in_order(fleet);
-    return true;
+}
+
+void partitions_dispatch(Fleet *fleet, int32_t replica, const Request *request)
+{
+    Partitions *partitions = fleet->partitions;
+    inbox_add(partitions->arena, &partitions->mailboxes[replica].inbox, request);
+    partitions->spans += request->job.path->span_count;
+    if (++partitions->arrivals >= partitions->max_arrivals || partitions->spans >= MAX_SPANS) {
+        next_window(fleet);
+    }
+}
+
+void partitions_catch_up(Fleet *fleet)
+{
+    if (fleet->partitions != NULL) {
+        next_window(fleet);
+        finish_window(fleet);
+        report_in_order(fleet);
+    }
+}
+
+void partitions_end(Fleet *fleet)
+{
+    Partitions *partitions = fleet->partitions;
+    if (partitions == NULL) {
+        return;
+    }
+    partitions_catch_up(fleet);
+    arena_destroy(partitions->crew_arena);
+    for (int32_t i = 0; i < partitions->count; i++) {
+        replica_move(partitions->items[i]->replica, &fleet->world);
+        arena_free(partitions->items[i]->outbox.items);
+        arena_free(partitions->mailboxes[i].outbox.items);
+    }
+    for (int32_t i = 0; i < partitions->thread_count; i++) {
+        histogram_merge(fleet->world.recorder.itl_ps, &partitions->threads[i].itl_ps);
+    }
+    fleet->partitions = NULL;
+    arena_destroy(partitions->arena);
 }

@@ -1,39 +1,30 @@
-/* Partitioned replay, the fleet's fast path: replicas that cannot affect each other take turns.
+/* Partitioned replay, the fleet's fast path: replicas that cannot affect each other run apart.
  *
- * In time order, each event is on another replica than the last, and in a large fleet none of them
- * stays in the processor's cache. But where every feature allows it (see features.h), the arrivals
- * of a window of time can be dispatched in advance, and each replica replayed through the whole
- * window alone. Each sees the same events in the same order, and outcomes are reported afterwards
- * in the order that they would have had, so no result changes. */
+ * In time order, each event is on another replica than the last, so none stays in the processor's
+ * cache and no second thread can help. But where every feature allows it (see features.h), the
+ * fleet only routes its arrivals, and each replica is replayed later, alone, through a window of
+ * many. It sees the same events in the same order, and the outcomes are reported in the order that
+ * they would have had, so no result changes.
+ *
+ *     the caller's thread   report 1, dispatch 3, replay 2 | report 2, dispatch 4, replay 3 | ...
+ *     other threads         replay 2                       | replay 3                       | ...
+ *
+ * The windows are the same on any number of threads. Whatever looks at the replicas calls
+ * partitions_catch_up() first. Every function here does nothing if the replicas are not apart. */
 #ifndef SIM_FLEET_PARTITIONS_H
 #define SIM_FLEET_PARTITIONS_H
 
-#include "sim/fleet/request.h"
+#include "sim/fleet/partition.h"
 
-/* An outcome, and the event that led to it. */
-typedef struct {
-    HeapKey key;
-    KvsimOutcome outcome;
-} HeldOutcome;
+typedef struct Partitions Partitions;
 
-/* One replica's part of a window. */
-typedef struct {
-    Request *first, *last;
-    size_t next_outcome, end_outcome;
-    HeapLink link;
-} Partition;
-
-typedef struct {
-    Partition *items; /* by replica; NULL if the replicas are not independent */
-    bool under_way;
-    Heap own_events; /* of the replica whose turn it is */
-    Event end;
-    VECTOR(HeldOutcome) outcomes; /* by replica, then in order */
-    Heap merge;
-} Partitions;
-
-void partitions_init(Fleet *fleet);
-/* Replays every event up to some later arrival, if it can. Returns false if it replayed none. */
-bool partitions_replay(Fleet *fleet);
+/* Before the first request. Sets the fleet's `partitions` if its replicas can run apart. */
+void partitions_start(Fleet *fleet);
+/* Passes on a copy of a request that has just arrived. The replicas must be apart. */
+void partitions_dispatch(Fleet *fleet, int32_t replica, const Request *request);
+/* Brings the replicas, and the fleet's counts, up to the event that is firing. */
+void partitions_catch_up(Fleet *fleet);
+/* The same, and returns the replicas to the fleet's own events for the rest of the run. */
+void partitions_end(Fleet *fleet);
 
 #endif

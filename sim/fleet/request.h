@@ -2,8 +2,7 @@
 #ifndef SIM_FLEET_REQUEST_H
 #define SIM_FLEET_REQUEST_H
 
-#include "sim/engine/events.h"
-#include "sim/engine/job.h"
+#include "sim/engine/world.h"
 
 typedef struct Fleet Fleet;
 
@@ -22,10 +21,9 @@ typedef struct {
 
 typedef struct Request {
     Fleet *fleet;
-    Event event;                     /* its next arrival; or, once it is sent, its timeout */
-    struct Request *follower;        /* arrives after this one ends */
-    struct Request *next_dispatched; /* to the same replica, in a partitioned replay */
-    int64_t row;                     /* its place in the stream */
+    Event event;              /* its next arrival; or, once it is sent, its timeout */
+    struct Request *follower; /* arrives after this one ends */
+    int64_t row;              /* its place in the stream */
     int64_t think_ns;
     int64_t first_arrival_ns; /* the job has the latest attempt's */
     RequestState state;
@@ -40,6 +38,27 @@ typedef struct Request {
     KvsimObserved observed;
     Job job; /* last: the policy's notes follow it */
 } Request;
+
+static inline Slab request_slab(const World *world)
+{
+    return slab_of(world->arena, sizeof(Request) + world->note_bytes);
+}
+
+/* A new request, which takes over the caller's reference to the path. */
+NEVER_NULL Request *request_create(Slab *slab, Fleet *fleet, const KvsimRequest *read, int64_t row,
+                                   Path *path);
+
+static inline void request_free(Slab *slab, Request *request)
+{
+    path_drop(request->job.path);
+    slab_give(slab, request);
+}
+
+static inline void request_begin_attempt(Request *request, size_t note_bytes)
+{
+    job_reset(&request->job, note_bytes);
+    request->stages = (HandoffStages){-1, -1, -1, -1};
+}
 
 static inline Request *request_of(Job *job)
 {

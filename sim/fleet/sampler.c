@@ -26,6 +26,7 @@ static int64_t take_sample(Fleet *fleet)
 {
     World *world = &fleet->world;
     Sampler *sampler = &fleet->sampler;
+    partitions_catch_up(fleet);
     sampler->gauges.count = 0;
     for (size_t i = 0; i < fleet->members.count; i++) {
         const Member *member = fleet->members.items[i];

@@ -1,5 +1,7 @@
 #include "sim/kv/path.h"
 
+#include <string.h>
+
 #include "sim/base/numbers.h"
 
 static size_t path_bytes(size_t spans)
@@ -51,6 +53,14 @@ Path *path_create(PathMaker *maker, const KvsimRequest *request, int64_t serial)
     }
     path->spans[count] = (Span){hash_chain(~key, (uint64_t)serial), INT32_MAX};
     path->span_count = count + 1;
+    return path;
+}
+
+Path *path_of_spans(PathMaker *maker, const Span *spans, int32_t count)
+{
+    Path *path = allocate(maker, (size_t)count);
+    memcpy(path->spans, spans, (size_t)count * sizeof *spans);
+    path->span_count = count;
     return path;
 }
 

@@ -39,6 +39,8 @@ void path_maker_init(PathMaker *maker, Arena *arena, int32_t block_size);
 /* `serial` is unique to the request, and names its private blocks. */
 NEVER_NULL Path *path_create(PathMaker *maker, const KvsimRequest *request, int64_t serial);
 
+NEVER_NULL Path *path_of_spans(PathMaker *maker, const Span *spans, int32_t count);
+
 static inline Path *path_share(Path *path)
 {
     path->references++;
