@@ -89,6 +89,7 @@ bool plan_configure(Arena *arena, const Scenario *scenario, Plan *plan, KvsimErr
         return false;
     }
     config->slo = slos_per_request(&plan->slos);
+    config->slo_client_ttft_ns = slos_client_ttft_ns(&plan->slos);
     config->seed = (uint64_t)scenario_integer(scenario, "seed");
     if (scenario_integer(scenario, "prefill-replicas") > 0) {
         return configure_both_groups(arena, plan, error);

@@ -39,6 +39,7 @@ static const Metric metrics[] = {
     {"gpu_hours", OPTION_NUMBER, 0, {0.02, 0}},
     TIMES("queue_delay_s", 0.005, GATED, 0, GATED, 0),
     TIMES("ttft_s", 0.001, GATED, GATED, GATED, GATED),
+    TIMES("client_ttft_s", 0.001, 0, 0, 0, 0),
     TIMES("tpot_s", 0.0001, 0, GATED, GATED, GATED),
     TIMES("itl_s", 0.0001, 0, 0, 0, GATED),
     TIMES("prefill_s", 0.001, 0, 0, 0, 0),

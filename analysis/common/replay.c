@@ -123,6 +123,7 @@ static void add_times(Arena *arena, const KvsimResult *result, cJSON *run)
     json_add_bool(arena, run, "exact_percentiles", result->exact_percentiles);
     result_add_distribution(arena, run, "queue_delay_s", &result->queue_delay_s);
     result_add_distribution(arena, run, "ttft_s", &result->ttft_s);
+    result_add_distribution(arena, run, "client_ttft_s", &result->client_ttft_s);
     result_add_distribution(arena, run, "tpot_s", &result->tpot_s);
     result_add_distribution(arena, run, "itl_s", &result->itl_s);
     result_add_distribution(arena, run, "prefill_s", &result->prefill_s);

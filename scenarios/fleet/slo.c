@@ -13,11 +13,17 @@ typedef struct {
 } SloMetric;
 
 static const SloMetric metrics[] = {
-    {"queue_delay_s", OPTION_TIME, false},   {"ttft_s", OPTION_TIME, false},
-    {"tpot_s", OPTION_TIME, false},          {"itl_s", OPTION_TIME, false},
-    {"prefill_s", OPTION_TIME, false},       {"decode_s", OPTION_TIME, false},
-    {"latency_s", OPTION_TIME, false},       {"preemptions", OPTION_INTEGER, false},
-    {"prefix_hit_rate", OPTION_SHARE, true}, {"output_tokens_per_s", OPTION_NUMBER, true},
+    {"queue_delay_s", OPTION_TIME, false},
+    {"ttft_s", OPTION_TIME, false},
+    {"client_ttft_s", OPTION_TIME, false},
+    {"tpot_s", OPTION_TIME, false},
+    {"itl_s", OPTION_TIME, false},
+    {"prefill_s", OPTION_TIME, false},
+    {"decode_s", OPTION_TIME, false},
+    {"latency_s", OPTION_TIME, false},
+    {"preemptions", OPTION_INTEGER, false},
+    {"prefix_hit_rate", OPTION_SHARE, true},
+    {"output_tokens_per_s", OPTION_NUMBER, true},
 };
 
 static const char statistics[] = "mean|p50|p90|p95|p99|max";
@@ -120,4 +126,9 @@ KvsimSlo slos_per_request(const Slos *slos)
                       .ttft_ns = loosest_ns(slos, "ttft_s"),
                       .tpot_ns = loosest_ns(slos, "tpot_s"),
                       .latency_ns = loosest_ns(slos, "latency_s")};
+}
+
+int64_t slos_client_ttft_ns(const Slos *slos)
+{
+    return loosest_ns(slos, "client_ttft_s");
 }

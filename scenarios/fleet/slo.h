@@ -26,5 +26,6 @@ bool slo_is_met(const Slo *slo, double value);
 /* The limits on each request, for goodput. Of several on one metric, the loosest counts: a p50
  * limit expects half of the requests to miss it. */
 KvsimSlo slos_per_request(const Slos *slos);
+int64_t slos_client_ttft_ns(const Slos *slos);
 
 #endif

@@ -6,29 +6,12 @@
 #include "models/catalogue.h"
 #include "scenarios/hardware/documents.h"
 #include "scenarios/hardware/layout_options.h"
+#include "scenarios/hardware/steps.h"
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/unused.h"
 
 /* Of the host link's nominal rate, what a large copy from pinned memory reaches. */
 static const double HOST_LINK_SHARE = 0.8;
-
-static bool load_profile(Arena *arena, const char *path, Hardware *hardware, KvsimError *error)
-{
-    if (path == NULL) {
-        return true;
-    }
-    cJSON *document = NULL;
-    Profile *profile = ARENA_NEW(arena, Profile);
-    if (!file_read_json(arena, path, &document, error)) {
-        return false;
-    }
-    if (!profile_from_json(document, profile, error)) {
-        error_prefix(error, "%s", path);
-        return false;
-    }
-    hardware->profile = profile;
-    return true;
-}
 
 /* The option, or else the catalogue entry that the profile was made for. */
 static const char *name_to_load(Arena *arena, const Scenario *scenario, const Profile *profile,
@@ -171,7 +154,7 @@ bool hardware_load(Arena *arena, Scenario *scenario, Hardware *hardware, Notes *
                            .default_max_num_batched_tokens = SMALL_GPU_MAX_NUM_BATCHED_TOKENS};
     Deployment *deployment = &hardware->deployment;
     hardware->gpus_per_replica = deployment_gpus(deployment);
-    if (!load_profile(arena, scenario_text(scenario, "profile"), hardware, error) ||
+    if (!hardware_load_profile(arena, scenario, hardware, error) ||
         !load_gpu(arena, name_to_load(arena, scenario, hardware->profile, CATALOGUE_GPUS),
                   deployment, error)) {
         return false;
@@ -201,16 +184,9 @@ bool hardware_load(Arena *arena, Scenario *scenario, Hardware *hardware, Notes *
 
 void hardware_describe(Arena *arena, const Hardware *hardware, cJSON *object)
 {
-    static const char *const sources[] = {[STEPS_CONSTANT] = "constant",
-                                          [STEPS_DATASHEET] = "datasheet",
-                                          [STEPS_CALIBRATED] = "calibrated",
-                                          [STEPS_RESCALED] = "rescaled"};
     const Deployment *deployment = &hardware->deployment;
     json_add_string(arena, object, "model", deployment->llm != NULL ? deployment->llm->name : NULL);
     json_add_string(arena, object, "gpu", deployment->gpu != NULL ? deployment->gpu->name : NULL);
     json_add_integer(arena, object, "gpus_per_replica", hardware->gpus_per_replica);
-    cJSON *step_time = json_add_object(arena, object, "step_time");
-    json_add_string(arena, step_time, "source", sources[hardware->step_source]);
-    json_add_number(arena, step_time, "error", hardware->step_error);
-    json_add_string(arena, step_time, "label", hardware->step_label);
+    hardware_describe_steps(arena, hardware, json_add_object(arena, object, "step_time"));
 }

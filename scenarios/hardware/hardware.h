@@ -5,8 +5,8 @@
 #ifndef SCENARIOS_HARDWARE_HARDWARE_H
 #define SCENARIOS_HARDWARE_HARDWARE_H
 
-#include "models/profile.h"
 #include "models/startup.h"
+#include "models/timing/measured.h"
 #include "scenarios/parse/notes.h"
 #include "scenarios/parse/scenario.h"
 
@@ -35,10 +35,13 @@ typedef struct {
     int64_t
         state_slots;   /* requests that SGLang's pool of recurrent states lets run; 0 is no limit */
     int64_t kv_tokens; /* that one rank's pool holds, as `size` gives them */
+    StepSettings step_settings;
     StepSource step_source;
-    /* The known relative error of the step times; 0 for constant ones. To see what it does to an
-     * answer, multiply --step-time-scale by 1 - error and by 1 + error. */
+    const MeasuredProfile *measured; /* under --profile measured, or NULL */
+    /* The share that the mean TPOT stays within four times in five; 0 for constant times. To see
+     * what it does to an answer, multiply --step-time-scale by 1 - error and by 1 + error. */
     double step_error;
+    double ttft_error;      /* the same for the mean client TTFT */
     const char *step_label; /* a sentence */
 } Hardware;
 
@@ -61,7 +64,8 @@ EngineSettings hardware_engine_settings(const Scenario *scenario, const Hardware
 bool hardware_pool_is_set(const Scenario *scenario);
 
 /* Adds "model" and "gpu" (names, or null), "gpus_per_replica", and "step_time": {"source",
- * "error", "label"}. The source is "constant", "datasheet", "calibrated" or "rescaled". */
+ * "error", "ttft_error", "label"}. The source is "constant", "datasheet", "calibrated" or
+ * "rescaled". */
 void hardware_describe(Arena *arena, const Hardware *hardware, cJSON *object);
 
 #endif

@@ -1,138 +1,293 @@
 #include "scenarios/hardware/steps.h"
 
 #include <math.h>
+#include <string.h>
 
-#include "models/coefficients.h"
-#include "models/step_estimate.h"
+#include "models/timing/estimate.h"
+#include "models/timing/measured.h"
+#include "models/timing/roofline.h"
+#include "scenarios/parse/files.h"
+#include "scenarios/parse/unused.h"
 #include "sim/base/text.h"
-#include "sim/timing/step_time.h"
+#include "sim/timing/step_model.h"
 
 static const double LONGEST_EXTRA_S = 3600; /* to load an adapter, or to draft a token */
 
-static bool use_constant(Arena *arena, const Scenario *scenario, Hardware *hardware,
-                         KvsimStepModel *step, KvsimError *error)
+enum {
+    DEFAULT_GRAPH_TOKENS = 512
+};
+
+static bool wants_measured(const Scenario *scenario)
 {
-    if (hardware->profile != NULL) {
+    return scenario_has(scenario, "profile") && scenario_is(scenario, "profile", "measured");
+}
+
+bool hardware_load_profile(Arena *arena, const Scenario *scenario, Hardware *hardware,
+                           KvsimError *error)
+{
+    const char *path = scenario_text(scenario, "profile");
+    if (path == NULL || wants_measured(scenario)) {
+        return true;
+    }
+    cJSON *document = NULL;
+    Profile *profile = ARENA_NEW(arena, Profile);
+    if (!file_read_json(arena, path, &document, error)) {
+        return false;
+    }
+    if (!profile_from_json(arena, document, profile, error)) {
+        error_prefix(error, "%s", path);
+        return false;
+    }
+    hardware->profile = profile;
+    return true;
+}
+
+/* ---- How steps are run ---- */
+
+/* vLLM's graphs also take prefills, so it captures them up to twice its largest decode batch. */
+static int32_t graph_tokens(const Scenario *scenario, const Deployment *deployment,
+                            const KvsimEngine *engine)
+{
+    if (scenario_bool(scenario, "enforce-eager")) {
+        return 0;
+    }
+    if (scenario_has(scenario, "max-cudagraph-capture-size")) {
+        return (int32_t)scenario_integer(scenario, "max-cudagraph-capture-size");
+    }
+    const int64_t request_tokens = 1 + engine->num_speculative_tokens;
+    const int64_t decode_tokens = engine->max_num_seqs * request_tokens;
+    const int64_t limits[RUNTIME_COUNT] = {
+        [RUNTIME_VLLM] = MIN(2 * decode_tokens, DEFAULT_GRAPH_TOKENS),
+        [RUNTIME_SGLANG] = MIN(decode_tokens, DEFAULT_GRAPH_TOKENS * request_tokens),
+        [RUNTIME_TRTLLM] = MIN(decode_tokens, 1000000)};
+    return (int32_t)limits[runtime_of(deployment)];
+}
+
+static void read_settings(const Scenario *scenario, Hardware *hardware, const KvsimConfig *config,
+                          Notes *notes)
+{
+    const Deployment *deployment = &hardware->deployment;
+    const bool exchanges = config->data_parallel_lockstep && deployment->data_parallel_size > 1 &&
+                           deployment->enable_expert_parallel;
+    hardware->step_settings =
+        (StepSettings){.async_scheduling = config->engine.async_scheduling,
+                       .graph_tokens = graph_tokens(scenario, deployment, &config->engine),
+                       .dual_batch_overlap = exchanges && scenario_bool(scenario, "enable-dbo")};
+    if (!exchanges) {
+        warn_of_unused(scenario, "enable-dbo", "data-parallel ranks with --enable-expert-parallel",
+                       notes);
+    }
+    if (scenario_bool(scenario, "enforce-eager")) {
+        warn_of_unused(scenario, "max-cudagraph-capture-size", "CUDA graphs", notes);
+    }
+}
+
+/* ---- Where the times come from ---- */
+
+static bool use_constant(Arena *arena, const Scenario *scenario, Hardware *hardware,
+                         StepCosts *costs, KvsimError *error)
+{
+    if (scenario_has(scenario, "profile")) {
         return FAIL(error, "--step-time and --profile both set the step times; give only one");
     }
-    if (scenario_given(scenario, "tile-overlap")) {
-        return FAIL(error, "--tile-overlap has no effect on a constant --step-time; leave one out");
-    }
-    *step = (KvsimStepModel){.fixed_s = scenario_number(scenario, "step-time")};
+    *costs = (StepCosts){.step.fixed_s = scenario_number(scenario, "step-time")};
     hardware->step_source = STEPS_CONSTANT;
-    hardware->step_label = text_format(arena, "Every step takes %g ms.", 1e3 * step->fixed_s);
-    return true;
+    hardware->step_label = text_format(arena, "Every step takes %g ms.", 1e3 * costs->step.fixed_s);
+    return refuse_unused(arena, scenario, "tile-overlap",
+                         "has no effect on a constant --step-time; leave one out", error);
+}
+
+static ErrorBar estimate_error(const Hardware *hardware, const char **unmeasured)
+{
+    return datasheet_error(&hardware->deployment, &hardware->step_settings,
+                           hardware->role != KVSIM_ROLE_BOTH, unmeasured);
+}
+
+static void state_error(Hardware *hardware, StepSource source, ErrorBar bar)
+{
+    hardware->step_source = source;
+    hardware->step_error = bar.tpot;
+    hardware->ttft_error = bar.ttft;
+}
+
+static const char *show_error(Arena *arena, const Hardware *hardware)
+{
+    return text_format(arena, "four in five within %.0f%% in mean TPOT and %.0f%% in client TTFT",
+                       100 * hardware->step_error, 100 * hardware->ttft_error);
+}
+
+static void state_rescaled(Arena *arena, Hardware *hardware)
+{
+    const char *unmeasured = NULL;
+    state_error(hardware, STEPS_RESCALED, estimate_error(hardware, &unmeasured));
+    hardware->step_label = text_format(arena,
+                                       "Step times are rescaled from a profile; expect an error of "
+                                       "up to %.0f%%, as from a datasheet.",
+                                       100 * hardware->step_error);
 }
 
 static bool use_profile(Arena *arena, const Scenario *scenario, Hardware *hardware,
-                        KvsimStepModel *step, Notes *notes, KvsimError *error)
+                        StepCosts *costs, Notes *notes, KvsimError *error)
 {
     const Profile *profile = hardware->profile;
+    profile = hardware->role == KVSIM_ROLE_PREFILL && profile->prefill != NULL ? profile->prefill
+                                                                               : profile;
     const char *difference = NULL;
-    if (!profile_apply(arena, profile, &hardware->deployment, step, &difference, error)) {
+    if (!profile_apply(arena, profile, &hardware->deployment, hardware->step_settings, costs,
+                       &difference, error)) {
         error_prefix(error, "%s", scenario_text(scenario, "profile"));
         return false;
     }
-    if (difference == NULL) {
-        hardware->step_source = STEPS_CALIBRATED;
-        hardware->step_error = profile->error;
+    if (difference != NULL) {
+        state_rescaled(arena, hardware);
+        notes_warn(notes,
+                   "The profile was calibrated with %s, so it is rescaled by the datasheets.",
+                   difference);
+    } else {
+        const char *unmeasured = NULL;
+        ErrorBar bar = profile->error;
+        bar.ttft = bar.ttft > 0 ? bar.ttft : estimate_error(hardware, &unmeasured).ttft;
+        state_error(hardware, STEPS_CALIBRATED, bar);
         hardware->step_label = text_format(
             arena,
-            "Step times are calibrated, to about %.1f%% on the load that they were fitted to.",
-            100 * profile->error);
-        return true;
+            "Step times are calibrated, to about %.1f%% on loads like those they were fitted to.",
+            100 * bar.tpot);
     }
-    hardware->step_source = STEPS_RESCALED;
-    hardware->step_error = MIN(hypot(profile->error, DATASHEET_ERROR), LARGEST_STEP_ERROR);
-    hardware->step_label = text_format(
-        arena, "Step times are rescaled from a profile; expect an error of %.0f%% or more.",
-        100 * hardware->step_error);
-    notes_warn(notes, "The profile was calibrated with %s, so it is rescaled by the datasheets.",
-               difference);
     return true;
 }
 
-/* What the measurements behind the estimate's error do not cover. */
-static const char *unmeasured_feature(const Deployment *deployment)
+static StepCosts estimate_of(const Deployment *deployment, const StepSettings *settings)
 {
-    const Llm *llm = deployment->llm;
-    const WeightFormat *weights = &deployment->weights;
-    if (llm->experts > 0) {
-        return "a mixture of experts";
-    }
-    if (llm_count_layers(llm, MIXER_FULL) < llm->layer_count || llm->latent_attention) {
-        return "this kind of attention";
-    }
-    if (deployment->dtype_bytes > 2 || (weights->bits > 0 && weights->math != MATH_FP8)) {
-        return "this format of weights";
-    }
-    return deployment->tensor_parallel_size > 1 && deployment->gpu->link_is_pcie
-               ? "tensor parallelism over PCIe"
-               : NULL;
+    const Operators operators = operators_of(deployment, settings);
+    return estimate_costs(&operators, &FITTED_EFFICIENCY);
 }
 
-static void use_datasheet(Arena *arena, Hardware *hardware, KvsimConfig *config)
+static bool use_measured(Arena *arena, Hardware *hardware, StepCosts *costs, Notes *notes,
+                         KvsimError *error)
 {
     const Deployment *deployment = &hardware->deployment;
-    config->step =
-        step_estimate(deployment, &DATASHEET_EFFICIENCY, config->engine.async_scheduling);
-    hardware->step_source = STEPS_DATASHEET;
-    if (!deployment->gpu->has_bfloat16) {
-        hardware->step_error = OLD_GPU_ERROR;
-        hardware->step_label = text_format(
-            arena,
-            "Step times are a datasheet estimate, which was %.0f%% too short on a real T4: GPUs of "
-            "that age lack vLLM's fast kernels. Use `kvsim calibrate`.",
-            100 * OLD_GPU_ERROR);
-        return;
+    const ProfileSubject subject = profile_subject(deployment, true);
+    const MeasuredProfile *profile = measured_find(&subject);
+    if (profile == NULL) {
+        return FAIL(
+            error,
+            "--profile measured has nothing for %.100s on %.100s with --engine %s "
+            "--quantization %s. The nearest are %s. Leave it out for the datasheet estimate",
+            subject.model, subject.gpu, subject.engine, subject.quantization,
+            measured_nearest(arena, &subject));
     }
-    const char *unmeasured = unmeasured_feature(deployment);
-    hardware->step_error = DATASHEET_ERROR;
+    *costs = estimate_of(deployment, &hardware->step_settings);
+    measured_apply(profile, costs);
+    hardware->measured = profile;
+    if (hardware->role != KVSIM_ROLE_BOTH || hardware->step_settings.graph_tokens == 0 ||
+        !measured_has_layout(arena, profile, deployment)) {
+        state_rescaled(arena, hardware);
+        notes_warn(notes,
+                   "The measured profile is of aggregated servers with CUDA graphs at %s so it is "
+                   "rescaled by the datasheets.",
+                   profile->layouts);
+        return true;
+    }
+    state_error(hardware, STEPS_CALIBRATED, profile->error);
     hardware->step_label = text_format(
-        arena, "Step times are a datasheet estimate, with a known error of about %.0f%%%s%s.",
-        100 * DATASHEET_ERROR, unmeasured != NULL ? ", which was not measured for " : "",
-        unmeasured != NULL ? unmeasured : "");
+        arena,
+        "Step times are fitted to %d points that %s measured on %s %s; of points held out, %s.",
+        profile->points, profile->source, profile->engine, profile->engine_version,
+        show_error(arena, hardware));
+    return true;
 }
 
-static double one_token_s(const KvsimStepModel *model)
+static void use_datasheet(Arena *arena, Hardware *hardware, StepCosts *costs)
 {
-    const StepShape one = {.sequences = 1, .tokens = 1, .context_tokens = 1};
-    return (double)step_time(model, &one).time_ps * 1e-12;
+    const Deployment *deployment = &hardware->deployment;
+    const char *unmeasured = NULL;
+    *costs = estimate_of(deployment, &hardware->step_settings);
+    state_error(hardware, STEPS_DATASHEET, estimate_error(hardware, &unmeasured));
+    Text label = {.arena = arena};
+    text_add(&label, "Step times are a datasheet estimate");
+    if (!deployment->gpu->has_bfloat16) {
+        text_add(&label,
+                 ", which was about %.0f%% too short on a real T4: GPUs of that age lack "
+                 "vLLM's fast kernels. Use `kvsim calibrate`.",
+                 100 * hardware->step_error);
+    } else if (unmeasured != NULL) {
+        text_add(
+            &label,
+            ", which was not measured for %s: allow %.0f%% in mean TPOT and %.0f%% in client TTFT.",
+            unmeasured, 100 * hardware->step_error, 100 * hardware->ttft_error);
+    } else {
+        text_add(&label, "; of measured deployments like this, %s.", show_error(arena, hardware));
+    }
+    const ProfileSubject subject = profile_subject(deployment, true);
+    const MeasuredProfile *profile = measured_find(&subject);
+    if (profile != NULL && hardware->role == KVSIM_ROLE_BOTH &&
+        measured_has_layout(arena, profile, deployment)) {
+        text_add(&label,
+                 " --profile measured is within %.0f%% in TPOT for this deployment on %s %s.",
+                 100 * profile->error.tpot, profile->engine, profile->engine_version);
+    }
+    hardware->step_label = text_string(&label);
 }
+
+static bool choose_costs(Arena *arena, const Scenario *scenario, Hardware *hardware,
+                         const KvsimConfig *config, StepCosts *costs, Notes *notes,
+                         KvsimError *error)
+{
+    if (scenario_has(scenario, "step-time")) {
+        return use_constant(arena, scenario, hardware, costs, error);
+    }
+    if (hardware->deployment.llm == NULL || hardware->deployment.gpu == NULL) {
+        return FAIL(error, "step times need --model and --gpu, or a constant --step-time");
+    }
+    read_settings(scenario, hardware, config, notes);
+    if (hardware->profile != NULL) {
+        return use_profile(arena, scenario, hardware, costs, notes, error);
+    }
+    if (wants_measured(scenario)) {
+        return use_measured(arena, hardware, costs, notes, error);
+    }
+    use_datasheet(arena, hardware, costs);
+    return true;
+}
+
+/* ---- Times beside the step's ---- */
 
 /* With no draft model, a head of one layer drafts, and reads the output matrix each time. */
-static double draft_token_s(const Hardware *hardware)
+static double draft_token_s(const Hardware *hardware, bool by_operator)
 {
     const Deployment *target = &hardware->deployment;
-    if (hardware->draft.llm != NULL) {
-        Deployment draft = hardware->draft;
-        draft.tensor_parallel_size = target->tensor_parallel_size;
-        const KvsimStepModel model = step_estimate(&draft, &DATASHEET_EFFICIENCY, true);
-        return one_token_s(&model);
-    }
+    Deployment draft = hardware->draft.llm != NULL ? hardware->draft : *target;
     Llm head = *target->llm;
-    head.layers += head.layer_count - 1;
-    head.layer_count = 1;
-    Deployment draft = *target;
-    draft.llm = &head;
-    const KvsimStepModel model = step_estimate(&draft, &DATASHEET_EFFICIENCY, true);
-    return one_token_s(&model);
+    if (hardware->draft.llm == NULL) {
+        head.layers += head.layer_count - 1;
+        head.layer_count = 1;
+        draft.llm = &head;
+    }
+    draft.tensor_parallel_size = target->tensor_parallel_size;
+    draft.pipeline_parallel_size = 1;
+    const StepSettings settings = {.async_scheduling = true,
+                                   .graph_tokens = hardware->step_settings.graph_tokens};
+    const StepCosts costs = by_operator ? estimate_of(&draft, &settings)
+                                        : (StepCosts){.step = roofline_estimate(&draft, true)};
+    return costs_step_s(&costs, &(StepShape){.sequences = 1, .tokens = 1, .context_tokens = 1});
 }
 
-static void set_extra_times(const Scenario *scenario, const Hardware *hardware, KvsimEngine *engine)
+static void set_extra_times(const Scenario *scenario, const Hardware *hardware, bool by_operator,
+                            KvsimEngine *engine)
 {
     const Deployment *deployment = &hardware->deployment;
     const bool estimable = deployment->llm != NULL && deployment->gpu != NULL;
     double load_s = scenario_number(scenario, "lora-load-time");
     if (!scenario_has(scenario, "lora-load-time") && estimable && engine->max_loras > 0) {
         const int32_t rank = (int32_t)scenario_integer(scenario, "max-lora-rank");
-        load_s = (double)deployment_adapter_bytes(deployment, rank) * hardware->gpus_per_replica /
+        load_s = (double)deployment_adapter_bytes(deployment, rank) *
+                 deployment->tensor_parallel_size * deployment->pipeline_parallel_size /
                  hardware->host_bytes_per_s;
     }
     double draft_s = scenario_number(scenario, "draft-token-time");
     if (!scenario_has(scenario, "draft-token-time") && estimable &&
         hardware->step_source != STEPS_CONSTANT && engine->num_speculative_tokens > 0) {
-        draft_s = draft_token_s(hardware);
+        draft_s = draft_token_s(hardware, by_operator);
     }
     engine->lora_load_ns = s_to_ns(MIN(load_s, LONGEST_EXTRA_S));
     engine->draft_token_ns =
@@ -140,40 +295,58 @@ static void set_extra_times(const Scenario *scenario, const Hardware *hardware, 
 }
 
 static void apply_what_ifs(Arena *arena, const Scenario *scenario, Hardware *hardware,
-                           KvsimStepModel *step)
+                           StepCosts *costs)
 {
     const double scale = scenario_number(scenario, "step-time-scale");
-    coefficients_scale(step, scale);
-    step->tile_overlap = scenario_number(scenario, "tile-overlap");
-    if (scale != 1) {
-        hardware->step_label =
-            text_format(arena, "%s That is then multiplied by %g.", hardware->step_label, scale);
+    const double overlap = scenario_number(scenario, "tile-overlap");
+    costs_scale(costs, scale);
+    costs->step.tile_overlap = overlap;
+    if (scenario_has(scenario, "front-end-time")) {
+        costs->front_end_s = scenario_number(scenario, "front-end-time");
+        costs->front_end_token_s = 0;
     }
-    if (step->tile_overlap > 0) {
+    if (scale != 1) {
+        hardware->step_label = text_format(arena, "%s Step times are then multiplied by %g.",
+                                           hardware->step_label, scale);
+    }
+    if (overlap > 0) {
         hardware->step_label = text_format(
             arena, "%s As a what-if, up to %g%% of memory traffic hides behind compute.",
-            hardware->step_label, 100 * step->tile_overlap);
+            hardware->step_label, 100 * overlap);
     }
 }
 
 bool hardware_fit_steps(Arena *arena, const Scenario *scenario, Hardware *hardware,
                         KvsimConfig *config, Notes *notes, KvsimError *error)
 {
-    const Deployment *deployment = &hardware->deployment;
-    bool chosen = true;
-    if (scenario_has(scenario, "step-time")) {
-        chosen = use_constant(arena, scenario, hardware, &config->step, error);
-    } else if (deployment->llm == NULL || deployment->gpu == NULL) {
-        return FAIL(error, "step times need --model and --gpu, or a constant --step-time");
-    } else if (hardware->profile != NULL) {
-        chosen = use_profile(arena, scenario, hardware, &config->step, notes, error);
-    } else {
-        use_datasheet(arena, hardware, config);
-    }
-    if (!chosen) {
+    StepCosts costs;
+    if (!choose_costs(arena, scenario, hardware, config, &costs, notes, error)) {
         return false;
     }
-    apply_what_ifs(arena, scenario, hardware, &config->step);
-    set_extra_times(scenario, hardware, &config->engine);
-    return step_model_check(&config->step, error);
+    if (!costs.by_operator) {
+        warn_of_unused(scenario, "enforce-eager max-cudagraph-capture-size enable-dbo",
+                       "a datasheet estimate or a profile of schema 2", notes);
+    }
+    apply_what_ifs(arena, scenario, hardware, &costs);
+    costs_to_config(arena, &costs, config);
+    set_extra_times(scenario, hardware, costs.by_operator, &config->engine);
+    return timing_check(config, error);
+}
+
+void hardware_describe_steps(Arena *arena, const Hardware *hardware, cJSON *object)
+{
+    static const char *const sources[] = {[STEPS_CONSTANT] = "constant",
+                                          [STEPS_DATASHEET] = "datasheet",
+                                          [STEPS_CALIBRATED] = "calibrated",
+                                          [STEPS_RESCALED] = "rescaled"};
+    json_add_string(arena, object, "source", sources[hardware->step_source]);
+    json_add_number(arena, object, "error", hardware->step_error);
+    json_add_number(arena, object, "ttft_error", hardware->ttft_error);
+    json_add_string(arena, object, "label", hardware->step_label);
+    if (hardware->measured != NULL) {
+        cJSON *measured = json_add_object(arena, object, "measured");
+        json_add_string(arena, measured, "source", hardware->measured->source);
+        json_add_string(arena, measured, "engine_version", hardware->measured->engine_version);
+        json_add_integer(arena, measured, "points", hardware->measured->points);
+    }
 }

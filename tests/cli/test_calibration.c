@@ -219,9 +219,8 @@ static void a_real_rtx_4090_is_predicted_from_its_first_half(void **state)
         *state,
         "--trace %s --model llama-3.1-8b --gpu rtx-4090 --engine vllm-0.19 --kv-blocks 2587",
         shared_data(*state, "measured/rtx4090-llama-3.1-8b.jsonl"));
-    assert_near(
-        error_of(command_json(*state, "validate %s --tolerance 20%%", run), "latency_s.mean"), 0,
-        0.1);
+    assert_near(error_of(command_json(*state, "validate %s --tolerance 20%%", run), "tpot_s.mean"),
+                0, 0.1);
     const char *profile = temporary_path(*state, "profile.json");
     const cJSON *fit = command_json(*state, "calibrate %s --rows :150 --out %s", run, profile);
     assert_string_equal(

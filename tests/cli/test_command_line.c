@@ -51,7 +51,7 @@ static void bad_usage_gets_one_message(void **state)
         {"run", "give --trace FILE"},
         {"run --max-num-seq 4", "did you mean --max-num-seqs?"},
         {"run --enforce-eagr", "unknown option"},
-        {"list gpus --enforce-eager", "unknown option"},
+        {"list gpus --trust-remote-code", "unknown option"},
         {"run --enable-prefix-caching False", "give --trace FILE"},
         {"run --block-size", "--block-size needs a value"},
         {"run --block-size --json", "--block-size needs a value"},

@@ -214,7 +214,7 @@ static void flags_of_vllm_can_be_pasted_among_the_options(void **state)
     assert_near(figure_at(ran.json, "config.max_loras"), 1, 0);
     assert_near(figure_at(ran.json, "config.num_speculative_tokens"), 3, 0);
     assert_contains(ran.err, "simulation: --served-model-name, --api-key, --enable-log-requests.");
-    assert_contains(ran.err, "not modelled: --enforce-eager.");
+    assert_contains(ran.err, "--enforce-eager has no effect");
     assert_null(strstr(ran.err, "hunter2"));
 }
 

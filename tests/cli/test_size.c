@@ -164,7 +164,7 @@ static void timing_options_move_the_step_times(void **state)
     assert_true(figure_from(*state, "latency_s.mean", "run " LLAMA LOAD "--kv-cache-dtype fp8") <
                 plain_s);
     assert_contains(command_run(*state, "run " LLAMA LOAD).out,
-                    "datasheet estimate, with a known error");
+                    "a datasheet estimate; of measured deployments");
 }
 
 static void impossible_hardware_is_refused_plainly(void **state)

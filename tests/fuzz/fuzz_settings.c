@@ -3,7 +3,7 @@
 
 #include "models/gpu.h"
 #include "models/llm.h"
-#include "models/profile.h"
+#include "models/timing/profile.h"
 #include "scenarios/fleet/fleet.h"
 #include "scenarios/fleet/slo.h"
 #include "scenarios/launch/launch.h"
@@ -78,7 +78,7 @@ static void parse_document(Arena *arena, char kind, const char *text, KvsimError
     if (kind == 'w') {
         generate(arena, document, error);
     } else if (kind == 'c') {
-        profile_from_json(document, &(Profile){0}, error);
+        profile_from_json(arena, document, &(Profile){0}, error);
     } else if (kind == 's' && names_no_path(text)) {
         load_scenario(arena, document, error);
     }

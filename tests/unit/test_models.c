@@ -1,9 +1,9 @@
-/* Reading configs and datasheets, splitting a model among GPUs, and estimating its step times. */
+/* Reading configs and datasheets, and splitting a model among GPUs. */
 #include <string.h>
 
 #include "models/catalogue.h"
 #include "models/fit.h"
-#include "models/step_estimate.h"
+
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"
 #include "tests/support/testing.h"
@@ -318,44 +318,6 @@ static void an_adapter_has_its_rank_on_both_sides_of_every_matrix(void **state)
     assert_int_equal(deployment_adapter_bytes(&deployment, 16), 32 * sides * 16 * 2);
 }
 
-static KvsimStepModel estimate(Arena *arena, const char *gpu, int32_t ranks, const char *format)
-{
-    const Deployment deployment =
-        deployed(arena, named(arena, "llama-3.1-8b"), gpu, ranks, format, format);
-    return step_estimate(&deployment, &DATASHEET_EFFICIENCY, true);
-}
-
-static void no_estimate_beats_the_datasheet(void **state)
-{
-    const KvsimStepModel model = estimate(*state, "h100-sxm", 1, "auto");
-    assert_in_range(100 * model.weight_read_s / (15.01e9 / 3350e9), 100, 125);
-    assert_in_range(100 * model.kv_read_s / (131072 / 3350e9), 100, 125);
-    assert_in_range(100 * model.token_s / (2 * 6.98e9 / 989e12), 100, 170);
-}
-
-static void fp8_is_faster_only_where_there_are_fp8_units(void **state)
-{
-    const KvsimStepModel plain = estimate(*state, "h100-sxm", 1, "auto");
-    const KvsimStepModel narrow = estimate(*state, "h100-sxm", 1, "fp8");
-    assert_near(narrow.kv_read_s / plain.kv_read_s, 0.5, 1e-9);
-    assert_near(narrow.weight_read_s / plain.weight_read_s, (6.98 + 1.05) / 15.01, 0.001);
-    assert_true(narrow.token_s < plain.token_s);
-    const KvsimStepModel old_plain = estimate(*state, "a100-80gb", 1, "auto");
-    const KvsimStepModel old_narrow = estimate(*state, "a100-80gb", 1, "fp8");
-    assert_memory_equal(&old_plain, &old_narrow, sizeof old_plain);
-}
-
-static void tensor_parallelism_splits_reads_and_pays_for_its_link(void **state)
-{
-    const KvsimStepModel one = estimate(*state, "a100-80gb", 1, "auto");
-    const KvsimStepModel nvlink = estimate(*state, "a100-80gb", 2, "auto");
-    const KvsimStepModel pcie = estimate(*state, "a100-80gb-pcie", 2, "auto");
-    assert_near(nvlink.weight_read_s / one.weight_read_s, 0.5, 0.001);
-    assert_true(one.fixed_s < nvlink.fixed_s && nvlink.fixed_s < pcie.fixed_s);
-    assert_true(pcie.token_overhead_s > 64 * 8192 / 32e9);
-    assert_true(nvlink.token_overhead_s < pcie.token_overhead_s / 3);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -374,9 +336,6 @@ int main(void)
         ARENA_TEST(a_hybrid_keeps_a_fixed_state),
         ARENA_TEST(spare_layers_go_to_the_stages_before_the_last),
         ARENA_TEST(an_adapter_has_its_rank_on_both_sides_of_every_matrix),
-        ARENA_TEST(no_estimate_beats_the_datasheet),
-        ARENA_TEST(fp8_is_faster_only_where_there_are_fp8_units),
-        ARENA_TEST(tensor_parallelism_splits_reads_and_pays_for_its_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,283 +1,301 @@
-/* The datasheet estimate: as shipped, and with each GPU in turn left out of the fit of its
- * constants. */
+/* The datasheet estimate: as shipped, and with each model family and then each GPU left out of the
+ * fit of its constants. */
+#include "tests/validate/datasheet.h"
+
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "analysis/studies/calibration/least_squares.h"
-#include "models/step_estimate.h"
-#include "tests/validate/validation.h"
+#include "tests/validate/refit.h"
 
 enum {
-    H100 = TIMED_RUNS, /* the other GPUs are numbered as in timed_runs */
-    GPUS,
-    NO_GPU = GPUS
+    BY_FAMILY,
+    BY_GPU,
+    SPLITS,
+    MIN_ROWS_FOR_A_BAR = 40
 };
-enum {
-    TTFT,
-    TPOT,
-    LATENCY /* only the timed runs have it */
-};
+static const char *const SPLIT_NAMES[SPLITS] = {"model family left out", "GPU left out"};
 
-#define CONSTANT(field, prior, deviation)                                                          \
-    {                                                                                              \
-#field, offsetof(Efficiency, field), prior, deviation                                      \
-    }
-
-/* Round figures for what kernels commonly reach, and how far off each may be, as a logarithm. */
-static const struct {
-    const char *name;
-    size_t offset;
-    double prior, deviation;
-} constants[] = {
-    CONSTANT(weight_bandwidth, 0.88, 0.05),
-    CONSTANT(kv_bandwidth, 0.88, 0.05),
-    CONSTANT(matmul_flops, 0.8, 0.15),
-    CONSTANT(fp8_matmul_flops, 0.65, 0.15),
-    CONSTANT(attention_flops, 0.55, 0.2),
-    CONSTANT(link_bandwidth, 0.6, 0.3),
-    CONSTANT(serial_share, 0.2, 0.5),
-    CONSTANT(layer_s, 30e-6, 0.5),
-    CONSTANT(all_reduce_s, 10e-6, 0.5),
-    CONSTANT(layer_sequence_s, 0.3e-6, 0.7),
-    CONSTANT(host_s, 1e-3, 0.7),
-    CONSTANT(mixed_kv_share, 0.5, 0.7),
-};
+/* ---- Errors ---- */
 
 typedef struct {
-    Evidence measurements[GPUS];
-    int left_out;
-} Data;
+    VECTOR(double) tpot, ttft;
+} Errors;
 
-/* ---- The measurements ---- */
-
-static void add_trial(const Validation *validation, const Scenario *scenario,
-                      Evidence *measurements)
+static void add_errors(Arena *arena, Errors *errors, const Point *point, Means simulated)
 {
-    KvsimError error;
-    Notes notes = {.arena = validation->arena};
-    Evidence evidence;
-    require(evidence_read(validation->arena, scenario, &notes, &evidence, &error), &error);
-    VECTOR_PUSH(validation->arena, measurements, evidence.items[0]);
+    VECTOR_PUSH(arena, &errors->tpot, fabs(simulated.tpot_s / point->measured.tpot_s - 1));
+    VECTOR_PUSH(arena, &errors->ttft, fabs(simulated.ttft_s / point->measured.ttft_s - 1));
 }
 
-static void add_timed_run(const Validation *validation, const TimedRun *run, Evidence *measurements)
+/* Over the rows whose cell in `column` is `value`, or all of them if that is NULL. */
+static Errors errors_where(Arena *arena, const Points *points, const Means *simulated,
+                           const char *column, const char *value)
 {
-    Evidence timed = {0};
-    Scenario *scenario = timed_run_scenario(validation, VALIDATE_OPTIONS, run);
-    add_trial(validation, scenario, &timed);
-    double sums[3] = {0};
-    const double count = (double)timed.items[0].timings.count;
-    for (size_t i = 0; i < timed.items[0].timings.count; i++) {
-        const Timing *timing = &timed.items[0].timings.items[i];
-        sums[TTFT] += timing->ttft_s;
-        sums[TPOT] += timing_tpot_s(timing);
-        sums[LATENCY] += timing->latency_s;
-    }
-    set_option(scenario, "observed",
-               text_format(validation->arena, "ttft_s.mean=%g,tpot_s.mean=%g,latency_s.mean=%g",
-                           sums[TTFT] / count, sums[TPOT] / count, sums[LATENCY] / count));
-    add_trial(validation, scenario, measurements);
-}
-
-/* The source gives nominal lengths, and does not say how many requests a client sent. With lengths
- * exactly equal, simulated clients stay in step for ever, and the measured TTFTs show that the real
- * ones did not. So outputs vary by `spread`. Qwen3 ran on vLLM 0.12, which scheduled synchronously.
- */
-static void add_closed_loop(const Validation *validation, const cJSON *row, double spread,
-                            Evidence *measurements)
-{
-    const int requests_per_client = 10;
-    const double clients = cell_number(row, "concurrency");
-    const double output = cell_number(row, "output_tokens");
-    const char *settings =
-        strcmp(cell_text(row, "weights"), "fp8") == 0
-            ? text_format(
-                  validation->arena,
-                  "\"quantization\": \"fp8\", \"kv_cache_dtype\": \"fp8\", \"max_num_seqs\": %g",
-                  clients)
-            : "\"async_scheduling\": false";
-    const char *workload =
-        text_format(validation->arena,
-                    "{\"prompt_tokens\": %s, \"count\": %g, \"arrivals\": {\"clients\": %g}, "
-                    "\"output_tokens\": {\"distribution\": \"uniform\", \"min\": %g, \"max\": %g}}",
-                    cell_text(row, "input_tokens"), requests_per_client * clients, clients,
-                    round(output * (1 - spread)), round(output * (1 + spread)));
-    add_trial(
-        validation,
-        make_scenario(validation, VALIDATE_OPTIONS,
-                      "\"model\": \"%s\", \"gpu\": \"h100-sxm\", \"tensor_parallel_size\": %s, "
-                      "\"engine\": \"vllm-0.19\", \"enable_prefix_caching\": false, %s, "
-                      "\"workload\": %s, \"observed\": [\"ttft_s.mean=%sms,tpot_s.mean=%sms\"]",
-                      cell_text(row, "model"), cell_text(row, "tp"), settings, workload,
-                      cell_text(row, "ttft_ms"), cell_text(row, "tpot_ms")),
-        measurements);
-}
-
-/* ---- Fitting ---- */
-
-static double *constant_in(Efficiency *efficiency, size_t index)
-{
-    return (double *)(void *)((char *)efficiency + constants[index].offset);
-}
-
-static Efficiency efficiency_at(const double *x)
-{
-    Efficiency efficiency;
-    for (size_t i = 0; i < COUNT_OF(constants); i++) {
-        *constant_in(&efficiency, i) = constants[i].prior * exp(MAX(-3, MIN(x[i], 3)));
-    }
-    return efficiency;
-}
-
-/* The relative error of each of the measurement's figures. */
-static double *errors_of(Arena *arena, const Measurement *measurement, const Efficiency *efficiency)
-{
-    const Plan *plan = &measurement->plan;
-    const KvsimStepModel step =
-        step_estimate(&plan->hardware.deployment, efficiency, plan->config.engine.async_scheduling);
-    KvsimError error;
-    Simulated simulated;
-    require(measurement_replay(arena, measurement, &step, &simulated, &error), &error);
-    for (size_t i = 0; i < measurement->figures.count; i++) {
-        simulated.figures[i] = simulated.figures[i] / measurement->figures.items[i].value - 1;
-    }
-    return simulated.figures;
-}
-
-/* A timed run gives its TPOT and latency. The H100's rows give their TPOT, and together count as
- * one run for each of their six deployments. */
-static bool residuals_at(void *context, Arena *scratch, const double *x, double *residuals,
-                         KvsimError *error)
-{
-    (void)error;
-    const double noise = 0.02;
-    const Data *data = context;
-    const Efficiency efficiency = efficiency_at(x);
-    for (int gpu = 0; gpu < GPUS; gpu++) {
-        const Evidence *measurements = &data->measurements[gpu];
-        const double weight = gpu == H100 ? sqrt(2 * 6 / (double)measurements->count) : 1;
-        for (size_t i = 0; i < measurements->count && gpu != data->left_out; i++) {
-            const double *errors = errors_of(scratch, &measurements->items[i], &efficiency);
-            for (size_t figure = TPOT; figure < measurements->items[i].figures.count; figure++) {
-                *residuals++ = weight * softened(log1p(errors[figure]) / noise, 2);
-            }
+    Errors errors = {0};
+    for (size_t i = 0; i < points->count; i++) {
+        const Point *point = &points->items[i];
+        if (point->label == NULL && (column == NULL || cell_is(point->row, column, value))) {
+            add_errors(arena, &errors, point, simulated[i]);
         }
     }
-    return true;
+    return errors;
 }
 
-static Efficiency fit_without(const Validation *validation, Data *data, int left_out)
+#define QUANTILE(vector, share) quantile_of((vector).items, (vector).count, share)
+
+static void report_errors(Validation *validation, const char *check, double *errors, size_t count,
+                          double max_median, double max_p90)
 {
-    double deviations[COUNT_OF(constants)];
-    double x[COUNT_OF(constants)] = {0};
-    for (size_t i = 0; i < COUNT_OF(constants); i++) {
-        deviations[i] = constants[i].deviation;
-    }
-    data->left_out = left_out;
-    Problem problem = {.unknowns = COUNT_OF(constants),
-                       .context = data,
-                       .residuals = residuals_at,
-                       .prior_deviations = deviations,
-                       .spans = deviations};
-    for (int gpu = 0; gpu < GPUS; gpu++) {
-        problem.observations += gpu == left_out ? 0
-                                : gpu == H100   ? data->measurements[gpu].count
-                                                : 2;
-    }
-    KvsimError error;
-    require(least_squares_solve(validation->arena, &problem, 0.2, x, NULL, &error), &error);
-    return efficiency_at(x);
+    const double median = quantile_of(errors, count, 0.5);
+    const double p90 = quantile_of(errors, count, 0.9);
+    const char *limit =
+        max_p90 > 0 ? text_format(validation->arena, "%g%% / %g%%", 100 * max_median, 100 * max_p90)
+                    : NULL;
+    report(validation, check, limit, median <= max_median && p90 <= max_p90,
+           "%.1f%% / %.1f%% of %zu", 100 * median, 100 * p90, count);
 }
 
-/* ---- Reporting ---- */
-
-/* The median absolute error of a figure over the H100 rows of one model, or of both if it is NULL.
- */
-static double closed_loop_error(const Validation *validation, const Data *data,
-                                const Efficiency *efficiency, const char *model, size_t figure)
-{
-    VECTOR(double) errors = {0};
-    for (size_t i = 0; i < data->measurements[H100].count; i++) {
-        const Measurement *measurement = &data->measurements[H100].items[i];
-        if (model == NULL || strcmp(measurement->plan.hardware.deployment.llm->name, model) == 0) {
-            const double error =
-                fabs(errors_of(validation->arena, measurement, efficiency)[figure]);
-            VECTOR_PUSH(validation->arena, &errors, error);
-        }
-    }
-    return median_of(errors.items, errors.count);
-}
-
-/* Returns the GPU's error: the larger of those that have a target. */
-static double report_gpu(Validation *validation, const Data *data, int gpu,
-                         const Efficiency *efficiency, bool left_out)
+static void report_overall(Validation *validation, const Points *points, const Means *simulated,
+                           const char *how)
 {
     Arena *arena = validation->arena;
-    const char *how = left_out ? "left out of the fit" : "datasheet only";
-    if (gpu != H100) {
-        const double *errors = errors_of(arena, &data->measurements[gpu].items[0], efficiency);
-        const double worst = MAX(fabs(errors[TPOT]), fabs(errors[LATENCY]));
-        report(
-            validation,
-            text_format(arena, "%s, %s: mean TPOT, latency (and TTFT)", timed_runs[gpu].label, how),
-            left_out ? NULL : "within 10%", worst <= 0.1, "%+.1f%%, %+.1f%% (%+.1f%%)",
-            100 * errors[TPOT], 100 * errors[LATENCY], 100 * errors[TTFT]);
-        return worst;
+    const Errors all = errors_where(arena, points, simulated, NULL, NULL);
+    Errors spread = {0};
+    for (size_t i = 0; i < points->count; i++) {
+        if (points->items[i].label == NULL && points->items[i].kind == KIND_SPREAD) {
+            add_errors(arena, &spread, &points->items[i], simulated[i]);
+        }
     }
-    const double tpot = closed_loop_error(validation, data, efficiency, NULL, TPOT);
-    for (size_t figure = TPOT + 1; figure-- > TTFT;) {
-        report(validation,
-               text_format(arena, "H100, %zu closed loops, %s: median %s error",
-                           data->measurements[H100].count, how, figure == TPOT ? "TPOT" : "TTFT"),
-               figure == TPOT && !left_out ? "under 8%" : NULL, tpot < 0.08,
-               "%.1f%% (Qwen3-32B %.1f%%, Llama-70B FP8 %.1f%%)",
-               100 * closed_loop_error(validation, data, efficiency, NULL, figure),
-               100 * closed_loop_error(validation, data, efficiency, "qwen3-32b", figure),
-               100 * closed_loop_error(validation, data, efficiency, "llama-3.1-70b", figure));
-    }
-    return tpot;
+    report_errors(validation, text_format(arena, "TPOT, %s: median / p90", how), all.tpot.items,
+                  all.tpot.count, 0.10, 0.25);
+    report_errors(validation, text_format(arena, "Client TTFT, %s", how), all.ttft.items,
+                  all.ttft.count, 0.25, 0.60);
+    report_errors(validation,
+                  text_format(arena, "TPOT of disaggregated and data-parallel rows, %s", how),
+                  spread.tpot.items, spread.tpot.count, 0.15, 0.35);
 }
 
-static void print_constants(Efficiency fitted)
+static void report_by(Validation *validation, const Points *points, const Means *simulated,
+                      const char *column, const char *how)
 {
-    Efficiency shipped = DATASHEET_EFFICIENCY;
-    puts("\n| constant | prior | fitted to all three GPUs | shipped |\n|---|---|---|---|");
-    for (size_t i = 0; i < COUNT_OF(constants); i++) {
-        printf("| `%s` | %.3g | %.3g | %.3g |\n", constants[i].name, constants[i].prior,
-               *constant_in(&fitted, i), *constant_in(&shipped, i));
-    }
-}
-
-void check_datasheet(Validation *validation)
-{
-    Data data = {0};
-    Data in_step = {0};
-    for (int gpu = 0; gpu < TIMED_RUNS; gpu++) {
-        add_timed_run(validation, &timed_runs[gpu], &data.measurements[gpu]);
-    }
-    const cJSON *rows = read_rows(validation, "measured/h100-closed-loop.csv");
-    const cJSON *row = NULL;
-    cJSON_ArrayForEach (row, rows) {
-        add_closed_loop(validation, row, 0.1, &data.measurements[H100]);
-        add_closed_loop(validation, row, 0, &in_step.measurements[H100]);
-    }
-    for (int gpu = 0; gpu < GPUS; gpu++) {
-        report_gpu(validation, &data, gpu, &DATASHEET_EFFICIENCY, false);
-    }
-    const double in_step_tpot =
-        closed_loop_error(validation, &in_step, &DATASHEET_EFFICIENCY, NULL, TPOT);
-    report(validation, "The same with every output of exactly equal length: TPOT (and TTFT)",
-           "under 8%", in_step_tpot < 0.08, "%.1f%% (%.0f%%)", 100 * in_step_tpot,
-           100 * closed_loop_error(validation, &in_step, &DATASHEET_EFFICIENCY, NULL, TTFT));
+    Arena *arena = validation->arena;
+    Text text = {.arena = arena};
     double worst = 0;
-    for (int gpu = 0; gpu < GPUS; gpu++) {
-        const Efficiency fitted = fit_without(validation, &data, gpu);
-        const double error = report_gpu(validation, &data, gpu, &fitted, true);
-        worst = MAX(worst, error);
+    for (size_t i = 0; i < points->count; i++) {
+        const char *value = cell_text(points->items[i].row, column);
+        size_t first = 0;
+        while (!cell_is(points->items[first].row, column, value)) {
+            first++;
+        }
+        if (first == i && *value != '\0') {
+            const Errors errors = errors_where(arena, points, simulated, column, value);
+            worst = MAX(worst, QUANTILE(errors.tpot, 0.5));
+            text_add(&text, "%s%s %.1f%%", i > 0 ? ", " : "", value,
+                     100 * QUANTILE(errors.tpot, 0.5));
+        }
     }
-    report(validation, "The worst error on a GPU that was left out",
-           text_format(validation->arena, "the %.0f%% that `run` states", 100 * DATASHEET_ERROR),
-           worst <= DATASHEET_ERROR, "%.1f%%", 100 * worst);
-    print_constants(fit_without(validation, &data, NO_GPU));
+    report(validation, text_format(arena, "Median TPOT by %s, %s", column, how), "15%",
+           worst <= 0.15, "%s", text_string(&text));
+}
+
+static void report_peer(Validation *validation, const Points *points, const Means *simulated,
+                        const char *how)
+{
+    Arena *arena = validation->arena;
+    Errors own = {0};
+    Errors peer = {0};
+    for (size_t i = 0; i < points->count; i++) {
+        const Point *point = &points->items[i];
+        if (!cell_is(point->row, "peer_tpot_ms", "")) {
+            add_errors(arena, &own, point, simulated[i]);
+            add_errors(arena, &peer, point,
+                       (Means){cell_number(point->row, "peer_tpot_ms") / 1e3,
+                               cell_number(point->row, "peer_ttft_ms") / 1e3});
+        }
+    }
+    report(validation,
+           text_format(arena, "Median TPOT and TTFT on aiconfigurator's %zu rows, %s",
+                       own.tpot.count, how),
+           text_format(arena, "its %.1f%%, %.1f%%", 100 * QUANTILE(peer.tpot, 0.5),
+                       100 * QUANTILE(peer.ttft, 0.5)),
+           QUANTILE(own.tpot, 0.5) < QUANTILE(peer.tpot, 0.5) &&
+               QUANTILE(own.ttft, 0.5) < QUANTILE(peer.ttft, 0.5),
+           "%.1f%%, %.1f%%", 100 * QUANTILE(own.tpot, 0.5), 100 * QUANTILE(own.ttft, 0.5));
+}
+
+static void report_coverage(Validation *validation, const Points *points, const Means *simulated,
+                            const char *how)
+{
+    Means within = {0};
+    double rows = 0;
+    for (size_t i = 0; i < points->count; i++) {
+        const Point *point = &points->items[i];
+        if (point->label == NULL) {
+            rows++;
+            within.tpot_s +=
+                fabs(simulated[i].tpot_s / point->measured.tpot_s - 1) <= point->stated.tpot;
+            within.ttft_s +=
+                fabs(simulated[i].ttft_s / point->measured.ttft_s - 1) <= point->stated.ttft;
+        }
+    }
+    report(validation,
+           text_format(validation->arena, "Rows within the stated error of TPOT and TTFT, %s", how),
+           "75 to 90%",
+           MIN(within.tpot_s, within.ttft_s) >= 0.75 * rows &&
+               MAX(within.tpot_s, within.ttft_s) <= 0.9 * rows,
+           "%.0f%%, %.0f%%", 100 * within.tpot_s / rows, 100 * within.ttft_s / rows);
+}
+
+static void report_timed_runs(Validation *validation, const Points *points, const Means *simulated,
+                              const char *how, bool judged)
+{
+    Text text = {.arena = validation->arena};
+    double worst = 0;
+    for (size_t i = 0; i < points->count; i++) {
+        const Point *point = &points->items[i];
+        if (point->label != NULL) {
+            const double error = simulated[i].tpot_s / point->measured.tpot_s - 1;
+            worst = MAX(worst, fabs(error));
+            text_add(&text, "%s%s %+.1f%%", text.length > 0 ? "; " : "", point->label, 100 * error);
+        }
+    }
+    report(validation, text_format(validation->arena, "Mean TPOT of the timed runs, %s", how),
+           judged ? "10% on each" : NULL, worst <= 0.1, "%s", text_string(&text));
+}
+
+/* ---- Cross-validation ---- */
+
+static const char *fold_of(const Point *point, int split)
+{
+    return split == BY_FAMILY ? point->family : point->gpu;
+}
+
+static Efficiency fit_without(const Validation *validation, const Points *points, int split,
+                              const char *fold)
+{
+    PointSet kept = {0};
+    for (size_t i = 0; i < points->count; i++) {
+        if (strcmp(fold_of(&points->items[i], split), fold) != 0) {
+            VECTOR_PUSH(validation->arena, &kept, &points->items[i]);
+        }
+    }
+    return refit_efficiency(validation, &kept);
+}
+
+/* Replays each point under constants that were fitted without its fold. */
+static Means *replay_left_out(const Validation *validation, const Points *points, int split)
+{
+    const Constants **constants = ARENA_ARRAY(validation->arena, const Constants *, points->count);
+    for (size_t i = 0; i < points->count; i++) {
+        if (constants[i] != NULL) {
+            continue;
+        }
+        const char *fold = fold_of(&points->items[i], split);
+        Constants *fitted = ARENA_NEW(validation->arena, Constants);
+        fitted->efficiency = fit_without(validation, points, split, fold);
+        for (size_t other = i; other < points->count; other++) {
+            constants[other] = strcmp(fold_of(&points->items[other], split), fold) == 0
+                                   ? fitted
+                                   : constants[other];
+        }
+    }
+    return points_replay(validation, points, constants);
+}
+
+/* ---- What the program ships ---- */
+
+static ErrorBar bar_of(Arena *arena, const Points *points, Means *const *left_out, Runtime runtime,
+                       DeploymentKind kind)
+{
+    Errors errors = {0};
+    for (size_t i = 0; i < points->count * SPLITS; i++) {
+        const Point *point = &points->items[i / SPLITS];
+        if (point->label == NULL && point->kind == kind && point->operators[0].runtime == runtime) {
+            add_errors(arena, &errors, point, left_out[i % SPLITS][i / SPLITS]);
+        }
+    }
+    if (errors.tpot.count / SPLITS < MIN_ROWS_FOR_A_BAR) {
+        return (ErrorBar){0};
+    }
+    return (ErrorBar){QUANTILE(errors.tpot, ERROR_BAR_COVERAGE),
+                      QUANTILE(errors.ttft, ERROR_BAR_COVERAGE)};
+}
+
+static void renew_error_bars(Validation *validation, const Points *points, Means *const *left_out)
+{
+    FILE *file = open_output(validation, "error_bars.inc");
+    fputs("/* Written by `make validate`: a row for each Runtime, and a bar for each "
+          "DeploymentKind. */\n",
+          file);
+    double furthest = 0;
+    for (Runtime runtime = RUNTIME_VLLM; runtime < RUNTIME_COUNT; runtime++) {
+        for (DeploymentKind kind = KIND_DENSE; kind < KIND_COUNT; kind++) {
+            const ErrorBar bar = bar_of(validation->arena, points, left_out, runtime, kind);
+            fprintf(file, "%s{%.2f, %.2f}", kind == KIND_DENSE ? "{" : ", ", bar.tpot, bar.ttft);
+            furthest = MAX(furthest, fabs(bar.tpot - MEASURED_ERRORS[runtime][kind].tpot));
+        }
+        fprintf(file, "}, /* %s */\n", runtime_name(runtime));
+    }
+    fclose(file);
+    report(validation, "The shipped TPOT error bars against these", "within 3 points",
+           furthest <= 0.03, "%.1f points", 100 * furthest);
+}
+
+static void renew_constants(Validation *validation, const Points *points)
+{
+    const Efficiency fitted = fit_without(validation, points, BY_GPU, "");
+    FILE *file = open_output(validation, "efficiency.inc");
+    const double furthest = print_efficiency(file, &fitted);
+    fclose(file);
+    report(validation, "The shipped constants against a refit", "within half a prior's deviation",
+           furthest <= 0.5, "%.2f", furthest);
+}
+
+static void write_replays(const Validation *validation, const Points *points,
+                          Means *const *left_out)
+{
+    FILE *file = open_output(validation, "endpoints.csv");
+    fputs("id,tpot_s,ttft_s,family_out_tpot_s,family_out_ttft_s,gpu_out_tpot_s,gpu_out_ttft_s\n",
+          file);
+    for (size_t i = 0; i < points->count; i++) {
+        const Point *point = &points->items[i];
+        if (point->label == NULL) {
+            fprintf(file, "%s,%g,%g,%g,%g,%g,%g\n", cell_text(point->row, "id"),
+                    point->shipped.tpot_s, point->shipped.ttft_s, left_out[BY_FAMILY][i].tpot_s,
+                    left_out[BY_FAMILY][i].ttft_s, left_out[BY_GPU][i].tpot_s,
+                    left_out[BY_GPU][i].ttft_s);
+        }
+    }
+    fclose(file);
+}
+
+void check_shipped_estimate(Validation *validation, const Points *points)
+{
+    Means *shipped = ARENA_ARRAY(validation->arena, Means, points->count);
+    for (size_t i = 0; i < points->count; i++) {
+        shipped[i] = points->items[i].shipped;
+    }
+    report_overall(validation, points, shipped, "as shipped");
+    report_coverage(validation, points, shipped, "as shipped");
+    report_peer(validation, points, shipped, "as shipped");
+    report_timed_runs(validation, points, shipped, "as shipped", true);
+}
+
+void check_left_out(Validation *validation, const Points *points)
+{
+    renew_constants(validation, points);
+    Means *left_out[SPLITS];
+    for (int split = 0; split < SPLITS; split++) {
+        const char *how = SPLIT_NAMES[split];
+        left_out[split] = replay_left_out(validation, points, split);
+        report_overall(validation, points, left_out[split], how);
+        report_by(validation, points, left_out[split], "engine", how);
+        report_by(validation, points, left_out[split], "model_class", how);
+        report_coverage(validation, points, left_out[split], how);
+        report_peer(validation, points, left_out[split], how);
+        report_timed_runs(validation, points, left_out[split], how, false);
+    }
+    renew_error_bars(validation, points, left_out);
+    write_replays(validation, points, left_out);
+    draw_agreement(validation, points, left_out[BY_FAMILY]);
 }

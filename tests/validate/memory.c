@@ -103,7 +103,7 @@ static void check_pools(Validation *validation)
     }
     report(validation, "KV tokens that vLLM 0.19 logged on H100s", "within 2%",
            errors.count > 0 && worst <= 0.02, "%zu logs: median %.2f%%, worst %.2f%%", errors.count,
-           100 * median_of(errors.items, errors.count), 100 * worst);
+           100 * quantile_of(errors.items, errors.count, 0.5), 100 * worst);
     report(validation, "The RTX 4090's 2,588 blocks", "within 5%", fabs(rtx_4090) <= 0.05,
            "%+.1f%%", 100 * rtx_4090);
 }

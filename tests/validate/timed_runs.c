@@ -1,4 +1,5 @@
-/* The runs of 300 requests: calibrated on the first half, and judged on the second. */
+/* The runs that were timed request by request: calibrated on the first half, and judged on the
+ * second. */
 #include <math.h>
 #include <string.h>
 
@@ -6,14 +7,7 @@
 
 static double error_of(const cJSON *result, const char *figure)
 {
-    const cJSON *figures = json_at(result, "figures");
-    const cJSON *row = NULL;
-    cJSON_ArrayForEach (row, figures) {
-        if (strcmp(json_string_at(row, "figure", ""), figure) == 0) {
-            return json_number_at(row, "error", NAN);
-        }
-    }
-    return NAN;
+    return figure_of(result, figure, "error");
 }
 
 static void report_statistic(Validation *validation, const TimedRun *run, const cJSON *result,
@@ -83,11 +77,18 @@ void check_timed_runs(Validation *validation)
     for (size_t i = 0; i < TIMED_RUNS; i++) {
         const TimedRun *run = &timed_runs[i];
         Scenario *first_half = timed_run_scenario(validation, CALIBRATE_OPTIONS, run);
-        set_option(first_half, "rows", ":150");
+        set_option(first_half, "rows", text_format(validation->arena, ":%d", run->requests / 2));
         Scenario *second_half = timed_run_scenario(validation, VALIDATE_OPTIONS, run);
-        set_option(second_half, "rows", "150:");
+        set_option(second_half, "rows", text_format(validation->arena, "%d:", run->requests / 2));
         set_option(second_half, "profile", calibrate_on(validation, first_half));
         const cJSON *result = run_study_on(validation, validate_study, second_half);
+        if (!run->strict) {
+            const double latency = error_of(result, "latency_s.mean");
+            report(validation,
+                   text_format(validation->arena, "%s, calibrated: mean latency", run->label),
+                   "within 2%", fabs(latency) <= 0.02, "%+.2f%%", 100 * latency);
+            continue;
+        }
         report_statistic(validation, run, result, "mean", 0.01);
         report_statistic(validation, run, result, "p95", 0.02);
         const double per_request = error_of(result, "latency_s.per_request");

@@ -1,6 +1,8 @@
 #include "tests/validate/validation.h"
 
+#include <gsl/gsl_sort_double.h>
 #include <gsl/gsl_statistics_double.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,10 +10,32 @@
 #include "analysis/common/replay.h"
 #include "scenarios/parse/files.h"
 
+#define LLAMA_8B "\"model\": \"llama-3.1-8b\", \"max_num_batched_tokens\": 2048, "
+#define VLLM_0_11                                                                                  \
+    "\"async_scheduling\": false, \"max_num_seqs\": 256, \"max_num_batched_tokens\": 4096, "
+#define CODELLAMA                                                                                  \
+    VLLM_0_11 "\"model\": \"serving/models/codellama-34b\", \"num_gpu_blocks_override\": 2537, "
+
 const TimedRun timed_runs[TIMED_RUNS] = {
-    {"RTX 4090", "rtx-4090", "measured/rtx4090-llama-3.1-8b",
-     "\"max_num_seqs\": 256, \"max_model_len\": 32768, \"num_gpu_blocks_override\": 2588"},
-    {"RTX PRO 6000", "rtx-pro-6000", "measured/rtxpro6000-llama-3.1-8b", "\"max_num_seqs\": 128"},
+    {"RTX 4090", "llama", "rtx-4090", "measured/rtx4090-llama-3.1-8b",
+     LLAMA_8B "\"max_num_seqs\": 256, \"max_model_len\": 32768, \"num_gpu_blocks_override\": 2588",
+     300, true},
+    {"RTX PRO 6000", "llama", "rtx-pro-6000", "measured/rtxpro6000-llama-3.1-8b",
+     LLAMA_8B "\"max_num_seqs\": 128", 300, true},
+    {"Qwen3-30B-A3B at DP 2", "qwen3", "rtx-pro-6000",
+     "serving/runs/rtxpro6000-qwen3-30b-a3b-dp2-ep2",
+     "\"model\": \"serving/models/qwen3-30b-a3b\", \"data_parallel_size\": 2, "
+     "\"enable_expert_parallel\": true, "
+     "\"max_num_seqs\": 128, \"max_num_batched_tokens\": 2048",
+     300, false},
+    {"CodeLlama-34B sweep", "llama", "h100-sxm", "serving/runs/h100-codellama-34b-sweep",
+     CODELLAMA "\"max_model_len\": 8192", 280, false},
+    {"CodeLlama-34B prefills", "llama", "h100-sxm", "serving/runs/h100-codellama-34b-prefill",
+     CODELLAMA "\"max_model_len\": 4096", 197, false},
+    {"Llama-2-7B sweep", "llama", "h100-sxm", "serving/runs/h100-llama-2-7b-sweep",
+     VLLM_0_11
+     "\"model\": \"llama-2-7b\", \"max_model_len\": 4096, \"num_gpu_blocks_override\": 7438",
+     282, false},
 };
 
 void report(Validation *validation, const char *check, const char *target, bool met,
@@ -67,6 +91,11 @@ const char *cell_text(const cJSON *row, const char *column)
     return json_string_at(row, column, "");
 }
 
+bool cell_is(const cJSON *row, const char *column, const char *text)
+{
+    return strcmp(cell_text(row, column), text) == 0;
+}
+
 double cell_number(const cJSON *row, const char *column)
 {
     return strtod(cell_text(row, column), NULL);
@@ -90,12 +119,16 @@ Scenario *make_scenario(const Validation *validation, const char *options, const
     return scenario;
 }
 
+const char *timed_run_members(Arena *arena, const TimedRun *run)
+{
+    return text_format(arena,
+                       "\"trace\": \"%s.jsonl\", \"gpu\": \"%s\", \"engine\": \"vllm-0.19\", %s",
+                       run->file, run->gpu, run->settings);
+}
+
 Scenario *timed_run_scenario(const Validation *validation, const char *options, const TimedRun *run)
 {
-    return make_scenario(validation, options,
-                         "\"trace\": \"%s.jsonl\", \"model\": \"llama-3.1-8b\", \"gpu\": \"%s\", "
-                         "\"engine\": \"vllm-0.19\", \"max_num_batched_tokens\": 2048, %s",
-                         run->file, run->gpu, run->settings);
+    return make_scenario(validation, options, "%s", timed_run_members(validation->arena, run));
 }
 
 void set_option(Scenario *scenario, const char *name, const char *value)
@@ -136,7 +169,29 @@ const KvsimResult *replay_with(const Validation *validation, const Scenario *sce
     return result;
 }
 
-double median_of(double *values, size_t count)
+double figure_of(const cJSON *result, const char *figure, const char *column)
 {
-    return gsl_stats_median(values, 1, count);
+    const cJSON *figures = json_at(result, "figures");
+    const cJSON *row = NULL;
+    cJSON_ArrayForEach (row, figures) {
+        if (cell_is(row, "figure", figure)) {
+            return json_number_at(row, column, NAN);
+        }
+    }
+    return NAN;
+}
+
+double quantile_of(double *values, size_t count, double share)
+{
+    gsl_sort(values, 1, count);
+    return count > 0 ? gsl_stats_quantile_from_sorted_data(values, 1, count, share) : NAN;
+}
+
+FILE *open_output(const Validation *validation, const char *name)
+{
+    const char *path = path_join(validation->arena, validation->scratch_folder, name);
+    FILE *file = fopen(path, "w");
+    KvsimError error;
+    require(file != NULL || FAIL(&error, "cannot write %s", path), &error);
+    return file;
 }

@@ -3,6 +3,8 @@
 #ifndef TESTS_VALIDATE_VALIDATION_H
 #define TESTS_VALIDATE_VALIDATION_H
 
+#include <stdio.h>
+
 #include "analysis/studies/calibration/evidence.h"
 #include "analysis/studies/calibration/studies.h"
 #include "sim/base/text.h"
@@ -10,17 +12,21 @@
 typedef struct {
     Arena *arena;
     const char *data_folder, *scratch_folder;
+    const char *checks; /* names between commas */
+    int64_t threads;
     int misses;
 } Validation;
 
-/* The two runs that were timed request by request. */
+/* The runs that were timed request by request. */
 typedef struct {
-    const char *label, *gpu, *file;
+    const char *label, *family, *gpu, *file;
     const char *settings; /* scenario keys */
+    int requests;
+    bool strict; /* all its means and p95s are judged, not only the mean latency */
 } TimedRun;
 
 enum {
-    TIMED_RUNS = 2
+    TIMED_RUNS = 6
 };
 extern const TimedRun timed_runs[TIMED_RUNS];
 
@@ -33,11 +39,13 @@ void require(bool succeeded, const KvsimError *error);
  * cell are left out. */
 const cJSON *read_rows(const Validation *validation, const char *name);
 const char *cell_text(const cJSON *row, const char *column);
+bool cell_is(const cJSON *row, const char *column, const char *text);
 double cell_number(const cJSON *row, const char *column);
 
 /* A scenario from the members of a JSON object, whose paths are within the data. */
 Scenario *make_scenario(const Validation *validation, const char *options, const char *format, ...)
     PRINTF_LIKE(3, 4);
+const char *timed_run_members(Arena *arena, const TimedRun *run);
 Scenario *timed_run_scenario(const Validation *validation, const char *options,
                              const TimedRun *run);
 void set_option(Scenario *scenario, const char *name, const char *value);
@@ -47,12 +55,16 @@ const char *calibrate_on(const Validation *validation, Scenario *scenario);
 /* Under the plan's first policy. */
 const KvsimResult *replay_with(const Validation *validation, const Scenario *scenario,
                                const KvsimObserver *observer);
-/* Reorders the values. */
-double median_of(double *values, size_t count);
+/* One column of a figure in a result of `validate`: "observed", "simulated" or "error". */
+double figure_of(const cJSON *result, const char *figure, const char *column);
+/* Sorts the values. NaN if there are none. */
+double quantile_of(double *values, size_t count, double share);
+/* A new file in the scratch folder. */
+FILE *open_output(const Validation *validation, const char *name);
 
 void check_memory(Validation *validation);
 void check_timed_runs(Validation *validation);
-void check_datasheet(Validation *validation);
+void check_fleets(Validation *validation);
 void check_t4(Validation *validation);
 
 #endif

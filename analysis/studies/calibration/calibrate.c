@@ -19,20 +19,66 @@ static bool same_text(const char *a, const char *b)
 /* A profile is for one deployment. */
 static bool check_one_deployment(const Evidence *evidence, KvsimError *error)
 {
-    static const char *const names[] = {"model", "gpu",          "tensor-parallel-size",
-                                        "dtype", "quantization", "kv-cache-dtype"};
-    const Scenario *first = evidence->items[0].plan.scenario;
-    for (size_t t = 1; t < evidence->count; t++) {
-        const Scenario *other = evidence->items[t].plan.scenario;
-        for (size_t i = 0; i < COUNT_OF(names); i++) {
-            if (!same_text(scenario_text(first, names[i]), scenario_text(other, names[i]))) {
+    static const char *const names[] = {"model",
+                                        "gpu",
+                                        "engine",
+                                        "tensor-parallel-size",
+                                        "data-parallel-size",
+                                        "pipeline-parallel-size",
+                                        "decode-context-parallel-size",
+                                        "enable-expert-parallel",
+                                        "dtype",
+                                        "quantization",
+                                        "kv-cache-dtype"};
+    const Plan *first = &evidence->items[0].plan;
+    for (size_t m = 1; m < evidence->count; m++) {
+        const Plan *other = &evidence->items[m].plan;
+        if (plan_group_count(other) != plan_group_count(first)) {
+            return FAIL(error, "only some of the --observed points are disaggregated; calibrate a "
+                               "profile for each kind");
+        }
+        for (size_t i = 0; i < COUNT_OF(names) * plan_group_count(first); i++) {
+            const char *name = names[i % COUNT_OF(names)];
+            const size_t group = i / COUNT_OF(names);
+            if (!same_text(scenario_text(plan_group(first, group).scenario, name),
+                           scenario_text(plan_group(other, group).scenario, name))) {
                 return FAIL(error,
                             "the --observed points differ in %s; calibrate a profile for each",
-                            names[i]);
+                            name);
             }
         }
     }
     return true;
+}
+
+/* Times that hold more than the engine's were a client's, so the excess is its front end. */
+static Profile profile_of_group(const ReplicaGroup *group, const Evidence *evidence,
+                                const StepFit *fit)
+{
+    Profile profile = {.subject = profile_subject(&group->hardware->deployment,
+                                                  group->config->engine.async_scheduling),
+                       .datasheet = costs_of_config(group->config),
+                       .error = fit->error};
+    profile.fitted = costs_corrected(&profile.datasheet, &fit->correction);
+    if (evidence_count_figures(evidence, "client_ttft") == 0 &&
+        fit->overhead_s > NOTABLE_OVERHEAD_S) {
+        profile.fitted.front_end_s = fit->overhead_s;
+        profile.fitted.front_end_token_s = 0;
+    }
+    return profile;
+}
+
+static Profile profile_of(Arena *arena, const Evidence *evidence, const StepFit *fit)
+{
+    const Plan *plan = &evidence->items[0].plan;
+    const ReplicaGroup first = plan_group(plan, 0);
+    Profile profile = profile_of_group(&first, evidence, fit);
+    if (plan->prefillers != NULL) {
+        Profile *prefill = ARENA_NEW(arena, Profile);
+        *prefill = profile_of_group(plan->prefillers, evidence, fit);
+        profile.prefill = prefill;
+    }
+    return profile;
 }
 
 static void add_coefficients(Arena *arena, const StepFit *fit, const Profile *profile,
@@ -48,7 +94,7 @@ static void add_coefficients(Arena *arena, const StepFit *fit, const Profile *pr
         json_add_string(arena, row, "name", COEFFICIENTS[i].key);
         json_add_string(arena, row, "meaning", COEFFICIENTS[i].meaning);
         json_add_number(arena, row, "datasheet_s", coefficient_of(&profile->datasheet, i));
-        json_add_number(arena, row, "fitted_s", coefficient_of(&profile->step, i));
+        json_add_number(arena, row, "fitted_s", coefficient_of(&profile->fitted, i));
         json_add_number(arena, row, "uncertainty", fitted->uncertainty);
         json_add_bool(arena, row, "pinned", fitted->identifiable);
         json_add_string(arena, row, "confused_with",
@@ -89,9 +135,8 @@ static bool add_agreement(Arena *arena, const Evidence *evidence, const StepFit 
     cJSON *figures = json_add_array(arena, result, "figures");
     for (size_t i = 0; i < evidence->count; i++) {
         const Measurement *measurement = &evidence->items[i];
-        const KvsimStepModel step = step_fit_apply(fit, &measurement->plan.config.step);
         Simulated simulated;
-        if (!measurement_replay(arena, measurement, &step, &simulated, error)) {
+        if (!measurement_replay(arena, measurement, &fit->correction, &simulated, error)) {
             return false;
         }
         agreement_add(arena, measurement, &simulated, figures);
@@ -107,7 +152,8 @@ static double fitted_slowdown(const Profile *profile)
     double count = 0;
     for (size_t i = 0; i < COEFFICIENT_COUNT; i++) {
         if (coefficient_of(&profile->datasheet, i) > 0) {
-            sum += log(coefficient_of(&profile->step, i) / coefficient_of(&profile->datasheet, i));
+            sum +=
+                log(coefficient_of(&profile->fitted, i) / coefficient_of(&profile->datasheet, i));
             count++;
         }
     }
@@ -140,7 +186,7 @@ static bool check_plausible(const Profile *profile, const cJSON *figures, bool t
 
 static void add_advice(const Scenario *scenario, const StepFit *fit, Notes *notes)
 {
-    if (fit->error > POOR_FIT_ERROR) {
+    if (fit->error.tpot > POOR_FIT_ERROR) {
         notes_warn(notes, "The fit is poor. Step times may not be what differs: check that the "
                           "engine, its limits, the pool and the replicas are those of the server, "
                           "and that times with no unit are in seconds.");
@@ -166,17 +212,15 @@ bool calibrate_study(const Study *study, cJSON **result, KvsimError *error)
                   error)) {
         return false;
     }
-    const Plan *plan = &evidence.items[0].plan;
-    const Profile profile = {.subject = profile_subject(&plan->hardware.deployment,
-                                                        plan->config.engine.async_scheduling),
-                             .step = step_fit_apply(&fit, &plan->config.step),
-                             .datasheet = plan->config.step,
-                             .error = fit.error};
+    const Profile profile = profile_of(arena, &evidence, &fit);
     *result = result_create(arena, "calibrate", evidence_scenario(arena, &evidence, scenario));
     cJSON *document = json_add_object(arena, *result, "profile");
     profile_to_json(arena, &profile, document);
     add_coefficients(arena, &fit, &profile, *result, json_add_array(arena, document, "unpinned"));
-    json_add_number(arena, *result, "request_overhead_s", fit.overhead_s);
+    json_add_number(arena, *result, "request_overhead_s",
+                    evidence_count_figures(&evidence, "client_ttft") > 0
+                        ? profile.fitted.front_end_s
+                        : fit.overhead_s);
     if (!add_agreement(arena, &evidence, &fit, *result, &notes, error) ||
         !check_plausible(&profile, json_at(*result, "figures"), evidence.items[0].timings.count > 0,
                          error)) {

@@ -44,7 +44,8 @@ static bool add_figure(Arena *arena, Measurement *measurement, const char *key, 
     const bool is_time = strcmp(key, THROUGHPUT) != 0;
     if (is_time && !is_time_figure(arena, key)) {
         return FAIL(error,
-                    "\"%.60s\" is no figure; write ttft_s, tpot_s, itl_s or latency_s with .mean, "
+                    "\"%.60s\" is no figure; write ttft_s, client_ttft_s, tpot_s, itl_s or "
+                    "latency_s with .mean, "
                     ".p50, .p90, .p95 or .p99, or %s",
                     key, THROUGHPUT);
     }
@@ -59,7 +60,8 @@ static bool add_figure(Arena *arena, Measurement *measurement, const char *key, 
 
 static bool looks_like_figure(const char *key)
 {
-    static const char *const starts[] = {"ttft", "tpot", "itl", "latency", THROUGHPUT};
+    static const char *const starts[] = {"ttft", "client_ttft", "tpot",
+                                         "itl",  "latency",     THROUGHPUT};
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
         if (strncmp(key, starts[i], strlen(starts[i])) == 0) {
             return true;
@@ -220,6 +222,17 @@ bool evidence_read(Arena *arena, const Scenario *scenario, Notes *notes, Evidenc
     return true;
 }
 
+size_t evidence_count_figures(const Evidence *evidence, const char *part)
+{
+    size_t count = 0;
+    for (size_t m = 0; m < evidence->count; m++) {
+        for (size_t i = 0; i < evidence->items[m].figures.count; i++) {
+            count += strstr(evidence->items[m].figures.items[i].key, part) != NULL;
+        }
+    }
+    return count;
+}
+
 const Scenario *evidence_scenario(Arena *arena, const Evidence *evidence, const Scenario *scenario)
 {
     const Measurement *first = &evidence->items[0];
@@ -253,7 +266,7 @@ static bool collect_timing(void *context, const KvsimOutcome *outcome, KvsimErro
     return true;
 }
 
-bool measurement_replay(Arena *arena, const Measurement *measurement, const KvsimStepModel *step,
+bool measurement_replay(Arena *arena, const Measurement *measurement, const Correction *correction,
                         Simulated *simulated, KvsimError *error)
 {
     simulated->figures = ARENA_ARRAY(arena, double, measurement->figures.count);
@@ -261,8 +274,8 @@ bool measurement_replay(Arena *arena, const Measurement *measurement, const Kvsi
     for (size_t i = 0; i < measurement->timings.count; i++) {
         simulated->timings[i] = (Timing){NAN, NAN, NAN, 0, 0};
     }
-    Plan plan = measurement->plan;
-    plan.config.step = *step;
+    const Plan plan = correction != NULL ? plan_corrected(arena, &measurement->plan, correction)
+                                         : measurement->plan;
     Collector collector = {measurement, simulated->timings};
     const KvsimObserver observer = {.context = &collector, .request_ended = collect_timing};
     const Replay replay = {.plan = &plan, .policy = plan.config.policy, .observer = &observer};

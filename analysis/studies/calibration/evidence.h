@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_STUDIES_CALIBRATION_EVIDENCE_H
 #define ANALYSIS_STUDIES_CALIBRATION_EVIDENCE_H
 
-#include "scenarios/plan.h"
+#include "analysis/studies/calibration/correction.h"
 #include "sim/base/map.h"
 
 /* Of one request. What is unknown is NaN. */
@@ -41,11 +41,15 @@ typedef struct {
 bool evidence_read(Arena *arena, const Scenario *scenario, Notes *notes, Evidence *evidence,
                    KvsimError *error);
 
+/* The summary figures whose key contains this. */
+size_t evidence_count_figures(const Evidence *evidence, const char *part);
+
 /* The scenario for a result to echo: with its defaults resolved, unless they may differ by load. */
 const Scenario *evidence_scenario(Arena *arena, const Evidence *evidence, const Scenario *scenario);
 
-/* Replays under the plan's first policy, with these step times. Threads may share a measurement. */
-bool measurement_replay(Arena *arena, const Measurement *measurement, const KvsimStepModel *step,
+/* Replays under the plan's first policy. `correction` may be NULL. Threads may share a measurement.
+ */
+bool measurement_replay(Arena *arena, const Measurement *measurement, const Correction *correction,
                         Simulated *simulated, KvsimError *error);
 
 /* NaN for a request of one token. */

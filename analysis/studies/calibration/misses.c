@@ -26,8 +26,7 @@ static bool group_requests(Arena *arena, const Measurement *measurement, Misses 
                            KvsimError *error)
 {
     Simulated simulated;
-    if (!measurement_replay(arena, measurement, &measurement->plan.config.step, &simulated,
-                            error)) {
+    if (!measurement_replay(arena, measurement, NULL, &simulated, error)) {
         return false;
     }
     const size_t count = measurement->timings.count;
@@ -48,7 +47,8 @@ static bool group_requests(Arena *arena, const Measurement *measurement, Misses 
 
 bool misses_prepare(Arena *arena, const Evidence *evidence, Misses *misses, KvsimError *error)
 {
-    *misses = (Misses){.evidence = evidence};
+    *misses = (Misses){.evidence = evidence,
+                       .has_client_ttft = evidence_count_figures(evidence, "client_ttft") > 0};
     for (size_t i = 0; i < evidence->count; i++) {
         misses->count += evidence->items[i].figures.count;
     }
@@ -119,14 +119,14 @@ bool misses_find(Arena *scratch, const Misses *misses, const StepFit *fit, doubl
 {
     for (size_t t = 0; t < misses->evidence->count; t++) {
         const Measurement *measurement = &misses->evidence->items[t];
-        const KvsimStepModel step = step_fit_apply(fit, &measurement->plan.config.step);
         Simulated simulated;
-        if (!measurement_replay(scratch, measurement, &step, &simulated, error)) {
+        if (!measurement_replay(scratch, measurement, &fit->correction, &simulated, error)) {
             return false;
         }
         for (size_t i = 0; i < measurement->figures.count; i++) {
             const ObservedFigure *figure = &measurement->figures.items[i];
-            const double overhead_s = counts_from_arrival(figure->key) ? fit->overhead_s : 0;
+            const double overhead_s =
+                !misses->has_client_ttft && counts_from_arrival(figure->key) ? fit->overhead_s : 0;
             *values++ = miss(simulated.figures[i] + overhead_s, figure->value);
         }
         if (misses->groups > 0) {
@@ -140,9 +140,8 @@ bool misses_find_bias(Arena *scratch, const Misses *misses, const StepFit *fit, 
                       KvsimError *error)
 {
     const Measurement *measurement = &misses->evidence->items[0];
-    const KvsimStepModel step = step_fit_apply(fit, &measurement->plan.config.step);
     Simulated simulated;
-    if (!measurement_replay(scratch, measurement, &step, &simulated, error)) {
+    if (!measurement_replay(scratch, measurement, &fit->correction, &simulated, error)) {
         return false;
     }
     double sum = 0;

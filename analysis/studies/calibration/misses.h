@@ -17,6 +17,7 @@ enum {
 
 typedef struct {
     const Evidence *evidence;
+    bool has_client_ttft; /* the other figures are then taken as the engine's own */
     size_t count;
     size_t groups;             /* in each grouping; 0 for summary figures */
     size_t *orders[GROUPINGS]; /* of the timed requests */

@@ -5,8 +5,7 @@
 
 #include "analysis/common/units.h"
 #include "analysis/studies/calibration/server_comparison.h"
-
-static const double NOTABLE_OVERHEAD_S = 0.005;
+#include "analysis/studies/calibration/studies.h"
 
 const char *agreement_name(Arena *arena, const cJSON *row)
 {
@@ -93,7 +92,7 @@ static void render_coefficients(Page *page, const cJSON *result)
     table_cell(table, "datasheet");
     table_cell(table, "fitted");
     table_cell(table, "+/-");
-    table_cell(table, "pinned down by the data");
+    table_cell(table, "identifiable");
     const cJSON *coefficients = json_at(result, "coefficients");
     const cJSON *row = NULL;
     cJSON_ArrayForEach (row, coefficients) {
@@ -120,14 +119,15 @@ void calibrate_render(Page *page, const cJSON *result)
     render_coefficients(page, result);
     page_gap(page);
     if (cJSON_GetArraySize(json_at(result, "profile.unpinned")) > 0) {
-        page_line(page, "Coefficients that the data could not pin down lean on the datasheet. They "
+        page_line(page, "Coefficients that the data does not identify lean on the datasheet. They "
                         "hold for loads like the measured one; for others, add measurements at "
                         "other batch sizes and context lengths.");
     }
     const double overhead_s = json_number_at(result, "request_overhead_s", 0);
     if (overhead_s > NOTABLE_OVERHEAD_S) {
         page_line(page,
-                  "Each request seems to spend %s outside the engine, which replays leave out.",
+                  "Each request spends about %s outside the engine. With this profile, that counts "
+                  "in client_ttft_s.",
                   show_time(arena, overhead_s));
     }
     page_gap(page);

@@ -5,7 +5,6 @@
 
 #include "analysis/studies/calibration/least_squares.h"
 #include "analysis/studies/calibration/misses.h"
-#include "models/profile.h"
 
 /* The unknowns are logarithms of factors: one that all coefficients share, since a server that is
  * slow in one way tends to be slow in all, and then one for each coefficient that the model has. */
@@ -19,14 +18,12 @@ enum {
 static const double OVERHEAD_UNIT_S = 0.1;
 static const double WIDEST_LOG_FACTOR = 7;
 
-/* How far a datasheet can be trusted on each, in the order of COEFFICIENTS. */
-static const double COEFFICIENT_DEVIATIONS[COEFFICIENT_COUNT] = {0.5, 0.5, 0.5, 0.1, 0.2, 0.2,
-                                                                 0.3, 0.2, 1.0, 0.4, 0.3, 0.4};
-
 /* Repeats of a measurement differ by about this, and a server's speed drifts by about as much. */
 static const double REPEATABILITY = 0.01;
 static const double IDENTIFIABLE_UNCERTAINTY = 0.1;
-static const double LARGEST_COEFFICIENT_S = 1e3;
+/* What a fit to a few summary points misses on the same server's other loads, four times in five.
+ * `make validate` measures it. */
+static const ErrorBar OTHER_LOADS_ERROR = {0.06, 0.3};
 /* Another rough round is made while each cuts the error to this share of what it was. */
 static const double ROUGH_PROGRESS = 0.8;
 static const double ROUGH_INTERVAL = 0.3; /* as for least_squares_solve() */
@@ -39,18 +36,6 @@ typedef struct {
     double *noise; /* of each miss */
 } Fitting;
 
-KvsimStepModel step_fit_apply(const StepFit *fit, const KvsimStepModel *datasheet)
-{
-    KvsimStepModel step = *datasheet;
-    for (size_t i = 0; i < COEFFICIENT_COUNT; i++) {
-        coefficient_set(
-            &step, i,
-            MIN(fit->coefficients[i].factor * coefficient_of(datasheet, i), LARGEST_COEFFICIENT_S));
-    }
-    step.serial_share = MIN(1, fit->serial_factor * datasheet->serial_share);
-    return step;
-}
-
 static double factor_of(double logarithm)
 {
     return exp(MAX(-WIDEST_LOG_FACTOR, MIN(logarithm, WIDEST_LOG_FACTOR)));
@@ -58,10 +43,11 @@ static double factor_of(double logarithm)
 
 static StepFit fit_at(const Fitting *fitting, const double *x)
 {
-    StepFit fit = {.serial_factor = factor_of(x[SERIAL]),
-                   .overhead_s = x[OVERHEAD] * OVERHEAD_UNIT_S};
+    StepFit fit = {.correction = correction_none(), .overhead_s = x[OVERHEAD] * OVERHEAD_UNIT_S};
+    fit.correction.serial_factor = factor_of(x[SERIAL]);
+    fit.correction.front_end_shift_s = fitting->misses.has_client_ttft ? fit.overhead_s : 0;
     for (size_t i = FIRST_COEFFICIENT; i < fitting->unknowns; i++) {
-        fit.coefficients[fitting->coefficient_of_unknown[i]].factor = factor_of(x[COMMON] + x[i]);
+        fit.correction.factors[fitting->coefficient_of_unknown[i]] = factor_of(x[COMMON] + x[i]);
     }
     return fit;
 }
@@ -132,7 +118,7 @@ static bool weigh(Arena *arena, Fitting *fitting, const double *x, double *step_
         missed += isnan(misses[i]) ? 0 : fabs(misses[i]) / sensitivity;
         known += !isnan(misses[i]);
     }
-    *step_error = MIN(hypot(share_of(missed, known), REPEATABILITY), LARGEST_STEP_ERROR);
+    *step_error = MIN(hypot(share_of(missed, known), REPEATABILITY), MAX_STEP_ERROR);
     return known > 0 || FAIL(error, "the replay completes none of the requests that were measured; "
                                     "check --max-model-len and the pool with `kvsim run`");
 }
@@ -187,31 +173,41 @@ static void judge_coefficients(const Fitting *fitting, const double *covariance,
     }
 }
 
-/* One TTFT cannot be split into prefill and overhead, so it is taken as prefill. */
-static bool can_show_overhead(const Evidence *evidence)
+/* One TTFT cannot be split into prefill and overhead, so it is taken as prefill, unless it is known
+ * to be a client's. */
+static double overhead_deviation(const Evidence *evidence)
 {
-    size_t ttfts = evidence->items[0].timings.count;
-    for (size_t t = 0; t < evidence->count; t++) {
-        for (size_t i = 0; i < evidence->items[t].figures.count; i++) {
-            ttfts += strstr(evidence->items[t].figures.items[i].key, "ttft") != NULL;
-        }
+    if (evidence_count_figures(evidence, "client_ttft") > 0) {
+        return MAX(0.3, evidence->items[0].plan.config.front_end_s / OVERHEAD_UNIT_S);
     }
-    return ttfts > 1;
+    return evidence->items[0].timings.count + evidence_count_figures(evidence, "ttft") > 1 ? 0.3
+                                                                                           : 0.002;
+}
+
+/* Prefillers and decoders share their factors. Each side's measurements speak for the terms that
+ * dominate its steps, so little is lost, and a few points suffice. */
+static bool has_coefficient(const Plan *plan, size_t index)
+{
+    bool found = false;
+    for (size_t group = 0; group < plan_group_count(plan); group++) {
+        const StepCosts costs = costs_of_config(plan_group(plan, group).config);
+        found |= coefficient_of(&costs, index) > 0;
+    }
+    return found;
 }
 
 static Fitting fitting_for(const Evidence *evidence)
 {
-    const KvsimStepModel *datasheet = &evidence->items[0].plan.config.step;
+
     /* Summary figures are smoother than groups of requests, and bend sooner, at a queue's knee. */
     const bool timed = evidence->items[0].timings.count > 0;
-    Fitting fitting = {.unknowns = FIRST_COEFFICIENT,
-                       .spans = {[COMMON] = timed ? 0.1 : 0.02, [SERIAL] = 0.5, [OVERHEAD] = 0.05},
-                       .deviations = {[COMMON] = 0.5,
-                                      [SERIAL] = 0.5,
-                                      [OVERHEAD] = can_show_overhead(evidence) ? 0.3 : 0.002}};
+    Fitting fitting = {
+        .unknowns = FIRST_COEFFICIENT,
+        .spans = {[COMMON] = timed ? 0.1 : 0.02, [SERIAL] = 0.5, [OVERHEAD] = 0.05},
+        .deviations = {[COMMON] = 0.5, [SERIAL] = 0.5, [OVERHEAD] = overhead_deviation(evidence)}};
     for (size_t i = 0; i < COEFFICIENT_COUNT; i++) {
-        if (coefficient_of(datasheet, i) > 0) {
-            fitting.spans[fitting.unknowns] = COEFFICIENT_DEVIATIONS[i] * (timed ? 1 : 0.2);
+        if (has_coefficient(&evidence->items[0].plan, i)) {
+            fitting.spans[fitting.unknowns] = COEFFICIENTS[i].deviation * (timed ? 1 : 0.2);
             fitting.coefficient_of_unknown[fitting.unknowns++] = i;
         }
     }
@@ -223,7 +219,7 @@ static void set_priors(Fitting *fitting, const double *x)
 {
     for (size_t i = FIRST_COEFFICIENT; i < fitting->unknowns; i++) {
         fitting->deviations[i] =
-            hypot(COEFFICIENT_DEVIATIONS[fitting->coefficient_of_unknown[i]], x[COMMON] / 2);
+            hypot(COEFFICIENTS[fitting->coefficient_of_unknown[i]].deviation, x[COMMON] / 2);
     }
 }
 
@@ -287,6 +283,24 @@ static bool find_unknowns(Arena *arena, Fitting *fitting, int64_t threads, const
     return fitting->misses.groups == 0 || level(arena, fitting, x, error);
 }
 
+/* Timed requests cover a range of loads themselves. A few summary points do not. */
+static bool find_error(Arena *arena, Fitting *fitting, const double *x, ErrorBar *bar,
+                       KvsimError *error)
+{
+    double *misses = ARENA_ARRAY(arena, double, fitting->misses.count);
+    if (!weigh(arena, fitting, x, &bar->tpot, error) ||
+        !find_misses(fitting, arena, x, misses, error)) {
+        return false;
+    }
+    if (fitting->misses.groups > 0) {
+        const double ttft_miss = mean_miss(misses, fitting->misses.count, 0);
+        bar->ttft = ttft_miss > 0 ? hypot(ttft_miss, bar->tpot) : 0;
+    } else if (evidence_count_figures(fitting->misses.evidence, "ttft") > 0) {
+        bar->ttft = hypot(bar->tpot, OTHER_LOADS_ERROR.ttft);
+    }
+    return true;
+}
+
 bool step_fit(Arena *arena, const Evidence *evidence, int64_t threads, const Progress *progress,
               StepFit *fit, KvsimError *error)
 {
@@ -302,5 +316,5 @@ bool step_fit(Arena *arena, const Evidence *evidence, int64_t threads, const Pro
     }
     *fit = fit_at(&fitting, x);
     judge_coefficients(&fitting, covariance, fit);
-    return weigh(arena, &fitting, x, &fit->error, error);
+    return find_error(arena, &fitting, x, &fit->error, error);
 }

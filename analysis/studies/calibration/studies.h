@@ -4,9 +4,13 @@
 
 #include "analysis/common/study.h"
 
+/* Less time than this outside the engine is taken for noise in the fit. */
+#define NOTABLE_OVERHEAD_S 0.005
+
 /* The options that each takes. */
 #define CALIBRATE_OPTIONS                                                                          \
-    "calibrate evidence replay !--profile !--step-time !--step-time-scale !--tile-overlap !slo "   \
+    "calibrate evidence replay !--profile !--step-time !--step-time-scale !--tile-overlap "        \
+    "!--front-end-time !slo "                                                                      \
     "output html jobs"
 #define VALIDATE_OPTIONS "validate evidence server replay !slo output html"
 

@@ -111,8 +111,7 @@ bool validate_study(const Study *study, cJSON **result, KvsimError *error)
     for (size_t i = 0; i < evidence.count; i++) {
         const Measurement *measurement = &evidence.items[i];
         Simulated simulated;
-        if (!measurement_replay(arena, measurement, &measurement->plan.config.step, &simulated,
-                                error)) {
+        if (!measurement_replay(arena, measurement, NULL, &simulated, error)) {
             return false;
         }
         agreement_add(arena, measurement, &simulated, figures);

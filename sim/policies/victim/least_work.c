@@ -5,6 +5,7 @@
  * than computing it again. */
 #include "sim/policies/forecast/demand.h"
 #include "sim/policies/output_cap.h"
+#include "sim/timing/step_model.h"
 
 typedef struct {
     KvsimHost *host;
@@ -42,11 +43,7 @@ static bool should_spill(const LeastWork *chooser, const KvsimJob *victim)
     const double tokens = victim->computed_tokens;
     const double bytes = (double)victim->held_blocks * (double)config->engine.block_bytes;
     const double transfer_s = ns_to_s(tier->latency_ns) + bytes / tier->bandwidth_bytes_per_s;
-    const KvsimStepModel *step = &config->step;
-    const double token_s = step->fixed_s / config->engine.max_num_batched_tokens + step->token_s +
-                           step->expert_token_s + step->token_overhead_s +
-                           tokens / 2 * step->attention_pair_s;
-    return 2 * transfer_s < tokens * token_s;
+    return 2 * transfer_s < prefill_cost_s(config, tokens);
 }
 
 static const KvsimJob *choose(void *state, const KvsimJob *needy, bool *swap)
