@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "scenarios/parse/files.h"
 #include "scenarios/parse/words.h"
 #include "traces/text/yaml.h"
 
@@ -81,16 +82,36 @@ static void add_words(Text *script, const cJSON *words, const cJSON *variables, 
             with_variables(arena, text != NULL ? text : json_print(arena, item, false), variables);
         text_add(script, "%s%s", *after_shell ? "\n" : " ",
                  *after_shell ? word : shell_quoted(arena, word));
-        *after_shell = words_include("-c -lc -ec -xc -exc -ce", ' ', word);
+        *after_shell = words_include("-c -lc -ec -xc -exc -ce", ' ', word) ||
+                       (*after_shell && strcmp(word, "--") == 0);
     }
 }
 
-bool container_launch_line(Arena *arena, const cJSON *container, bool implied, LaunchLine *line,
-                           bool *found, KvsimError *error)
+/* An image's own program runs unless the manifest names another. Compose, whose services have no
+ * "name", does that with "entrypoint", and calls the arguments "command". A patch may name no
+ * image. */
+static bool image_starts_vllm(const cJSON *container)
+{
+    const char *image = json_string_at(container, "image", "");
+    const char *name = json_string_at(container, "name", NULL);
+    const bool has_arguments =
+        json_at(container, "args") != NULL || json_at(container, "command") != NULL;
+    const bool is_compose = name == NULL && json_at(container, "args") == NULL;
+    if (json_at(container, is_compose ? "entrypoint" : "command") != NULL ||
+        strstr(image, "router") != NULL || strstr(image, "-sim") != NULL) {
+        return false;
+    }
+    return strstr(image, "vllm-openai") != NULL || strstr(image, "llm-d-cuda") != NULL ||
+           (has_arguments && (strstr(path_base(image), "vllm") != NULL ||
+                              words_include(image[0] == '\0' ? "vllm modelserver kserve-container"
+                                                             : "vllm modelserver",
+                                            ' ', name != NULL ? name : "-")));
+}
+
+bool container_script(Arena *arena, const cJSON *container, bool implied, ShellScript *script,
+                      const char **exports, KvsimError *error)
 {
     const cJSON *variables = variables_of(arena, container);
-    const char *image = json_string_at(container, "image", "");
-    const char *name = json_string_at(container, "name", "");
     Text assignments = {.arena = arena};
     Text words = {.arena = arena};
     bool after_shell = false;
@@ -104,31 +125,26 @@ bool container_launch_line(Arena *arena, const cJSON *container, bool implied, L
     if (words.length + assignments.length >= MAX_SCRIPT_BYTES) {
         return FAIL(error, "a container's command and variables are over the limit of 1 MiB");
     }
-    const bool names_program = strstr(text_string(&words), "vllm ") != NULL ||
-                               strstr(text_string(&words), "sglang") != NULL ||
-                               strstr(text_string(&words), "vllm.entrypoints") != NULL ||
-                               strstr(text_string(&words), "dynamo.vllm") != NULL;
-    /* These images start vLLM themselves, and a patch may name no image. */
-    const bool starts_vllm = implied || strstr(image, "vllm-openai") != NULL ||
-                             strstr(image, "llm-d-cuda") != NULL ||
-                             (image[0] == '\0' && words.length > 0 &&
-                              words_include("vllm modelserver kserve-container", ' ', name));
-    *found = false;
-    if (!names_program && !starts_vllm) {
-        return true;
-    }
-    ShellScript script;
-    for (int with_program = !names_program; with_program <= starts_vllm && !*found;
-         with_program++) {
-        const char *text =
-            text_format(arena, "%s%s%s %s", text_string(&assignments),
-                        with_program ? "vllm serve" : "", text_string(&words),
-                        with_program ? json_string_at(variables, "VLLM_ADDITIONAL_ARGS", "") : "");
-        if (!shell_script_split(arena, text, &script, error)) {
+    *exports = assignments.bytes;
+    *script = (ShellScript){0};
+    const char *command = text_string(&words);
+    /* Other containers' scripts are never parsed, so that none of them can fail the import. */
+    if (strstr(command, "vllm") != NULL || strstr(command, "sglang") != NULL ||
+        strstr(command, "dynamo.") != NULL) {
+        LaunchLine line = {0};
+        if (!shell_script_split(arena,
+                                text_format(arena, "%s%s", text_string(&assignments), command),
+                                script, error)) {
             return false;
         }
-        *found = launch_line_find(arena, &script, line);
+        if (launch_line_find(arena, script, &line)) {
+            return true;
+        }
     }
-    line->variables = assignments.bytes;
-    return true;
+    return !(implied || image_starts_vllm(container)) ||
+           shell_script_split(arena,
+                              text_format(arena, "%svllm serve%s %s", text_string(&assignments),
+                                          command,
+                                          json_string_at(variables, "VLLM_ADDITIONAL_ARGS", "")),
+                              script, error);
 }

@@ -1,12 +1,12 @@
-/* The launch line of a container in a manifest. */
+/* The command of a container in a manifest. */
 #ifndef SCENARIOS_IMPORT_CONTAINER_H
 #define SCENARIOS_IMPORT_CONTAINER_H
 
 #include "scenarios/import/launch_line.h"
 
-/* Adds the server's arguments to the line, with the container's own variables filled in. Sets
- * `*found` unless it runs something else. With `implied`, a chart supplies the program. */
-bool container_launch_line(Arena *arena, const cJSON *container, bool implied, LaunchLine *line,
-                           bool *found, KvsimError *error);
+/* What the container runs, with its own variables filled in; empty if that is plainly no server or
+ * router. With `implied`, a chart supplies vLLM. `*exports` sets those variables, or is NULL. */
+bool container_script(Arena *arena, const cJSON *container, bool implied, ShellScript *script,
+                      const char **exports, KvsimError *error);
 
 #endif

@@ -155,13 +155,14 @@ static bool detect(Arena *arena, ServerFile *file, KvsimError *error)
     } else if (has_yaml_key(text)) {
         cJSON *documents = NULL;
         if (!yaml_parse(arena, file->name, text, strlen(text), &documents, error)) {
-            return false;
+            return strstr(text, ".Values.") != NULL; /* a Helm template gets a message of its own */
         }
         file->documents = documents;
         file->kind =
             manifest_is_config(arena, documents->child) ? SERVER_FILE_CONFIG : SERVER_FILE_MANIFEST;
     } else if (strlen(text) < MAX_SCRIPT_BYTES &&
-               (strstr(text, "vllm") != NULL || strstr(text, "sglang") != NULL)) {
+               (strstr(text, "vllm") != NULL || strstr(text, "sglang") != NULL ||
+                strstr(text, "dynamo.") != NULL)) {
         file->kind = SERVER_FILE_SCRIPT;
     }
     return true;
@@ -199,6 +200,11 @@ static bool read_trace(FileReader *reader, ServerFile *file)
                     "%s is over %d MiB, and is no trace. Of a log, the start is "
                     "enough: cut it with `head`",
                     file->name, MAX_SERVER_FILE_MIB);
+    }
+    if (strstr(file->text, ".Values.") != NULL) {
+        return FAIL(reader->error,
+                    "%s is a Helm template. Import its values, or what `helm template` prints",
+                    file->name);
     }
     return FAIL(
         reader->error,

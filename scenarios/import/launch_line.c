@@ -54,6 +54,15 @@ const char *launch_line_value(const LaunchLine *line, const char *flag)
     return NULL;
 }
 
+bool flag_is_sglang_only(const char *name)
+{
+    return words_include(
+        "model-path tp-size tp dp-size ep-size pp-size page-size mem-fraction-static "
+        "context-length "
+        "chunked-prefill-size max-running-requests max-total-tokens disable-radix-cache",
+        ' ', name);
+}
+
 /* The place after the program's name, or 0. */
 static size_t first_argument(const ShellWords *words, bool *is_sglang)
 {
@@ -73,7 +82,7 @@ static size_t first_argument(const ShellWords *words, bool *is_sglang)
     return 0;
 }
 
-bool launch_line_find(Arena *arena, const ShellScript *script, LaunchLine *line)
+static bool find_in_commands(Arena *arena, const ShellScript *script, LaunchLine *line)
 {
     bool found = false;
     for (size_t i = 0; i < script->commands.count; i++) {
@@ -91,6 +100,46 @@ bool launch_line_find(Arena *arena, const ShellScript *script, LaunchLine *line)
     return found;
 }
 
+/* The line may also be one word that is given to `eval` or `sh -c`, with arguments after it. */
+bool launch_line_find(Arena *arena, const ShellScript *script, LaunchLine *line)
+{
+    if (find_in_commands(arena, script, line)) {
+        return true;
+    }
+    for (size_t i = 0; i < script->commands.count; i++) {
+        const ShellWords *words = &script->commands.items[i].words;
+        for (size_t k = 1; k < words->count; k++) {
+            ShellScript inner;
+            if (words_include("eval -c -lc", ' ', words->items[k - 1]) &&
+                shell_script_split(arena, words->items[k], &inner, &(KvsimError){0}) &&
+                find_in_commands(arena, &inner, line)) {
+                while (++k < words->count) {
+                    VECTOR_PUSH(arena, &line->arguments, words->items[k]);
+                }
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* A wrapper's own flags, as vLLM spells them; "" for one that is read here or has no bearing. */
+static const char *unwrapped(Arena *arena, const LaunchLine *line, const char *word)
+{
+    static const char *const flags[][2] = {{"model-id", "--model"},     {"model-dir", ""},
+                                           {"model-name", ""},          {"backend", ""},
+                                           {"disaggregation-mode", ""}, {"is-prefill-worker", ""},
+                                           {"is-decode-worker", ""}};
+    for (size_t i = 0; i < COUNT_OF(flags) && !line->is_sglang; i++) {
+        if (is_flag_named(word, flags[i][0])) {
+            return flags[i][1][0] == '\0'
+                       ? ""
+                       : text_format(arena, "%s%s", flags[i][1], word + strcspn(word, "="));
+        }
+    }
+    return is_flag_named(word, "config") || words_include("-- $@", ' ', word) ? "" : word;
+}
+
 /* The line as a shell would be given it, less each flag whose value is still a variable. */
 static const char *text_of(Server *server, const LaunchLine *line)
 {
@@ -103,7 +152,8 @@ static const char *text_of(Server *server, const LaunchLine *line)
         const char *word = words->items[i];
         const bool takes_next = word_is_flag(word) && strchr(word, '=') == NULL &&
                                 i + 1 < words->count && !word_is_flag(words->items[i + 1]);
-        if (is_flag_named(word, "config")) { /* it names a file on the server */
+        word = unwrapped(arena, line, word);
+        if (word[0] == '\0' && words->items[i][0] != '\0') {
             i += takes_next;
         } else if (strchr(takes_next ? words->items[i + 1] : word, '$') == NULL) {
             text_add(&text, " %s", shell_quoted(arena, word));
@@ -111,7 +161,8 @@ static const char *text_of(Server *server, const LaunchLine *line)
             const char *name = word + strspn(word, "-");
             name = text_copy(arena, name, strcspn(name, "="));
             const Option *option = word_is_flag(word) ? option_find(name) : NULL;
-            if (!word_is_flag(word) || option != NULL || line->is_sglang) {
+            if (!word_is_flag(word) || option != NULL || flag_is_sglang_only(name) ||
+                words_include("pp dp", ' ', name)) {
                 server_lacks(
                     server, "%s leaves %s to a variable that it does not set.", line->source.name,
                     word_is_flag(word) ? text_format(arena, "--%.60s", name) : "an argument");

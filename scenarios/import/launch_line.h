@@ -18,6 +18,9 @@ void launch_line_add_map(Arena *arena, LaunchLine *line, const cJSON *map, bool 
 /* The flag's last value, "" if it has none, or NULL. `flag` has no dashes in front. */
 const char *launch_line_value(const LaunchLine *line, const char *flag);
 
+/* Whether SGLang has a flag of this name that bears on a replay, and vLLM has none. */
+bool flag_is_sglang_only(const char *name);
+
 /* Finds the words after the program's name in a script, or returns false. */
 bool launch_line_find(Arena *arena, const ShellScript *script, LaunchLine *line);
 

@@ -3,13 +3,16 @@
 #include "scenarios/import/manifest.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "models/catalogue.h"
+#include "models/gpu.h"
 #include "scenarios/import/container.h"
+#include "scenarios/import/gpu_label.h"
 #include "scenarios/import/router_config.h"
 #include "scenarios/launch/launch.h"
 #include "scenarios/parse/files.h"
+#include "scenarios/parse/quantity.h"
 #include "scenarios/parse/words.h"
 #include "traces/text/yaml.h"
 
@@ -17,10 +20,6 @@ enum {
     MAX_SERVERS = 1000,
     MAX_EMBEDDED_DOCUMENTS = 16
 };
-
-static const char SGLANG_KEYS[] =
-    "model-path tp-size tp dp-size mem-fraction-static context-length "
-    "chunked-prefill-size max-running-requests disable-radix-cache";
 
 typedef struct {
     Server *server;
@@ -37,6 +36,7 @@ typedef struct {
     double replicas; /* NaN if none says */
     bool of_prefillers, is_pod;
     const char *model, *gpu;
+    double gpus; /* that the container asks for, or 0 */
     const cJSON *parallelism;
     const cJSON *flags; /* that a chart makes of its values, as a --config map */
 } Surroundings;
@@ -47,7 +47,7 @@ static bool has_sglang_keys(const cJSON *map)
 {
     bool found = false;
     for (const cJSON *item = map->child; item != NULL; item = item->next) {
-        found |= words_include(SGLANG_KEYS, ' ', item->string);
+        found |= flag_is_sglang_only(item->string);
     }
     return found;
 }
@@ -105,26 +105,6 @@ static ServerConfigFile *config_named(const ServerConfigFiles *configs, const ch
 
 /* ---- One server ---- */
 
-/* "NVIDIA-H100-80GB-HBM3", "nvidia-h200-141gb": drops words from the end until the rest is known.
- */
-static const char *gpu_of_label(Arena *arena, const char *label)
-{
-    char *name = text_format(arena, "%.100s", label);
-    for (char *dash = name; dash != NULL; dash = strrchr(name, '-')) {
-        CatalogueEntry entry;
-        if (dash != name) {
-            *dash = '\0';
-        }
-        if (catalogue_find(arena, CATALOGUE_GPUS, name, &entry)) {
-            return entry.name;
-        }
-        if (strrchr(name, '-') == name) {
-            break;
-        }
-    }
-    return NULL;
-}
-
 static cJSON *flags_around(Arena *arena, const Surroundings *around)
 {
     static const char *const sizes[][2] = {{"tensor", "tensor-parallel-size"},
@@ -144,6 +124,11 @@ static bool set_surroundings(ManifestReader *reader, const LaunchLine *line,
     Server *server = reader->server;
     const bool of_prefillers = line->source.of_prefillers;
     const char *gpu = around->gpu != NULL ? gpu_of_label(server->arena, around->gpu) : NULL;
+    if (around->gpu != NULL && gpu == NULL && server_setting(server, "gpu", false) == NULL) {
+        notes_warn(&server->notes,
+                   "%s asks for nodes of type %.60s, whose GPU is not in the catalogue.",
+                   reader->name, around->gpu);
+    }
     reader->pods[of_prefillers] += around->is_pod;
     return (around->model == NULL ||
             server_set_model(server, line->source, around->model, reader->error)) &&
@@ -169,6 +154,14 @@ static bool apply_line(ManifestReader *reader, const LaunchLine *own, const Surr
     }
     launch_line_add_map(arena, &line, flags_around(arena, around), false);
     launch_line_add_map(arena, &line, around->flags, true);
+    const char *tensor =
+        launch_line_value(own, own->is_sglang ? "tp-size" : "tensor-parallel-size");
+    if (tensor != NULL && strchr(tensor, '$') != NULL && around->gpus >= 1) {
+        VECTOR_PUSH(arena, &line.arguments,
+                    text_format(arena, "--tensor-parallel-size=%.0f", around->gpus));
+        server_assume(server, "%s asks for %.0f GPUs, which is taken as its tensor parallelism.",
+                      reader->name, around->gpus);
+    }
     if (config != NULL) {
         config->used = true;
         add_config(server, &line, config);
@@ -188,22 +181,41 @@ static bool apply_line(ManifestReader *reader, const LaunchLine *own, const Surr
            (!applied || set_surroundings(reader, &line, around));
 }
 
-static bool read_container(ManifestReader *reader, const cJSON *container, bool implied,
-                           const Surroundings *around)
+static double gpus_asked_by(const cJSON *container)
 {
-    LaunchLine line = {.source = {reader->name, TRUST_MANIFEST, around->of_prefillers}};
-    bool found = false;
-    if (!container_launch_line(reader->server->arena, container, implied, &line, &found,
-                               reader->error)) {
+    const cJSON *limits = json_at(container, "resources.limits");
+    const cJSON *count = cJSON_GetObjectItemCaseSensitive(limits, "nvidia.com/gpu");
+    const char *text =
+        yaml_text(count != NULL ? count : cJSON_GetObjectItemCaseSensitive(limits, "amd.com/gpu"));
+    return text != NULL ? strtod(text, NULL) : 0;
+}
+
+static bool read_container(ManifestReader *reader, const cJSON *container, bool implied,
+                           Surroundings around)
+{
+    Server *server = reader->server;
+    LaunchLine line = {.source = {reader->name, TRUST_MANIFEST, around.of_prefillers}};
+    ShellScript script;
+    if (!container_script(server->arena, container, implied, &script, &line.variables,
+                          reader->error)) {
         error_prefix(reader->error, "%s", reader->name);
         return false;
     }
-    const char *image = json_string_at(container, "image", "");
-    const char *tag = strstr(image, "vllm-openai") != NULL ? strrchr(image, ':') : NULL;
-    if (found && tag != NULL) {
-        server_set_vllm_version(reader->server, line.source, tag + 1);
+    if (!launch_line_find(server->arena, &script, &line)) {
+        return router_config_read_script(server,
+                                         (ServerSource){reader->name, TRUST_MANIFEST, false},
+                                         &script, &reader->found, reader->error);
     }
-    return !found || around->replicas == 0 || apply_line(reader, &line, around);
+    /* LMCache's images carry its own version. */
+    const char *image = json_string_at(container, "image", "");
+    const char *tag = strstr(image, "vllm-openai") != NULL && strstr(image, "lmcache/") == NULL
+                          ? strrchr(image, ':')
+                          : NULL;
+    if (tag != NULL) {
+        server_set_vllm_version(server, line.source, tag + 1);
+    }
+    around.gpus = gpus_asked_by(container);
+    return around.replicas == 0 || apply_line(reader, &line, &around);
 }
 
 /* ---- Charts and operators that supply the program ---- */
@@ -226,32 +238,85 @@ static bool read_role(ManifestReader *reader, const cJSON *role, bool of_prefill
     around.of_prefillers = of_prefillers;
     around.replicas = json_number_at(role, "replicas", 1);
     around.parallelism = json_at(role, "parallelism");
-    return read_container(reader, chosen, true, &around);
+    const char *offload =
+        json_string_at(role, "kvCacheOffloading.cpu",
+                       json_string_at(role, "workload.kvCacheOffloading.cpu", NULL));
+    double bytes = 0;
+    if (offload != NULL &&
+        quantity_parse(OPTION_BYTES, text_format(reader->server->arena, "%sB", offload), &bytes,
+                       &(KvsimError){0})) {
+        cJSON *flags = json_object(reader->server->arena);
+        json_add_number(reader->server->arena, flags, "kv-offloading-size", bytes / BYTES_PER_GIB);
+        around.flags = flags;
+    }
+    return read_container(reader, chosen, true, around);
 }
 
-/* A vllmConfig that does not turn prefix caching on turns it off. */
+/* The name that clients use may be any alias, and the weights' address any folder. */
+static const char *model_among(Arena *arena, const cJSON *model)
+{
+    const char *uri = json_string_at(model, "uri", NULL);
+    return uri != NULL && model_option_of(arena, uri) != NULL ? uri
+                                                              : json_string_at(model, "name", uri);
+}
+
+/* KServe's InferenceService, whose Hugging Face and vLLM runtimes pass their arguments to vLLM. */
+static bool read_predictor(ManifestReader *reader, const cJSON *predictor, Surroundings around)
+{
+    Arena *arena = reader->server->arena;
+    const cJSON *model = json_at(predictor, "model");
+    const char *runtime = text_format(arena, "%s %s", json_string_at(model, "modelFormat.name", ""),
+                                      json_string_at(model, "runtime", ""));
+    if (strstr(runtime, "huggingface") == NULL && strstr(runtime, "vllm") == NULL &&
+        strstr(runtime, "vLLM") == NULL) {
+        return true;
+    }
+    cJSON *flags = json_object(arena);
+    json_add_copy(arena, flags, "tensor-parallel-size",
+                  json_at(predictor, "workerSpec.tensorParallelSize"));
+    json_add_copy(arena, flags, "pipeline-parallel-size",
+                  json_at(predictor, "workerSpec.pipelineParallelSize"));
+    around.flags = flags;
+    around.model = json_string_at(model, "storageUri", NULL);
+    around.replicas = fmax(json_number_at(predictor, "minReplicas", 1), 1);
+    if (json_number_at(predictor, "maxReplicas", 0) > around.replicas) {
+        server_assume(reader->server,
+                      "%s scales up to %.0f replicas, and is taken to run its minimum.",
+                      reader->name, json_number_at(predictor, "maxReplicas", 0));
+    }
+    return read_container(reader, model, true, around);
+}
+
+/* An item of the chart's modelSpec, or the spec of the operator's VLLMRuntime, which parts the same
+ * keys among several objects. A vllmConfig that does not turn prefix caching on turns it off. */
 static bool read_production_stack(ManifestReader *reader, const cJSON *spec, Surroundings around)
 {
-    static const char *const names[][2] = {{"maxModelLen", "max-model-len"},
+    static const char *const names[][2] = {{"modelURL", "model"},
+                                           {"maxModelLen", "max-model-len"},
                                            {"tensorParallelSize", "tensor-parallel-size"},
+                                           {"pipelineParallelSize", "pipeline-parallel-size"},
                                            {"maxNumSeqs", "max-num-seqs"},
                                            {"gpuMemoryUtilization", "gpu-memory-utilization"},
                                            {"dtype", "dtype"},
+                                           {"enableLoRA", "enable-lora"},
+                                           {"maxLoras", "max-loras"},
                                            {"enableChunkedPrefill", "enable-chunked-prefill"}};
     Arena *arena = reader->server->arena;
     const cJSON *config = json_at(spec, "vllmConfig");
+    const cJSON *model = json_at(spec, "model.modelURL") != NULL ? json_at(spec, "model") : spec;
+    const cJSON *lmcache = json_at(spec, model != spec ? "lmCacheConfig" : "lmcacheConfig");
     cJSON *flags = json_object(arena);
     cJSON *container = json_object(arena);
-    json_add_copy(arena, flags, "model", json_at(spec, "modelURL"));
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        json_add_copy(arena, flags, names[i][1], json_at(config, names[i][0]));
+        json_add_copy(arena, flags, names[i][1],
+                      json_at(json_at(config, names[i][0]) != NULL ? config : model, names[i][0]));
     }
     if (cJSON_IsObject(config)) {
         json_add_bool(arena, flags, "enable-prefix-caching",
                       cJSON_IsTrue(json_at(config, "enablePrefixCaching")));
     }
-    const char *offload_gb = yaml_text(json_at(spec, "lmcacheConfig.cpuOffloadingBufferSize"));
-    if (cJSON_IsTrue(json_at(spec, "lmcacheConfig.enabled")) && offload_gb != NULL) {
+    const char *offload_gb = yaml_text(json_at(lmcache, "cpuOffloadingBufferSize"));
+    if (cJSON_IsTrue(json_at(lmcache, "enabled")) && offload_gb != NULL) {
         json_add_string(arena, flags, "kv-transfer-config",
                         "{\"kv_connector\":\"LMCacheConnectorV1\",\"kv_role\":\"kv_both\"}");
         json_add_string(arena, json_add_object(arena, container, "env"),
@@ -263,36 +328,23 @@ static bool read_production_stack(ManifestReader *reader, const cJSON *spec, Sur
                                 tag != NULL ? tag : ""));
     json_add_copy(arena, container, "args", json_at(config, "extraArgs"));
     around.flags = flags;
-    around.replicas = json_number_at(spec, "replicaCount", 1);
-    around.of_prefillers = strstr(json_string_at(spec, "name", ""), "prefill") != NULL;
-    return read_container(reader, container, true, &around);
+    around.gpu = gpu_label_in(spec);
+    around.replicas =
+        json_number_at(spec, "replicaCount", json_number_at(spec, "deploymentConfig.replicas", 1));
+    return read_container(reader, container, true, around);
 }
 
 /* ---- The search ---- */
 
-static bool mentions_prefill(const char *text)
+/* A name that mentions one phase, and not both, settles the role of what lies below it. */
+static void note_role_in(const char *name, Surroundings *around)
 {
-    return text != NULL && (strstr(text, "prefill") != NULL || strstr(text, "Prefill") != NULL) &&
-           strstr(text, "decode") == NULL && strstr(text, "chunked") == NULL;
-}
-
-/* A node's GPU label, from a selector or an affinity anywhere below. */
-static const char *gpu_label_in(const cJSON *node)
-{
-    static const char LABELS[] = "nvidia.com/gpu.product cloud.google.com/gke-accelerator "
-                                 "gpu.nvidia.com/model amd.com/gpu.product-name";
-    if (node->string != NULL && words_include(LABELS, ' ', node->string)) {
-        return yaml_text(node);
-    }
-    if (words_include(LABELS, ' ', json_string_at(node, "key", "-")) &&
-        strcmp(json_string_at(node, "operator", ""), "In") == 0) {
-        return yaml_text(cJSON_GetArrayItem(json_at(node, "values"), 0));
-    }
-    const char *label = NULL;
-    for (const cJSON *item = node->child; item != NULL && label == NULL; item = item->next) {
-        label = gpu_label_in(item);
-    }
-    return label;
+    const bool prefills = name != NULL &&
+                          (strstr(name, "prefill") != NULL || strstr(name, "Prefill") != NULL) &&
+                          strstr(name, "chunked") == NULL;
+    const bool decodes =
+        name != NULL && (strstr(name, "decode") != NULL || strstr(name, "Decode") != NULL);
+    around->of_prefillers = prefills != decodes ? prefills : around->of_prefillers;
 }
 
 static void look_around(const cJSON *node, Surroundings *around)
@@ -308,12 +360,12 @@ static void look_around(const cJSON *node, Surroundings *around)
     }
     around->replicas =
         json_number_at(node, "replicas", json_number_at(node, "deploy.replicas", around->replicas));
-    const cJSON *role =
-        cJSON_GetObjectItemCaseSensitive(json_at(node, "metadata.labels"), "llm-d.ai/role");
-    around->of_prefillers = role != NULL
-                                ? mentions_prefill(yaml_text(role))
-                                : around->of_prefillers || mentions_prefill(node->string) ||
-                                      mentions_prefill(json_string_at(node, "metadata.name", NULL));
+    const char *role = yaml_text(
+        cJSON_GetObjectItemCaseSensitive(json_at(node, "metadata.labels"), "llm-d.ai/role"));
+    note_role_in(node->string, around);
+    note_role_in(json_string_at(node, "name", NULL), around);
+    note_role_in(json_string_at(node, "metadata.name", NULL), around);
+    around->of_prefillers = role != NULL ? strcmp(role, "prefill") == 0 : around->of_prefillers;
 }
 
 static bool search(ManifestReader *reader, const cJSON *node, Surroundings around);
@@ -336,6 +388,7 @@ static bool read_known_object(ManifestReader *reader, const cJSON *node, Surroun
                               bool *known)
 {
     const ServerSource source = {reader->name, TRUST_MANIFEST, false};
+    Arena *arena = reader->server->arena;
     const char *kind = json_string_at(node, "kind", "");
     const cJSON *spec = json_at(node, "spec");
     *known = true;
@@ -344,7 +397,7 @@ static bool read_known_object(ManifestReader *reader, const cJSON *node, Surroun
         return router_config_read_llm_d(reader->server, source, node, reader->error);
     }
     if (strcmp(kind, "LLMInferenceService") == 0) {
-        around.model = json_string_at(spec, "model.name", json_string_at(spec, "model.uri", NULL));
+        around.model = model_among(arena, json_at(spec, "model"));
         if (json_at(spec, "router.scheduler") != NULL) {
             router_config_assume_llm_d(reader->server, source);
         }
@@ -353,20 +406,23 @@ static bool read_known_object(ManifestReader *reader, const cJSON *node, Surroun
                (json_at(spec, "router") == NULL || search(reader, json_at(spec, "router"), around));
     }
     if (json_at(node, "modelArtifacts") != NULL) {
-        around.model = json_string_at(node, "modelArtifacts.name",
-                                      json_string_at(node, "modelArtifacts.uri", NULL));
+        around.model = model_among(arena, json_at(node, "modelArtifacts"));
         return read_role(reader, json_at(node, "decode"), false, around) &&
                read_role(reader, json_at(node, "prefill"), true, around);
     }
-    if (json_at(node, "modelURL") != NULL) {
+    if (strcmp(kind, "InferenceService") == 0 && json_at(spec, "predictor.model") != NULL) {
+        return read_predictor(reader, json_at(spec, "predictor"), around);
+    }
+    if (cJSON_IsString(json_at(node, "modelURL")) ||
+        cJSON_IsString(json_at(node, "model.modelURL"))) {
         return read_production_stack(reader, node, around);
     }
-    if (json_at(node, "routingLogic") != NULL) {
+    if (cJSON_IsString(json_at(node, "routingLogic"))) {
         return router_config_read_production_stack(reader->server, source, node, reader->error);
     }
     *known = cJSON_IsString(json_at(node, "image")) || json_at(node, "command") != NULL ||
              json_at(node, "args") != NULL;
-    return !*known || read_container(reader, node, false, &around);
+    return !*known || read_container(reader, node, false, around);
 }
 
 static bool search(ManifestReader *reader, const cJSON *node, Surroundings around)
@@ -439,8 +495,9 @@ bool manifest_read_script(Server *server, const char *name, const char *text,
 {
     ManifestReader reader = {.server = server, .name = name, .configs = configs, .error = error};
     LaunchLine line = {.source = {name, TRUST_MANIFEST, false}};
-    ShellScript script;
+    ShellScript script = {0};
     *found = shell_script_split(server->arena, text, &script, &(KvsimError){0}) &&
              launch_line_find(server->arena, &script, &line);
-    return !*found || apply_line(&reader, &line, &(Surroundings){.replicas = NAN});
+    return (!*found || apply_line(&reader, &line, &(Surroundings){.replicas = NAN})) &&
+           router_config_read_script(server, line.source, &script, found, error);
 }

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "scenarios/parse/words.h"
+
 enum {
     MAX_PLUGINS = 256
 };
@@ -51,6 +53,9 @@ static const char *router_of(Server *server, ServerSource source, const cJSON *c
     double weights[COUNT_OF(scorers)] = {0};
     bool precise = false;
     const cJSON *use = NULL;
+    cJSON_ArrayForEach (use, json_at(config, "plugins")) {
+        precise |= strncmp(json_string_at(use, "type", ""), "precise-", strlen("precise-")) == 0;
+    }
     cJSON_ArrayForEach (use, json_at(profile, "plugins")) {
         const char *type = type_of(config, json_string_at(use, "pluginRef", ""));
         bool modelled = !ends_with(type, "-scorer");
@@ -58,7 +63,6 @@ static const char *router_of(Server *server, ServerSource source, const cJSON *c
             weights[i] += ends_with(type, scorers[i][0]) ? json_number_at(use, "weight", 1) : 0;
             modelled |= ends_with(type, scorers[i][0]);
         }
-        precise |= strncmp(type, "precise-", strlen("precise-")) == 0;
         if (!modelled) {
             notes_warn(&server->notes, "%s: the router's %.60s is not modelled.", source.name,
                        type);
@@ -127,6 +131,7 @@ bool router_config_read_production_stack(Server *server, ServerSource source, co
                                          KvsimError *error)
 {
     static const char *const routers[][2] = {{"roundrobin", "round-robin"},
+                                             {"disaggregated_prefill", "round-robin"},
                                              {"session", "session"},
                                              {"prefixaware", "prefix-aware"},
                                              {"kvaware", "prefix-aware"}};
@@ -138,5 +143,62 @@ bool router_config_read_production_stack(Server *server, ServerSource source, co
     }
     notes_warn(&server->notes, "%s: its routingLogic is not modelled; choose a --router.",
                source.name);
+    return true;
+}
+
+/* Each program's flag, its default, and its values beside kvsim's routers. */
+static const struct {
+    const char *programs, *flag, *variable, *usual;
+    const char *routers[5][2];
+} PROGRAMS[] = {{"dynamo.frontend",
+                 "router-mode",
+                 "DYN_ROUTER_MODE",
+                 "round-robin",
+                 {{"kv", "kv-cost"},
+                  {"round-robin", "round-robin"},
+                  {"random", "random"},
+                  {"least-loaded", "least-loaded"},
+                  {"power-of-two", "power-of-two"}}},
+                {"sglang_router.launch_router vllm-router",
+                 "policy",
+                 "",
+                 "cache_aware",
+                 {{"cache_aware", "prefix-aware"},
+                  {"round_robin", "round-robin"},
+                  {"random", "random"},
+                  {"power_of_two", "power-of-two"},
+                  {"consistent_hash", "session"}}}};
+
+static bool set_router(Server *server, ServerSource source, size_t program, const char *value,
+                       KvsimError *error)
+{
+    for (size_t i = 0; i < COUNT_OF(PROGRAMS[program].routers); i++) {
+        if (strcmp(value, PROGRAMS[program].routers[i][0]) == 0) {
+            return server_set(server, source, "router", PROGRAMS[program].routers[i][1], error);
+        }
+    }
+    notes_warn(&server->notes, "%s: its router's --%s is not modelled; choose a --router.",
+               source.name, PROGRAMS[program].flag);
+    return true;
+}
+
+bool router_config_read_script(Server *server, ServerSource source, const ShellScript *script,
+                               bool *found, KvsimError *error)
+{
+    for (size_t i = 0; i < script->commands.count * COUNT_OF(PROGRAMS); i++) {
+        const size_t program = i % COUNT_OF(PROGRAMS);
+        const LaunchLine line = {.arguments = script->commands.items[i / COUNT_OF(PROGRAMS)].words};
+        /* The program is the command, or the module after `python -m`. */
+        const size_t place =
+            line.arguments.count > 2 && strcmp(line.arguments.items[1], "-m") == 0 ? 2 : 0;
+        if (words_include(PROGRAMS[program].programs, ' ', line.arguments.items[place]) &&
+            launch_line_value(&line, "routing-logic") == NULL) {
+            const char *value = launch_line_value(&line, PROGRAMS[program].flag);
+            value = value != NULL ? value : shell_variable(script, PROGRAMS[program].variable);
+            *found = true;
+            return set_router(server, source, program,
+                              value != NULL ? value : PROGRAMS[program].usual, error);
+        }
+    }
     return true;
 }

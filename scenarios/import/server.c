@@ -65,8 +65,10 @@ void server_set_json(Server *server, ServerSource source, const char *key, const
     const ServerSetting loser = fresh_wins ? *known : fresh;
     if (!cJSON_Compare(value, known->value, true) && loser.source.trust != TRUST_ASSUMED &&
         winner.source.trust != TRUST_USER) {
-        notes_warn(&server->notes, "%s and %s disagree on %s%s: %.200s against %.200s. %s.",
-                   winner.source.name, loser.source.name,
+        notes_warn(&server->notes, "%s disagree on %s%s: %.200s against %.200s. %s.",
+                   strcmp(winner.source.name, loser.source.name) == 0
+                       ? text_format(arena, "Two parts of %s", winner.source.name)
+                       : text_format(arena, "%s and %s", winner.source.name, loser.source.name),
                    source.of_prefillers ? "the prefillers' " : "", key,
                    json_print(arena, winner.value, false), json_print(arena, loser.value, false),
                    winner.source.trust > loser.source.trust
@@ -170,9 +172,11 @@ static const char *plain_model_name(Arena *arena, const char *name)
 const char *model_option_of(Arena *arena, const char *name)
 {
     const char *plain = plain_model_name(arena, name);
+    const char *after_owner = strstr(path_base(plain), "--"); /* a folder named owner--model */
     CatalogueEntry entry;
     if (catalogue_find(arena, CATALOGUE_LLMS, plain, &entry) ||
-        catalogue_find(arena, CATALOGUE_LLMS, path_base(plain), &entry)) {
+        catalogue_find(arena, CATALOGUE_LLMS,
+                       after_owner != NULL ? after_owner + 2 : path_base(plain), &entry)) {
         return entry.name;
     }
     return plain[0] == '/' && access(path_join(arena, plain, "config.json"), R_OK) == 0 ? plain
