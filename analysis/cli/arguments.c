@@ -237,8 +237,8 @@ static bool apply_launch_lines(const Line *line, Notes *notes, KvsimError *error
     }
     const char *vllm = last_flag(line, "vllm-args");
     const char *sglang = last_flag(line, "sglang-args");
-    const bool is_a_flag = vllm != NULL || sglang != NULL;
-    if (!is_a_flag) {
+    const LineUse use = vllm != NULL || sglang != NULL ? LINE_WINS : LINE_YIELDS;
+    if (use == LINE_YIELDS) {
         vllm = scenario_text(line->scenario, "vllm-args");
         sglang = scenario_text(line->scenario, "sglang-args");
     }
@@ -246,9 +246,9 @@ static bool apply_launch_lines(const Line *line, Notes *notes, KvsimError *error
         return FAIL(error, "--vllm-args and --sglang-args each describe the engine; give one");
     }
     return (vllm == NULL ||
-            vllm_args_apply(line->arena, line->scenario, vllm, is_a_flag, notes, error)) &&
+            vllm_args_apply(line->arena, line->scenario, vllm, use, notes, error)) &&
            (sglang == NULL ||
-            sglang_args_apply(line->arena, line->scenario, sglang, is_a_flag, notes, error)) &&
+            sglang_args_apply(line->arena, line->scenario, sglang, use, notes, error)) &&
            (line->vllm_flags.count == 0 ||
             vllm_flags_apply(line->arena, line->scenario, &line->vllm_flags, notes, error));
 }

@@ -1,50 +1,94 @@
 #include "analysis/common/groups.h"
 
+#include <math.h>
+
 #include "analysis/common/cost.h"
 #include "analysis/common/fleet.h"
 #include "analysis/common/study.h"
 
-/* A queue that is held up for this share of the time reaches the p95. */
-static const double TELLING_WAIT_SHARE = 0.05;
+/* A mean wait of this share of the work before a first token puts several times that in the p95. */
+static const double TELLING_WAIT_SHARE = 0.25;
 /* Preempting this share of the requests reaches the p99. */
 static const double TELLING_REQUEST_SHARE = 0.01;
-/* At this load, a copy waits for its link about twice as long as it uses it. */
-static const double SATURATED_LINK_SHARE = 0.8;
+/* A decoder notices a copy, schedules the request and runs it within this many steps. */
+static const double FIRST_TOKEN_STEPS = 3;
 
-/* Back pressure runs from the decoders to the prefillers. A saturated link keeps blocks pinned on
- * both sides, and full decoders keep them pinned on the prefillers, so a side that waits for
- * memory is blamed only if nothing after it is. */
-LimitingSide limiting_side(const KvsimResult *result)
+enum {
+    DECODERS,
+    PREFILLERS
+};
+
+/* Of the mean copy, on an idle link. */
+static double copy_alone_s(const KvsimKvTransfer *link, const KvsimDisaggregationResult *figures)
 {
-    if (result->group_count < 2) {
-        return SIDE_NONE;
-    }
-    const KvsimGroupResult *decoders = &result->groups[0];
-    const KvsimGroupResult *prefillers = &result->groups[1];
-    if (MAX(decoders->link_busy, prefillers->link_busy) >= SATURATED_LINK_SHARE) {
-        return SIDE_TRANSFER;
-    }
-    double decoders_held = 0;
-    double prefillers_held = 0;
-    for (KvsimWait wait = KVSIM_WAIT_KV_BLOCKS; wait < KVSIM_WAIT_COUNT; wait++) {
-        decoders_held += wait != KVSIM_WAIT_TRANSFER ? decoders->wait_share[wait] : 0;
-        prefillers_held += wait != KVSIM_WAIT_TRANSFER ? prefillers->wait_share[wait] : 0;
-    }
-    const bool decoders_suffer =
-        decoders_held >= TELLING_WAIT_SHARE ||
-        share_of((double)decoders->preemptions, (double)result->requests.offered) >=
-            TELLING_REQUEST_SHARE;
-    const double own_share = prefillers_held - prefillers->wait_share[KVSIM_WAIT_KV_BLOCKS];
-    if (decoders_suffer && own_share <= MAX(decoders_held, TELLING_WAIT_SHARE)) {
-        return SIDE_DECODE;
-    }
-    return prefillers_held >= TELLING_WAIT_SHARE ? SIDE_PREFILL : SIDE_NONE;
+    const double bytes = share_of((double)figures->copied_bytes, (double)figures->copies);
+    return ns_to_s(link->time_ns) +
+           MAX(share_of(bytes, link->send_bytes_per_s), share_of(bytes, link->receive_bytes_per_s));
 }
 
-const char *limiting_side_name(LimitingSide side)
+/* The share of a side's waiting that was for free blocks. */
+static double memory_share(const KvsimGroupResult *group)
 {
-    static const char *const names[] = {"none", "prefill", "transfer", "decode"};
-    return names[side];
+    double held = 0;
+    for (KvsimWait wait = KVSIM_WAIT_KV_BLOCKS; wait < KVSIM_WAIT_COUNT; wait++) {
+        held += wait != KVSIM_WAIT_TRANSFER ? group->wait_share[wait] : 0;
+    }
+    return share_of(group->wait_share[KVSIM_WAIT_KV_BLOCKS], held);
+}
+
+/* The mean request's waits, by the stage that causes them. */
+typedef struct {
+    double prefill_s, link_s, decode_s;
+} Waits;
+
+/* A decoder holds a request while it is copied, and under SGLang while it waits for a prefiller. So
+ * its queue is shared out by the times for which each stage makes it hold one. */
+static void share_out_decode_queue(Waits *waits, double decoding_s, bool allocates_first)
+{
+    const double before_s = allocates_first ? waits->prefill_s : 0;
+    const double queued_per_held = share_of(waits->decode_s, before_s + waits->link_s + decoding_s);
+    waits->prefill_s += before_s * queued_per_held;
+    waits->link_s += waits->link_s * queued_per_held;
+    waits->decode_s = decoding_s * queued_per_held;
+}
+
+/* The same for a prefiller, whose blocks stay pinned until they have been copied. */
+static void share_out_wait_for_blocks(Waits *waits, double blocks_wait_s, double prefilling_s)
+{
+    const double later_s = waits->link_s + waits->decode_s;
+    const double queued_per_held = share_of(blocks_wait_s, prefilling_s + later_s);
+    waits->prefill_s -= later_s * queued_per_held;
+    waits->link_s += waits->link_s * queued_per_held;
+    waits->decode_s += waits->decode_s * queued_per_held;
+}
+
+/* The stage that causes the most waiting. It goes by the requests' own times, so idle time changes
+ * nothing. Decoders can also limit with no queue, by preempting or by missing a TPOT objective. */
+static const char *limiting_side(const KvsimConfig *config, const KvsimResult *result)
+{
+    const KvsimDisaggregationResult *figures = &result->disaggregation;
+    const bool allocates_first = config->scheduler == KVSIM_SCHEDULER_SGLANG;
+    const double copy_s = copy_alone_s(&config->kv_transfer, figures);
+    const double step_s = result->itl_s.mean > 0 ? result->itl_s.mean : figures->prefill_s.mean;
+    Waits waits = {figures->prefill_queue_s.mean, fmax(figures->copy_s.mean - copy_s, 0),
+                   fmax(figures->decode_queue_s.mean - FIRST_TOKEN_STEPS * step_s, 0)};
+    share_out_decode_queue(&waits, result->decode_s.mean + step_s, allocates_first);
+    if (!allocates_first) {
+        share_out_wait_for_blocks(&waits,
+                                  waits.prefill_s * memory_share(&result->groups[PREFILLERS]),
+                                  figures->prefill_s.mean);
+    }
+    const double longest_s = fmax(waits.prefill_s, fmax(waits.link_s, waits.decode_s));
+    if (longest_s >= TELLING_WAIT_SHARE * (figures->prefill_s.mean + copy_s + step_s)) {
+        return longest_s == waits.prefill_s  ? "prefill"
+               : longest_s == waits.decode_s ? "decode"
+                                             : "transfer";
+    }
+    const bool preempts = share_of((double)result->groups[DECODERS].preemptions,
+                                   (double)result->requests.offered) >= TELLING_REQUEST_SHARE;
+    const bool is_slow =
+        config->slo.tpot_ns > 0 && result->tpot_s.p95 > ns_to_s(config->slo.tpot_ns);
+    return preempts || is_slow ? "decode" : "none";
 }
 
 static void add_group(Arena *arena, const ReplicaGroup *group, const KvsimGroupResult *figures,
@@ -73,10 +117,11 @@ static void add_group(Arena *arena, const ReplicaGroup *group, const KvsimGroupR
     }
 }
 
-static void add_disaggregation(Arena *arena, const KvsimResult *result, cJSON *object)
+static void add_disaggregation(Arena *arena, const KvsimConfig *config, const KvsimResult *result,
+                               cJSON *object)
 {
     const KvsimDisaggregationResult *figures = &result->disaggregation;
-    json_add_string(arena, object, "limiting_side", limiting_side_name(limiting_side(result)));
+    json_add_string(arena, object, "limiting_side", limiting_side(config, result));
     result_add_distribution(arena, object, "prefill_queue_s", &figures->prefill_queue_s);
     result_add_distribution(arena, object, "prefill_s", &figures->prefill_s);
     result_add_distribution(arena, object, "copy_s", &figures->copy_s);
@@ -101,6 +146,7 @@ void groups_to_json(Arena *arena, const Plan *plan, const KvsimResult *result, c
         }
     }
     if (plan->prefillers != NULL) {
-        add_disaggregation(arena, result, json_add_object(arena, run, "disaggregation"));
+        add_disaggregation(arena, &plan->config, result,
+                           json_add_object(arena, run, "disaggregation"));
     }
 }

@@ -13,7 +13,9 @@ Scenario *disaggregation_prepare(Arena *arena, Scenario *scenario, Notes *notes)
     if (scenario_is(scenario, "engine", "vllm-0.19") && scenario_has(scenario, "model")) {
         scenario_default(scenario, "disable-hybrid-kv-cache-manager", "true");
     }
-    if (scenario_has(scenario, "kv-transfer-bandwidth") && !scenario_has(scenario, "model") &&
+    const bool has_rate = scenario_has(scenario, "kv-transfer-bandwidth") ||
+                          scenario_has(scenario, "prefill.kv-transfer-bandwidth");
+    if (has_rate && !scenario_has(scenario, "model") &&
         !scenario_has(scenario, "kv-bytes-per-token")) {
         scenario_default(scenario, "kv-bytes-per-token", "128KiB");
         notes_warn(notes, "In a copy, a token is taken to be 128 KiB, as in llama-3.1-8b; give "
@@ -45,6 +47,25 @@ static bool has_state_layers(const KvsimConfig *config)
     return has_state;
 }
 
+/* Either side may store its weights as it likes, but the KV must be the same. */
+static bool check_same_kv(const Deployment *decoders, const Deployment *prefillers,
+                          KvsimError *error)
+{
+    if (decoders->llm == NULL) {
+        return true;
+    }
+    const Shard decode = deployment_whole(decoders);
+    const Shard prefill = deployment_whole(prefillers);
+    return (decode.kv_bytes_per_token == prefill.kv_bytes_per_token &&
+            decode.state_bytes == prefill.state_bytes) ||
+           FAIL(error,
+                "the engine copies KV only between equal layers and types, and a token takes %lld "
+                "bytes in %s on the prefillers and %lld in %s on the decoders; give both sides the "
+                "same --kv-cache-dtype, --mamba-ssm-cache-dtype, --dtype and --hf-overrides",
+                (long long)prefill.kv_bytes_per_token, prefillers->kv_cache_dtype,
+                (long long)decode.kv_bytes_per_token, decoders->kv_cache_dtype);
+}
+
 static bool check_pair(const ReplicaGroup *decoders, const ReplicaGroup *prefillers,
                        KvsimError *error)
 {
@@ -67,17 +88,33 @@ static bool check_pair(const ReplicaGroup *decoders, const ReplicaGroup *prefill
                     "prefillers have %d and the decoders %d",
                     prefill_tp, decode_tp);
     }
-    if (config->engine.block_size != prefillers->config->engine.block_size ||
-        config->kv_group_count != prefillers->config->kv_group_count) {
-        return FAIL(error,
-                    "the prefillers have %d KV groups with blocks of %d tokens, and the "
-                    "decoders %d with blocks of %d. Copies between such layouts are not "
-                    "modelled; give both sides the same --block-size and context parallelism",
-                    MAX(prefillers->config->kv_group_count, 1),
-                    prefillers->config->engine.block_size, MAX(config->kv_group_count, 1),
-                    config->engine.block_size);
+    if (!check_same_kv(&decoders->hardware->deployment, &prefillers->hardware->deployment, error)) {
+        return false;
     }
-    return true;
+    if (config->kv_group_count != prefillers->config->kv_group_count) {
+        return FAIL(error,
+                    "the KV groups number %d on the prefillers and %d on the decoders, and the "
+                    "engine copies only between equal ones; give both sides the same layout",
+                    MAX(prefillers->config->kv_group_count, 1), MAX(config->kv_group_count, 1));
+    }
+    return config->engine.block_size == prefillers->config->engine.block_size ||
+           FAIL(
+               error,
+               "a block has %d tokens on the prefillers and %d on the decoders, and copies between "
+               "such blocks are not modelled; give both sides the same %s",
+               prefillers->config->engine.block_size, config->engine.block_size,
+               has_state_layers(config) ? "--block-size, a multiple of both"
+                                        : "--block-size and context parallelism");
+}
+
+static void warn_of_pipelines(const KvsimConfig *config, Notes *notes)
+{
+    if (config->scheduler == KVSIM_SCHEDULER_VLLM &&
+        MAX(config->pipeline_parallel_size, config->prefill->pipeline_parallel_size) > 1) {
+        notes_warn(notes,
+                   "vLLM's NixlConnector, whose rules are replayed, does not copy to or from "
+                   "a pipeline. Check that your connector does.");
+    }
 }
 
 /* Of one rank, over all its GPUs; 0 is no limit. */
@@ -195,7 +232,12 @@ bool disaggregation_configure(Arena *arena, const ReplicaGroup *decoders,
         error_prefix(error, "--local-prefill %.80s", rule);
         return false;
     }
+    if (config->scheduler == KVSIM_SCHEDULER_SGLANG &&
+        !scenario_is(decoders->scenario, "local-prefill", "never")) {
+        return FAIL(error, "SGLang's decoders cannot prefill; leave out --local-prefill");
+    }
     config->prefill = prefillers->config;
+    warn_of_pipelines(config, notes);
     return check_pair(decoders, prefillers, error) &&
            read_link(decoders, prefillers, &config->kv_transfer, notes, error);
 }

@@ -56,7 +56,7 @@ static bool read_autoscaler(Arena *arena, const Scenario *scenario, KvsimFleet *
            (autoscaler->min_replicas <= fleet->replicas &&
             fleet->replicas <= autoscaler->max_replicas) ||
            FAIL(error,
-                "the fleet starts with --replicas (%d), which must be from --min-replicas (%d) to "
+                "the replicas at the start (%d) must be from --min-replicas (%d) to "
                 "--max-replicas (%d)",
                 fleet->replicas, autoscaler->min_replicas, autoscaler->max_replicas);
 }
@@ -103,7 +103,11 @@ static bool read_events(Arena *arena, const Scenario *scenario, KvsimFleet *flee
     KvsimReplicaEvent *events = ARENA_ARRAY(arena, KvsimReplicaEvent, count);
     for (size_t i = 0; i < count; i++) {
         if (!read_event(arena, items[i].text, max_replicas, &events[i], error)) {
-            error_prefix(error, "--replica-event %.80s", items[i].text);
+            error_prefix(
+                error, "--replica-event %.80s%s", items[i].text,
+                scenario_integer(scenario, "prefill-replicas") > 0
+                    ? " (each side counts from 0; --prefill replica-event=... is the prefillers')"
+                    : "");
             return false;
         }
     }

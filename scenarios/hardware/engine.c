@@ -178,5 +178,6 @@ bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, Kvsi
     if (runs_vllm(scenario)) {
         warn_of_unservable_prompts(engine, hardware, notes);
     }
-    return check_engine(scenario, engine, error);
+    return scheduler_check_options(scenario, engine, notes, error) &&
+           check_engine(scenario, engine, error);
 }

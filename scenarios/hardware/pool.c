@@ -59,6 +59,23 @@ static void read_set_pool(const Scenario *scenario, EngineSettings *settings, No
     }
 }
 
+/* SGLang's --max-total-tokens can only make the pool of the memory budget smaller. */
+static void cap_pool(const Scenario *scenario, const Deployment *deployment,
+                     EngineSettings *settings)
+{
+    Startup uncapped;
+    if (deployment->engine != ENGINE_SGLANG || !scenario_has(scenario, "max-total-tokens") ||
+        hardware_pool_is_set(scenario) ||
+        !startup_run(deployment, settings, &uncapped, &(KvsimError){0})) {
+        return;
+    }
+    const int64_t blocks =
+        MAX(scenario_integer(scenario, "max-total-tokens") / uncapped.layout.block_size, 1);
+    if (uncapped.kv_blocks < 0 || blocks < uncapped.kv_blocks) {
+        settings->usable_blocks = blocks;
+    }
+}
+
 EngineSettings hardware_engine_settings(const Scenario *scenario, const Hardware *hardware,
                                         const KvsimEngine *engine, Notes *notes)
 {
@@ -83,6 +100,7 @@ EngineSettings hardware_engine_settings(const Scenario *scenario, const Hardware
         .kv_bytes_per_token = scenario_integer(scenario, "kv-bytes-per-token")};
     read_set_pool(scenario, &settings, notes);
     layout_options_apply(scenario, hardware, &settings, notes);
+    cap_pool(scenario, &hardware->deployment, &settings);
     return settings;
 }
 

@@ -44,8 +44,9 @@ static BatchLimits limits_of_engine(const Scenario *scenario, const Hardware *ha
         const int64_t ranks = has_dp_attention(scenario, hardware)
                                   ? scenario_integer(scenario, "data-parallel-size")
                                   : 1;
+        const int64_t page_tokens = scenario_integer(scenario, "block-size");
         return (BatchLimits){SGLANG_MAX_RUNNING_REQUESTS,
-                             MAX(chunk_tokens / ranks, scenario_integer(scenario, "block-size"))};
+                             MAX(chunk_tokens / ranks / page_tokens, 1) * page_tokens};
     }
     if (scenario_is(scenario, "engine", "trtllm")) {
         return (BatchLimits){2048, 8192};
@@ -84,6 +85,44 @@ void scheduler_default_limits(Scenario *scenario, const Hardware *hardware)
         scenario_default(scenario, "max-num-seqs", "%" PRId64,
                          MIN(limits.seqs, scenario_integer(scenario, "max-num-batched-tokens")));
     }
+}
+
+static bool check_sglang_options(const Scenario *scenario, KvsimEngine *engine, Notes *notes,
+                                 KvsimError *error)
+{
+    const bool has_pipeline = scenario_integer(scenario, "pipeline-parallel-size") > 1;
+    if (has_pipeline && engine->num_speculative_tokens > 0) {
+        return FAIL(error, "SGLang refuses speculative decoding in a pipeline; leave out "
+                           "--num-speculative-tokens or --pipeline-parallel-size");
+    }
+    if (has_pipeline && engine->async_scheduling) {
+        engine->async_scheduling = false;
+        notes_warn(notes, "--async-scheduling has no effect: SGLang does not overlap the steps of "
+                          "a pipeline.");
+    }
+    return !engine->enable_chunked_prefill ||
+           engine->max_num_batched_tokens % engine->block_size == 0 ||
+           FAIL(error,
+                "SGLang refuses a chunk size that is not whole pages: make "
+                "--max-num-batched-tokens (%d) a multiple of --block-size (%d)",
+                engine->max_num_batched_tokens, engine->block_size);
+}
+
+bool scheduler_check_options(const Scenario *scenario, KvsimEngine *engine, Notes *notes,
+                             KvsimError *error)
+{
+    if (!runs_vllm(scenario) && scenario_bool(scenario, "reserve-cudagraph-memory")) {
+        warn_of_unused(scenario, "reserve-cudagraph-memory", "vLLM's memory rule", notes);
+    }
+    if (scenario_is(scenario, "engine", "sglang")) {
+        return check_sglang_options(scenario, engine, notes, error);
+    }
+    const int32_t block_size = engine->block_size;
+    return runs_vllm(scenario) || (block_size > 1 && (block_size & (block_size - 1)) == 0) ||
+           FAIL(error,
+                "TensorRT-LLM refuses a --block-size of %d: it must be 2, 4, 8 or a higher power "
+                "of two",
+                block_size);
 }
 
 /* 512 requests for each whole context that the pool holds, and never more than half its tokens. */
@@ -137,6 +176,37 @@ static bool refuse_radix_cache_of_states(const Hardware *hardware, const KvsimCo
                 llm->name);
 }
 
+/* A decoder has no radix cache by default, and takes the tiers only because prefillers share its
+ * options. */
+static bool refuse_tiers_without_radix_cache(const Scenario *scenario, const Hardware *hardware,
+                                             const KvsimConfig *config, KvsimError *error)
+{
+    return config->scheduler != KVSIM_SCHEDULER_SGLANG || config->engine.enable_prefix_caching ||
+           hardware->role == KVSIM_ROLE_DECODE || !scenario_has(scenario, "tier") ||
+           FAIL(error, "SGLang refuses a hierarchical cache without its radix cache; leave out "
+                       "--tier, or turn prefix caching on");
+}
+
+static bool check_lockstep(const Scenario *scenario, const Hardware *hardware,
+                           const KvsimConfig *config, Notes *notes, KvsimError *error)
+{
+    const Llm *llm = hardware->deployment.llm;
+    if (config->data_parallel_size <= 1 || !config->data_parallel_lockstep) {
+        warn_of_unused(scenario, "prefill-schedule-interval", "data-parallel ranks in lockstep",
+                       notes);
+    }
+    if (config->data_parallel_size <= 1) {
+        return true;
+    }
+    if (!config->data_parallel_lockstep && llm != NULL && llm->experts > 0) {
+        notes_warn(notes, "Ranks that share experts always step together on a real server, so "
+                          "--no-data-parallel-lockstep only shows what that costs.");
+    }
+    return !config->data_parallel_lockstep || config->pipeline_parallel_size <= 1 ||
+           FAIL(error, "a pipeline whose data-parallel ranks step together is not modelled; leave "
+                       "out --pipeline-parallel-size, or give --replicas for --data-parallel-size");
+}
+
 bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
                          Notes *notes, KvsimError *error)
 {
@@ -149,12 +219,18 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
             .schedule_conservativeness =
                 scenario_number(scenario, "schedule-conservativeness") *
                 (has_dp_attention(scenario, hardware) ? DP_ATTENTION_CONSERVATIVENESS : 1),
-            .enable_mixed_chunk = scenario_bool(scenario, "enable-mixed-chunk")};
+            .enable_mixed_chunk = scenario_bool(scenario, "enable-mixed-chunk") &&
+                                  config->engine.num_speculative_tokens == 0};
+        if (!config->sglang.enable_mixed_chunk && scenario_bool(scenario, "enable-mixed-chunk")) {
+            notes_warn(notes,
+                       "--enable-mixed-chunk has no effect: SGLang turns it off for speculative "
+                       "decoding.");
+        }
         settle_running_limit(scenario, hardware, &config->engine);
     } else {
         warn_of_unused(scenario,
                        "max-prefill-tokens prefill-max-requests schedule-conservativeness "
-                       "enable-mixed-chunk",
+                       "enable-mixed-chunk max-total-tokens",
                        "--engine sglang", notes);
     }
     if (scenario_is(scenario, "engine", "trtllm")) {
@@ -173,9 +249,8 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
     }
     config->prefill_schedule_interval =
         (int32_t)scenario_integer(scenario, "prefill-schedule-interval");
-    if (config->data_parallel_size <= 1 || !config->data_parallel_lockstep) {
-        warn_of_unused(scenario, "prefill-schedule-interval", "data-parallel ranks in lockstep",
-                       notes);
+    if (!check_lockstep(scenario, hardware, config, notes, error)) {
+        return false;
     }
     if (runs_vllm(scenario)) {
         return true;
@@ -191,5 +266,6 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
                          "--max-tokens gives the limit that real clients send.");
     }
     return refuse_rules_of_vllm(scenario, &config->engine, error) &&
-           refuse_radix_cache_of_states(hardware, config, error);
+           refuse_radix_cache_of_states(hardware, config, error) &&
+           refuse_tiers_without_radix_cache(scenario, hardware, config, error);
 }

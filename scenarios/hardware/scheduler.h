@@ -15,6 +15,11 @@ bool runs_vllm(const Scenario *scenario);
  * the pool, so it is left to scheduler_configure(). */
 void scheduler_default_limits(Scenario *scenario, const Hardware *hardware);
 
+/* Makes the checks of its options that SGLang or TensorRT-LLM makes as it starts, and turns off
+ * what that turns off. */
+bool scheduler_check_options(const Scenario *scenario, KvsimEngine *engine, Notes *notes,
+                             KvsimError *error);
+
 /* Chooses the scheduler and fills its settings, once the pool is sized. */
 bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
                          Notes *notes, KvsimError *error);

@@ -241,7 +241,7 @@ bool launch_line_apply(Server *server, LaunchLine *line, bool *applied, KvsimErr
     Notes notes = {.arena = arena};
     if (!scenario_set(scenario, "engine", strncmp(engine, "vllm", 4) == 0 ? engine : NULL, error) ||
         !(line->is_sglang ? sglang_args_apply : vllm_args_apply)(
-            arena, scenario, text_of(server, line), true, &notes, error) ||
+            arena, scenario, text_of(server, line), LINE_OBSERVED, &notes, error) ||
         !scenario_set(scenario, "engine", line->is_sglang ? "sglang" : NULL, error)) {
         error_prefix(error, "%s", line->source.name);
         return false;

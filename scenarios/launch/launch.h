@@ -7,13 +7,19 @@
 #include "scenarios/parse/scenario.h"
 #include "scenarios/parse/shell_words.h"
 
+typedef enum {
+    LINE_YIELDS,  /* to the options that are already set */
+    LINE_WINS,    /* over them */
+    LINE_OBSERVED /* it wins, and since a server ran it, what would be refused is only warned of */
+} LineUse;
+
 /* `text` is a line's flags, a whole line, or a script. A script's prefill lines become
- * --prefill-replicas and --prefill. With `replace`, it wins over options that are already set.
- * Flags with no bearing on the simulation get a note, and those that matter but are not modelled
- * get a warning. vLLM's version is taken from the scenario's --engine. */
-bool vllm_args_apply(Arena *arena, Scenario *scenario, const char *text, bool replace, Notes *notes,
+ * --prefill-replicas and --prefill. Flags with no bearing on the simulation get a note, and those
+ * that matter but are not modelled get a warning. A flag that asks for another scheduler or
+ * deployment than kvsim has is refused. vLLM's version is taken from the scenario's --engine. */
+bool vllm_args_apply(Arena *arena, Scenario *scenario, const char *text, LineUse use, Notes *notes,
                      KvsimError *error);
-bool sglang_args_apply(Arena *arena, Scenario *scenario, const char *text, bool replace,
+bool sglang_args_apply(Arena *arena, Scenario *scenario, const char *text, LineUse use,
                        Notes *notes, KvsimError *error);
 
 /* Applies --prefill vllm-args=LINE or sglang-args=LINE, if there is one: what it sets differs on

@@ -26,15 +26,50 @@ const char *paste_take(Paste *paste, const char *flag)
     return paste_peek(paste, flag);
 }
 
+const char *paste_peek_member(const Paste *paste, const char *flag, const char *key)
+{
+    Arena *arena = paste->arena;
+    for (size_t i = paste->flags.count; i-- > 0;) {
+        const LaunchFlag *given = &paste->flags.items[i];
+        cJSON *object = NULL;
+        if (!flag_is_among(flag, given->name)) {
+            continue;
+        }
+        if (given->keys != NULL && names_match(given->keys, key)) {
+            return given->value;
+        }
+        if (given->keys == NULL &&
+            json_parse(arena, flag, given->value, strlen(given->value), &object,
+                       &(KvsimError){0}) &&
+            json_at(object, key) != NULL && !cJSON_IsNull(json_at(object, key))) {
+            return json_print(arena, json_at(object, key), false);
+        }
+    }
+    return NULL;
+}
+
 bool paste_take_switch(Paste *paste, const char *flag)
 {
     const char *value = paste_take(paste, flag);
     return value != NULL && strcasecmp(value, "false") != 0;
 }
 
+static bool check_expanded(const char *flag, const char *value, KvsimError *error)
+{
+    return value == NULL || value[0] != '$' ||
+           FAIL(
+               error,
+               "--%s is '%.60s', a variable that the script does not set. Set it in a line before, "
+               "as NAME=VALUE, or write the value in its place",
+               flag, value);
+}
+
 bool paste_peek_number(const Paste *paste, const char *flag, double *value, KvsimError *error)
 {
     const char *text = paste_peek(paste, flag);
+    if (!check_expanded(flag, text, error)) {
+        return false;
+    }
     if (text == NULL || quantity_parse(OPTION_NUMBER, text, value, &(KvsimError){0}) ||
         quantity_parse_tokens(text, value, error)) {
         return true;
@@ -68,6 +103,26 @@ static void list_flag(Text *list, const char *name, size_t length)
     }
 }
 
+bool paste_take_modelled(Paste *paste, const char *flag, const char *modelled, const char *what,
+                         KvsimError *error)
+{
+    const char *value = paste_take(paste, flag);
+    if (value == NULL || words_include(modelled, ' ', value) || strcasecmp(value, "false") == 0) {
+        return true;
+    }
+    const char *words =
+        word_is_boolean(value) ? flag : text_format(paste->arena, "%s %.40s", flag, value);
+    if (paste->use != LINE_OBSERVED) {
+        return FAIL(error,
+                    "--%s asks for %s, which is not modelled. Leave it out to replay the rest",
+                    words, what);
+    }
+    notes_warn(paste->notes, "--%s asks for %s, which is not modelled, so it is left out.", words,
+               what);
+    return true;
+}
+
+/* The model is not checked here, since --model often stands in for a line's own. */
 bool paste_set(Paste *paste, const char *flag, const char *option, const char *value,
                KvsimError *error)
 {
@@ -79,7 +134,8 @@ bool paste_set(Paste *paste, const char *flag, const char *option, const char *v
         return true;
     }
     return (paste->kept != NULL && scenario_set_by_user(paste->kept, option)) ||
-           scenario_set(paste->scenario, option, value, error);
+           ((strcmp(option, "model") == 0 || check_expanded(flag, value, error)) &&
+            scenario_set(paste->scenario, option, value, error));
 }
 
 bool paste_set_number(Paste *paste, const char *flag, const char *option, double value,

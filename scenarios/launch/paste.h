@@ -4,8 +4,7 @@
 #define SCENARIOS_LAUNCH_PASTE_H
 
 #include "scenarios/launch/flags.h"
-#include "scenarios/parse/notes.h"
-#include "scenarios/parse/scenario.h"
+#include "scenarios/launch/launch.h"
 #include "sim/base/text.h"
 
 typedef struct Paste Paste;
@@ -27,6 +26,7 @@ struct Paste {
     LaunchFlags flags;
     Scenario *scenario;
     const Scenario *kept; /* the options that a user set here win over the line; may be NULL */
+    LineUse use;
     Notes *notes;
     KvsimRole role;       /* set by the translator */
     Text without_bearing; /* the flags whose options this command does not take */
@@ -35,6 +35,8 @@ struct Paste {
 /* The flag's last value, or NULL. peek leaves it to be reported or passed on. */
 const char *paste_peek(const Paste *paste, const char *flag);
 const char *paste_take(Paste *paste, const char *flag);
+/* One key of a flag whose value is a JSON object, or of its dotted form; NULL if there is none. */
+const char *paste_peek_member(const Paste *paste, const char *flag, const char *key);
 /* Takes a switch, and returns whether it is on. */
 bool paste_take_switch(Paste *paste, const char *flag);
 /* A number, which may have vLLM's k, M or G. `*value` stays as it is if there is none. */
@@ -42,6 +44,11 @@ bool paste_peek_number(const Paste *paste, const char *flag, double *value, Kvsi
 bool paste_take_number(Paste *paste, const char *flag, double *value, KvsimError *error);
 /* Takes the flag and all that have a dot after its name. */
 void paste_take_all(Paste *paste, const char *flag);
+
+/* Takes a flag, and refuses it unless its value is among the `modelled` ones, between spaces.
+ * `what` is the feature that the other values ask for. */
+bool paste_take_modelled(Paste *paste, const char *flag, const char *modelled, const char *what,
+                         KvsimError *error);
 
 /* Sets an option on behalf of a flag. A NULL value sets nothing. */
 bool paste_set(Paste *paste, const char *flag, const char *option, const char *value,
@@ -56,7 +63,7 @@ bool paste_apply(Paste *paste, KvsimError *error);
 
 /* Does all of that for each launch line of a script, as launch.h describes. In script.c. */
 bool paste_script(Arena *arena, const Dialect *dialect, Scenario *scenario, const char *text,
-                  bool replace, Notes *notes, KvsimError *error);
+                  LineUse use, Notes *notes, KvsimError *error);
 /* Reads a line's words into `paste->flags`, after those of any --config file. */
 bool paste_read(Paste *paste, const ShellWords *words, KvsimError *error);
 

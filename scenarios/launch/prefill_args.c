@@ -12,7 +12,7 @@ bool prefill_args_apply(Arena *arena, Scenario *scenario, Notes *notes, KvsimErr
     Scenario *own = scenario_create(arena, "replay");
     if (!scenario_set(own, "engine", scenario_text(scenario, "engine"), error) ||
         !(vllm != NULL ? vllm_args_apply : sglang_args_apply)(
-            arena, own, vllm != NULL ? vllm : sglang, true, notes, error)) {
+            arena, own, vllm != NULL ? vllm : sglang, LINE_WINS, notes, error)) {
         error_prefix(error, "--prefill");
         return false;
     }

@@ -211,7 +211,7 @@ static bool apply_lines(Paste *paste, const LaunchLines *lines, KvsimError *erro
 }
 
 bool paste_script(Arena *arena, const Dialect *dialect, Scenario *scenario, const char *text,
-                  bool replace, Notes *notes, KvsimError *error)
+                  LineUse use, Notes *notes, KvsimError *error)
 {
     ShellScript script;
     LaunchLines lines;
@@ -219,7 +219,8 @@ bool paste_script(Arena *arena, const Dialect *dialect, Scenario *scenario, cons
                    .dialect = dialect,
                    .script = &script,
                    .scenario = scenario,
-                   .kept = replace ? NULL : scenario_copy(arena, scenario),
+                   .kept = use == LINE_YIELDS ? scenario_copy(arena, scenario) : NULL,
+                   .use = use,
                    .notes = notes};
     if (!find_lines(arena, dialect, text, &script, &lines, error) ||
         !apply_lines(&paste, &lines, error)) {

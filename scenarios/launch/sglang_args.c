@@ -7,6 +7,10 @@
 #include "scenarios/launch/sglang_flags.h"
 #include "scenarios/parse/words.h"
 
+#define QUEUE_ORDERS "fcfs lpm"
+#define EVICTION_ORDERS "lru lfu slru fifo"
+#define GATEWAY_LAUNCHER "sglang_router.launch_server"
+
 /* Under DP attention, --tp-size counts all the GPUs and --dp-size divides them, as it does the
  * batch limits. Without it, the ranks are whole replicas. */
 static bool translate_parallelism(Paste *paste, double *ranks, KvsimError *error)
@@ -53,19 +57,8 @@ static bool translate_limits(Paste *paste, double ranks, KvsimError *error)
 {
     double chunk_tokens = 0;
     double running = 0;
-    double pool_tokens = 0;
-    double page_tokens = 1;
     if (!paste_take_number(paste, "chunked-prefill-size", &chunk_tokens, error) ||
-        !paste_take_number(paste, "max-running-requests", &running, error) ||
-        !paste_take_number(paste, "max-total-tokens", &pool_tokens, error) ||
-        !paste_peek_number(paste, "page-size", &page_tokens, error)) {
-        return false;
-    }
-    /* The pool is given in pages, so their size must not be left to the model. */
-    if (pool_tokens != 0 &&
-        (!paste_set_number(paste, "page-size", "block-size", page_tokens, error) ||
-         !paste_set_number(paste, "max-total-tokens", "kv-blocks", floor(pool_tokens / page_tokens),
-                           error))) {
+        !paste_take_number(paste, "max-running-requests", &running, error)) {
         return false;
     }
     return (chunk_tokens >= 0 ||
@@ -77,8 +70,32 @@ static bool translate_limits(Paste *paste, double ranks, KvsimError *error)
                                              floor(running / ranks), error));
 }
 
+/* Some attention kernels take only certain page sizes, and SGLang changes any other. */
+static void translate_page_size(Paste *paste)
+{
+    static const struct {
+        const char *backends, *sizes, *otherwise;
+    } kernels[] = {{"flashmla", "64", "64"},
+                   {"cutlass_mla", "128", "128"},
+                   {"trtllm_mla tokenspeed_mla cutedsl_mla", "32 64", "64"},
+                   {"trtllm_mha", "16 32 64 128", "64"}};
+    const char *backend = paste_peek(paste, "decode-attention-backend");
+    const char *size = paste_peek(paste, "page-size");
+    backend = backend != NULL ? backend : paste_peek(paste, "attention-backend");
+    for (size_t i = 0; backend != NULL && i < COUNT_OF(kernels); i++) {
+        if (words_include(kernels[i].backends, ' ', backend) &&
+            (size == NULL || !words_include(kernels[i].sizes, ' ', size))) {
+            VECTOR_PUSH(paste->arena, &paste->flags,
+                        (LaunchFlag){.name = "page-size", .value = kernels[i].otherwise});
+            notes_add(paste->notes, "SGLang sets the page size to %s for %s.", kernels[i].otherwise,
+                      backend);
+        }
+    }
+}
+
 static bool translate_names(Paste *paste, KvsimError *error)
 {
+    translate_page_size(paste);
     for (size_t i = 0; i < COUNT_OF(SGLANG_RENAMED); i++) {
         if (!paste_rename(paste, SGLANG_RENAMED[i].flag, SGLANG_RENAMED[i].option, error)) {
             return false;
@@ -111,26 +128,72 @@ static bool translate_role(Paste *paste, KvsimError *error)
                                             disables ? "false" : "true", error);
 }
 
-/* The order of the queue and of eviction are a policy's here. Those that kvsim lacks are left. */
+static bool refuse_other_rules(Paste *paste, KvsimError *error)
+{
+    static const struct {
+        const char *flag, *modelled, *what;
+    } rules[] = {
+        {"schedule-policy", QUEUE_ORDERS, "another order of the queue than fcfs or lpm"},
+        {"radix-eviction-policy", EVICTION_ORDERS, "another eviction than lru, lfu, slru or fifo"},
+        {"retraction-policy", "length", "another choice of the requests to retract"},
+        {"enable-priority-scheduling", "", "SGLang's priority scheduling"},
+        {"enable-prefill-delayer", "", "prefills that wait for the other ranks"},
+        {"enable-pdmux", "", "prefill and decode side by side on one GPU"},
+        {"enable-prefill-cp", "", "prompts that are spread over the GPUs"},
+        {"attn-cp-size", "1", "prompts that are spread over the GPUs"},
+        {"enable-hisparse", "", "attention over KV in host memory"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        if (!paste_take_modelled(paste, rules[i].flag, rules[i].modelled, rules[i].what, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool starts_gateway(const Paste *paste)
+{
+    for (size_t i = 0; i < paste->script->commands.count; i++) {
+        const ShellWords *words = &paste->script->commands.items[i].words;
+        if (name_index(words->items, words->count, GATEWAY_LAUNCHER) < words->count) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The gateway's launcher puts its router before the workers. The server has a simpler one. */
+static bool translate_router(Paste *paste, KvsimError *error)
+{
+    static const char *const routers[][2] = {{"cache_aware", "prefix-aware"},
+                                             {"power_of_two", "power-of-two"},
+                                             {"random", "random"},
+                                             {"round_robin", "round-robin"},
+                                             {"total_requests", "least-loaded"},
+                                             {"shortest_queue", "least-loaded"}};
+    const bool has_gateway = starts_gateway(paste);
+    const char *flag = has_gateway ? "router-policy" : "load-balance-method";
+    const char *name = paste_peek(paste, flag);
+    if (name == NULL || strcmp(name, "auto") == 0) {
+        paste_take(paste, flag);
+        return paste_set(paste, flag, "router", has_gateway ? "prefix-aware" : NULL, error);
+    }
+    for (size_t i = 0; i < COUNT_OF(routers); i++) {
+        if (strcmp(name, routers[i][0]) == 0) {
+            paste_take(paste, flag);
+            return paste_set(paste, flag, "router", routers[i][1], error);
+        }
+    }
+    return true;
+}
+
+/* The order of the queue and of eviction are a policy's here. */
 static bool translate_policies(Paste *paste, KvsimError *error)
 {
     const char *order = paste_peek(paste, "schedule-policy");
     const char *eviction = paste_peek(paste, "radix-eviction-policy");
-    const char *balance = paste_peek(paste, "load-balance-method");
-    order = order != NULL && words_include("fcfs lpm", ' ', order)
-                ? paste_take(paste, "schedule-policy")
-                : "fcfs";
-    eviction = eviction != NULL && words_include("lru lfu slru fifo", ' ', eviction)
-                   ? paste_take(paste, "radix-eviction-policy")
-                   : "lru";
-    if (balance != NULL &&
-        words_include("auto round_robin total_requests shortest_queue", ' ', balance)) {
-        paste_take(paste, "load-balance-method");
-        if (!words_include("auto round_robin", ' ', balance) &&
-            !paste_set(paste, "load-balance-method", "router", "least-loaded", error)) {
-            return false;
-        }
-    }
+    order = order != NULL && words_include(QUEUE_ORDERS, ' ', order) ? order : "fcfs";
+    eviction = eviction != NULL && words_include(EVICTION_ORDERS, ' ', eviction) ? eviction : "lru";
     if (strcmp(order, "fcfs") == 0 && strcmp(eviction, "lru") == 0) {
         return true;
     }
@@ -198,6 +261,7 @@ static bool translate(Paste *paste, KvsimError *error)
     return paste_set(paste, "engine", "engine", "sglang", error) &&
            translate_parallelism(paste, &ranks, error) && translate_limits(paste, ranks, error) &&
            translate_names(paste, error) && translate_role(paste, error) &&
+           refuse_other_rules(paste, error) && translate_router(paste, error) &&
            translate_policies(paste, error) && translate_host_cache(paste, ranks, error) &&
            translate_speculation(paste, error);
 }
@@ -205,7 +269,7 @@ static bool translate(Paste *paste, KvsimError *error)
 static const Dialect SGLANG = {
     .name = "SGLang",
     .option = "--sglang-args",
-    .programs = "serve sglang.launch_server sglang_router.launch_server dynamo.sglang",
+    .programs = "serve sglang.launch_server dynamo.sglang " GATEWAY_LAUNCHER,
     .images = "",
     .flags = {.modelled = SGLANG_SAME_NAME " " SGLANG_TRANSLATED,
               .kernels = SGLANG_KERNELS,
@@ -219,8 +283,8 @@ static const Dialect SGLANG = {
     .translate = translate,
 };
 
-bool sglang_args_apply(Arena *arena, Scenario *scenario, const char *text, bool replace,
+bool sglang_args_apply(Arena *arena, Scenario *scenario, const char *text, LineUse use,
                        Notes *notes, KvsimError *error)
 {
-    return paste_script(arena, &SGLANG, scenario, text, replace, notes, error);
+    return paste_script(arena, &SGLANG, scenario, text, use, notes, error);
 }

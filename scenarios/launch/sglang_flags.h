@@ -23,14 +23,15 @@ static const struct {
 
 #define SGLANG_SAME_NAME                                                                           \
     "dtype quantization kv-cache-dtype max-prefill-tokens prefill-max-requests "                   \
-    "schedule-conservativeness enable-mixed-chunk max-queued-requests max-lora-rank"
+    "schedule-conservativeness enable-mixed-chunk max-queued-requests max-lora-rank "              \
+    "max-total-tokens"
 
 #define SGLANG_TRANSLATED                                                                          \
     "model config pp-size dcp-size json-model-override-args language-only mamba-ssm-dtype "        \
     "mem-fraction-static page-size context-length disable-cuda-graph cuda-graph-max-bs "           \
     "enable-two-batch-overlap disable-hybrid-swa-memory max-loras-per-batch tp-size dp-size "      \
     "ep-size enable-dp-attention moe-a2a-backend enable-ep-moe enable-deepep-moe "                 \
-    "chunked-prefill-size max-running-requests max-total-tokens disable-overlap-schedule "         \
+    "chunked-prefill-size max-running-requests router-policy disable-overlap-schedule "            \
     "enable-lora lora-paths disaggregation-mode disaggregation-decode-enable-radix-cache "         \
     "disable-radix-cache schedule-policy radix-eviction-policy load-balance-method "               \
     "enable-hierarchical-cache hicache-ratio hicache-size hicache-write-policy "                   \

@@ -1,4 +1,6 @@
 /* vLLM's flags that need more than a change of name. */
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -9,6 +11,11 @@
 #include "scenarios/parse/words.h"
 
 /* ---- Speculation ---- */
+
+enum {
+    MAX_DRAFTS = 64,
+    RATE_BITS = 30
+};
 
 static const char *take_either(Paste *paste, const char *flag, const char *other)
 {
@@ -48,6 +55,34 @@ static bool set_drafter(Paste *paste, const char *method, const char *model, Kvs
     return true;
 }
 
+/* Benchmarks fix the mean tokens of a step, which is 1 + rate + ... + rate^drafts. */
+static bool translate_acceptance(Paste *paste, const char *drafts_text, KvsimError *error)
+{
+    static const char flag[] = "speculative-config.synthetic-acceptance-length";
+    const long drafts = drafts_text != NULL ? strtol(drafts_text, NULL, 10) : 0;
+    double length = 0;
+    if (drafts < 1 || drafts > MAX_DRAFTS || paste_peek(paste, flag) == NULL) {
+        return true;
+    }
+    if (!paste_take_number(paste, flag, &length, error)) {
+        return false;
+    }
+    if (length < 1 || length > (double)drafts + 1) {
+        return FAIL(error, "synthetic_acceptance_length must be from 1 to the drafts plus 1");
+    }
+    double rate = 0;
+    for (int bit = 1; bit <= RATE_BITS; bit++) {
+        const double tried = rate + ldexp(1, -bit);
+        double mean_length = 1;
+        for (long i = 0; i < drafts; i++) {
+            mean_length = 1 + tried * mean_length;
+        }
+        rate = mean_length <= length ? tried : rate;
+    }
+    return paste_set(paste, "speculative-config", "acceptance-rate",
+                     text_format(paste->arena, "%.6f", rate), error);
+}
+
 static bool translate_speculation(Paste *paste, KvsimError *error)
 {
     static const char *const not_of_scheduling[] = {"prompt-lookup-max",
@@ -83,6 +118,7 @@ static bool translate_speculation(Paste *paste, KvsimError *error)
                                  "no effect unless --num-speculative-tokens is given.");
     }
     return paste_set(paste, "speculative-config", "num-speculative-tokens", drafts, error) &&
+           translate_acceptance(paste, drafts, error) &&
            (method == NULL || set_drafter(paste, method, model, error));
 }
 
@@ -143,6 +179,34 @@ static bool translate_offload(Paste *paste, const char *connector, const char *e
     return set_host_tier(paste, "kv-transfer-config", bytes, error);
 }
 
+/* A connector that copies KV from a prefiller. Its other keys say only how the bytes travel. */
+static bool translate_transfer(Paste *paste, const char *connector, const char *config,
+                               KvsimError *error)
+{
+    Arena *arena = paste->arena;
+    const char *buffer = paste_peek(paste, text_format(arena, "%s.kv-buffer-device", config));
+    if (!paste_take_modelled(paste, text_format(arena, "%s.kv-connector", config),
+                             "NixlConnector P2pNcclConnector MooncakeConnector MoRIIOConnector",
+                             "prefillers that write to the decoders", error) ||
+        !paste_take_modelled(
+            paste, text_format(arena, "%s.kv-connector-extra-config.bidirectional-kv-xfer", config),
+            "0", "prefillers that read earlier turns back from the decoders", error)) {
+        return false;
+    }
+    if (strncmp(connector, "Nixl", 4) != 0) {
+        notes_warn(paste->notes,
+                   "%s is replayed by NixlConnector's rules: the prefill ends, the decoder "
+                   "allocates, and then the blocks are copied.",
+                   connector);
+    }
+    if (buffer != NULL && strcmp(buffer, "cpu") == 0) {
+        notes_warn(paste->notes, "The line copies KV through host memory, which is slower than the "
+                                 "network; give that rate with --kv-transfer-bandwidth.");
+    }
+    paste_take_all(paste, config);
+    return true;
+}
+
 /* `config` is the start of the names of the connector's keys. */
 static bool translate_connector(Paste *paste, const char *config, KvsimError *error)
 {
@@ -158,8 +222,7 @@ static bool translate_connector(Paste *paste, const char *config, KvsimError *er
                       ' ', connector)) {
         const bool produces = role != NULL && strcmp(role, "kv_producer") == 0;
         paste->role = produces ? KVSIM_ROLE_PREFILL : KVSIM_ROLE_DECODE;
-        paste_take_all(paste, config);
-        return true;
+        return translate_transfer(paste, connector, config, error);
     }
     if (strstr(connector, "Offload") == NULL && strncmp(connector, "LMCache", 7) != 0) {
         return true;
@@ -269,6 +332,70 @@ static bool translate_graphs(Paste *paste, KvsimError *error)
            paste_set(paste, "enforce-eager", "reserve-cudagraph-memory", "false", error);
 }
 
+/* vLLM loads no encoder that no prompt may use. A server's own limit on outputs cuts them. */
+static bool translate_request_limits(Paste *paste, KvsimError *error)
+{
+    const char *images = paste_peek_member(paste, "limit-mm-per-prompt", "image");
+    const char *videos = paste_peek_member(paste, "limit-mm-per-prompt", "video");
+    const char *audios = paste_peek_member(paste, "limit-mm-per-prompt", "audio");
+    const char *output = paste_peek_member(paste, "override-generation-config", "max_new_tokens");
+    const bool is_text_only = images != NULL && strcmp(images, "0") == 0 && videos != NULL &&
+                              strcmp(videos, "0") == 0 &&
+                              (audios == NULL || strcmp(audios, "0") == 0);
+    if (is_text_only) {
+        paste_take_all(paste, "limit-mm-per-prompt");
+    }
+    if (output != NULL) {
+        paste_take_all(paste, "override-generation-config");
+    }
+    return paste_set(paste, "limit-mm-per-prompt", "language-model-only",
+                     is_text_only ? "true" : NULL, error) &&
+           paste_set(paste, "override-generation-config", "max-tokens", output, error);
+}
+
+/* Who chooses among the data-parallel ranks: vLLM's own front ends, or a router outside. */
+static bool translate_balancer(Paste *paste, KvsimError *error)
+{
+    static const char *const outside[] = {"data-parallel-external-lb", "data-parallel-hybrid-lb",
+                                          "data-parallel-multi-port-external-lb"};
+    bool is_outside = paste_peek(paste, "data-parallel-rank") != NULL;
+    for (size_t i = 0; i < COUNT_OF(outside); i++) {
+        is_outside |= paste_take_switch(paste, outside[i]);
+    }
+    double ranks = scenario_number(paste->scenario, "data-parallel-size");
+    if (!paste_peek_number(paste, "data-parallel-size", &ranks, error)) {
+        return false;
+    }
+    if (ranks <= 1 || scenario_option(paste->scenario, "router", &(KvsimError){0}) == NULL ||
+        scenario_set_by_user(paste->scenario, "router")) {
+        return true;
+    }
+    if (is_outside) {
+        notes_add(paste->notes, "The line leaves the choice of a rank to a router outside vLLM. "
+                                "vLLM's own balancer stands in for it unless --router names one.");
+        return true;
+    }
+    double front_ends = 0;
+    const char *version = scenario_is(paste->scenario, "engine", "vllm") ? "" : ":version=0.19";
+    return paste_take_number(paste, "api-server-count", &front_ends, error) &&
+           (front_ends == 0 || paste_set(paste, "api-server-count", "router",
+                                         text_format(paste->arena, "data-parallel%s:front_ends=%g",
+                                                     version, front_ends),
+                                         error));
+}
+
+/* Dynamo's workers name their role themselves, and then both sides' connectors are kv_both. */
+static void translate_worker_role(Paste *paste)
+{
+    const char *mode = paste_take(paste, "disaggregation-mode");
+    mode = mode != NULL ? mode : "";
+    if (paste_take_switch(paste, "is-prefill-worker") || strcmp(mode, "prefill") == 0) {
+        paste->role = KVSIM_ROLE_PREFILL;
+    } else if (paste_take_switch(paste, "is-decode-worker") || strcmp(mode, "decode") == 0) {
+        paste->role = KVSIM_ROLE_DECODE;
+    }
+}
+
 static bool translate(Paste *paste, KvsimError *error)
 {
     const char *uses_v1 = shell_variable(paste->script, "VLLM_USE_V1");
@@ -279,10 +406,16 @@ static bool translate(Paste *paste, KvsimError *error)
     if (paste_peek(paste, "max-num-scheduled-tokens") != NULL) {
         paste_take(paste, "max-num-batched-tokens");
     }
+    if (!paste_take_modelled(paste, "prefill-context-parallel-size", "1",
+                             "prompts that are spread over more GPUs", error) ||
+        !translate_connectors(paste, error)) {
+        return false;
+    }
+    translate_worker_role(paste);
     return paste_rename(paste, "max-num-scheduled-tokens", "max-num-batched-tokens", error) &&
-           translate_speculation(paste, error) && translate_connectors(paste, error) &&
-           translate_overrides(paste, error) && translate_lora(paste, error) &&
-           translate_graphs(paste, error);
+           translate_speculation(paste, error) && translate_overrides(paste, error) &&
+           translate_lora(paste, error) && translate_graphs(paste, error) &&
+           translate_request_limits(paste, error) && translate_balancer(paste, error);
 }
 
 static const Dialect VLLM = {
@@ -302,12 +435,12 @@ static const Dialect VLLM = {
     .translate = translate,
 };
 
-bool vllm_args_apply(Arena *arena, Scenario *scenario, const char *text, bool replace, Notes *notes,
+bool vllm_args_apply(Arena *arena, Scenario *scenario, const char *text, LineUse use, Notes *notes,
                      KvsimError *error)
 {
     const bool runs_vllm = strncmp(scenario_text(scenario, "engine"), "vllm", 4) == 0;
-    return (runs_vllm || !replace || scenario_set(scenario, "engine", NULL, error)) &&
-           paste_script(arena, &VLLM, scenario, text, replace, notes, error);
+    return (runs_vllm || use == LINE_YIELDS || scenario_set(scenario, "engine", NULL, error)) &&
+           paste_script(arena, &VLLM, scenario, text, use, notes, error);
 }
 
 size_t vllm_flag_length(Arena *arena, const char *const *words, size_t count)

@@ -14,10 +14,14 @@
     "mamba-ssm-cache-dtype disable-hybrid-kv-cache-manager enforce-eager "                         \
     "max-cudagraph-capture-size enable-dbo max-loras max-lora-rank"
 
+/* Dynamo's worker takes these beside vLLM's own. */
+#define VLLM_OF_DYNAMO "is-prefill-worker is-decode-worker disaggregation-mode"
+
 #define VLLM_TRANSLATED                                                                            \
     "model config enable-lora speculative-config spec-method spec-model spec-tokens "              \
     "speculative-model num-speculative-tokens num-lookahead-slots kv-transfer-config "             \
-    "kv-offloading-size kv-offloading-backend rope-scaling max-num-scheduled-tokens"
+    "kv-offloading-size kv-offloading-backend rope-scaling "                                       \
+    "max-num-scheduled-tokens " VLLM_OF_DYNAMO
 
 #define VLLM_KERNELS                                                                               \
     "compilation-config optimization-level performance-mode cudagraph-capture-sizes "              \
@@ -81,7 +85,7 @@
     "rope-scaling rope-theta cuda-graph-sizes max-seq-len-to-capture max-num-partial-prefills "    \
     "max-long-partial-prefills num-scheduler-steps scheduler-delay-factor task enable-reasoning "  \
     "guided-decoding-backend calculate-kv-scales disable-log-requests tool-call-parser-plugin "    \
-    "disable-mm-preprocessor-cache disable-frontend-multiprocessing"
+    "disable-mm-preprocessor-cache disable-frontend-multiprocessing " VLLM_OF_DYNAMO
 
 #define VLLM_ALIASES                                                                               \
     "tp=tensor-parallel-size pp=pipeline-parallel-size dp=data-parallel-size "                     \
@@ -98,7 +102,7 @@
     "calculate-kv-scales language-model-only fully-sharded-loras use-* return-* skip-* omni "      \
     "aggregate-engine-logging kv-cache-metrics cudagraph-metrics kv-sharing-fast-prefill "         \
     "data-parallel-hybrid-lb data-parallel-external-lb data-parallel-multi-port-external-lb "      \
-    "numa-bind tokens-only log-error-stack exclude-tools-when-tool-choice-none "                   \
+    "is-* numa-bind tokens-only log-error-stack exclude-tools-when-tool-choice-none "              \
     "interleave-mm-strings mm-encoder-only specialize-active-lora fail-on-environ-validation"
 
 #define VLLM_LISTS                                                                                 \

@@ -1,6 +1,5 @@
 /* One replica's scheduler, under vLLM's names. scenarios/hardware/engine.c has the defaults that
- * depend on
- * --engine. */
+ * depend on --engine. */
 #include "scenarios/parse/options.h"
 
 static const Option engine_rows[] = {
@@ -112,6 +111,12 @@ static const Option scheduler_rows[] = {
      .max = 1000000000,
      .default_text = "16384",
      .help = "sglang adds no prompt to a step that has this many tokens"},
+    {.name = "max-total-tokens",
+     .type = OPTION_INTEGER,
+     .unit = "TOKENS",
+     .min = 1,
+     .max = (double)KVSIM_MAX_BLOCKS,
+     .help = "the most that sglang's pool holds, even if there is memory for more"},
     {.name = "prefill-max-requests",
      .type = OPTION_INTEGER,
      .max = 1000000,

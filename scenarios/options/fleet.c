@@ -56,8 +56,8 @@ static const Option disaggregation_rows[] = {
      .type = OPTION_OVERRIDES,
      .flags = OPTION_REPEATABLE,
      .unit = "KEY=VALUE",
-     .choices = "hardware timing engine schedulers lora speculation fleet autoscaler !--engine "
-                "!--model !--block-size !--kv-cache-dtype !--kv-bytes-per-token !--replicas "
+     .choices = "hardware timing engine schedulers lora speculation fleet autoscaler "
+                "--kv-transfer-bandwidth !--engine !--model !--kv-bytes-per-token !--replicas "
                 "!--tier-copies",
      .help = "an engine, parallelism, GPU or router option that differs on the prefillers: "
              "tensor-parallel-size=2"},

@@ -54,12 +54,64 @@ static void the_side_that_limits_is_named(void **state)
          "prefill"},
         /* The prefiller's pool fills too, with blocks that wait to be read. */
         {"--kv-transfer-bandwidth 1GB/s --kv-blocks 6", "decode"},
+        {"--kv-transfer-bandwidth 1GB/s --kv-blocks 6 --prefill kv-blocks=999", "decode"},
+        {"--kv-transfer-bandwidth 1GB/s --max-num-seqs 2 --engine sglang --prefill max-num-seqs=9",
+         "decode"},
+        {"--kv-transfer-bandwidth 1GB/s --slo 'tpot_s.p95<=500ms'", "decode"},
+        /* SGLang's decoder fills with requests that wait for the prefiller. */
+        {"--kv-transfer-bandwidth 1GB/s --engine sglang --max-num-seqs 16 --prefill "
+         "max-num-batched-tokens=4 --prefill step-time=3",
+         "prefill"},
+        /* Copies that wait for the link fill both pools. */
+        {"--kv-transfer-bandwidth 1MB/s --kv-blocks 12", "transfer"},
+        {"--kv-transfer-bandwidth 1GB/s --kv-blocks 99 --prefill kv-blocks=2", "prefill"},
     };
     const char *trace = burst_of(*state, 60, 1, 5);
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    const char *with_late_row = temporary_file(
+        *state, "late.csv", text_format(*state, "%s86400,8,5\n", read_whole_file(*state, trace)));
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
         const cJSON *run =
-            first_run(command_json(*state, "run --trace %s " SPLIT "%s", trace, cases[i][0]));
-        assert_string_equal(json_string_at(run, "disaggregation.limiting_side", ""), cases[i][1]);
+            first_run(command_json(*state, "run --trace %s " SPLIT "%s",
+                                   i % 2 == 0 ? trace : with_late_row, cases[i / 2][0]));
+        assert_string_equal(json_string_at(run, "disaggregation.limiting_side", ""),
+                            cases[i / 2][1]);
+    }
+}
+
+/* The prompt's 8 MB leave the prefiller at half the rate at which the decoder could take them. */
+static void the_slower_end_of_a_link_sets_its_rate(void **state)
+{
+    const cJSON *result =
+        command_json(*state, "run --trace %s " SPLIT "--prefill kv-transfer-bandwidth=2MB/s",
+                     trace_of(*state, "0,8,2\n"));
+    assert_near(figure_at(first_run(result), "disaggregation.copy_s.mean"), 4, 1e-9);
+}
+
+static void sglangs_token_limit_only_makes_the_pool_smaller(void **state)
+{
+    const char *line = "run " LLAMA "--engine sglang --block-size 16";
+    const double tokens = figure_at(command_json(*state, "%s", line), "setup.kv_tokens");
+    assert_near(
+        figure_at(command_json(*state, "%s --max-total-tokens 90M", line), "setup.kv_tokens"),
+        tokens, 0);
+    assert_near(
+        figure_at(command_json(*state, "%s --max-total-tokens 200001", line), "setup.kv_tokens"),
+        200000, 0);
+}
+
+static void what_the_engine_would_change_is_warned_of(void **state)
+{
+    static const char *const cases[][2] = {
+        {"--engine sglang -pp 2 --async-scheduling", "does not overlap"},
+        {"--engine sglang --num-speculative-tokens 2 --enable-mixed-chunk", "turns it off"},
+        {"--engine trtllm --reserve-cudagraph-memory", "vLLM's memory rule"},
+        {"--max-total-tokens 9000", "without --engine sglang"},
+        {"--model qwen3-30b-a3b -dp 2 --no-data-parallel-lockstep", "always step together"},
+        {"--prefill-replicas 1 --prefill pp=2", "to or from a pipeline"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const cJSON *result = command_json(*state, "run " LLAMA "%s", cases[i][0]);
+        assert_contains(json_print(*state, json_at(result, "warnings"), false), cases[i][1]);
     }
 }
 
@@ -213,6 +265,17 @@ static void what_cannot_run_or_is_not_modelled_is_refused_with_its_reason(void *
          "--no-enable-prefix-caching"},
         {"--engine sglang --watermark 1%", "rule of vLLM's scheduler"},
         {"--engine trtllm --scheduling-policy priority", "only for vLLM"},
+        {"--prefill-replicas 1 --prefill kv-cache-dtype=fp8",
+         "65536 bytes in fp8 on the prefillers"},
+        {"--prefill-replicas 1 --prefill block-size=32", "32 tokens on the prefillers and 16"},
+        {"--prefill-replicas 1 --prefill kv-groups=full,window:64", "KV groups number 2"},
+        {"--prefill-replicas 1 --engine sglang --local-prefill dynamo", "decoders cannot prefill"},
+        {"--prefill-replicas 1 --replica-event 1s:fail:1", "--prefill replica-event"},
+        {"--engine sglang -pp 2 --num-speculative-tokens 2", "in a pipeline"},
+        {"--engine sglang --block-size 64 --max-num-batched-tokens 1000", "whole pages"},
+        {"--engine sglang --no-enable-prefix-caching --tier dram:1TB", "without its radix cache"},
+        {"--engine trtllm --block-size 48", "power of two"},
+        {"--model qwen3-30b-a3b -dp 2 -pp 2", "step together is not modelled"},
         {"--vllm-args m --sglang-args m", "give one"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -252,6 +315,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(ttft_is_split_into_its_stages),
         ARENA_TEST(the_side_that_limits_is_named),
+        ARENA_TEST(the_slower_end_of_a_link_sets_its_rate),
+        ARENA_TEST(sglangs_token_limit_only_makes_the_pool_smaller),
+        ARENA_TEST(what_the_engine_would_change_is_warned_of),
         ARENA_TEST(gpus_and_cost_count_both_roles_and_every_rank),
         ARENA_TEST(a_decoder_prefills_what_its_rule_says),
         ARENA_TEST(each_role_has_the_defaults_of_its_own_gpu_and_a_result_keeps_them),

@@ -33,7 +33,7 @@ static void mistakes_are_refused_with_their_remedy(void **state)
         {"--autoscale cpu=5", "waiting, running, in-flight or kv-usage"},
         {"--autoscale kv-usage=80", "at most 100%"},
         {"--autoscale waiting=1 --autoscale waiting=2", "has a target already"},
-        {"--autoscale waiting=1 --min-replicas 2", "starts with --replicas (1)"},
+        {"--autoscale waiting=1 --min-replicas 2", "replicas at the start (1)"},
         {"--replica-event join", "TIME:join"},
         {"--replica-event 5s:join:1", "TIME:join"},
         {"--replica-event soon:fail", "is not a time"},

@@ -118,7 +118,7 @@ static void fuzz_one(Arena *arena, char *text, size_t length)
         break;
     case 'v':
         if (names_no_path(rest)) {
-            vllm_args_apply(arena, blank_scenario(arena), rest, true, &(Notes){.arena = arena},
+            vllm_args_apply(arena, blank_scenario(arena), rest, LINE_WINS, &(Notes){.arena = arena},
                             &error);
         }
         break;

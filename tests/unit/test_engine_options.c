@@ -114,7 +114,7 @@ static Scenario *pasted(Arena *arena, const char *line, Notes *notes)
     Scenario *scenario = scenario_create(arena, "replay");
     KvsimError error;
     *notes = (Notes){.arena = arena};
-    assert_ok(vllm_args_apply(arena, scenario, line, true, notes, &error), &error);
+    assert_ok(vllm_args_apply(arena, scenario, line, LINE_WINS, notes, &error), &error);
     return scenario;
 }
 

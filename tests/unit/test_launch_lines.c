@@ -29,7 +29,7 @@ static Pasted paste_over(Arena *arena, const char *keys, const char *line)
 {
     Pasted pasted = {.scenario = scenario_of(arena, keys), .notes = {.arena = arena}};
     pasted.is_read = (strstr(line, "sglang") != NULL ? sglang_args_apply : vllm_args_apply)(
-        arena, pasted.scenario, line, true, &pasted.notes, &pasted.error);
+        arena, pasted.scenario, line, LINE_WINS, &pasted.notes, &pasted.error);
     return pasted;
 }
 
@@ -81,6 +81,14 @@ static void a_flag_is_read_under_any_spelling_that_vllm_takes(void **state)
         {"--enable-lora --max-lora-r 64", "'max_loras': 1, 'max_lora_rank': 64"},
         {"--hf-overrides '{\"a\": {\"b\": 1}}' --hf-overrides.a.c_d 2 --rope-scaling '{\"e\": 3}'",
          "'hf_overrides': {'a': {'b': 1, 'c_d': 2}, 'rope_scaling': {'e': 3}}"},
+        {"-dp 8 --api-server-count 2",
+         "'data_parallel_size': 8, 'router': 'data-parallel:front_ends=2'"},
+        {"-dp 8 -asc 2 --data-parallel-hybrid-lb", "'data_parallel_size': 8"},
+        {"--limit-mm-per-prompt '{\"image\": 0}' --limit-mm-per-prompt.video 0",
+         "'language_model_only': true"},
+        {"--limit-mm-per-prompt '{\"image\": 0, \"video\": 1}'", ""},
+        {"--override-generation-config '{\"max_new_tokens\": 512, \"top_p\": 1}'",
+         "'max_tokens': 512"},
         {"-O3 -cc.cudagraph_mode=NONE --attention-backend FLASHINFER",
          "'reserve_cudagraph_memory': false"},
     };
@@ -94,6 +102,8 @@ static void a_speculative_config_gives_the_drafter_and_its_length(void **state)
         {"-sc.method qwen3_next_mtp -sc.num_speculative_tokens 2", "'num_speculative_tokens': 2"},
         {"--speculative-config '{\"model\": \"llama-3.2-1b\", \"num_speculative_tokens\": 5}'",
          "'num_speculative_tokens': 5, 'draft_model': 'llama-3.2-1b'"},
+        {"-sc.method mtp -sc.num_speculative_tokens 2 -sc.synthetic_acceptance_length 1.75",
+         "'num_speculative_tokens': 2, 'acceptance_rate': 0.5"},
         {"--spec-model org/EAGLE3-head --spec-tokens 3", "'num_speculative_tokens': 3"},
         {"--speculative-model '[ngram]' --num-speculative-tokens 4",
          "'num_speculative_tokens': 4, 'num_lookahead_slots': 0"},
@@ -198,8 +208,15 @@ static void sglang_flags_take_the_meanings_of_vllm(void **state)
         {SGLANG "--disable-radix-cache --disable-overlap-schedule --chunked-prefill-size -1",
          ON_SGLANG "'enable_prefix_caching': false, 'async_scheduling': false, "
                    "'enable_chunked_prefill': false"},
-        {SGLANG "--page-size 64 --max-total-tokens 1000 --schedule-policy lpm",
-         ON_SGLANG "'block_size': 64, 'kv_blocks': 15, 'policy': 'lru:order=longest-prefix'"},
+        {SGLANG "--page-size 64 --max-total-tokens 1000 --schedule-policy lpm", ON_SGLANG
+         "'block_size': 64, 'max_total_tokens': 1000, 'policy': 'lru:order=longest-prefix'"},
+        {SGLANG "--attention-backend cutlass_mla --page-size 16", ON_SGLANG "'block_size': 128"},
+        {SGLANG "--attention-backend trtllm_mla --page-size 32", ON_SGLANG "'block_size': 32"},
+        {SGLANG "--load-balance-method total_requests", ON_SGLANG "'router': 'least-loaded'"},
+        {"python -m sglang_router.launch_server --model-path m --dp-size 4",
+         ON_SGLANG "'replicas': 4, 'router': 'prefix-aware'"},
+        {"python -m sglang_router.launch_server --model-path m --router-policy power_of_two",
+         ON_SGLANG "'router': 'power-of-two'"},
         {SGLANG
          "--enable-hierarchical-cache --hicache-write-policy write_back --kv-cache-dtype bf16",
          ON_SGLANG "'tier': 'dram:2x:write=back', 'kv_cache_dtype': 'bfloat16'"},
@@ -228,7 +245,9 @@ static void a_bad_line_is_refused(void **state)
     static const char *const cases[][2] = {
         {"vllm serve 'm", "quote is never closed"},
         {"--block-size many", "--block-size: 'many'"},
-        {"vllm serve m -tp $TP", "'$TP'"},
+        {"vllm serve m -tp $TP", "'$TP', a variable that the script does not set"},
+        {"-sc.method mtp -sc.num_speculative_tokens 1 -sc.synthetic_acceptance_length 3",
+         "from 1 to"},
         {"--speculative-config {", "not valid JSON"},
         {"--speculative-config 3", "must be a JSON object"},
         {"--max-num 8", "could be --max-num-seqs or --max-num-batched-tokens"},
@@ -246,6 +265,48 @@ static void a_bad_line_is_refused(void **state)
         assert_false(pasted.is_read);
         assert_contains(pasted.error.message, cases[i][1]);
     }
+}
+
+static void another_kind_of_deployment_is_refused_unless_a_server_ran_it(void **state)
+{
+    static const char *const lines[] = {
+        "--kv-transfer-config.kv_connector NixlPushConnector",
+        "--kv-transfer-config '{\"kv_connector\": \"NixlConnector\", "
+        "\"kv_connector_extra_config\": {\"bidirectional_kv_xfer\": true}}'",
+        "-pcp 2",
+        SGLANG "--schedule-policy dfs-weight",
+        SGLANG "--radix-eviction-policy priority",
+        SGLANG "--enable-priority-scheduling",
+    };
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        Pasted pasted = paste_over(*state, "", lines[i]);
+        assert_false(pasted.is_read);
+        assert_contains(pasted.error.message, "which is not modelled");
+        assert_ok(
+            (strstr(lines[i], "sglang") != NULL ? sglang_args_apply : vllm_args_apply)(
+                *state, pasted.scenario, lines[i], LINE_OBSERVED, &pasted.notes, &pasted.error),
+            &pasted.error);
+        assert_contains(pasted.notes.warnings.items[0], "which is not modelled");
+    }
+    assert_means(*state, "", "-pcp 1", "");
+}
+
+static void a_connector_that_copies_in_another_way_is_warned_of(void **state)
+{
+    const Pasted pasted = paste_over(*state, "",
+                                     "--kv-transfer-config.kv_connector P2pNcclConnector "
+                                     "--kv-transfer-config.kv_buffer_device cpu");
+    assert_contains(pasted.notes.warnings.items[0], "by NixlConnector's rules");
+    assert_contains(pasted.notes.warnings.items[1], "through host memory");
+}
+
+static void dynamos_workers_name_their_roles(void **state)
+{
+    assert_means(*state, "",
+                 "python -m dynamo.vllm --model m -tp 2 --disaggregation-mode decode &\n"
+                 "python -m dynamo.vllm --model m --is-prefill-worker" NIXL("kv_both"),
+                 "'model': 'm', 'tensor_parallel_size': 2, 'prefill_replicas': 1, "
+                 "'prefill': {'tensor_parallel_size': 1}");
 }
 
 static void assert_same_group(const ReplicaGroup *one, const ReplicaGroup *other)
@@ -333,6 +394,9 @@ int main(void)
         ARENA_TEST(sglang_flags_take_the_meanings_of_vllm),
         ARENA_TEST(flags_that_are_left_out_are_named_without_their_values),
         ARENA_TEST(a_bad_line_is_refused),
+        ARENA_TEST(another_kind_of_deployment_is_refused_unless_a_server_ran_it),
+        ARENA_TEST(a_connector_that_copies_in_another_way_is_warned_of),
+        ARENA_TEST(dynamos_workers_name_their_roles),
         ARENA_TEST(a_written_line_reads_back_as_the_same_deployment),
         ARENA_TEST(a_quoted_word_stays_one_word),
     };

@@ -83,17 +83,22 @@ static const char *describe_pool(Arena *arena, const cJSON *setup)
                        count_at(arena, setup, "kv_tokens"));
 }
 
+static const char *describe_rate(Arena *arena, double bytes_per_s)
+{
+    return isnan(bytes_per_s) ? "no limit"
+                              : text_format(arena, "%s/s", show_bytes_si(arena, bytes_per_s));
+}
+
 static const char *describe_link(Arena *arena, const cJSON *transfer)
 {
     const double time_s = json_number_at(transfer, "time_s", 0);
     const double send = json_number_at(transfer, "send_bytes_per_s", NAN);
     const double receive = json_number_at(transfer, "receive_bytes_per_s", NAN);
-    if (isnan(receive)) {
+    if (isnan(send) && isnan(receive)) {
         return text_format(arena, "Every copy takes %s.", show_time(arena, time_s));
     }
-    return text_format(arena,
-                       "%s/s out of each prefill engine and %s/s into each decode engine%s%s",
-                       show_bytes_si(arena, send), show_bytes_si(arena, receive),
+    return text_format(arena, "%s out of each prefill engine and %s into each decode engine%s%s",
+                       describe_rate(arena, send), describe_rate(arena, receive),
                        time_s > 0 ? ", after " : "", time_s > 0 ? show_time(arena, time_s) : "");
 }
 
@@ -166,25 +171,16 @@ const char *roles_limiting_side(const cJSON *run)
                                            : "neither";
 }
 
-static double held_share(const cJSON *run, int group)
-{
-    double share = 0;
-    const cJSON *wait = NULL;
-    cJSON_ArrayForEach (wait,
-                        json_at(cJSON_GetArrayItem(json_at(run, "groups"), group), "wait_share")) {
-        const bool is_copying = wait->string != NULL && strcmp(wait->string, "transfer") == 0;
-        share += is_copying ? 0 : wait->valuedouble;
-    }
-    return share;
-}
-
 const char *roles_evidence(Arena *arena, const cJSON *run)
 {
-    return text_format(arena,
-                       "requests were kept waiting %s of the time on the prefillers and %s on the "
-                       "decoders, and the busier side's links were %s busy",
-                       show_share(arena, held_share(run, PREFILLERS)),
-                       show_share(arena, held_share(run, DECODERS)),
-                       show_share(arena, fmax(figure_of(run, PREFILLERS, "link_busy"),
-                                              figure_of(run, DECODERS, "link_busy"))));
+    return text_format(
+        arena,
+        "the mean request waited %s for a prefiller, %s for its copy and %s for its decoder; "
+        "the decoders preempted %s, and the busier side's links were %s busy",
+        show_time(arena, figure_of(run, WHOLE_RUN, "disaggregation.prefill_queue_s.mean")),
+        show_time(arena, figure_of(run, WHOLE_RUN, "disaggregation.copy_s.mean")),
+        show_time(arena, figure_of(run, WHOLE_RUN, "disaggregation.decode_queue_s.mean")),
+        show_count(arena, figure_of(run, DECODERS, "preemptions")),
+        show_share(arena, fmax(figure_of(run, PREFILLERS, "link_busy"),
+                               figure_of(run, DECODERS, "link_busy"))));
 }
