@@ -59,7 +59,8 @@ static void the_side_that_limits_is_named(void **state)
          "decode"},
         {"--kv-transfer-bandwidth 1GB/s --slo 'tpot_s.p95<=500ms'", "decode"},
         /* SGLang's decoder fills with requests that wait for the prefiller. */
-        {"--kv-transfer-bandwidth 1GB/s --engine sglang --max-num-seqs 16 --prefill "
+        {"--kv-transfer-bandwidth 1GB/s --engine sglang --kv-blocks 9000 --max-num-seqs 16 "
+         "--prefill "
          "max-num-batched-tokens=4 --prefill step-time=3",
          "prefill"},
         /* Copies that wait for the link fill both pools. */
