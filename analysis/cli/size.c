@@ -13,7 +13,8 @@ const Command command_size = {
     .examples = "kvsim size --model llama-3.1-8b --gpu h100-sxm\n"
                 "kvsim size --model llama-3.1-70b --context 32768 --concurrency 64\n",
     .options = "size hardware !--kv-bytes-per-token engine --max-loras --num-speculative-tokens "
-               "--num-lookahead-slots --max-total-tokens !--data-parallel-lockstep output html",
+               "--num-lookahead-slots --max-total-tokens --enforce-eager !--data-parallel-lockstep "
+               "output html",
     .takes_scenario = true,
     .study = size_study,
     .render = size_render,

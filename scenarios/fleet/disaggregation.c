@@ -29,6 +29,9 @@ Scenario *disaggregation_prepare(Arena *arena, Scenario *scenario, Notes *notes)
     for (size_t i = 0; i < admission.count; i++) {
         (void)scenario_set(shared, admission.items[i].option->name, NULL, &unused);
     }
+    if (scenario_is(scenario, "router", "recorded")) { /* a trace names only the decoder */
+        (void)scenario_set(shared, "router", NULL, &unused);
+    }
     Scenario *prefillers = scenario_overridden(arena, shared, "prefill");
     (void)scenario_set_number(prefillers, "replicas", scenario_number(scenario, "prefill-replicas"),
                               &unused);

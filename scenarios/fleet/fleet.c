@@ -1,6 +1,7 @@
 #include "scenarios/fleet/fleet.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "scenarios/fleet/scaling.h"
 #include "scenarios/fleet/tiers.h"
@@ -33,6 +34,20 @@ static void warn_of_idle_options(const Scenario *scenario, const KvsimFleet *fle
     }
 }
 
+/* A router's own record can stand for a tier, but the engines report none that they lack. */
+static bool weighs_missing_tier(const Scenario *scenario, const RouterSpec *spec)
+{
+    bool weighs = false;
+    bool has_events = false;
+    for (size_t i = 0; spec->router->parameters != NULL && spec->router->parameters[i].name != NULL;
+         i++) {
+        const char *name = spec->router->parameters[i].name;
+        weighs |= strcmp(name, "cpu_prefix_weight") == 0 && spec->values[i] > 0;
+        has_events |= strcmp(name, "kv_events") == 0 && spec->values[i] != 0;
+    }
+    return weighs && has_events && !scenario_has(scenario, "tier");
+}
+
 static bool read_router(Arena *arena, const Scenario *scenario, KvsimConfig *config, Notes *notes,
                         KvsimError *error)
 {
@@ -46,6 +61,9 @@ static bool read_router(Arena *arena, const Scenario *scenario, KvsimConfig *con
     if (fleet->router_lag_ns > 0 && spec.router->ignores_replicas) {
         notes_warn(notes, "--router-lag has no effect: the %s router never looks at the replicas.",
                    spec.router->name);
+    }
+    if (weighs_missing_tier(scenario, &spec)) {
+        notes_warn(notes, "With kv_events, cpu_prefix_weight has no effect without --tier.");
     }
     return true;
 }
@@ -113,6 +131,11 @@ bool fleet_configure(Arena *arena, Scenario *scenario, const Hardware *hardware,
         return false;
     }
     warn_of_idle_options(scenario, fleet, notes);
+    if (config->tier_count > 0 && config->tiers[0].write_policy == KVSIM_WRITE_BACK &&
+        !config->engine.enable_prefix_caching && hardware->role != KVSIM_ROLE_DECODE) {
+        notes_warn(notes, "A tier with write=back takes what the GPU's prefix cache evicts, so it "
+                          "stays empty while that is off.");
+    }
     return true;
 }
 

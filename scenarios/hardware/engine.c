@@ -169,6 +169,9 @@ bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, Kvsi
         !settle_drafts(scenario, hardware, error)) {
         return false;
     }
+    if (runs_vllm(scenario) && scenario_bool(scenario, "enforce-eager")) {
+        scenario_default(scenario, "reserve-cudagraph-memory", "false"); /* there are none */
+    }
     engine_apply_preset(scenario);
     default_scheduling(scenario);
     scheduler_default_limits(scenario, hardware);

@@ -50,7 +50,7 @@ static const char *without_alias(Arena *arena, const FlagTable *table, const cha
             return text_copy(arena, at + length + 1, strcspn(at + length + 1, " "));
         }
     }
-    return name[0] == 'O' ? "optimization-level" : name; /* -O3 */
+    return name;
 }
 
 static ShellWords names_starting_with(Arena *arena, const FlagTable *table, const char *start,
@@ -102,6 +102,9 @@ static LaunchFlag flag_of_word(Arena *arena, const FlagTable *table, const char 
     if (strncmp(name, "no-", 3) == 0) {
         return (LaunchFlag){.name = name + 3, .value = "false"};
     }
+    if (name[0] == 'O' && length == 2) { /* -O3 */
+        return (LaunchFlag){.name = "optimization-level", .value = name + 1};
+    }
     const char *keys = start + length + 1;
     return (LaunchFlag){.name = without_alias(arena, table, name),
                         .keys = start[length] == '.' ? text_copy(arena, keys, strcspn(keys, "="))
@@ -110,8 +113,8 @@ static LaunchFlag flag_of_word(Arena *arena, const FlagTable *table, const char 
 }
 
 /* Gives the flag its value from the words after it, and returns how many that took. */
-static size_t take_value(const FlagTable *table, LaunchFlag *flag, const char *const *words,
-                         size_t count)
+static size_t take_value(Arena *arena, const FlagTable *table, LaunchFlag *flag,
+                         const char *const *words, size_t count)
 {
     const bool is_switch = flag->keys == NULL && (flag_is_among("enable-* disable-*", flag->name) ||
                                                   flag_is_among(table->switches, flag->name));
@@ -121,9 +124,13 @@ static size_t take_value(const FlagTable *table, LaunchFlag *flag, const char *c
         flag->value = words[taken++];
     }
     flag->value = flag->value != NULL ? flag->value : "true";
-    while (flag_is_among(table->lists, flag->name) && taken < count &&
-           !word_is_flag(words[taken])) {
-        taken++;
+    if (flag_is_among(table->lists, flag->name)) {
+        Text values = {.arena = arena};
+        text_add(&values, "%s", flag->value);
+        while (taken < count && !word_is_flag(words[taken])) {
+            text_add(&values, " %s", words[taken++]);
+        }
+        flag->value = text_string(&values);
     }
     return taken;
 }
@@ -188,7 +195,7 @@ bool flags_read(Arena *arena, const FlagTable *table, const char *const *words, 
             if (!complete_name(arena, table, &flag.name, error)) {
                 return false;
             }
-            i += take_value(table, &flag, words + i + 1, count - i - 1);
+            i += take_value(arena, table, &flag, words + i + 1, count - i - 1);
         } else if (has_model || (strchr(words[i], '=') != NULL && words[i][0] != '/')) {
             continue;
         }
@@ -220,5 +227,6 @@ bool flags_read_config(Arena *arena, const FlagTable *table, const cJSON *config
 size_t flag_length(Arena *arena, const FlagTable *table, const char *const *words, size_t count)
 {
     LaunchFlag flag = flag_of_word(arena, table, words[0]);
-    return is_known(table, flag.name) ? 1 + take_value(table, &flag, words + 1, count - 1) : 0;
+    return is_known(table, flag.name) ? 1 + take_value(arena, table, &flag, words + 1, count - 1)
+                                      : 0;
 }

@@ -23,7 +23,7 @@ typedef struct {
     /* In full, with '-' for '_' and without "no-": "speculative-config.num-speculative-tokens". */
     const char *name;
     const char *keys;  /* what follows the first dot, as it was written; or NULL */
-    const char *value; /* "true" or "false" for a switch */
+    const char *value; /* "true" or "false" for a switch; several have spaces between them */
     bool taken;
 } LaunchFlag;
 

@@ -23,7 +23,8 @@ bool sglang_args_apply(Arena *arena, Scenario *scenario, const char *text, LineU
                        Notes *notes, KvsimError *error);
 
 /* Applies --prefill vllm-args=LINE or sglang-args=LINE, if there is one: what it sets differs on
- * the prefillers. Other --prefill options win over it. */
+ * the prefillers, and they take nothing from the decoders' line. Other --prefill options win over
+ * it. */
 bool prefill_args_apply(Arena *arena, Scenario *scenario, Notes *notes, KvsimError *error);
 
 /* How many of these words are a flag of vLLM that is no option of kvsim, with its values. Only

@@ -314,6 +314,8 @@ static bool translate_overrides(Paste *paste, KvsimError *error)
 
 /* ---- The rest ---- */
 
+#define DIGITS "0123456789"
+
 static bool translate_lora(Paste *paste, KvsimError *error)
 {
     return !paste_take_switch(paste, "enable-lora") || paste_peek(paste, "max-loras") != NULL ||
@@ -321,15 +323,38 @@ static bool translate_lora(Paste *paste, KvsimError *error)
            paste_set(paste, "enable-lora", "max-loras", "1", error);
 }
 
-/* With no CUDA graphs, their memory goes to the pool. */
+/* Of all the whole numbers in a flag's values. */
+static long largest_size(const char *sizes)
+{
+    long largest = 0;
+    for (const char *at = strpbrk(sizes, DIGITS); at != NULL;
+         at = strpbrk(at + strspn(at, DIGITS), DIGITS)) {
+        largest = MAX(largest, strtol(at, NULL, 10));
+    }
+    return largest;
+}
+
+/* Whether there are CUDA graphs, and up to how many tokens, can each be said in several ways. */
 static bool translate_graphs(Paste *paste, KvsimError *error)
 {
-    const char *eager = paste_peek(paste, "enforce-eager");
     const char *mode = paste_peek(paste, "compilation-config.cudagraph-mode");
-    const bool has_graphs = (eager == NULL || strcasecmp(eager, "false") == 0) &&
-                            (mode == NULL || strcasecmp(mode, "none") != 0);
-    return has_graphs ||
-           paste_set(paste, "enforce-eager", "reserve-cudagraph-memory", "false", error);
+    const char *level = paste_peek(paste, "optimization-level");
+    const bool is_eager = mode != NULL ? strcasecmp(mode, "none") == 0 || strcmp(mode, "0") == 0
+                                       : level != NULL && strcmp(level, "0") == 0;
+    long tokens = 0;
+    for (size_t i = 0; i < paste->flags.count; i++) {
+        LaunchFlag *flag = &paste->flags.items[i];
+        if (flag_is_among("cudagraph-capture-sizes cuda-graph-sizes", flag->name) ||
+            (flag_is_among("compilation-config", flag->name) &&
+             strstr(flag->name, "cudagraph-capture-size") != NULL)) {
+            tokens = MAX(tokens, largest_size(flag->value));
+            flag->taken = true;
+        }
+    }
+    return paste_set(paste, "compilation-config", "enforce-eager", is_eager ? "true" : NULL,
+                     error) &&
+           (tokens == 0 || paste_set_number(paste, "cudagraph-capture-sizes",
+                                            "max-cudagraph-capture-size", (double)tokens, error));
 }
 
 /* vLLM loads no encoder that no prompt may use. A server's own limit on outputs cuts them. */

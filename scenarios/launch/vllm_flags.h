@@ -31,7 +31,8 @@
     "dcp-comm-backend dcp-kv-cache-interleave-size cp-kv-cache-interleave-size model-impl "        \
     "enable-flashinfer-autotune enable-bf16x3-router-gemm disable-custom-all-reduce "              \
     "disable-cascade-attn disable-nccl-for-dp-synchronization expert-placement-strategy "          \
-    "override-attention-dtype fully-sharded-loras specialize-active-lora additional-config"
+    "override-attention-dtype fully-sharded-loras specialize-active-lora "                         \
+    "enable-mixed-moe-lora-format additional-config"
 
 #define VLLM_NOT_MODELLED                                                                          \
     "cpu-offload-gb cpu-offload-params offload-* enable-eplb eplb-config dbo-* "                   \
@@ -41,7 +42,8 @@
     "lora-dtype lora-target-modules mamba-cache-dtype mamba-block-size prefix-match-unit "         \
     "kv-cache-dtype-skip-layers kv-sharing-fast-prefill quantization-config hf-config-path "       \
     "use-replayssm replayssm-buffer-len diffusion-config runner convert task pooler-config "       \
-    "omni mm-encoder-only worker-cls model-class-overrides ec-*"
+    "enable-moe-shared-loras enable-tower-connector-lora omni mm-encoder-only worker-cls "         \
+    "model-class-overrides ec-*"
 
 /* The flags for images, audio and video are here since a trace has only tokens. */
 #define VLLM_NO_BEARING                                                                            \
@@ -91,7 +93,8 @@
     "tp=tensor-parallel-size pp=pipeline-parallel-size dp=data-parallel-size "                     \
     "dcp=decode-context-parallel-size pcp=prefill-context-parallel-size "                          \
     "ep=enable-expert-parallel q=quantization cc=compilation-config sc=speculative-config "        \
-    "ac=attention-config dc=diffusion-config n=nnodes r=node-rank asc=api-server-count "           \
+    "O=optimization-level ac=attention-config dc=diffusion-config n=nnodes r=node-rank "           \
+    "asc=api-server-count "                                                                        \
     "dpn=data-parallel-rank dpr=data-parallel-start-rank dpl=data-parallel-size-local "            \
     "dpa=data-parallel-address dpp=data-parallel-rpc-port dpb=data-parallel-backend "              \
     "dph=data-parallel-hybrid-lb dpe=data-parallel-external-lb "                                   \

@@ -16,9 +16,10 @@ static bool check_number(const KvsimRouterHost *host, const KvsimRouterRequest *
     }
     return number < host->max_members ||
            FAIL(error,
-                "request %" PRId64 " was recorded on replica %d, counting from 0, so the recorded "
+                "request %" PRId64 " was recorded on %s %d, counting from 0, so the recorded "
                 "router needs at least %" PRId64 " replicas",
-                request->id, number, (int64_t)number / host->ranks + 1);
+                request->id, host->ranks > 1 ? "rank" : "replica", number,
+                (int64_t)number / host->ranks + 1);
 }
 
 static int32_t choose(void *state, const KvsimRouterRequest *request)

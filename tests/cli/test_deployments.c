@@ -106,6 +106,8 @@ static void what_the_engine_would_change_is_warned_of(void **state)
         {"--engine sglang -pp 2 --async-scheduling", "does not overlap"},
         {"--engine sglang --num-speculative-tokens 2 --enable-mixed-chunk", "turns it off"},
         {"--engine trtllm --reserve-cudagraph-memory", "vLLM's memory rule"},
+        {"--replicas 2 --router weighted:kv_events=on:cpu_prefix_weight=1", "without --tier"},
+        {"--no-enable-prefix-caching --tier dram:1TB:write=back", "stays empty"},
         {"--max-total-tokens 9000", "without --engine sglang"},
         {"--model qwen3-30b-a3b -dp 2 --no-data-parallel-lockstep", "always step together"},
         {"--prefill-replicas 1 --prefill pp=2", "to or from a pipeline"},
@@ -169,6 +171,48 @@ static void each_role_has_the_defaults_of_its_own_gpu_and_a_result_keeps_them(vo
         command_json(*state, "run %s --prefill vllm-args='vllm serve llama-3.1-8b -tp 2'", first);
     assert_near(figure_at(lined, "setup.prefill.gpus_per_replica"), 2, 0);
     assert_string_equal(json_string_at(lined, "setup.prefill.gpu", ""), "l40s");
+}
+
+static void the_prefillers_line_takes_nothing_from_the_decoders_line(void **state)
+{
+    const cJSON *result =
+        command_json(*state, "run " LLAMA "--prefill-replicas 1 --max-num-seqs 7 "
+                             "--vllm-args 'vllm serve llama-3.1-8b -dp 4 --kv-offloading-size 9 "
+                             "--max-num-batched-tokens 512' "
+                             "--prefill vllm-args='vllm serve llama-3.1-8b -tp 2'");
+    assert_near(figure_at(result, "setup.gpus"), 4 + 2, 0);
+    assert_true(cJSON_IsNull(json_at(result, "config.prefill.max_num_batched_tokens")));
+    assert_null(json_at(result, "config.prefill.max_num_seqs"));
+    assert_int_equal(cJSON_GetArraySize(json_at(item_at(first_run(result), "groups", 0), "tiers")),
+                     1);
+    assert_int_equal(cJSON_GetArraySize(json_at(item_at(first_run(result), "groups", 1), "tiers")),
+                     0);
+}
+
+/* Rank 3 is the second of the second decoder, and the prefiller's ranks follow it. */
+static void ranks_are_numbered_through_the_decoders_and_then_the_prefillers(void **state)
+{
+    const char *requests = temporary_path(*state, "requests.csv");
+    const char *trace = temporary_file(*state, "ranks.csv",
+                                       "arrival_s,prompt_tokens,output_tokens,replica\n0,8,2,3\n");
+    command_json(*state,
+                 "run --trace %s --requests %s " SPLIT
+                 "--replicas 2 -dp 2 --prefill dp=1 --router recorded",
+                 trace, requests);
+    assert_contains(read_whole_file(*state, requests), ",3,completed,0,0,0,4,");
+    command_refused(*state, "on rank 3", "run --trace %s " SPLIT "-dp 2 --router recorded", trace);
+}
+
+static void eager_steps_leave_the_graphs_memory_to_the_pool(void **state)
+{
+    const double with_graphs = figure_at(command_json(*state, "run " LLAMA), "setup.kv_blocks");
+    const double eager =
+        figure_at(command_json(*state, "run " LLAMA "--enforce-eager"), "setup.kv_blocks");
+    assert_true(eager > with_graphs);
+    assert_near(
+        figure_at(command_json(*state, "size --model llama-3.1-8b --gpu h100-sxm --enforce-eager"),
+                  "kv_blocks"),
+        eager, 0);
 }
 
 static void a_sweep_varies_the_prefillers_options(void **state)
@@ -322,6 +366,9 @@ int main(void)
         ARENA_TEST(gpus_and_cost_count_both_roles_and_every_rank),
         ARENA_TEST(a_decoder_prefills_what_its_rule_says),
         ARENA_TEST(each_role_has_the_defaults_of_its_own_gpu_and_a_result_keeps_them),
+        ARENA_TEST(the_prefillers_line_takes_nothing_from_the_decoders_line),
+        ARENA_TEST(ranks_are_numbered_through_the_decoders_and_then_the_prefillers),
+        ARENA_TEST(eager_steps_leave_the_graphs_memory_to_the_pool),
         ARENA_TEST(a_sweep_varies_the_prefillers_options),
         ARENA_TEST(each_engine_has_its_own_defaults),
         ARENA_TEST(the_limit_that_clients_send_holds_requests_back),

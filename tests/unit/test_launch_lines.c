@@ -89,8 +89,12 @@ static void a_flag_is_read_under_any_spelling_that_vllm_takes(void **state)
         {"--limit-mm-per-prompt '{\"image\": 0, \"video\": 1}'", ""},
         {"--override-generation-config '{\"max_new_tokens\": 512, \"top_p\": 1}'",
          "'max_tokens': 512"},
-        {"-O3 -cc.cudagraph_mode=NONE --attention-backend FLASHINFER",
-         "'reserve_cudagraph_memory': false"},
+        {"-O3 -cc.cudagraph_mode=NONE --attention-backend FLASHINFER", "'enforce_eager': true"},
+        {"-O0", "'enforce_eager': true"},
+        {"-O 0 -cc.cudagraph_mode FULL", ""},
+        {"--cudagraph-capture-sizes 8 64 16", "'max_cudagraph_capture_size': 64"},
+        {"-cc '{\"cudagraph_capture_sizes\": [128, 1]}'", "'max_cudagraph_capture_size': 128"},
+        {"-cc.max_cudagraph_capture_size=2048", "'max_cudagraph_capture_size': 2048"},
     };
     assert_each_means(*state, cases, COUNT_OF(cases));
 }
