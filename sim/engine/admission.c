@@ -267,7 +267,9 @@ static void note_when_to_retry(const Replica *replica, WaitingPass *pass, const 
     const bool tests_all =
         replica->engine->scheduler_reserve_full_isl || replica->group->scheduler->has_room != NULL;
     const int64_t sides = kv_max_side_blocks_for(layout, plan->hit.tokens);
-    const int64_t blocks = plan->offer.needed_blocks - sides - job->view.reserved_blocks;
+    /* Blocks that they cache on the way can also make more of its match usable. */
+    const int64_t gain = (int64_t)plan->hit.unusable_tokens / replica->engine->block_size * (layout->side_count + 1);
+    const int64_t blocks = plan->offer.needed_blocks - sides - gain - job->view.reserved_blocks;
     pass->retry_free_blocks = MIN(pass->retry_free_blocks, tests_all ? blocks : 0);
     pass->retries |= plan->hit.too_fresh;
 }
@@ -386,6 +388,22 @@ static void try_candidates(Replica *replica, WaitingPass *pass)
     } while (has_slot_and_budget(replica, pass));
 }
 
+/* Where the queue is not in order of arrival, its head may wait for the blocks of a job behind it
+ * whose KV has been copied. With nothing running, that would be for ever, so that job goes first. */
+static void start_a_copied_job(Replica *replica, WaitingPass *pass)
+{
+    for (Link *link = replica->holders.first; link != NULL; link = link->next) {
+        Job *job = OWNER_OF(link, Job, second);
+        if (job->stage == STAGE_COPIED && job->state != JOB_LOADING) {
+            pass->retries = true;
+            if (transfer_receive(replica, job) && !rejected_as_too_long(replica, job)) {
+                consider(replica, pass, job);
+            }
+            return;
+        }
+    }
+}
+
 static KvsimWait reason_to_wait(const Replica *replica, const WaitingPass *pass)
 {
     if (replica->waiting == 0 || pass->wait != KVSIM_WAIT_NONE) {
@@ -416,6 +434,9 @@ void run_waiting_pass(Replica *replica, Batch *batch, bool swapped_only)
                         .retry_free_blocks = INT64_MAX};
     if (replica->waiting > 0) {
         try_candidates(replica, &pass);
+        if (replica->running.count == 0 && pass.wait != KVSIM_WAIT_NONE) {
+            start_a_copied_job(replica, &pass);
+        }
     }
     replica->queue_changed = pass.retries;
     replica->retry_free_blocks = pass.retry_free_blocks;

@@ -24,7 +24,7 @@ void batch_add(Replica *replica, Batch *batch, Job *job, int32_t tokens)
     const BatchEntry entry = {
         .job = job,
         .tokens = tokens,
-        .drafts = prefill ? 0 : tokens - 1,
+        .drafts = prefill || replica->drafts == NULL ? 0 : tokens - 1,
         .prefill = prefill,
         .emits = computed >= known,
     };

@@ -120,7 +120,7 @@ void job_stop_running(Replica *replica, Job *job, bool publishes)
 static void note_if_alone(const Replica *replica, Job *job)
 {
     if (has_sides(replica) && replica_active_blocks(replica) == job->view.held_blocks) {
-        const int32_t reached = job->view.computed_tokens;
+        const int32_t reached = job->view.computed_tokens + job->view.generated_tokens;
         job->alone_tokens = reached > job->alone_tokens && job->alone_tokens >= 0 ? reached : -1;
     }
 }

@@ -343,7 +343,7 @@ SideCopy side_find(const SideCache *cache, int32_t group, const Path *path, Bloc
             continue;
         }
         copy.end = MIN(copy.end, MIN(extent->end, shared));
-        copy.newest_order = MAX(copy.newest_order, extent->stored_order);
+        copy.newest_order = MAX(copy.newest_order, extent->stored_late ? 0 : extent->stored_order);
         if (copy.extent == NULL || extent->stored_order < copy.extent->stored_order) {
             copy.extent = extent;
         }

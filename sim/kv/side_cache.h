@@ -30,6 +30,7 @@ typedef struct {
     int32_t first, end;
     int32_t group;
     int32_t pins, hits;
+    bool stored_late; /* as it was released, so an earlier step had computed it */
     int64_t stored_order, released_order;
     int64_t ready_ns; /* when a transfer has filled it */
 } Extent;

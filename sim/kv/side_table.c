@@ -136,7 +136,7 @@ static Extent *store_blocks(Pool *pool, SideTable *table, Path *path, int32_t gr
 
 /* Blocks with no hash are a table's last. */
 static void store_row(Pool *pool, SideTable *table, Path *path, int32_t group, int32_t end,
-                      int64_t ready_ns)
+                      int64_t ready_ns, bool late)
 {
     SideRow *row = &table->rows[group];
     Hold *hold = NULL;
@@ -150,6 +150,7 @@ static void store_row(Pool *pool, SideTable *table, Path *path, int32_t group, i
             hold->blocks.end = end;
         }
         hold->extent = store_blocks(pool, table, path, group, hold->blocks, ready_ns);
+        hold->extent->stored_late = late;
     }
 }
 
@@ -161,7 +162,7 @@ void side_table_store(Pool *pool, SideTable *table, Path *path, int32_t tokens, 
     table->stored_tokens = tokens;
     for (int32_t group = 0; group < layout_of(pool)->side_count; group++) {
         const int32_t end = tokens / layout_of(pool)->sides[group].block_size;
-        store_row(pool, table, path, group, end, ready_ns);
+        store_row(pool, table, path, group, end, ready_ns, false);
     }
 }
 
@@ -254,7 +255,7 @@ int64_t side_table_free_passed(Pool *pool, SideTable *table, Path *path, int32_t
         }
         if (last_passed->extent == NULL) {
             /* Blocks that decoding filled are hashed no sooner than they have to be. */
-            store_row(pool, table, path, group, MIN(passed, hashed_tokens / side->block_size), 0);
+            store_row(pool, table, path, group, MIN(passed, hashed_tokens / side->block_size), 0, true);
         }
         freed += release_run_before(pool, row, hold_before(row, passed), passed);
         freed += side->sparse ? free_last_state(pool, row, passed) : 0;

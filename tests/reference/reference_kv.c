@@ -68,8 +68,7 @@ static int32_t passed_places(const PlainReplica *replica, KvsimKvGroup group, in
 
 /* ---- Names ---- */
 
-static uint64_t block_name(const PlainRequest *request, int32_t group, int32_t index,
-                           int32_t block_size)
+static uint64_t block_name(const PlainRequest *request, int32_t group, int32_t index, int64_t end_token)
 {
     const KvsimRequest *row = request->row;
     const uint64_t place = hash_chain((uint64_t)group, (uint64_t)index);
@@ -78,15 +77,20 @@ static uint64_t block_name(const PlainRequest *request, int32_t group, int32_t i
     for (int32_t i = 0; i < row->segment_count; i++) {
         name = hash_chain(hash_chain(name, (uint64_t)start), row->segments[i].id);
         start = row->segments[i].end_token;
-        if (start >= (index + 1) * block_size) {
+        if (start >= end_token) {
             return name | 1;
         }
     }
     return hash_chain(hash_chain(2, (uint64_t)request->arrival_order), place) | 1;
 }
 
+/* Hits end where the longest blocks do, so a shorter block is named by the long one that it is in. */
 void reference_kv_prepare(const PlainReplica *replica, PlainRequest *request)
 {
+    int64_t longest = 1;
+    for (int32_t g = 0; g < group_count(replica); g++) {
+        longest = MAX(longest, group_at(replica, g).block_size);
+    }
     Arena *arena = replica->run->arena;
     request->tables = ARENA_ARRAY(arena, PlainTable, group_count(replica));
     for (int32_t g = 0; g < group_count(replica); g++) {
@@ -95,7 +99,7 @@ void reference_kv_prepare(const PlainReplica *replica, PlainRequest *request)
             ceil_div(request->row->prompt_tokens + request->row->output_tokens, block_size);
         request->tables[g].names = ARENA_ARRAY(arena, uint64_t, places);
         for (int32_t i = 0; i < places; i++) {
-            request->tables[g].names[i] = block_name(request, g, i, block_size);
+            request->tables[g].names[i] = block_name(request, g, i, ceil_div((int64_t)(i + 1) * block_size, longest) * longest);
         }
     }
 }
@@ -293,27 +297,30 @@ static int32_t hashed_tokens(const PlainRequest *request)
     return MAX(request->hashable, MIN(request->computed, request->known - 1));
 }
 
-static void release_places(PlainReplica *replica, PlainRequest *request, int32_t g,
-                           int32_t end_place)
+static void release_place(PlainReplica *replica, PlainTable *table, int32_t place)
 {
-    PlainBlocks *blocks = &request->tables[g].blocks;
-    end_place = MIN(end_place, (int32_t)blocks->count);
-    store_table(replica, request, g, hashed_tokens(request), end_place);
-    for (int32_t i = end_place - 1; i >= 0; i--) {
-        if (blocks->items[i] != NULL) {
-            reference_pool_let_go(&replica->pool, blocks->items[i]);
-            blocks->items[i] = NULL;
-        }
+    if (table->blocks.items[place] != NULL) {
+        reference_pool_let_go(&replica->pool, table->blocks.items[place]);
+        table->blocks.items[place] = NULL;
     }
 }
 
+/* vLLM walks back only as far as the first empty place. Under "align" it also remembers the state
+ * before the latest, so one that is two steps old can stay until the request ends. */
 void reference_kv_release_passed(PlainReplica *replica, PlainRequest *request)
 {
     const bool waits_for_steps = !replica->run->config->vllm_0_19;
-    const int32_t tokens =
-        MAX(0, request->computed - (waits_for_steps ? request->unfinished_tokens : 0));
+    const int32_t tokens = MAX(0, request->computed - (waits_for_steps ? request->unfinished_tokens : 0));
     for (int32_t g = 0; g < group_count(replica); g++) {
-        release_places(replica, request, g, passed_places(replica, group_at(replica, g), tokens));
+        PlainTable *table = &request->tables[g];
+        const int32_t passed = passed_places(replica, group_at(replica, g), tokens);
+        store_table(replica, request, g, hashed_tokens(request), passed);
+        for (int32_t i = passed - 1; i >= 0 && table->blocks.items[i] != NULL; i--) {
+            release_place(replica, table, i);
+        }
+        if (table->earlier_places > 0 && table->earlier_places <= passed) {
+            release_place(replica, table, table->earlier_places - 1);
+        }
     }
 }
 
@@ -324,6 +331,9 @@ void reference_allocate(PlainReplica *replica, PlainRequest *request, int32_t to
         const KvsimKvGroup group = group_at(replica, g);
         PlainBlocks *blocks = &request->tables[g].blocks;
         const int32_t places = places_for(replica, group, end);
+        if ((int32_t)blocks->count < places) {
+ request->tables[g].earlier_places = (int32_t)blocks->count;
+}
         while ((int32_t)blocks->count < places) {
             /* Under "align", only the state at the end of the step is kept. */
             const bool is_skipped = is_state(replica, group, KVSIM_STATE_CACHE_ALIGN) &&
@@ -343,9 +353,13 @@ void reference_release(PlainReplica *replica, PlainRequest *request)
 {
     reference_pool_release(&replica->pool, &request->state_blocks);
     for (int32_t g = 0; g < group_count(replica); g++) {
-        release_places(replica, request, g, INT32_MAX);
-        request->tables[g].blocks.count = 0;
-        request->tables[g].stored = 0;
+        PlainTable *table = &request->tables[g];
+        store_table(replica, request, g, hashed_tokens(request), (int32_t)table->blocks.count);
+        for (int32_t i = (int32_t)table->blocks.count - 1; i >= 0; i--) {
+            release_place(replica, table, i);
+        }
+        table->blocks.count = 0;
+        table->stored = table->earlier_places = 0;
     }
     request->computed = request->hashable = 0;
 }

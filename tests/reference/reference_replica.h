@@ -10,6 +10,7 @@ typedef struct {
     PlainBlocks blocks; /* NULL at a place that a window or a state has left behind */
     uint64_t *names;    /* of every block that it can fill */
     int32_t stored;     /* the first so many places have their names */
+    int32_t earlier_places; /* how long it was before it last grew */
 } PlainTable;
 
 typedef struct {

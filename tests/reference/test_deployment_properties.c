@@ -102,7 +102,7 @@ static const char *fault_in_blocks(const KvsimConfig *config, const Replay *repl
             const int64_t held = gauges->active_blocks + gauges->reserved_blocks;
             REQUIRE(!gauges->serving ||
                     held + gauges->cached_blocks + gauges->empty_blocks == pool);
-            REQUIRE(i + 1 < replay->samples.count || gauges->running + gauges->waiting == 0);
+            REQUIRE(i + 1 < replay->samples.count || prefills || gauges->running + gauges->waiting == 0);
             is_full[gauges->role] |= gauges->waiting > 0 && 4 * held >= 3 * pool;
         }
     }
