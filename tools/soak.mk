@@ -2,7 +2,7 @@
 SOAK_TRIALS ?= 1000000
 SOAK_FIRST_SEED ?= 1
 SOAK_PROPERTIES := test_fast_paths test_causality test_sound_results test_tier_properties \
-	test_fleet_properties
+	test_fleet_properties test_deployment_properties test_hybrid_agreement test_sglang
 
 .PHONY: soak soak-agreement $(SOAK_PROPERTIES:%=soak-%)
 soak: dependencies ## compare the engine with the reference on a million random scenarios

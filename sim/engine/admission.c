@@ -76,7 +76,11 @@ static bool fits(Replica *replica, const Job *job, const StartPlan *plan)
     if (scheduler->has_room != NULL) {
         return plan->offer.needed_blocks <= room && scheduler->has_room(replica, job, plan);
     }
-    return plan->offer.needed_blocks <= room || !replica->engine->scheduler_reserve_full_isl;
+    /* A stalled job would start and preempt itself for ever, and never let a copied job start. */
+    return plan->offer.needed_blocks <= room ||
+           !(replica->engine->scheduler_reserve_full_isl ||
+             (job->is_stalled && replica->group->role == KVSIM_ROLE_DECODE &&
+              replica->holders.count > 0));
 }
 
 static StartPlan plan_start(Replica *replica, const WaitingPass *pass, Job *job)
@@ -268,7 +272,8 @@ static void note_when_to_retry(const Replica *replica, WaitingPass *pass, const 
         replica->engine->scheduler_reserve_full_isl || replica->group->scheduler->has_room != NULL;
     const int64_t sides = kv_max_side_blocks_for(layout, plan->hit.tokens);
     /* Blocks that they cache on the way can also make more of its match usable. */
-    const int64_t gain = (int64_t)plan->hit.unusable_tokens / replica->engine->block_size * (layout->side_count + 1);
+    const int64_t gain =
+        (int64_t)plan->hit.unusable_tokens / replica->engine->block_size * (layout->side_count + 1);
     const int64_t blocks = plan->offer.needed_blocks - sides - gain - job->view.reserved_blocks;
     pass->retry_free_blocks = MIN(pass->retry_free_blocks, tests_all ? blocks : 0);
     pass->retries |= plan->hit.too_fresh;
@@ -389,16 +394,18 @@ static void try_candidates(Replica *replica, WaitingPass *pass)
 }
 
 /* Where the queue is not in order of arrival, its head may wait for the blocks of a job behind it
- * whose KV has been copied. With nothing running, that would be for ever, so that job goes first. */
+ * whose KV has been copied. With nothing running, that would be for ever, so that job goes first.
+ */
 static void start_a_copied_job(Replica *replica, WaitingPass *pass)
 {
     for (Link *link = replica->holders.first; link != NULL; link = link->next) {
         Job *job = OWNER_OF(link, Job, second);
         if (job->stage == STAGE_COPIED && job->state != JOB_LOADING) {
-            pass->retries = true;
+            const int64_t waiting = replica->waiting;
             if (transfer_receive(replica, job) && !rejected_as_too_long(replica, job)) {
                 consider(replica, pass, job);
             }
+            pass->retries |= replica->waiting < waiting;
             return;
         }
     }

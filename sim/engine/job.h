@@ -59,6 +59,7 @@ typedef struct Job {
     int32_t brought_tokens; /* while it waits: those whose KV it gets from another memory */
     int32_t fork_tokens;    /* where its prompt leaves a cached prefix that it could not use */
     int32_t alone_tokens;   /* how far it got before it last filled the pool by itself */
+    bool is_stalled;        /* last preempted with nobody beside it, and no further than before */
     int32_t entry[2];       /* where it may be in the last two batches */
     int32_t steady_slot;    /* see SteadyDecode */
     HeapLink heap, change;

@@ -128,6 +128,7 @@ static void note_if_alone(const Replica *replica, Job *job)
 void job_preempt(Replica *replica, Job *job, bool swap)
 {
     note_if_alone(replica, job);
+    job->is_stalled = replica->running.count == 1 && job->view.computed_tokens <= job->max_computed;
     job_stop_running(replica, job, !replica->group->scheduler->has_radix_cache);
     if (swap) {
         offload_swap_out(replica, job);

@@ -33,7 +33,8 @@ static int32_t tokens_wanted(const Replica *replica, const Job *job)
     const int32_t drafts =
         prefilling || job->in_flight > 0 ? 0 : replica->engine->num_speculative_tokens;
     const int32_t end = with_extra_slots(replica, job_known_tokens(job) + ahead, drafts);
-    return cap_chunk(replica, within_model_len(replica, end, 1) - job->view.computed_tokens);
+    const int32_t spare = 1 - replica->group->wasted_decodes;
+    return cap_chunk(replica, within_model_len(replica, end, spare) - job->view.computed_tokens);
 }
 
 static int32_t slots_for(const Replica *replica, const Job *job, int32_t tokens)

@@ -255,7 +255,8 @@ int64_t side_table_free_passed(Pool *pool, SideTable *table, Path *path, int32_t
         }
         if (last_passed->extent == NULL) {
             /* Blocks that decoding filled are hashed no sooner than they have to be. */
-            store_row(pool, table, path, group, MIN(passed, hashed_tokens / side->block_size), 0, true);
+            store_row(pool, table, path, group, MIN(passed, hashed_tokens / side->block_size), 0,
+                      true);
         }
         freed += release_run_before(pool, row, hold_before(row, passed), passed);
         freed += side->sparse ? free_last_state(pool, row, passed) : 0;

@@ -76,8 +76,10 @@ static void shrink_settings(Shrinker *shrinker, KvsimConfig *config)
 {
     KvsimEngine *engine = &config->engine;
     TRY_ZERO(engine->max_model_len), TRY_ZERO(engine->long_prefill_token_threshold);
-    TRY_ZERO(engine->async_scheduling), TRY_ZERO(engine->scheduler_reserve_full_isl);
-    TRY_ZERO(engine->reuse_empty_blocks_first), TRY_ZERO(engine->priority_scheduling);
+    TRY_ZERO(engine->async_scheduling), TRY_ZERO(engine->priority_scheduling);
+    if (config->scheduler == KVSIM_SCHEDULER_VLLM) { /* the other engines have no such choice */
+        TRY_ZERO(engine->scheduler_reserve_full_isl), TRY_ZERO(engine->reuse_empty_blocks_first);
+    }
     TRY_ZERO(engine->prefill_first), TRY_ZERO(engine->watermark), TRY_ZERO(engine->state_blocks);
     TRY_ZERO(engine->lora_load_ns), TRY_ZERO(engine->max_loras);
     TRY_ZERO(engine->swap_on_preemption), TRY_ZERO(engine->lookahead_tokens);

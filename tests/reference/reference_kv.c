@@ -68,7 +68,8 @@ static int32_t passed_places(const PlainReplica *replica, KvsimKvGroup group, in
 
 /* ---- Names ---- */
 
-static uint64_t block_name(const PlainRequest *request, int32_t group, int32_t index, int64_t end_token)
+static uint64_t block_name(const PlainRequest *request, int32_t group, int32_t index,
+                           int64_t end_token)
 {
     const KvsimRequest *row = request->row;
     const uint64_t place = hash_chain((uint64_t)group, (uint64_t)index);
@@ -84,7 +85,8 @@ static uint64_t block_name(const PlainRequest *request, int32_t group, int32_t i
     return hash_chain(hash_chain(2, (uint64_t)request->arrival_order), place) | 1;
 }
 
-/* Hits end where the longest blocks do, so a shorter block is named by the long one that it is in. */
+/* Hits end where the longest blocks do, so a shorter block is named by the long one that it is in.
+ */
 void reference_kv_prepare(const PlainReplica *replica, PlainRequest *request)
 {
     int64_t longest = 1;
@@ -99,7 +101,8 @@ void reference_kv_prepare(const PlainReplica *replica, PlainRequest *request)
             ceil_div(request->row->prompt_tokens + request->row->output_tokens, block_size);
         request->tables[g].names = ARENA_ARRAY(arena, uint64_t, places);
         for (int32_t i = 0; i < places; i++) {
-            request->tables[g].names[i] = block_name(request, g, i, ceil_div((int64_t)(i + 1) * block_size, longest) * longest);
+            request->tables[g].names[i] = block_name(
+                request, g, i, ceil_div((int64_t)(i + 1) * block_size, longest) * longest);
         }
     }
 }
@@ -310,7 +313,8 @@ static void release_place(PlainReplica *replica, PlainTable *table, int32_t plac
 void reference_kv_release_passed(PlainReplica *replica, PlainRequest *request)
 {
     const bool waits_for_steps = !replica->run->config->vllm_0_19;
-    const int32_t tokens = MAX(0, request->computed - (waits_for_steps ? request->unfinished_tokens : 0));
+    const int32_t tokens =
+        MAX(0, request->computed - (waits_for_steps ? request->unfinished_tokens : 0));
     for (int32_t g = 0; g < group_count(replica); g++) {
         PlainTable *table = &request->tables[g];
         const int32_t passed = passed_places(replica, group_at(replica, g), tokens);
@@ -332,8 +336,8 @@ void reference_allocate(PlainReplica *replica, PlainRequest *request, int32_t to
         PlainBlocks *blocks = &request->tables[g].blocks;
         const int32_t places = places_for(replica, group, end);
         if ((int32_t)blocks->count < places) {
- request->tables[g].earlier_places = (int32_t)blocks->count;
-}
+            request->tables[g].earlier_places = (int32_t)blocks->count;
+        }
         while ((int32_t)blocks->count < places) {
             /* Under "align", only the state at the end of the step is kept. */
             const bool is_skipped = is_state(replica, group, KVSIM_STATE_CACHE_ALIGN) &&

@@ -57,6 +57,13 @@ int32_t radix_match(const RadixPool *pool, const RadixPath *path, int32_t tokens
     return pages;
 }
 
+static void end_node(RadixPath *path)
+{
+    if (path->inserted_pages > 0) {
+        path->pages.items[path->inserted_pages - 1]->ends_node = true;
+    }
+}
+
 void radix_lock(RadixPool *pool, RadixPath *path, int32_t pages)
 {
     for (int32_t i = 0; i < pages; i++) {
@@ -64,15 +71,19 @@ void radix_lock(RadixPool *pool, RadixPath *path, int32_t pages)
         VECTOR_PUSH(pool->arena, &path->pages, page);
     }
     path->inserted_pages = pages;
+    end_node(path);
 }
 
 void radix_make_room(RadixPool *pool, int64_t tokens)
 {
     while ((int64_t)pool->empty_pages * pool->page_tokens < tokens && pool->evictable.count > 0) {
         const RadixPage *page = pool->evictable.items[0];
-        PLAIN_REMOVE(&pool->evictable, page);
-        PLAIN_REMOVE(&pool->tree, page);
-        pool->empty_pages++;
+        do {
+            PLAIN_REMOVE(&pool->evictable, page);
+            PLAIN_REMOVE(&pool->tree, page);
+            pool->empty_pages++;
+            page = page->parent;
+        } while (page != NULL && !page->ends_node);
     }
 }
 
@@ -90,6 +101,7 @@ void radix_extend(RadixPool *pool, RadixPath *path, int32_t tokens)
 
 void radix_insert(RadixPool *pool, RadixPath *path, int32_t tokens)
 {
+    bool is_in_new_node = false;
     for (; pool->caches && path->inserted_pages < tokens / pool->page_tokens;
          path->inserted_pages++) {
         RadixPage **own = &path->pages.items[path->inserted_pages];
@@ -99,10 +111,16 @@ void radix_insert(RadixPool *pool, RadixPath *path, int32_t tokens)
             pool->empty_pages++;
             pool->corners->duplicate_pages++;
         } else {
+            if (!is_in_new_node) {
+                end_node(path);
+            }
+            is_in_new_node = true;
             (*own)->name = page_name(pool, path->row, path->inserted_pages);
+            (*own)->parent = path->inserted_pages > 0 ? own[-1] : NULL;
             VECTOR_PUSH(pool->arena, &pool->tree, *own);
         }
     }
+    end_node(path);
 }
 
 void radix_release(RadixPool *pool, RadixPath *path)

@@ -1,13 +1,15 @@
 /* SGLang's pool and radix cache in the reference simulator, and what a request holds of them. A
- * page that no request locks is evicted in the order of release, leaves first. */
+ * node that no request locks is evicted whole, in the order of release, leaves first. */
 #ifndef TESTS_REFERENCE_REFERENCE_RADIX_H
 #define TESTS_REFERENCE_REFERENCE_RADIX_H
 
 #include "tests/reference/reference_sglang.h"
 
-typedef struct {
+typedef struct RadixPage {
     uint64_t name; /* 0 unless it is in the tree */
     int32_t locks;
+    struct RadixPage *parent;
+    bool ends_node; /* a leaf is evicted whole, up to the node above */
 } RadixPage;
 
 typedef VECTOR(RadixPage *) RadixPages;

@@ -7,9 +7,9 @@
 
 /* A request's blocks in one KV group. */
 typedef struct {
-    PlainBlocks blocks; /* NULL at a place that a window or a state has left behind */
-    uint64_t *names;    /* of every block that it can fill */
-    int32_t stored;     /* the first so many places have their names */
+    PlainBlocks blocks;     /* NULL at a place that a window or a state has left behind */
+    uint64_t *names;        /* of every block that it can fill */
+    int32_t stored;         /* the first so many places have their names */
     int32_t earlier_places; /* how long it was before it last grew */
 } PlainTable;
 

@@ -52,13 +52,18 @@ static const char *fault_in_stages(const Trial *trial, const Replay *replay)
     return NULL;
 }
 
-/* All of a prompt crosses if the decoder can have none of it, and otherwise at least one block. */
+/* All of a prompt crosses if the decoder can have none of it, and otherwise at least one block.
+ * A state is copied without the last token, so the decoder may have all that it needs. */
 static double min_copied_bytes(const KvsimConfig *config, const KvsimOutcome *outcome)
 {
-    const bool is_whole = !config->engine.enable_prefix_caching && config->kv_group_count == 0 &&
-                          config->tier_count == 0 && config->scheduler != KVSIM_SCHEDULER_SGLANG;
-    return (double)(config->kv_transfer.block_bytes *
-                    (is_whole ? ceil_div(outcome->prompt_tokens, config->engine.block_size) : 1));
+    const bool may_hit = config->engine.enable_prefix_caching || config->tier_count > 0;
+    int64_t blocks = ceil_div(outcome->prompt_tokens, config->engine.block_size);
+    if (config->kv_group_count > 0) {
+        blocks = !may_hit;
+    } else if (may_hit || config->scheduler == KVSIM_SCHEDULER_SGLANG) {
+        blocks = 1;
+    }
+    return (double)(config->kv_transfer.block_bytes * blocks);
 }
 
 /* From any copy's start to any copy's end, those wholly within that time fit the link's rate. */
@@ -102,7 +107,8 @@ static const char *fault_in_blocks(const KvsimConfig *config, const Replay *repl
             const int64_t held = gauges->active_blocks + gauges->reserved_blocks;
             REQUIRE(!gauges->serving ||
                     held + gauges->cached_blocks + gauges->empty_blocks == pool);
-            REQUIRE(i + 1 < replay->samples.count || prefills || gauges->running + gauges->waiting == 0);
+            REQUIRE(i + 1 < replay->samples.count || prefills ||
+                    gauges->running + gauges->waiting == 0);
             is_full[gauges->role] |= gauges->waiting > 0 && 4 * held >= 3 * pool;
         }
     }

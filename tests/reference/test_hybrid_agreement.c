@@ -1,9 +1,9 @@
 /* The engine against the reference simulator, on seeded random trials that mix KV groups. */
-#include <stdio.h>
 #include "tests/reference/difference.h"
 #include "tests/reference/property.h"
 #include "tests/reference/random_draws.h"
 #include "tests/reference/reference.h"
+#include <stdio.h>
 
 enum {
     TRIALS = 1500,
@@ -52,7 +52,8 @@ static void add_groups(Arena *arena, Trial *trial, void *context)
     config->kv_groups = groups;
     config->kv_group_count = count;
     config->vllm_0_19 = chance(random, 0.5);
-    config->mamba_cache_mode = chance(random, 0.6) ? KVSIM_STATE_CACHE_ALIGN : KVSIM_STATE_CACHE_ALL;
+    config->mamba_cache_mode =
+        chance(random, 0.6) ? KVSIM_STATE_CACHE_ALIGN : KVSIM_STATE_CACHE_ALL;
     if (!has_state || !engine->enable_prefix_caching) {
         config->mamba_cache_mode = KVSIM_STATE_CACHE_NONE;
     }
@@ -65,7 +66,8 @@ static void add_groups(Arena *arena, Trial *trial, void *context)
     /* vLLM 0.19 starts only if a step can hold a block. */
     if (config->mamba_cache_mode == KVSIM_STATE_CACHE_ALIGN && config->vllm_0_19) {
         engine->max_num_batched_tokens = MAX(engine->max_num_batched_tokens, engine->block_size);
-        engine->long_prefill_token_threshold *= engine->long_prefill_token_threshold >= engine->block_size;
+        engine->long_prefill_token_threshold *=
+            engine->long_prefill_token_threshold >= engine->block_size;
     }
 }
 
@@ -78,8 +80,14 @@ static const char *agrees_either_way(Arena *arena, const Trial *trial, void *con
     const Replay slow = trial_try(arena, &stepped, (TrialWatch){0});
     const char *difference = difference_from_reference(arena, &slow, &reference);
     if (difference != NULL) {
-        static char b[4000]; int n=snprintf(b,sizeof b,"%s",difference);
-        for(int i=0;i<trial->count&&i<6&&!slow.failure&&!reference.failure;i++){const KvsimOutcome*a=&slow.outcomes[i],*r=&reference.outcomes[i]; n+=sprintf(b+n," | %d: sched %ld/%ld ft %ld/%ld hit %d/%d pre %d/%d",i,a->scheduled_ns,r->scheduled_ns,a->first_token_ns,r->first_token_ns,a->cached_tokens,r->cached_tokens,a->preemptions,r->preemptions);}
+        static char b[4000];
+        int n = snprintf(b, sizeof b, "%s", difference);
+        for (int i = 0; i < trial->count && i < 6 && !slow.failure && !reference.failure; i++) {
+            const KvsimOutcome *a = &slow.outcomes[i], *r = &reference.outcomes[i];
+            n += sprintf(b + n, " | %d: sched %ld/%ld ft %ld/%ld hit %d/%d pre %d/%d", i,
+                         a->scheduled_ns, r->scheduled_ns, a->first_token_ns, r->first_token_ns,
+                         a->cached_tokens, r->cached_tokens, a->preemptions, r->preemptions);
+        }
         return b;
         return difference;
     }

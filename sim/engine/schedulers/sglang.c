@@ -277,6 +277,7 @@ static void fill_batch(Replica *replica, Batch *batch)
     const bool is_decoder = replica->group->role == KVSIM_ROLE_DECODE;
     if (is_decoder || replica->group->config.sglang.enable_mixed_chunk) {
         add_decodes(replica, batch);
+        sglang->input_tokens = replica->engine->max_num_batched_tokens - batch->budget_tokens;
         batch->budget_tokens = is_decoder ? INT32_MAX : batch->budget_tokens;
         if (batch->preempted == 0) {
             add_prefills(replica, batch);
