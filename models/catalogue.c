@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "sim/base/json.h"
 #include "sim/base/numbers.h"
@@ -21,47 +22,69 @@ static const EmbeddedFile gpus[] = {
 #include "embedded/gpus.inc"
 };
 
-/* Names as plain_name() gives them, and the entry that each means. */
+/* Other names, and the entry that has the same sizes. */
 static const char *const aliases[][2] = {
-    {"h100", "h100sxm"},
-    {"h10080gb", "h100sxm"},
-    {"h10080gbhbm3", "h100sxm"},
-    {"h200sxm", "h200"},
-    {"a10080gbsxm", "a10080gb"},
-    {"a100sxm480gb", "a10080gb"},
-    {"a10040gbsxm", "a10040gb"},
-    {"a100sxm440gb", "a10040gb"},
-    {"deepseekr1", "deepseekv3"},
-    {"rtxpro6000blackwellserver", "rtxpro6000"},
-    {"deepseekv31", "deepseekv3"},
-    {"kimik27code", "kimik26"},
-    {"minimaxm2", "minimaxm25"},
-    {"minimaxm21", "minimaxm25"},
-    {"qwen330ba3binstruct2507", "qwen330ba3b2507"},
-    {"qwen330ba3bthinking2507", "qwen330ba3b2507"},
-    {"qwen3coder30ba3b", "qwen330ba3b2507"},
-    {"qwen3235ba22binstruct2507", "qwen3235ba22b2507"},
-    {"qwen3235ba22bthinking2507", "qwen3235ba22b2507"},
-    {"qwen3next80ba3bthinking", "qwen3next80ba3b"},
-    {"qwen3vl235ba22bthinking", "qwen3vl235ba22b"},
-    {"nemotronh56bbase8k", "nemotronh56b"},
-    {"deepseekr1distillllama70b", "llama3370b"},
-    {"deepseekr1distillllama8b", "llama318b"},
-    {"llama4scout", "llama4scout17b16e"},
-    {"llama4maverick", "llama4maverick17b128e"},
-    {"step35flash", "step37flash"},
+    {"H100", "h100-sxm"},
+    {"H100 80GB", "h100-sxm"},
+    {"H100 80GB HBM3", "h100-sxm"},
+    {"H200 SXM", "h200"},
+    {"A100 80GB SXM", "a100-80gb"},
+    {"A100-SXM4-80GB", "a100-80gb"},
+    {"A100 40GB SXM", "a100-40gb"},
+    {"A100-SXM4-40GB", "a100-40gb"},
+    {"RTX PRO 6000 Blackwell Server", "rtx-pro-6000"},
+    {"RTX PRO 6000 Blackwell Server Edition", "rtx-pro-6000"},
+    {"B300 SXM6 AC", "b300"},
+    {"Llama 4 Scout", "llama-4-scout-17b-16e"},
+    {"Llama 4 Maverick", "llama-4-maverick-17b-128e"},
+    {"deepseek-ai/DeepSeek-R1", "deepseek-v3"},
+    {"deepseek-ai/DeepSeek-V3.1", "deepseek-v3"},
+    {"deepseek-ai/DeepSeek-R1-Distill-Llama-70B", "llama-3.3-70b"},
+    {"deepseek-ai/DeepSeek-R1-Distill-Llama-8B", "llama-3.1-8b"},
+    {"MiniMaxAI/MiniMax-M2", "minimax-m2.5"},
+    {"MiniMaxAI/MiniMax-M2.1", "minimax-m2.5"},
+    {"mistralai/Mistral-Small-3.2-24B-Instruct-2506", "mistral-small-3.1-24b-2503"},
+    {"moonshotai/Kimi-K2.7-Code", "kimi-k2.6"},
+    {"nvidia/Nemotron-H-56B-Base-8K", "nemotron-h-56b"},
+    {"Qwen/Qwen2.5-Coder-32B-Instruct", "qwen2.5-32b"},
+    {"Qwen/Qwen2.5-Coder-7B-Instruct", "qwen2.5-7b"},
+    {"Qwen/Qwen3-235B-A22B-Thinking-2507", "qwen3-235b-a22b-2507"},
+    {"Qwen/Qwen3-30B-A3B-Thinking-2507", "qwen3-30b-a3b-2507"},
+    {"Qwen/Qwen3-4B-Thinking-2507", "qwen3-4b-2507"},
+    {"Qwen/Qwen3-Coder-30B-A3B-Instruct", "qwen3-30b-a3b-2507"},
+    {"Qwen/Qwen3-Coder-Next", "qwen3-next-80b-a3b"},
+    {"Qwen/Qwen3-Next-80B-A3B-Thinking", "qwen3-next-80b-a3b"},
+    {"Qwen/Qwen3-VL-235B-A22B-Thinking", "qwen3-vl-235b-a22b"},
+    {"Qwen/Qwen3-VL-30B-A3B-Thinking", "qwen3-vl-30b-a3b"},
+    {"Qwen/Qwen3-VL-32B-Thinking", "qwen3-vl-32b"},
+    {"Qwen/Qwen3-VL-8B-Thinking", "qwen3-vl-8b"},
+    {"stepfun-ai/Step-3.5-Flash", "step-3.7-flash"},
+    {"zai-org/GLM-4.7", "glm-4.6"},
 };
 
 /* How the names of quantized checkpoints end, and the format that each means. */
 static const char *const format_suffixes[][2] = {
-    {"mxfp8", "mxfp8"},         {"fp8dynamic", "fp8"},
-    {"fp8block", "fp8"},        {"fp8", "fp8"},
-    {"nvfp4v2", "nvfp4"},       {"nvfp4", "nvfp4"},
-    {"mxfp4", "mxfp4"},         {"fp4v2", "nvfp4"},
-    {"fp4", "nvfp4"},           {"awqint4", "awq"},
-    {"awq4bit", "awq"},         {"awq", "awq"},
-    {"gptqint4", "gptq"},       {"gptq", "gptq"},
-    {"quantizedw4a16", "int4"}, {"quantizedw8a8", "int8"},
+    {"wmxfp4afp8", "mxfp4"},
+    {"mxfp8", "mxfp8"},
+    {"fp8dynamic", "fp8"},
+    {"fp8block", "fp8"},
+    {"fp8kv", "fp8"},
+    {"fp8", "fp8"},
+    {"nvfp4v2", "nvfp4"},
+    {"nvfp4", "nvfp4"},
+    {"mxfp4", "mxfp4"},
+    {"fp4v2", "nvfp4"},
+    {"fp4", "nvfp4"},
+    {"awqint4", "awq"},
+    {"awq4bit", "awq"},
+    {"awq", "awq"},
+    {"gptqint4", "gptq"},
+    {"gptq", "gptq"},
+    {"bnb4bit", "bitsandbytes"},
+    {"w4a16ct", "int4"},
+    {"w4a16", "int4"},
+    {"w8a16", "w8a16"},
+    {"w8a8", "int8"},
 };
 
 size_t catalogue_count(Catalogue catalogue)
@@ -72,8 +95,9 @@ size_t catalogue_count(Catalogue catalogue)
 CatalogueEntry catalogue_entry(Arena *arena, Catalogue catalogue, size_t index)
 {
     const EmbeddedFile *file = catalogue == CATALOGUE_LLMS ? &llms[index] : &gpus[index];
-    return (CatalogueEntry){text_copy(arena, file->name, strlen(file->name) - strlen(".json")),
-                            file->text, false};
+    return (CatalogueEntry){.name =
+                                text_copy(arena, file->name, strlen(file->name) - strlen(".json")),
+                            .text = file->text};
 }
 
 static bool cut_suffix(char *name, const char *suffix)
@@ -86,39 +110,55 @@ static bool cut_suffix(char *name, const char *suffix)
     return true;
 }
 
+static bool changes_no_size(const char *word, size_t length)
+{
+    static const char *const words[] = {
+        "meta", "nvidia",   "geforce", "tesla", "amd", "instinct", "bf16", "0324",      "0528",
+        "0731", "terminus", "exp",     "hf",    "it",  "instruct", "chat", "quantized", "qat"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strlen(words[i]) == length && strncasecmp(word, words[i], length) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_owner(const char *name)
+{
+    return strchr(name, '/') != NULL && isalnum((unsigned char)name[0]);
+}
+
 /* Letters and digits in lower case, without an owner or the words that change no size. */
 static char *plain_name(Arena *arena, const char *name)
 {
-    static const char *const prefixes[] = {"meta", "nvidia", "geforce", "tesla", "amd", "instinct"};
-    static const char *const suffixes[] = {"bf16", "0324", "0528",     "0731", "terminus", "exp",
-                                           "v01",  "hf",   "instruct", "chat", "it"};
-    const char *slash = strchr(name, '/');
-    name = slash != NULL && isalnum((unsigned char)name[0]) ? slash + 1 : name;
+    static const char separators[] = "-_. ";
+    name = has_owner(name) ? strchr(name, '/') + 1 : name;
     char *plain = ARENA_ARRAY(arena, char, strlen(name) + 1);
     size_t length = 0;
-    for (; *name != '\0'; name++) {
-        if (strchr("-_. ", *name) == NULL) {
-            plain[length++] = (char)tolower((unsigned char)*name);
+    while (*name != '\0') {
+        const size_t word_length = strcspn(name, separators);
+        const size_t kept = changes_no_size(name, word_length) ? 0 : word_length;
+        for (size_t i = 0; i < kept; i++) {
+            plain[length++] = (char)tolower((unsigned char)name[i]);
         }
+        name += word_length;
+        name += strspn(name, separators);
     }
-    for (size_t i = 0; i < COUNT_OF(suffixes) && strstr(plain, "4bit") == NULL; i++) {
-        (void)cut_suffix(plain, suffixes[i]);
-    }
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        plain += strncmp(plain, prefixes[i], strlen(prefixes[i])) == 0 ? strlen(prefixes[i]) : 0;
-    }
+    (void)cut_suffix(plain, "v01");
     return plain;
 }
 
-static bool find_file(Arena *arena, Catalogue catalogue, const char *name, CatalogueEntry *entry)
+static bool find_file(Arena *arena, Catalogue catalogue, const char *plain, CatalogueEntry *entry)
 {
-    const char *wanted = plain_name(arena, name);
+    const char *const *alias = NULL;
     for (size_t i = 0; i < COUNT_OF(aliases); i++) {
-        wanted = strcmp(wanted, aliases[i][0]) == 0 ? aliases[i][1] : wanted;
+        alias = strcmp(plain, plain_name(arena, aliases[i][0])) == 0 ? aliases[i] : alias;
     }
     for (size_t i = 0; i < catalogue_count(catalogue); i++) {
         *entry = catalogue_entry(arena, catalogue, i);
-        if (strcmp(wanted, plain_name(arena, entry->name)) == 0) {
+        if (alias != NULL ? strcmp(alias[1], entry->name) == 0
+                          : strcmp(plain, plain_name(arena, entry->name)) == 0) {
+            entry->hub_name = alias != NULL && has_owner(alias[0]) ? alias[0] : NULL;
             return true;
         }
     }
@@ -126,8 +166,8 @@ static bool find_file(Arena *arena, Catalogue catalogue, const char *name, Catal
 }
 
 /* A model's "variants" give, for each format, the keys that replace its own. The last of a repeated
- * key wins, so they are added at the end. */
-static void make_variant(Arena *arena, const char *format, CatalogueEntry *entry)
+ * key wins, so they are added at the end. Nearly all of NVIDIA's ask for an FP8 KV cache. */
+static void make_variant(Arena *arena, const char *format, bool is_nvidias, CatalogueEntry *entry)
 {
     cJSON *config = NULL;
     if (!json_parse(arena, entry->name, entry->text, strlen(entry->text), &config,
@@ -139,35 +179,47 @@ static void make_variant(Arena *arena, const char *format, CatalogueEntry *entry
         strcmp(json_string_at(config, "quantization_config.quant_method", ""), format) == 0) {
         return;
     }
-    if (variant != NULL) {
-        for (const cJSON *item = variant->child; item != NULL; item = item->next) {
-            (void)json_add_copy(arena, config, item->string, item);
-        }
-    } else {
-        json_add_string(arena, config, "_name_or_path", NULL);
-        json_add_string(arena, json_add_object(arena, config, "quantization_config"),
-                        "quant_method", format);
+    for (const cJSON *item = variant != NULL ? variant->child : NULL; item != NULL;
+         item = item->next) {
+        (void)json_add_copy(arena, config, item->string, item);
     }
-    *entry = (CatalogueEntry){text_format(arena, "%s-%s", entry->name, format),
-                              json_print(arena, config, false), variant == NULL};
+    if (variant == NULL) {
+        cJSON *quantization = json_add_object(arena, config, "quantization_config");
+        json_add_string(arena, quantization, "quant_method", format);
+        json_add_string(arena, quantization, "kv_cache_quant_algo", is_nvidias ? "FP8" : NULL);
+    }
+    if (variant == NULL || entry->hub_name != NULL) {
+        json_add_string(arena, config, "_name_or_path", NULL);
+    }
+    *entry = (CatalogueEntry){.name = text_format(arena, "%s-%s", entry->name, format),
+                              .text = json_print(arena, config, false),
+                              .is_assumed = variant == NULL};
 }
 
-bool catalogue_find(Arena *arena, Catalogue catalogue, const char *name, CatalogueEntry *entry)
+static bool find_variant(Arena *arena, const char *name, CatalogueEntry *entry)
 {
-    if (find_file(arena, catalogue, name, entry)) {
-        return true;
-    }
     char *base = plain_name(arena, name);
-    for (size_t i = 0; catalogue == CATALOGUE_LLMS && i < COUNT_OF(format_suffixes); i++) {
+    for (size_t i = 0; i < COUNT_OF(format_suffixes); i++) {
         if (cut_suffix(base, format_suffixes[i][0])) {
-            if (!find_file(arena, catalogue, base, entry)) {
+            if (!find_file(arena, CATALOGUE_LLMS, base, entry)) {
                 return false;
             }
-            make_variant(arena, format_suffixes[i][1], entry);
+            make_variant(arena, format_suffixes[i][1],
+                         strncasecmp(name, "nvidia/", strlen("nvidia/")) == 0, entry);
             return true;
         }
     }
     return false;
+}
+
+bool catalogue_find(Arena *arena, Catalogue catalogue, const char *name, CatalogueEntry *entry)
+{
+    if (!find_file(arena, catalogue, plain_name(arena, name), entry) &&
+        (catalogue != CATALOGUE_LLMS || !find_variant(arena, name, entry))) {
+        return false;
+    }
+    entry->hub_name = has_owner(name) ? name : entry->hub_name;
+    return true;
 }
 
 const char *catalogue_nearest(Arena *arena, Catalogue catalogue, const char *name)

@@ -15,6 +15,9 @@ typedef struct {
     /* A quantized variant that the catalogue does not describe: all its matrices are assumed to be
      * in the format that its name ends with. */
     bool is_assumed;
+    /* Where the name that was asked for may be another checkpoint of the same sizes, its name on
+     * Hugging Face; otherwise NULL. */
+    const char *hub_name;
 } CatalogueEntry;
 
 size_t catalogue_count(Catalogue catalogue);

@@ -35,6 +35,17 @@ static bool set_dtype(Deployment *deployment, const char *dtype, KvsimError *err
     return true;
 }
 
+static bool takes_format_from_checkpoint(const char *quantization)
+{
+    static const char *const loaders[] = {
+        "compressed-tensors", "modelopt", "modelopt_mixed", "quark", "inc", "deepseek_v4_fp8"};
+    bool takes = false;
+    for (size_t i = 0; i < COUNT_OF(loaders); i++) {
+        takes |= is(quantization, loaders[i]);
+    }
+    return takes;
+}
+
 static bool set_weights(Deployment *deployment, const char *quantization, KvsimError *error)
 {
     const WeightFormat *saved = &deployment->llm->weights;
@@ -42,13 +53,15 @@ static bool set_weights(Deployment *deployment, const char *quantization, KvsimE
     if (is(quantization, "auto")) {
         return true;
     }
-    if (is(quantization, "compressed-tensors") || is(quantization, "modelopt") ||
-        is(quantization, "modelopt_mixed") || is(quantization, "quark")) {
+    if (takes_format_from_checkpoint(quantization)) {
+        const char *unread = deployment->llm->unread[LLM_QUANTIZATION];
         return saved->bits > 0 ||
                FAIL(error,
-                    "--quantization %s takes its format from the checkpoint, and %s is not "
-                    "quantized; name a format, such as fp8",
-                    quantization, deployment->llm->name);
+                    "--quantization %s takes its format from the checkpoint, and %s %s%s; name a "
+                    "format, such as fp8",
+                    quantization, deployment->llm->name,
+                    unread != NULL ? "has one that was not read: " : "is not quantized",
+                    unread != NULL ? unread : "");
     }
     WeightFormat asked;
     if (!weight_format_named(quantization, &asked, error)) {
@@ -56,7 +69,7 @@ static bool set_weights(Deployment *deployment, const char *quantization, KvsimE
     }
     /* DeepSeek V4 is an FP8 checkpoint to its engines, though most of it is in 4 bits. */
     const bool is_saved =
-        is(asked.name, saved->name) ||
+        is(asked.name, saved->name) || (is(quantization, "moe_wna16") && is(saved->name, "awq")) ||
         (is(asked.name, "fp8") && is(saved->name, "mxfp4") && llm_compresses_kv(deployment->llm));
     deployment->weights = is_saved ? *saved : asked;
     return true;

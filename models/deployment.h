@@ -109,6 +109,17 @@ Shard deployment_shard(const Deployment *deployment, int32_t stage);
 Shard deployment_whole(const Deployment *deployment);
 /* How many of a rank's GPUs hold the same KV bytes: all of a stage's, for latent attention. */
 int32_t deployment_kv_copies(const Deployment *deployment);
+
+/* A GPU's slice of a feed-forward block that cuts across a square of weights with one scale, which
+ * engines refuse. `width` is 0 if there is none. */
+typedef struct {
+    LayerModule module;
+    int64_t width;
+    int32_t scale_block;
+} SplitScales;
+
+SplitScales deployment_split_scales(const Deployment *deployment);
+
 /* One GPU's share of a LoRA adapter on every matrix of the layers. */
 int64_t deployment_adapter_bytes(const Deployment *deployment, int32_t rank);
 

@@ -16,6 +16,7 @@ typedef struct {
     int32_t max_model_len; /* or one of the values above */
     bool reserve_cudagraph_memory, async_scheduling;
     bool enable_prefix_caching, enable_chunked_prefill;
+    bool scheduler_reserve_full_isl;
     bool disable_hybrid_kv_cache_manager;
     KvsimStateCache mamba_cache_mode;
     int32_t num_speculative_tokens;

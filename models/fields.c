@@ -64,6 +64,15 @@ const cJSON *field_any(const Fields *fields, const char *keys)
     return first;
 }
 
+bool field_is_set(const cJSON *value)
+{
+    if (cJSON_IsArray(value) || cJSON_IsObject(value)) {
+        return value->child != NULL;
+    }
+    return cJSON_IsTrue(value) || cJSON_IsString(value) ||
+           (cJSON_IsNumber(value) && value->valuedouble != 0);
+}
+
 static const char *quotes_hint(const cJSON *value)
 {
     const char *text = cJSON_GetStringValue(value);

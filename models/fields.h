@@ -23,6 +23,8 @@ static inline Fields fields_of(const cJSON *object, KvsimError *error)
 const cJSON *field_value(const Fields *fields, const char *key);
 /* The first of the keys, between spaces, that is present; otherwise NULL. */
 const cJSON *field_any(const Fields *fields, const char *keys);
+/* False for null, false, 0, and an empty list or object. */
+bool field_is_set(const cJSON *value);
 
 /* A whole number from 1 to `max` that must be there, under any of the keys. */
 int64_t field_count(Fields *fields, const char *keys, int64_t max);

@@ -23,13 +23,32 @@ int64_t fit_default_context(const Llm *llm, int32_t max_model_len)
                                  : USUAL_CONTEXT_TOKENS;
 }
 
+/* Requests share one token budget, so only the last to be admitted needs room for a prefill. Giving
+ * each of them that room, as the engine does in its log, comes to less only in vLLM 0.19. */
+static double blocks_to_hold(const Deployment *deployment, const EngineSettings *settings,
+                             const PoolLayout *layout, int64_t tokens, int64_t requests)
+{
+    const double alone = (double)pool_layout_request_blocks(layout, deployment, settings, tokens);
+    const double decoding = (double)pool_layout_decode_blocks(layout, deployment, settings, tokens);
+    const double admitted =
+        (double)pool_layout_admission_blocks(layout, deployment, settings, tokens);
+    return requests == 1 ? alone
+                         : MIN((double)requests * MAX(alone, decoding),
+                               (double)(requests - 1) * decoding + MAX(admitted, decoding));
+}
+
 int64_t fit_concurrency(const Deployment *deployment, const EngineSettings *settings,
                         const Startup *startup, int64_t context_tokens)
 {
+    int64_t held = 0;
+    int64_t too_many = startup->kv_blocks + 1;
+    while (too_many - held > 1) {
+        const int64_t middle = (held + too_many) / 2;
+        const bool holds = blocks_to_hold(deployment, settings, &startup->layout, context_tokens,
+                                          middle) <= (double)startup->kv_blocks;
+        *(holds ? &held : &too_many) = middle;
+    }
     const int64_t slots = startup->budget.state_slots;
-    const int64_t held =
-        startup->kv_blocks /
-        pool_layout_request_blocks(&startup->layout, deployment, settings, context_tokens);
     return (slots > 0 ? MIN(held, slots) : held) * deployment->data_parallel_size;
 }
 
@@ -37,16 +56,19 @@ double fit_shortfall_bytes(const Deployment *deployment, const EngineSettings *s
                            const Startup *startup, Demand demand)
 {
     const PoolLayout *layout = &startup->layout;
-    const double per_rank = (double)ceil_div(demand.concurrency, deployment->data_parallel_size);
-    const double to_hold = per_rank * (double)pool_layout_request_blocks(
-                                          layout, deployment, settings, demand.context_tokens) +
-                           (double)startup->null_blocks;
+    const int64_t per_rank = ceil_div(demand.concurrency, deployment->data_parallel_size);
+    const double to_hold =
+        blocks_to_hold(deployment, settings, layout, demand.context_tokens, per_rank) +
+        (double)startup->null_blocks;
     const double to_start = deployment_is_vllm(deployment)
                                 ? (double)pool_layout_request_blocks(layout, deployment, settings,
                                                                      startup->max_model_len)
                                 : 0;
-    return MAX(0, MAX(to_hold, to_start) * (double)startup->block_bytes -
-                      (double)startup->budget.kv_bytes);
+    const double pool_lacks =
+        MAX(to_hold, to_start) * (double)startup->block_bytes - (double)startup->budget.kv_bytes;
+    return MAX(0, startup->fault == STARTUP_POOL_EXCEEDS_GPU
+                      ? MAX(pool_lacks, (double)-startup->budget.headroom_bytes)
+                      : pool_lacks);
 }
 
 bool fit_holds(const Deployment *deployment, const EngineSettings *settings, const Startup *startup,
@@ -88,18 +110,39 @@ static bool fits_in_some_way(Deployment *split, const EngineSettings *settings, 
     return false;
 }
 
-/* Ranks of a dense model are just replicas, so only a model with experts is given several. */
-static bool split_stage(Deployment *split, int32_t gpus, const EngineSettings *settings,
-                        Demand demand)
+/* Ranks of a dense model are just replicas, so only a model with experts is given several. A replay
+ * has no pipeline of such ranks. */
+static bool split_stage(Deployment *split, int32_t gpus, int32_t max_ranks,
+                        const EngineSettings *settings, Demand demand)
 {
     const int64_t experts = split->llm->experts;
-    for (int32_t ranks = MIN(gpus, split->gpu->gpus_per_node); ranks >= 1; ranks--) {
+    const bool spreads = experts > 0 && experts % gpus == 0 && split->engine != ENGINE_VLLM_V0 &&
+                         split->pipeline_parallel_size == 1;
+    for (int32_t ranks = MIN(gpus, max_ranks); ranks >= 1; ranks--) {
         split->tensor_parallel_size = ranks;
         split->data_parallel_size = gpus / ranks;
-        const bool spreads_evenly = ranks == gpus || (experts > 0 && experts % gpus == 0 &&
-                                                      split->engine != ENGINE_VLLM_V0);
-        if (gpus % ranks == 0 && spreads_evenly && fits_in_some_way(split, settings, demand)) {
+        if (gpus % ranks == 0 && (ranks == gpus || spreads) &&
+            fits_in_some_way(split, settings, demand)) {
             return true;
+        }
+    }
+    return false;
+}
+
+static bool search_splits(Deployment *split, int32_t max_ranks, int32_t max_stages,
+                          const EngineSettings *settings, Demand demand)
+{
+    const double weight_bytes = (double)deployment_whole(split).weight_bytes;
+    for (int32_t gpus = 1; gpus <= MAX_SEARCHED_GPUS; gpus++) {
+        if (weight_bytes > (double)split->gpu->memory_bytes * gpus) {
+            continue;
+        }
+        for (int32_t stages = 1; stages <= MIN(gpus, max_stages); stages++) {
+            split->pipeline_parallel_size = stages;
+            if (gpus % stages == 0 &&
+                split_stage(split, gpus / stages, max_ranks, settings, demand)) {
+                return true;
+            }
         }
     }
     return false;
@@ -111,21 +154,12 @@ bool fit_fewest_gpus(const Deployment *deployment, const EngineSettings *setting
     EngineSettings budgeted = *settings;
     budgeted.usable_blocks = 0;
     budgeted.kv_cache_memory_bytes = 0;
-    const int32_t max_stages = may_pipeline ? MAX_SEARCHED_STAGES : 1;
-    const double weight_bytes = (double)deployment_whole(deployment).weight_bytes;
+    const bool pipelines = may_pipeline && deployment->engine != ENGINE_VLLM_V0 &&
+                           settings->num_speculative_tokens == 0;
+    const int32_t max_stages = pipelines ? MAX_SEARCHED_STAGES : 1;
     *fewest = *deployment;
-    for (int32_t gpus = 1; gpus <= MAX_SEARCHED_GPUS; gpus++) {
-        if (weight_bytes > (double)deployment->gpu->memory_bytes * gpus) {
-            continue;
-        }
-        for (int32_t stages = 1; stages <= MIN(gpus, max_stages); stages++) {
-            fewest->pipeline_parallel_size = stages;
-            if (gpus % stages == 0 && split_stage(fewest, gpus / stages, &budgeted, demand)) {
-                return true;
-            }
-        }
-    }
-    return false;
+    return search_splits(fewest, deployment->gpu->gpus_per_node, max_stages, &budgeted, demand) ||
+           search_splits(fewest, MAX_SEARCHED_GPUS, 1, &budgeted, demand);
 }
 
 /* ---- Remedies ---- */
@@ -177,7 +211,6 @@ static void offer_another_split(Remedies *remedies)
     const bool has_split =
         fit_fewest_gpus(now, remedies->settings, remedies->demand, false, &split);
     const bool has_pipeline =
-        deployment_is_vllm_v1(now) && remedies->settings->num_speculative_tokens == 0 &&
         fit_fewest_gpus(now, remedies->settings, remedies->demand, true, &pipeline);
     /* A pipeline is slower for each request, so it must at least halve the GPUs. */
     if (has_pipeline && (!has_split || 2 * deployment_gpus(&pipeline) <= deployment_gpus(&split))) {

@@ -13,7 +13,8 @@ typedef struct {
  * 8,192 tokens or the model's longest, whichever is less. */
 int64_t fit_default_context(const Llm *llm, int32_t max_model_len);
 
-/* The requests of that length that the pools of all ranks hold. */
+/* The requests of that length that the pools of all ranks hold at once. For a hybrid model it is
+ * not the "maximum concurrency" that vLLM logs. */
 int64_t fit_concurrency(const Deployment *deployment, const EngineSettings *settings,
                         const Startup *startup, int64_t context_tokens);
 /* What the tightest GPU lacks, to start and to hold the demand; 0 if it lacks nothing. */
@@ -23,9 +24,9 @@ double fit_shortfall_bytes(const Deployment *deployment, const EngineSettings *s
 bool fit_holds(const Deployment *deployment, const EngineSettings *settings, const Startup *startup,
                Demand demand);
 
-/* The split over the fewest GPUs that holds the demand. Tensor parallelism stays within a node. Of
- * equal splits, it prefers fewer pipeline stages, then fewer data-parallel ranks, then no context
- * parallelism. False if there is none. */
+/* The split over the fewest GPUs that holds the demand. Tensor parallelism spans nodes only where
+ * nothing else holds it. Of equal splits, it prefers fewer pipeline stages, then fewer
+ * data-parallel ranks, then no context parallelism. False if there is none. */
 bool fit_fewest_gpus(const Deployment *deployment, const EngineSettings *settings, Demand demand,
                      bool may_pipeline, Deployment *fewest);
 

@@ -73,6 +73,15 @@ typedef struct {
     int64_t unscaled_parameters;      /* norms, biases and routers: never split or quantized */
 } LlmLayer;
 
+/* The parts of a config that options can make up for. */
+typedef enum {
+    LLM_SHAPE,
+    LLM_QUANTIZATION,
+    LLM_KV_DTYPE,
+    LLM_STATE_DTYPE,
+    LLM_PART_COUNT
+} LlmPart;
+
 typedef struct {
     const char *name;
     const char *hub_name; /* on Hugging Face, if the config gives it; otherwise NULL */
@@ -101,10 +110,8 @@ typedef struct {
     const char *kv_cache_dtype; /* what the checkpoint asks for; NULL is nothing */
     WeightFormat weights;       /* the format of most of its parameters */
     WeightFormat head_format;   /* of the output matrix */
-    /* Why the checkpoint's quantization could not be read, or NULL. It is then taken as plain. */
-    const char *unread_quantization;
-    /* What else in the config changes a size and was not understood, or NULL. */
-    const char *unread_shape;
+    /* For each part, what in the config was not understood, or NULL. A plain default stands in. */
+    const char *unread[LLM_PART_COUNT];
     /* A key that may change a size and was passed over, or NULL. */
     const char *doubtful_key;
 } Llm;
@@ -115,7 +122,7 @@ bool llm_parse_config(Arena *arena, const char *name, const char *text, size_t l
 /* Merges keys into a config, as vLLM's --hf-overrides does. */
 void llm_override_config(Arena *arena, cJSON *config, const cJSON *overrides);
 /* `quantization` is the hf_quant_config.json beside the config, or NULL. Fails on a config that
- * makes no sense. One that is only partly understood sets the `unread_` fields. */
+ * makes no sense. One that is only partly understood sets `unread`. */
 bool llm_read(Arena *arena, const cJSON *config, const cJSON *quantization, Llm *llm,
               KvsimError *error);
 /* Parses and reads a config, and refuses by name whatever it does not understand. */

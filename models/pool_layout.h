@@ -28,6 +28,12 @@ bool pool_layout_is_plain(const PoolLayout *layout);
 /* The most blocks that one request of that length can hold, as the engine reckons at start-up. */
 int64_t pool_layout_request_blocks(const PoolLayout *layout, const Deployment *deployment,
                                    const EngineSettings *settings, int64_t tokens);
+/* What it holds once its prompt is computed, and its windows have let go of the earlier tokens. */
+int64_t pool_layout_decode_blocks(const PoolLayout *layout, const Deployment *deployment,
+                                  const EngineSettings *settings, int64_t tokens);
+/* The free blocks that a prompt of that length may need to be admitted and computed. */
+int64_t pool_layout_admission_blocks(const PoolLayout *layout, const Deployment *deployment,
+                                     const EngineSettings *settings, int64_t tokens);
 
 /* The groups as the simulator takes them, whose blocks are never smaller than `block_size`.
  * Returns their count. */

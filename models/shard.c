@@ -59,13 +59,17 @@ static double share_held(const Deployment *deployment, const LlmLayer *layer,
     return matrix->split == SPLIT_NEVER ? 1 : 1.0 / ranks;
 }
 
+static int32_t expert_slices(const Deployment *deployment)
+{
+    return deployment->enable_expert_parallel
+               ? 1
+               : deployment->tensor_parallel_size * deployment->data_parallel_size;
+}
+
 static double mxfp4_padding(const Deployment *deployment)
 {
     const Llm *llm = deployment->llm;
-    const int32_t slices = deployment->enable_expert_parallel
-                               ? 1
-                               : deployment->tensor_parallel_size * deployment->data_parallel_size;
-    const double width = (double)llm->expert_width / slices;
+    const double width = (double)llm->expert_width / expert_slices(deployment);
     const double hidden = (double)llm->expert_hidden_size;
     return ceil(width / MXFP4_WIDTH_MULTIPLE) * MXFP4_WIDTH_MULTIPLE / width *
            ceil(hidden / MXFP4_HIDDEN_MULTIPLE) * MXFP4_HIDDEN_MULTIPLE / hidden;
@@ -196,6 +200,35 @@ int32_t deployment_kv_copies(const Deployment *deployment)
     }
     const int64_t distinct = kv_heads * deployment->decode_context_parallel_size;
     return llm != NULL ? (int32_t)MAX(1, deployment->tensor_parallel_size / distinct) : 1;
+}
+
+/* Only vLLM's rule for dense blocks is known. With data-parallel ranks and whole experts it does
+ * not slice a shared expert. */
+SplitScales deployment_split_scales(const Deployment *deployment)
+{
+    const Llm *llm = deployment->llm;
+    const bool slices_dense =
+        deployment_is_vllm(deployment) &&
+        !(deployment->enable_expert_parallel && deployment->data_parallel_size > 1);
+    const int32_t slices[MODULE_COUNT] = {[MODULE_MIXER] = 1,
+                                          [MODULE_FEED] =
+                                              slices_dense ? deployment->tensor_parallel_size : 1,
+                                          [MODULE_EXPERTS] = expert_slices(deployment)};
+    for (int64_t i = 0; i < llm->layer_count; i++) {
+        for (int32_t k = 0; k < llm->layers[i].matrix_count; k++) {
+            const LlmMatrix *matrix = &llm->layers[i].matrices[k];
+            const int64_t hidden =
+                matrix->module == MODULE_EXPERTS ? llm->expert_hidden_size : llm->hidden_size;
+            const int64_t whole = matrix->inputs == hidden ? matrix->outputs : matrix->inputs;
+            const SplitScales slice = {matrix->module, MAX(1, whole / slices[matrix->module]),
+                                       format_of(deployment, matrix).scale_block};
+            if (matrix->split == SPLIT_EVENLY && slices[matrix->module] > 1 &&
+                slice.scale_block > 0 && slice.width % slice.scale_block != 0) {
+                return slice;
+            }
+        }
+    }
+    return (SplitScales){0};
 }
 
 /* An adapter adds rank x (inputs + outputs) to a matrix. The side that is as wide as the hidden

@@ -1,9 +1,13 @@
 #include "models/startup.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"
+
+/* The least that a CUDA context has taken by the time that vLLM looks at the free memory. */
+static const double MIN_CONTEXT_BYTES = 0.3 * BYTES_PER_GIB;
 
 /* Orders stages by the blocks that they can hold, and those that do not fit by their shortfall. */
 static double room(const MemoryBudget *budget, int64_t block_bytes)
@@ -69,15 +73,18 @@ static void size_pool(const Deployment *deployment, const EngineSettings *settin
     budget->kv_bytes = kv_bytes;
 }
 
+typedef int64_t BlocksOfLength(const PoolLayout *layout, const Deployment *deployment,
+                               const EngineSettings *settings, int64_t tokens);
+
 static int32_t longest_length(const Deployment *deployment, const EngineSettings *settings,
-                              const PoolLayout *layout, int64_t blocks)
+                              const Startup *startup, BlocksOfLength *blocks_of)
 {
     int64_t fits = 0;
     int64_t too_long = 2 * (int64_t)KVSIM_MAX_TOKENS + 1;
     while (too_long - fits > 1) {
         const int64_t middle = (fits + too_long) / 2;
         const bool holds =
-            pool_layout_request_blocks(layout, deployment, settings, middle) <= blocks;
+            blocks_of(&startup->layout, deployment, settings, middle) <= startup->kv_blocks;
         *(holds ? &fits : &too_long) = middle;
     }
     return (int32_t)fits;
@@ -93,7 +100,9 @@ static void settle_length(const Deployment *deployment, const EngineSettings *se
 {
     const int64_t trained = trained_length(deployment);
     const int64_t longest =
-        longest_length(deployment, settings, &startup->layout, startup->kv_blocks);
+        longest_length(deployment, settings, startup, pool_layout_request_blocks);
+    startup->longest_prompt =
+        longest_length(deployment, settings, startup, pool_layout_admission_blocks);
     startup->longest_len = (int32_t)MIN(longest, trained > 0 ? trained : KVSIM_MAX_TOKENS);
     startup->max_model_len = settings->max_model_len;
     if (settings->max_model_len == MODEL_LEN_THAT_FITS && startup->kv_blocks >= 0) {
@@ -101,12 +110,6 @@ static void settle_length(const Deployment *deployment, const EngineSettings *se
     } else if (settings->max_model_len <= MODEL_LEN_OF_MODEL) {
         startup->max_model_len = (int32_t)trained;
     }
-}
-
-static int64_t expert_slice_width(const Deployment *deployment)
-{
-    const int32_t gpus = deployment->tensor_parallel_size * deployment->data_parallel_size;
-    return deployment->llm->expert_width / (deployment->enable_expert_parallel ? 1 : gpus);
 }
 
 static StartupFault find_state_fault(const Deployment *deployment, const EngineSettings *settings,
@@ -128,15 +131,12 @@ static StartupFault find_state_fault(const Deployment *deployment, const EngineS
 }
 
 /* SGLang and TensorRT-LLM start with any pool, and turn away the requests that it cannot hold. */
-static StartupFault find_fault(const Deployment *deployment, const EngineSettings *settings,
-                               const Startup *startup)
+static StartupFault find_length_fault(const Deployment *deployment, const EngineSettings *settings,
+                                      const Startup *startup)
 {
     const bool is_vllm = deployment_is_vllm(deployment);
     const int64_t trained = trained_length(deployment);
     const int64_t length = MAX(1, startup->max_model_len);
-    if (startup->kv_blocks == 0) {
-        return STARTUP_NO_KV_MEMORY;
-    }
     /* vLLM's test counts its null block. */
     if (is_vllm && startup->kv_blocks > 0 &&
         pool_layout_request_blocks(&startup->layout, deployment, settings, length) >
@@ -146,17 +146,49 @@ static StartupFault find_fault(const Deployment *deployment, const EngineSetting
     if (trained > 0 && length > trained && deployment->engine != ENGINE_TRTLLM) {
         return STARTUP_LENGTH_EXCEEDS_MODEL;
     }
-    if (is_vllm && !settings->enable_chunked_prefill && settings->max_num_batched_tokens < length) {
-        return STARTUP_LENGTH_EXCEEDS_BUDGET;
-    }
-    const int32_t scale_block = deployment->weights.scale_block;
-    if (deployment->llm != NULL && scale_block > 0 &&
-        expert_slice_width(deployment) % scale_block != 0) {
-        return STARTUP_EXPERT_SLICE_SPLITS_SCALES;
-    }
-    return pool_layout_has(&startup->layout, KVSIM_KV_STATE)
-               ? find_state_fault(deployment, settings, startup)
+    return is_vllm && !settings->enable_chunked_prefill && settings->max_num_batched_tokens < length
+               ? STARTUP_LENGTH_EXCEEDS_BUDGET
                : STARTUP_OK;
+}
+
+static StartupFault find_loading_fault(const Deployment *deployment, const Startup *startup)
+{
+    const MemoryBudget *budget = &startup->budget;
+    if (deployment_split_scales(deployment).width > 0) {
+        return STARTUP_SLICE_SPLITS_SCALES;
+    }
+    if (deployment->gpu == NULL) {
+        return STARTUP_OK;
+    }
+    if (budget->headroom_bytes < 0) {
+        return STARTUP_POOL_EXCEEDS_GPU;
+    }
+    if (deployment_is_vllm_v1(deployment) &&
+        (1 - budget->utilization) * (double)budget->total_bytes < MIN_CONTEXT_BYTES) {
+        return STARTUP_SHARE_EXCEEDS_FREE_MEMORY;
+    }
+    return gpu_is(deployment->gpu, "turing") && strcmp(deployment->weights.name, "mxfp4") == 0
+               ? STARTUP_GPU_LACKS_KERNELS
+               : STARTUP_OK;
+}
+
+static StartupFault find_fault(const Deployment *deployment, const EngineSettings *settings,
+                               const Startup *startup)
+{
+    if (startup->kv_blocks == 0) {
+        return STARTUP_NO_KV_MEMORY;
+    }
+    const bool has_state = pool_layout_has(&startup->layout, KVSIM_KV_STATE);
+    const StartupFault faults[] = {
+        has_state ? find_state_fault(deployment, settings, startup) : STARTUP_OK,
+        find_length_fault(deployment, settings, startup),
+        deployment->llm != NULL ? find_loading_fault(deployment, startup) : STARTUP_OK};
+    StartupFault first = STARTUP_OK;
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        first = first == STARTUP_OK || (faults[i] != STARTUP_OK && faults[i] < first) ? faults[i]
+                                                                                      : first;
+    }
+    return first;
 }
 
 bool startup_run(const Deployment *deployment, const EngineSettings *settings, Startup *startup,
@@ -191,6 +223,19 @@ static const char *explain_short_pool(Arena *arena, const EngineSettings *settin
                        request, startup->longest_len, startup->longest_len);
 }
 
+static const char *explain_split_scales(Arena *arena, const Deployment *deployment)
+{
+    const SplitScales slice = deployment_split_scales(deployment);
+    const bool is_expert = slice.module == MODULE_EXPERTS;
+    return text_format(arena,
+                       "each GPU's slice of %s is %lld wide, which is no multiple of the %d "
+                       "weights that share a scale. %s",
+                       is_expert ? "an expert" : "a feed-forward block or shared expert",
+                       (long long)slice.width, slice.scale_block,
+                       is_expert ? "Give --enable-expert-parallel"
+                                 : "Lower --tensor-parallel-size");
+}
+
 const char *startup_explain(Arena *arena, const Deployment *deployment,
                             const EngineSettings *settings, const Startup *startup)
 {
@@ -222,12 +267,15 @@ const char *startup_explain(Arena *arena, const Deployment *deployment,
                            "its CUDA graphs need a block for the state of each of --max-num-seqs "
                            "(%d) requests. Give --max-num-seqs %lld or less",
                            settings->max_num_seqs, (long long)startup->kv_blocks);
-    case STARTUP_EXPERT_SLICE_SPLITS_SCALES:
-        return text_format(arena,
-                           "each GPU's slice of an expert is %lld wide, which is no multiple of "
-                           "the %d weights that share a scale. Give --enable-expert-parallel",
-                           (long long)expert_slice_width(deployment),
-                           deployment->weights.scale_block);
+    case STARTUP_SLICE_SPLITS_SCALES:
+        return explain_split_scales(arena, deployment);
+    case STARTUP_POOL_EXCEEDS_GPU:
+        return "the weights and this pool are more than the GPU has room for";
+    case STARTUP_SHARE_EXCEEDS_FREE_MEMORY:
+        return "--gpu-memory-utilization asks for more memory than is free beside the CUDA "
+               "context. Lower it";
+    case STARTUP_GPU_LACKS_KERNELS:
+        return "MXFP4 weights need a GPU of the Ampere generation or later";
     default:
         return NULL;
     }

@@ -6,17 +6,21 @@
 #include "models/memory_budget.h"
 #include "models/pool_layout.h"
 
-/* Why the engine would refuse to start; the first that it would meet. */
+/* Why the engine would refuse to start. Of several, the first in this order is
+ * given, so those that also stop a replay come first. */
 typedef enum {
     STARTUP_OK,
     STARTUP_NO_KV_MEMORY,
-    STARTUP_LENGTH_EXCEEDS_MODEL,
-    STARTUP_LENGTH_EXCEEDS_POOL,
-    STARTUP_LENGTH_EXCEEDS_BUDGET, /* and prefills are not chunked */
     STARTUP_STATES_NEED_CHUNKS,
     STARTUP_BLOCK_EXCEEDS_BUDGET,
+    STARTUP_LENGTH_EXCEEDS_POOL,
+    STARTUP_POOL_EXCEEDS_GPU, /* a pool that an option sets */
+    STARTUP_LENGTH_EXCEEDS_MODEL,
+    STARTUP_LENGTH_EXCEEDS_BUDGET, /* and prefills are not chunked */
     STARTUP_SEQS_EXCEED_STATES,
-    STARTUP_EXPERT_SLICE_SPLITS_SCALES
+    STARTUP_SLICE_SPLITS_SCALES,
+    STARTUP_SHARE_EXCEEDS_FREE_MEMORY,
+    STARTUP_GPU_LACKS_KERNELS
 } StartupFault;
 
 typedef struct {
@@ -33,6 +37,7 @@ typedef struct {
     int64_t null_blocks;      /* that the engine counts and never uses */
     int32_t max_model_len;    /* 0 is no limit */
     int32_t longest_len;      /* the largest max_model_len that the pool allows; 0 is none */
+    int32_t longest_prompt;   /* that is ever admitted; in vLLM 0.19 it can be less */
     StartupFault fault;
 } Startup;
 

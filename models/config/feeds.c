@@ -4,6 +4,7 @@
 
 #include "models/config/reader.h"
 #include "sim/base/numbers.h"
+#include "sim/base/text.h"
 
 static const char DENSE_PARENTS[] = "mlp feed_forward ffn mixer shared_mlp";
 static const char SHARED_PARENTS[] =
@@ -97,7 +98,8 @@ void feeds_read_expert_sizes(ConfigReader *reader)
         return;
     }
     if (!has_trait(reader, HAS_EXPERTS)) {
-        fields_fail(fields, "cannot size a %s model that has experts", reader->family->model_type);
+        note_unread_shape(reader, text_format(reader->arena, "a %s model that has experts",
+                                              reader->family->model_type));
     }
     llm->experts_per_token = field_count(fields,
                                          "num_experts_per_tok num_experts_per_token "

@@ -3,6 +3,7 @@
 
 #include "models/config/reader.h"
 #include "sim/base/numbers.h"
+#include "sim/base/text.h"
 
 enum {
     SEARCHED_WIDTH_MULTIPLE = 256
@@ -37,8 +38,9 @@ static MixerKind mixer_named(ConfigReader *reader, const char *name)
         has_trait(reader, STATE_LAYERS)) {
         return MIXER_STATE;
     }
-    fields_fail(&reader->fields, "cannot size a layer of type \"%.60s\" in a %s model", name,
-                reader->family->model_type);
+    note_unread_shape(reader,
+                      text_format(reader->arena, "a %s model whose \"layer_types\" has \"%.60s\"",
+                                  reader->family->model_type, name));
     return MIXER_FULL;
 }
 
@@ -56,7 +58,7 @@ static LayerSet read_listed_full_layers(ConfigReader *reader)
     const cJSON *kinds = read_layer_list(reader, &reader->fields, "attn_type_list");
     cJSON_ArrayForEach (kind, kinds) {
         if (cJSON_GetNumberValue(kind) != 1) {
-            fields_fail(&reader->fields, "cannot size an \"attn_type_list\" that is not all 1");
+            note_unread_shape(reader, "an \"attn_type_list\" that is not all 1");
         }
     }
     for (int64_t i = 0; slides != NULL && i < reader->llm->layer_count; i++) {
@@ -195,7 +197,7 @@ static bool read_searched_block(ConfigReader *reader, Fields *block, LlmLayer *l
     const ModuleBuilder module = {layer, MODULE_FEED, "mlp", 1};
     const int64_t hidden = reader->llm->hidden_size;
     if (field_any(block, "window_length sparsify") != NULL) {
-        fields_fail(block, "cannot size \"block_configs\" that set window_length or sparsify");
+        note_unread_shape(reader, "\"block_configs\" that set window_length or sparsify");
     }
     if (field_flag(block, "no_op", false)) {
         return false;

@@ -51,9 +51,10 @@ static const ModelFamily *read_family(ConfigReader *reader, Fields *root)
         family = family_of_architecture(architecture);
     }
     if (family == NULL) {
-        reader->llm->unread_shape =
-            text_format(reader->arena, "cannot size the architecture %.60s (model_type \"%.60s\")",
-                        architecture != NULL ? architecture : type, type != NULL ? type : "");
+        note_unread_shape(reader, text_format(reader->arena,
+                                              "the architecture %.60s (model_type \"%.60s\")",
+                                              architecture != NULL ? architecture : type,
+                                              type != NULL ? type : ""));
     }
     return family != NULL ? family : &unknown;
 }
@@ -62,8 +63,9 @@ static const ModelFamily *read_family(ConfigReader *reader, Fields *root)
 static int64_t read_max_position(ConfigReader *reader)
 {
     const bool gemma_3 = has_trait(reader, GEMMA_3_DEFAULTS);
-    const int64_t trained = field_count_or(&reader->fields, "max_position_embeddings",
-                                           KVSIM_MAX_TOKENS, gemma_3 ? 131072 : 0);
+    const int64_t trained = field_count_or(
+        &reader->fields, "max_position_embeddings max_seq_len seq_length model_max_length",
+        KVSIM_MAX_TOKENS, gemma_3 ? 131072 : 0);
     const cJSON *scaling = field_any(&reader->fields, "rope_scaling rope_parameters");
     const char *type = json_string_at(scaling, "rope_type", json_string_at(scaling, "type", ""));
     const bool yarn = strcmp(type, "yarn") == 0;
@@ -118,7 +120,16 @@ static void read_dimensions(ConfigReader *reader)
     }
 }
 
-/* A vision encoder is a plain transformer. Its patch embedding and projector are left out. */
+/* The mergers that turn each square of patches into a token: one at the end, and in Qwen3-VL one
+ * after each of several layers. */
+static int64_t merger_parameters(Fields *tower, int64_t merged_width, int64_t text_width)
+{
+    const int mergers = 1 + cJSON_GetArraySize(field_value(tower, "deepstack_visual_indexes"));
+    return MIN(mergers, 16) * merged_width * (merged_width + text_width);
+}
+
+/* A vision encoder is a plain transformer. Its patch embedding and other projectors are left out.
+ */
 static void read_tower(const Fields *root, Llm *llm)
 {
     static const char *const gated[] = {"pixtral", "gemma4_vision", "qwen2_5_vl"};
@@ -140,11 +151,14 @@ static void read_tower(const Fields *root, Llm *llm)
     const int64_t merged = field_count_or(&tower, "spatial_merge_size", 16, 0);
     const int64_t patch = field_count_or(&tower, "patch_size", MAX_HEADS, 0);
     const int64_t pixels = 3 * patch * patch * field_count_or(&tower, "temporal_patch_size", 16, 1);
+    if (tower.failed) {
+        llm->unsized_tower = true;
+        return;
+    }
     llm->tower_peak_elements =
-        tower.failed ? 0
-                     : LARGEST_IMAGE_TOKENS * merged * merged * (2 * width + 4 * hidden + pixels);
-    llm->unsized_tower |= tower.failed;
-    llm->tower_parameters = tower.failed ? 0 : layers * hidden * (4 * hidden + matrices * width);
+        LARGEST_IMAGE_TOKENS * merged * merged * (2 * width + 4 * hidden + pixels);
+    llm->tower_parameters = layers * hidden * (4 * hidden + matrices * width) +
+                            merger_parameters(&tower, merged * merged * hidden, llm->hidden_size);
 }
 
 /* Gemma's small models look up a further embedding for each layer, and mix it into that layer. */
@@ -166,8 +180,8 @@ static void read_state_dtype(ConfigReader *reader)
     if (strcmp(dtype, "float32") == 0 || strcmp(dtype, "float16") == 0 ||
         strcmp(dtype, "bfloat16") == 0) {
         reader->llm->state_dtype = dtype;
-    } else if (strcmp(dtype, "auto") != 0 && reader->llm->unread_shape == NULL) {
-        reader->llm->unread_shape =
+    } else if (strcmp(dtype, "auto") != 0) {
+        reader->llm->unread[LLM_STATE_DTYPE] =
             text_format(reader->arena, "cannot size a state whose \"%s\" is \"%.60s\"",
                         field_any(&reader->fields, keys)->string, dtype);
     }
@@ -213,7 +227,6 @@ bool llm_read(Arena *arena, const cJSON *config, const cJSON *quantization, Llm 
     if (reader.family == NULL) {
         return false;
     }
-    const char *unknown_architecture = llm->unread_shape;
     llm->model_type = reader.family->model_type;
     read_dimensions(&reader);
     llm->layers = ARENA_ARRAY(arena, LlmLayer, llm->layer_count);
@@ -229,10 +242,10 @@ bool llm_read(Arena *arena, const cJSON *config, const cJSON *quantization, Llm 
     llm->hub_name = cJSON_GetStringValue(field_value(&root, "_name_or_path"));
     const char *expert_dtype = field_text(text, "expert_dtype", NULL);
     if (text->failed || root.failed || !check_size(llm, error)) {
-        return unknown_architecture != NULL &&
+        return llm->unread[LLM_SHAPE] != NULL &&
                FAIL(error,
                     "%s. To simulate it, give --kv-blocks and --step-time in place of --model",
-                    unknown_architecture);
+                    llm->unread[LLM_SHAPE]);
     }
     const char *const keys = "quantization_config compression_config";
     quantization_read(arena, field_any(field_any(&root, keys) != NULL ? &root : text, keys),
@@ -250,13 +263,15 @@ bool llm_parse_config(Arena *arena, const char *name, const char *text, size_t l
 }
 
 /* A key that is added after another of the same name wins. vLLM's users put the keys of a
- * multimodal model's text at the top, so those reach it too. */
+ * multimodal model's text at the top, so those reach it too. The catalogue's configs are flat, so
+ * there "text_config" is the top. */
 void llm_override_config(Arena *arena, cJSON *config, const cJSON *overrides)
 {
     cJSON *text = (cJSON *)language_model_of(config);
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, overrides) {
-        if (text != config && strcmp(item->string, text->string) == 0 && cJSON_IsObject(item)) {
+        const char *text_key = text != config ? text->string : "text_config";
+        if (strcmp(item->string, text_key) == 0 && cJSON_IsObject(item)) {
             const cJSON *inner = NULL;
             cJSON_ArrayForEach (inner, item) {
                 (void)json_add_copy(arena, text, inner->string, inner);
@@ -278,13 +293,15 @@ bool llm_parse(Arena *arena, const char *name, const char *text, size_t length, 
         return false;
     }
     if (llm_read(arena, config, NULL, llm, error)) {
-        const char *unread =
-            llm->unread_shape != NULL ? llm->unread_shape : llm->unread_quantization;
+        size_t part = 0;
+        while (part < LLM_PART_COUNT && llm->unread[part] == NULL) {
+            part++;
+        }
         llm->name = name;
-        if (unread == NULL) {
+        if (part == LLM_PART_COUNT) {
             return true;
         }
-        error_set(error, KVSIM_BAD_INPUT, "%s", unread);
+        error_set(error, KVSIM_BAD_INPUT, "%s", llm->unread[part]);
     }
     error_prefix(error, "%s", name);
     return false;

@@ -142,8 +142,11 @@ static int64_t number_after(const char *text, const char *word)
     at += strlen(word);
     at += strspn(at, "\\.");
     const size_t digits = strspn(at, "0123456789");
-    return digits > 0 && digits < 9 && strchr("\\.", at[digits]) != NULL ? strtol(at, NULL, 10)
-                                                                         : -1;
+    /* In a regular expression, "1.*" covers layer 12 too. */
+    const bool is_open = strncmp(text, "re:", 3) == 0 && (at[digits] == '\0' || at[digits] == '.');
+    return digits > 0 && digits < 9 && !is_open && strchr("\\.", at[digits]) != NULL
+               ? strtol(at, NULL, 10)
+               : -1;
 }
 
 static bool names_another_model(const char *text)

@@ -2,17 +2,21 @@
  * other formats for some, and those that it left alone. They are applied in that order. */
 #include "models/config/quantization.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
 
 #include "models/config/module_names.h"
-#include "models/fields.h"
+#include "models/config/reader.h"
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"
 
 enum {
     MAX_DISTINCT_FORMATS = 16
 };
+
+/* bitsandbytes can quantize its scales too: 8 bits for 64 weights, and 32 for 256 of those. */
+static const double DOUBLE_QUANTIZED_BITS = 4 + 8.0 / 64 + 32.0 / (64 * 256);
 
 /* A group size of -1 is one scale for a whole row. */
 static double grouped_bits(Fields *fields, const char *bits_keys, double default_group,
@@ -21,6 +25,12 @@ static double grouped_bits(Fields *fields, const char *bits_keys, double default
     const double bits = (double)field_count(fields, bits_keys, 32);
     const double group = field_number(fields, "group_size", -1, 1e6, default_group);
     return bits >= 16 ? 0 : bits + (group >= 1 ? (16 + (zero_points ? bits : 0)) / group : 0);
+}
+
+static int32_t scale_block_side(const Fields *fields, const char *key)
+{
+    const double side = cJSON_GetNumberValue(cJSON_GetArrayItem(field_value(fields, key), 0));
+    return side >= 1 && side <= 4096 ? (int32_t)side : 0;
 }
 
 static bool set_listed(ModuleFinder *finder, const cJSON *list, WeightFormat format,
@@ -57,6 +67,7 @@ static bool read_scheme(const cJSON *group, WeightFormat *format, KvsimError *er
         (void)weight_format_named(name, format, error);
         format->experts_only = false;
         format->math = narrow_inputs || has_mx_scales ? format->math : MATH_PLAIN;
+        format->scale_block = scale_block_side(&weights, "block_structure");
     } else if (bits < 16) {
         const bool zero_points = !field_flag(&weights, "symmetric", true);
         *format = (WeightFormat){.name = bits >= 8 ? "int8" : "int4",
@@ -93,10 +104,14 @@ static bool read_groups(ModuleFinder *finder, const cJSON *groups, KvsimError *e
 
 /* ---- Formats for single modules ---- */
 
-/* AMD's Quark names a type for the weights. */
+/* AMD's Quark names a type for the weights, or a list of stages of which the last is stored. */
 static bool read_quark_scheme(const cJSON *scheme, WeightFormat *format, KvsimError *error)
 {
-    const char *type = json_string_at(scheme, "weight.dtype", "none");
+    const cJSON *weight = json_at(scheme, "weight");
+    if (cJSON_IsArray(weight)) {
+        weight = cJSON_GetArrayItem(weight, cJSON_GetArraySize(weight) - 1);
+    }
+    const char *type = json_string_at(weight, "dtype", "none");
     const char *name = strcmp(type, "fp4") == 0       ? "mxfp4"
                        : strncmp(type, "fp8", 3) == 0 ? "fp8"
                        : strcmp(type, "uint4") == 0   ? "int4"
@@ -125,12 +140,14 @@ static bool read_module_format(const cJSON *entry, WeightFormat *format, KvsimEr
     return !fields.failed;
 }
 
-/* GPTQ's keys are regular expressions after "+:", or after "-:" to leave modules alone. */
+/* The first pattern that matches a module decides, so they are applied from the last. GPTQ's are
+ * regular expressions after "+:", or after "-:" to leave modules alone. */
 static bool read_module_formats(ModuleFinder *finder, const cJSON *modules, WeightFormat base,
                                 KvsimError *error)
 {
-    const cJSON *entry = NULL;
-    cJSON_ArrayForEach (entry, modules) {
+    const cJSON *first = modules != NULL ? modules->child : NULL;
+    for (const cJSON *entry = first != NULL ? first->prev : NULL; entry != NULL;
+         entry = entry != first ? entry->prev : NULL) {
         const char *pattern = entry->string != NULL ? entry->string : "";
         WeightFormat format = strncmp(pattern, "-:", 2) == 0 ? PLAIN_WEIGHTS : base;
         if (strcmp(modules->string, "dynamic") == 0) {
@@ -155,9 +172,11 @@ static bool is_mixed(const Fields *config)
 /* A mixed checkpoint lists all that it quantizes, unless it was made from one in FP8. */
 static bool read_base_format(Fields *config, WeightFormat *format)
 {
+    const bool may_name_none =
+        is_mixed(config) || field_value(config, "kv_cache_quant_algo") != NULL;
     const char *method =
         field_text(config, is_mixed(config) ? "quant_method" : "quant_algo quant_method",
-                   is_mixed(config) ? "none" : NULL);
+                   may_name_none ? "none" : NULL);
     if (method == NULL) {
         fields_fail(config, "\"quant_method\" is missing; add it");
         return false;
@@ -178,30 +197,97 @@ static bool read_base_format(Fields *config, WeightFormat *format)
     if (field_flag(config, "load_in_8bit", false)) {
         format->bits = 8;
     }
-    const double side =
-        cJSON_GetNumberValue(cJSON_GetArrayItem(field_value(config, "weight_block_size"), 0));
-    format->scale_block = side >= 1 && side <= 4096 ? (int32_t)side : 0;
+    if (field_flag(config, "bnb_4bit_use_double_quant", false) && format->bits < 8) {
+        format->bits = DOUBLE_QUANTIZED_BITS;
+    }
+    format->scale_block = scale_block_side(config, "weight_block_size");
     return !config->failed;
 }
 
-static void set_expert_format(Llm *llm, const char *expert_dtype)
+/* DeepSeek V4 and MiMo keep the experts of an FP8 checkpoint in 4 bits. */
+static bool set_expert_format(Llm *llm, const char *dtype, KvsimError *error)
 {
     WeightFormat experts;
-    if (expert_dtype != NULL && strcmp(expert_dtype, "fp4") == 0 &&
-        weight_format_named("mxfp4", &experts, &(KvsimError){0})) {
-        modules_set_all_formats(llm, experts);
+    if (dtype == NULL || strcmp(dtype, "fp8") == 0) {
+        return true;
     }
+    if (!weight_format_named(strcmp(dtype, "fp4") == 0 ? "mxfp4" : dtype, &experts, error)) {
+        return false;
+    }
+    experts.experts_only = true;
+    modules_set_all_formats(llm, experts);
+    return true;
+}
+
+/* GPTQ may list all that it quantized in each layer, in groups or not. */
+static bool set_only_listed(ModuleFinder *finder, const cJSON *list, WeightFormat format,
+                            KvsimError *error)
+{
+    if (cJSON_GetArraySize(list) > 0) {
+        modules_set_all_formats(finder->llm, PLAIN_WEIGHTS);
+    }
+    const cJSON *group = NULL;
+    cJSON_ArrayForEach (group, list) {
+        if (!set_listed(finder, group, format, error)) {
+            return false;
+        }
+    }
+    return set_listed(finder, list, format, error);
+}
+
+/* What a mixed checkpoint excludes keeps the format that it had before. */
+static bool read_exclusions(ModuleFinder *finder, const Fields *config)
+{
+    static const char *const keys[] = {"ignore",         "exclude_modules",
+                                       "exclude",        "modules_to_not_convert",
+                                       "ignored_layers", "llm_int8_skip_modules"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const cJSON *list = field_value(config, keys[i]);
+        if (list != NULL && !cJSON_IsArray(list)) {
+            return FAIL(config->error, "\"%s\" must be a list of module names", keys[i]);
+        }
+        if (!is_mixed(config) && !set_listed(finder, list, PLAIN_WEIGHTS, config->error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A format that kvsim knows may still choose its modules by a key that it does not. */
+static bool check_unread_keys(const Fields *config)
+{
+    static const char *const choosing[] = {"*modules*", "*layers*",          "*skip*", "*ignor*",
+                                           "*exclu*",   "layer_type_quant*", "*_bits"};
+    const cJSON *item = NULL;
+    size_t position = 0;
+    cJSON_ArrayForEach (item, config->object) {
+        const bool is_unread = !config->was_read[position++] && field_is_set(item) &&
+                               strcmp(item->string, "packed_modules_mapping") != 0;
+        for (size_t i = 0; is_unread && i < COUNT_OF(choosing); i++) {
+            if (fnmatch(choosing[i], item->string, 0) == 0) {
+                return FAIL(config->error, "cannot size a checkpoint that sets \"%.60s\"",
+                            item->string);
+            }
+        }
+    }
+    return strcmp(json_string_at(config->object, "sparsity_config.format", "dense"), "dense") ==
+               0 ||
+           FAIL(config->error, "cannot size the sparse weights of its \"sparsity_config\"");
 }
 
 static bool read_weights(ModuleFinder *finder, Fields *config, const char *expert_dtype)
 {
     KvsimError *error = config->error;
+    const int keys = cJSON_GetArraySize(config->object);
     WeightFormat base;
+    if (!cJSON_IsObject(config->object) || keys > MAX_CONFIG_KEYS) {
+        return FAIL(error, "it must be an object of at most %d keys", MAX_CONFIG_KEYS);
+    }
+    config->was_read = ARENA_ARRAY(finder->arena, bool, MAX_CONFIG_KEYS);
     if (!read_base_format(config, &base)) {
         return false;
     }
     modules_set_all_formats(finder->llm, base);
-    set_expert_format(finder->llm, expert_dtype);
     if (cJSON_IsTrue(field_value(config, "lm_head"))) {
         finder->llm->head_format = base;
     }
@@ -209,31 +295,40 @@ static bool read_weights(ModuleFinder *finder, Fields *config, const char *exper
         field_any(config, "quantized_layers layer_quant_config extra_config dynamic");
     const cJSON *groups =
         base.bits > 0 || modules != NULL ? NULL : field_value(config, "config_groups");
-    if (!read_groups(finder, groups, error) || !read_module_formats(finder, modules, base, error)) {
-        return false;
-    }
-    /* What a mixed checkpoint excludes keeps the format that it had before. */
-    static const char *const exclusions[] = {"ignore",         "exclude_modules",
-                                             "exclude",        "modules_to_not_convert",
-                                             "ignored_layers", "llm_int8_skip_modules"};
-    for (size_t i = 0; !is_mixed(config) && i < COUNT_OF(exclusions); i++) {
-        if (!set_listed(finder, field_value(config, exclusions[i]), PLAIN_WEIGHTS, error)) {
-            return false;
-        }
-    }
-    return true;
+    return set_expert_format(finder->llm, field_text(config, "store_dtype", expert_dtype), error) &&
+           set_only_listed(finder, field_value(config, "modules_in_block_to_quantize"), base,
+                           error) &&
+           read_groups(finder, groups, error) &&
+           read_module_formats(finder, modules, base, error) && read_exclusions(finder, config) &&
+           check_unread_keys(config);
 }
 
-static const char *asked_kv_dtype(const cJSON *config, const char *otherwise)
+/* The "kv_cache_scheme" of a plain FP8 checkpoint is a word that only says how its scales were
+ * found. */
+static void read_kv_dtype(Arena *arena, const cJSON *config, Llm *llm)
 {
     const Fields fields = fields_of(config, NULL);
-    const cJSON *scheme = field_any(&fields, "kv_cache_scheme kv_cache_quant_algo");
-    const char *name = cJSON_GetStringValue(scheme);
-    const double bits = name == NULL                     ? json_number_at(scheme, "num_bits", 0)
-                        : strcasecmp(name, "fp8") == 0   ? 8
-                        : strcasecmp(name, "nvfp4") == 0 ? 4
-                                                         : 0;
-    return bits == 8 ? "fp8" : bits == 4 ? "nvfp4" : otherwise;
+    const cJSON *scheme = field_value(&fields, "kv_cache_scheme");
+    const char *name = cJSON_GetStringValue(field_value(&fields, "kv_cache_quant_algo"));
+    if (cJSON_IsObject(scheme)) {
+        name = text_format(arena, "%.20s%g", json_string_at(scheme, "type", "float"),
+                           json_number_at(scheme, "num_bits", 0));
+    } else if (name == NULL &&
+               strcasecmp(json_string_at(config, "kv_cache_scheme", ""), "fp8") == 0) {
+        name = "fp8";
+    }
+    if (name == NULL || strcasecmp(name, "none") == 0) {
+        return;
+    }
+    if (strcasecmp(name, "fp8") == 0 || strcmp(name, "float8") == 0) {
+        llm->kv_cache_dtype = "fp8";
+    } else if (strcasecmp(name, "nvfp4") == 0 || strcmp(name, "float4") == 0) {
+        llm->kv_cache_dtype = "nvfp4";
+    } else {
+        llm->unread[LLM_KV_DTYPE] =
+            text_format(arena, "cannot size a KV cache whose \"%s\" is %.60s",
+                        cJSON_IsObject(scheme) ? "kv_cache_scheme" : "kv_cache_quant_algo", name);
+    }
 }
 
 /* The quantized format that the most parameters have. */
@@ -263,12 +358,22 @@ static WeightFormat main_format(const Llm *llm)
     return formats[best];
 }
 
+/* Names that are spelt in a way that kvsim does not know would leave every matrix plain. */
+static bool check_found(const Fields *config, const Llm *llm)
+{
+    const cJSON *listed =
+        field_any(config, "quantized_layers config_groups modules_in_block_to_quantize");
+    return cJSON_GetArraySize(listed) == 0 || main_format(llm).bits > 0 ||
+           FAIL(config->error, "its \"%s\" quantizes no module that kvsim knows", listed->string);
+}
+
 void quantization_read(Arena *arena, const cJSON *config, const cJSON *beside,
                        const char *expert_dtype, Llm *llm)
 {
     const cJSON *nested = json_at(beside, "quantization");
     beside = nested != NULL ? nested : beside;
-    llm->kv_cache_dtype = asked_kv_dtype(config, asked_kv_dtype(beside, llm->kv_cache_dtype));
+    read_kv_dtype(arena, beside, llm);
+    read_kv_dtype(arena, config, llm);
     llm->head_format = PLAIN_WEIGHTS;
     /* Older ModelOpt checkpoints name only the method in their config. */
     const bool names_only_method =
@@ -278,8 +383,9 @@ void quantization_read(Arena *arena, const cJSON *config, const cJSON *beside,
     KvsimError error;
     Fields fields = fields_of(use_beside ? beside : config, &error);
     ModuleFinder finder = {.arena = arena, .llm = llm};
-    if (fields.object != NULL && !read_weights(&finder, &fields, expert_dtype)) {
-        llm->unread_quantization =
+    if (fields.object != NULL &&
+        !(read_weights(&finder, &fields, expert_dtype) && check_found(&fields, llm))) {
+        llm->unread[LLM_QUANTIZATION] =
             text_format(arena, "%s: %s",
                         use_beside ? "hf_quant_config.json" : "quantization_config", error.message);
         modules_set_all_formats(llm, PLAIN_WEIGHTS);

@@ -6,7 +6,7 @@
 
 /* `config` is the `quantization_config`, and `beside` ModelOpt's hf_quant_config.json; either may
  * be NULL. `expert_dtype` is what the model's own config says of its experts. What cannot be read
- * sets `unread_quantization`, and leaves every matrix plain. */
+ * is noted in `unread`, and leaves every matrix plain. */
 void quantization_read(Arena *arena, const cJSON *config, const cJSON *beside,
                        const char *expert_dtype, Llm *llm);
 

@@ -1,5 +1,7 @@
 #include "models/config/reader.h"
 
+#include "sim/base/text.h"
+
 LayerSet read_layer_numbers(Fields *fields, const char *key, int first_number)
 {
     const cJSON *list = field_value(fields, key);
@@ -47,6 +49,13 @@ Fields open_section(ConfigReader *reader, const char *key)
 void close_section(ConfigReader *reader, const Fields *section)
 {
     reader->fields.failed |= section->failed;
+}
+
+void note_unread_shape(ConfigReader *reader, const char *what)
+{
+    if (reader->llm->unread[LLM_SHAPE] == NULL) {
+        reader->llm->unread[LLM_SHAPE] = text_format(reader->arena, "cannot size %s", what);
+    }
 }
 
 void add_matrix(const ModuleBuilder *builder, const char *names, int64_t inputs, int64_t outputs,

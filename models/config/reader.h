@@ -42,6 +42,9 @@ const cJSON *read_layer_list(ConfigReader *reader, const Fields *fields, const c
 Fields open_section(ConfigReader *reader, const char *key);
 void close_section(ConfigReader *reader, const Fields *section);
 
+/* Notes a size that was not understood. The first is kept, and reading goes on. */
+void note_unread_shape(ConfigReader *reader, const char *what);
+
 /* Where the next matrices of a layer go. */
 typedef struct {
     LlmLayer *layer;
@@ -70,7 +73,7 @@ void feeds_add_experts(ConfigReader *reader, LlmLayer *layer);
 /* Gives every layer its feed-forward block, dense or of experts. */
 void feeds_add_all(ConfigReader *reader);
 
-/* Sets `unread_shape` and `doubtful_key` from the keys that nothing looked up. */
+/* Sets the unread shape and `doubtful_key` from the keys that nothing looked up. */
 void unread_keys_check(ConfigReader *reader);
 
 #endif

@@ -39,7 +39,12 @@ static const char *const HARMLESS[] = {"num_key_value_heads",
                                        "use_*_kernels",
                                        "*original_*",
                                        "time_step_*",
-                                       "moe_shared_expert_overlap"};
+                                       "moe_shared_expert_overlap",
+                                       "for_llm_compressor",
+                                       "mlp_intermediate_size",
+                                       "use_cache",
+                                       "cache_implementation",
+                                       "use_rope_layers"};
 
 /* Keys that change the KV cache or the layers wherever they are known. */
 static const char *const SHAPING[] = {"kv_*",
@@ -47,9 +52,9 @@ static const char *const SHAPING[] = {"kv_*",
                                       "*key_value*",
                                       "*latent*",
                                       "*compress*",
-                                      "*_lora_rank",
+
                                       "*window*",
-                                      "*head_dim",
+
                                       "*_heads",
                                       "*_per_layer*",
                                       "index_*",
@@ -61,15 +66,22 @@ static const char *const SHAPING[] = {"kv_*",
                                       "use_cla",
                                       "use_mla",
                                       "block_configs",
-                                      "cross_attention_layers",
+
                                       "is_encoder_decoder",
                                       "hybrid_*",
                                       "*_experts",
                                       "*intermediate_size",
-                                      "attn_type_list"};
+                                      "attn_type_list",
+                                      "*cache*",
+                                      "*state_dtype",
+                                      "multi_query*",
+                                      "*_dim",
+                                      "*_rank",
+                                      "*_layers",
+                                      "*_width"};
 
-static const char *const DOUBTFUL[] = {"*_size",   "*_dim",   "*_rank",
-                                       "*_layers", "*_width", "*_mult"};
+/* Names that many harmless keys have too. */
+static const char *const DOUBTFUL[] = {"*_size", "*_mult"};
 
 static bool matches_any(const char *key, const char *const *patterns, size_t count)
 {
@@ -79,15 +91,6 @@ static bool matches_any(const char *key, const char *const *patterns, size_t cou
         }
     }
     return false;
-}
-
-static bool is_set(const cJSON *value)
-{
-    if (cJSON_IsArray(value) || cJSON_IsObject(value)) {
-        return value->child != NULL;
-    }
-    return cJSON_IsTrue(value) || cJSON_IsString(value) ||
-           (cJSON_IsNumber(value) && value->valuedouble != 0);
 }
 
 void unread_keys_check(ConfigReader *reader)
@@ -106,14 +109,13 @@ void unread_keys_check(ConfigReader *reader)
     size_t position = 0;
     cJSON_ArrayForEach (item, reader->fields.object) {
         const char *key = item->string;
-        if (reader->fields.was_read[position++] || key == NULL || !is_set(item) ||
+        if (reader->fields.was_read[position++] || key == NULL || !field_is_set(item) ||
             field_value(&unmarked, key) != item || matches_any(key, HARMLESS, COUNT_OF(HARMLESS))) {
             continue;
         }
-        if (llm->unread_shape == NULL && matches_any(key, SHAPING, COUNT_OF(SHAPING))) {
-            llm->unread_shape =
-                text_format(reader->arena, "cannot size a %s model that sets \"%.60s\"",
-                            reader->family->model_type, key);
+        if (matches_any(key, SHAPING, COUNT_OF(SHAPING))) {
+            note_unread_shape(reader, text_format(reader->arena, "a %s model that sets \"%.60s\"",
+                                                  reader->family->model_type, key));
         } else if (matches_any(key, DOUBTFUL, COUNT_OF(DOUBTFUL))) {
             llm->doubtful_key = key;
         }

@@ -23,7 +23,8 @@ typedef struct {
     const char *source; /* for messages */
     const char *text;
     size_t length;
-    bool is_assumed; /* as in CatalogueEntry */
+    bool is_assumed; /* these two as in CatalogueEntry */
+    const char *hub_name;
 } Document;
 
 static bool read_document(Arena *arena, const char *path, Document *document, KvsimError *error)
@@ -33,7 +34,8 @@ static bool read_document(Arena *arena, const char *path, Document *document, Kv
     if (!file_read_text(arena, path, &text, error)) {
         return false;
     }
-    *document = (Document){short_name(arena, path), path, text_string(&text), text.length, false};
+    *document =
+        (Document){short_name(arena, path), path, text_string(&text), text.length, false, NULL};
     return text.length > 0 || FAIL(error, "%s is empty", path);
 }
 
@@ -45,8 +47,8 @@ static bool find_document(Arena *arena, Catalogue catalogue, const char *name, D
     }
     CatalogueEntry entry;
     if (catalogue_find(arena, catalogue, name, &entry)) {
-        *document =
-            (Document){entry.name, entry.name, entry.text, strlen(entry.text), entry.is_assumed};
+        *document = (Document){entry.name,         entry.name,       entry.text,
+                               strlen(entry.text), entry.is_assumed, entry.hub_name};
         return true;
     }
     const bool is_llm = catalogue == CATALOGUE_LLMS;
@@ -97,7 +99,9 @@ bool load_llm(Arena *arena, const char *name, const cJSON *overrides, Llm **llm,
         return false;
     }
     (*llm)->name = document.name;
-    (*llm)->hub_name = name[0] != '/' ? (*llm)->hub_name : NULL;
+    if (name[0] == '/' || document.hub_name != NULL) {
+        (*llm)->hub_name = document.hub_name;
+    }
     if (document.is_assumed) {
         notes_add(notes,
                   "The layers of %s are all assumed to be in %s. Its own config.json would tell "

@@ -57,22 +57,26 @@ static void warn_of_limits(const Deployment *deployment, Notes *notes)
 static bool check_understood(const Scenario *scenario, const Llm *llm, Notes *notes,
                              KvsimError *error)
 {
-    const bool has_format = scenario_given(scenario, "quantization");
-    const char *unread = llm->unread_shape != NULL ? llm->unread_shape
-                         : has_format              ? NULL
-                                                   : llm->unread_quantization;
-    if (unread == NULL) {
-        return true;
-    }
-    if (hardware_pool_is_set(scenario)) {
+    static const char *const options[LLM_PART_COUNT] = {[LLM_QUANTIZATION] = "quantization",
+                                                        [LLM_KV_DTYPE] = "kv-cache-dtype",
+                                                        [LLM_STATE_DTYPE] =
+                                                            "mamba-ssm-cache-dtype"};
+    for (size_t part = 0; part < LLM_PART_COUNT; part++) {
+        const char *unread = llm->unread[part];
+        if (unread == NULL || (options[part] != NULL && scenario_given(scenario, options[part]))) {
+            continue;
+        }
+        if (!hardware_pool_is_set(scenario)) {
+            return FAIL(error, "%s: %s. Give the pool with --kv-blocks, or %s%s", llm->name, unread,
+                        options[part] != NULL
+                            ? "the format with --"
+                            : "replace that key with --hf-overrides, where null removes it",
+                        options[part] != NULL ? options[part] : "");
+        }
         notes_warn(notes, "%s: %s. The pool is as given, but weights and step times may be wrong.",
                    llm->name, unread);
-        return true;
     }
-    return FAIL(error, "%s: %s. Give the pool with --kv-blocks, or %s", llm->name, unread,
-                unread == llm->unread_shape
-                    ? "replace that key with --hf-overrides, where null removes it"
-                    : "the format with --quantization");
+    return true;
 }
 
 static bool load_draft(Arena *arena, const Scenario *scenario, Hardware *hardware, Notes *notes,

@@ -1,6 +1,7 @@
 /* Starts a replica's engine as the options describe it, and refuses what could not be replayed. */
 #include "models/fit.h"
 #include "scenarios/hardware/engine.h"
+#include "scenarios/hardware/layout_notes.h"
 #include "scenarios/hardware/layout_options.h"
 #include "scenarios/hardware/steps.h"
 #include "scenarios/parse/unused.h"
@@ -90,6 +91,7 @@ EngineSettings hardware_engine_settings(const Scenario *scenario, const Hardware
         .async_scheduling = engine->async_scheduling,
         .enable_prefix_caching = engine->enable_prefix_caching,
         .enable_chunked_prefill = engine->enable_chunked_prefill,
+        .scheduler_reserve_full_isl = engine->scheduler_reserve_full_isl,
         .num_speculative_tokens = engine->num_speculative_tokens,
         .max_loras = engine->max_loras,
         .max_lora_rank = (int32_t)scenario_integer(scenario, "max-lora-rank"),
@@ -173,40 +175,6 @@ static bool judge_startup(Arena *arena, const Deployment *deployment,
     return true;
 }
 
-static void note_layout(const Deployment *deployment, const EngineSettings *settings,
-                        const Startup *startup, Notes *notes)
-{
-    const Llm *llm = deployment->llm;
-    const PoolLayout *layout = &startup->layout;
-    if (llm == NULL || settings->kv_group_count > 0) {
-        return;
-    }
-    if (pool_layout_has(layout, KVSIM_KV_STATE)) {
-        notes_add(notes, "A block of %s has %d tokens, so that it can hold one recurrent state%s.",
-                  llm->name, layout->block_size,
-                  settings->enable_prefix_caching ? "; a shorter prefix is never reused" : "");
-    }
-    const bool is_hybrid = llm_count_layers(llm, MIXER_STATE) > 0 ||
-                           (llm->sliding_window > 0 && deployment->engine == ENGINE_SGLANG);
-    if (is_hybrid && pool_layout_is_plain(layout) && settings->enable_prefix_caching) {
-        notes_warn(notes,
-                   "%s keeps the windows or states of %s in a pool of their own, whose evictions "
-                   "are not modelled. The hit rate is an upper bound.",
-                   deployment_engine_name(deployment), llm->name);
-    }
-    if (llm->sliding_window > 0 && pool_layout_is_plain(layout) && deployment_is_vllm(deployment)) {
-        notes_add(notes,
-                  "With no hybrid KV cache manager, the local layers of %s keep every token.",
-                  llm->name);
-    }
-    if (llm_compresses_kv(llm) && !pool_layout_is_plain(layout)) {
-        notes_add(notes,
-                  "The windows of %s are replayed in blocks of %d tokens. vLLM's are shorter, "
-                  "so a real prefill holds more of the pool while it runs.",
-                  llm->name, layout->block_size);
-    }
-}
-
 static void configure_replay(Arena *arena, const Scenario *scenario, const Deployment *deployment,
                              const EngineSettings *settings, const Startup *startup,
                              KvsimConfig *config)
@@ -250,7 +218,7 @@ bool hardware_fit(Arena *arena, const Scenario *scenario, Hardware *hardware, Kv
         !judge_startup(arena, deployment, &settings, &startup, notes, error)) {
         return false;
     }
-    note_layout(deployment, &settings, &startup, notes);
+    layout_notes_add(deployment, &settings, &startup, notes);
     configure_replay(arena, scenario, deployment, &settings, &startup, config);
     hardware->state_slots = startup.budget.state_slots;
     hardware->kv_tokens = startup_pool_tokens(deployment, &settings, &startup);

@@ -216,6 +216,10 @@ static void every_check_of_the_start_up_is_made(void **state)
          "784 tokens"},
         {"--model qwen3.5-27b --gpu h100-sxm --max-model-len 8192", "--max-num-seqs"},
         {"--model Qwen/Qwen3-235B-A22B-FP8 --gpu h200 -tp 8", "--enable-expert-parallel"},
+        {"--model Qwen/Qwen3-Next-80B-A3B-Instruct-FP8 --gpu h200 -tp 8 -ep", "is 64 wide"},
+        {"--model llama-3.1-8b --gpu h200 --gpu-memory-utilization 1", "than is free"},
+        {"--model llama-3.1-8b --gpu h200 --kv-cache-memory-bytes 130GiB", "has room for"},
+        {"--model gpt-oss-20b --gpu t4 -tp 2 --max-model-len 8192", "Ampere"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const cJSON *size = size_of(*state, cases[i][0]);
@@ -273,6 +277,12 @@ static void hub_names_find_models_and_their_quantized_variants(void **state)
         {"kimi-k2", "kimi-k2"},
         {"Qwen/Qwen3-235B-A22B-FP8", "qwen3-235b-a22b-fp8"},
         {"Qwen/Qwen3-30B-A3B-Instruct-2507-FP8", "qwen3-30b-a3b-2507-fp8"},
+        {"google/gemma-3-4b-it", "gemma-3-4b"},
+        {"google/gemma-4-26B-A4B-it", "gemma-4-26b-a4b"},
+        {"google/gemma-4-31B-it-qat-w4a16-ct", "gemma-4-31b-int4"},
+        {"cyankiwi/gemma-4-31B-it-AWQ-4bit", "gemma-4-31b-awq"},
+        {"amd/gpt-oss-120b-w-mxfp4-a-fp8", "gpt-oss-120b"},
+        {"zai-org/GLM-4.7-FP8", "glm-4.6-fp8"},
         {"nvidia/DeepSeek-R1-0528-FP4", "deepseek-v3-nvfp4"},
         {"RedHatAI/Meta-Llama-3.1-8B-Instruct-quantized.w8a8", "llama-3.1-8b-int8"},
         {"nvidia/NVIDIA-Nemotron-3-Nano-30B-A3B-BF16", "nemotron-3-nano-30b-a3b"},
@@ -283,20 +293,52 @@ static void hub_names_find_models_and_their_quantized_variants(void **state)
             cases[i][1]);
     }
     assert_contains(command_run(*state, "size --model llama-3.1-8b-awq").out, "assumed");
+    assert_string_equal(json_string_at(size_of(*state, "--model nvidia/Llama-3.3-70B-Instruct-FP8"),
+                                       "kv_cache_dtype", ""),
+                        "fp8");
+    assert_near(figure_at(size_of(*state, "--model qwen3.5-27b --hf-overrides '{\"text_config\": "
+                                          "{\"max_position_embeddings\": 1010000}}'"),
+                          "config.max_model_len"),
+                1010000, 0);
 }
 
 static void an_option_gets_past_every_refusal_of_a_config(void **state)
 {
 #define ODD "size --model llama-3.1-8b --hf-overrides "
-#define FORMAT "'{\"quantization_config\": {\"quant_method\": \"aqlm\"}}'"
-    command_refused(*state, "kv_latent_dim", ODD "'{\"kv_latent_dim\": 64}'");
-    command_refused(*state, "aqlm", ODD FORMAT);
-    command_refused(*state, "rwkv7", ODD "'{\"model_type\": \"rwkv7\"}'");
-    assert_int_equal(command_run(*state, ODD "'{\"kv_latent_dim\": 64}' --kv-blocks 9000").status,
-                     0);
-    assert_int_equal(
-        command_run(*state, ODD "'{\"model_type\": \"rwkv7\"}' --kv-blocks 9000").status, 0);
-    assert_int_equal(command_run(*state, ODD FORMAT " --quantization awq").status, 0);
+#define FP8(keys) "\"quantization_config\": {\"quant_method\": \"fp8\", " keys "}"
+    static const struct {
+        const char *keys, *named, *option;
+    } cases[] = {
+        {"\"kv_latent_dim\": 64", "kv_latent_dim", NULL},
+        {"\"num_memory_layers\": 4", "num_memory_layers", NULL},
+        {"\"model_type\": \"rwkv7\"", "rwkv7", NULL},
+        {"\"num_hidden_layers\": 2, \"layer_types\": [\"full_attention\", \"conv\"]", "conv", NULL},
+        {"\"num_hidden_layers\": 2, \"attn_type_list\": [1, 0]", "attn_type_list", NULL},
+        {"\"num_experts\": 4, \"num_experts_per_tok\": 2", "has experts", NULL},
+        {"\"mamba_ssm_dtype\": \"int3\"", "int3", "--mamba-ssm-cache-dtype float32"},
+        {FP8("\"kv_cache_quant_algo\": \"INT8\""), "INT8", "--kv-cache-dtype fp8"},
+        {FP8("\"kv_cache_scheme\": {\"type\": \"int\", \"num_bits\": 2}"), "int2",
+         "--kv-cache-dtype fp8"},
+        {"\"quantization_config\": {\"quant_method\": \"aqlm\"}", "aqlm", "--quantization awq"},
+        {FP8("\"keep_layers\": [0]"), "keep_layers", "--quantization fp8"},
+        {FP8("\"ignore\": \"lm_head\""), "must be a list", "--quantization fp8"},
+        {FP8("\"store_dtype\": \"fp6\""), "fp6", "--quantization fp8"},
+        {FP8("\"sparsity_config\": {\"format\": \"sparse-24-bitmask\"}"), "sparsity_config",
+         "--quantization fp8"},
+        {"\"quantization_config\": {\"quant_algo\": \"MIXED_PRECISION\", \"quantized_layers\": "
+         "{\"blocks.0.dense\": {\"quant_algo\": \"FP8\"}}}",
+         "quantized_layers", "--quantization fp8"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        command_refused(*state, cases[i].named, ODD "'{%s}'", cases[i].keys);
+        const Ran given = command_run(*state, ODD "'{%s}' --kv-blocks 9000", cases[i].keys);
+        assert_int_equal(given.status, 0);
+        assert_contains(given.err, cases[i].named);
+        if (cases[i].option != NULL) {
+            assert_string_equal(
+                command_run(*state, ODD "'{%s}' %s", cases[i].keys, cases[i].option).err, "");
+        }
+    }
     assert_near(figure_at(command_json(*state, ODD "'{\"num_key_value_heads\": null}'"),
                           "kv_bytes_per_token"),
                 4 * 131072, 0);
@@ -345,6 +387,42 @@ static void sglang_and_tensorrt_llm_have_memory_rules_of_their_own(void **state)
     const cJSON *trtllm = size_of(*state, "--model llama-3.1-8b --gpu h100-sxm --engine trtllm");
     assert_near(figure_at(trtllm, "memory.kv_bytes") / figure_at(trtllm, "memory.headroom_bytes"),
                 9, 1e-6);
+}
+
+static void size_and_run_both_say_where_a_hybrid_is_modelled_roughly(void **state)
+{
+    static const char *const cases[][2] = {
+        {"gpt-oss-120b --engine sglang --no-enable-prefix-caching", "taken never to fill"},
+        {"gpt-oss-120b --engine trtllm", "taken to keep every token"},
+        {"deepseek-v4-flash -tp 2 --engine trtllm", "taken never to fill"},
+        {"qwen3.5-27b --engine trtllm --max-num-seqs 8 --enable-prefix-caching", "upper bound"},
+        {"gemma-4-31b --engine vllm-0.19", "never runs"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_contains(command_run(*state, "size --gpu h200 --model %s", cases[i][0]).err,
+                        cases[i][1]);
+        assert_contains(command_run(*state, "run --gpu h200 --model %s" LOAD, cases[i][0]).err,
+                        cases[i][1]);
+    }
+}
+
+/* A decoding request keeps 512 blocks of full attention and 66 in each of six windows. The last to
+ * start needs the 3,590 that vLLM's log charges to every one. */
+static void windows_hold_more_requests_than_vllm_logs(void **state)
+{
+#define WINDOWS "--model gemma-3-27b --kv-blocks 15996 --context 8192 --max-num-batched-tokens 8192"
+    assert_near(figure_at(size_of(*state, WINDOWS), "max_concurrency"),
+                1 + floor((15996 - 3590) / (512 + 6 * 66.0)), 0);
+    assert_contains(command_run(*state, "size " WINDOWS).out, "no limit");
+    assert_contains(command_run(*state, "size " WINDOWS " --concurrency 9 --max-num-seqs 8").err,
+                    "only 8 requests run at once");
+}
+
+static void the_fewest_gpus_span_nodes_only_if_they_must(void **state)
+{
+    const cJSON *size = size_of(*state, "--model llama-3.1-405b --gpu h100-sxm --engine sglang");
+    assert_true(figure_at(size, "fewest_gpus.tensor_parallel_size") <= 8);
+    assert_near(figure_at(size, "fewest_gpus_without_pipelining.tensor_parallel_size"), 16, 0);
 }
 
 static void large_gpus_get_a_larger_budget_from_current_vllm(void **state)
@@ -402,6 +480,9 @@ int main(void)
         ARENA_TEST(an_option_gets_past_every_refusal_of_a_config),
         ARENA_TEST(splits_that_vllm_refuses_are_refused_with_its_reason),
         ARENA_TEST(sglang_and_tensorrt_llm_have_memory_rules_of_their_own),
+        ARENA_TEST(size_and_run_both_say_where_a_hybrid_is_modelled_roughly),
+        ARENA_TEST(windows_hold_more_requests_than_vllm_logs),
+        ARENA_TEST(the_fewest_gpus_span_nodes_only_if_they_must),
         ARENA_TEST(large_gpus_get_a_larger_budget_from_current_vllm),
         ARENA_TEST(all_advice_fits_and_can_be_run),
     };

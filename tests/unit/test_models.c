@@ -115,6 +115,12 @@ static void quantized_checkpoints_give_their_bits_per_weight(void **state)
         {"\"quant_method\": \"awq\", \"bits\": 4, \"group_size\": 32", 4 + 20.0 / 32},
         {"\"quant_method\": \"gptq\", \"bits\": 8, \"group_size\": -1", 8},
         {"\"quant_method\": \"modelopt\", \"quant_algo\": \"NVFP4\"", 4.5},
+        {"\"quant_method\": \"bitsandbytes\", \"bnb_4bit_use_double_quant\": true",
+         4 + 8.0 / 64 + 32.0 / 64 / 256},
+        {"\"quant_method\": \"quark\", \"global_quant_config\": {\"weight\": [{\"dtype\": "
+         "\"fp8_e4m3\"}, {\"dtype\": \"int4\"}]}",
+         4.125},
+        {"\"quant_algo\": null, \"kv_cache_quant_algo\": \"FP8\"", 16},
         {"\"quant_method\": \"compressed-tensors\", \"config_groups\": {\"g\": {\"weights\": "
          "{\"num_bits\": 4, \"group_size\": 128}}}",
          4.125},
@@ -153,6 +159,13 @@ static void each_format_leaves_out_the_modules_that_it_names(void **state)
         {"\"quant_method\": \"gptq\", \"bits\": 8, \"group_size\": -1, \"dynamic\": "
          "{\"-:.*\\\\.\\\\d+\\\\.mlp.*\": {}}",
          6 * 19200},
+        {"\"quant_method\": \"gptq\", \"bits\": 8, \"group_size\": -1, \"dynamic\": "
+         "{\"+:.*down_proj\": {}, \"-:.*mlp.*\": {}}",
+         6 * 12800},
+        {"\"quant_method\": \"gptq\", \"bits\": 8, \"group_size\": -1, "
+         "\"modules_in_block_to_quantize\": [[\"self_attn.q_proj\", \"self_attn.o_proj\"], "
+         "\"mlp\"]",
+         6 * 4096},
         {"\"quant_method\": \"quark\", \"global_quant_config\": {\"weight\": {\"dtype\": "
          "\"fp8_e4m3\"}}, \"exclude\": [\"*self_attn*\"]",
          6 * 12288},
@@ -168,6 +181,38 @@ static void each_format_leaves_out_the_modules_that_it_names(void **state)
         assert_near(shard_of(*state, toy(*state, "llama", config), 1).weight_bytes,
                     TOY_MATRICES + cases[i].plain_weights + 2 * (TOY_NORMS + 2 * TOY_TABLE), 1);
     }
+}
+
+static void an_open_layer_number_in_a_regular_expression_covers_longer_ones(void **state)
+{
+    const Llm *llm = toy(*state, "llama",
+                         "\"num_hidden_layers\": 12, \"quantization_config\": "
+                         "{" FP8 "\"ignore\": [\"re:model.layers.1.*\"]}");
+    for (int64_t i = 0; i < llm->layer_count; i++) {
+        assert_near(llm->layers[i].matrices[0].format.bits, i == 1 || i >= 10 ? 0 : 8, 0);
+    }
+}
+
+static void an_fp8_checkpoint_may_store_its_experts_in_four_bits(void **state)
+{
+    const Llm *llm = toy(*state, "mimo_v2",
+                         "\"n_routed_experts\": 4, \"num_experts_per_tok\": 2, "
+                         "\"quantization_config\": {" FP8 "\"store_dtype\": \"mxfp4\"}");
+    const LlmLayer *layer = &llm->layers[0];
+    for (int32_t k = 0; k < layer->matrix_count; k++) {
+        assert_near(layer->matrices[k].format.bits,
+                    layer->matrices[k].module == MODULE_EXPERTS ? 4.25 : 8, 0);
+    }
+}
+
+/* Llama 4 and MiniMax M2 ship with these. */
+static void keys_that_only_sound_like_sizes_are_passed_over(void **state)
+{
+    const Llm *llm = toy(*state, "llama",
+                         "\"for_llm_compressor\": true, \"use_cache\": true, "
+                         "\"mlp_intermediate_size\": 8192, \"model_max_length\": 999");
+    assert_int_equal(llm_parameters(llm), llm_parameters(toy(*state, "llama", "")));
+    assert_int_equal(llm->max_position, 999);
 }
 
 static void layers_that_share_kv_keep_none(void **state)
@@ -251,6 +296,21 @@ static void catalogue_models_have_their_published_sizes(void **state)
         double billions;
     } cases[] = {{"llama-3.1-405b", 405.9},
                  {"llama-3.2-1b", 1.236},
+                 {"qwen2.5-1.5b", 1.54},
+                 {"qwen2.5-3b", 3.09},
+                 {"qwen2.5-14b", 14.7},
+                 {"qwen2.5-32b", 32.5},
+                 {"qwen3-vl-2b", 2.13},
+                 {"qwen3-vl-4b", 4.44},
+                 {"qwen3-vl-8b", 8.77},
+                 {"mistral-7b-v0.3", 7.25},
+                 {"mistral-small-3.1-24b-2503", 24},
+                 {"phi-4", 14.7},
+                 {"glm-4.5-air", 106},
+                 {"glm-4.5", 355},
+                 {"glm-4.7-flash", 30},
+                 {"kimi-linear-48b-a3b", 49.1},
+                 {"llama-4-scout-17b-16e", 109},
                  {"llama-3.2-3b", 3.213},
                  {"qwen2.5-72b", 72.7},
                  {"qwen3-8b", 8.19},
@@ -326,6 +386,9 @@ int main(void)
         ARENA_TEST(windows_follow_each_familys_rule),
         ARENA_TEST(quantized_checkpoints_give_their_bits_per_weight),
         ARENA_TEST(each_format_leaves_out_the_modules_that_it_names),
+        ARENA_TEST(an_open_layer_number_in_a_regular_expression_covers_longer_ones),
+        ARENA_TEST(an_fp8_checkpoint_may_store_its_experts_in_four_bits),
+        ARENA_TEST(keys_that_only_sound_like_sizes_are_passed_over),
         ARENA_TEST(layers_that_share_kv_keep_none),
         ARENA_TEST(a_hybrids_blocks_may_be_listed_in_letters_or_in_words),
         ARENA_TEST(what_cannot_be_sized_is_refused_by_name),

@@ -39,6 +39,11 @@ static const char *show_demand(Arena *arena, const cJSON *result, const char *co
                        show_counted(arena, number(result, "context"), "token"));
 }
 
+static double demand_bytes(const cJSON *result)
+{
+    return number(result, "kv_bytes_within_windows") + json_number_at(result, "state_bytes", 0);
+}
+
 static void render_verdict(Page *page, const cJSON *result)
 {
     Arena *arena = page->arena;
@@ -50,7 +55,7 @@ static void render_verdict(Page *page, const cJSON *result)
     const char *demand = show_demand(arena, result, "concurrency");
     if (json_at(result, "fits") == NULL) {
         page_styled(page, STYLE_BOLD, "%s needs %s of KV cache for %s.", model,
-                    both_units(arena, number(result, "kv_bytes_within_windows")), demand);
+                    both_units(arena, demand_bytes(result)), demand);
     } else if (cJSON_IsTrue(json_at(result, "fits"))) {
         page_styled(page, STYLE_GOOD, "%s fits on %s, with room for %s.", model, place,
                     show_demand(arena, result, "max_concurrency"));
@@ -160,7 +165,7 @@ static void render_logged(Page *page, const cJSON *result)
     Arena *arena = page->arena;
     const char *engine = json_string_at(result, "engine", "");
     const double tokens = number(result, "logged.kv_cache_tokens");
-    if (!(tokens > 0)) {
+    if (!(tokens > 0) || cJSON_IsFalse(json_at(result, "passed"))) {
         return;
     }
     if (strcmp(engine, "vLLM") != 0 || !(number(result, "max_model_len") > 0)) {
@@ -172,6 +177,13 @@ static void render_logged(Page *page, const cJSON *result)
               "GPU KV cache size: %s tokens; maximum concurrency for %s tokens per request: %.2fx",
               show_count(arena, tokens), show_count(arena, number(result, "max_model_len")),
               number(result, "logged.max_concurrency"));
+    const double held = number(result, "max_concurrency") / number(result, "data_parallel_size");
+    const double logged = number(result, "logged.max_concurrency");
+    if (number(result, "context") == number(result, "max_model_len") && fabs(held - logged) > 1) {
+        page_item(page, LABEL_COLUMNS, "", "That figure is no limit. It %s.",
+                  held > logged ? "charges every request for a whole prefill step"
+                                : "leaves out the states that a long prefill keeps");
+    }
 }
 
 static void render_kv(Page *page, const cJSON *result)
@@ -200,13 +212,12 @@ static void render_kv(Page *page, const cJSON *result)
         page_item(page, LABEL_COLUMNS, "Fixed state", "%s for each request, beside its KV",
                   both_units(arena, number(result, "state_bytes_per_request")));
     }
-    const double windowed_bytes = number(result, "kv_bytes_within_windows");
-    page_item(page, LABEL_COLUMNS, "Demand", "%s for %s%s",
-              both_units(arena, number(result, "kv_bytes")),
+    const double unwindowed_bytes = number(result, "kv_bytes");
+    page_item(page, LABEL_COLUMNS, "Demand", "%s for %s%s", both_units(arena, demand_bytes(result)),
               show_demand(arena, result, "concurrency"),
-              windowed_bytes < number(result, "kv_bytes")
-                  ? text_format(arena, "; %s if sliding layers keep only their window",
-                                show_bytes_si(arena, windowed_bytes))
+              number(result, "kv_bytes_within_windows") < unwindowed_bytes
+                  ? text_format(arena, "; %s if local layers kept every token",
+                                show_bytes_si(arena, unwindowed_bytes))
                   : "");
     if (number(result, "kv_blocks") >= 0) {
         page_item(page, LABEL_COLUMNS, "Pool", "%s, %s%s",

@@ -2,6 +2,7 @@
 
 #include "analysis/studies/size/sizing.h"
 #include "scenarios/hardware/engine.h"
+#include "scenarios/hardware/layout_notes.h"
 
 bool size_judge(Arena *arena, const SizeOptions *options, SizeVerdict *verdict, KvsimError *error)
 {
@@ -16,25 +17,20 @@ bool size_judge(Arena *arena, const SizeOptions *options, SizeVerdict *verdict, 
     if (startup->kv_blocks < 0) {
         return true;
     }
-    /* A pool that an option sets must still leave the model its room. */
-    const bool overfills = deployment->gpu != NULL && startup->budget.headroom_bytes < 0;
-    verdict->refusal = overfills ? "the weights and this pool are more than the GPU has room for"
-                                 : startup_explain(arena, deployment, settings, startup);
-    verdict->fits = !overfills && fit_holds(deployment, settings, startup, demand);
+    verdict->refusal = startup_explain(arena, deployment, settings, startup);
+    verdict->fits = fit_holds(deployment, settings, startup, demand);
     verdict->max_concurrency =
         fit_concurrency(deployment, settings, startup, demand.context_tokens);
-    verdict->shortfall_bytes = MAX(fit_shortfall_bytes(deployment, settings, startup, demand),
-                                   overfills ? (double)-startup->budget.headroom_bytes : 0);
+    verdict->shortfall_bytes = fit_shortfall_bytes(deployment, settings, startup, demand);
     if (deployment->gpu == NULL) {
         return true;
     }
-    if (!verdict->fits && !overfills) {
+    if (!verdict->fits) {
         verdict->remedies = fit_remedies(arena, deployment, settings, demand);
     }
     FewestGpus *any = &verdict->fewest;
     FewestGpus *unpipelined = &verdict->fewest_without_pipelining;
-    any->exists = fit_fewest_gpus(deployment, settings, demand, deployment_is_vllm_v1(deployment),
-                                  &any->split);
+    any->exists = fit_fewest_gpus(deployment, settings, demand, true, &any->split);
     unpipelined->exists = fit_fewest_gpus(deployment, settings, demand, false, &unpipelined->split);
     return true;
 }
@@ -80,6 +76,21 @@ static void add_notes(const SizeOptions *options, const Startup *startup, Notes 
     } else if (startup->max_model_len > 0 && context > startup->max_model_len) {
         notes_warn(notes, "The context is above --max-model-len, so such requests are rejected.");
     }
+    if (startup->kv_blocks > 0 &&
+        options->demand.concurrency >
+            (int64_t)options->settings.max_num_seqs * deployment->data_parallel_size) {
+        notes_warn(notes,
+                   "--max-num-seqs lets only %d requests run at once%s, whatever the pool holds.",
+                   options->settings.max_num_seqs,
+                   deployment->data_parallel_size > 1 ? " on each rank" : "");
+    }
+    if (deployment->pipeline_parallel_size > 1 &&
+        (deployment->engine == ENGINE_VLLM_V0 ||
+         (deployment->data_parallel_size > 1 && llm->experts > 0))) {
+        notes_warn(notes, "This pipeline can be sized, but a replay needs another split: it models "
+                          "none under vllm-v0, or of data-parallel ranks that share experts.");
+    }
+    layout_notes_add(deployment, &options->settings, startup, notes);
     if (deployment->gpu == NULL) {
         return;
     }
