@@ -334,20 +334,25 @@ static void what_cannot_run_or_is_not_modelled_is_refused_with_its_reason(void *
 static void data_parallel_ranks_hold_more_latent_kv_than_tensor_parallelism(void **state)
 {
     const cJSON *ranks =
-        command_json(*state, "run scenarios/examples/deepseek-dp8.json --duration 30s");
+        command_json(*state, "run scenarios/examples/deepseek-dp8.json --duration 12m");
     const cJSON *tensor =
-        command_json(*state, "run scenarios/examples/deepseek-dp8.json --duration 30s -dp 1 -tp 8");
+        command_json(*state, "run scenarios/examples/deepseek-dp8.json --duration 12m -dp 1 -tp 8");
     assert_near(figure_at(ranks, "setup.gpus"), figure_at(tensor, "setup.gpus"), 0);
     assert_true(8 * figure_at(ranks, "setup.kv_tokens") > 3 * figure_at(tensor, "setup.kv_tokens"));
+    assert_near(figure_at(first_run(ranks), "preemptions"), 0, 0);
+    assert_true(figure_at(first_run(tensor), "preemptions") > 0);
     assert_true(figure_at(first_run(ranks), "dummy_steps") > 0);
     assert_int_equal(cJSON_GetArraySize(json_at(first_run(ranks), "replicas")), 8);
 }
 
 static void disaggregation_trades_ttft_for_steady_decodes(void **state)
 {
-    const char *line = "run scenarios/examples/disaggregated.json --duration 1m";
-    const cJSON *split = command_json(*state, "%s", line);
-    const cJSON *whole = command_json(*state, "%s --prefill-replicas 0 --replicas 4", line);
+    const cJSON *split =
+        command_json(*state, "run scenarios/examples/disaggregated.json --duration 1m");
+    const cJSON *whole =
+        command_json(*state, "run scenarios/examples/aggregated.json --duration 1m");
+    assert_near(figure_at(first_run(split), "requests.offered"),
+                figure_at(first_run(whole), "requests.offered"), 0);
     assert_near(figure_at(split, "setup.gpus"), figure_at(whole, "setup.gpus"), 0);
     assert_true(3 * figure_at(first_run(split), "itl_s.p99") <
                 figure_at(first_run(whole), "itl_s.p99"));
