@@ -154,8 +154,9 @@ void page_command(Page *page, const char *commands)
     char **lines = text_split(page->arena, commands, '\n', &count);
     for (size_t i = 0; i < count; i++) {
         const char *rest = terminal_safe(page->arena, lines[i]);
-        if (page->outline != NULL || *rest == '\0') {
-            add_prose(page, 0, NULL, STYLE_PLAIN, rest);
+        if (page->outline != NULL) {
+            VECTOR_PUSH(page->arena, page->outline,
+                        (PageBlock){.prose = {.text = rest}, .is_command = true});
             continue;
         }
         size_t column = 2;

@@ -32,6 +32,7 @@ typedef VECTOR(TableCell) TableRow;
 typedef struct {
     const char *label;
     TableCell prose;
+    bool is_command;
     const TableRow *rows;
     size_t row_count;
     uint64_t left_aligned; /* a bit for each column */

@@ -155,6 +155,7 @@ cJSON *measured_workload(Server *server, const MeasuredTraffic *traffic)
     const bool has_rate = traffic->rate_per_s > 0 && traffic->rate_per_s <= HIGHEST_RATE_PER_S;
     cJSON *workload = json_object(arena);
     json_add_integer(arena, workload, "schema", WORKLOAD_SCHEMA);
+    json_add_string(arena, workload, "description", MEASURED_WORKLOAD_DESCRIPTION);
     cJSON *arrivals = has_rate ? json_add_object(arena, workload, "arrivals") : NULL;
     if (has_rate) {
         json_add_number(arena, arrivals, "rate", rounded(arena, traffic->rate_per_s));

@@ -5,6 +5,8 @@
 
 #include "scenarios/import/metrics.h"
 
+#define MEASURED_WORKLOAD_DESCRIPTION "Fitted to a server's metrics."
+
 /* NULL if the traffic lacks a length; the server's `lacks` then says so. Without a rate, the
  * workload has no arrivals. */
 cJSON *measured_workload(Server *server, const MeasuredTraffic *traffic);

@@ -244,7 +244,7 @@ static void add_sglang_features(LineWriter *line)
                  model_name(line->arena, scenario_text(line->scenario, "draft-model"),
                             hardware->draft.llm));
     }
-    if (tier != NULL) {
+    if (tier != NULL && engine->enable_prefix_caching) { /* SGLang refuses it otherwise */
         add_flag(line, "enable-hierarchical-cache", NULL);
         add_number(line, "hicache-ratio",
                    (double)tier->capacity_bytes /

@@ -239,6 +239,97 @@ static void every_real_sample_imports_or_says_what_it_lacks(void **state)
     command_refused(*state, "lacks a value", "import %s/vllm-0.26.0-families.txt", folder);
 }
 
+/* Each row is a file, a key of its scenario, and that key's value. */
+static void assert_imports(Arena *arena, const char *const (*rows)[3], size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        assert_setting(arena, imported(arena, rows[i][0]), rows[i][1], rows[i][2]);
+    }
+}
+
+static void the_server_is_found_behind_shells_and_beside_other_programs(void **state)
+{
+    static const char *const rows[][3] = {
+        {"containers:\n- {name: head, image: vllm/vllm-openai, command: [bash, -lc, --], args: "
+         "['ray start; vllm serve Qwen/Qwen3-8B -tp 2']}\n",
+         "tensor_parallel_size", "2"},
+        {"containers:\n- {name: proxy, image: vllm/vllm-openai, command: [sh, -c], args: [sleep "
+         "1]}\n- {name: vllm, image: private/server, args: [--model, Qwen/Qwen3-8B]}\n",
+         "model", "'qwen3-8b'"},
+        {"containers:\n- name: main\n  command:\n  - bash\n  - -c\n  - eval 'exec vllm serve "
+         "Qwen/Qwen3-8B $@'\n  - --\n  args: [--max-num-seqs, 7]\n",
+         "max_num_seqs", "7"},
+        {"services:\n  llm: {image: vllm/vllm-openai, command: --model Qwen/Qwen3-8B "
+         "--max-num-seqs 7}\n",
+         "max_num_seqs", "7"},
+        {"containers:\n- {name: a, image: vllm/vllm-openai, args: [--tensor-parallel-size, $TP], "
+         "resources: {limits: {nvidia.com/gpu: 4}}}\n",
+         "tensor_parallel_size", "4"},
+        {"containers:\n- {name: a, image: 'lmcache/vllm-openai:v0.3.9', args: [Qwen/Qwen3-8B]}\n",
+         "engine", "engine"},
+        {"roles:\n- {name: prefill, replicas: 3, command: vllm serve Qwen/Qwen3-8B}\n- {name: "
+         "decode, replicas: 2, command: vllm serve Qwen/Qwen3-8B}\n",
+         "prefill_replicas", "3"}};
+    assert_imports(*state, rows, COUNT_OF(rows));
+    command_refused(*state, "helm template", "import %s",
+                    file_of(*state, "t.yaml",
+                            "kind: Deployment\n{{- if .Values.x }}\nspec: {{ .Values.y }}\n"));
+}
+
+static void operators_give_their_models_offload_and_replicas(void **state)
+{
+    static const char predictor[] =
+        "kind: InferenceService\nspec:\n  predictor:\n    minReplicas: 2\n    maxReplicas: 5\n    "
+        "model:\n      modelFormat: {name: huggingface}\n      args: [--model_name=chat, "
+        "--model_id=Qwen/Qwen3-8B, --max_model_len=4096]\n";
+    static const char runtime[] =
+        "kind: VLLMRuntime\nspec:\n  model: {modelURL: Qwen/Qwen3-8B, maxNumSeqs: 32}\n  "
+        "vllmConfig: {pipelineParallelSize: 2}\n  deploymentConfig: {replicas: 3}\n";
+    static const char service[] =
+        "kind: LLMInferenceService\nspec:\n  model: {name: chat, uri: "
+        "'pvc://store/Qwen--Qwen3-8B'}\n  kvCacheOffloading: {cpu: 1Gi}\n";
+    static const char *const rows[][3] = {
+        {predictor, "model", "'qwen3-8b'"},       {predictor, "replicas", "2"},
+        {predictor, "max_model_len", "4096"},     {runtime, "max_num_seqs", "32"},
+        {runtime, "pipeline_parallel_size", "2"}, {runtime, "replicas", "3"},
+        {service, "model", "'qwen3-8b'"},         {service, "tier", "['dram:1073741824B']"}};
+    assert_imports(*state, rows, COUNT_OF(rows));
+}
+
+static void a_routers_launch_line_gives_the_router(void **state)
+{
+    static const char *const rows[][3] = {
+        {"python3 -m dynamo.frontend --router-mode kv\n", "router", "'kv-cost'"},
+        {"Frontend: {command: [python3, -m, dynamo.frontend], env: [{name: DYN_ROUTER_MODE, value: "
+         "kv}]}\n",
+         "router", "'kv-cost'"},
+        {"python -m sglang_router.launch_router --worker-urls a b\n", "router", "'prefix-aware'"},
+        {"vllm serve Qwen/Qwen3-8B &\nvllm-router --policy power_of_two\n", "router",
+         "'power-of-two'"},
+        {"vllm-router --policy made_up\n", "router", "router"}};
+    assert_imports(*state, rows, COUNT_OF(rows));
+}
+
+static void a_nodes_label_gives_the_gpu_unless_it_is_a_slice(void **state)
+{
+    static const char *const labels[][2] = {
+        {"amd.com/gpu.product-name: AMD_Instinct_MI300X_OAM", "'mi300x'"},
+        {"cloud.google.com/gke-accelerator: nvidia-tesla-a100", "'a100-40gb'"},
+        {"node.kubernetes.io/instance-type: p5en.48xlarge", "'h200'"},
+        {"nvidia.com/gpu.product: NVIDIA-A100-SXM4-80GB", "'a100-80gb'"},
+        {"nvidia.com/gpu.product: NVIDIA-H100-80GB-HBM3-MIG-3g.40gb", "gpu"}};
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        assert_setting(
+            *state,
+            imported(*state,
+                     text_format(
+                         *state,
+                         "nodeSelector: {%s}\ncontainers: [{name: a, image: vllm/vllm-openai}]\n",
+                         labels[i][0])),
+            "gpu", labels[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -252,6 +343,10 @@ int main(void)
         ARENA_TEST(a_benchmarks_totals_become_observed_points),
         ARENA_TEST(what_is_no_servers_file_is_refused_and_nothing_is_written),
         ARENA_TEST(every_real_sample_imports_or_says_what_it_lacks),
+        ARENA_TEST(the_server_is_found_behind_shells_and_beside_other_programs),
+        ARENA_TEST(operators_give_their_models_offload_and_replicas),
+        ARENA_TEST(a_routers_launch_line_gives_the_router),
+        ARENA_TEST(a_nodes_label_gives_the_gpu_unless_it_is_a_slice),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

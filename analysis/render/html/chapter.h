@@ -10,6 +10,7 @@ typedef struct {
     double gpus, cost_per_hour; /* of the fleet that it stands for */
     double current_gpus, current_cost_per_hour; /* of the deployment that this would replace */
     double offload_per_month;                   /* that it advises adding to that fleet */
+    const cJSON *run;  /* of that fleet, if it meets the result's "objectives"; may be NULL */
     const char *doubt; /* what could move this answer, in whole sentences; may be NULL */
 } Stakes;
 

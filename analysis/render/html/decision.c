@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "analysis/common/units.h"
+#include "analysis/render/html/service.h"
 #include "scenarios/fleet/tiers.h"
+#include "scenarios/import/measured_workload.h"
 
 typedef struct {
     const char *title, *figure;
@@ -73,15 +75,19 @@ static void add_card(Html *html, const Card *card)
     }
 }
 
-static void say_change(Text *text, const Stakes *fleet)
+/* Against a deployment that runs today, the difference is the news. */
+static void say_change(Card *card, const Stakes *fleet)
 {
-    Arena *arena = text->arena;
+    Arena *arena = card->text.arena;
     const double saving = (fleet->current_cost_per_hour - fleet->cost_per_hour) * HOURS_PER_MONTH;
     if (fabs(saving) >= 1) {
-        text_add(text, " That is %s a month %s than today's %s.", show_money(arena, fabs(saving)),
-                 saving > 0 ? "less" : "more", show_counted(arena, fleet->current_gpus, "GPU"));
+        text_add(&card->text, " That is %s, against %s for today's %s.", card->figure,
+                 show_money(arena, fleet->current_cost_per_hour * HOURS_PER_MONTH),
+                 show_counted(arena, fleet->current_gpus, "GPU"));
+        card->figure = text_format(arena, "%s a month %s", show_money(arena, round(fabs(saving))),
+                                   saving > 0 ? "saved" : "more");
     } else if (!isnan(fleet->current_gpus)) {
-        text_add(text, " Today's deployment has %s.",
+        text_add(&card->text, " Today's deployment has %s.",
                  show_counted(arena, fleet->current_gpus, "GPU"));
     }
 }
@@ -118,12 +124,24 @@ static Card money_card(Arena *arena, const Chapter *chapters, size_t count, cons
                  isnan(price) ? ""
                               : text_format(arena, " at %s a GPU-hour", show_money(arena, price)));
     }
-    say_change(&card.text, &fleet);
+    say_change(&card, &fleet);
     if (!isnan(fleet.offload_per_month)) {
         text_add(&card.text, " The offload advised %s.",
                  offload == 0 ? "adds nothing"
                               : text_format(arena, "%s %s a month", offload > 0 ? "adds" : "saves",
                                             show_money(arena, fabs(offload))));
+    }
+    return card;
+}
+
+static Card service_card(Arena *arena, const Chapter *deciding)
+{
+    const cJSON *run = stakes_of(arena, deciding).run;
+    Card card = {.title = "Service", .text = {.arena = arena}};
+    if (cJSON_IsObject(run)) {
+        card.figure = "Meets the targets";
+        text_add(&card.text, "%s",
+                 service_sentences(arena, json_at(deciding->result, "objectives"), run));
     }
     return card;
 }
@@ -141,6 +159,10 @@ static const char *traffic_doubt(Arena *arena, const cJSON *result)
     if (assumed > 0) {
         return text_format(arena, "The reuse of prompts is assumed, at %s, and was not measured.",
                            show_share(arena, assumed));
+    }
+    if (strcmp(json_string_at(result, "config.workload.description", ""),
+               MEASURED_WORKLOAD_DESCRIPTION) == 0) {
+        return "The traffic matches the server's metrics, which do not show short bursts.";
     }
     return strcmp(json_string_at(result, "trace.format", ""), "workload") == 0
                ? "The traffic is generated, so the answer holds as far as yours is like it."
@@ -176,11 +198,13 @@ void html_add_stakes(Html *html, const Chapter *chapters, size_t count, size_t d
 {
     Arena *arena = html->arena;
     const Card cards[] = {money_card(arena, chapters, count, &chapters[deciding]),
+                          service_card(arena, &chapters[deciding]),
                           confidence_card(arena, chapters, count, &chapters[deciding])};
-    if (cards[0].figure != NULL || cards[1].figure != NULL) {
+    if (cards[0].figure != NULL || cards[2].figure != NULL) {
         html_add(html, "<div class=\"cards\">\n");
-        add_card(html, &cards[0]);
-        add_card(html, &cards[1]);
+        for (size_t i = 0; i < COUNT_OF(cards); i++) {
+            add_card(html, &cards[i]);
+        }
         html_add(html, "</div>\n");
     }
     for (size_t i = 0; i < count; i++) {

@@ -63,7 +63,9 @@ static void add_prose(Html *html, const PageBlock *passage)
 {
     const size_t start = html->text.length;
     const char *text = html_escaped(html, passage->prose.text);
-    if (passage->label != NULL) {
+    if (passage->is_command) {
+        html_add(html, "<pre class=\"command\">%s</pre>\n", text);
+    } else if (passage->label != NULL) {
         html_add(html, "<p class=\"item\"><span>%s</span><span>%s</span></p>\n",
                  html_escaped(html, passage->label), text);
     } else if (*text != '\0') {

@@ -4,6 +4,7 @@
 
 #include "analysis/render/html/chart.h"
 #include "analysis/studies/calibration/report.h"
+#include "analysis/studies/calibration/server_comparison.h"
 
 /* Times and rates each get a chart, as they share no unit. */
 static void draw_pairs(Html *html, const cJSON *figures, bool of_times)
@@ -65,6 +66,7 @@ static void draw_agreement(Html *html, const cJSON *result)
     draw_pairs(html, figures, false);
     draw_errors(html, figures);
     html_close_section(html);
+    server_comparison_draw(html, result);
 }
 
 const StudyPage calibration_page = {.question = "Does the simulation match the real server?",

@@ -4,6 +4,7 @@
 
 #include "analysis/common/replay.h"
 #include "analysis/common/units.h"
+#include "analysis/render/html/chart.h"
 
 typedef enum {
     SERVER_TTFT,
@@ -179,4 +180,39 @@ void server_comparison_render(Page *page, const cJSON *result)
     page_line(page,
               "A histogram's rows are shares of the requests. The server's KV usage is that at "
               "the moments of its scrapes, and the replay's is a mean.");
+}
+
+/* As shares so far, since the buckets differ in width. Empty ones at either end are left out. */
+static void draw_histogram(Html *html, const char *name, const cJSON *buckets)
+{
+    Chart chart = {.title = text_format(html->arena, "%s, on the server and in the replay", name),
+                   .x = {.title = name, .show = show_time, .may_be_log = true},
+                   .y = {.title = "Requests within it", .show = show_share}};
+    ChartSeries *server = chart_series(html, &chart, "server", "c1", DRAW_LINE_AND_DOTS);
+    ChartSeries *replay = chart_series(html, &chart, "replay", "c0", DRAW_LINE_AND_DOTS);
+    double observed = 0;
+    double simulated = 0;
+    const cJSON *bucket = NULL;
+    cJSON_ArrayForEach (bucket, buckets) {
+        const bool is_complete = fmin(observed, simulated) > 1 - MIN_SHARE_SHOWN;
+        const double edge_s = json_number_at(bucket, "le", NAN);
+        observed += json_number_at(bucket, "observed", 0);
+        simulated += json_number_at(bucket, "simulated", 0);
+        if (!is_complete && fmax(observed, simulated) >= MIN_SHARE_SHOWN) {
+            chart_point(html, server, (ChartPoint){.x = edge_s, .y = observed});
+            chart_point(html, replay, (ChartPoint){.x = edge_s, .y = simulated});
+        }
+    }
+    chart_finish(html, &chart);
+}
+
+void server_comparison_draw(Html *html, const cJSON *result)
+{
+    html_open_section(html, "The server's own histograms", "halves");
+    for (size_t i = 0; i < SERVER_HISTOGRAMS; i++) {
+        draw_histogram(
+            html, HISTOGRAMS[i][1],
+            json_at(json_at(json_at(result, "server.histograms"), HISTOGRAMS[i][0]), "buckets"));
+    }
+    html_close_section(html);
 }

@@ -125,6 +125,7 @@ static void capacity_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
     const bool finds_replicas = strcmp(json_string_at(result, "find", ""), "replicas") == 0;
     stakes->gpus = json_number_at(answer, "gpus", NAN);
     stakes->cost_per_hour = json_number_at(answer, "cost_per_hour", NAN);
+    stakes->run = json_at(answer, "run");
     stakes->chooses_fleet = true;
     if (isnan(stakes->gpus) || json_at(answer, "range") == NULL) {
         return;

@@ -34,16 +34,21 @@ static void draw_saving(Html *html, const cJSON *result, TuneMeasure measure)
 {
     static const Portion deployments[] = {
         {"today", "current", "neutral"},
-        {"today's settings, resized to meet the SLO", "current_resized", "neutral"},
+        {"today's settings, resized", "current_resized", "neutral"},
         {"recommended", "best", "c0"},
         {"nearest", "nearest", "worse"},
-        {"recommended, if steps are faster", "range.faster_steps", "c5"},
-        {"recommended, if steps are slower", "range.slower_steps", "c5"}};
+        {"recommended, if the servers are faster", "range.faster_steps", "c5"},
+        {"recommended, if they are slower", "range.slower_steps", "c5"}};
     BarChart bars = {.title = text_format(html->arena, "%s, today and recommended", measure.title)};
     for (size_t i = 0; i < COUNT_OF(deployments); i++) {
-        add_cost(html, &bars, measure,
-                 (ChartBar){.name = deployments[i].name, .look = deployments[i].look},
-                 json_at(result, deployments[i].path));
+        const cJSON *deployment = json_at(result, deployments[i].path);
+        if (strcmp(deployments[i].path, "current_resized") != 0 ||
+            (!cJSON_Compare(json_at(deployment, "values"), json_at(result, "best.values"), true) &&
+             !cJSON_Compare(json_at(deployment, "gpus"), json_at(result, "current.gpus"), true))) {
+            add_cost(html, &bars, measure,
+                     (ChartBar){.name = deployments[i].name, .look = deployments[i].look},
+                     deployment);
+        }
     }
     bars_finish(html, &bars);
 }
@@ -134,19 +139,23 @@ static void tune_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
     const cJSON *range = json_at(result, "range");
     const double slower_gpus = json_number_at(range, "slower_steps.gpus", NAN);
     stakes->chooses_fleet = true;
+    stakes->run = json_at(result, "best.run");
     stakes->gpus = json_number_at(result, "best.gpus", NAN);
     stakes->cost_per_hour = json_number_at(result, "best.cost_per_hour", NAN);
     stakes->current_gpus = json_number_at(result, "current.gpus", NAN);
     stakes->current_cost_per_hour = json_number_at(result, "current.cost_per_hour", NAN);
-    if (cJSON_IsTrue(json_at(range, "holds_when_slower"))) {
-        stakes->doubt = "This deployment still meets the SLO at the slow end of that error.";
-    } else if (!isnan(slower_gpus)) {
-        stakes->doubt = text_format(
-            arena, "At the slow end of that error it misses the SLO, and %s would be needed.",
-            show_counted(arena, slower_gpus, "GPU"));
-    } else if (cJSON_IsObject(range)) {
+    const char *if_slower =
+        cJSON_IsTrue(json_at(range, "holds_when_slower"))
+            ? "this deployment still meets the targets"
+        : isnan(slower_gpus)
+            ? "no fleet with these settings meets the targets"
+            : text_format(arena, "%s would be needed", show_counted(arena, slower_gpus, "GPU"));
+    if (!isnan(stakes->gpus)) {
         stakes->doubt =
-            "At the slow end of that error, no fleet with these settings meets the SLO.";
+            text_format(arena, "%sThere is no spare for a failed replica or for growth.",
+                        cJSON_IsObject(range)
+                            ? text_format(arena, "At the slow end of that error, %s. ", if_slower)
+                            : "");
     }
 }
 

@@ -6,11 +6,15 @@
 
 enum {
     MAX_RUNNERS_UP = 4,
-    SIZING_REPLAYS = 3 /* that a search from nearby usually takes */
+    SIZING_REPLAYS = 4, /* that a search from nearby may take */
+    WHAT_IF_REPLAYS = 4 /* that the ends of the error and the predictive policy usually take */
 };
 
 /* The best design at these multiples of its size shows what more money buys. */
 static const double FRONTIER_FACTORS[] = {1.25, 1.5, 2};
+
+/* A runner-up costs at most this many times the best. */
+static const double MAX_RUNNER_UP_FACTOR = 1.5;
 
 /* A dearer fleet is on the frontier if it lowers the latency by this share. */
 static const double MIN_LATENCY_GAIN = 0.03;
@@ -22,7 +26,7 @@ static const Conditions WHOLE_TRACE = {0};
 static bool can_afford(const Tuner *tuner, size_t replays)
 {
     const size_t budget = descent_replay_budget(tuner);
-    return tuner->auditions.count + replays <= budget || tuner->auditions.count > budget;
+    return tuner_replay_count(tuner) + replays <= budget || tuner_replay_count(tuner) > budget;
 }
 
 static const Audition *if_passes(const Audition *audition)
@@ -93,11 +97,7 @@ static const Audition *confirm(Tuner *tuner, const Descent *descent, Decision *d
             }
         }
     }
-    bool first_is_given = true;
-    for (size_t i = 0; i < tuner->space->dimensions.count; i++) {
-        first_is_given &= tuner->space->dimensions.items[i].given != NOT_LISTED;
-    }
-    if (first_is_given && audition_passes(descent->first)) {
+    if (space_has_given_design(tuner->space) && audition_passes(descent->first)) {
         decision->resized =
             size_near(tuner, descent->first->blueprint, WHOLE_TRACE, descent->first);
     }
@@ -124,12 +124,14 @@ static const Audition *drop_needless_changes(Tuner *tuner, const Audition *best)
 {
     for (size_t i = tuner->space->dimensions.count; i > 0; i--) {
         const Blueprint *plainer = without_change(tuner, best, i - 1);
-        if (plainer == NULL || plainer->failure != NULL) {
+        if (plainer == NULL || plainer->failure != NULL ||
+            plainer->step_error > best->blueprint->step_error) {
             continue;
         }
         const Audition wanted = {plainer, tuner_size_like(tuner, plainer, best),
                                  .conditions = WHOLE_TRACE};
         if (!cost_is_lower(audition_cost(best), audition_cost(&wanted)) &&
+            can_afford(tuner, 1 + WHAT_IF_REPLAYS) &&
             audition_passes(tuner_replay(tuner, wanted))) {
             best = tuner_replay(tuner, wanted);
         }
@@ -171,12 +173,15 @@ static Auditions plain_replays(const Tuner *tuner)
     return all;
 }
 
-/* Whether it has all the changes of the other, and so is that one with more to set. */
+/* Whether it has all the changes of the other, and so is that one with more to set. Unless --vary
+ * names them, batch limits do not make another choice. */
 static bool only_adds_to(const Space *space, const Audition *audition, const Audition *other)
 {
     for (size_t i = 0; i < space->dimensions.count; i++) {
         const int pick = other->blueprint->design.picks[i];
-        if (pick != space->dimensions.items[i].given &&
+        const bool is_limit =
+            !space->is_narrowed && strstr(space->dimensions.items[i].name, "max-num-") != NULL;
+        if (!is_limit && pick != space->dimensions.items[i].given &&
             pick != audition->blueprint->design.picks[i]) {
             return false;
         }
@@ -185,32 +190,72 @@ static bool only_adds_to(const Space *space, const Audition *audition, const Aud
            audition_gpus(audition) == audition_gpus(other);
 }
 
-/* The cheapest that was found of each design that is a choice in its own right. */
-static void list_runners_up(const Tuner *tuner, Decision *decision)
+/* The climb replays another layout only where it would be cheaper, so none is known to pass. */
+static void size_other_layouts(Tuner *tuner, const Audition *best, double max_cost)
 {
-    const Auditions all = plain_replays(tuner);
-    Auditions *listed = &decision->runners_up;
-    for (size_t i = 0; i < all.count && listed->count < MAX_RUNNERS_UP; i++) {
-        const Audition *audition = all.items[i];
-        bool is_new =
-            audition_passes(audition) && !only_adds_to(tuner->space, audition, decision->best);
-        for (size_t k = 0; k < listed->count; k++) {
-            is_new &= !only_adds_to(tuner->space, audition, listed->items[k]);
-        }
-        if (is_new) {
-            VECTOR_PUSH(tuner->study->arena, listed, audition);
+    const Space *space = tuner->space;
+    for (size_t i = 0; i < space->dimensions.count; i++) {
+        const Dimension *dimension = &space->dimensions.items[i];
+        for (size_t k = 0; (dimension->kind == DIMENSION_LAYOUT || space->is_narrowed) &&
+                           k < dimension->alternatives.count;
+             k++) {
+            Design design = best->blueprint->design;
+            design.picks[i] = (int)k;
+            const Blueprint *blueprint = tuner_blueprint(tuner, design);
+            const FleetSize size = tuner_size_below(tuner, blueprint, &blueprint->cost, max_cost,
+                                                    audition_prefill_share(best));
+            if (blueprint != best->blueprint && size.replicas > 0 &&
+                can_afford(tuner, 2 * (size_t)SIZING_REPLAYS)) {
+                tuner_size(tuner, blueprint, WHOLE_TRACE, size, SIZE_DOWN_FROM);
+            }
         }
     }
 }
 
-Slo decision_latency(const Tuner *tuner)
+static bool is_new_choice(const Space *space, const Decision *decision, const Audition *audition)
 {
-    for (size_t i = 0; i < tuner->slos.count; i++) {
-        if (tuner->slos.items[i].statistic != NULL) {
-            return tuner->slos.items[i];
+    bool is_new = audition_passes(audition) && !only_adds_to(space, audition, decision->best);
+    for (size_t k = 0; k < decision->runners_up.count; k++) {
+        is_new &= !only_adds_to(space, audition, decision->runners_up.items[k]);
+    }
+    return is_new;
+}
+
+/* The cheapest that was found of each design that is a choice in its own right. */
+static void list_runners_up(Tuner *tuner, Decision *decision)
+{
+    const double max_cost = audition_cost(decision->best) * (MAX_RUNNER_UP_FACTOR + 1e-6);
+    size_other_layouts(tuner, decision->best, max_cost);
+    const Auditions all = plain_replays(tuner);
+    Auditions *listed = &decision->runners_up;
+    for (size_t i = 0; i < all.count && listed->count < MAX_RUNNERS_UP; i++) {
+        if (is_new_choice(tuner->space, decision, all.items[i]) &&
+            (listed->count == 0 || audition_cost(all.items[i]) < max_cost)) {
+            const Audition *plainest = tuner->space->is_narrowed
+                                           ? all.items[i]
+                                           : drop_needless_changes(tuner, all.items[i]);
+            if (is_new_choice(tuner->space, decision, plainest)) {
+                VECTOR_PUSH(tuner->study->arena, listed, plainest);
+            }
         }
     }
-    return (Slo){.path = "ttft_s.p95", .metric = "ttft_s", .statistic = "p95"};
+    sort_auditions(listed);
+}
+
+Slo decision_latency(const Tuner *tuner, const Audition *best)
+{
+    Slo tightest = {.path = "ttft_s.p95", .metric = "ttft_s", .statistic = "p95"};
+    double max_excess = -1;
+    for (size_t i = 0; i < tuner->slos.count; i++) {
+        const Slo *slo = &tuner->slos.items[i];
+        const double excess =
+            best->probe.result != NULL ? slo_excess(slo, slo_figure(slo, best->probe.result)) : 0;
+        if (slo->statistic != NULL && excess > max_excess) {
+            tightest = *slo;
+            max_excess = excess;
+        }
+    }
+    return tightest;
 }
 
 /* The first is just cheaper than the best, and so shows what the SLO costs. */
@@ -239,10 +284,12 @@ static double latency_of(const Slo *latency, const Audition *audition)
 /* The best stands for its own cost, and a dearer fleet must meet the SLO to be worth its price. */
 static void list_frontier(const Tuner *tuner, Decision *decision)
 {
-    const Slo latency = decision_latency(tuner);
+    const Slo latency = decision_latency(tuner, decision->best);
     const Auditions all = plain_replays(tuner);
     const Audition *best = decision->best;
     Auditions *frontier = &decision->frontier;
+    const double max_cost =
+        audition_cost(best) * (FRONTIER_FACTORS[COUNT_OF(FRONTIER_FACTORS) - 1] + 1e-6);
     double lowest_s = INFINITY;
     for (size_t i = 0; i < all.count; i++) {
         const Audition *audition = all.items[i];
@@ -251,7 +298,7 @@ static void list_frontier(const Tuner *tuner, Decision *decision)
             cost_is_lower(audition_cost(audition), audition_cost(best))
                 ? latency_s > latency_of(&latency, best)
                 : cost_is_lower(audition_cost(best), audition_cost(audition)) &&
-                      audition_passes(audition);
+                      audition_passes(audition) && audition_cost(audition) <= max_cost;
         if (audition != best &&
             !(is_worth_showing && latency_s < lowest_s * (1 - MIN_LATENCY_GAIN))) {
             continue;
@@ -266,23 +313,34 @@ static void list_frontier(const Tuner *tuner, Decision *decision)
     }
 }
 
+/* For what can only make the best cheaper. On a short budget, only its own size is replayed. */
+static const Audition *size_what_if(Tuner *tuner, const Blueprint *blueprint, Conditions conditions,
+                                    const Audition *best)
+{
+    return can_afford(tuner, 1 + SIZING_REPLAYS) || blueprint->failure != NULL
+               ? size_near(tuner, blueprint, conditions, best)
+               : tuner_replay(tuner,
+                              (Audition){blueprint, best->size, conditions, .runs_to_end = true});
+}
+
 static void try_predictive(Tuner *tuner, Decision *decision)
 {
     Design design = decision->best->blueprint->design;
     design.is_predictive = true;
     if (strncmp(scenario_text(tuner->space->scenario, "policy"), "predictive", 10) != 0) {
         decision->predictive =
-            size_near(tuner, tuner_blueprint(tuner, design), WHOLE_TRACE, decision->best);
+            size_what_if(tuner, tuner_blueprint(tuner, design), WHOLE_TRACE, decision->best);
     }
 }
 
 static void explain(Tuner *tuner, Decision *decision)
 {
     const Audition *best = decision->best;
-    for (StepSpeed speed = STEPS_FASTER;
-         speed < STEP_SPEED_COUNT && best->blueprint->step_error > 0; speed++) {
-        decision->at_speed[speed] =
-            size_near(tuner, best->blueprint, (Conditions){.speed = speed}, best);
+    if (best->blueprint->step_error > 0) {
+        decision->at_speed[STEPS_SLOWER] =
+            size_near(tuner, best->blueprint, (Conditions){.speed = STEPS_SLOWER}, best);
+        decision->at_speed[STEPS_FASTER] =
+            size_what_if(tuner, best->blueprint, (Conditions){.speed = STEPS_FASTER}, best);
     }
     try_predictive(tuner, decision);
     weigh_changes(tuner, decision);
@@ -291,13 +349,18 @@ static void explain(Tuner *tuner, Decision *decision)
     list_frontier(tuner, decision);
 }
 
-/* A replay that was made to explain the best may itself turn out to be cheaper. */
-static const Audition *cheaper_than(const Tuner *tuner, const Audition *best)
+/* A replay that was made to explain the best may itself turn out to be cheaper. At the same cost, a
+ * design whose step times are better known is the safer one to change to. */
+static const Audition *better_than(const Tuner *tuner, const Decision *decision)
 {
+    const Audition *best = decision->best;
     const Auditions all = plain_replays(tuner);
-    for (size_t i = 0; i < all.count; i++) {
+    for (size_t i = 0;
+         i < all.count && !cost_is_lower(audition_cost(best), audition_cost(all.items[i])); i++) {
+        const bool is_safer = decision->changes.count > 0 &&
+                              all.items[i]->blueprint->step_error < best->blueprint->step_error;
         if (audition_passes(all.items[i]) &&
-            cost_is_lower(audition_cost(all.items[i]), audition_cost(best))) {
+            (is_safer || cost_is_lower(audition_cost(all.items[i]), audition_cost(best)))) {
             return all.items[i];
         }
     }
@@ -318,7 +381,7 @@ Decision decision_make(Tuner *tuner, const Descent *descent)
         try_predictive(tuner, &decision);
         return decision;
     }
-    for (; best != NULL; best = cheaper_than(tuner, decision.best)) {
+    for (; best != NULL; best = better_than(tuner, &decision)) {
         decision =
             (Decision){.best = drop_needless_changes(tuner, best), .resized = decision.resized};
         explain(tuner, &decision);

@@ -23,8 +23,9 @@ typedef struct {
 
 Decision decision_make(Tuner *tuner, const Descent *descent);
 
-/* The objective whose figure the frontier shows: the first on a time, or else p95 TTFT. */
-Slo decision_latency(const Tuner *tuner);
+/* The objective whose figure the frontier shows: the time that is nearest to its limit, or else p95
+ * TTFT. */
+Slo decision_latency(const Tuner *tuner, const Audition *best);
 
 /* The scenario as given. */
 typedef struct {

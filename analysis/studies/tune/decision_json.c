@@ -8,6 +8,7 @@ typedef struct {
     Arena *arena;
     const Tuner *tuner;
     const Space *space;
+    Slo latency;
 } DecisionWriter;
 
 static double if_priced(const DecisionWriter *writer, double cost)
@@ -40,11 +41,10 @@ static void add_values(const DecisionWriter *writer, const Audition *audition, c
 
 static void add_service(const DecisionWriter *writer, const Probe *probe, cJSON *object)
 {
-    const Slo latency = decision_latency(writer->tuner);
     probe_to_json(writer->arena, &writer->tuner->slos, probe, object);
     json_add_number(writer->arena, object, "margin", 1 - probe->verdict.excess);
     json_add_number(writer->arena, object, "latency_s",
-                    probe->result != NULL ? slo_figure(&latency, probe->result) : NAN);
+                    probe->result != NULL ? slo_figure(&writer->latency, probe->result) : NAN);
 }
 
 static cJSON *add_deployment(const DecisionWriter *writer, cJSON *parent, const char *key,
@@ -81,7 +81,7 @@ static void add_given(const DecisionWriter *writer, const GivenFleet *given, cJS
     cJSON *object = json_add_object(arena, result, "current");
     cJSON *values = json_add_object(arena, object, "values");
     const bool runs = given->failure == NULL;
-    json_add_string(arena, object, "description", "the scenario as given");
+    json_add_string(arena, object, "description", "today's settings");
     json_add_number(arena, object, "gpus", runs ? given->gpus : NAN);
     json_add_number(arena, object, "cost_per_hour", runs ? if_priced(writer, given->cost) : NAN);
     json_add_string(arena, object, "error", given->failure);
@@ -146,14 +146,13 @@ static void add_range(const DecisionWriter *writer, const Decision *decision, cJ
                   slower != NULL && !cost_is_lower(audition_cost(best), audition_cost(slower)));
 }
 
-static void add_search(const DecisionWriter *writer, const GivenFleet *given, cJSON *result)
+static void add_search(const DecisionWriter *writer, cJSON *result)
 {
     Arena *arena = writer->arena;
     const Tuner *tuner = writer->tuner;
-    const double given_replays = given->failure == NULL;
     json_add_integer(arena, result, "requests", tuner->span.requests);
-    json_add_number(arena, result, "replays", (double)tuner->auditions.count + given_replays);
-    json_add_number(arena, result, "whole_replays", tuner->whole_replays + given_replays);
+    json_add_number(arena, result, "replays", (double)tuner_replay_count(tuner));
+    json_add_number(arena, result, "whole_replays", tuner->whole_replays);
     json_add_integer(arena, result, "pruned", tuner->pruned);
     cJSON *searched = json_add_array(arena, result, "searched");
     for (size_t i = 0; i < writer->space->dimensions.count; i++) {
@@ -170,10 +169,11 @@ static void add_search(const DecisionWriter *writer, const GivenFleet *given, cJ
 void decision_to_json(Arena *arena, const Tuner *tuner, const GivenFleet *given,
                       const Decision *decision, const Plan *best_plan, cJSON *result)
 {
-    const DecisionWriter writer = {arena, tuner, tuner->space};
+    const DecisionWriter writer = {arena, tuner, tuner->space,
+                                   decision_latency(tuner, decision->best)};
     const bool passes = audition_passes(decision->best);
     json_add_string(arena, result, "ranked_by", tuner->space->is_priced ? "cost_per_hour" : "gpus");
-    json_add_string(arena, result, "latency_path", decision_latency(tuner).path);
+    json_add_string(arena, result, "latency_path", writer.latency.path);
     cJSON *best = add_deployment(&writer, result, "best", passes ? decision->best : NULL);
     add_given(&writer, given, result);
     if (passes) {
@@ -192,5 +192,5 @@ void decision_to_json(Arena *arena, const Tuner *tuner, const GivenFleet *given,
     add_deployments(&writer, result, "runners_up", &decision->runners_up);
     add_deployments(&writer, result, "frontier", &decision->frontier);
     add_deployment(&writer, result, "predictive", decision->predictive);
-    add_search(&writer, given, result);
+    add_search(&writer, result);
 }

@@ -9,11 +9,11 @@ enum {
     /* A search of every point of a space takes this many times the replays that tune may. */
     FULL_SEARCH_FACTOR = 5,
     USUAL_COUNTS = 16,        /* of replicas, that a full search would try */
-    CONFIRMATION_REPLAYS = 10 /* kept from the budget for what follows the search */
+    CONFIRMATION_REPLAYS = 12 /* kept from the budget for what follows the search */
 };
 
-/* The search ends here, in replays of all that it searches on. */
-static const double MAX_WHOLE_REPLAYS = 250;
+/* The search ends here, in plain replays of all that it searches on. */
+static const double MAX_EFFORT = 350;
 /* A smaller gain is noise, and no reason to change a setting. */
 static const double MIN_GAIN = 0.01;
 
@@ -36,7 +36,7 @@ static bool is_spent(const Climber *climber)
     const double share = tuner->excerpt_requests > 0
                              ? (double)tuner->excerpt_requests / (double)tuner->span.requests
                              : 1;
-    return tuner->failed || tuner->whole_replays >= MAX_WHOLE_REPLAYS * share;
+    return tuner->failed || tuner->effort >= MAX_EFFORT * share;
 }
 
 static double excess_of(const Audition *audition)
@@ -84,17 +84,28 @@ typedef struct {
 
 typedef VECTOR(Move) Moves;
 
+/* Of listed counts, the middle one halves the list, and the largest rules a design out at once. */
+static FleetSize first_size(const Climber *climber, const Blueprint *blueprint)
+{
+    const Audition *nearest = climber->descent.best;
+    const size_t listed = climber->space->replica_counts.count;
+    FleetSize size = nearest != NULL ? tuner_size_like(climber->tuner, blueprint, nearest)
+                                     : blueprint->given_size;
+    if (listed > 0) {
+        size.replicas = MAX(
+            size.replicas,
+            climber->space->replica_counts.items[nearest != NULL ? listed - 1 : (listed - 1) / 2]);
+    }
+    return size;
+}
+
 static void size_moves_until_one_passes(Climber *climber, Moves *moves)
 {
     for (size_t i = 0; i < moves->count && !has_answer(climber) && !is_spent(climber); i++) {
         const Blueprint *blueprint = tuner_blueprint(climber->tuner, moves->items[i].design);
-        const Audition *nearest = climber->descent.best;
         if (blueprint->failure == NULL) {
-            const FleetSize start = nearest != NULL
-                                        ? tuner_size_like(climber->tuner, blueprint, nearest)
-                                        : blueprint->given_size;
-            moves->items[i].audition =
-                tuner_size(climber->tuner, blueprint, climber->conditions, start, SIZE_FROM_AFAR);
+            moves->items[i].audition = tuner_size(climber->tuner, blueprint, climber->conditions,
+                                                  first_size(climber, blueprint), SIZE_FROM_AFAR);
             consider(climber, moves->items[i].audition);
         }
     }
@@ -355,7 +366,7 @@ static void try_the_rest(Climber *climber, Move end)
                               : descent_replay_budget(climber->tuner);
     for (size_t distance = 1; distance <= space->dimensions.count; distance++) {
         for (size_t number = 0; number < count && !is_spent(climber) &&
-                                climber->tuner->auditions.count + CONFIRMATION_REPLAYS < budget;
+                                tuner_replay_count(climber->tuner) + CONFIRMATION_REPLAYS < budget;
              number++) {
             Move move = {design_at(space, number), end.prefill_share, NULL};
             if (distance_between(space, &move.design, &end.design) == distance) {

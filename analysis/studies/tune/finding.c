@@ -31,13 +31,13 @@ static void say_action(TuneSentences *words, const Plan *plan)
     Arena *arena = words->arena;
     const Decision *decision = words->decision;
     const Audition *best = decision->best;
-    text_add(&words->text, "Run %s (%s", fleet_size_phrase(arena, best->size),
+    const char *changes = design_description(arena, words->space, &best->blueprint->design);
+    text_add(&words->text, "Run %s (%s)", fleet_size_phrase(arena, best->size),
              fleet_gpus_phrase(arena, plan, best->size));
     if (words->space->is_priced) {
-        text_add(&words->text, ", %s an hour", show_money(arena, audition_cost(best)));
+        text_add(&words->text, ", for %s an hour", show_money(arena, audition_cost(best)));
     }
-    text_add(&words->text, ") with %s.",
-             design_description(arena, words->space, &best->blueprint->design));
+    text_add(&words->text, ". %s %s.", decision->changes.count > 0 ? "Switch to" : "Keep", changes);
 }
 
 static void say_saving(TuneSentences *words)
@@ -47,31 +47,29 @@ static void say_saving(TuneSentences *words)
     const Audition *best = words->decision->best;
     const Audition *resized = words->decision->resized;
     if (given->failure != NULL) {
-        text_add(&words->text, " The scenario as given cannot run, so there is no saving to tell.");
+        text_add(&words->text, " Today's deployment cannot run, so there is no saving to tell.");
         return;
     }
     const char *was = price_phrase(words, given->gpus, given->cost);
     if (cost_is_lower(audition_cost(best), given->cost)) {
         const double saved = given->cost - audition_cost(best);
-        text_add(&words->text, " That saves %s, or %.0f%%, against the %s of the scenario as given",
+        text_add(&words->text, " That saves %s, or %.0f%%, against today's %s",
                  words->space->is_priced
                      ? text_format(arena, "%s an hour", show_money(arena, saved))
                      : show_counted(arena, saved, "GPU"),
                  100 * saved / given->cost, was);
-        text_add(&words->text, "%s.",
-                 probe_meets_slo(&given->probe) ? "" : ", which misses the SLO");
+        text_add(&words->text, "%s.", probe_meets_slo(&given->probe) ? "" : ", which miss the SLO");
     } else if (!probe_meets_slo(&given->probe)) {
-        text_add(&words->text, " The scenario as given has %s, and misses the SLO: %s.", was,
+        text_add(&words->text, " Today's deployment has %s, and misses the SLO: %s.", was,
                  given->probe.verdict.reason);
     } else {
         text_add(&words->text,
-                 " The scenario as given meets the SLO with %s, and nothing that was "
+                 " Today's deployment meets the SLO with %s, and nothing that was "
                  "tried costs less.",
                  was);
     }
     if (resized != NULL && resized != best && audition_gpus(resized) != given->gpus) {
-        text_add(&words->text, " With its settings unchanged, it needs %s.",
-                 price_of(words, resized));
+        text_add(&words->text, " Today's settings would need %s.", price_of(words, resized));
     }
 }
 
@@ -83,7 +81,9 @@ static void say_range(TuneSentences *words)
     if (percent == 0) {
         return;
     }
-    text_add(&words->text, " If steps are %.0f%% slower, which is their known error, ", percent);
+    text_add(&words->text,
+             " If the servers are %.0f%% slower than modelled, which is the known error, ",
+             percent);
     if (slower == NULL) {
         text_add(&words->text, "no number of these replicas meets the SLO.");
     } else if (cost_is_lower(audition_cost(best), audition_cost(slower))) {

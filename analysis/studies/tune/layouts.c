@@ -49,12 +49,10 @@ Alternative layout_alternative(Arena *arena, const ParallelLayout *layout, const
     return alternative;
 }
 
-/* With the pool that its own memory gives. Tells whether the model has experts. */
-static bool would_start(const Space *space, const ParallelLayout *layout, bool *has_experts)
+/* One aggregated replica, with the pool that its own memory gives. False if it would not start. */
+static bool plan_unmeasured(Arena *scratch, const Space *space, Alternative alternative, Plan *plan)
 {
-    Arena *scratch = arena_child(space->arena);
     Scenario *scenario = scenario_copy(scratch, space->scenario);
-    const Alternative alternative = layout_alternative(scratch, layout, "");
     KvsimError error;
     bool starts = scenario_set(scenario, "prefill-replicas", NULL, &error) &&
                   scenario_set(scenario, "prefill", NULL, &error);
@@ -65,8 +63,16 @@ static bool would_start(const Space *space, const ParallelLayout *layout, bool *
         const Assignment *assignment = &alternative.assignments.items[i];
         starts &= scenario_set(scenario, assignment->name, assignment->text, &error);
     }
+    return starts && plan_configure(scratch, scenario, plan, &error);
+}
+
+/* Tells whether the model has experts. */
+static bool would_start(const Space *space, const ParallelLayout *layout, bool *has_experts)
+{
+    Arena *scratch = arena_child(space->arena);
     Plan plan = {0};
-    starts = starts && plan_configure(scratch, scenario, &plan, &error);
+    const bool starts =
+        plan_unmeasured(scratch, space, layout_alternative(scratch, layout, ""), &plan);
     const Llm *llm = plan.hardware.deployment.llm;
     *has_experts |= llm != NULL && llm->experts > 0;
     arena_destroy(scratch);
@@ -116,4 +122,22 @@ void layout_drop_measured_pool(const Space *space, const char *prefix, Alternati
             assign(space->arena, alternative, prefix, POOL_OPTIONS[i], NULL);
         }
     }
+}
+
+bool limit_crowds_measured_pool(const Space *space, const char *name, const char *text)
+{
+    Arena *scratch = arena_child(space->arena);
+    Alternative changed = {0};
+    assign(scratch, &changed, "", name, text);
+    Plan given;
+    Plan before;
+    Plan after;
+    const bool crowds = hardware_pool_is_set(space->scenario) &&
+                        plan_configure(scratch, space->scenario, &given, &(KvsimError){0}) &&
+                        plan_unmeasured(scratch, space, (Alternative){0}, &before) &&
+                        plan_unmeasured(scratch, space, changed, &after) &&
+                        after.config.engine.kv_blocks <
+                            MIN(before.config.engine.kv_blocks, given.config.engine.kv_blocks);
+    arena_destroy(scratch);
+    return crowds;
 }

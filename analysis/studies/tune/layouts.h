@@ -20,5 +20,7 @@ void layouts_add(const Space *space, const char *gpu, ParallelLayouts *layouts);
 Alternative layout_alternative(Arena *arena, const ParallelLayout *layout, const char *prefix);
 /* A pool that the scenario gives holds for its own layout and number formats alone. */
 void layout_drop_measured_pool(const Space *space, const char *prefix, Alternative *alternative);
+/* Whether the activations of a larger batch would leave too little memory for that pool. */
+bool limit_crowds_measured_pool(const Space *space, const char *name, const char *text);
 
 #endif

@@ -45,7 +45,9 @@ static void render_command(Page *page, const cJSON *result)
     const char *command = json_string_at(result, "best.command", NULL);
     if (command != NULL) {
         page_gap(page);
-        page_line(page, "Start each replica with:");
+        page_line(page, "Start %s with:",
+                  strchr(command, '\n') != NULL ? "each prefiller, and then each decoder,"
+                                                : "each replica");
         page_command(page, command);
     }
     page_gap(page);
@@ -55,6 +57,7 @@ static Table *deployments_table(Page *page, const cJSON *result, const char *hea
 {
     Table *table = table_create(page);
     table_row(table, "%s", heading);
+    table_cell(table, "settings");
     table_cell(table, "GPUs");
     if (is_priced(result)) {
         table_cell(table, "an hour");
@@ -66,32 +69,6 @@ static Table *deployments_table(Page *page, const cJSON *result, const char *hea
     }
     table_cell(table, "SLO");
     return table;
-}
-
-static void add_deployment(Arena *arena, Table *table, const cJSON *result, const char *label,
-                           const cJSON *deployment)
-{
-    if (!cJSON_IsNumber(json_at(deployment, "gpus"))) {
-        return;
-    }
-    table_row(table, "%s%s", label, json_string_at(deployment, "fleet", "?"));
-    table_cell(table, "%s", show_count(arena, json_number_at(deployment, "gpus", NAN)));
-    if (is_priced(result)) {
-        table_cell(table, "%s",
-                   show_money(arena, json_number_at(deployment, "cost_per_hour", NAN)));
-    }
-    const cJSON *objectives = json_at(result, "objectives");
-    const cJSON *objective = NULL;
-    int index = 0;
-    cJSON_ArrayForEach (objective, objectives) {
-        const cJSON *figure = cJSON_GetArrayItem(json_at(deployment, "figures"), index++);
-        table_cell(table, "%s",
-                   metric_shower(json_string_at(objective, "path", ""))(
-                       arena, cJSON_GetNumberValue(figure)));
-    }
-    const bool met = cJSON_IsTrue(json_at(deployment, "met"));
-    table_cell(table, "%s", met ? "met" : "missed");
-    table_style(table, met ? STYLE_GOOD : STYLE_BAD);
 }
 
 /* Each design gets a letter, since its description is too long for a row. */
@@ -112,49 +89,70 @@ static const char *letter_of(Arena *arena, DesignLetters *letters, const cJSON *
     }
     letters->descriptions[i] = description;
     letters->count = MAX(letters->count, i + 1);
-    return text_format(arena, "%c: ", (char)('A' + i));
+    return text_format(arena, "%c", (char)('A' + i));
+}
+
+static void add_deployment(Arena *arena, Table *table, const cJSON *result, DesignLetters *letters,
+                           const char *label, const cJSON *deployment)
+{
+    if (!cJSON_IsNumber(json_at(deployment, "gpus"))) {
+        return;
+    }
+    table_row(table, "%s%s", label, json_string_at(deployment, "fleet", "?"));
+    table_cell(table, "%s", letter_of(arena, letters, deployment));
+    table_cell(table, "%s", show_count(arena, json_number_at(deployment, "gpus", NAN)));
+    if (is_priced(result)) {
+        table_cell(table, "%s",
+                   show_money(arena, json_number_at(deployment, "cost_per_hour", NAN)));
+    }
+    const cJSON *objectives = json_at(result, "objectives");
+    const cJSON *objective = NULL;
+    int index = 0;
+    cJSON_ArrayForEach (objective, objectives) {
+        const cJSON *figure = cJSON_GetArrayItem(json_at(deployment, "figures"), index++);
+        table_cell(table, "%s",
+                   metric_shower(json_string_at(objective, "path", ""))(
+                       arena, cJSON_GetNumberValue(figure)));
+    }
+    const bool met = cJSON_IsTrue(json_at(deployment, "met"));
+    table_cell(table, "%s", met ? "met" : "missed");
+    table_style(table, met ? STYLE_GOOD : STYLE_BAD);
 }
 
 static void render_deployments(Page *page, const cJSON *result)
 {
-    static const char *const named[][2] = {{"best", "best, "},
-                                           {"nearest", "nearest, "},
-                                           {"range.faster_steps", "  with faster steps, "},
-                                           {"range.slower_steps", "  with slower steps, "},
-                                           {"current_resized", "resized, "}};
-    static const char *const lists[][2] = {{"runners_up", "runner-up, "}, {"frontier", ""}};
+    static const char *const named[][2] = {{"best", "best: "},
+                                           {"range.faster_steps", "  if faster: "},
+                                           {"range.slower_steps", "  if slower: "},
+                                           {"nearest", "nearest: "},
+                                           {"current", "today: "},
+                                           {"current_resized", "  resized: "}};
     Arena *arena = page->arena;
     DesignLetters letters = {0};
     Table *table = deployments_table(page, result, "Deployment");
-    add_deployment(arena, table, result, "as given: ", json_at(result, "current"));
+    const cJSON *deployment = NULL;
     for (size_t i = 0; i < COUNT_OF(named); i++) {
-        const cJSON *deployment = json_at(result, named[i][0]);
-        if (cJSON_IsObject(deployment) &&
-            (i == 0 || !cJSON_Compare(json_at(deployment, "figures"),
-                                      json_at(result, "best.figures"), true))) {
-            add_deployment(
-                arena, table, result,
-                text_format(arena, "%s%s", named[i][1], letter_of(arena, &letters, deployment)),
-                deployment);
+        deployment = json_at(result, named[i][0]);
+        const cJSON *figures = json_at(deployment, "figures");
+        if (named[i][1][0] != ' ' ||
+            !(cJSON_Compare(figures, json_at(result, "best.figures"), true) ||
+              cJSON_Compare(figures, json_at(result, "current.figures"), true))) {
+            add_deployment(arena, table, result, &letters, named[i][1], deployment);
         }
     }
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        const cJSON *list = json_at(result, lists[i][0]);
-        if (i > 0 && cJSON_GetArraySize(list) > 0) {
-            table_finish(table);
-            page_gap(page);
-            table = deployments_table(page, result, "What more money buys");
-        }
-        const cJSON *deployment = NULL;
-        cJSON_ArrayForEach (deployment, list) {
-            add_deployment(
-                arena, table, result,
-                text_format(arena, "%s%s", lists[i][1], letter_of(arena, &letters, deployment)),
-                deployment);
-        }
+    cJSON_ArrayForEach (deployment, json_at(result, "runners_up")) {
+        add_deployment(arena, table, result, &letters, "runner-up: ", deployment);
     }
     table_finish(table);
     page_gap(page);
+    if (cJSON_GetArraySize(json_at(result, "frontier")) > 1) {
+        table = deployments_table(page, result, "What more money buys");
+        cJSON_ArrayForEach (deployment, json_at(result, "frontier")) {
+            add_deployment(arena, table, result, &letters, "", deployment);
+        }
+        table_finish(table);
+        page_gap(page);
+    }
     for (size_t i = 0; i < letters.count; i++) {
         page_item(page, 3, text_format(arena, "%c", (char)('A' + i)), "%s",
                   letters.descriptions[i]);
@@ -172,12 +170,12 @@ static void render_predictive(Page *page, const cJSON *result)
     const char *path = json_string_at(result, "latency_path", "");
     const bool saves =
         !(json_number_at(predictive, "gpus", 0) >= json_number_at(result, "best.gpus", NAN));
-    page_line(
-        page,
-        "No engine ships the predictive policy yet. With it, these settings would %s %s, at a "
-        "%s of %s.",
-        saves ? "need only" : "need", price_at(arena, predictive, ""), metric_title(arena, path),
-        show_time(arena, json_number_at(predictive, "latency_s", NAN)));
+    page_line(page, "No engine ships the predictive policy yet. With it, %s %s, at a %s of %s.",
+              cJSON_IsFalse(json_at(predictive, "met")) ? "the SLO is missed on"
+              : saves                                   ? "these settings would need only"
+                                                        : "these settings meet the SLO on",
+              price_at(arena, predictive, ""), metric_title(arena, path),
+              show_time(arena, json_number_at(predictive, "latency_s", NAN)));
     page_gap(page);
 }
 
@@ -191,7 +189,7 @@ static void render_search(Page *page, const cJSON *result)
         text_add(&options, ", %s (%d)", json_string_at(dimension, "option", "?"),
                  cJSON_GetArraySize(json_at(dimension, "values")));
     }
-    page_item(page, BASIS_INDENT, "Searched", "replicas%s; %s, with the work of %s whole ones",
+    page_item(page, BASIS_INDENT, "Searched", "replicas%s; %s, many cut short, for the work of %s",
               text_string(&options),
               show_counted(arena, json_number_at(result, "replays", NAN), "replay"),
               show_count(arena, json_number_at(result, "whole_replays", NAN)));
@@ -210,7 +208,7 @@ void tune_render(Page *page, const cJSON *result)
     render_predictive(page, result);
     const char *error = json_string_at(result, "current.error", NULL);
     if (error != NULL) {
-        page_item(page, BASIS_INDENT, "As given", "%s", error);
+        page_item(page, BASIS_INDENT, "Today", "%s", error);
     }
     render_basis(page, result, json_number_at(result, "requests", NAN));
     render_search(page, result);

@@ -9,6 +9,9 @@ enum {
     MAX_REPLICAS_TRIED = 4096
 };
 
+/* A fleet this far within its limits is not near the smallest that meets them. */
+static const double ROOMY_EXCESS = 0.25;
+
 /* The search runs over places, from 1, in the list of the counts that are allowed. */
 typedef struct {
     Tuner *tuner;
@@ -74,11 +77,15 @@ static const Audition *size_replicas(Arena *scratch, Sizer *sizer, SizeStart how
 {
     Tuner *tuner = sizer->tuner;
     const int64_t start = MAX(1, place_up_to(tuner, (double)sizer->audition.size.replicas));
+    sizer->audition.size.replicas = count_at(tuner, start);
+    const bool has_much_margin =
+        how == SIZE_DOWN_FROM &&
+        tuner_replay(tuner, sizer->audition)->probe.verdict.excess < ROOMY_EXCESS;
     AxisSearch search = {.axis = search_axis_find("replicas"),
                          .easiest = how == SIZE_DOWN_FROM ? -start : -last_place(tuner),
                          .start = -start,
                          .hardest = -1,
-                         .starts_near = how != SIZE_FROM_AFAR,
+                         .starts_near = how != SIZE_FROM_AFAR && !has_much_margin,
                          .context = sizer,
                          .try_index = try_place};
     search.effort = has_two_way_objective(tuner, search.axis) ? SEARCH_CAREFUL : SEARCH_QUICK;

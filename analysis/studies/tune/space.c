@@ -2,6 +2,7 @@
 
 #include <gsl/gsl_sort_long.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "sim/base/text.h"
@@ -86,6 +87,8 @@ static bool add_varied(Space *space, const Axis *axis, KvsimError *error)
 {
     Arena *arena = space->arena;
     Dimension dimension = {.name = axis->option->name, .given = NOT_LISTED};
+    const bool is_numeric = option_is_numeric(axis->option) && strchr(dimension.name, '.') == NULL;
+    double nearest = INFINITY;
     for (size_t i = 0; i < axis->values.count; i++) {
         const char *value = axis->values.items[i];
         Arena *scratch = arena_child(arena);
@@ -95,6 +98,13 @@ static bool add_varied(Space *space, const Axis *axis, KvsimError *error)
         }
         if (values_agree(scratch, space->resolved, changed, axis->option->name)) {
             dimension.given = (int)i;
+        }
+        const double distance = is_numeric ? fabs(scenario_number(changed, dimension.name) -
+                                                  scenario_number(space->resolved, dimension.name))
+                                           : INFINITY;
+        if (dimension.given == (int)i || distance < nearest) {
+            dimension.first = (int)i;
+            nearest = distance;
         }
         if (strcmp(axis->option->name, "replicas") == 0) {
             VECTOR_PUSH(arena, &space->replica_counts, scenario_integer(changed, "replicas"));
@@ -172,9 +182,18 @@ Design space_first_design(const Space *space)
 {
     Design design = {0};
     for (size_t i = 0; i < space->dimensions.count; i++) {
-        design.picks[i] = MAX(0, space->dimensions.items[i].given);
+        design.picks[i] = space->dimensions.items[i].first;
     }
     return design;
+}
+
+bool space_has_given_design(const Space *space)
+{
+    bool has = true;
+    for (size_t i = 0; i < space->dimensions.count; i++) {
+        has &= space->dimensions.items[i].given != NOT_LISTED;
+    }
+    return has;
 }
 
 bool design_equals(const Design *design, const Design *other)
@@ -274,5 +293,5 @@ const char *design_description(Arena *arena, const Space *space, const Design *d
                      design_pick(space, design, i)->description);
         }
     }
-    return text.length > 0 ? text.bytes : "the settings as given";
+    return text.length > 0 ? text.bytes : "today's settings";
 }

@@ -36,6 +36,7 @@ typedef struct {
     DimensionKind kind;
     VECTOR(Alternative) alternatives;
     int given; /* the alternative that the scenario has already, or NOT_LISTED */
+    int first; /* where the search starts: that one, or else the nearest to it */
 } Dimension;
 
 typedef struct {
@@ -66,8 +67,9 @@ bool space_fixes(const Space *space, const char *name);
 /* Whether the option has that value in the scenario as given. */
 bool space_has_value(const Space *space, const char *name, const char *text);
 
-/* The scenario as given wherever the space has that, and otherwise each first alternative. */
+/* The scenario as given wherever the space has that, and otherwise the nearest to it. */
 Design space_first_design(const Space *space);
+bool space_has_given_design(const Space *space);
 bool design_equals(const Design *design, const Design *other);
 bool design_scenario(Arena *arena, const Space *space, const Design *design, Scenario **scenario,
                      KvsimError *error);

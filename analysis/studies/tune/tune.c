@@ -83,8 +83,9 @@ static void add_notes(const Tuner *tuner, const Audition *best, const Plan *plan
                          "free. --gpu-prices h100-sxm=2.5,h200=3.5 ranks them by cost.");
     }
     if (hardware_pool_is_set(space->scenario) && !hardware_pool_is_set(plan->scenario)) {
-        notes_add(notes, "The scenario's KV pool holds for its own layout, so this one's is an "
-                         "estimate from the GPU's memory.");
+        notes_add(notes,
+                  "The scenario's KV pool holds for its own layout and limits, so this one's is an "
+                  "estimate from the GPU's memory.");
     }
     if (tuner->excerpt_requests > 0) {
         notes_add(notes,
@@ -135,6 +136,9 @@ bool tune_study(const Study *study, cJSON **result, KvsimError *error)
     }
     space_add_usual_dimensions(&space,
                                given.probe.result != NULL && given.probe.result->class_count > 1);
+    if (given.failure == NULL) {
+        tuner_adopt_given(&tuner, given.size, &given.probe);
+    }
     const Descent descent = descent_run(&tuner);
     if (descent.best == NULL) {
         return !tuner.failed && FAIL(error, "%s", tuner.blueprints.items[0]->failure);

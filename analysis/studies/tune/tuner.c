@@ -74,11 +74,21 @@ static const char *bound_on_steps(Arena *arena, const Plan *plan)
     return NULL;
 }
 
+/* The engine skips less of a replay where ranks step together, and least in a pipeline. */
+static double effort_of(const Scenario *scenario)
+{
+    return scenario_integer(scenario, "pipeline-parallel-size") > 1 ? 5
+           : scenario_integer(scenario, "data-parallel-size") > 1   ? 2
+                                                                    : 1;
+}
+
 static void describe_plan(const Tuner *tuner, const Plan *plan, Blueprint *blueprint)
 {
     Arena *arena = tuner->study->arena;
     blueprint->given_size = fleet_size_of(plan);
     blueprint->step_error = plan->hardware.step_error;
+    blueprint->effort = MAX(effort_of(plan->scenario),
+                            plan->prefillers != NULL ? effort_of(plan->prefillers->scenario) : 0);
     blueprint->gpus = blueprint->cost = blueprint->gpu_cost = fleet_gpus(plan);
     if (tuner->space->is_priced) {
         blueprint->cost = fleet_prices(arena, plan);
@@ -132,6 +142,24 @@ const Blueprint *tuner_blueprint(Tuner *tuner, Design design)
     tuner->pruned += blueprint->failure != NULL;
     VECTOR_PUSH(arena, &tuner->blueprints, blueprint);
     return blueprint;
+}
+
+void tuner_adopt_given(Tuner *tuner, FleetSize size, const Probe *probe)
+{
+    const Space *space = tuner->space;
+    const Blueprint *blueprint = tuner_blueprint(tuner, space_first_design(space));
+    bool is_allowed = space->replica_counts.count == 0;
+    for (size_t i = 0; i < space->replica_counts.count; i++) {
+        is_allowed |= space->replica_counts.items[i] == size.replicas;
+    }
+    tuner->whole_replays++;
+    if (!is_allowed || !space_has_given_design(space) || blueprint->failure != NULL) {
+        tuner->other_replays++;
+        return;
+    }
+    Audition *audition = ARENA_NEW(tuner->study->arena, Audition);
+    *audition = (Audition){blueprint, size, .runs_to_end = true, .probe = *probe};
+    VECTOR_PUSH(tuner->study->arena, &tuner->auditions, audition);
 }
 
 static bool cut_to_excerpt(const Tuner *tuner, Scenario *scenario, KvsimError *error)
@@ -220,7 +248,9 @@ void tuner_replay_all(Tuner *tuner, const Audition *wanted, size_t count, const 
         const Audition *audition = pending.auditions.items[i];
         const int64_t requests = audition->probe.result != NULL ? requests_of(tuner, audition)
                                                                 : audition->probe.stopped_after;
-        tuner->whole_replays += (double)requests / (double)tuner->span.requests;
+        const double share = (double)requests / (double)tuner->span.requests;
+        tuner->whole_replays += share;
+        tuner->effort += share * audition->blueprint->effort;
     }
     const double made = (double)tuner->auditions.count;
     progress_report(&study->progress, made / (made + USUAL_REPLAYS));

@@ -16,6 +16,7 @@ typedef struct {
     FleetRates cost;     /* the price for an hour or, without prices, the GPUs */
     FleetRates gpu_cost; /* the same without the tiers */
     double step_error;
+    double effort; /* of replaying it, against a design of one stage and one rank */
 } Blueprint;
 
 typedef struct {
@@ -43,7 +44,9 @@ typedef struct {
     double excerpt_from_s;
     VECTOR(const Blueprint *) blueprints;
     Auditions auditions;  /* in the order in which they were made */
+    size_t other_replays; /* of the scenario as given, unless that is among them */
     double whole_replays; /* their work, with a stopped or partial replay as its share of one */
+    double effort;        /* the same, with each weighed by its design's */
     int64_t pruned;       /* designs that needed no replay */
     /* After a failure every audition misses, so that the search runs out by itself. */
     bool failed;
@@ -51,6 +54,14 @@ typedef struct {
 } Tuner;
 
 bool tuner_init(Tuner *tuner, const Study *study, const Space *space, KvsimError *error);
+
+/* Counts the replay of the scenario as given, and keeps it if the search could ask for it. */
+void tuner_adopt_given(Tuner *tuner, FleetSize size, const Probe *probe);
+
+static inline size_t tuner_replay_count(const Tuner *tuner)
+{
+    return tuner->auditions.count + tuner->other_replays;
+}
 
 NEVER_NULL const Blueprint *tuner_blueprint(Tuner *tuner, Design design);
 /* The plan that an audition replays. */

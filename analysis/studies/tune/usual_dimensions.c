@@ -60,9 +60,12 @@ static void add_values(Space *space, const char *name, DimensionKind kind, const
     size_t count = 0;
     char **texts = text_split(space->arena, values, ' ', &count);
     for (size_t i = 0; i < count; i++) {
-        offer(space, &dimension,
-              assigning(space, name, texts[i],
-                        text_format(space->arena, "%s%s%s", before, texts[i], after)));
+        Alternative alternative = assigning(
+            space, name, texts[i], text_format(space->arena, "%s%s%s", before, texts[i], after));
+        if (kind == DIMENSION_SETTING && limit_crowds_measured_pool(space, name, texts[i])) {
+            layout_drop_measured_pool(space, "", &alternative);
+        }
+        offer(space, &dimension, alternative);
     }
     add_dimension(space, dimension);
 }
