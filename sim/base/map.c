@@ -71,3 +71,10 @@ void map_remove(Map *map, uint64_t key)
     map->slots[hole].used = false;
     map->count--;
 }
+
+void map_prefetch(const Map *map, uint64_t key)
+{
+    if (map->capacity > 0) {
+        __builtin_prefetch(&map->slots[home_of(map, key)]);
+    }
+}

@@ -25,5 +25,7 @@ MapValue *map_find(const Map *map, uint64_t key);
 /* The value, added as zero if the key is new. */
 NEVER_NULL MapValue *map_put(Arena *arena, Map *map, uint64_t key);
 void map_remove(Map *map, uint64_t key);
+/* Starts to bring the key's slot into the processor's cache. */
+void map_prefetch(const Map *map, uint64_t key);
 
 #endif

@@ -1,8 +1,8 @@
 #include "sim/base/quantiles.h"
 
-#include <gsl/gsl_sort_long.h>
+#include <gsl/gsl_statistics_long.h>
 
-_Static_assert(sizeof(long) == sizeof(int64_t), "GSL sorts the values as longs");
+_Static_assert(sizeof(long) == sizeof(int64_t), "GSL selects among the values as longs");
 
 enum {
     SUMMARY_POINTS = 4,
@@ -128,13 +128,14 @@ static double exact_value(const Position *at, long *near, size_t count)
         bucket_least(at->bucket[0]) == bucket_most(at->bucket[0])) {
         return (double)bucket_least(at->bucket[0]);
     }
-    gsl_sort_long(near, 1, count);
-    return between(near[at->rank[0] - at->count_below], near[at->rank[1] - at->count_below],
-                   at->fraction);
+    const long low = gsl_stats_long_select(near, 1, count, (size_t)(at->rank[0] - at->count_below));
+    const long high =
+        gsl_stats_long_select(near, 1, count, (size_t)(at->rank[1] - at->count_below));
+    return between(low, high, at->fraction);
 }
 
-/* The histogram says which buckets hold each quantile's two ranks, so only their values are sorted,
- * and one pass gathers them all. There are at most SUMMARY_POINTS shares. */
+/* The histogram says which buckets hold each quantile's two ranks, so only their values are
+ * searched, and one pass gathers them all. There are at most SUMMARY_POINTS shares. */
 static void exact_quantiles(Arena *arena, const Sample *sample, const double *shares, int count,
                             double *quantiles)
 {

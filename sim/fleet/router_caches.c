@@ -103,3 +103,15 @@ void routing_bound_cached_blocks(Routing *routing, KvsimPrefix prompt)
         }
     }
 }
+
+void routing_prefetch(const Routing *routing, const Request *request, int32_t member)
+{
+    const Request *next = routing->fleet->intake.newest;
+    const Path *next_path = (next != NULL ? next : request)->job.path;
+    tree_prefetch(&routing->replicas[member]->kv.pool.copies.tree, request->job.path);
+    holders_prefetch(&routing->holders[KVSIM_LEVEL_GPU], next_path);
+    for (size_t i = 0; i < routing->indexes.count; i++) {
+        prompt_index_prefetch(routing->indexes.items[i], request->job.path, member);
+        prompt_index_prefetch_all(routing->indexes.items[i], next_path);
+    }
+}

@@ -172,6 +172,9 @@ Member *routing_choose(Routing *routing, const Request *request)
     }
     const int32_t number = routing->router->choose(routing->state, &view);
     if (routing->host.serves(&routing->host, number)) {
+        if (routing->tracks_requests && routing->host.serving_count > HOLDERS_WORTH_ABOVE) {
+            routing_prefetch(routing, request, number);
+        }
         return routing->members[number];
     }
     KvsimError error;

@@ -66,6 +66,8 @@ int32_t routing_cached_blocks(const Routing *routing, KvsimPrefix prompt, int32_
                               int32_t level);
 /* Fills `min_cached_blocks` and `max_cached_blocks`. Some member must serve. */
 void routing_bound_cached_blocks(Routing *routing, KvsimPrefix prompt);
+/* In a large fleet, starts the lookups of a request that has just been routed, and of the next. */
+void routing_prefetch(const Routing *routing, const Request *request, int32_t member);
 void routing_index_member(Routing *routing, int32_t member, bool serves);
 
 #endif

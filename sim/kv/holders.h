@@ -23,5 +23,6 @@ void holders_lose(Holders *holders, int32_t holder, const Path *path, int32_t st
 
 /* Raises each holder's entry in `blocks` to what it holds of the path's first `limit` blocks. */
 void holders_match(const Holders *holders, const Path *path, int32_t limit, int32_t *blocks);
+void holders_prefetch(const Holders *holders, const Path *path);
 
 #endif

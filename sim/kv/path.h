@@ -25,7 +25,9 @@ typedef struct {
 } Path;
 
 enum {
-    PATH_SIZE_CLASSES = 9
+    PATH_SIZE_CLASSES = 9,
+    /* In a large fleet most lookups miss the processor's cache, so the first few start early. */
+    PREFETCHED_SPANS = 3
 };
 
 typedef struct {

@@ -94,6 +94,14 @@ Node *tree_next(const Tree *tree, Walk *walk, int32_t limit, int32_t *end)
     return child;
 }
 
+void tree_prefetch(const Tree *tree, const Path *path)
+{
+    for (int32_t i = 0; i < MIN(path->span_count - 1, PREFETCHED_SPANS); i++) {
+        const int32_t start = i > 0 ? path->spans[i - 1].end_block : 0;
+        __builtin_prefetch(bucket_of(tree, span_block_name(&path->spans[i], start)));
+    }
+}
+
 Node *tree_grow(Tree *tree, const Walk *walk, int32_t end)
 {
     const uint64_t name = span_block_name(&walk->path->spans[walk->span], walk->node->end);

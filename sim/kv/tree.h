@@ -49,6 +49,8 @@ static inline Walk tree_walk_from(Node *node, Path *path)
 
 /* The child that the path enters, or NULL. `*end` is where the two part, `limit` at most. */
 Node *tree_next(const Tree *tree, Walk *walk, int32_t limit, int32_t *end);
+/* Starts to bring what a walk will need into the processor's cache. */
+void tree_prefetch(const Tree *tree, const Path *path);
 /* A new child for the path's blocks up to `end`, where tree_next() found none. */
 NEVER_NULL Node *tree_grow(Tree *tree, const Walk *walk, int32_t end);
 /* Returns a new parent for the blocks before `block`. The node keeps the rest, so that its

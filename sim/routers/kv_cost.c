@@ -36,14 +36,21 @@ static const KvsimParameter parameters[] = {
 typedef struct {
     const double *prefill_tokens, *decode_tokens;
     double prompt_tokens, block_size, prefill_scale, decode_scale;
+    double blocks_per_token; /* 0 unless multiplying by it is the same as dividing */
 } CostTerms;
 
-static double score_with(const CostTerms *terms, int32_t member, double credit_blocks)
+static inline double in_blocks(const CostTerms *terms, double tokens)
+{
+    return terms->blocks_per_token > 0 ? tokens * terms->blocks_per_token
+                                       : tokens / terms->block_size;
+}
+
+static inline double score_with(const CostTerms *terms, int32_t member, double credit_blocks)
 {
     const double prefill_blocks =
-        (terms->prefill_tokens[member] + terms->prompt_tokens) / terms->block_size;
+        in_blocks(terms, terms->prefill_tokens[member] + terms->prompt_tokens);
     const double decode_blocks =
-        (terms->decode_tokens[member] + terms->prompt_tokens) / terms->block_size;
+        in_blocks(terms, terms->decode_tokens[member] + terms->prompt_tokens);
     return -(terms->prefill_scale * (prefill_blocks - credit_blocks) +
              terms->decode_scale * decode_blocks);
 }
@@ -108,6 +115,7 @@ static void score_contenders(KvsimRouterHost *host, const KvsimRouterRequest *re
 static int32_t choose(void *state, const KvsimRouterRequest *request)
 {
     KvsimRouterHost *host = state;
+    const bool is_power_of_two = (host->block_size & (host->block_size - 1)) == 0;
     const CostTerms terms = {
         .prefill_tokens = host->gauge(host, KVSIM_GAUGE_PREFILL_TOKENS),
         .decode_tokens = host->gauge(host, KVSIM_GAUGE_PROMPT_TOKENS),
@@ -115,6 +123,7 @@ static int32_t choose(void *state, const KvsimRouterRequest *request)
         .block_size = host->block_size,
         .prefill_scale = host->role != KVSIM_ROLE_DECODE ? host->parameters[PREFILL_LOAD_SCALE] : 0,
         .decode_scale = host->role != KVSIM_ROLE_PREFILL,
+        .blocks_per_token = is_power_of_two ? 1.0 / host->block_size : 0,
     };
     if (host->parameters[TEMPERATURE] > 0) {
         score_with_noise(host, request, &terms);

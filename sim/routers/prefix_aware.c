@@ -1,7 +1,12 @@
 /* SGLang's cache-aware router, with its command line's defaults. Among replicas that match equally
  * it takes the least loaded, and among those the one that has gone longest without a request. */
+#include <math.h>
+
 #include "sim/base/numbers.h"
 #include "sim/router.h"
+
+/* Room for the count of requests routed. It leaves more for the load than memory could hold. */
+#define ROUTED_BITS 36
 
 enum {
     CACHE_THRESHOLD,
@@ -48,11 +53,26 @@ static void *create(KvsimRouterHost *host)
     return router;
 }
 
-static bool is_lighter(const double *load, const int64_t *last_chosen, int32_t member,
-                       int32_t other)
+/* Orders members by load, and then by when they were last chosen, with no branch to mispredict. */
+static int64_t weight_of(const double *load, const int64_t *last_chosen, int32_t member)
 {
-    return load[member] != load[other] ? load[member] < load[other]
-                                       : last_chosen[member] < last_chosen[other];
+    return (int64_t)load[member] << ROUTED_BITS | last_chosen[member];
+}
+
+static int32_t lightest_with_match(const KvsimRouterHost *host, const double *load,
+                                   const int32_t *matched, int32_t blocks)
+{
+    int32_t lightest = 0;
+    int64_t min_weight = INT64_MAX;
+    for (int32_t i = 0; i < host->serving_count; i++) {
+        const int32_t member = host->serving[i];
+        if (matched[member] >= blocks) {
+            const int64_t weight = weight_of(load, host->member_notes, member);
+            lightest = weight < min_weight ? member : lightest;
+            min_weight = MIN(min_weight, weight);
+        }
+    }
+    return lightest;
 }
 
 static int32_t choose(void *state, const KvsimRouterRequest *request)
@@ -61,25 +81,21 @@ static int32_t choose(void *state, const KvsimRouterRequest *request)
     KvsimRouterHost *host = router->host;
     const double *load = host->gauge(host, KVSIM_GAUGE_IN_FLIGHT);
     const int32_t *matched = host->index_match_all(router->sent, request->prompt);
-    int64_t *last_chosen = host->member_notes;
-    int32_t lightest = host->serving[0];
-    int32_t holder = lightest;
+    double min_load = INFINITY;
     double max_load = 0;
+    int32_t max_blocks = 0;
     for (int32_t i = 0; i < host->serving_count; i++) {
         const int32_t member = host->serving[i];
-        if (matched[member] > matched[holder] ||
-            (matched[member] == matched[holder] && is_lighter(load, last_chosen, member, holder))) {
-            holder = member;
-        }
-        lightest = is_lighter(load, last_chosen, member, lightest) ? member : lightest;
+        min_load = MIN(min_load, load[member]);
         max_load = MAX(max_load, load[member]);
+        max_blocks = MAX(max_blocks, matched[member]);
     }
-    const bool unbalanced = max_load - load[lightest] > host->parameters[BALANCE_ABS_THRESHOLD] &&
-                            max_load > load[lightest] * host->parameters[BALANCE_REL_THRESHOLD];
-    const double matched_share =
-        (double)matched[holder] * host->block_size / request->prompt_tokens;
-    const int32_t chosen =
-        !unbalanced && matched_share > host->parameters[CACHE_THRESHOLD] ? holder : lightest;
+    const bool unbalanced = max_load - min_load > host->parameters[BALANCE_ABS_THRESHOLD] &&
+                            max_load > min_load * host->parameters[BALANCE_REL_THRESHOLD];
+    const double matched_share = (double)max_blocks * host->block_size / request->prompt_tokens;
+    const bool follows_match = !unbalanced && matched_share > host->parameters[CACHE_THRESHOLD];
+    const int32_t chosen = lightest_with_match(host, load, matched, follows_match ? max_blocks : 0);
+    int64_t *last_chosen = host->member_notes;
     last_chosen[chosen] = ++router->routed;
     return chosen;
 }

@@ -93,3 +93,16 @@ void prompt_index_forget(KvsimPromptIndex *index, int32_t member)
         pool_clear(pool);
     }
 }
+
+void prompt_index_prefetch_all(const KvsimPromptIndex *index, const Path *path)
+{
+    holders_prefetch(&index->holders, path);
+}
+
+void prompt_index_prefetch(const KvsimPromptIndex *index, const Path *path, int32_t member)
+{
+    const Pool *pool = pool_of_member(index, member);
+    if (pool != NULL) {
+        tree_prefetch(&pool->copies.tree, path);
+    }
+}

@@ -19,5 +19,8 @@ void prompt_index_add(KvsimPromptIndex *index, KvsimPrefix prefix, int32_t membe
 int32_t prompt_index_match(KvsimPromptIndex *index, KvsimPrefix prefix, int32_t member);
 const int32_t *prompt_index_match_all(KvsimPromptIndex *index, KvsimPrefix prefix);
 void prompt_index_forget(KvsimPromptIndex *index, int32_t member);
+/* These start to bring what a match will need into the processor's cache: for all, and for one. */
+void prompt_index_prefetch_all(const KvsimPromptIndex *index, const Path *path);
+void prompt_index_prefetch(const KvsimPromptIndex *index, const Path *path, int32_t member);
 
 #endif

@@ -6,6 +6,7 @@
 #include "sim/router.h"
 
 #define LEVEL_CPU 1
+#define ROUNDING_MARGIN 1e-12
 
 enum {
     QUEUE_WEIGHT,
@@ -216,26 +217,52 @@ static double exact_score(const ScoreTerms *terms, int32_t member)
     return score_with(terms, member, host->kv_usage(host, member), gpu_blocks, cpu_blocks);
 }
 
-/* Each member first gets a score that it cannot exceed. Only those that could still win are then
- * looked at closely, the most promising first. `min_blocks` is NULL if the matches are exact. */
+/* Gives each member a score that it cannot exceed, and returns one with the highest. It is
+ * score_with() without the divisions, and with a margin for the different rounding. */
+static int32_t score_hopefully(const ScoreTerms *terms)
+{
+    const KvsimRouterHost *host = terms->host;
+    const double *weights = host->parameters;
+    const double blocks = terms->hashed.prompt.blocks;
+    const double per_waiting = share_of(weights[QUEUE_WEIGHT], terms->spread);
+    const double per_usage = weights[KV_WEIGHT];
+    const double per_gpu_block = share_of(weights[PREFIX_WEIGHT], blocks);
+    const double per_cpu_block = share_of(weights[CPU_PREFIX_WEIGHT], blocks);
+    double base = weights[QUEUE_WEIGHT] + weights[KV_WEIGHT];
+    base += ROUNDING_MARGIN *
+            (base + weights[PREFIX_WEIGHT] + weights[CPU_PREFIX_WEIGHT] + weights[LRU_WEIGHT]);
+    const ColdUse *uses = host->member_notes;
+    double *restrict scores = host->scores;
+    int32_t favourite = host->serving[0];
+    double highest = -INFINITY;
+    for (int32_t i = 0; i < host->serving_count; i++) {
+        const int32_t member = host->serving[i];
+        double score = base - per_waiting * (terms->waiting[member] - terms->shortest) -
+                       per_usage * terms->min_kv_usage[member] +
+                       per_gpu_block * terms->max_gpu_blocks[member];
+        if (terms->max_cpu_blocks != NULL) {
+            score += per_cpu_block * terms->max_cpu_blocks[member];
+        }
+        if (terms->is_cold) {
+            score += weights[LRU_WEIGHT] * uses[member].score;
+        }
+        scores[member] = score;
+        if (score > highest) {
+            favourite = member;
+            highest = score;
+        }
+    }
+    return favourite;
+}
+
+/* Only the members that could still win are looked at closely, the most promising first.
+ * `min_blocks` is NULL if the matches are exact. */
 static void score_contenders(const ScoreTerms *terms, const int32_t *min_blocks)
 {
     KvsimRouterHost *host = terms->host;
-    double *restrict scores = host->scores;
-    int32_t favourite = host->serving[0];
-    double to_beat = -INFINITY;
-    for (int32_t i = 0; i < host->serving_count; i++) {
-        const int32_t member = host->serving[i];
-        const double score =
-            score_with(terms, member, terms->min_kv_usage[member], terms->max_gpu_blocks[member],
-                       terms->max_cpu_blocks != NULL ? terms->max_cpu_blocks[member] : 0);
-        scores[member] = score;
-        if (score > to_beat) {
-            favourite = member;
-            to_beat = score;
-        }
-    }
-    to_beat = scores[favourite] = exact_score(terms, favourite);
+    double *scores = host->scores;
+    const int32_t favourite = score_hopefully(terms);
+    double to_beat = scores[favourite] = exact_score(terms, favourite);
     for (int32_t i = 0; i < host->serving_count; i++) {
         const int32_t member = host->serving[i];
         if (scores[member] >= to_beat && member != favourite) {
@@ -243,7 +270,12 @@ static void score_contenders(const ScoreTerms *terms, const int32_t *min_blocks)
                 terms->in_flight[member] == 0 &&
                 (min_blocks == NULL || (terms->max_cpu_blocks == NULL &&
                                         min_blocks[member] == terms->max_gpu_blocks[member]));
-            scores[member] = is_exact ? scores[member] : exact_score(terms, member);
+            scores[member] =
+                is_exact
+                    ? score_with(terms, member, terms->min_kv_usage[member],
+                                 terms->max_gpu_blocks[member],
+                                 terms->max_cpu_blocks != NULL ? terms->max_cpu_blocks[member] : 0)
+                    : exact_score(terms, member);
             to_beat = MAX(to_beat, scores[member]);
         }
     }
