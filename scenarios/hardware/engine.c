@@ -126,13 +126,22 @@ static bool check_engine(const Scenario *scenario, const KvsimEngine *engine, Kv
     return true;
 }
 
-/* vLLM takes the two together, so a pasted line or a result's `config` may well have both. */
-static void speculate_synchronously(KvsimEngine *engine, Notes *notes)
+/* The engines take the two together. Here a batch waits for the drafts before it to be verified,
+ * and only the estimate of a step's time leaves out the scheduler's work, which the overlap hides.
+ */
+static void speculate_synchronously(const Scenario *scenario, KvsimEngine *engine, Notes *notes)
 {
-    if (engine->async_scheduling && engine->num_speculative_tokens > 0) {
-        engine->async_scheduling = false;
+    if (!engine->async_scheduling || engine->num_speculative_tokens == 0) {
+        return;
+    }
+    engine->async_scheduling = false;
+    const bool has_timing = scenario_option(scenario, "profile", &(KvsimError){0}) != NULL;
+    if (!has_timing || scenario_has(scenario, "step-time") || scenario_has(scenario, "profile")) {
         notes_warn(notes, "--async-scheduling has no effect: speculation is scheduled "
                           "synchronously here.");
+    } else {
+        notes_add(notes, "With speculation, --async-scheduling hides the scheduler's time, but an "
+                         "arrival can start a step sooner than on a real server.");
     }
 }
 
@@ -176,7 +185,7 @@ bool engine_configure(Arena *arena, Scenario *scenario, Hardware *hardware, Kvsi
     default_scheduling(scenario);
     scheduler_default_limits(scenario, hardware);
     read_engine(scenario, engine);
-    speculate_synchronously(engine, notes);
+    speculate_synchronously(scenario, engine, notes);
     warn_of_idle_options(scenario, engine, notes);
     if (runs_vllm(scenario)) {
         warn_of_unservable_prompts(engine, hardware, notes);

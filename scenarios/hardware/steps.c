@@ -70,7 +70,9 @@ static void read_settings(const Scenario *scenario, Hardware *hardware, const Kv
     const bool exchanges = config->data_parallel_lockstep && deployment->data_parallel_size > 1 &&
                            deployment->enable_expert_parallel;
     hardware->step_settings =
-        (StepSettings){.async_scheduling = config->engine.async_scheduling,
+        (StepSettings){.async_scheduling = config->engine.num_speculative_tokens > 0
+                                               ? scenario_bool(scenario, "async-scheduling")
+                                               : config->engine.async_scheduling,
                        .graph_tokens = graph_tokens(scenario, deployment, &config->engine),
                        .dual_batch_overlap = exchanges && scenario_bool(scenario, "enable-dbo")};
     if (!exchanges) {

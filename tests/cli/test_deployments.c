@@ -108,6 +108,7 @@ static void what_the_engine_would_change_is_warned_of(void **state)
         {"--engine trtllm --reserve-cudagraph-memory", "vLLM's memory rule"},
         {"--replicas 2 --router weighted:kv_events=on:cpu_prefix_weight=1", "without --tier"},
         {"--no-enable-prefix-caching --tier dram:1TB:write=back", "stays empty"},
+        {"--num-speculative-tokens 2 --async-scheduling --step-time 1", "scheduled synchronously"},
         {"--max-total-tokens 9000", "without --engine sglang"},
         {"--model qwen3-30b-a3b -dp 2 --no-data-parallel-lockstep", "always step together"},
         {"--prefill-replicas 1 --prefill pp=2", "to or from a pipeline"},
@@ -200,6 +201,7 @@ static void ranks_are_numbered_through_the_decoders_and_then_the_prefillers(void
                  "--replicas 2 -dp 2 --prefill dp=1 --router recorded",
                  trace, requests);
     assert_contains(read_whole_file(*state, requests), ",3,completed,0,0,0,4,");
+    assert_contains(command_run(*state, "run --trace %s " SPLIT "-dp 4", trace).out, "\nRanks ");
     command_refused(*state, "on rank 3", "run --trace %s " SPLIT "-dp 2 --router recorded", trace);
 }
 
@@ -213,6 +215,15 @@ static void eager_steps_leave_the_graphs_memory_to_the_pool(void **state)
         figure_at(command_json(*state, "size --model llama-3.1-8b --gpu h100-sxm --enforce-eager"),
                   "kv_blocks"),
         eager, 0);
+}
+
+static void async_scheduling_hides_the_schedulers_time_under_speculation_too(void **state)
+{
+    const char *line = "run " LLAMA "--num-speculative-tokens 2";
+    const cJSON *overlapped = command_json(*state, "%s --async-scheduling", line);
+    assert_true(figure_at(first_run(overlapped), "tpot_s.mean") <
+                figure_at(first_run(command_json(*state, "%s", line)), "tpot_s.mean"));
+    assert_int_equal(cJSON_GetArraySize(json_at(overlapped, "warnings")), 0);
 }
 
 static void a_sweep_varies_the_prefillers_options(void **state)
@@ -374,6 +385,7 @@ int main(void)
         ARENA_TEST(the_prefillers_line_takes_nothing_from_the_decoders_line),
         ARENA_TEST(ranks_are_numbered_through_the_decoders_and_then_the_prefillers),
         ARENA_TEST(eager_steps_leave_the_graphs_memory_to_the_pool),
+        ARENA_TEST(async_scheduling_hides_the_schedulers_time_under_speculation_too),
         ARENA_TEST(a_sweep_varies_the_prefillers_options),
         ARENA_TEST(each_engine_has_its_own_defaults),
         ARENA_TEST(the_limit_that_clients_send_holds_requests_back),

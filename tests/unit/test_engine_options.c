@@ -93,7 +93,7 @@ static void speculation_turns_async_off_and_holds_lookahead(void **state)
     const Configured both =
         configure(*state, "\"num_speculative_tokens\": 3, \"async_scheduling\": true");
     assert_true(both.ok && !both.config.engine.async_scheduling);
-    assert_contains(both.notes.warnings.items[0], "synchronously");
+    assert_contains(both.notes.notes.items[0], "a step sooner");
     assert_contains(configure(*state, "\"acceptance_rate\": 0.5").notes.warnings.items[0],
                     "no effect");
 }

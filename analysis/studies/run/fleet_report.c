@@ -154,10 +154,21 @@ typedef struct {
     size_t column_count;
 } ReplicaTable;
 
+/* A run's "replicas" has an entry for each data-parallel rank, and its "groups" count replicas. */
+static bool lists_ranks(const cJSON *run)
+{
+    double replicas = 0;
+    const cJSON *group = NULL;
+    cJSON_ArrayForEach (group, json_at(run, "groups")) {
+        replicas += json_number_at(group, "peak_replicas", 0);
+    }
+    return replicas > 0 && replicas < cJSON_GetArraySize(json_at(run, "replicas"));
+}
+
 static ReplicaTable start_replica_table(Page *page, const cJSON *runs)
 {
     ReplicaTable replicas = {.arena = page->arena, .table = table_create(page)};
-    table_row(replicas.table, "Replicas");
+    table_row(replicas.table, "%s", lists_ranks(runs->child) ? "Ranks" : "Replicas");
     for (size_t i = 0; i < COUNT_OF(REPLICA_COLUMNS); i++) {
         const Figure *column = &REPLICA_COLUMNS[i];
         if (column->needs == NULL || any_above_zero(runs, -1, column->needs)) {
