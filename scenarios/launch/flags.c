@@ -196,7 +196,9 @@ bool flags_read(Arena *arena, const FlagTable *table, const char *const *words, 
                 return false;
             }
             i += take_value(arena, table, &flag, words + i + 1, count - i - 1);
-        } else if (has_model || (strchr(words[i], '=') != NULL && words[i][0] != '/')) {
+        } else if (has_model) {
+            flag.name = STRAY_WORD;
+        } else if (strchr(words[i], '=') != NULL && words[i][0] != '/') {
             continue;
         }
         has_model |= strcmp(flag.name, "model") == 0;

@@ -29,7 +29,10 @@ typedef struct {
 
 typedef VECTOR(LaunchFlag) LaunchFlags;
 
-/* Adds the words' flags, in order. The first word that belongs to no flag is "model". */
+#define STRAY_WORD " "
+
+/* Adds the words' flags, in order. The first word that belongs to no flag is "model", and later
+ * ones are named STRAY_WORD. */
 bool flags_read(Arena *arena, const FlagTable *table, const char *const *words, size_t count,
                 LaunchFlags *flags, KvsimError *error);
 /* The same from a config file's map. With `keeps_false`, a false is the flag's --no- form. */

@@ -162,6 +162,18 @@ static bool pass_on_options(Paste *paste, KvsimError *error)
     return true;
 }
 
+/* Once for each run of them. The word itself may be a secret. */
+static void warn_of_stray_word(const Paste *paste, size_t place)
+{
+    const char *before = place > 0 ? paste->flags.items[place - 1].name : "model";
+    if (strcmp(before, STRAY_WORD) != 0) {
+        notes_warn(paste->notes,
+                   "A word after --%.*s belongs to no flag, and is left out. It may be a variable "
+                   "that the script does not set, or a flag without its dashes.",
+                   (int)MIN(strcspn(before, "."), 80), before);
+    }
+}
+
 static void report_flags_left_out(Paste *paste)
 {
     const FlagTable *table = &paste->dialect->flags;
@@ -170,6 +182,10 @@ static void report_flags_left_out(Paste *paste)
     Text unknown = {.arena = paste->arena};
     for (size_t i = 0; i < paste->flags.count; i++) {
         const char *name = paste->flags.items[i].name;
+        if (strcmp(name, STRAY_WORD) == 0) {
+            warn_of_stray_word(paste, i);
+            continue;
+        }
         if (paste->flags.items[i].taken) {
             continue;
         }

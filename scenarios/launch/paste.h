@@ -14,6 +14,7 @@ typedef struct {
     const char *option;   /* "--vllm-args" */
     const char *programs; /* the words after which its flags start; "a.*" is any that starts so */
     const char *images;   /* containers whose own arguments are its flags */
+    const char *others;   /* other engines' programs, and the names before their `serve` */
     FlagTable flags;
     bool (*translate)(Paste *paste, KvsimError *error);
 } Dialect;

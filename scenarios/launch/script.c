@@ -81,10 +81,51 @@ static const char *inner_script(const ShellScript *script)
     return NULL;
 }
 
+/* Web pages and word processors put in no-break spaces, and turn "--" into one long dash. */
+static const char *as_typed(Arena *arena, const char *text)
+{
+    Text typed = {.arena = arena};
+    bool starts_word = true;
+    for (const char *at = text; *at != '\0';) {
+        if (strncmp(at, "\u00a0", 2) == 0) {
+            text_add(&typed, " ");
+            at += 2;
+        } else if (starts_word &&
+                   (strncmp(at, "\u2013", 3) == 0 || strncmp(at, "\u2014", 3) == 0)) {
+            text_add(&typed, "--");
+            at += 3;
+        } else {
+            const size_t length = 1 + strcspn(at + 1, "\xc2\xe2");
+            text_add(&typed, "%.*s", (int)length, at);
+            at += length;
+        }
+        starts_word = strchr(" \t\n", typed.bytes[typed.length - 1]) != NULL;
+    }
+    return text_string(&typed);
+}
+
+/* A bare name, as in `pip install vllm`, starts nothing. */
+static bool check_engine(const Dialect *dialect, const ShellScript *script, KvsimError *error)
+{
+    for (size_t i = 0; i < script->commands.count; i++) {
+        const ShellWords *words = &script->commands.items[i].words;
+        const size_t next = first_argument(dialect->others, words);
+        if (next > 0 && (strpbrk(path_base(words->items[next - 1]), ".-") != NULL ||
+                         (next < words->count && strcmp(words->items[next], "serve") == 0))) {
+            return FAIL(error,
+                        "the line starts another engine than %s. vLLM's lines go in --vllm-args, "
+                        "and SGLang's in --sglang-args; --engine trtllm takes only options",
+                        dialect->name);
+        }
+    }
+    return true;
+}
+
 static bool find_lines(Arena *arena, const Dialect *dialect, const char *text, ShellScript *script,
                        LaunchLines *lines, KvsimError *error)
 {
-    if (!shell_script_split(arena, text, script, error)) {
+    if (!shell_script_split(arena, as_typed(arena, text), script, error) ||
+        !check_engine(dialect, script, error)) {
         return false;
     }
     *lines = lines_after(arena, script, dialect->programs);

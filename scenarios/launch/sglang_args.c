@@ -271,6 +271,7 @@ static const Dialect SGLANG = {
     .option = "--sglang-args",
     .programs = "serve sglang.launch_server dynamo.sglang " GATEWAY_LAUNCHER,
     .images = "",
+    .others = "vllm vllm.entrypoints* dynamo.vllm trtllm-serve",
     .flags = {.modelled = SGLANG_SAME_NAME " " SGLANG_TRANSLATED,
               .kernels = SGLANG_KERNELS,
               .not_modelled = SGLANG_NOT_MODELLED,

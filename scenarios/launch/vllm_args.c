@@ -448,6 +448,7 @@ static const Dialect VLLM = {
     .option = "--vllm-args",
     .programs = "serve vllm.entrypoints* dynamo.vllm",
     .images = "vllm-openai*",
+    .others = "sglang sglang.launch_server dynamo.sglang trtllm-serve",
     .flags = {.modelled = VLLM_SAME_NAME " " VLLM_TRANSLATED,
               .kernels = VLLM_KERNELS,
               .not_modelled = VLLM_NOT_MODELLED,

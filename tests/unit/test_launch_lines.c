@@ -150,6 +150,7 @@ static void a_line_is_found_in_its_script(void **state)
         "export TP=2 && cd /x; vllm serve m -tp $TP --port ${PORT:-80} >log 2>&1 &\ncurl -s x",
         "vllm serve m \\  \r\n --master-addr <head_ip> -tp ${TP:-2} # -tp 4",
         "vllm serve\n  m\n  --tensor-parallel-size\n  2\nvllm bench serve --model other",
+        "vllm serve m --port 80\u00a0\u2013tensor-parallel-size\u00a02",
         "docker run --gpus all -e A=b vllm/vllm-openai:v0.20 --model m -tp 2",
         "docker run --entrypoint bash image -c 'vllm serve m -tp 2'",
         "vllm serve m -tp 2 --nnodes 2\nvllm serve m -tp 2 --nnodes 2 --node-rank 1 --headless",
@@ -242,12 +243,18 @@ static void flags_that_are_left_out_are_named_without_their_values(void **state)
     assert_contains(pasted.notes.notes.items[1], "can tell: --moe-backend.");
     assert_contains(pasted.notes.warnings.items[0], "not modelled: --cpu-offload-gb.");
     assert_contains(pasted.notes.warnings.items[1], "may matter: --brand-new.");
+
+    const Pasted stray = paste_over(*state, "", "vllm serve m --port 1 $EXTRA_ARGS hunter2");
+    assert_int_equal(stray.notes.warnings.count, 1);
+    assert_contains(stray.notes.warnings.items[0], "after --port belongs to no flag");
 }
 
 static void a_bad_line_is_refused(void **state)
 {
     static const char *const cases[][2] = {
         {"vllm serve 'm", "quote is never closed"},
+        {"trtllm-serve m --tp_size 2", "another engine than vLLM"},
+        {"pip install sglang; vllm serve m", "another engine than SGLang"},
         {"--block-size many", "--block-size: 'many'"},
         {"vllm serve m -tp $TP", "'$TP', a variable that the script does not set"},
         {"-sc.method mtp -sc.num_speculative_tokens 1 -sc.synthetic_acceptance_length 3",
