@@ -84,7 +84,8 @@ typedef struct {
     int64_t coarse_step_ns; /* of a clock that is coarse enough to make false bursts, or 0 */
     int64_t tied_arrivals;  /* rows that arrive with the row above them */
     bool has_sessions;
-    bool has_replicas; /* recorded routing */
+    bool sessions_start_together; /* the format does not say when each conversation began */
+    bool has_replicas;            /* recorded routing */
 
     unsigned identity;       /* TRACE_HASH_IDS and so on; 0 is none */
     int32_t hash_block_size; /* of hash ids; 0 if there are none, or several sizes */

@@ -8,7 +8,8 @@ const Command command_compare = {
     .summary = "fail on a regression between two results",
     .arguments = "BASE.json NEW.json",
     .description =
-        "Judges two results of `run`, or two of `cache`, metric by metric. Exits 1 if one got "
+        "Judges two results of `run`, of `sweep` or of `cache`, metric by metric. Exits 1 if one "
+        "got "
         "worse by more than its tolerance, if more requests were rejected, or if a policy is "
         "missing. Exits 2 if the results come from different settings or a different trace. "
         "Results of `run --repeat N` are paired seed by seed, and a change that chance explains "

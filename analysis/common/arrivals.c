@@ -31,8 +31,14 @@ bool arrival_span(Arena *arena, const Traffic *traffic, ArrivalSpan *span, Kvsim
             add_arrival(arena, span, request.arrival_ns, min_gap_ns);
         }
     }
-    span->idle_ns =
-        keep_idle_gaps(scratch, &span->idle, span->last_ns - span->first_ns, span->requests);
+    span->idle_ns = keep_idle_gaps(scratch, &span->idle, (TimeRange){span->first_ns, span->last_ns},
+                                   span->requests);
+    int64_t *idle_before_ns = ARENA_ARRAY(arena, int64_t, span->idle.count + 1);
+    for (size_t i = 0; i < span->idle.count; i++) {
+        const TimeRange *gap = &span->idle.items[i];
+        idle_before_ns[i + 1] = idle_before_ns[i] + gap->until_ns - gap->from_ns;
+    }
+    span->idle_before_ns = idle_before_ns;
     arena_destroy(scratch);
     return next == KVSIM_NEXT_END &&
            (span->requests > 0 ||
@@ -62,11 +68,9 @@ bool arrival_span_is_idle(const ArrivalSpan *span, int64_t time_ns)
 
 int64_t arrival_span_active_time(const ArrivalSpan *span, int64_t time_ns)
 {
-    int64_t idle_ns = 0;
-    for (size_t i = 0; i < span->idle.count && span->idle.items[i].from_ns < time_ns; i++) {
-        idle_ns += MIN(time_ns, span->idle.items[i].until_ns) - span->idle.items[i].from_ns;
-    }
-    return time_ns - idle_ns;
+    const size_t ended = gaps_before(span, time_ns);
+    return (ended < span->idle.count ? MIN(time_ns, span->idle.items[ended].from_ns) : time_ns) -
+           span->idle_before_ns[ended];
 }
 
 int64_t arrival_span_resumed_ns(const ArrivalSpan *span, int64_t time_ns)

@@ -11,6 +11,7 @@ typedef struct {
     int64_t requests;
     TimeRanges idle; /* each from one arrival to the next, in order */
     int64_t idle_ns;
+    const int64_t *idle_before_ns; /* each of those gaps, and then `idle_ns` */
 
     /* These take in the warm-up too. */
     int64_t all_requests, all_tokens;

@@ -95,7 +95,7 @@ static double reprefilled_share(const KvsimResult *result)
 {
     const int64_t computed_tokens = result->prompt_tokens - result->cached_tokens +
                                     result->recomputed_tokens + result->output_tokens;
-    return share_of((double)0 /*REPREFILLED*/, (double)computed_tokens);
+    return share_of((double)result->reprefilled_tokens, (double)computed_tokens);
 }
 
 Bottleneck bottleneck_of(const KvsimConfig *config, const KvsimResult *result)

@@ -76,9 +76,6 @@ const char *bottleneck_name(Arena *arena, const Bottleneck *bottleneck)
 const char *bottleneck_evidence(Arena *arena, const Bottleneck *bottleneck)
 {
     const Limit limit = bottleneck->limit;
-    if (limit == LIMIT_NOTHING) {
-        return "requests seldom had to wait";
-    }
     if (limit == LIMIT_ADMISSION_CONTROL) {
         return text_format(arena, "it turned away %s",
                            show_counted(arena, bottleneck->refusals, "attempt"));
@@ -90,8 +87,12 @@ const char *bottleneck_evidence(Arena *arena, const Bottleneck *bottleneck)
         return reprefilled;
     }
     Text text = {.arena = arena};
-    text_add(&text, "requests waited %s %s of the time", limits[limit].waited_for,
-             show_share(arena, bottleneck->wait_share[limits[limit].wait]));
+    if (limit == LIMIT_NOTHING) {
+        text_add(&text, "requests seldom had to wait");
+    } else {
+        text_add(&text, "requests waited %s %s of the time", limits[limit].waited_for,
+                 show_share(arena, bottleneck->wait_share[limits[limit].wait]));
+    }
     if (limit == LIMIT_KV_BLOCKS && bottleneck->preemptions > 0) {
         text_add(&text, "; %s", show_counted(arena, bottleneck->preemptions, "preemption"));
     }

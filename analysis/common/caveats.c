@@ -19,6 +19,15 @@
 #define SETTLED_LATENCIES 20
 #define SETTLED_REQUESTS_PER_CLIENT 100
 
+/* Traffic starts cold if its second half hits this many times what the whole does, or misses this
+ * share of what the whole does, and the difference is worth a mention. */
+#define COLD_HIT_RATIO 1.07
+#define COLD_MISS_RATIO 0.8
+#define NOTABLE_HIT_RATE_GAIN 0.01
+
+/* The end of a run cuts off the long conversations unless it lasts this many times their spread. */
+#define SETTLED_DURATION_SPREADS 4
+
 void caveats_of_method(Notes *notes, const char *policy, const KvsimResult *result)
 {
     if (result->sees_future) {
@@ -81,6 +90,39 @@ void caveats_of_idle_time(Notes *notes, const KvsimResult *result)
     }
 }
 
+void caveats_of_sessions(Notes *notes, const Plan *plan, const KvsimResult *result)
+{
+    const KvsimDistribution *duration_s = &result->sessions.duration_s;
+    if (traffic_facts(plan->traffic)->sessions > 0 &&
+        (duration_s->count == 0 ||
+         result->duration_s < SETTLED_DURATION_SPREADS * (duration_s->p95 - duration_s->p50))) {
+        notes_warn(notes,
+                   "The %s that were measured are too short for the long conversations to end, so "
+                   "the durations are too low. --loop N measures for N times as long.",
+                   show_time(notes->arena, result->duration_s));
+    }
+}
+
+bool traffic_starts_cold(const LruCurve *lru)
+{
+    const double whole = lru_curve_ceiling(lru);
+    const double late = lru->late_ceiling;
+    return late >= whole + NOTABLE_HIT_RATE_GAIN &&
+           (late > COLD_HIT_RATIO * whole || 1 - late < COLD_MISS_RATIO * (1 - whole));
+}
+
+void caveats_of_cold_start(Notes *notes, const LruCurve *lru)
+{
+    if (traffic_starts_cold(lru)) {
+        notes_warn(notes,
+                   "The traffic is too short for its reuse to settle: a cache with no limit hits "
+                   "%s of all the prompt tokens, but %s in the second half. A longer run would hit "
+                   "more, and need a larger cache. --warmup leaves the cold start out.",
+                   show_share(notes->arena, lru_curve_ceiling(lru)),
+                   show_share(notes->arena, lru->late_ceiling));
+    }
+}
+
 static double length_in_latencies(const KvsimResult *result)
 {
     return share_of(active_time_s(result), result->latency_s.mean);
@@ -89,11 +131,11 @@ static double length_in_latencies(const KvsimResult *result)
 /* Infinite unless the clients all start at once, with no warm-up to leave that out. */
 static double requests_per_client(const Plan *plan, const KvsimResult *result)
 {
-    const Scenario *scenario = plan->scenario;
-    return scenario_has(scenario, "clients") && !scenario_given(scenario, "warmup") &&
-                   !scenario_given(scenario, "warmup-requests")
-               ? (double)result->requests.offered / scenario_number(scenario, "clients")
-               : INFINITY;
+    const TrafficFacts *traffic = traffic_facts(plan->traffic);
+    const double clients = (double)traffic->clients;
+    const bool is_warm = traffic->sessions > 0 || scenario_number(plan->scenario, "warmup") > 0 ||
+                         scenario_number(plan->scenario, "warmup-requests") >= clients;
+    return clients > 1 && !is_warm ? (double)result->requests.offered / clients : INFINITY;
 }
 
 bool replay_is_too_short(const Plan *plan, const KvsimResult *result)
@@ -105,18 +147,19 @@ bool replay_is_too_short(const Plan *plan, const KvsimResult *result)
            (!is_one_batch && length_in_latencies(result) < SETTLED_LATENCIES);
 }
 
-static void warn_of_short_run(Notes *notes, const Plan *plan, const KvsimResult *result)
+void caveats_of_short_run(Notes *notes, const Plan *plan, const KvsimResult *result)
 {
     if (requests_per_client(plan, result) < SETTLED_REQUESTS_PER_CLIENT) {
         notes_warn(notes,
                    "The run is too short to settle: the clients start at once and make %s requests "
-                   "each, and that first wave sets the tail until they make about %d.",
+                   "each, and that first wave sets the tail until they make about %d. Replay more "
+                   "requests.",
                    show_number(notes->arena, requests_per_client(plan, result)),
                    SETTLED_REQUESTS_PER_CLIENT);
     } else if (replay_is_too_short(plan, result)) {
         notes_warn(notes,
                    "The run is too short to settle: it lasts %s times the mean latency, and a "
-                   "queue needs about %d to build up.",
+                   "queue needs about %d to build up. Replay more requests.",
                    show_number(notes->arena, length_in_latencies(result)), SETTLED_LATENCIES);
     }
 }
@@ -140,7 +183,8 @@ static void note_judged_ttft(Notes *notes, const Plan *plan, const KvsimResult *
 
 void caveats_of_answer(Notes *notes, const Plan *plan, const KvsimResult *result)
 {
-    warn_of_short_run(notes, plan, result);
+    caveats_of_short_run(notes, plan, result);
+    caveats_of_sessions(notes, plan, result);
     note_judged_ttft(notes, plan, result);
     if (scenario_has(plan->scenario, "gpu-price")) {
         notes_add(notes, "Costs are in dollars, at %s for a GPU-hour with its host, busy or not%s.",

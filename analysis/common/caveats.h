@@ -3,6 +3,7 @@
 #define ANALYSIS_COMMON_CAVEATS_H
 
 #include "scenarios/plan.h"
+#include "sim/cache/lru_curve.h"
 
 /* The policy reads the future, or the percentiles are not exact. */
 void caveats_of_method(Notes *notes, const char *policy, const KvsimResult *result);
@@ -12,9 +13,16 @@ void caveats_of_losses(Notes *notes, const char *policy, const KvsimResult *resu
 void caveats_of_fleet(Notes *notes, const char *policy, const KvsimResult *result);
 /* Time with nothing in flight was left out of the rates. */
 void caveats_of_idle_time(Notes *notes, const KvsimResult *result);
+/* The run was too short to complete the long conversations of --sessions. */
+void caveats_of_sessions(Notes *notes, const Plan *plan, const KvsimResult *result);
+
+/* Whether reuse is still building up, so that more of the same traffic would hit more. */
+bool traffic_starts_cold(const LruCurve *lru);
+void caveats_of_cold_start(Notes *notes, const LruCurve *lru);
 
 /* Whether its start and its end weigh so much that a longer run would give other figures. */
 bool replay_is_too_short(const Plan *plan, const KvsimResult *result);
+void caveats_of_short_run(Notes *notes, const Plan *plan, const KvsimResult *result);
 /* For the replay that a study's answer rests on: it is too short, which TTFT the SLO judged, and
  * what the cost assumes. */
 void caveats_of_answer(Notes *notes, const Plan *plan, const KvsimResult *result);

@@ -6,11 +6,12 @@
 
 enum {
     SAMPLED_REQUESTS = 100000, /* enough to tell what kind of trace it is */
-    LONG_PAUSE_S = 3600
+    LONG_PAUSE_S = 3600,
+    FEW_CONVERSATIONS = 20
 };
 
 typedef struct {
-    int64_t later_turns, timed_later_turns, sub_agent_turns;
+    int64_t first_turns, later_turns, timed_later_turns, sub_agent_turns;
     double pause_s, long_pause_s; /* from one arrival to the next, summed */
 } TurnSample;
 
@@ -33,6 +34,7 @@ static bool sample_turns(Arena *arena, const Pipeline *pipeline, bool until_time
                                      : request.session;
         const MapValue *last = session != 0 ? map_find(&last_arrivals, session) : NULL;
         const double pause_s = last != NULL ? ns_to_s(request.arrival_ns - last->number) : 0;
+        sample->first_turns += last == NULL && !request.follows;
         sample->later_turns += last != NULL || request.follows;
         sample->timed_later_turns += pause_s > 0 && !request.follows;
         sample->sub_agent_turns += session != request.session;
@@ -57,11 +59,15 @@ static bool check_sessions(Arena *arena, const Scenario *scenario, const Pipelin
         return FAIL(error, "--sessions needs conversations, and no request here is a later turn of "
                            "one. Name their column with --columns session=NAME, or use --clients");
     }
-    notes_add(
-        notes,
-        "%lld conversation%s in progress at all times, drawn from the traffic in turn. The "
-        "figures are from when the last of them has started until there is none left to draw.",
-        (long long)pipeline->sessions, pipeline->sessions == 1 ? " is" : "s are");
+    notes_add(notes, "Conversations are drawn from the traffic in turn, and a new one starts as "
+                     "soon as one ends. Their starts are staggered, and the figures cover only the "
+                     "time when all the sessions are in progress.");
+    if (sample.first_turns < FEW_CONVERSATIONS && pipeline->origin_count == 1) {
+        notes_add(notes,
+                  "The traffic has only %lld conversation%s to draw from, so other ones may give "
+                  "quite different figures.",
+                  (long long)sample.first_turns, sample.first_turns == 1 ? "" : "s");
+    }
     if (sample.timed_later_turns > 0) {
         notes_add(notes, "A turn with an arrival time waits for the reply before it, and then for "
                          "the pause that the trace shows.");
@@ -86,8 +92,14 @@ bool conversations_check(Arena *arena, const Scenario *scenario, const Pipeline 
     }
     const TrafficOrigin *origin = pipeline->origins;
     TurnSample sample = {0};
-    if (origin->trace == NULL || !trace_facts(origin->trace)->has_sessions ||
-        (pipeline->clients == 0 && origin->arrivals == NULL)) {
+    if (origin->trace == NULL || !trace_facts(origin->trace)->has_sessions) {
+        return true;
+    }
+    if (pipeline->clients == 0 && origin->arrivals == NULL) {
+        if (trace_facts(origin->trace)->sessions_start_together) {
+            notes_warn(notes, "Every conversation starts at time 0, as these traces do not say "
+                              "when each began. --sessions N keeps N of them in progress.");
+        }
         return true;
     }
     if (!sample_turns(arena, pipeline, true, &sample, error)) {

@@ -6,6 +6,20 @@
 #include "sim/base/vector.h"
 #include "sim/kv/marks.h"
 
+enum {
+    MAX_TOTALS = 64
+};
+
+typedef struct {
+    int64_t hit_blocks, prompt_tokens;
+} HitTotals;
+
+/* The totals before every `stride` requests. The stride doubles whenever the items fill up. */
+typedef struct {
+    HitTotals now, items[MAX_TOTALS];
+    int64_t stride;
+} HitHistory;
+
 /* LRU's stack has the newest request's blocks on top, its first block highest. So a block's depth
  * is the blocks that later requests own, plus those before it that its own request still does. */
 typedef struct {
@@ -15,6 +29,7 @@ typedef struct {
     VECTOR(int64_t) owned; /* a Fenwick tree of the blocks that each request owns, from index 1 */
     int64_t blocks;
     VECTOR(Knot) bends; /* changes of slope, unsorted */
+    HitHistory history;
 } LruStack;
 
 static int64_t owned_up_to(const LruStack *stack, int64_t owner)
@@ -37,6 +52,7 @@ static void add_owner(LruStack *stack, int64_t blocks)
 static void reuse(LruStack *stack, int64_t owner, int64_t blocks, bool counted)
 {
     if (counted) {
+        stack->history.now.hit_blocks += blocks;
         const int64_t depth = stack->blocks - owned_up_to(stack, owner);
         VECTOR_PUSH(stack->arena, &stack->bends, (Knot){.blocks = depth, .slope = 1});
         VECTOR_PUSH(stack->arena, &stack->bends, (Knot){.blocks = depth + blocks, .slope = -1});
@@ -101,11 +117,31 @@ static void tie_knots(Arena *arena, LruStack *stack, LruCurve *curve)
     curve->distinct_blocks = stack->blocks;
 }
 
+static void history_save(HitHistory *history, int64_t requests)
+{
+    if (requests == MAX_TOTALS * history->stride) {
+        for (size_t i = 0; i < MAX_TOTALS / 2; i++) {
+            history->items[i] = history->items[2 * i];
+        }
+        history->stride *= 2;
+    }
+    if (requests % history->stride == 0) {
+        history->items[requests / history->stride] = history->now;
+    }
+}
+
+static double late_ceiling(const HitHistory *history, const LruCurve *curve)
+{
+    const HitTotals *halfway = &history->items[curve->requests / 2 / history->stride];
+    return share_of((double)((history->now.hit_blocks - halfway->hit_blocks) * curve->block_size),
+                    (double)(history->now.prompt_tokens - halfway->prompt_tokens));
+}
+
 bool lru_curve_measure(Arena *arena, const KvsimSource *source, int32_t block_size, LruCurve *curve,
                        KvsimError *error)
 {
     *curve = (LruCurve){.block_size = block_size};
-    LruStack stack = {.arena = arena_child(arena)};
+    LruStack stack = {.arena = arena_child(arena), .history.stride = 1};
     path_maker_init(&stack.paths, stack.arena, block_size);
     tree_init(&stack.tree, stack.arena);
     VECTOR_PUSH(stack.arena, &stack.owned, 0);
@@ -113,9 +149,13 @@ bool lru_curve_measure(Arena *arena, const KvsimSource *source, int32_t block_si
     KvsimNext next = KVSIM_NEXT_END;
     while ((next = source->next(source->context, &request, error)) == KVSIM_NEXT_REQUEST) {
         push_prompt(&stack, &request);
-        curve->requests += !request.warmup;
-        curve->prompt_tokens += request.warmup ? 0 : request.prompt_tokens;
+        if (!request.warmup) {
+            stack.history.now.prompt_tokens += request.prompt_tokens;
+            history_save(&stack.history, ++curve->requests);
+        }
     }
+    curve->prompt_tokens = stack.history.now.prompt_tokens;
+    curve->late_ceiling = late_ceiling(&stack.history, curve);
     tie_knots(arena, &stack, curve);
     arena_destroy(stack.arena);
     return next == KVSIM_NEXT_END;

@@ -16,6 +16,7 @@ typedef struct {
     int32_t block_size;
     int64_t requests, prompt_tokens;
     int64_t distinct_blocks; /* a cache this large never evicts */
+    double late_ceiling;     /* what that cache hits in the second half of the requests */
     const Knot *knots;       /* the first is at 0, and the last reaches the ceiling */
     size_t knot_count;
 } LruCurve;

@@ -21,9 +21,11 @@ static inline bool gap_is_idle(int64_t gap_ns, int64_t span_ns, int64_t requests
     return gap_ns >= MIN_IDLE_NS && (double)gap_ns * (double)requests > 20 * (double)span_ns;
 }
 
-/* Keeps the gaps that are idle, in their order, and returns their total length. Each is measured
- * against what is left of the span without the longer ones. */
-int64_t keep_idle_gaps(Arena *arena, TimeRanges *gaps, int64_t span_ns, int64_t requests);
+/* Keeps the gaps that are idle, in their order, and returns their total length. They are the
+ * shortest gap that stands out from the span without the longer ones, and all of those. So a day of
+ * hourly probes is as idle as an empty day. Between short bursts, a gap must stand out from the
+ * other gaps. */
+int64_t keep_idle_gaps(Arena *arena, TimeRanges *gaps, TimeRange span, int64_t requests);
 
 /* Adds a request's life to the periods in which something was in flight. Requests come in order of
  * their ends. Periods are at least MIN_IDLE_NS apart. */

@@ -235,8 +235,11 @@ void recorder_summarize(Recorder *recorder, KvsimResult *result)
     summarize_classes(recorder, result);
     summarize_tail(recorder, result);
     load_phases_judge(&recorder->load_phases, result);
-    result->idle_s =
-        ns_to_s(busy_periods_idle_ns(arena, &recorder->busy_periods, result->requests.offered));
+    /* Where so many conversations are always in progress, their pauses are part of the load. */
+    if (!recorder->sessions.keeps_all) {
+        result->idle_s =
+            ns_to_s(busy_periods_idle_ns(arena, &recorder->busy_periods, result->requests.offered));
+    }
 
     memcpy(result->ends, recorder->ends, sizeof result->ends);
     result->duration_s =

@@ -3,6 +3,8 @@
 
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"
+#include <string.h>
+
 #include "tests/support/command.h"
 
 /* 4, 2 and 4 blocks: the first prompt returns, below the second in LRU's stack. */
@@ -127,7 +129,7 @@ static void coarse_timestamps_bring_no_warning_about_latency(void **state)
     const Ran ran = command_run(*state, "cache --trace %s --kv-blocks 1000 --policy lru",
                                 shared_data(*state, "formats/mooncake-conversation.jsonl"));
     assert_int_equal(ran.status, 0);
-    assert_string_equal(ran.err, "");
+    assert_null(strstr(ran.err, "Timestamps"));
 }
 
 int main(void)

@@ -99,7 +99,7 @@ static void shed_load_is_shown_beside_goodput(void **state)
         assert_contains(ran.out, rows[i]);
         assert_contains(with_no_losses.out, rows[i]);
     }
-    assert_contains(ran.out, "Limited by  the front door: it turned away 16 attempts");
+    assert_contains(ran.out, "Limited by  admission control: it turned away 16 attempts");
     assert_contains(ran.out, "16 of the 20 requests did not complete");
     assert_null(strstr(with_no_losses.out, "did not complete"));
 }

@@ -1,6 +1,8 @@
 /* `run --repeat` and `compare`, end to end. */
 #include <math.h>
 
+#include <string.h>
+
 #include "sim/base/text.h"
 #include "tests/support/command.h"
 
@@ -115,6 +117,28 @@ static void cache_results_are_gated_at_each_capacity(void **state)
     command_refused(*state, "two of `cache`", "compare %s %s", curves, replay_of(*state, 100, ""));
 }
 
+static void two_sweeps_are_judged_point_by_point(void **state)
+{
+    const char *sweep = "sweep --preset chat --count 200 --step-time 20ms --policy lru,fifo "
+                        "--vary kv-blocks=600,1200..8400:1200";
+    const char *base = temporary_path(*state, "base.json");
+    const char *slower = temporary_path(*state, "slower.json");
+    command_json(*state, "%s --out %s", sweep, base);
+    command_json(*state, "%s --step-time-scale 2 --out %s", sweep, slower);
+    const cJSON *same = command_json(*state, "compare %s %s", base, base);
+    assert_int_equal(cJSON_GetArraySize(json_at(same, "comparisons")), 16);
+    assert_null(strstr(command_run(*state, "compare %s %s", base, base).out, "point"));
+
+    command_refused(*state, "step_time_scale", "compare %s %s", base, slower);
+    const Ran worse = command_run(*state, "compare %s %s --allow-different settings", base, slower);
+    assert_int_equal(worse.status, 1);
+    assert_contains(worse.out, "fifo at point 7 (kv_blocks=8400)");
+
+    const Ran across =
+        command_run(*state, "compare %s %s --base-policy lru --new-policy fifo --json", base, base);
+    assert_int_equal(cJSON_GetArraySize(json_at(across.json, "comparisons")), 8);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -124,6 +148,7 @@ int main(void)
         ARENA_TEST(another_experiment_is_refused_unless_allowed),
         ARENA_TEST(a_gate_without_memory_pressure_warns),
         ARENA_TEST(cache_results_are_gated_at_each_capacity),
+        ARENA_TEST(two_sweeps_are_judged_point_by_point),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

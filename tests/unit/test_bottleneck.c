@@ -47,6 +47,30 @@ static void a_queue_kept_short_by_refusals_is_limited_by_admission_control(void 
     assert_string_equal(limit_of(8192, result), "front_door");
 }
 
+static void time_that_goes_on_evicted_prompts_is_a_cache_problem(void **state)
+{
+    (void)state;
+    KvsimResult result = {.wait_share = {[KVSIM_WAIT_TOKEN_BUDGET] = 0.6},
+                          .prompt_tokens = 1000,
+                          .cached_tokens = 200,
+                          .output_tokens = 100,
+                          .reprefilled_tokens = 400};
+    assert_string_equal(limit_of(8192, result), "gpu_time");
+    result.reprefilled_tokens = 500; /* of the 900 that were computed */
+    assert_string_equal(limit_of(8192, result), "cache_thrashing");
+}
+
+static void a_tail_with_long_waits_always_has_a_limit(void **state)
+{
+    (void)state;
+    KvsimResult result = {.wait_share = {[KVSIM_WAIT_MAX_NUM_SEQS] = 0.001}};
+    result.queue_delay_s.p95 = 103;
+    assert_string_equal(limit_of(8192, result), "max_num_seqs");
+    result.queue_delay_s.p95 = 0;
+    result.tail_queue_s = 20;
+    assert_string_equal(limit_of(8192, result), "max_num_seqs");
+}
+
 static void the_tail_comes_from_its_longest_phase(void **state)
 {
     (void)state;
@@ -67,6 +91,8 @@ int main(void)
         cmocka_unit_test(the_longest_wait_names_the_limit),
         cmocka_unit_test(rare_waits_are_no_limit_but_frequent_preemptions_are),
         cmocka_unit_test(a_queue_kept_short_by_refusals_is_limited_by_admission_control),
+        cmocka_unit_test(time_that_goes_on_evicted_prompts_is_a_cache_problem),
+        cmocka_unit_test(a_tail_with_long_waits_always_has_a_limit),
         cmocka_unit_test(the_tail_comes_from_its_longest_phase),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

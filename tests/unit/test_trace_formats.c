@@ -125,7 +125,7 @@ static void weka_ids_are_local_to_each_file_of_a_folder(void **state)
     assert_int_equal(trace_shared_tokens(&loaded, 0, 1), 0);
     assert_int_equal(trace_shared_tokens(&loaded, 0, 2), 128);
     assert_int_equal(trace_shared_tokens(&loaded, 1, 5), 64);
-    assert_contains(loaded.warnings, "starts at time 0");
+    assert_true(loaded.facts->sessions_start_together);
 }
 
 static void burstgpt_v2_has_sessions_and_elapsed_times(void **state)

@@ -91,14 +91,11 @@ static bool read_agent(Reader *reader, const Value *agent, int64_t start_ns, siz
 static bool expand(Reader *reader, const Value *record, KvsimError *error)
 {
     Weka *weka = reader_state(reader, sizeof(Weka));
-    const TraceFacts *facts = &reader->trace->facts;
+    TraceFacts *facts = &reader->trace->facts;
     const int64_t tokens_before = facts->written_prompt_tokens;
     weka->relative_times = false;
     weka->local_ids = !value_is(value_member(record, "hash_id_scope"), "global");
-    if (++weka->conversations == 2) {
-        reader_warn(reader, "Every conversation starts at time 0, as these traces do not say when "
-                            "each began. --sessions N keeps N of them in progress.");
-    }
+    facts->sessions_start_together = ++weka->conversations > 1;
     if (weka->conversations == 2 && weka->local_ids) {
         reader_note(reader, "Hash ids are local to a conversation, so the tools and system prompt "
                             "that real conversations share are not reused between them.");

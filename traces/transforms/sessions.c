@@ -1,12 +1,18 @@
 #include "traces/transforms/sessions.h"
 
+#include <gsl/gsl_statistics_double.h>
+
 #include "sim/base/hash.h"
 #include "sim/base/heap.h"
 #include "sim/base/list.h"
 #include "sim/base/map.h"
 
 enum {
-    MIN_CONVERSATIONS_PER_PLACE = 4 /* one to warm up with, and some to measure */
+    MIN_CONVERSATIONS_PER_PLACE = 4, /* one to warm up with, and some to measure */
+    /* The end of the run cuts off long conversations more often than short ones. That lowers their
+     * mean duration by one part in this, at most, unless it would take more requests than these. */
+    CUT_OFF_BIAS_DIVISOR = 10,
+    MAX_REQUESTS_AGAINST_BIAS = 200000
 };
 
 /* Keeps these passes' identities apart from those of a mix and a loop. */
@@ -111,6 +117,26 @@ static int64_t mean_min_duration_ns(const SessionStage *stage)
     return (int64_t)(sum_ns / (int64_t)stage->conversations.count);
 }
 
+/* Over a run of k mean durations, those that complete are too short by a share of CV^2 / k. */
+static int64_t conversations_against_bias(const SessionStage *stage)
+{
+    const size_t count = stage->conversations.count;
+    double *durations_ns = ARENA_ARRAY(stage->arena, double, count);
+    double turns = 0;
+    for (size_t i = 0; i < count; i++) {
+        const HeldConversation *conversation = stage->conversations.items[i];
+        durations_ns[i] = (double)duration_ns(conversation->pause_ns, conversation->output_tokens,
+                                              ESTIMATED_NS_PER_OUTPUT_TOKEN);
+        turns += (double)conversation->turns;
+    }
+    const double mean_ns = gsl_stats_mean(durations_ns, 1, count);
+    const double squared_cv = share_of(
+        gsl_stats_variance_with_fixed_mean(durations_ns, 1, count, mean_ns), mean_ns * mean_ns);
+    arena_free(durations_ns);
+    return (int64_t)MIN(CUT_OFF_BIAS_DIVISOR * squared_cv * (double)stage->settings.count,
+                        MAX_REQUESTS_AGAINST_BIAS * (double)count / turns);
+}
+
 static int64_t place_end_ns(const SessionPlace *place, int64_t ns_per_token)
 {
     return time_after(place->start_ns,
@@ -140,9 +166,10 @@ static bool draw_all(SessionStage *stage, KvsimError *error)
     const SessionLoop *settings = &stage->settings;
     const int64_t stagger_ns =
         settings->stagger_ns > 0 ? settings->stagger_ns : mean_min_duration_ns(stage);
-    const int64_t wanted =
-        MAX((int64_t)stage->conversations.count * MAX(settings->passes, 1) + settings->count,
-            MIN_CONVERSATIONS_PER_PLACE * settings->count);
+    const int64_t enough =
+        MAX((MIN_CONVERSATIONS_PER_PLACE - 1) * settings->count, conversations_against_bias(stage));
+    const int64_t per_pass = MAX((int64_t)stage->conversations.count, enough);
+    const int64_t wanted = per_pass * MAX(settings->passes, 1) + settings->count;
     Heap by_end = {0};
     bool good = true;
     for (int64_t i = 0; good && (i < settings->count || stage->drawn < wanted); i++) {

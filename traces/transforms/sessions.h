@@ -16,7 +16,7 @@ enum {
 
 typedef struct {
     int64_t count;
-    int64_t passes;     /* over the input, at least; later ones have identities of their own */
+    int64_t passes;     /* multiplies the run; a conversation drawn again has a new identity */
     int64_t stagger_ns; /* the places start evenly over this; 0 is a mean conversation's pauses */
     const Trace *trace; /* says whose sub-agent a session is; may be NULL */
 } SessionLoop;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/common/caveats.h"
 #include "analysis/common/recording.h"
 #include "analysis/common/units.h"
 #include "analysis/studies/cache/measure.h"
@@ -184,6 +185,7 @@ static void add_limits(Arena *arena, CacheStudy *study, const CacheAnswer *answe
     if (study->question.target_hit_rate > 0) {
         result_set_passed(arena, result, blocks >= 0);
     }
+    caveats_of_cold_start(&study->notes, &cache->lru);
     if (!study->has_identity) {
         notes_add(&study->notes, "These requests have no prefix identity, so the hit rate cannot "
                                  "be told; --assume-hit-rate gives them some.");

@@ -45,6 +45,18 @@ static void judge_windows(Arena *arena, const Question *question, Point *point)
     }
 }
 
+/* These depend on the point's own plan, such as its number of clients. */
+static void add_caveats(Arena *arena, const Question *question, const Plan *plan, Point *point)
+{
+    point->caveats = (Notes){.arena = arena};
+    point->too_short = replay_is_too_short(plan, point->probe.result);
+    caveats_of_answer(&point->caveats, plan, point->probe.result);
+    if (question->reuse.requests > 0) {
+        point->too_short |= traffic_starts_cold(&question->reuse);
+        caveats_of_cold_start(&point->caveats, &question->reuse);
+    }
+}
+
 static bool replay_point(Arena *scratch, const Prober *prober, Point *point, KvsimError *error)
 {
     Arena *arena = prober->task->arena;
@@ -72,6 +84,7 @@ static bool replay_point(Arena *scratch, const Prober *prober, Point *point, Kvs
     if (point->probe.result != NULL) {
         point->worst = windows_worst(windows);
         judge_windows(arena, question, point);
+        add_caveats(arena, question, &plan, point);
     }
     return true;
 }

@@ -2,6 +2,7 @@
 #ifndef ANALYSIS_STUDIES_CAPACITY_ANSWER_H
 #define ANALYSIS_STUDIES_CAPACITY_ANSWER_H
 
+#include "analysis/common/caveats.h"
 #include "analysis/studies/capacity/floor.h"
 #include "analysis/studies/capacity/pair_search.h"
 #include "analysis/studies/capacity/search.h"
@@ -14,6 +15,8 @@ typedef struct {
     double gpus;
     Probe probe;
     WorstWindow worst;
+    bool too_short; /* to settle; this and the next are of a replay that was finished */
+    Notes caveats;
 } Point;
 
 typedef struct {
@@ -32,6 +35,7 @@ typedef struct {
     ArrivalSpan span; /* of the plan's traffic */
     double window_s;  /* on the span's clock */
     bool demands_windows;
+    LruCurve reuse; /* of the plan's traffic, if an objective is on the hit rate; otherwise empty */
 
     const char *policy;
     double step_factor; /* on --step-time-scale */
@@ -47,12 +51,15 @@ bool question_create(Arena *arena, const SearchAxis *axis, const Scenario *scena
 bool question_is_long(const Question *question);
 /* Of the time with traffic, at a point's rate; NaN for a closed loop, or one batch. */
 double question_requests_per_s(const Question *question, const Point *point);
-/* "the 15 min from 2.50 h in". */
+/* "the 15.0 min that start 2.50 h into the trace". */
 NEVER_NULL const char *question_window_phrase(Arena *arena, const Question *question,
                                               const WorstWindow *window);
 /* "4 replicas", "3 prefillers and 5 decoders", "2.5 times the rate". */
 NEVER_NULL const char *question_point_phrase(Arena *arena, const Question *question,
                                              const Point *point);
+
+/* Whether it needs less, or carries more. Either may be NULL, for no answer. */
+bool point_is_better(const SearchAxis *axis, const Point *point, const Point *other);
 
 /* The --rate-scale, which is 1 where there is none. */
 double rate_scale_of(const Scenario *scenario);

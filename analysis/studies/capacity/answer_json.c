@@ -1,7 +1,6 @@
 /* An entry of a capacity result's "answers". Declared in candidate.h. */
 #include <math.h>
 
-#include "analysis/common/caveats.h"
 #include "analysis/studies/capacity/candidate.h"
 
 static double value_of(const Point *point)
@@ -51,8 +50,7 @@ static void add_found(Arena *arena, const Question *question, const Point *found
     json_add_number(arena, entry, "requests_per_s", question_requests_per_s(question, found));
     json_add_number(arena, entry, "cost_per_hour", found->probe.cost.per_hour);
     json_add_number(arena, entry, "margin", 1 - found->probe.verdict.excess);
-    json_add_bool(arena, entry, "too_short",
-                  replay_is_too_short(question->plan, found->probe.result));
+    json_add_bool(arena, entry, "too_short", found->too_short);
     add_worst_window(arena, question, &found->worst, entry);
     json_add_copy(arena, entry, "run", found->probe.run);
 }

@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <math.h>
 
-#include "analysis/common/caveats.h"
 #include "analysis/common/units.h"
 #include "analysis/studies/capacity/candidate.h"
 #include "sim/base/text.h"
@@ -78,7 +77,7 @@ static void say_action(FindingWriter *writer, const Point *found)
         break;
     case FIND_CLIENTS:
     case FIND_SESSIONS:
-        text_add(text, "Let at most %s at once use %s", phrase, fleet);
+        text_add(text, "Serve at most %s at once on %s", phrase, fleet);
         break;
     }
 }
@@ -163,6 +162,24 @@ static void say_miss(FindingWriter *writer, const Point *point)
     }
 }
 
+static void say_if_too_short(FindingWriter *writer, const Point *point)
+{
+    if (point->too_short) {
+        text_add(&writer->text, " This run is too short to settle, so a longer one may give "
+                                "another answer.");
+    }
+}
+
+static void say_conversations(FindingWriter *writer, const Point *found)
+{
+    const KvsimSessionResult *sessions = &found->probe.result->sessions;
+    if (traffic_facts(writer->question->plan->traffic)->sessions > 0 && sessions->completed > 0) {
+        text_add(&writer->text, " A conversation then takes %s on average, and %s at p95.",
+                 show_time(writer->arena, sessions->duration_s.mean),
+                 show_time(writer->arena, sessions->duration_s.p95));
+    }
+}
+
 static void say_found(FindingWriter *writer)
 {
     const Answer *answer = writer->answer;
@@ -183,10 +200,8 @@ static void say_found(FindingWriter *writer)
     }
     say_action(writer, answer->found);
     text_add(&writer->text, " to meet the SLO under %s.", policy);
-    if (replay_is_too_short(writer->question->plan, answer->found->probe.result)) {
-        text_add(&writer->text, " This run is too short to settle, so a longer one may give "
-                                "another answer.");
-    }
+    say_if_too_short(writer, answer->found);
+    say_conversations(writer, answer->found);
     say_miss(writer, answer->beyond);
     say_miss(writer, answer->fewer_prefillers);
     say_worst_window(writer);
@@ -195,18 +210,23 @@ static void say_found(FindingWriter *writer)
 static void say_remedies(FindingWriter *writer)
 {
     const Remedies *advice = &writer->candidate->advice;
+    const Point *found = writer->answer->found;
     size_t named = 0;
     for (; named < MIN(advice->remedies.count, MAX_REMEDIES_NAMED); named++) {
         const Remedy *remedy = &advice->remedies.items[named];
         if (remedy->found == NULL) {
             break;
         }
+        if (named == 0 && found != NULL) {
+            text_add(&writer->text,
+                     " Much of the prefill is for prompts that were computed before.");
+        }
         text_add(&writer->text, " %s%c%s (%s): then the answer is %s.", named > 0 ? "Or " : "",
                  named > 0 ? remedy->description[0] : toupper(remedy->description[0]),
                  remedy->description + 1, remedy_flags(writer->arena, remedy),
                  phrase_of(writer, remedy->found));
     }
-    if (named == 0 && advice->remedies.count > 0) {
+    if (named == 0 && found == NULL && advice->remedies.count > 0) {
         text_add(&writer->text, " None of these helps on its own:");
         for (size_t i = 0; i < advice->remedies.count; i++) {
             text_add(&writer->text, " %s%s", advice->remedies.items[i].description,
@@ -233,9 +253,7 @@ static void say_not_found(FindingWriter *writer)
                  search_axis_show(arena, question->axis, MIN(first, last)),
                  search_axis_show(arena, question->axis, MAX(first, last)),
                  phrase_of(writer, answer->closest), answer->closest->probe.verdict.reason);
-    }
-    if (has_advice(writer)) {
-        say_remedies(writer);
+        say_if_too_short(writer, answer->closest);
     }
 }
 
@@ -249,18 +267,10 @@ const char *answers_finding(Arena *arena, const Candidate *candidate, const Poli
         say_not_found(&writer);
     }
     say_range(&writer);
+    if (has_advice(&writer)) {
+        say_remedies(&writer);
+    }
     return text_string(&writer.text);
-}
-
-static bool is_better(const SearchAxis *axis, const Point *point, const Point *lead)
-{
-    if (point == NULL || lead == NULL) {
-        return point != NULL;
-    }
-    if (axis->kind == FIND_REPLICAS) {
-        return point->gpus < lead->gpus;
-    }
-    return axis->more_is_harder ? point->value > lead->value : point->value < lead->value;
 }
 
 const char *candidate_finding(Arena *arena, const Candidate *candidate)
@@ -272,7 +282,7 @@ const char *candidate_finding(Arena *arena, const Candidate *candidate)
     for (size_t i = 1; i < candidate->answers.count; i++) {
         const PolicyAnswers *answers = &candidate->answers.items[i];
         const Point *found = answers->at[STEPS_AS_ESTIMATED].found;
-        if (is_better(question->axis, found, candidate_found(candidate))) {
+        if (point_is_better(question->axis, found, candidate_found(candidate))) {
             text_add(&text, " Under %s, %s would do.", answers->policy,
                      question_point_phrase(arena, question, found));
         }

@@ -47,10 +47,11 @@ static void note_next_steps(const Plan *plan, const Point *found, Notes *notes)
 {
     if (plan->config.fleet.event_count == 0) {
         notes_add(notes, "The answer has no spare for a failed replica, or for growth past this "
-                         "load: --replica-event and --rate-scale size for those.");
+                         "load. Add --replica-event or --rate-scale to size for those.");
     }
     if (plan->config.tier_count == 0) {
-        notes_add(notes, "`kvsim tiers` with --replicas %.0f tells whether offload would help.",
+        notes_add(notes,
+                  "To learn whether offload would help, run `kvsim tiers` with --replicas %.0f.",
                   found->value);
     }
 }
@@ -65,7 +66,7 @@ static void note_answer(const Candidate *candidate, const Answer *answer, Notes 
     note_islands(question, answer, notes);
     caveats_of_losses(notes, policy, result);
     caveats_of_fleet(notes, policy, result);
-    caveats_of_answer(notes, &candidate->plan, result);
+    notes_merge(notes, &answer->found->caveats);
     if (beyond != NULL && beyond->probe.bottleneck.limit != LIMIT_NOTHING) {
         notes_add(notes, "With %s, the fleet is limited by %s.",
                   question_point_phrase(arena, question, beyond),
@@ -83,8 +84,11 @@ static void note_answer(const Candidate *candidate, const Answer *answer, Notes 
 void candidate_add_notes(const Candidate *candidate, Notes *notes)
 {
     const Question *question = &candidate->question;
-    if (candidate_found(candidate) != NULL) {
-        note_answer(candidate, &candidate->answers.items->at[STEPS_AS_ESTIMATED], notes);
+    const Answer *answer = &candidate->answers.items->at[STEPS_AS_ESTIMATED];
+    if (answer->found != NULL) {
+        note_answer(candidate, answer, notes);
+    } else if (answer->closest != NULL) {
+        notes_merge(notes, &answer->closest->caveats);
     }
     if (traffic_facts(candidate->plan.traffic)->clients == 0) {
         arrival_span_note(notes, &question->span);

@@ -28,6 +28,20 @@ static double default_window_s(double active_s)
     return usual_s[i];
 }
 
+static bool measure_reuse(Arena *arena, Question *question, KvsimError *error)
+{
+    const Plan *plan = question->plan;
+    for (size_t i = 0; i < plan->slos.count; i++) {
+        if (slo_miss_kind(&plan->slos.items[i]) == MISSED_HIT_RATE &&
+            traffic_facts(plan->traffic)->clients == 0) {
+            const KvsimSource source = traffic_timed_source(arena, plan->traffic);
+            return lru_curve_measure(arena, &source, plan->config.engine.block_size,
+                                     &question->reuse, error);
+        }
+    }
+    return true;
+}
+
 bool question_create(Arena *arena, const SearchAxis *axis, const Scenario *scenario,
                      const Plan *plan, Question *question, KvsimError *error)
 {
@@ -38,7 +52,8 @@ bool question_create(Arena *arena, const SearchAxis *axis, const Scenario *scena
                            .policy = plan->config.policy,
                            .step_factor = 1,
                            .measures_floor = true};
-    if (!arrival_span(arena, plan->traffic, &question->span, error)) {
+    if (!arrival_span(arena, plan->traffic, &question->span, error) ||
+        !measure_reuse(arena, question, error)) {
         return false;
     }
     const double scale = rate_scale_of(scenario);
@@ -74,9 +89,10 @@ const char *question_window_phrase(Arena *arena, const Question *question,
 {
     const double scale = rate_scale_of(question->scenario);
     const double start_s = window->start_s * scale;
-    return text_format(arena, "the %s %s", show_time(arena, question->window_s * scale),
-                       start_s > 0 ? text_format(arena, "from %s in", show_time(arena, start_s))
-                                   : "at the start");
+    const char *length = show_time(arena, question->window_s * scale);
+    return start_s > 0 ? text_format(arena, "the %s that start %s into the trace", length,
+                                     show_time(arena, start_s))
+                       : text_format(arena, "the first %s", length);
 }
 
 const char *question_point_phrase(Arena *arena, const Question *question, const Point *point)
@@ -84,4 +100,15 @@ const char *question_point_phrase(Arena *arena, const Question *question, const 
     return question->axis->kind == FIND_REPLICAS
                ? fleet_size_phrase(arena, (FleetSize){(int64_t)point->value, point->prefillers})
                : search_axis_phrase(arena, question->axis, point->value);
+}
+
+bool point_is_better(const SearchAxis *axis, const Point *point, const Point *other)
+{
+    if (point == NULL || other == NULL) {
+        return point != NULL;
+    }
+    if (axis->kind == FIND_REPLICAS) {
+        return point->gpus < other->gpus;
+    }
+    return axis->more_is_harder ? point->value > other->value : point->value < other->value;
 }

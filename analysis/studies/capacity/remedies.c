@@ -5,12 +5,14 @@
 #include "sim/base/text.h"
 
 enum {
-    OFFLOAD_GIB_PER_GPU = 128
+    OFFLOAD_GIB_PER_GPU = 128,
+    WASTEFUL_MISS_RATIO = 2
 };
 
 typedef struct {
     Arena *arena;
     const Question *question;
+    const Answer *answer;
     Remedies *advice;
 } Adviser;
 
@@ -36,7 +38,7 @@ static void offer_for_rejections(const Adviser *adviser, const Probe *miss)
     }
 }
 
-static void offer_for_fleet(const Adviser *adviser)
+static void offer_for_cache(const Adviser *adviser)
 {
     Arena *arena = adviser->arena;
     const Plan *plan = adviser->question->plan;
@@ -48,10 +50,6 @@ static void offer_for_fleet(const Adviser *adviser)
         if (has_identity) {
             offer(adviser, "router", "prefix-aware", "route by cached prefix");
         }
-    }
-    if (!finds_replicas) {
-        offer(adviser, "replicas", text_format(arena, "%d", 2 * plan->config.fleet.replicas),
-              "double the fleet");
     }
     if (has_identity && plan->config.tier_count == 0 && plan->config.engine.block_bytes > 0) {
         offer(
@@ -65,6 +63,11 @@ static void offer_for_hardware(const Adviser *adviser)
 {
     const Plan *plan = adviser->question->plan;
     const Deployment *deployment = &plan->hardware.deployment;
+    if (adviser->question->axis->kind != FIND_REPLICAS) {
+        offer(adviser, "replicas",
+              text_format(adviser->arena, "%d", 2 * plan->config.fleet.replicas),
+              "double the fleet");
+    }
     if (deployment->llm == NULL || deployment->gpu == NULL) {
         return;
     }
@@ -77,8 +80,9 @@ static void offer_for_hardware(const Adviser *adviser)
 }
 
 /* A change that the options refuse leads to no answer. */
-static bool try_remedy(const Task *task, const Question *base, Remedy *remedy, KvsimError *error)
+static bool try_remedy(const Task *task, const Adviser *adviser, Remedy *remedy, KvsimError *error)
 {
+    const Question *base = adviser->question;
     Scenario *scenario = scenario_copy(task->arena, base->scenario);
     Plan *plan = ARENA_NEW(task->arena, Plan);
     Question question;
@@ -88,6 +92,7 @@ static bool try_remedy(const Task *task, const Question *base, Remedy *remedy, K
         return error->status == KVSIM_BAD_INPUT;
     }
     question.policy = base->policy;
+    question.near = adviser->answer->found;
     Answer answer = {0};
     const bool searched = answer_find(task, &question, &answer, error);
     remedy->found = answer.found;
@@ -97,14 +102,18 @@ static bool try_remedy(const Task *task, const Question *base, Remedy *remedy, K
 static bool try_listed_remedy(void *context, const Task *task, KvsimError *error)
 {
     const Adviser *adviser = context;
-    return try_remedy(task, adviser->question, &adviser->advice->remedies.items[task->index],
-                      error);
+    Remedy *remedy = &adviser->advice->remedies.items[task->index];
+    const bool searched = try_remedy(task, adviser, remedy, error);
+    if (!point_is_better(adviser->question->axis, remedy->found, adviser->answer->found)) {
+        remedy->found = NULL;
+    }
+    return searched;
 }
 
 static bool try_for_peak(void *context, const Task *task, KvsimError *error)
 {
     const Adviser *adviser = context;
-    return try_remedy(task, adviser->question, &adviser->advice->for_peak, error);
+    return try_remedy(task, adviser, &adviser->advice->for_peak, error);
 }
 
 /* By the GPUs that they need, and otherwise in the order in which they were offered. */
@@ -124,34 +133,60 @@ static void sort_remedies(Remedies *advice)
     }
 }
 
+/* Just past the answer, the cache thrashes, or the fleet misses what one replica alone would hit.
+ */
+static bool wastes_prefill(const Answer *answer)
+{
+    const Probe *beyond = &answer->beyond->probe;
+    return beyond->result != NULL &&
+           (beyond->bottleneck.limit == LIMIT_CACHE_THRASHING ||
+            1 - beyond->result->prefix_hit_rate >
+                WASTEFUL_MISS_RATIO * (1 - answer->floor.probe.result->prefix_hit_rate));
+}
+
+static void offer_remedies(const Adviser *adviser)
+{
+    const Answer *answer = adviser->answer;
+    if (answer->found != NULL) {
+        if (answer->beyond != NULL && wastes_prefill(answer)) {
+            offer_for_cache(adviser);
+        }
+        return;
+    }
+    const Probe *miss = answer->closest != NULL ? &answer->closest->probe : &answer->floor.probe;
+    offer_for_cache(adviser);
+    offer_for_hardware(adviser);
+    if ((miss->verdict.misses & MISSED_BY_REJECTING) != 0) {
+        offer_for_rejections(adviser, miss);
+    }
+}
+
 bool remedies_find(const Study *study, const Question *question, const Answer *answer,
                    Remedies *advice, KvsimError *error)
 {
-    Adviser adviser = {study->arena, question, advice};
-    Tasks tasks = {.threads = scenario_integer(study->scenario, "jobs"), .context = &adviser};
-    if (answer->found != NULL) {
-        /* On a long trace, a second search is the user's to ask for. */
-        if (answer->found->worst.windows_missed == 0 || question_is_long(question)) {
-            return true;
-        }
-        const double window_s = question->window_s * rate_scale_of(question->scenario);
-        advice->for_peak = (Remedy){"slo-window", text_format(study->arena, "%gs", window_s),
-                                    "size for the peak", NULL};
-        tasks.count = 1;
-        tasks.work = try_for_peak;
-        return tasks_run(study->arena, &tasks, error);
+    /* On a long trace with an answer, a second search is the user's to ask for. */
+    if (answer->found != NULL && question_is_long(question)) {
+        return true;
     }
-    const Probe *miss = answer->closest != NULL ? &answer->closest->probe : &answer->floor.probe;
-    offer_for_fleet(&adviser);
-    offer_for_hardware(&adviser);
-    if ((miss->verdict.misses & MISSED_BY_REJECTING) != 0) {
-        offer_for_rejections(&adviser, miss);
+    Adviser adviser = {study->arena, question, answer, advice};
+    offer_remedies(&adviser);
+    Tasks tasks = {.count = advice->remedies.count,
+                   .threads = scenario_integer(study->scenario, "jobs"),
+                   .context = &adviser,
+                   .work = try_listed_remedy};
+    if (!tasks_run(study->arena, &tasks, error)) {
+        return false;
     }
-    tasks.count = advice->remedies.count;
-    tasks.work = try_listed_remedy;
-    const bool searched = tasks_run(study->arena, &tasks, error);
     sort_remedies(advice);
-    return searched;
+    if (answer->found == NULL || answer->found->worst.windows_missed == 0) {
+        return true;
+    }
+    const double window_s = question->window_s * rate_scale_of(question->scenario);
+    advice->for_peak = (Remedy){"slo-window", text_format(study->arena, "%gs", window_s),
+                                "size for the peak", NULL};
+    tasks.count = 1;
+    tasks.work = try_for_peak;
+    return tasks_run(study->arena, &tasks, error);
 }
 
 const char *remedy_flags(Arena *arena, const Remedy *remedy)

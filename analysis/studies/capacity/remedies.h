@@ -1,5 +1,5 @@
 /* What to try when a search has no answer, or an answer with a catch. Each change is searched in
- * its own right, and only one that leads to an answer is given as advice. */
+ * its own right, and only one that leads to a better answer is given as advice. */
 #ifndef ANALYSIS_STUDIES_CAPACITY_REMEDIES_H
 #define ANALYSIS_STUDIES_CAPACITY_REMEDIES_H
 
@@ -8,11 +8,11 @@
 typedef struct {
     const char *option, *value;
     const char *description; /* "route by cached prefix and load" */
-    const Point *found;      /* NULL if it leads to no answer */
+    const Point *found;      /* NULL if it leads to no better answer */
 } Remedy;
 
 typedef struct {
-    VECTOR(Remedy) remedies; /* for a question without an answer: those that help come first */
+    VECTOR(Remedy) remedies; /* those that help come first */
     Remedy for_peak;         /* demands the SLO in every window, where the answer misses in one */
 } Remedies;
 

@@ -232,14 +232,15 @@ static void render_objectives(const CapacityView *view, const cJSON *lead)
     Slo slo;
     if (slo_parse(arena, json_string_at(worst, "objective", ""), &slo, &(KvsimError){0})) {
         const double start_s = json_number_at(worst, "start_s", NAN);
-        page_item(view->page, BASIS_INDENT, "Peak",
-                  "%s is %s in the worst window, %gs to %gs into the trace (%s); %.0f of %s miss",
-                  metric_title(arena, slo.path),
-                  slo_show(arena, &slo, json_number_at(worst, "value", NAN)), start_s,
-                  start_s + json_number_at(worst, "window_s", NAN),
-                  show_counted(arena, json_number_at(worst, "requests", NAN), "request"),
-                  json_number_at(worst, "windows_missed", NAN),
-                  show_counted(arena, json_number_at(worst, "windows", NAN), "window"));
+        page_item(
+            view->page, BASIS_INDENT, "Peak",
+            "%s is %s in the worst window, from %s to %s into the trace (%s); %.0f of %s miss",
+            metric_title(arena, slo.path),
+            slo_show(arena, &slo, json_number_at(worst, "value", NAN)), show_time(arena, start_s),
+            show_time(arena, start_s + json_number_at(worst, "window_s", NAN)),
+            show_counted(arena, json_number_at(worst, "requests", NAN), "request"),
+            json_number_at(worst, "windows_missed", NAN),
+            show_counted(arena, json_number_at(worst, "windows", NAN), "window"));
     }
 }
 

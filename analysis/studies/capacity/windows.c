@@ -6,10 +6,15 @@
 #include "analysis/common/request_times.h"
 #include "sim/base/map.h"
 
+/* A window of stragglers has fewer requests than this, and under this part of the busiest one's. */
+enum {
+    FEW_REQUESTS = 20
+};
+
 typedef VECTOR(double) Durations;
 
 typedef struct {
-    int64_t start_ns;
+    int64_t start_ns, requests;
     Durations times_s[TIME_COUNT];
 } SloWindow;
 
@@ -75,6 +80,7 @@ static bool request_ended(void *context, const KvsimOutcome *outcome, KvsimError
         return true;
     }
     SloWindow *window = window_at(windows, outcome->arrival_ns);
+    window->requests++;
     for (size_t i = 0; i < windows->judged.count; i++) {
         const RequestTime time = windows->judged.items[i];
         const double time_s = request_time_s(time, outcome);
@@ -133,8 +139,15 @@ static void judge_window(const Slos *slos, SloWindow *window, WorstWindow *worst
 WorstWindow windows_worst(Windows *windows)
 {
     WorstWindow worst = {0};
+    int64_t busiest = 0;
     for (size_t i = 0; i < windows->all.count; i++) {
-        judge_window(windows->slos, windows->all.items[i], &worst);
+        busiest = MAX(busiest, windows->all.items[i]->requests);
+    }
+    for (size_t i = 0; i < windows->all.count; i++) {
+        SloWindow *window = windows->all.items[i];
+        if (window->requests >= MIN(FEW_REQUESTS, busiest / FEW_REQUESTS)) {
+            judge_window(windows->slos, window, &worst);
+        }
     }
     return worst;
 }

@@ -24,7 +24,8 @@ bool windows_can_judge(const Slo *slo);
 NEVER_NULL Windows *windows_create(Arena *arena, const Slos *slos, const ArrivalSpan *span,
                                    double length_s, double speed_up);
 KvsimObserver windows_observer(Windows *windows);
-/* The window that is furthest over a limit, or nearest to one. */
+/* The window that is furthest over a limit, or nearest to one. One that holds only a few
+ * stragglers has no percentile to speak of, and is not judged. */
 WorstWindow windows_worst(Windows *windows);
 
 #endif

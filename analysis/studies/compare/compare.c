@@ -8,6 +8,7 @@
 #include "analysis/studies/compare/check.h"
 #include "analysis/studies/compare/differences.h"
 #include "analysis/studies/compare/report.h"
+#include "analysis/studies/compare/sweeps.h"
 #include "sim/base/hash.h"
 #include "sim/base/map.h"
 
@@ -26,7 +27,7 @@ typedef struct {
     Arena *arena;
     const Scenario *options;
     const StoredResult *base, *candidate;
-    bool of_caches;
+    bool of_caches, of_sweeps;
     size_t repeats;
     Map base_entries, candidate_entries; /* by policy */
     Rules rules;
@@ -46,7 +47,8 @@ static bool check_entries(const Gate *gate, const StoredResult *result, KvsimErr
     const cJSON *entries = entries_of(gate, result);
     if (strcmp(command, expected) != 0) {
         return FAIL(error,
-                    "%s is a result of `%.40s`; compare takes two of `run`, or two of `cache`",
+                    "%s is a result of `%.40s`; compare takes two of `run`, two of `sweep`, or two "
+                    "of `cache`",
                     result->path, command);
     }
     if (!cJSON_IsArray(entries)) {
@@ -101,6 +103,13 @@ static void add_pair(Gate *gate, const cJSON *base, const char *candidate_name)
                        .candidate = entry_named(&gate->candidate_entries, candidate_name)});
 }
 
+/* NULL if every policy is judged against its namesake. */
+static const char *base_policy_of(const Scenario *options)
+{
+    return scenario_text(options,
+                         scenario_has(options, "base-policy") ? "base-policy" : "new-policy");
+}
+
 static bool pair_policies(Gate *gate, KvsimError *error)
 {
     const cJSON *bases = entries_of(gate, gate->base);
@@ -108,10 +117,8 @@ static bool pair_policies(Gate *gate, KvsimError *error)
     index_entries(gate->arena, bases, "policy", &gate->base_entries);
     index_entries(gate->arena, candidates, "policy", &gate->candidate_entries);
     const char *candidate_name = scenario_text(gate->options, "new-policy");
-    const char *base_name = scenario_has(gate->options, "base-policy")
-                                ? scenario_text(gate->options, "base-policy")
-                                : candidate_name;
-    if (base_name != NULL) {
+    const char *base_name = base_policy_of(gate->options);
+    if (base_name != NULL && !gate->of_sweeps) {
         const cJSON *base = entry_named(&gate->base_entries, base_name);
         add_pair(gate, base, candidate_name != NULL ? candidate_name : base_name);
         return base != NULL ||
@@ -246,18 +253,20 @@ static bool ran_short_of_memory(const Gate *gate, const StoredResult *result, co
 static void warn_of_idle_checks(Gate *gate)
 {
     Text idle = {.arena = gate->arena};
+    size_t idle_count = 0;
     for (size_t i = 0; i < gate->pairs.count; i++) {
         const Pair *pair = &gate->pairs.items[i];
         if (pair->candidate != NULL && !ran_short_of_memory(gate, gate->base, pair->base) &&
             !ran_short_of_memory(gate, gate->candidate, pair->candidate)) {
-            text_add(&idle, "%s%s", idle.length > 0 ? ", " : "", pair->candidate_name);
+            text_add(&idle, "%s%s", idle_count++ > 0 ? ", " : "", pair->candidate_name);
         }
     }
-    if (idle.length > 0) {
+    /* Most sweeps have some points with memory to spare. */
+    if (idle_count > 0 && (!gate->of_sweeps || idle_count == gate->pairs.count)) {
         notes_warn(&gate->notes,
                    "Under %s the run never evicted or preempted, so this gate tests nothing of the "
                    "policy. Lower --kv-blocks, or replay more requests.",
-                   idle.bytes);
+                   gate->of_sweeps ? "every setting" : idle.bytes);
     }
     for (size_t i = 0; i < gate->rules.count; i++) {
         const Rule *rule = &gate->rules.items[i];
@@ -322,11 +331,19 @@ static void describe_side(Arena *arena, const StoredResult *side, cJSON *object)
 bool compare_results(Arena *arena, const Scenario *options, const StoredResult *base,
                      const StoredResult *candidate, cJSON **result, KvsimError *error)
 {
+    const bool of_sweeps = result_is_a_sweep(base) && result_is_a_sweep(candidate);
+    if (of_sweeps) {
+        const char *new_policy = scenario_text(options, "new-policy");
+        base = sweep_as_runs(arena, base, base_policy_of(options));
+        candidate = sweep_as_runs(arena, candidate,
+                                  new_policy != NULL ? new_policy : base_policy_of(options));
+    }
     Gate gate = {arena,
                  options,
                  base,
                  candidate,
                  .of_caches = strcmp(json_string_at(base->json, "command", ""), "cache") == 0,
+                 .of_sweeps = of_sweeps,
                  .notes = {.arena = arena}};
     *result = result_create(arena, "compare", options);
     describe_side(arena, base, json_add_object(arena, *result, "base"));

@@ -5,6 +5,11 @@
 
 #include "analysis/common/metrics.h"
 
+/* Of more comparisons than this, as of a sweep, only those in which something moved are shown. */
+enum {
+    MAX_QUIET_TABLES = 12
+};
+
 const char *check_heading(const cJSON *result, size_t column)
 {
     static const char *const headings[CHECK_COLUMNS] = {"Metric",   "Base",    "New",    "Change",
@@ -177,14 +182,28 @@ static void render_comparison(Page *page, const cJSON *result, const cJSON *comp
     table_finish(table);
 }
 
+static bool has_moved(const cJSON *comparison)
+{
+    bool moved = cJSON_IsTrue(json_at(comparison, "missing"));
+    const cJSON *checks = json_at(comparison, "checks");
+    const cJSON *check = NULL;
+    cJSON_ArrayForEach (check, checks) {
+        moved |= strcmp(json_string_at(check, "verdict", ""), "ok") != 0;
+    }
+    return moved;
+}
+
 void compare_render(Page *page, const cJSON *result)
 {
     page_styled(page, cJSON_IsTrue(json_at(result, "passed")) ? STYLE_GOOD : STYLE_BAD, "%s",
                 json_string_at(result, "summary", ""));
     const cJSON *comparisons = json_at(result, "comparisons");
+    const bool shows_all = cJSON_GetArraySize(comparisons) <= MAX_QUIET_TABLES;
     const cJSON *comparison = NULL;
     cJSON_ArrayForEach (comparison, comparisons) {
-        render_comparison(page, result, comparison);
+        if (shows_all || has_moved(comparison)) {
+            render_comparison(page, result, comparison);
+        }
     }
     if (json_number_at(result, "repeats", 1) > 1) {
         page_gap(page);

@@ -47,11 +47,8 @@ static const Plan *with_pools_doubled(Arena *arena, const Plan *plan)
 static PoolWatch *watch_create(Arena *arena, const FleetDemand *demand, const Plan *plan)
 {
     PoolWatch *watch = ARENA_NEW(arena, PoolWatch);
-    *watch = (PoolWatch){.arena = arena_child(arena),
-                         .plan = plan,
-                         .real = demand->plan,
-                         .span = &demand->span,
-                         .ticks = demand->ticks};
+    *watch = (PoolWatch){
+        .arena = arena_child(arena), .plan = plan, .real = demand->plan, .ticks = demand->ticks};
     return watch;
 }
 
@@ -83,17 +80,27 @@ static bool watch_uncapped(Arena *arena, FleetDemand *demand, Progress progress,
     return replayed && watch_replay(*uncapped, (Progress){0}, error);
 }
 
+/* The percentile of all the readings that is this one of their highest `share`. */
+static double within_top(double share, double percentile)
+{
+    return percentile + (100 - percentile) * (1 - share);
+}
+
 /* Returns the pool's need: its active blocks and its largest burst. */
-static int64_t take_pool(Arena *arena, const HeadroomOptions *options, const BlockSeries *series,
+static int64_t take_pool(Arena *arena, const HeadroomOptions *options, const PoolWatch *watch,
                          int32_t pool, PoolDemand *demand)
 {
-    const int64_t active = counts_percentile(arena, &series->levels, options->planning_percentile);
+    const BlockSeries *series = watch->pools.items[pool].series;
+    const double share = watch_traffic_share(watch, &watch->pools.items[pool]);
+    const int64_t active =
+        counts_percentile(arena, &series->levels, within_top(share, options->planning_percentile));
+    demand->traffic_share = MIN(demand->traffic_share, share);
     int64_t largest_burst = 0;
     demand->active_blocks = MAX(demand->active_blocks, active);
     for (size_t i = 0; i < series->window_count; i++) {
         WindowDemand *window = &demand->windows[i];
-        const int64_t burst =
-            counts_percentile(arena, &series->windows[i].growth, options->burst_percentile);
+        const int64_t burst = counts_percentile(arena, &series->windows[i].growth,
+                                                within_top(share, options->burst_percentile));
         if (window->active == NULL ||
             series->windows[i].worst.blocks > window->active->worst.blocks) {
             window->active = &series->windows[i];
@@ -110,6 +117,7 @@ static PoolDemand demand_of_group(Arena *arena, const HeadroomOptions *options,
                                   const PoolWatch *watch, size_t group)
 {
     PoolDemand demand = {.uncapped_blocks = plan_group(watch->plan, group).config->engine.kv_blocks,
+                         .traffic_share = 1,
                          .target_hit_rate = NAN,
                          .ceiling_hit_rate = NAN,
                          .one_hit_share = NAN};
@@ -121,7 +129,7 @@ static PoolDemand demand_of_group(Arena *arena, const HeadroomOptions *options,
         if (pool->group != group) {
             continue;
         }
-        const int64_t need = take_pool(arena, options, pool->series, i, &demand);
+        const int64_t need = take_pool(arena, options, watch, i, &demand);
         demand.busiest = need > max_need ? i : demand.busiest;
         max_need = MAX(max_need, need);
         sum += (double)need;

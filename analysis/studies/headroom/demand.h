@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     int64_t uncapped_blocks; /* the pool in which the active blocks were measured */
     double longest_overload_s;
+    double traffic_share; /* the least of watch_traffic_share() */
     int32_t busiest;
     int64_t active_blocks;
     double unevenness; /* the busiest pool's need over the mean of the others'; 0 if alone */

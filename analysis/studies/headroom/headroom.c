@@ -89,6 +89,12 @@ static void note_method(Arena *arena, const FleetDemand *demand, Notes *notes)
     notes_add(notes, "Only active growth enters the reserve. Retained prefixes give way at once, "
                      "so they count in the baseline, as the working set.");
     caveats_of_idle_time(notes, demand->uncapped);
+    if (demand->groups[0].traffic_share < 1) {
+        notes_add(notes,
+                  "A pool is nearly empty for %s of the time. That time is left out, so its "
+                  "percentiles are over the time that has traffic.",
+                  show_share(arena, 1 - demand->groups[0].traffic_share));
+    }
     if (demand->groups[0].uncapped_blocks > plan->config.engine.kv_blocks) {
         notes_add(notes,
                   "A pool filled, which hides demand, so active blocks were measured in pools %s "

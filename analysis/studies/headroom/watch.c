@@ -2,8 +2,11 @@
 
 #include <math.h>
 
-/* Traffic that lasts this many ramps on end is steady. A shorter spell is itself a burst. */
-static const double STEADY_RAMPS = 5;
+/* Traffic is steady if it lasts this many ramps in all, and this many on end. Otherwise each spell
+ * of it is itself a burst. */
+static const double STEADY_RAMPS = 5, SPELL_RAMPS = 2;
+/* A pool is nearly empty below this share of the level at which most of its work is done. */
+static const double NEARLY_EMPTY_SHARE = 0.05;
 
 const RequestRoute *routes_find(const RequestRoutes *routes, int64_t id)
 {
@@ -12,13 +15,17 @@ const RequestRoute *routes_find(const RequestRoutes *routes, int64_t id)
 }
 
 /* A pool fills to its usual level in about the time that a long request is served. */
+static double ramp_time_s(const KvsimResult *result)
+{
+    return result->prefill_s.p99 + result->decode_s.p99;
+}
+
 static int64_t ramp_ticks(const PoolWatch *watch)
 {
-    const KvsimResult *result = watch->earlier->result;
-    const double ramp_s = result->prefill_s.p99 + result->decode_s.p99;
-    const double spell_s =
-        ns_to_s(arrival_span_active_ns(watch->span)) / (double)(watch->span->idle.count + 1);
-    return spell_s >= STEADY_RAMPS * ramp_s ? ceil_div(s_to_ns(ramp_s), watch->ticks.tick_ns) : 0;
+    const double ramp_s = ramp_time_s(watch->earlier->result);
+    const bool is_steady = active_time_s(watch->earlier->result) >= STEADY_RAMPS * ramp_s &&
+                           ns_to_s(watch->earlier->longest_spell_ns) >= SPELL_RAMPS * ramp_s;
+    return is_steady ? ceil_div(s_to_ns(ramp_s), watch->ticks.tick_ns) : 0;
 }
 
 static void resume(const PoolWatch *watch, size_t index, int64_t idle_ticks)
@@ -103,14 +110,35 @@ static BlockLevel active_level(const PoolWatch *watch, const WatchedPool *pool,
 static void pass_unsampled_ticks(PoolWatch *watch, int32_t index, int64_t ticks)
 {
     WatchedPool *pool = &watch->pools.items[index];
-    const KvsimResult *earlier = watch->earlier != NULL ? watch->earlier->result : NULL;
-    if (earlier != NULL &&
-        gap_is_idle(ticks * watch->ticks.tick_ns, s_to_ns(active_time_s(earlier)),
-                    earlier->requests.offered)) {
+    if (watch->earlier != NULL && ticks > 0 &&
+        (ticks + 1) * watch->ticks.tick_ns >= watch->earlier->shortest_idle_ns) {
         resume(watch, (size_t)index, ticks);
     } else {
         series_add(pool->series, pool->held, ticks);
     }
+}
+
+static void count_busy_tick(const PoolWatch *watch, size_t index, int64_t blocks)
+{
+    WatchedPool *pool = &watch->pools.items[index];
+    pool->squared_block_ticks += (double)blocks * (double)blocks;
+    if (watch->earlier != NULL && index < watch->earlier->pools.count) {
+        const WatchedPool *before = &watch->earlier->pools.items[index];
+        const bool is_busy =
+            (double)blocks >
+            NEARLY_EMPTY_SHARE * share_of(before->squared_block_ticks, before->block_ticks);
+        pool->busy_ticks += is_busy;
+        pool->spell_ticks = is_busy ? pool->spell_ticks + 1 : 0;
+        pool->longest_spell_ticks = MAX(pool->longest_spell_ticks, pool->spell_ticks);
+    }
+}
+
+double watch_traffic_share(const PoolWatch *watch, const WatchedPool *pool)
+{
+    const double share = share_of((double)pool->busy_ticks, (double)pool->series->ticks);
+    const double spell_s = ns_to_s(pool->longest_spell_ticks * watch->ticks.tick_ns);
+    const bool is_steady = spell_s > SPELL_RAMPS * ramp_time_s(watch->result);
+    return is_steady && share < 0.5 ? share : 1;
 }
 
 static void read_pool(PoolWatch *watch, int32_t index, const KvsimSample *sample)
@@ -130,6 +158,7 @@ static void read_pool(PoolWatch *watch, int32_t index, const KvsimSample *sample
             const int64_t real_blocks =
                 plan_group(watch->real, pool->group).config->engine.kv_blocks;
             series_add(series, level, 1);
+            count_busy_tick(watch, (size_t)index, level.blocks);
             pool->block_ticks += (double)level.blocks;
             pool->output_block_ticks += (double)level.output_blocks;
             pool->over_ticks = gauges->demand_blocks > real_blocks ? pool->over_ticks + 1 : 0;
@@ -149,7 +178,28 @@ static int64_t take_sample(void *context, const KvsimSample *sample)
         }
     }
     const int64_t since_ns = sample->time_ns - ticks->start_ns;
+    const TimeRange gap = {MAX(watch->last_sample_ns, ticks->start_ns), sample->time_ns};
+    if (gap.until_ns - gap.from_ns >= MAX(MIN_IDLE_NS, 2 * ticks->tick_ns)) {
+        VECTOR_PUSH(watch->arena, &watch->idle, gap);
+    }
+    watch->last_sample_ns = sample->time_ns;
     return ticks->start_ns + (since_ns < 0 ? 0 : (since_ns / ticks->tick_ns + 1) * ticks->tick_ns);
+}
+
+static void find_idle_gaps(PoolWatch *watch)
+{
+    keep_idle_gaps(watch->arena, &watch->idle,
+                   (TimeRange){watch->ticks.start_ns, watch->last_sample_ns},
+                   watch->result->requests.offered);
+    watch->shortest_idle_ns = INT64_MAX;
+    int64_t resumed_ns = watch->ticks.start_ns;
+    for (size_t i = 0; i < watch->idle.count; i++) {
+        const TimeRange *gap = &watch->idle.items[i];
+        watch->shortest_idle_ns = MIN(watch->shortest_idle_ns, gap->until_ns - gap->from_ns);
+        watch->longest_spell_ns = MAX(watch->longest_spell_ns, gap->from_ns - resumed_ns);
+        resumed_ns = gap->until_ns;
+    }
+    watch->longest_spell_ns = MAX(watch->longest_spell_ns, watch->last_sample_ns - resumed_ns);
 }
 
 bool watch_replay(PoolWatch *watch, Progress progress, KvsimError *error)
@@ -161,5 +211,9 @@ bool watch_replay(PoolWatch *watch, Progress progress, KvsimError *error)
                            .observer = &observer,
                            .progress = progress};
     pool_at(watch, watch->retained_pool);
-    return replay_run(watch->arena, &replay, &watch->result, error);
+    if (!replay_run(watch->arena, &replay, &watch->result, error)) {
+        return false;
+    }
+    find_idle_gaps(watch);
+    return true;
 }

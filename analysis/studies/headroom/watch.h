@@ -35,6 +35,8 @@ typedef struct {
     BlockSeries *series;
     BlockLevel held; /* the last reading, which stands while the fleet is idle */
     double block_ticks, output_block_ticks; /* the sums of its readings */
+    double squared_block_ticks;
+    int64_t busy_ticks, spell_ticks, longest_spell_ticks; /* not nearly empty: in all, and on end */
     int64_t ended_output_tokens;
     int64_t over_ticks, longest_over_ticks; /* on end with its demand above the real pool */
 } WatchedPool;
@@ -43,7 +45,6 @@ typedef struct PoolWatch {
     Arena *arena;
     const Plan *plan;
     const Plan *real; /* whose pools are the real ones, whatever the replay's */
-    const ArrivalSpan *span;
     Ticks ticks;
     /* A replay of the same plan, which tells idle time from a lull and a cold start from a burst.
      * With NULL, every tick counts as it is. */
@@ -57,9 +58,15 @@ typedef struct PoolWatch {
 
     VECTOR(WatchedPool) pools;
     const KvsimResult *result;
+    TimeRanges idle; /* between samples; until the replay ends, any gap that could be idle */
+    int64_t last_sample_ns, shortest_idle_ns, longest_spell_ns;
     bool has_failed;
     KvsimError failure;
 } PoolWatch;
+
+/* The share of a pool's ticks that percentiles are over. It is 1, unless spells of steady traffic
+ * stand in far more time with only a trickle: then it is the share of the spells. */
+double watch_traffic_share(const PoolWatch *watch, const WatchedPool *pool);
 
 /* Replays the watch's plan under its first policy. */
 bool watch_replay(PoolWatch *watch, Progress progress, KvsimError *error);

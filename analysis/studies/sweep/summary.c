@@ -1,5 +1,6 @@
 /* The sentences that a sweep opens with. They speak of lru where it ran, as that is what can be
  * deployed today. */
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -71,8 +72,13 @@ static void say_what_meets_the_slo(Summary *summary)
         }
     }
     if (cheapest.run != NULL) {
-        text_add(&summary->text, " The cheapest point that meets the SLO is %s.",
+        text_add(&summary->text, " The cheapest point that meets the SLO is %s",
                  describe(summary, &cheapest));
+        if (run_lost_requests(cheapest.run) > 0) {
+            text_add(&summary->text, ", but the percentiles leave out the %s that it loses",
+                     show_counted(summary->text.arena, run_lost_requests(cheapest.run), "request"));
+        }
+        text_add(&summary->text, ".");
     } else if (has_slo) {
         text_add(&summary->text, " No point keeps up and meets the SLO.");
     }
@@ -159,9 +165,10 @@ const char *sweep_summary(Arena *arena, const cJSON *result)
     }
     Summary summary = {
         {.arena = arena}, result, leading_policy(result), json_string_at(result, "metric", "?")};
-    text_add(&summary.text, "Under %s:", summary.policy);
     say_what_meets_the_slo(&summary);
     say_where_the_knee_is(&summary);
     say_what_the_frontier_spans(&summary);
-    return text_string(&summary.text);
+    const char *sentences = text_string(&summary.text) + 1; /* each starts with a space */
+    return text_format(arena, "Under %s, %c%s", summary.policy, tolower(sentences[0]),
+                       sentences + 1);
 }

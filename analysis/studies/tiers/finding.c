@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/common/caveats.h"
 #include "analysis/common/units.h"
 #include "sim/base/text.h"
 
@@ -207,6 +208,11 @@ const char *choice_finding(const TiersContext *context, const TierChoice *choice
     case CHOICE_OUT_OF_REACH:
         say_out_of_reach(&text, context, choice);
         break;
+    }
+    if (traffic_starts_cold(&context->cache.lru) ||
+        replay_is_too_short(context->plan, choice->examined->result)) {
+        text_add(&text, " This run is too short to settle, so a longer one may give another "
+                        "answer.");
     }
     say_dram(&text, context, choice);
     say_routing(&text, context, choice);

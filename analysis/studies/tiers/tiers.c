@@ -14,14 +14,33 @@
 /* Gaps come from a histogram, so a TTL must be this much longer to be sure of them. */
 static const double GAP_ERROR = 1.005;
 
-/* The tally's gaps last as long as the context's arena. */
+/* The requests with the idle gaps between them closed up. */
+typedef struct {
+    KvsimSource recorded;
+    const ArrivalSpan *span;
+} GaplessTraffic;
+
+static KvsimNext gapless_next(void *context, KvsimRequest *request, KvsimError *error)
+{
+    const GaplessTraffic *traffic = context;
+    const KvsimNext next = source_next(&traffic->recorded, request, error);
+    if (next == KVSIM_NEXT_REQUEST) {
+        request->arrival_ns = arrival_span_active_time(traffic->span, request->arrival_ns);
+    }
+    return next;
+}
+
+/* A TTL that the user gave runs through idle time. One that is being sought must not depend on it.
+ * The tally's gaps last as long as the context's arena. */
 static bool retain(const TiersContext *context, int64_t ttl_ns, RetentionTally *tally,
                    KvsimError *error)
 {
     Arena *scratch = arena_child(context->arena);
-    Retention *retention =
-        retention_create(scratch, recording_source(scratch, context->cache.recipe),
-                         context->cache.lru.block_size, ttl_ns);
+    GaplessTraffic traffic = {recording_source(scratch, context->cache.recipe), &context->span};
+    const KvsimSource source = isnan(context->options.ttl_s)
+                                   ? (KvsimSource){.context = &traffic, .next = gapless_next}
+                                   : traffic.recorded;
+    Retention *retention = retention_create(scratch, source, context->cache.lru.block_size, ttl_ns);
     const bool read = retention_advance(retention, INT64_MAX, error);
     Histogram *gaps_ns = ARENA_NEW(context->arena, Histogram);
     *tally = *retention_tally(retention);
@@ -68,6 +87,7 @@ static void note_choice(const TiersContext *context, const TierChoice *choice, d
     caveats_of_losses(notes, policy, choice->examined->result);
     caveats_of_fleet(notes, policy, choice->examined->result);
     caveats_of_answer(notes, context->plan, choice->examined->result);
+    caveats_of_cold_start(notes, &context->cache.lru);
     if (choice->target_hit_rate > ceiling) {
         notes_add(notes, "No cache of any size can hit more than %s of these prompts.",
                   show_share(notes->arena, ceiling));
@@ -97,7 +117,6 @@ static bool size_tiers(const TiersContext *context, Progress progress, cJSON *re
     TierCandidates candidates;
     /* Tiers hold outputs too, which the LRU curve leaves out. */
     StackSearch search = {.candidates = &candidates,
-
                           .bytes_per_lru_block =
                               MAX(1, distinct_bytes) / (double)MAX(1, lru->distinct_blocks)};
     TierChoice choice;
