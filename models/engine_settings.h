@@ -14,7 +14,7 @@ typedef struct {
     int32_t block_size;            /* as configured; a model may enlarge it */
     int32_t max_num_seqs, max_num_batched_tokens;
     int32_t max_model_len; /* or one of the values above */
-    bool reserve_cudagraph_memory, async_scheduling;
+    bool reserve_cudagraph_memory, enforce_eager, async_scheduling;
     bool enable_prefix_caching, enable_chunked_prefill;
     bool scheduler_reserve_full_isl;
     bool disable_hybrid_kv_cache_manager;

@@ -16,6 +16,7 @@ static const double IMAGE_INPUT_BYTES = 0.14 * BYTES_PER_GIB;
 static const double RUNTIME_BYTES = 0.25 * BYTES_PER_GIB;
 static const double CUDA_CONTEXT_BYTES = 0.6 * BYTES_PER_GIB;     /* which vLLM does not charge */
 static const double PARALLEL_RUNTIME_BYTES = 2.1 * BYTES_PER_GIB; /* with collectives' buffers */
+static const double PLAIN_PARALLEL_RUNTIME_BYTES = 0.55 * BYTES_PER_GIB;
 static const double GRAPH_BYTES = 0.2 * BYTES_PER_GIB;
 static const double GRAPH_BYTES_PER_LAYER = 0.02 * BYTES_PER_GIB;
 static const double LARGEST_GRAPH_TOKENS = 512;
@@ -211,6 +212,19 @@ static void add_draft(const Deployment *deployment, const EngineSettings *settin
     }
 }
 
+/* GPUs from before Hopper have no symmetric-memory collectives, and vLLM logs far smaller buffers
+ * on them. */
+static double runtime_bytes(const Deployment *deployment)
+{
+    const Gpu *gpu = deployment->gpu;
+    const bool is_vllm = deployment_is_vllm(deployment);
+    if (deployment->tensor_parallel_size * expert_ranks(deployment) == 1) {
+        return is_vllm ? RUNTIME_BYTES : CUDA_CONTEXT_BYTES;
+    }
+    const bool is_older = gpu_is(gpu, "turing") || gpu_is(gpu, "ampere") || gpu_is(gpu, "ada");
+    return is_vllm && is_older ? PLAIN_PARALLEL_RUNTIME_BYTES : PARALLEL_RUNTIME_BYTES;
+}
+
 static double utilization_of(const Deployment *deployment, const EngineSettings *settings)
 {
     if (settings->gpu_memory_utilization > 0) {
@@ -241,10 +255,7 @@ MemoryBudget memory_budget(const Deployment *deployment, const EngineSettings *s
     }
     budget.total_bytes = deployment->gpu->memory_bytes;
     budget.utilization = utilization_of(deployment, settings);
-    const bool is_parallel = deployment->tensor_parallel_size * expert_ranks(deployment) > 1;
-    budget.runtime_bytes = llround(is_parallel                      ? PARALLEL_RUNTIME_BYTES
-                                   : deployment_is_vllm(deployment) ? RUNTIME_BYTES
-                                                                    : CUDA_CONTEXT_BYTES);
+    budget.runtime_bytes = llround(runtime_bytes(deployment));
     if (deployment->engine == ENGINE_VLLM_V0 || deployment->engine == ENGINE_TRTLLM) {
         budget.state_bytes = whole_bytes((double)shard.state_bytes * settings->max_num_seqs);
     }

@@ -124,8 +124,9 @@ static StartupFault find_state_fault(const Deployment *deployment, const EngineS
             return STARTUP_BLOCK_EXCEEDS_BUDGET;
         }
     }
-    const bool captures_graphs = deployment->llm != NULL && startup->kv_blocks >= 0;
-    return captures_graphs && settings->max_num_seqs > startup->kv_blocks + startup->null_blocks
+    const bool checks_graphs = deployment->engine == ENGINE_VLLM && !settings->enforce_eager &&
+                               deployment->llm != NULL && startup->kv_blocks >= 0;
+    return checks_graphs && settings->max_num_seqs > startup->kv_blocks + startup->null_blocks
                ? STARTUP_SEQS_EXCEED_STATES
                : STARTUP_OK;
 }

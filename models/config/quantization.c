@@ -256,8 +256,9 @@ static bool read_exclusions(ModuleFinder *finder, const Fields *config)
 /* A format that kvsim knows may still choose its modules by a key that it does not. */
 static bool check_unread_keys(const Fields *config)
 {
-    static const char *const choosing[] = {"*modules*", "*layers*",          "*skip*", "*ignor*",
-                                           "*exclu*",   "layer_type_quant*", "*_bits"};
+    static const char *const choosing[] = {"*modules*",  "*layers*", "*skip*",
+                                           "*ignor*",    "*exclu*",  "layer_type_quant*",
+                                           "weight_bits"};
     const cJSON *item = NULL;
     size_t position = 0;
     cJSON_ArrayForEach (item, config->object) {

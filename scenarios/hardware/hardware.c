@@ -45,6 +45,11 @@ static void warn_of_limits(const Deployment *deployment, Notes *notes)
             "It may be much slower: on a real T4 it halved the requests delivered.",
             deployment->gpu->name);
     }
+    if (deployment->gpu != NULL && strcmp(deployment->kv_cache_dtype, "nvfp4") == 0 &&
+        !gpu_is(deployment->gpu, "blackwell")) {
+        notes_warn(notes, "An NVFP4 KV cache needs Blackwell's attention kernels, which %s lacks.",
+                   deployment->gpu->name);
+    }
     if (deployment->llm->unsized_tower) {
         notes_warn(notes,
                    "%s has an image or audio encoder whose weights are not counted, so the real "

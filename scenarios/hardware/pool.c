@@ -88,6 +88,7 @@ EngineSettings hardware_engine_settings(const Scenario *scenario, const Hardware
         .max_num_batched_tokens = engine->max_num_batched_tokens,
         .max_model_len = engine->max_model_len,
         .reserve_cudagraph_memory = scenario_bool(scenario, "reserve-cudagraph-memory"),
+        .enforce_eager = scenario_bool(scenario, "enforce-eager"),
         .async_scheduling = engine->async_scheduling,
         .enable_prefix_caching = engine->enable_prefix_caching,
         .enable_chunked_prefill = engine->enable_chunked_prefill,

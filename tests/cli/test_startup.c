@@ -95,7 +95,8 @@ static void hybrid_budgets_are_within_two_percent_of_the_logs(void **state)
                  {"gemma-3-4b", 468144},
                  {"gemma-3-12b", 130304},
                  {"gemma-3-27b", 36560},
-                 {"gpt-oss-20b -tp 2 --gpu-memory-utilization 0.9", 2591776}};
+                 {"gpt-oss-20b -tp 2 --gpu-memory-utilization 0.9", 2591776},
+                 {"gpt-oss-120b --gpu a100-80gb -tp 4 --gpu-memory-utilization 0.8", 2640144}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *options = text_format(*state,
                                           "--gpu h100-sxm --engine vllm-0.19 --max-model-len 8192 "
@@ -269,6 +270,9 @@ static void narrow_kv_types_count_their_scales(void **state)
     assert_near(figure_at(size_of(*state, "--model llama-3.1-8b --kv-cache-dtype nvfp4"),
                           "kv_bytes_per_token"),
                 32 * 8 * (128 + 256.0 / 16), 0);
+    assert_contains(
+        command_run(*state, "size --model llama-3.1-8b --kv-cache-dtype nvfp4 --gpu h200").err,
+        "needs Blackwell");
 }
 
 static void hub_names_find_models_and_their_quantized_variants(void **state)
@@ -425,6 +429,34 @@ static void the_fewest_gpus_span_nodes_only_if_they_must(void **state)
     assert_near(figure_at(size, "fewest_gpus_without_pipelining.tensor_parallel_size"), 16, 0);
 }
 
+/* Logged: "max_num_seqs (1024) exceeds available Mamba cache blocks (856)". */
+static void only_graphs_of_current_vllm_need_a_state_for_every_sequence(void **state)
+{
+#define STATES "--model Qwen/Qwen3.6-27B-FP8 --gpu h100-sxm --gpu-memory-utilization 0.95"
+    const cJSON *size = size_of(*state, STATES);
+    assert_false(fits(size));
+    assert_near(figure_at(size, "logged.num_gpu_blocks") / 856, 1, 0.02);
+    assert_true(fits(size_of(*state, STATES " --enforce-eager")));
+    assert_true(fits(size_of(*state, STATES " --engine vllm-0.19")));
+}
+
+static void size_warns_of_prompts_that_tensorrt_llm_would_reject(void **state)
+{
+#define UNCHUNKED "size --model llama-3.1-8b --gpu h200 --engine trtllm --context 32768"
+    assert_contains(command_run(*state, UNCHUNKED).err, "rejects a prompt");
+    assert_string_equal(command_run(*state, UNCHUNKED " --enable-chunked-prefill").err, "");
+}
+
+static void the_list_of_gpus_gives_fp4_rates_and_node_sizes(void **state)
+{
+    const cJSON *gpu = item_at(command_json(*state, "list gpus"), "gpus", 0);
+    while (gpu != NULL && strcmp(json_string_at(gpu, "name", ""), "gb200") != 0) {
+        gpu = gpu->next;
+    }
+    assert_near(figure_at(gpu, "fp4_flops"), 1e16, 0);
+    assert_near(figure_at(gpu, "gpus_per_node"), 72, 0);
+}
+
 static void large_gpus_get_a_larger_budget_from_current_vllm(void **state)
 {
     assert_near(figure_at(size_of(*state, "--model llama-3.1-8b --gpu b200"),
@@ -483,6 +515,9 @@ int main(void)
         ARENA_TEST(size_and_run_both_say_where_a_hybrid_is_modelled_roughly),
         ARENA_TEST(windows_hold_more_requests_than_vllm_logs),
         ARENA_TEST(the_fewest_gpus_span_nodes_only_if_they_must),
+        ARENA_TEST(only_graphs_of_current_vllm_need_a_state_for_every_sequence),
+        ARENA_TEST(size_warns_of_prompts_that_tensorrt_llm_would_reject),
+        ARENA_TEST(the_list_of_gpus_gives_fp4_rates_and_node_sizes),
         ARENA_TEST(large_gpus_get_a_larger_budget_from_current_vllm),
         ARENA_TEST(all_advice_fits_and_can_be_run),
     };

@@ -38,6 +38,8 @@ bool list_gpus(const Study *study, cJSON **result, KvsimError *error)
         json_add_number(arena, entry, "bandwidth_bytes_per_s", gpu.bandwidth_bytes_per_s);
         json_add_number(arena, entry, "fp16_flops", gpu.fp16_flops);
         json_add_number(arena, entry, "fp8_flops", gpu.fp8_flops);
+        json_add_number(arena, entry, "fp4_flops", gpu.fp4_flops);
+        json_add_integer(arena, entry, "gpus_per_node", gpu.gpus_per_node);
         json_add_string(arena, entry, "link", gpu.link);
     }
     return true;

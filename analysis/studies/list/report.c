@@ -39,10 +39,10 @@ static const char *show_billions(Arena *arena, double value)
 
 void list_render_gpus(Page *page, const cJSON *result)
 {
-    static const TableColumn columns[] = {{"memory", "memory_bytes", show_bytes},
-                                          {"TB/s", "bandwidth_bytes_per_s", show_tera},
-                                          {"FP16 TFLOPS", "fp16_flops", show_tera},
-                                          {"FP8 TFLOPS", "fp8_flops", show_tera}};
+    static const TableColumn columns[] = {
+        {"memory", "memory_bytes", show_bytes},   {"TB/s", "bandwidth_bytes_per_s", show_tera},
+        {"FP16 TFLOPS", "fp16_flops", show_tera}, {"FP8", "fp8_flops", show_tera},
+        {"FP4", "fp4_flops", show_tera},          {"per node", "gpus_per_node", show_count}};
     render_entries(page, json_at(result, "gpus"), "gpu", columns, COUNT_OF(columns));
     page_gap(page);
     page_line(page, "--gpu also takes a JSON file that describes another.");

@@ -65,9 +65,11 @@ static bool read_options(Arena *arena, Scenario *scenario, SizeOptions *options,
     return true;
 }
 
-static void add_notes(const SizeOptions *options, const Startup *startup, Notes *notes)
+/* What would keep a replay from holding the requests that the pool has room for. */
+static void warn_of_limits(const SizeOptions *options, const Startup *startup, Notes *notes)
 {
     const Deployment *deployment = &options->deployment;
+    const EngineSettings *settings = &options->settings;
     const Llm *llm = deployment->llm;
     const int64_t context = options->demand.context_tokens;
     if (llm->max_position > 0 && context > llm->max_position) {
@@ -78,11 +80,17 @@ static void add_notes(const SizeOptions *options, const Startup *startup, Notes 
     }
     if (startup->kv_blocks > 0 &&
         options->demand.concurrency >
-            (int64_t)options->settings.max_num_seqs * deployment->data_parallel_size) {
+            (int64_t)settings->max_num_seqs * deployment->data_parallel_size) {
+        notes_warn(
+            notes, "--max-num-seqs lets only %d requests run at once%s, whatever the pool holds.",
+            settings->max_num_seqs, deployment->data_parallel_size > 1 ? " on each rank" : "");
+    }
+    if (deployment->engine == ENGINE_TRTLLM && !settings->enable_chunked_prefill &&
+        context > settings->max_num_batched_tokens) {
         notes_warn(notes,
-                   "--max-num-seqs lets only %d requests run at once%s, whatever the pool holds.",
-                   options->settings.max_num_seqs,
-                   deployment->data_parallel_size > 1 ? " on each rank" : "");
+                   "TensorRT-LLM rejects a prompt of over --max-num-batched-tokens (%d), "
+                   "unless it has --enable-chunked-prefill.",
+                   settings->max_num_batched_tokens);
     }
     if (deployment->pipeline_parallel_size > 1 &&
         (deployment->engine == ENGINE_VLLM_V0 ||
@@ -90,6 +98,12 @@ static void add_notes(const SizeOptions *options, const Startup *startup, Notes 
         notes_warn(notes, "This pipeline can be sized, but a replay needs another split: it models "
                           "none under vllm-v0, or of data-parallel ranks that share experts.");
     }
+}
+
+static void add_notes(const SizeOptions *options, const Startup *startup, Notes *notes)
+{
+    const Deployment *deployment = &options->deployment;
+    warn_of_limits(options, startup, notes);
     layout_notes_add(deployment, &options->settings, startup, notes);
     if (deployment->gpu == NULL) {
         return;
