@@ -23,7 +23,7 @@ $(FUZZ)/fuzz_%: $(FUZZ)/obj/tests/fuzz/fuzz_%.o $(FUZZ)/program.a
 fuzz: $(FUZZ_NAMES:%=$(FUZZ)/fuzz_%) ## fuzz the parsers, each target for FUZZ_SECONDS; needs clang
 	@for name in $(FUZZ_NAMES); do \
 		mkdir -p $(FUZZ)/corpus/$$name && \
-		$(FUZZ)/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=30 \
+		$(FUZZ)/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=30 \
 			-artifact_prefix=$(FUZZ)/$$name- \
 			$$(test -f tests/fuzz/$$name.dict && echo -dict=tests/fuzz/$$name.dict) \
 			$(FUZZ)/corpus/$$name tests/fuzz/seeds/$$name || exit 1; \

@@ -19,6 +19,7 @@ static const char BASH_END[] =
     "        \"$COMP_CWORD\"\n"
     "    [[ $words == -* && $current != -* ]] && words=''\n"
     "    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$current\")\n"
+    "    [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace 2>/dev/null || true\n"
     "    [[ -n $files ]] || compopt +o default 2>/dev/null || true\n"
     "}\n"
     "complete -o default -F _kvsim kvsim\n";
@@ -28,7 +29,8 @@ static const char ZSH_END[] =
     "    local first=${words[2]} second=${words[3]} previous=${words[CURRENT-1]} offered files\n"
     "    () { local words; _kvsim_words \"$@\"; offered=$words } \\\n"
     "        \"$first\" \"$second\" \"$previous\" $((CURRENT - 1))\n"
-    "    [[ $offered == -* && $PREFIX != -* ]] || compadd -- ${=offered}\n"
+    "    if [[ $offered == *'= ' ]]; then compadd -S '' -- ${=offered}\n"
+    "    elif [[ $offered != -* || $PREFIX == -* ]]; then compadd -- ${=offered}; fi\n"
     "    [[ -z $files ]] || _files\n"
     "}\n"
     "if [[ $zsh_eval_context[-1] == loadautofunc ]]; then _kvsim \"$@\"; "
@@ -63,12 +65,24 @@ static bool add_listed_values(const Study *study, Text *script, KvsimError *erro
     return true;
 }
 
+static void add_keys(Text *script, const Option *overrides)
+{
+    const OptionRows rows = options_select(script->arena, overrides->choices);
+    text_add(script, "    --%s) words='", overrides->name);
+    for (size_t i = 0; i < rows.count; i++) {
+        text_add(script, "%s= ", rows.items[i].option->name);
+    }
+    text_add(script, "'; return ;;\n");
+}
+
 static void add_choices(Text *script)
 {
     const OptionRows rows = options_select(script->arena, "replay *");
     for (size_t i = 0; i < rows.count; i++) {
         const Option *option = rows.items[i].option;
-        if (option->choices != NULL) {
+        if (option->type == OPTION_OVERRIDES) {
+            add_keys(script, option);
+        } else if (option->choices != NULL) {
             text_add(script, "    --%s) words='", option->name);
             for (const char *letter = option->choices; *letter != '\0'; letter++) {
                 text_add_bytes(script, *letter == '|' ? " " : letter, 1);

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "tests/support/command.h"
 
 #include "analysis/cli/command.h"
@@ -16,6 +18,8 @@ static void manual_and_completion_cover_every_command(void **state)
     assert_contains(manual.out, ".B \\&\\-\\-block\\-size");
     assert_contains(bash.out, " --no-enable-prefix-caching ");
     assert_contains(bash.out, "--scheduling-policy) words='fcfs priority'");
+    assert_contains(bash.out, " tensor-parallel-size= ");
+    assert_null(strstr(bash.out, " replicas= "));
     assert_contains(zsh.out, "#compdef kvsim\n");
 }
 

@@ -34,7 +34,10 @@ static const char MAKE_INPUTS[] =
     "kvsim run" TRACE POOL "--policy lru --out ../run.json\n"
     "kvsim " SWEEP "--shard 1/2 --out ../part-1.json\n"
     "kvsim " SWEEP "--shard 2/2 --out ../part-2.json\n"
-    "kvsim trace generate --preset chat --count 40 --out ../chat.jsonl\n";
+    "kvsim trace generate --preset chat --count 40 --out ../chat.jsonl\n"
+    "cp \"$examples\"/server/* ..\n"
+    "kvsim import ../deployment.yaml ../metrics-*.prom --out ../server.json\n"
+    "cc -shared -fPIC -I\"$examples/../sim\" \"$examples/plugins/short_queue.c\" -o ../router.so\n";
 
 static const char *const CASES[] = {
     "run" TRACE POOL "--jobs 1 --out result.json --html report.html",
@@ -44,14 +47,33 @@ static const char *const CASES[] = {
     "--autoscale waiting=1 --replica-event 1:fail:0 --vllm-args 'vllm serve --max-loras 2'",
     "run" TRACE POOL
     "--policy lru,arc --repeat 2 --jobs 2 --requests requests.csv --timeline gauges.csv",
+    "run --trace ../chat.jsonl --model gpt-oss-20b --gpu h200 --prefill-replicas 2 -dp 2 "
+    "--prefill tensor-parallel-size=2 --router kv-cost --tier dram:8GiB --jobs 1 --html "
+    "report.html",
+    "run --preset agent --count 30 --model qwen3-next-80b-a3b --gpu h200 -pp 2 --policy lru "
+    "--sessions 3 "
+    "--enable-prefix-caching",
+    "run --trace ../chat.jsonl --gpu h100-sxm --policy lru --replicas 17 --router weighted "
+    "--sglang-args 'python -m sglang.launch_server --model-path meta-llama/Llama-3.1-8B'",
+    "run --trace ../chat.jsonl" GPU "--engine trtllm --policy lru --replicas 17 "
+    "--plugin ../router.so --router short-queue",
+    "run --trace ../chat.jsonl" GPU "--policy predictive --replicas 2 --router predictive",
+    /* Long enough for a second thread to replay some of the replicas. */
+    "run --preset chat --count 2500 --rate 30" GPU "--policy lru --replicas 6 --jobs 2 "
+    "--tier dram:1GiB",
     "cache" TRACE "--kv-blocks 8 --policy belady,predictive --jobs 1 --out result.json",
     "calibrate" TRACE GPU "--jobs 1 --out profile.json",
     "validate" TRACE GPU "--out result.json",
+    "validate ../server.json --count 30 --html report.html",
     "capacity" TRACE POOL "--policy lru --slo 'ttft_s.p95<=0.1' --jobs 1 --out result.json",
     "tune" TRACE POOL "--slo 'ttft_s.p95<=0.1' --vary max-num-seqs=2,8 --jobs 1 --out result.json",
+    "tune" TRACE GPU "--slo 'ttft_s.p95<=0.1' --vary tensor-parallel-size=1,2 "
+    "--vary prefill-replicas=0,1 --jobs 1 --html report.html",
     "compare ../run.json ../run.json --markdown gate.md --junit gate.xml --out result.json",
     "completion bash",
     "headroom" TRACE GPU "--jobs 1 --out result.json",
+    "import ../deployment.yaml ../vllm.log ../metrics-1400.prom ../metrics-1420.prom --out "
+    "server.json",
     "list formats",
     "list gpus",
     "list models",
@@ -187,7 +209,9 @@ static const char *fault_in_outcome(const Case *test, const Ran *ran, const File
     if (ran->status != 2 || message == NULL || strchr(message, '\n')[1] != '\0') {
         return "it does not end with one message and exit 2";
     }
-    if (strstr(message, is_write ? "No space left" : "memory") == NULL) {
+    /* The dynamic loader has words of its own for a failed allocation. */
+    if (strstr(message, is_write ? "No space left" : "memory") == NULL &&
+        strstr(message, "shared object") == NULL) {
         return "the message does not give the cause";
     }
     /* Whole new files may be in place when a later rename, or standard output, fails. */
@@ -244,8 +268,13 @@ static void a_failed_allocation_or_write_is_one_message(void **state)
     Arena *arena = *state;
     const char *folder = temporary_path(arena, "outputs");
     assert_int_equal(command_shell(arena, "mkdir '%s'", folder).status, 0);
+    char examples[PATH_MAX];
+    assert_non_null(realpath("examples", examples));
     assert_int_equal(chdir(folder), 0);
-    assert_int_equal(command_shell(arena, "set -e\n%s", MAKE_INPUTS).status, 0);
+    const Ran made = command_shell(arena, "set -e\nexamples='%s'\n%s", examples, MAKE_INPUTS);
+    if (made.status != 0) {
+        fail_msg("cannot make the inputs:\n%s", made.err);
+    }
     long failures = 0;
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         if (strstr(CASES[i], only) == NULL) {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "scenarios/plan.h"
+#include "scenarios/launch/write.h"
 #include "tests/fuzz/blank.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -46,9 +46,7 @@ static bool load(Arena *arena, cJSON *document, Scenario *scenario, KvsimError *
     for (size_t i = 0; i < COUNT_OF(FILE_KEYS); i++) {
         REQUIRE(paths[i] == NULL || scenario_set(scenario, FILE_KEYS[i], paths[i], error));
     }
-    return scenario_integer(scenario, "replicas") <= MOST_REPLICAS &&
-           scenario_integer(scenario, "min-replicas") <= MOST_REPLICAS &&
-           scenario_integer(scenario, "max-replicas") <= 100;
+    return true;
 }
 
 /* Two conversations that take turns, on three adapters and at two priorities. */
@@ -96,6 +94,14 @@ static void replay(const KvsimConfig *config)
     kvsim_result_free(result);
 }
 
+static bool is_small(const KvsimConfig *config)
+{
+    return config == NULL || (config->fleet.replicas <= MOST_REPLICAS &&
+                              config->data_parallel_size <= MOST_REPLICAS &&
+                              config->fleet.autoscaler.min_replicas <= MOST_REPLICAS &&
+                              config->fleet.autoscaler.max_replicas <= 100);
+}
+
 static void fuzz_one(Arena *arena, char *text, size_t length)
 {
     KvsimError error;
@@ -105,8 +111,10 @@ static void fuzz_one(Arena *arena, char *text, size_t length)
         return;
     }
     Scenario *scenario = blank_scenario(arena);
-    if (load(arena, document, scenario, &error) && plan_configure(arena, scenario, &plan, &error)) {
+    if (load(arena, document, scenario, &error) && plan_configure(arena, scenario, &plan, &error) &&
+        is_small(&plan.config) && is_small(plan.config.prefill)) {
         hardware_describe(arena, &plan.hardware, json_object(arena));
+        REQUIRE(launch_lines(arena, &plan)[0] != '\0');
         plan.config.check_invariants = true;
         replay(&plan.config);
     }

@@ -91,6 +91,16 @@ static void parse_policy(Arena *arena, const char *text, KvsimError *error)
     policy_spec_parse(arena, &registry, text, false, &(PolicySpec){0}, error);
 }
 
+static void apply_launch_line(Arena *arena, bool is_vllm, const char *text, KvsimError *error)
+{
+    Scenario *scenario = blank_scenario(arena);
+    Notes notes = {.arena = arena};
+    if (names_no_path(text) && (is_vllm ? vllm_args_apply : sglang_args_apply)(
+                                   arena, scenario, text, LINE_WINS, &notes, error)) {
+        use_scenario(arena, scenario, error);
+    }
+}
+
 static void fuzz_one(Arena *arena, char *text, size_t length)
 {
     KvsimError error;
@@ -117,10 +127,8 @@ static void fuzz_one(Arena *arena, char *text, size_t length)
                 llm_describe(arena, &llm)[0] != '\0');
         break;
     case 'v':
-        if (names_no_path(rest)) {
-            vllm_args_apply(arena, blank_scenario(arena), rest, LINE_WINS, &(Notes){.arena = arena},
-                            &error);
-        }
+    case 'x':
+        apply_launch_line(arena, text[0] == 'v', rest, &error);
         break;
     default:
         parse_document(arena, text[0], rest, &error);

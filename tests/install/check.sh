@@ -42,6 +42,16 @@ use() { # name, the folder that stands for /, prefix, compiler
     "$kvsim" run "$examples/demo.json" --plugin loyalty.so --policy loyalty | grep -q loyalty ||
         fail "$1: the plugin does not run"
 
+    # shellcheck disable=SC2086
+    "$4" -shared -fPIC $cflags "$examples/plugins/short_queue.c" -o router.so
+    "$kvsim" run "$examples/demo.json" --count 100 --replicas 2 --plugin router.so \
+        --router short-queue --json | grep -q short-queue || fail "$1: the router does not run"
+
+    "$kvsim" import "$examples"/server/* --out server.json >/dev/null ||
+        fail "$1: the example server is not imported"
+    "$kvsim" tune server.json --count 300 --slo 'ttft_s.p95<=2' --vary tensor-parallel-size=2,4 |
+        grep -q 'vllm serve' || fail "$1: tune gives no command"
+
     KVSIM='' PYTHONPATH=$root/lib/python3/dist-packages python3 -B -c \
         'import kvsim; assert kvsim.size(model="llama-3.1-8b", gpu="h200")["fits"]' ||
         fail "$1: the Python module does not run"
@@ -54,6 +64,8 @@ use() { # name, the folder that stands for /, prefix, compiler
     completes "$root/share/bash-completion/completions/kvsim" stats kvsim trace st
     completes "$root/share/bash-completion/completions/kvsim" --kv-blocks kvsim run --kv
     completes "$root/share/bash-completion/completions/kvsim" h100-sxm kvsim run --gpu h1
+    completes "$root/share/bash-completion/completions/kvsim" --gpu-prices kvsim tune --gpu-p
+    completes "$root/share/bash-completion/completions/kvsim" gpu= kvsim run --prefill gp
     zsh -n "$root"/share/zsh/*/_kvsim
     gzip -dcf "$root"/share/man/man1/kvsim.1* | groff -man -ww -Tascii -P-cbou 2>warnings >manual
     if [ -s warnings ] || ! grep -q -e --max-num-seqs manual; then
