@@ -51,7 +51,8 @@ static double latent_workspace_bytes(const Deployment *deployment)
 
 /* The highest of three moments: a full batch in the widest block, the sampler on a full batch, and
  * compilation, which tunes its kernels on a second copy of the embedding table. Experts keep a
- * workspace throughout, and data-parallel ranks gather all their tokens before and after them. */
+ * workspace throughout (but not in V0), and data-parallel ranks gather all their tokens before and
+ * after them. */
 static double activation_peak_bytes(const Deployment *deployment, const EngineSettings *settings,
                                     const Shard *shard)
 {
@@ -81,8 +82,10 @@ static double activation_peak_bytes(const Deployment *deployment, const EngineSe
         /* It samples only the batch that it profiles, which is a few long prompts. */
         return forward + tokens * expert_elements * element_bytes + BUFFER_BYTES;
     }
-    const double peak = MAX(MAX(forward, sampler) + tokens * expert_elements * element_bytes,
-                            shard->embedding_bytes);
+    const double workspace = tokens * expert_elements * element_bytes;
+    const double kept_workspace = deployment->engine == ENGINE_VLLM_V0 ? 0 : workspace;
+    const double peak =
+        MAX(MAX(forward + workspace, sampler + kept_workspace), shard->embedding_bytes);
     if (llm->tower_parameters == 0 || shard->embedding_bytes == 0) {
         return peak + BUFFER_BYTES;
     }

@@ -183,7 +183,7 @@ static void mxfp4_experts_are_padded_as_they_load(void **state)
         "--max-num-seqs 1024 --enable-chunked-prefill --max-num-batched-tokens 8192");
     assert_near(figure_at(size, "weight_bytes") / GIB, 60.8, 0.1);
     assert_near(figure_at(size, "memory.weight_bytes") / GIB, 66.0, 0.2);
-    assert_near(figure_at(size, "memory.kv_bytes") / GIB, 1.7, 0.7);
+    assert_near(figure_at(size, "memory.kv_bytes") / GIB, 1.7, 0.15);
     assert_false(fits(size));
 }
 
@@ -229,6 +229,9 @@ static void every_check_of_the_start_up_is_made(void **state)
         assert_contains(command_run(*state, "run %s" LOAD, cases[i][0]).err,
                         "would refuse to start");
     }
+    /* Its shared expert is not quantized, so it may be sliced anywhere. */
+    assert_true(
+        fits(size_of(*state, "--model stepfun-ai/Step-3.7-Flash-FP8 --gpu h200 -tp 8 -ep")));
 }
 
 /* Logged: 96.23 GiB of weights, and 133.02 GiB or 2,032,480 tokens of KV on each GPU. */
