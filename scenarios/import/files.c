@@ -63,15 +63,18 @@ bool server_file_load(Arena *arena, const char *path, ServerFile *file, KvsimErr
 
 /* ---- Telling them apart ---- */
 
-/* One document, or one on each line. Python writes a rate without limit as Infinity. */
+/* One document, or one on each line. Python writes Infinity and NaN, which JSON lacks. */
 static const cJSON *parse_json(Arena *arena, const char *text)
 {
     cJSON *documents = json_add_array(arena, json_object(arena), "documents");
     Arena *scratch = arena_child(arena);
     char *copy = text_copy(scratch, text, strlen(text));
-    for (char *at = copy; (at = strstr(at, ": Infinity")) != NULL;) {
-        memcpy(at, ": null    ",
-               strlen(": Infinity")); /* NOLINT(bugprone-not-null-terminated-result) */
+    static const char *const not_json[][2] = {{": Infinity", ": null    "}, {": NaN", ":null"}};
+    for (size_t i = 0; i < COUNT_OF(not_json); i++) {
+        for (char *at = copy; (at = strstr(at, not_json[i][0])) != NULL;) {
+            memcpy(at, not_json[i][1],
+                   strlen(not_json[i][1])); /* NOLINT(bugprone-not-null-terminated-result) */
+        }
     }
     cJSON *document = NULL;
     KvsimError ignored;
@@ -200,6 +203,15 @@ static bool read_trace(FileReader *reader, ServerFile *file)
                     "%s is over %d MiB, and is no trace. Of a log, the start is "
                     "enough: cut it with `head`",
                     file->name, MAX_SERVER_FILE_MIB);
+    }
+    cJSON *unread = NULL;
+    const char *start = file->text + strspn(file->text, " \t\r\n");
+    const bool is_meant_as_json = (start[0] == '{' && start[1] != '{') ||
+                                  strstr(start, "\n{\"") != NULL || strstr(start, "\n{\n") != NULL;
+    if (is_meant_as_json && strstr(start, "}\n{") == NULL &&
+        !json_parse(server->arena, file->name, file->text, strlen(file->text), &unread,
+                    reader->error)) {
+        return false;
     }
     if (strstr(file->text, ".Values.") != NULL) {
         return FAIL(reader->error,

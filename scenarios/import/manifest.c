@@ -236,7 +236,7 @@ static bool read_role(ManifestReader *reader, const cJSON *role, bool of_prefill
         chosen = words_include("main vllm modelserver", ' ', name) ? container : chosen;
     }
     around.of_prefillers = of_prefillers;
-    around.replicas = json_number_at(role, "replicas", 1);
+    around.replicas = yaml_number_at(role, "replicas", 1);
     around.parallelism = json_at(role, "parallelism");
     const char *offload =
         json_string_at(role, "kvCacheOffloading.cpu",
@@ -278,11 +278,11 @@ static bool read_predictor(ManifestReader *reader, const cJSON *predictor, Surro
                   json_at(predictor, "workerSpec.pipelineParallelSize"));
     around.flags = flags;
     around.model = json_string_at(model, "storageUri", NULL);
-    around.replicas = fmax(json_number_at(predictor, "minReplicas", 1), 1);
-    if (json_number_at(predictor, "maxReplicas", 0) > around.replicas) {
+    around.replicas = fmax(yaml_number_at(predictor, "minReplicas", 1), 1);
+    if (yaml_number_at(predictor, "maxReplicas", 0) > around.replicas) {
         server_assume(reader->server,
                       "%s scales up to %.0f replicas, and is taken to run its minimum.",
-                      reader->name, json_number_at(predictor, "maxReplicas", 0));
+                      reader->name, yaml_number_at(predictor, "maxReplicas", 0));
     }
     return read_container(reader, model, true, around);
 }
@@ -330,7 +330,7 @@ static bool read_production_stack(ManifestReader *reader, const cJSON *spec, Sur
     around.flags = flags;
     around.gpu = gpu_label_in(spec);
     around.replicas =
-        json_number_at(spec, "replicaCount", json_number_at(spec, "deploymentConfig.replicas", 1));
+        yaml_number_at(spec, "replicaCount", yaml_number_at(spec, "deploymentConfig.replicas", 1));
     return read_container(reader, container, true, around);
 }
 
@@ -359,7 +359,7 @@ static void look_around(const cJSON *node, Surroundings *around)
                                : NAN;
     }
     around->replicas =
-        json_number_at(node, "replicas", json_number_at(node, "deploy.replicas", around->replicas));
+        yaml_number_at(node, "replicas", yaml_number_at(node, "deploy.replicas", around->replicas));
     const char *role = yaml_text(
         cJSON_GetObjectItemCaseSensitive(json_at(node, "metadata.labels"), "llm-d.ai/role"));
     note_role_in(node->string, around);

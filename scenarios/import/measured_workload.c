@@ -16,7 +16,8 @@ enum {
     MAX_COURSE_REQUESTS = 100000
 };
 
-static const double STEADY_DURATION_S = 1200;
+/* A steady load lasts this long, or this many mean latencies, so that queues and caches settle. */
+static const double STEADY_DURATION_S = 600, STEADY_LATENCIES = 40;
 static const double ASSUMED_SIGMA = 0.8; /* near that of the public chat traces */
 static const double MAX_LOG_SKEW = 12;
 
@@ -163,9 +164,12 @@ cJSON *measured_workload(Server *server, const MeasuredTraffic *traffic)
     if (has_rate && traffic->course_steps > 0) {
         add_course(server, traffic, workload, arrivals);
     } else {
-        json_add_number(arena, workload, "count",
-                        round(fmin(fmax(traffic->rate_per_s * STEADY_DURATION_S, MIN_REQUESTS),
-                                   MAX_STEADY_REQUESTS)));
+        const double steady_s = fmax(
+            STEADY_DURATION_S,
+            STEADY_LATENCIES * json_number_at(server->measured, "histograms.latency_s.mean", 0));
+        json_add_number(
+            arena, workload, "count",
+            round(fmin(fmax(traffic->rate_per_s * steady_s, MIN_REQUESTS), MAX_STEADY_REQUESTS)));
     }
     /* A prompt and its output are drawn apart, and should still fit the context together. */
     const double context =

@@ -74,6 +74,24 @@ static double measure_course(const MetricWindow *window, MeasuredTraffic *traffi
     return traffic->requests / (until_s - from_s);
 }
 
+/* An engine that always has requests is always stepping, and the gap between tokens is a step. */
+static double rate_by_steps(const MetricWindow *window, double requests)
+{
+    const MetricQuery running = {.names = "num_requests_running"};
+    const MetricQuery steps = {.names = "iteration_tokens_total_count"};
+    const double step_s = json_number_at(
+        metric_histogram(
+            window,
+            (MetricQuery){.names = "inter_token_latency_seconds time_per_output_token_seconds"}),
+        "mean", NAN);
+    const double steps_of_each =
+        metric_increase(window, steps) / (double)metric_select(window, steps).count;
+    return !window->since_start && metric_gauge_mean(window, running) >= MIN_IN_FLIGHT_TO_JUDGE &&
+                   steps_of_each > 0
+               ? requests / (steps_of_each * step_s)
+               : NAN;
+}
+
 static double rate_without_timestamps(Server *server, const MetricWindow *window, double requests)
 {
     const double in_flight =
@@ -95,6 +113,14 @@ static double rate_without_timestamps(Server *server, const MetricWindow *window
                       "written: %.0f s. If they were copied since, give --interval.",
                       span, requests / by_files);
         return by_files;
+    }
+    const double by_steps = rate_by_steps(window, requests);
+    if (by_steps > 0 && isfinite(by_steps)) {
+        notes_warn(&server->notes,
+                   "Nothing says when the metrics were scraped, so %s is estimated from the "
+                   "engine's steps: %.0f s. Give it with --interval.",
+                   span, requests / by_steps);
+        return by_steps;
     }
     if (by_little > 0) {
         notes_warn(

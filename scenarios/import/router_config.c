@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "scenarios/parse/words.h"
+#include "traces/text/yaml.h"
 
 enum {
     MAX_PLUGINS = 256
@@ -32,7 +33,7 @@ static double parameter(const cJSON *config, const char *name)
 {
     const cJSON *plugin = NULL;
     cJSON_ArrayForEach (plugin, json_at(config, "plugins")) {
-        const double value = json_number_at(json_at(plugin, "parameters"), name, NAN);
+        const double value = yaml_number_at(json_at(plugin, "parameters"), name, NAN);
         if (!isnan(value)) {
             return value;
         }
@@ -60,7 +61,7 @@ static const char *router_of(Server *server, ServerSource source, const cJSON *c
         const char *type = type_of(config, json_string_at(use, "pluginRef", ""));
         bool modelled = !ends_with(type, "-scorer");
         for (size_t i = 0; i < COUNT_OF(scorers); i++) {
-            weights[i] += ends_with(type, scorers[i][0]) ? json_number_at(use, "weight", 1) : 0;
+            weights[i] += ends_with(type, scorers[i][0]) ? yaml_number_at(use, "weight", 1) : 0;
             modelled |= ends_with(type, scorers[i][0]);
         }
         if (!modelled) {

@@ -31,6 +31,7 @@ static const char *const LINES[] = {
     "--tokens-per-request 100 --target-hit-rate 0.5",
     "tiers --model llama-3.1-70b --contexts 5000 --context-tokens 8000",
     "tiers" TRAFFIC GPU,
+    "import tests/fuzz/seeds/import/scrapes",
 };
 
 /* These ask for seconds of honest work at one end of their range. */

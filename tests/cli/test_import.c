@@ -267,10 +267,12 @@ static void the_server_is_found_behind_shells_and_beside_other_programs(void **s
          "tensor_parallel_size", "4"},
         {"containers:\n- {name: a, image: 'lmcache/vllm-openai:v0.3.9', args: [Qwen/Qwen3-8B]}\n",
          "engine", "engine"},
-        {"roles:\n- {name: prefill, replicas: 3, command: vllm serve Qwen/Qwen3-8B}\n- {name: "
+        {"roles:\n- {name: prefill, replicas: '3', command: vllm serve Qwen/Qwen3-8B}\n- {name: "
          "decode, replicas: 2, command: vllm serve Qwen/Qwen3-8B}\n",
          "prefill_replicas", "3"}};
     assert_imports(*state, rows, COUNT_OF(rows));
+    command_refused(*state, "line 2", "import %s",
+                    file_of(*state, "b.json", "{'completed': 1,\n}\n"));
     command_refused(*state, "helm template", "import %s",
                     file_of(*state, "t.yaml",
                             "kind: Deployment\n{{- if .Values.x }}\nspec: {{ .Values.y }}\n"));

@@ -154,6 +154,23 @@ static void a_range_query_gives_the_course_of_the_load_and_the_roles(void **stat
             with_quotes(*state, "{'data':{'resultType':'matrix','result':[{'metric':{}}]}}")));
 }
 
+static void scrapes_with_no_clock_are_timed_by_the_steps_of_a_busy_engine(void **state)
+{
+    Text text = {.arena = *state};
+    for (int i = 1; i <= 2; i++) {
+        text_add(
+            &text,
+            "vllm:num_requests_running 10\nvllm:request_success_total "
+            "%d\nvllm:iteration_tokens_total_count %d\n"
+            "vllm:inter_token_latency_seconds_count %d\nvllm:inter_token_latency_seconds_sum %d\n",
+            300 * i, 5000 * i, 50000 * i, 1000 * i);
+    }
+    const cJSON *result =
+        command_json(*state, "import %s", temporary_file(*state, "both.prom", text.bytes));
+    assert_near(figure_at(result, "traffic.duration_s"), 5000 * 0.02, 1e-9);
+    assert_near(figure_at(result, "traffic.requests_per_s"), 3, 1e-9);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +181,7 @@ int main(void)
         ARENA_TEST(a_restart_between_scrapes_is_not_a_second_replica),
         ARENA_TEST(old_and_new_names_are_never_added_and_ranks_share_the_blocks),
         ARENA_TEST(a_range_query_gives_the_course_of_the_load_and_the_roles),
+        ARENA_TEST(scrapes_with_no_clock_are_timed_by_the_steps_of_a_busy_engine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -150,7 +150,7 @@ static void fix_and_vary_narrow_the_search_and_quality_changes_only_if_allowed(v
     assert_null(strstr(fixed, "FP8 weights"));
     assert_null(strstr(fixed, "rout"));
     assert_null(strstr(fixed, "TP "));
-    assert_null(strstr(fixed, "split"));
+    assert_null(strstr(fixed, "separate"));
     assert_string_equal(
         searched_by(*state, "--vary max-num-seqs=8,16"),
         with_quotes(*state,

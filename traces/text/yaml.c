@@ -63,8 +63,10 @@ static bool advance(YamlReader *reader)
     if (reader->parser.problem == NULL) {
         arena_out_of_memory(reader->scratch);
     }
-    return FAIL(reader->error, "%s: line %zu: not valid YAML: %s", reader->name,
-                reader->parser.problem_mark.line + 1, reader->parser.problem);
+    return FAIL(reader->error,
+                "%s: line %zu: not valid YAML: %s. Look there and on the line before for a tab, a "
+                "no-break space or a Markdown fence",
+                reader->name, reader->parser.problem_mark.line + 1, reader->parser.problem);
 }
 
 static bool within_limits(YamlReader *reader, Extent more)
@@ -287,4 +289,12 @@ bool yaml_read_file(Arena *arena, const char *path, cJSON **documents, KvsimErro
 const char *yaml_text(const cJSON *value)
 {
     return value != NULL && !cJSON_IsNull(value) ? value->valuestring : NULL;
+}
+
+double yaml_number_at(const cJSON *object, const char *path, double if_absent)
+{
+    const char *text = json_string_at(object, path, "");
+    char *end = NULL;
+    const double quoted = strtod(text, &end);
+    return json_number_at(object, path, end != text && *end == '\0' ? quoted : if_absent);
 }

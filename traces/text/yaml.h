@@ -24,5 +24,7 @@ bool yaml_read_file(Arena *arena, const char *path, cJSON **documents, KvsimErro
 
 /* A scalar as it was written, whatever its type. NULL for a null, a list, a map or NULL. */
 const char *yaml_text(const cJSON *value);
+/* The number at a path, which Helm values often put in quotes. */
+double yaml_number_at(const cJSON *object, const char *path, double if_absent);
 
 #endif

@@ -145,19 +145,15 @@ static bool add_agreement(Arena *arena, const Evidence *evidence, const StepFit 
     return true;
 }
 
-/* The geometric mean of what the fit multiplied the datasheet's coefficients by. */
+/* The most that the fit multiplied one of the datasheet's coefficients by. */
 static double fitted_slowdown(const Profile *profile)
 {
-    double sum = 0;
-    double count = 0;
+    double slowdown = 1;
     for (size_t i = 0; i < COEFFICIENT_COUNT; i++) {
-        if (coefficient_of(&profile->datasheet, i) > 0) {
-            sum +=
-                log(coefficient_of(&profile->fitted, i) / coefficient_of(&profile->datasheet, i));
-            count++;
-        }
+        slowdown = MAX(slowdown, share_of(coefficient_of(&profile->fitted, i),
+                                          coefficient_of(&profile->datasheet, i)));
     }
-    return exp(share_of(sum, count));
+    return slowdown;
 }
 
 /* Judged after the fit, because queueing can put a true figure far above the datasheet's replay.
@@ -165,7 +161,7 @@ static double fitted_slowdown(const Profile *profile)
 static bool check_plausible(const Profile *profile, const cJSON *figures, bool timed,
                             KvsimError *error)
 {
-    const double slowdown = MAX(1, fitted_slowdown(profile));
+    const double slowdown = fitted_slowdown(profile);
     const cJSON *row = NULL;
     cJSON_ArrayForEach (row, figures) {
         const char *key = json_string_at(row, "figure", "");

@@ -236,6 +236,12 @@ static bool solve(Arena *arena, Fitting *fitting, int64_t threads, double interv
     return least_squares_solve(arena, &problem, interval, x, covariance, error);
 }
 
+/* A few figures of one load can be matched exactly, so a second fit has nothing to add. */
+static bool is_one_summary(const Fitting *fitting)
+{
+    return fitting->misses.groups == 0 && fitting->misses.evidence->count == 1;
+}
+
 /* Finds the overall speed, the overhead and the noise. What still misses badly counts for little,
  * so it goes round again for as long as that falls. */
 static bool fit_roughly(Arena *arena, Fitting *fitting, int64_t threads, double *x,
@@ -249,7 +255,8 @@ static bool fit_roughly(Arena *arena, Fitting *fitting, int64_t threads, double 
         if (!weigh(arena, fitting, x, &step_error, error)) {
             return false;
         }
-        if (round == max_rounds || step_error > ROUGH_PROGRESS * before) {
+        const bool is_matched = is_one_summary(fitting) && step_error < 2 * REPEATABILITY;
+        if (round == max_rounds || is_matched || step_error > ROUGH_PROGRESS * before) {
             return true;
         }
         before = step_error;
@@ -265,7 +272,7 @@ static bool find_unknowns(Arena *arena, Fitting *fitting, int64_t threads, const
                           double *x, double *covariance, KvsimError *error)
 {
     static const double intervals[] = {0.3, 0.4, 0.5, 0.6};
-    const size_t rounds = COUNT_OF(intervals);
+    const size_t rounds = is_one_summary(fitting) ? 1 : COUNT_OF(intervals);
     double first[MAX_UNKNOWNS] = {0};
     if (!fit_roughly(arena, fitting, threads, first, error)) {
         return false;

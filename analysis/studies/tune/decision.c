@@ -119,13 +119,36 @@ static const Blueprint *without_change(Tuner *tuner, const Audition *best, size_
     return tuner_blueprint(tuner, design);
 }
 
+static bool changes_roles(const Space *space, const Blueprint *blueprint)
+{
+    return (blueprint->given_size.prefillers > 0) !=
+           (scenario_integer(space->scenario, "prefill-replicas") > 0);
+}
+
+/* Splitting or joining the roles is the largest change. After that, step times that are better
+ * known count. */
+static bool is_safer(const Space *space, const Blueprint *one, const Blueprint *other)
+{
+    return changes_roles(space, one) != changes_roles(space, other)
+               ? changes_roles(space, other)
+               : one->step_error < other->step_error;
+}
+
+static bool is_shape(const Space *space, size_t dimension)
+{
+    const DimensionKind kind = space->dimensions.items[dimension].kind;
+    return kind == DIMENSION_LAYOUT || kind == DIMENSION_ROLES;
+}
+
 /* A setting that the climb took for a little more margin is not worth asking for. */
-static const Audition *drop_needless_changes(Tuner *tuner, const Audition *best)
+static const Audition *drop_needless_changes(Tuner *tuner, const Audition *best, bool keeps_shape)
 {
     for (size_t i = tuner->space->dimensions.count; i > 0; i--) {
-        const Blueprint *plainer = without_change(tuner, best, i - 1);
+        const Blueprint *plainer = keeps_shape && is_shape(tuner->space, i - 1)
+                                       ? NULL
+                                       : without_change(tuner, best, i - 1);
         if (plainer == NULL || plainer->failure != NULL ||
-            plainer->step_error > best->blueprint->step_error) {
+            is_safer(tuner->space, best->blueprint, plainer)) {
             continue;
         }
         const Audition wanted = {plainer, tuner_size_like(tuner, plainer, best),
@@ -181,7 +204,7 @@ static bool only_adds_to(const Space *space, const Audition *audition, const Aud
         const int pick = other->blueprint->design.picks[i];
         const bool is_limit =
             !space->is_narrowed && strstr(space->dimensions.items[i].name, "max-num-") != NULL;
-        if (!is_limit && pick != space->dimensions.items[i].given &&
+        if (!is_limit && (is_shape(space, i) || pick != space->dimensions.items[i].given) &&
             pick != audition->blueprint->design.picks[i]) {
             return false;
         }
@@ -233,7 +256,7 @@ static void list_runners_up(Tuner *tuner, Decision *decision)
             (listed->count == 0 || audition_cost(all.items[i]) < max_cost)) {
             const Audition *plainest = tuner->space->is_narrowed
                                            ? all.items[i]
-                                           : drop_needless_changes(tuner, all.items[i]);
+                                           : drop_needless_changes(tuner, all.items[i], true);
             if (is_new_choice(tuner->space, decision, plainest)) {
                 VECTOR_PUSH(tuner->study->arena, listed, plainest);
             }
@@ -349,18 +372,18 @@ static void explain(Tuner *tuner, Decision *decision)
     list_frontier(tuner, decision);
 }
 
-/* A replay that was made to explain the best may itself turn out to be cheaper. At the same cost, a
- * design whose step times are better known is the safer one to change to. */
+/* A replay that was made to explain the best may itself be cheaper, or as cheap and safer to change
+ * to. */
 static const Audition *better_than(const Tuner *tuner, const Decision *decision)
 {
     const Audition *best = decision->best;
     const Auditions all = plain_replays(tuner);
     for (size_t i = 0;
          i < all.count && !cost_is_lower(audition_cost(best), audition_cost(all.items[i])); i++) {
-        const bool is_safer = decision->changes.count > 0 &&
-                              all.items[i]->blueprint->step_error < best->blueprint->step_error;
+        const bool is_preferred = decision->changes.count > 0 &&
+                                  is_safer(tuner->space, all.items[i]->blueprint, best->blueprint);
         if (audition_passes(all.items[i]) &&
-            (is_safer || cost_is_lower(audition_cost(all.items[i]), audition_cost(best)))) {
+            (is_preferred || cost_is_lower(audition_cost(all.items[i]), audition_cost(best)))) {
             return all.items[i];
         }
     }
@@ -382,8 +405,8 @@ Decision decision_make(Tuner *tuner, const Descent *descent)
         return decision;
     }
     for (; best != NULL; best = better_than(tuner, &decision)) {
-        decision =
-            (Decision){.best = drop_needless_changes(tuner, best), .resized = decision.resized};
+        decision = (Decision){.best = drop_needless_changes(tuner, best, false),
+                              .resized = decision.resized};
         explain(tuner, &decision);
     }
     return decision;

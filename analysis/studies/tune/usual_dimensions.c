@@ -127,7 +127,7 @@ static void add_roles(Space *space)
     Dimension dimension = dimension_of(space, "roles", DIMENSION_ROLES);
     if (scenario_integer(space->scenario, "prefill-replicas") == 0) {
         offer(space, &dimension,
-              assigning(space, "prefill-replicas", "1", "prefill split from decode"));
+              assigning(space, "prefill-replicas", "1", "separate prefill and decode replicas"));
     } else {
         Alternative together =
             assigning(space, "prefill-replicas", "0", "prefill and decode on the same replicas");
