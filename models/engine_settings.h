@@ -18,6 +18,7 @@ typedef struct {
     bool enable_prefix_caching, enable_chunked_prefill;
     bool scheduler_reserve_full_isl;
     bool disable_hybrid_kv_cache_manager;
+    bool only_decodes; /* in a disaggregated fleet */
     KvsimStateCache mamba_cache_mode;
     int32_t num_speculative_tokens;
     int32_t max_loras, max_lora_rank;

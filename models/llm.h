@@ -53,6 +53,8 @@ typedef struct {
     int64_t kv_heads;         /* 1 for latent attention, which every GPU holds whole */
     int64_t kv_head_elements; /* key and value of one head for one token */
     bool shares_kv;           /* it reads an earlier layer's KV, and keeps none */
+    bool norms_queries;       /* and keys */
+    bool norms_across_heads;  /* which under tensor parallelism takes an all-reduce */
     int64_t prefill_pair_flops, decode_pair_flops; /* for one token attending to another */
 
     /* Sparse attention. An indexer scores every entry of the context, and attention then reads

@@ -150,8 +150,12 @@ static double sglang_default_fraction(const Deployment *deployment, const Engine
     const int32_t gpus = deployment->tensor_parallel_size * ranks;
     const double chunk = (double)settings->max_num_batched_tokens * ranks;
     const double batch = sglang_graph_batch(memory_mib, gpus);
-    const double prefill_graphs = chunk <= 4096 ? 34 + chunk / 256 : 42 + chunk / 512;
-    double reserved_mib = 512 + 1.5 * MAX(chunk, 2048) +
+    const double prefill_graphs = settings->only_decodes ? 0
+                                  : chunk <= 4096        ? 34 + chunk / 256
+                                                         : 42 + chunk / 512;
+    const double active_tokens =
+        settings->only_decodes ? batch * (1 + settings->num_speculative_tokens) : chunk;
+    double reserved_mib = 512 + 1.5 * MAX(active_tokens, 2048) +
                           128.0 * gpus * deployment->pipeline_parallel_size + 2 * batch +
                           (deployment->llm->latent_attention ? 1536 : 8 * prefill_graphs);
     if (ranks > 1) {

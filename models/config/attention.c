@@ -49,6 +49,8 @@ static void add_heads(ConfigReader *reader, LlmLayer *layer, HeadShape shape)
     }
     layer->heads = shape.heads;
     layer->kv_heads = shape.kv_heads;
+    layer->norms_across_heads = has_trait(reader, WHOLE_QK_NORM);
+    layer->norms_queries = layer->norms_across_heads || has_trait(reader, QK_NORM);
     layer->kv_head_elements = shape.key_dim + shape.value_dim;
     layer->prefill_pair_flops = 2 * shape.heads * layer->kv_head_elements;
     layer->decode_pair_flops = layer->prefill_pair_flops;

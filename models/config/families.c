@@ -49,7 +49,7 @@ static const ModelFamily families[] = {
     {"mimo", QWEN_2, 0, 0},
     {"mimo_v2", HAS_EXPERTS, 0, 0},
     {"mimo_v2_flash", HAS_EXPERTS, 0, 0},
-    {"minimax_m2", HAS_EXPERTS, 0, 0},
+    {"minimax_m2", HAS_EXPERTS | WHOLE_QK_NORM, 0, 0},
     {"minimax_m3", HAS_EXPERTS | QK_NORM | BLOCK_INDEXER, 0, 0},
     {"minimax_m3_vl", HAS_EXPERTS | QK_NORM | BLOCK_INDEXER, 0, 0},
     {"ministral", 0, 0, 0},

@@ -27,6 +27,7 @@ enum {
     SINGLE_BLOCKS = 1 << 19,     /* each layer is one mixer or one feed-forward block */
     SEARCHED_BLOCKS = 1 << 20,   /* `block_configs` gives each layer a shape of its own */
     FLOAT32_STATE = 1 << 21,
+    WHOLE_QK_NORM = 1 << 22, /* queries and keys are normalized over all heads at once */
     STATE_LAYERS = DELTA_NET | MAMBA_2 | KIMI_DELTA
 };
 

@@ -8,7 +8,9 @@ const ErrorBar MEASURED_ERRORS[RUNTIME_COUNT][KIND_COUNT] = {
 #include "models/timing/error_bars.inc"
 };
 
-/* A judgement, since by definition no measurement can check it. */
+/* Judgements, since by definition no measurement can check them. The first is for a kind of
+ * deployment that was measured only on other engines. */
+static const double OTHER_ENGINE_WIDENING = 1.25;
 static const double UNMEASURED_WIDENING = 1.5;
 /* Of a T4, which stands for GPUs that are too old for bfloat16 and for the engines' fast kernels.
  */
@@ -81,10 +83,11 @@ ErrorBar datasheet_error(const Deployment *deployment, const StepSettings *setti
     const DeploymentKind kind = deployment_kind(deployment, disaggregated);
     ErrorBar bar = MEASURED_ERRORS[runtime_of(deployment)][kind];
     *unmeasured = unmeasured_feature(deployment, settings);
+    double widening = *unmeasured != NULL ? UNMEASURED_WIDENING : 1;
     if (bar.tpot == 0) {
         bar = widest_of_kind(kind);
+        widening = MAX(widening, OTHER_ENGINE_WIDENING);
         *unmeasured = *unmeasured != NULL ? *unmeasured : "this kind of deployment on this engine";
     }
-    const double widening = *unmeasured != NULL ? UNMEASURED_WIDENING : 1;
     return (ErrorBar){MIN(widening * bar.tpot, MAX_STEP_ERROR), widening * bar.ttft};
 }

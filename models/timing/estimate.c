@@ -8,55 +8,60 @@ const Efficiency FITTED_EFFICIENCY = {
 #undef CONSTANT
 };
 
-/* The constants as they apply to one vendor's GPU under one engine. */
+/* The constants as they apply to one kind of GPU under one engine. */
 typedef struct {
     const Efficiency *efficiency;
     double bandwidth, flops, latency; /* factors on all operators */
-    double sequence_s, launch_s, front_end_s;
+    double product_bandwidth[PRODUCT_COUNT], product_flops[PRODUCT_COUNT]; /* factors on those */
+    double sequence_s, front_end_s;
 } Platform;
 
 static Platform platform_of(const Operators *operators, const Efficiency *efficiency)
 {
-    const double by_runtime[RUNTIME_COUNT][3] = {
-        {efficiency->vllm_sequence_s, efficiency->vllm_launch_s, efficiency->vllm_front_end_s},
-        {efficiency->sglang_sequence_s, efficiency->sglang_launch_s,
-         efficiency->sglang_front_end_s},
-        {efficiency->trtllm_sequence_s, efficiency->trtllm_launch_s,
-         efficiency->trtllm_front_end_s}};
-    const double *own = by_runtime[operators->runtime];
+    const double by_runtime[RUNTIME_COUNT][2] = {
+        {efficiency->vllm_sequence_s, efficiency->vllm_front_end_s},
+        {efficiency->sglang_sequence_s, efficiency->sglang_front_end_s},
+        {efficiency->trtllm_sequence_s, efficiency->trtllm_front_end_s}};
     const bool amd = operators->vendor == GPU_AMD;
-    return (Platform){.efficiency = efficiency,
-                      .bandwidth = amd ? efficiency->amd_bandwidth : 1,
-                      .flops = amd ? efficiency->amd_flops : 1,
-                      .latency =
-                          (amd ? efficiency->amd_latency : 1) *
-                          (operators->runtime == RUNTIME_TRTLLM ? efficiency->trtllm_latency : 1),
-                      .sequence_s = own[0],
-                      .launch_s = own[1],
-                      .front_end_s = own[2]};
+    /* Blackwell's cards for PCIe have the tensor cores of earlier generations. */
+    const bool new_tensor_cores = operators->blackwell && !operators->pcie;
+    const double ported = new_tensor_cores ? efficiency->blackwell_ported : 1;
+    const double widened_flops = new_tensor_cores ? efficiency->blackwell_widened_flops : 1;
+    return (Platform){
+        .efficiency = efficiency,
+        .bandwidth = amd ? efficiency->amd_bandwidth : 1,
+        .flops = amd ? efficiency->amd_flops : 1,
+        .latency = (amd ? efficiency->amd_latency : 1) *
+                   (operators->runtime == RUNTIME_TRTLLM ? efficiency->trtllm_latency : 1),
+        .product_bandwidth = {[PRODUCT_PLAIN] = 1,
+                              [PRODUCT_WIDENED] = ported,
+                              [PRODUCT_8_BIT] = 1,
+                              [PRODUCT_BLOCK_SCALED] = ported,
+                              [PRODUCT_4_BIT] = 1},
+        .product_flops = {[PRODUCT_PLAIN] = efficiency->plain_flops,
+                          [PRODUCT_WIDENED] = efficiency->plain_flops * widened_flops,
+                          [PRODUCT_8_BIT] = efficiency->fp8_flops,
+                          [PRODUCT_BLOCK_SCALED] = efficiency->block_scaled_flops * ported,
+                          [PRODUCT_4_BIT] = efficiency->fp4_flops},
+        .sequence_s = by_runtime[operators->runtime][0],
+        .front_end_s = by_runtime[operators->runtime][1]};
 }
 
 static double read_s(const Platform *platform, const Products *products, double widened_share)
 {
-    const Efficiency *efficiency = platform->efficiency;
     double time_s = 0;
     for (ProductKind kind = PRODUCT_PLAIN; kind < PRODUCT_COUNT; kind++) {
-        time_s += products->read_s[kind] / (kind == PRODUCT_WIDENED ? widened_share : 1);
+        time_s += products->read_s[kind] / platform->product_bandwidth[kind] /
+                  (kind == PRODUCT_WIDENED ? widened_share : 1);
     }
-    return time_s / (platform->bandwidth * efficiency->weight_bandwidth);
+    return time_s / (platform->bandwidth * platform->efficiency->weight_bandwidth);
 }
 
 static double token_s(const Platform *platform, const Products *products)
 {
-    const Efficiency *efficiency = platform->efficiency;
-    const double shares[PRODUCT_COUNT] = {[PRODUCT_PLAIN] = efficiency->plain_flops,
-                                          [PRODUCT_WIDENED] = efficiency->plain_flops,
-                                          [PRODUCT_8_BIT] = efficiency->fp8_flops,
-                                          [PRODUCT_BLOCK_SCALED] = efficiency->block_scaled_flops,
-                                          [PRODUCT_4_BIT] = efficiency->fp4_flops};
     double time_s = 0;
     for (ProductKind kind = PRODUCT_PLAIN; kind < PRODUCT_COUNT; kind++) {
-        time_s += products->token_s[kind] / shares[kind];
+        time_s += products->token_s[kind] / platform->product_flops[kind];
     }
     return time_s / platform->flops;
 }
@@ -79,6 +84,8 @@ static void add_experts(const Platform *platform, const Operators *operators, St
     const Efficiency *efficiency = platform->efficiency;
     const double tile_share =
         operators->expert_width / (operators->expert_width + efficiency->expert_half_rate_width);
+    costs->step.fixed_s +=
+        platform->latency * operators->widened_expert_layers * efficiency->widened_expert_s;
     costs->step.expert_share = operators->expert_share;
     costs->step.expert_read_s =
         read_s(platform, &operators->experts, efficiency->widened_bandwidth);
@@ -155,7 +162,7 @@ static void add_host(const Platform *platform, const Operators *operators, StepC
     costs->operators.graph_tokens = operators->settings.graph_tokens;
     costs->operators.graphs_take_prefills = operators->graphs_take_prefills;
     costs->operators.launch_s =
-        platform->launch_s *
+        efficiency->launch_s *
         (operators->kernels + operators->all_reduces.count + operators->exchanges.count);
     costs->front_end_s = platform->front_end_s;
     costs->front_end_token_s = efficiency->tokenize_s;

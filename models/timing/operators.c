@@ -12,8 +12,9 @@ static const double FLOAT32_SLOWDOWN = 16; /* it runs outside the tensor cores *
 enum {
     ATTENTION_KERNELS = 7, /* norm, QKV, rotary, cache write, attention in two passes, output */
     LATENT_KERNELS = 13,   /* those, with two low-rank projections, their norms and absorption */
-    STATE_KERNELS = 13,    /* projections, convolution, gates, recurrence and a gated norm */
-    INDEXER_KERNELS = 14,  /* a small attention block of its own, and a top-k */
+    STATE_KERNELS = 18,    /* projections, convolution, gates, recurrence and a gated norm */
+    INDEXER_KERNELS = 19,  /* a small attention block of its own, and a top-k */
+    QK_NORM_KERNELS = 2,   /* twice that where an all-reduce splits them */
     FEED_KERNELS = 4,      /* norm, up, activation, down */
     EXPERT_KERNELS = 7,    /* router, top-k, sort, up, activation, down, combine */
     PRODUCTS_PER_BLOCK = 2
@@ -150,6 +151,7 @@ static void add_mixer(const Deployment *deployment, const LlmLayer *layer, const
     operators->kernels += deployment->llm->latent_attention
                               ? LATENT_KERNELS + PRODUCTS_PER_BLOCK * (extra > 0)
                               : ATTENTION_KERNELS;
+    operators->kernels += QK_NORM_KERNELS * (layer->norms_queries + layer->norms_across_heads);
     add_attention(deployment, layer, shard, operators);
 }
 
@@ -168,6 +170,7 @@ static void add_feed_forward(const Deployment *deployment, const LayerShard *sha
     if (experts->parameters > 0) {
         const int extra =
             add_module(deployment, experts, operators->expert_share, &operators->experts);
+        operators->widened_expert_layers += product_kind(deployment, experts) == PRODUCT_WIDENED;
         operators->kernels += EXPERT_KERNELS + PRODUCTS_PER_BLOCK * (extra > 0);
     }
 }
@@ -181,18 +184,20 @@ static double nodes_of(const Gpu *gpu, int64_t gpus)
 
 /* In a ring, a GPU sends 2 (n - 1) / n of the message. Across nodes, the GPUs of each node also
  * share out a ring over the network. */
-static void add_all_reduces(const Deployment *deployment, double count, Operators *operators)
+static void add_all_reduces(const Deployment *deployment, double count, double tiny_count,
+                            Operators *operators)
 {
     const Gpu *gpu = deployment->gpu;
     const double gpus = deployment->tensor_parallel_size;
     const double nodes = nodes_of(gpu, deployment->tensor_parallel_size);
     const double bytes = count * (double)deployment->llm->hidden_size * deployment->dtype_bytes;
     if (gpus > 1) {
-        operators->all_reduces = (Collectives){.count = count,
-                                               .count_across_nodes = nodes > 1 ? count : 0,
-                                               .token_s = 2 * bytes / gpus *
-                                                          ((gpus - 1) / gpu->link_bytes_per_s +
-                                                           (nodes - 1) / gpu->network_bytes_per_s)};
+        operators->all_reduces =
+            (Collectives){.count = count + tiny_count,
+                          .count_across_nodes = nodes > 1 ? count + tiny_count : 0,
+                          .token_s = 2 * bytes / gpus *
+                                     ((gpus - 1) / gpu->link_bytes_per_s +
+                                      (nodes - 1) / gpu->network_bytes_per_s)};
         operators->one_shot_token_s = bytes * (gpus - 1) / gpu->link_bytes_per_s;
     }
 }
@@ -275,6 +280,7 @@ Operators operators_of(const Deployment *deployment, const StepSettings *setting
                                share_of((double)llm->experts_per_token, (double)llm->experts),
                            .tensor_parallel_size = deployment->tensor_parallel_size};
     double all_reduces = 0;
+    double tiny_all_reduces = 0;
     double expert_layers = 0;
     for (int64_t i = 0; i < llm->layer_count; i++) {
         const LlmLayer *layer = &llm->layers[i];
@@ -285,6 +291,7 @@ Operators operators_of(const Deployment *deployment, const StepSettings *setting
         add_feed_forward(deployment, &shard, &operators);
         const bool routes = layer->parameters[MODULE_EXPERTS] > 0;
         expert_layers += routes;
+        tiny_all_reduces += layer->norms_across_heads;
         /* Context parallelism gathers the queries, and then merges the partial results. */
         all_reduces +=
             (layer->mixer != MIXER_NONE) * (deployment->decode_context_parallel_size > 1 ? 3 : 1) +
@@ -296,7 +303,7 @@ Operators operators_of(const Deployment *deployment, const StepSettings *setting
         deployment_shard(deployment, deployment->pipeline_parallel_size - 1).head_bytes /
         gpu->bandwidth_bytes_per_s;
     operators.logits_s = 2 * head_parameters / plain_flops(deployment);
-    add_all_reduces(deployment, all_reduces, &operators);
+    add_all_reduces(deployment, all_reduces, tiny_all_reduces, &operators);
     add_sends(deployment, &operators);
     if (expert_layers > 0) {
         add_routing(deployment, expert_layers, &operators);

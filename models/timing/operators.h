@@ -1,5 +1,6 @@
 /* What one GPU of a replica does in a step, counted by operator: kernels, bytes and FLOPs, through
- * all pipeline stages. These are facts of the deployment. How fast they run is in efficiency.h. */
+ * all pipeline stages. These are facts of the deployment. How fast they run is in efficiency.inc.
+ */
 #ifndef MODELS_TIMING_OPERATORS_H
 #define MODELS_TIMING_OPERATORS_H
 
@@ -60,6 +61,7 @@ typedef struct {
     double hidden_pass_s; /* one token's hidden state, read or written once in every layer */
     double activation_s;  /* one token's traffic between the products of feed-forward blocks */
 
+    double widened_expert_layers;
     double expert_share;   /* of the experts, those that one token uses */
     double expert_width;   /* of one GPU's slice of an expert */
     double permute_pass_s; /* one token's copies for its experts, moved once */

@@ -94,6 +94,7 @@ EngineSettings hardware_engine_settings(const Scenario *scenario, const Hardware
         .enable_chunked_prefill = engine->enable_chunked_prefill,
         .scheduler_reserve_full_isl = engine->scheduler_reserve_full_isl,
         .num_speculative_tokens = engine->num_speculative_tokens,
+        .only_decodes = hardware->role == KVSIM_ROLE_DECODE,
         .max_loras = engine->max_loras,
         .max_lora_rank = (int32_t)scenario_integer(scenario, "max-lora-rank"),
         .draft_llm = hardware->draft.llm,
@@ -200,6 +201,30 @@ static void configure_replay(Arena *arena, const Scenario *scenario, const Deplo
              : deployment->llm != NULL && deployment->llm->experts > 0);
 }
 
+/* SGLang's default share falls as the chunk and the ranks grow, until it no longer holds the
+ * weights. Such servers are launched with a share of their own, so a replay takes a usual one. */
+static bool start_engine(const Deployment *deployment, EngineSettings *settings, Startup *startup,
+                         Notes *notes, KvsimError *error)
+{
+    const double usual_share = 0.85;
+    if (!startup_run(deployment, settings, startup, error)) {
+        return false;
+    }
+    const double default_share = startup->budget.utilization;
+    if (deployment->engine != ENGINE_SGLANG || startup->fault != STARTUP_NO_KV_MEMORY ||
+        startup->pool_is_set || settings->gpu_memory_utilization > 0 ||
+        default_share >= usual_share) {
+        return true;
+    }
+    notes_warn(notes,
+               "SGLang would refuse to start: its default --mem-fraction-static, %g here, leaves "
+               "no memory for the KV cache. The replay takes %g; give the server's own as "
+               "--gpu-memory-utilization.",
+               default_share, usual_share);
+    settings->gpu_memory_utilization = usual_share;
+    return startup_run(deployment, settings, startup, error);
+}
+
 bool hardware_fit(Arena *arena, const Scenario *scenario, Hardware *hardware, KvsimConfig *config,
                   Notes *notes, KvsimError *error)
 {
@@ -212,10 +237,9 @@ bool hardware_fit(Arena *arena, const Scenario *scenario, Hardware *hardware, Kv
     if (config->engine.num_speculative_tokens == 0) {
         hardware->draft.llm = NULL;
     }
-    const EngineSettings settings =
-        hardware_engine_settings(scenario, hardware, &config->engine, notes);
+    EngineSettings settings = hardware_engine_settings(scenario, hardware, &config->engine, notes);
     Startup startup;
-    if (!startup_run(deployment, &settings, &startup, error) ||
+    if (!start_engine(deployment, &settings, &startup, notes, error) ||
         !judge_startup(arena, deployment, &settings, &startup, notes, error)) {
         return false;
     }

@@ -187,14 +187,11 @@ static bool refuse_tiers_without_radix_cache(const Scenario *scenario, const Har
                        "--tier, or turn prefix caching on");
 }
 
-static bool check_lockstep(const Scenario *scenario, const Hardware *hardware,
-                           const KvsimConfig *config, Notes *notes, KvsimError *error)
+static bool check_lockstep(const Hardware *hardware, const KvsimConfig *config, Notes *notes,
+                           KvsimError *error)
 {
     const Llm *llm = hardware->deployment.llm;
-    if (config->data_parallel_size <= 1 || !config->data_parallel_lockstep) {
-        warn_of_unused(scenario, "prefill-schedule-interval", "data-parallel ranks in lockstep",
-                       notes);
-    }
+
     if (config->data_parallel_size <= 1) {
         return true;
     }
@@ -205,6 +202,34 @@ static bool check_lockstep(const Scenario *scenario, const Hardware *hardware,
     return !config->data_parallel_lockstep || config->pipeline_parallel_size <= 1 ||
            FAIL(error, "a pipeline whose data-parallel ranks step together is not modelled; leave "
                        "out --pipeline-parallel-size, or give --replicas for --data-parallel-size");
+}
+
+/* TensorRT-LLM's attention_dp_config.enable_balance holds prefills back until every rank has one,
+ * or for timeout_iters steps. It is off unless asked for, but the published recipes ask for it, and
+ * without it a replay is up to twice as slow as the servers that were measured. */
+static bool settle_prefill_interval(const Scenario *scenario, const Hardware *hardware,
+                                    KvsimConfig *config, Notes *notes, KvsimError *error)
+{
+    const int32_t default_timeout_iters = 50;
+    const char *name = "prefill-schedule-interval";
+    const bool is_trtllm = config->scheduler == KVSIM_SCHEDULER_TRTLLM;
+    if (!is_trtllm && !scenario_is(scenario, "engine", "vllm") && scenario_given(scenario, name)) {
+        return FAIL(error, "only current vLLM and TensorRT-LLM have --prefill-schedule-interval; "
+                           "leave it out, or take --engine vllm");
+    }
+    config->prefill_schedule_interval =
+        scenario_has(scenario, name) ? (int32_t)scenario_integer(scenario, name) : 1;
+    if (config->data_parallel_size <= 1 || !config->data_parallel_lockstep) {
+        warn_of_unused(scenario, name, "data-parallel ranks in lockstep", notes);
+    } else if (is_trtllm && !scenario_has(scenario, name) && hardware->role == KVSIM_ROLE_BOTH &&
+               hardware->step_source != STEPS_CONSTANT) {
+        config->prefill_schedule_interval = default_timeout_iters;
+        notes_add(notes,
+                  "TensorRT-LLM's ranks are taken to prefill together every %d steps, as with "
+                  "attention_dp_config.enable_balance. If that is off, give --%s 1.",
+                  default_timeout_iters, name);
+    }
+    return true;
 }
 
 bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
@@ -242,14 +267,8 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
     } else {
         warn_of_unused(scenario, "capacity-scheduler-policy", "--engine trtllm", notes);
     }
-    if (!scenario_is(scenario, "engine", "vllm") &&
-        scenario_given(scenario, "prefill-schedule-interval")) {
-        return FAIL(error, "only current vLLM has --prefill-schedule-interval; leave it out, or "
-                           "take --engine vllm");
-    }
-    config->prefill_schedule_interval =
-        (int32_t)scenario_integer(scenario, "prefill-schedule-interval");
-    if (!check_lockstep(scenario, hardware, config, notes, error)) {
+    if (!settle_prefill_interval(scenario, hardware, config, notes, error) ||
+        !check_lockstep(hardware, config, notes, error)) {
         return false;
     }
     if (runs_vllm(scenario)) {

@@ -81,8 +81,8 @@ static const Option engine_rows[] = {
      .type = OPTION_INTEGER,
      .min = 1,
      .max = 1000000,
-     .default_text = "1",
-     .help = "ranks in lockstep prefill only on every Nth step, so that they stall together"},
+     .help = "ranks in lockstep prefill only on every Nth step, so that they stall together "
+             "(default: 1, and 50 for trtllm)"},
     {.name = "watermark",
      .type = OPTION_SHARE,
      .max = 0.99,

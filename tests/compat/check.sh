@@ -56,13 +56,14 @@ library_example_runs_alike() {
         ./replay | diff replay.txt -
 }
 
-# Compared both ways with no tolerance, so that no figure may be better or worse.
+# Compared both ways with no tolerance, so that no figure may be better or worse. The release
+# did not count reprefilled_tokens.
 reproduces() { # stored result, then the command that made it
     stored=$1
     shift
     "$kvsim" "$@" --out new.json &&
         "$kvsim" compare "$stored" new.json --tolerance all=0% &&
-        "$kvsim" compare new.json "$stored" --tolerance all=0%
+        "$kvsim" compare new.json "$stored" --tolerance all=0%,reprefilled_tokens=off
 }
 
 # Every point's p95 TTFT, found by its heading.

@@ -1,6 +1,7 @@
 #include "tests/validate/points.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "analysis/common/replay.h"
@@ -8,7 +9,7 @@
 /* Single bursts, some of them bound by the front end, count for little. A timed run stands for many
  * loads, and for a kind of GPU that no row has. */
 static const double BURST_WEIGHT = 0.1;
-static const double TIMED_RUN_WEIGHT = 4;
+static const double TIMED_RUN_WEIGHT = 7;
 
 /* ---- Reading ---- */
 
@@ -93,6 +94,14 @@ static const char *row_scenario(Arena *arena, const cJSON *row)
         lengths_of(arena, row, "input_tokens"), lengths_of(arena, row, "output_tokens"));
 }
 
+/* The engines of rows that give no month are from about October 2025. */
+static double age_months(const cJSON *row)
+{
+    char *rest = NULL;
+    const long year = strtol(cell_text(row, "date"), &rest, 10);
+    return *rest == '-' ? (double)(12 * (2026 - year) + 1 - strtol(rest + 1, NULL, 10)) : 3;
+}
+
 static Point point_of_row(Arena *arena, const cJSON *row)
 {
     const char *model = cell_text(row, "model_config");
@@ -102,6 +111,7 @@ static Point point_of_row(Arena *arena, const cJSON *row)
         .gpu = cell_text(row, "gpu"),
         .scenario = row_scenario(arena, row),
         .measured = {cell_number(row, "tpot_ms") / 1e3, cell_number(row, "ttft_ms") / 1e3},
+        .age_months = age_months(row),
         .weight = cell_is(row, "note", "burst") ? BURST_WEIGHT : 1};
 }
 
@@ -188,6 +198,7 @@ static ReplayedLoad load_of(const Point *point, const Plan *plan, const KvsimRes
         .output_tokens = (double)result->output_tokens / completed,
         .token_budget = config->engine.max_num_batched_tokens,
         .ranks = ranks,
+        .prefill_interval = config->prefill_schedule_interval,
         .disaggregated = plan->prefillers != NULL,
         .mixes_prefills = config->scheduler != KVSIM_SCHEDULER_SGLANG,
         .in_waves = point->label == NULL && cell_or(point->row, "length_floor", 1) == 1,

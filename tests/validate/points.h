@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     double batch; /* requests that a rank decodes at once */
     double prompt_tokens, output_tokens;
-    double token_budget, ranks;
+    double token_budget, ranks, prefill_interval;
     bool disaggregated, mixes_prefills;
     bool in_waves; /* equal lengths keep the clients together, so their prompts share steps */
     /* The mean TTFT's parts: waiting for a request to end, for other prefills, and its own. */
@@ -29,7 +29,8 @@ typedef struct {
     const char *family, *gpu;
     const char *scenario; /* the members of its JSON */
     Means measured;
-    double weight; /* in a fit */
+    double age_months; /* before January 2026, which the constants are for */
+    double weight;     /* in a fit */
 
     /* From points_prepare(). */
     const char *failure;    /* why it cannot be replayed, or NULL */

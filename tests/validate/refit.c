@@ -5,13 +5,17 @@
 
 #include "analysis/studies/calibration/least_squares.h"
 
-/* The usual size of a miss, as a logarithm. One that is larger counts for less than its square. */
+/* The usual size of a miss. One that is larger counts for less than its square. */
 static const Means USUAL_MISS = {.tpot_s = 0.08, .ttft_s = 0.25};
-/* About ten points come from each deployment and share its quirks, so each counts as a tenth of an
- * observation. A TTFT also turns on settings that the sources leave out, above all in a
- * disaggregated fleet. */
-static const Means POINT_WEIGHT = {.tpot_s = 0.3, .ttft_s = 0.2};
+/* Some thirty points come from each model, GPU and engine and share their quirks, so each counts as
+ * a thirtieth of an observation: the square of this. A disaggregated fleet's TTFT also turns on
+ * settings that the sources leave out. */
+static const double POINT_WEIGHT = 0.18;
 static const double DISAGGREGATED_TTFT_WEIGHT = 0.3;
+/* Engines shed latency from release to release. The fit allows for that trend, so that it does not
+ * pass for a trait of the GPUs and models that were measured later. This is how steep it may be, as
+ * a logarithm for each month. */
+static const double MONTHLY_TREND_DEVIATION = 0.1;
 static const double SLOPE_INTERVAL = 0.1;
 
 static const struct {
@@ -57,14 +61,17 @@ static Surrogate surrogate_of(const Point *point, const Constants *given)
     const double chunk_tokens = load->prompt_tokens / chunks;
     const double full_tokens = MIN(load->token_budget, MAX(2, load->batch) * load->prompt_tokens);
     const double decode_s = step_s(&costs, load, load->batch, 0, 0);
-    const double chunk_s = step_s(&prefiller, load, riding, chunk_tokens, 1);
+
     const double full_s = step_s(&prefiller, load, riding, full_tokens, INFINITY);
 
     /* While a request decodes, each of the others is replaced once, and its prompt slows a step. In
      * waves that prefill first, a request waits only for the half that come after it. */
     const double others = load->disaggregated ? 0 : load->batch * load->ranks - 1;
+    const double together =
+        MAX(1, MIN(load->ranks, others * load->prefill_interval / load->output_tokens));
+    const double chunk_s = step_s(&prefiller, load, riding, chunk_tokens, together);
     const double slowed_s = (load->in_waves ? full_s : chunk_s) - (riding > 0 ? decode_s : 0);
-    const double slowed_steps = others * load->prompt_tokens /
+    const double slowed_steps = others / together * load->prompt_tokens /
                                 (load->in_waves ? full_tokens : chunk_tokens) *
                                 (load->in_waves && !load->mixes_prefills ? 0.5 : 1);
     return (Surrogate){.tpot_s = decode_s + slowed_steps * slowed_s / load->output_tokens,
@@ -121,6 +128,24 @@ static void set_factors(const double *x, MeasuredProfile *profile)
     profile->front_end_factor = factor_at(x[COEFFICIENT_COUNT]);
 }
 
+static Constants aged(Constants given, double factor)
+{
+    Efficiency *efficiency = &given.efficiency;
+    efficiency->kernel_s *= factor;
+    efficiency->widened_expert_s *= factor;
+    efficiency->all_reduce_s *= factor;
+    efficiency->exchange_s *= factor;
+    return given;
+}
+
+/* A cold start or an unpublished setting puts some TTFTs out by multiples, so large misses level
+ * off. */
+static double ttft_residual(double simulated_s, double measured_s)
+{
+    const double miss = (simulated_s / measured_s - 1) / USUAL_MISS.ttft_s;
+    return isnan(miss) ? 0 : copysign(sqrt(2 * log1p(miss * miss / 2)), miss);
+}
+
 static bool residuals_at(void *context, Arena *scratch, const double *x, double *residuals,
                          KvsimError *error)
 {
@@ -137,16 +162,15 @@ static bool residuals_at(void *context, Arena *scratch, const double *x, double 
     }
     for (size_t i = 0; i < refit->points->count; i++) {
         const Point *point = refit->points->items[i];
-        const Means means = predict(point, &refit->shipped[i], &given);
-        const double tpot = log(means.tpot_s / point->measured.tpot_s) / USUAL_MISS.tpot_s;
-        const double ttft = log(means.ttft_s / point->measured.ttft_s) / USUAL_MISS.ttft_s;
+        const Constants then = aged(
+            given, refit->of_profile ? 1 : factor_at(x[COUNT_OF(constants)] * point->age_months));
+        const Means means = predict(point, &refit->shipped[i], &then);
         /* A profile is for one server, whose quirks are what it is meant to catch. */
-        const double weight = point->weight * (refit->of_profile ? 1 / POINT_WEIGHT.tpot_s : 1);
-        *residuals++ = weight * POINT_WEIGHT.tpot_s * softened(tpot, 1);
-        *residuals++ = isnan(ttft)
-                           ? 0
-                           : weight * POINT_WEIGHT.ttft_s * softened(ttft, 1) *
-                                 (point->load.disaggregated ? DISAGGREGATED_TTFT_WEIGHT : 1);
+        const double weight = point->weight * (refit->of_profile ? 1 : POINT_WEIGHT);
+        *residuals++ =
+            weight * softened(log(means.tpot_s / point->measured.tpot_s) / USUAL_MISS.tpot_s, 1);
+        *residuals++ = weight * ttft_residual(means.ttft_s, point->measured.ttft_s) *
+                       (point->load.disaggregated ? DISAGGREGATED_TTFT_WEIGHT : 1);
     }
     return true;
 }
@@ -174,12 +198,12 @@ static void solve(const Validation *validation, Refit *refit, size_t unknowns,
 
 Efficiency refit_efficiency(const Validation *validation, const PointSet *points)
 {
-    double deviations[COUNT_OF(constants)];
-    double x[COUNT_OF(constants)] = {0};
+    double deviations[COUNT_OF(constants) + 1] = {[COUNT_OF(constants)] = MONTHLY_TREND_DEVIATION};
+    double x[COUNT_OF(constants) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(constants); i++) {
         deviations[i] = constants[i].deviation;
     }
-    solve(validation, &(Refit){.points = points}, COUNT_OF(constants), deviations, x);
+    solve(validation, &(Refit){.points = points}, COUNT_OF(x), deviations, x);
     return efficiency_at(x);
 }
 
