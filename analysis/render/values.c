@@ -1,5 +1,7 @@
 #include "analysis/render/values.h"
 
+#include <string.h>
+
 #include "analysis/common/units.h"
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/options.h"
@@ -34,4 +36,60 @@ const char *show_values(Arena *arena, const cJSON *values)
                  show_value(arena, value->string, value));
     }
     return text_string(&text);
+}
+
+/* Adds what stands before a setting's value, and returns what stands after it. */
+static const char *add_setting_name(Text *text, char *key, bool is_one)
+{
+    static const char *const phrases[][3] = {
+        {"gpu", "", ""},
+        {"model", "", ""},
+        {"tensor_parallel_size", "tensor parallelism ", ""},
+        {"data_parallel_size", "data parallelism ", ""},
+        {"pipeline_parallel_size", "pipeline parallelism ", ""},
+        {"max_num_batched_tokens", "", " tokens a step"},
+        {"max_num_seqs", "batches of up to ", ""},
+        {"kv_blocks", "", " KV blocks"},
+        {"router", "", " routing"}};
+    if (strcmp(key, "replicas") == 0) {
+        return is_one ? " replica" : " replicas";
+    }
+    for (size_t i = 0; i < COUNT_OF(phrases); i++) {
+        if (strcmp(key, phrases[i][0]) == 0) {
+            text_add(text, "%s", phrases[i][1]);
+            return phrases[i][2];
+        }
+    }
+    for (char *at = key; (at = strchr(at, '_')) != NULL;) {
+        *at = ' ';
+    }
+    text_add(text, "%s ", key);
+    return "";
+}
+
+const char *settings_in_words(Arena *arena, const char *text)
+{
+    Text words = {.arena = arena};
+    bool follows_flag = false;
+    while (*text != '\0') {
+        const size_t gap = strspn(text, " (");
+        const char *word = text + gap;
+        size_t length = strcspn(word, " ");
+        const size_t key_length = strspn(word, "abcdefghijklmnopqrstuvwxyz_");
+        char *key = text_copy(arena, word, key_length);
+        text_add_bytes(&words, text, gap);
+        if (!follows_flag && word[key_length] == '=' && option_find(key) != NULL) {
+            while (strchr(",.;:)", word[length - 1]) != NULL) {
+                length--;
+            }
+            const char *value = text_copy(arena, word + key_length + 1, length - key_length - 1);
+            const char *after = add_setting_name(&words, key, strcmp(value, "1") == 0);
+            text_add(&words, "%s%s", value, after);
+        } else {
+            text_add_bytes(&words, word, length);
+        }
+        follows_flag = strncmp(word, "--", 2) == 0;
+        text = word + length;
+    }
+    return text_string(&words);
 }

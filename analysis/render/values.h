@@ -8,5 +8,8 @@
 NEVER_NULL const char *show_value(Arena *arena, const char *key, const cJSON *value);
 /* Every member of an object: "gpu=h200, tensor_parallel_size=2". */
 NEVER_NULL const char *show_values(Arena *arena, const cJSON *values);
+/* The text with each such key=value in words: "h200, tensor parallelism 2". A flag's value stays.
+ */
+NEVER_NULL const char *settings_in_words(Arena *arena, const char *text);
 
 #endif

@@ -5,6 +5,7 @@
 #include "analysis/common/units.h"
 #include "analysis/render/csv.h"
 #include "analysis/render/page.h"
+#include "analysis/render/values.h"
 #include "sim/base/numbers.h"
 #include "tests/support/testing.h"
 
@@ -102,6 +103,16 @@ static void a_csv_cell_is_never_a_formula(void **state)
     assert_string_equal(csv_cell(*state, "a,\"b\""), "\"a,\"\"b\"\"\"");
 }
 
+static void settings_are_put_in_words_but_flags_and_specs_stay(void **state)
+{
+    assert_string_equal(
+        settings_in_words(*state,
+                          "Take gpu=h200, replicas=1 (tensor_parallel_size=2; block_size=16). Or "
+                          "--prefill router=random, lru:order=fcfs, x=1, gpu=."),
+        "Take h200, 1 replica (tensor parallelism 2; block size 16). Or --prefill router=random, "
+        "lru:order=fcfs, x=1, .");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,6 +122,7 @@ int main(void)
         ARENA_TEST(a_paragraph_wraps_under_its_start),
         ARENA_TEST(user_text_cannot_drive_the_terminal),
         ARENA_TEST(a_csv_cell_is_never_a_formula),
+        ARENA_TEST(settings_are_put_in_words_but_flags_and_specs_stay),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/common/run_facts.h"
+#include "analysis/render/values.h"
 #include "sim/base/numbers.h"
 
 enum {
@@ -209,15 +210,20 @@ static void draw_rule(const Plot *plot, size_t index)
 static void add_labels(Html *html, const Chart *chart)
 {
     size_t count = 0;
+    cJSON *named = json_object(html->arena);
     for (size_t i = 0; i < chart->series.count; i++) {
         const ChartSeries *series = chart->series.items[i];
         for (size_t k = 0; k < series->points.count; k++) {
             const char *label = series->points.items[k].label;
-            if (label != NULL && *label != '\0' && count++ < MAX_LEGEND_LABELS) {
+            if (label != NULL && *label != '\0' &&
+                cJSON_GetObjectItemCaseSensitive(named, label) == NULL &&
+                count++ < MAX_LEGEND_LABELS) {
+                json_add_bool(html->arena, named, label, true);
                 html_add(html,
                          "<li><svg class=\"%s\" aria-hidden=\"true\"><circle class=\"ring\" "
                          "cx=\"15\" cy=\"6\" r=\"5\"/></svg>%s</li>",
-                         series->look, html_escaped(html, label));
+                         chart->series.count > 2 && !chart->is_scatter ? "neutral" : series->look,
+                         html_escaped(html, settings_in_words(html->arena, label)));
             }
         }
     }
@@ -242,7 +248,8 @@ static void add_legend(Html *html, const Chart *chart)
                                  : "<path class=\"line\" d=\"M0 6h22\"/>";
         if (series->points.count > 0) {
             html_add(html, "<li><svg class=\"%s\" aria-hidden=\"true\">%s</svg>%s</li>",
-                     series->look, swatch, html_escaped(html, series->name));
+                     series->look, swatch,
+                     html_escaped(html, settings_in_words(html->arena, series->name)));
         }
     }
     add_labels(html, chart);

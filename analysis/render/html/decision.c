@@ -45,8 +45,7 @@ size_t decision_chapter(Arena *arena, const Chapter *chapters, size_t count)
     return 0;
 }
 
-/* What sets two results' deployments apart; NULL if nothing that both state does. */
-static const char *difference(Arena *arena, const Chapter *one, const Chapter *other)
+const char *decision_difference(Arena *arena, const Chapter *one, const Chapter *other)
 {
     static const char *const facts[][2] = {{"trace.checksum", "other traffic"},
                                            {"setup.model", "another model"},
@@ -58,9 +57,17 @@ static const char *difference(Arena *arena, const Chapter *one, const Chapter *o
             return facts[i][1];
         }
     }
-    const double gpus = stakes_of(arena, other).gpus;
-    return fabs(stakes_of(arena, one).gpus - gpus) > 0
-               ? text_format(arena, "another fleet (%s)", show_counted(arena, gpus, "GPU"))
+    const double load = json_number_at(other->result, "config.rate_scale", 1) /
+                        json_number_at(one->result, "config.rate_scale", 1);
+    if (fabs(load - 1) > 1e-9) {
+        return text_format(arena, "%.3g times the traffic", load);
+    }
+    /* What is known of today's fleet bears on the one that would replace it. */
+    const Stakes decided = stakes_of(arena, one);
+    const Stakes stakes = stakes_of(arena, other);
+    return fabs(decided.gpus - stakes.gpus) > 0 &&
+                   (stakes.chooses_fleet || stakes.gpus != decided.current_gpus)
+               ? text_format(arena, "another fleet (%s)", show_counted(arena, stakes.gpus, "GPU"))
                : NULL;
 }
 
@@ -99,7 +106,8 @@ static Card money_card(Arena *arena, const Chapter *chapters, size_t count, cons
     Stakes fleet = stakes_of(arena, deciding);
     double price = gpu_price_of(deciding->result);
     for (size_t i = 0; i < count; i++) {
-        if (difference(arena, deciding, &chapters[i]) == NULL) {
+        if (decision_difference(arena, deciding, &chapters[i]) == NULL &&
+            !(fabs(stakes_of(arena, &chapters[i]).gpus - fleet.gpus) > 0)) {
             price = isnan(price) ? gpu_price_of(chapters[i].result) : price;
             fleet.offload_per_month = isnan(fleet.offload_per_month)
                                           ? stakes_of(arena, &chapters[i]).offload_per_month
@@ -188,7 +196,9 @@ static Card confidence_card(Arena *arena, const Chapter *chapters, size_t count,
     say_once(&card.text, json_string_at(steps, "label", NULL));
     say_once(&card.text, stakes_of(arena, deciding).doubt);
     for (size_t i = 0; i < count; i++) {
-        say_once(&card.text, stakes_of(arena, &chapters[i]).doubt);
+        if (decision_difference(arena, deciding, &chapters[i]) == NULL) {
+            say_once(&card.text, stakes_of(arena, &chapters[i]).doubt);
+        }
     }
     say_once(&card.text, traffic_doubt(arena, deciding->result));
     return card;
@@ -206,16 +216,5 @@ void html_add_stakes(Html *html, const Chapter *chapters, size_t count, size_t d
             add_card(html, &cards[i]);
         }
         html_add(html, "</div>\n");
-    }
-    for (size_t i = 0; i < count; i++) {
-        const char *other = difference(arena, &chapters[deciding], &chapters[i]);
-        const size_t start = html->text.length;
-        if (other != NULL) {
-            html_add(html,
-                     "<p class=\"caution\">%s is about %s than the decision above, so it is not "
-                     "part of these figures.</p>\n",
-                     html_escaped(html, chapters[i].name), html_escaped(html, other));
-            html_keep(html, start);
-        }
     }
 }

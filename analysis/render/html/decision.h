@@ -9,5 +9,7 @@ size_t decision_chapter(Arena *arena, const Chapter *chapters, size_t count);
 
 /* Adds a card for each of the two, and a caution if the results are not about one deployment. */
 void html_add_stakes(Html *html, const Chapter *chapters, size_t count, size_t deciding);
+/* What sets the other result apart from the one, such as "another GPU"; NULL if nothing does. */
+const char *decision_difference(Arena *arena, const Chapter *one, const Chapter *other);
 
 #endif

@@ -6,6 +6,7 @@
 #include "analysis/common/units.h"
 #include "analysis/render/html/decision.h"
 #include "analysis/render/html/reproduce.h"
+#include "analysis/render/values.h"
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/options.h"
 #include "scenarios/parse/words.h"
@@ -85,7 +86,7 @@ static Digest digest_chapter(Arena *arena, const Chapter *chapter)
         digest.outline.items[0] = (PageBlock){0};
     }
     digest.style = lead.style;
-    split_lead(arena, &digest, lead.text);
+    split_lead(arena, &digest, settings_in_words(arena, lead.text));
     return digest;
 }
 
@@ -147,12 +148,18 @@ static void add_finding(Html *html, const Chapter *chapter, const Digest *digest
     add_warnings(html, chapter->result);
 }
 
-static void add_step(Html *html, const Chapter *chapters, const Digest *digests, size_t index)
+static void add_step(Html *html, const Chapter *chapters, const Digest *digests, size_t index,
+                     size_t deciding)
 {
+    const char *other = decision_difference(html->arena, &chapters[deciding], &chapters[index]);
     const int warnings = cJSON_GetArraySize(json_at(chapters[index].result, "warnings"));
     html_add(html, "<li class=\"is-%s\"><span>%s</span><a href=\"#result-%zu\">%s</a>",
              html_style_class(digests[index].style), chapters[index].page->question, index + 1,
              escaped_line(html, digests[index].headline));
+    if (other != NULL) {
+        html_add(html, "<small class=\"warning\">for %s, so not in the figures above</small>",
+                 escaped_line(html, other));
+    }
     if (warnings > 0) {
         html_add(html, "<small class=\"warning\">%s below</small>",
                  show_counted(html->arena, warnings, "caution"));
@@ -168,14 +175,15 @@ static void add_argument(Html *html, const Chapter *chapters, const Digest *dige
     html_add(
         html, "<header class=\"finding is-%s\"><p class=\"kicker\">The decision</p>\n<h1>%s</h1>\n",
         html_style_class(digests[deciding].style), escaped_line(html, digests[deciding].headline));
+    add_paragraph(html, "rest", digests[deciding].rest);
     add_paragraph(html, "basis", basis_of(html->arena, chapters[deciding].result));
     html_add(html, "</header>\n");
     html_add_stakes(html, chapters, count, deciding);
     html_add(html, "<nav><ol>\n");
-    add_step(html, chapters, digests, deciding);
+    add_step(html, chapters, digests, deciding, deciding);
     for (size_t i = 0; i < count; i++) {
         if (i != deciding) {
-            add_step(html, chapters, digests, i);
+            add_step(html, chapters, digests, i, deciding);
         }
     }
     html_add(html, "</ol></nav>\n");
@@ -188,10 +196,13 @@ static void allot(Html *html, size_t end, size_t parts)
     html->limit = html->text.length + share - MIN(share, CHAPTER_FRAME_BYTES);
 }
 
-static void add_evidence(Html *html, const Chapter *chapters, const Digest *digests, size_t count)
+/* That of the deciding result comes first. */
+static void add_evidence(Html *html, const Chapter *chapters, const Digest *digests, size_t count,
+                         size_t deciding)
 {
-    for (size_t i = 0; i < count; i++) {
-        allot(html, EVIDENCE_END_BYTES, count - i);
+    for (size_t place = 0; place < count; place++) {
+        const size_t i = place == 0 ? deciding : place - (place <= deciding);
+        allot(html, EVIDENCE_END_BYTES, count - place);
         html->outline = digests[i].outline;
         html_add(html, "<article id=\"result-%zu\">\n", i + 1);
         add_finding(html, &chapters[i], &digests[i], count == 1);
@@ -249,7 +260,7 @@ const char *document_html(Arena *arena, const Chapter *chapters, size_t count)
     if (count > 1) {
         add_argument(&html, chapters, digests, count, deciding);
     }
-    add_evidence(&html, chapters, digests, count);
+    add_evidence(&html, chapters, digests, count, deciding);
     add_details(&html, chapters, digests, count);
     if (html.abridged) {
         html_add(&html, "<p class=\"caution\">Some charts or rows were left out to keep this page "

@@ -90,6 +90,12 @@ void html_add_first_table(Html *html)
 {
     for (size_t i = 0; i < html->outline.count; i++) {
         if (html->outline.items[i].row_count > 0) {
+            /* A paragraph just above it explains it. */
+            PageBlock *caption = &html->outline.items[i - (i > 0)];
+            if (caption->label == NULL && caption->prose.text != NULL) {
+                add_prose(html, caption);
+                *caption = (PageBlock){0};
+            }
             add_table(html, &html->outline.items[i]);
             html->outline.items[i] = (PageBlock){0};
             return;

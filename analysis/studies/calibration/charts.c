@@ -69,5 +69,17 @@ static void draw_agreement(Html *html, const cJSON *result)
     server_comparison_draw(html, result);
 }
 
+static void agreement_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
+{
+    (void)arena;
+    if (cJSON_IsBool(json_at(result, "passed"))) {
+        stakes->doubt = cJSON_IsTrue(json_at(result, "passed"))
+                            ? "A replay of the measured server agrees with it."
+                            : "A replay of the measured server does not agree with it, so treat "
+                              "these figures with care.";
+    }
+}
+
 const StudyPage calibration_page = {.question = "Does the simulation match the real server?",
-                                    .charts = draw_agreement};
+                                    .charts = draw_agreement,
+                                    .stakes = agreement_stakes};
