@@ -108,18 +108,55 @@ double histogram_quantile(const Histogram *histogram, double share)
                    at.fraction);
 }
 
+const Histogram *sample_histogram(Sample *sample)
+{
+    Histogram *histogram = &sample->histogram;
+    const size_t count = sample->values.count;
+    if (sample->counted == count) {
+        return histogram;
+    }
+    const int64_t *restrict values = sample->values.items;
+    int64_t least = histogram->count > 0 ? histogram->least : INT64_MAX;
+    int64_t most = histogram->most;
+    Wide sum = histogram->sum;
+    for (size_t i = sample->counted; i < count; i++) {
+        least = MIN(least, values[i]);
+        most = MAX(most, values[i]);
+        sum += values[i];
+        histogram->buckets[histogram_bucket(values[i])]++;
+    }
+    histogram->least = least;
+    histogram->most = most;
+    histogram->sum = sum;
+    histogram->count += (int64_t)(count - sample->counted);
+    sample->counted = count;
+    return histogram;
+}
+
 void sample_make_room(Arena *arena, Sample *sample)
 {
     const size_t count = sample->values.count;
-    if (sample_is_exact(sample)) {
+    if (count < SAMPLE_EXACT_LIMIT && sample_is_exact(sample)) {
         /* Pages that are never touched cost nothing, and growing by steps would copy. */
         VECTOR_RESERVE(arena, &sample->values,
                        count < SMALL_SAMPLE ? count + 1 : SAMPLE_EXACT_LIMIT);
-    } else {
-        arena_free(sample->values.items);
-        sample->values.items = NULL;
-        sample->values.count = sample->values.capacity = 0;
+        return;
     }
+    sample_histogram(sample);
+    sample->values.items = arena_resize(arena, sample->values.items, SMALL_SAMPLE, sizeof(int64_t));
+    sample->values.capacity = SMALL_SAMPLE;
+    sample->values.count = sample->counted = 0;
+}
+
+Sample *sample_copy(Arena *arena, const Sample *sample)
+{
+    Sample *copy = ARENA_NEW(arena, Sample);
+    *copy = *sample;
+    copy->values.items = arena_resize(arena, NULL, sample->values.capacity, sizeof(int64_t));
+    for (size_t i = 0; i < sample->values.count; i++) {
+        copy->values.items[i] = sample->values.items[i];
+    }
+    return copy;
 }
 
 static double exact_value(const Position *at, long *near, size_t count)
@@ -167,10 +204,10 @@ static void exact_quantiles(Arena *arena, const Sample *sample, const double *sh
     }
 }
 
-static void sample_quantiles(Arena *arena, const Sample *sample, const double *shares, int count,
+static void sample_quantiles(Arena *arena, Sample *sample, const double *shares, int count,
                              double *quantiles)
 {
-    const Histogram *histogram = &sample->histogram;
+    const Histogram *histogram = sample_histogram(sample);
     if (sample_is_exact(sample) && histogram->least != histogram->most) {
         exact_quantiles(arena, sample, shares, count, quantiles);
         return;
@@ -180,7 +217,7 @@ static void sample_quantiles(Arena *arena, const Sample *sample, const double *s
     }
 }
 
-double sample_quantile(Arena *arena, const Sample *sample, double share)
+double sample_quantile(Arena *arena, Sample *sample, double share)
 {
     double quantile = 0;
     sample_quantiles(arena, sample, &share, 1, &quantile);
@@ -210,7 +247,7 @@ KvsimDistribution histogram_summary(const Histogram *histogram, double units_per
     return summary_of(histogram, points, units_per_s);
 }
 
-KvsimDistribution sample_summary(Arena *arena, const Sample *sample, double units_per_s)
+KvsimDistribution sample_summary(Arena *arena, Sample *sample, double units_per_s)
 {
     double points[SUMMARY_POINTS];
     sample_quantiles(arena, sample, SUMMARY_SHARES, SUMMARY_POINTS, points);

@@ -20,9 +20,11 @@ typedef struct {
     int64_t buckets[HISTOGRAM_BUCKETS];
 } Histogram;
 
+/* Values go into the histogram in batches, which keeps its buckets out of a replay's way. */
 typedef struct {
-    Histogram histogram;
-    VECTOR(int64_t) values; /* dropped once there are too many */
+    Histogram histogram;    /* read it through sample_histogram() */
+    VECTOR(int64_t) values; /* all; or the latest, once there are too many */
+    size_t counted;         /* those of them that the histogram has */
 } Sample;
 
 static inline size_t histogram_bucket(int64_t value)
@@ -48,11 +50,14 @@ void histogram_merge(Histogram *histogram, const Histogram *other);
 /* `share` is from 0 to 1. An empty histogram gives 0. */
 double histogram_quantile(const Histogram *histogram, double share);
 
-double sample_quantile(Arena *arena, const Sample *sample, double share);
+const Histogram *sample_histogram(Sample *sample);
+double sample_quantile(Arena *arena, Sample *sample, double share);
+NEVER_NULL Sample *sample_copy(Arena *arena, const Sample *sample);
 
 static inline bool sample_is_exact(const Sample *sample)
 {
-    return sample->histogram.count <= SAMPLE_EXACT_LIMIT;
+    const size_t uncounted = sample->values.count - sample->counted;
+    return sample->histogram.count + (int64_t)uncounted <= SAMPLE_EXACT_LIMIT;
 }
 
 /* For sample_add(): grows the values, or drops them once there are too many. */
@@ -60,17 +65,14 @@ void sample_make_room(Arena *arena, Sample *sample);
 
 static inline void sample_add(Arena *arena, Sample *sample, int64_t value)
 {
-    histogram_add(&sample->histogram, value, 1);
     if (sample->values.count == sample->values.capacity) {
         sample_make_room(arena, sample);
     }
-    if (sample->values.count < sample->values.capacity) {
-        sample->values.items[sample->values.count++] = value;
-    }
+    sample->values.items[sample->values.count++] = value;
 }
 
 /* The usual summary, each value divided by `units_per_s`. */
 KvsimDistribution histogram_summary(const Histogram *histogram, double units_per_s);
-KvsimDistribution sample_summary(Arena *arena, const Sample *sample, double units_per_s);
+KvsimDistribution sample_summary(Arena *arena, Sample *sample, double units_per_s);
 
 #endif

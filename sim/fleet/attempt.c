@@ -29,6 +29,7 @@ void attempt_describe(const Request *request, const World *world, KvsimEnd end,
         .first_replica = job->first_hit.replica,
         .priority = job->view.priority,
         .attempt = request->attempt,
+        .will_retry = false, /* with a field left out, all would be cleared first, slowly */
         .warmup = job->warmup,
         .has_observed = request->has_observed,
         .observed = request->observed,

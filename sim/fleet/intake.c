@@ -27,7 +27,7 @@ static Request *read_past(Fleet *fleet, Request *leader)
     const KvsimSource *source = &fleet->intake.source;
     World *world = &fleet->world;
     for (Request *last = leader;;) {
-        KvsimRequest read = {.replica = -1};
+        KvsimRequest read = fleet->intake.blank;
         const KvsimNext next = source->next(source->context, &read, world->error);
         if (next == KVSIM_NEXT_END) {
             return NULL;
@@ -60,6 +60,7 @@ void intake_start(Fleet *fleet, const KvsimSource *source)
     Intake *intake = &fleet->intake;
     World *world = &fleet->world;
     intake->source = *source;
+    intake->blank = (KvsimRequest){.replica = -1};
     intake->requests = request_slab(world);
     path_maker_init(&intake->paths, world->arena, world->groups->layout.block_size);
     if (!future_read(world->future, source, world->error)) {

@@ -7,6 +7,7 @@
 
 typedef struct {
     KvsimSource source;
+    KvsimRequest blank; /* copying one is quicker than clearing one */
     PathMaker paths;
     Slab requests;
     Request *ahead;  /* NULL once the source has ended */

@@ -16,21 +16,26 @@ void inbox_add(Arena *arena, Inbox *inbox, const Request *request)
 {
     const Job *job = &request->job;
     const Path *path = job->path;
-    VECTOR_PUSH(arena, &inbox->requests,
-                (Dispatched){.read = {.id = job->view.id,
-                                      .arrival_ns = job->view.arrival_ns,
-                                      .prompt_tokens = job->view.prompt_tokens,
-                                      .output_tokens = job->output_tokens,
-                                      .max_tokens = job->view.max_tokens,
-                                      .priority = job->view.priority,
-                                      .replica = request->recorded_replica,
-                                      .session = job->view.session,
-                                      .adapter = job->view.adapter,
-                                      .warmup = job->warmup,
-                                      .has_observed = request->has_observed,
-                                      .observed = request->observed},
-                             .row = request->row,
-                             .span_count = path->span_count});
+    Dispatched *copy = VECTOR_RESERVE(arena, &inbox->requests, inbox->requests.count + 1);
+    copy += inbox->requests.count++;
+    copy->row = request->row;
+    copy->span_count = path->span_count;
+    copy->read = (KvsimRequest){.id = job->view.id,
+                                .arrival_ns = job->view.arrival_ns,
+                                .prompt_tokens = job->view.prompt_tokens,
+                                .output_tokens = job->output_tokens,
+                                .max_tokens = job->view.max_tokens,
+                                .priority = job->view.priority,
+                                .replica = request->recorded_replica,
+                                .segment_count = 0,
+                                .segments = NULL,
+                                .session = job->view.session,
+                                .adapter = job->view.adapter,
+                                .follows = false,
+                                .think_ns = request->think_ns,
+                                .warmup = job->warmup,
+                                .has_observed = request->has_observed,
+                                .observed = request->observed};
     Span *spans = VECTOR_RESERVE(arena, &inbox->spans, inbox->spans.count + path->span_count);
     memcpy(spans + inbox->spans.count, path->spans, (size_t)path->span_count * sizeof *spans);
     inbox->spans.count += path->span_count;
@@ -47,7 +52,8 @@ static void schedule_arrival(Partition *partition)
     HeapKey key = partition->end;
     if (has_arrivals(partition)) {
         const Dispatched *next = &partition->inbox.requests.items[partition->next_request];
-        __builtin_prefetch(next + 1);
+        __builtin_prefetch(&next[1].read.session);
+        __builtin_prefetch(&next[2]);
         key = event_key(next->read.arrival_ns, PHASE_ARRIVAL, next->row);
         /* The last window ended within this very event, so nothing may come between. */
         key.minor = heap_key_less(events->reached, key) ? key.minor : -1;

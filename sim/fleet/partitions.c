@@ -153,8 +153,9 @@ static void offer_next_outcome(Partitions *partitions, Mailbox *mailbox)
     if (mailbox->next_outcome < mailbox->outbox.count) {
         const HeldOutcome *next = &mailbox->outbox.items[mailbox->next_outcome];
         heap_set(partitions->arena, &partitions->merge, &mailbox->link, next->key);
-        __builtin_prefetch(&next->outcome.observed);
-        __builtin_prefetch(next + 1);
+        for (size_t byte = CACHE_LINE_BYTES; byte <= 2 * sizeof *next; byte += CACHE_LINE_BYTES) {
+            __builtin_prefetch((const char *)next + byte);
+        }
     } else {
         heap_remove(&partitions->merge, &mailbox->link);
         mailbox->next_outcome = mailbox->outbox.count = 0;

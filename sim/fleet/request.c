@@ -20,14 +20,14 @@ Request *request_create(Slab *slab, Fleet *fleet, const KvsimRequest *read, int6
     request->job.output_tokens = read->output_tokens;
     request->job.warmup = read->warmup;
     request->job.first_hit = (FirstHit){.replica = -1};
-    request->job.view = (KvsimJob){
-        .id = read->id,
-        .arrival_ns = read->arrival_ns,
-        .session = read->session,
-        .adapter = read->adapter,
-        .priority = read->priority,
-        .prompt_tokens = read->prompt_tokens,
-        .max_tokens = read->max_tokens,
-    };
+    KvsimJob *view = &request->job.view; /* the rest is cleared for each attempt */
+    view->id = read->id;
+    view->arrival_ns = read->arrival_ns;
+    view->session = read->session;
+    view->adapter = read->adapter;
+    view->priority = read->priority;
+    view->prompt_tokens = read->prompt_tokens;
+    view->max_tokens = read->max_tokens;
+    view->generated_tokens = 0;
     return request;
 }

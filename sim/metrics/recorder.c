@@ -25,23 +25,13 @@ void recorder_init(Recorder *recorder, Arena *arena, const KvsimConfig *config)
     recorder->stages = ARENA_ARRAY(arena, StageTimes, HISTOGRAM_BUCKETS);
 }
 
-static Sample *copy_of(Arena *arena, const Sample *sample)
-{
-    Sample *copy = ARENA_NEW(arena, Sample);
-    for (size_t i = 0; i < sample->values.count; i++) {
-        sample_add(arena, copy, sample->values.items[i]);
-    }
-    copy->histogram = sample->histogram;
-    return copy;
-}
-
 static PriorityClass *add_class(Recorder *recorder, int32_t priority)
 {
     Arena *arena = recorder->arena;
     PriorityClass *classes = recorder->classes;
     if (recorder->class_count == 1) {
-        classes[0].ttft_ns = copy_of(arena, recorder->ttft_ns);
-        classes[0].latency_ns = copy_of(arena, recorder->latency_ns);
+        classes[0].ttft_ns = sample_copy(arena, recorder->ttft_ns);
+        classes[0].latency_ns = sample_copy(arena, recorder->latency_ns);
     }
     const bool lone = recorder->class_count == 0;
     int32_t place = recorder->class_count++;
@@ -179,7 +169,7 @@ void recorder_add(Recorder *recorder, const KvsimOutcome *outcome)
 
 static void summarize_tail(const Recorder *recorder, KvsimResult *result)
 {
-    const Histogram *latency = &recorder->latency_ns->histogram;
+    const Histogram *latency = sample_histogram(recorder->latency_ns);
     const double wanted = (1 - TAIL_START_SHARE) * (double)latency->count;
     StageTimes sum = {0};
     double count = 0;

@@ -66,6 +66,6 @@ KvsimSessionResult session_log_summarize(Arena *arena, SessionLog *log)
     }
     close_older(arena, log);
     close_older(arena, log);
-    return (KvsimSessionResult){.completed = log->duration_ns->histogram.count,
+    return (KvsimSessionResult){.completed = sample_histogram(log->duration_ns)->count,
                                 .duration_s = sample_summary(arena, log->duration_ns, 1e9)};
 }

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Usage: bench.sh BUILD_FOLDER GROUP...
-# SIZES gives the multiples of the usual size at which the shorter groups run.
+# SIZES gives the multiples of the usual size at which the shorter groups run. ONLY, a regular
+# expression, picks rows by name.
 # Prints each speed figure as a ratio to something measured beside it, with its target.
 # shellcheck disable=SC2086 # commands are kept in strings, and split into words on purpose
 set -eu
@@ -108,13 +109,23 @@ group_conversation() {
     write_conversation $((turns / 10))
     talk="$kvsim run --jobs 1 --kv-blocks 1000000 --step-time 10ms --turns whole"
     $kvsim list policies | sed -n 's/^eviction=\([^ ]*\).*/\1/p' >$work/evictions
-    echo 'lru --replicas 2 --router kv-cost --router-lag 5s' >>$work/evictions
     while read -r policy; do
-        measure 5 "$talk --trace $work/turns-$turns.csv --policy $policy" \
-            "$talk --trace $work/turns-$((turns / 10)).csv --policy $policy"
-        count_instructions "$talk --trace $work/turns-$turns.csv --policy $policy"
-        row "$turns turns / a tenth, per turn, ${policy#* kv-cost }" cpu 10 1.5
+        for lag in '' '--router-lag 5s'; do
+            replay="$talk --policy $policy ${lag:+--replicas 2 --router kv-cost $lag}"
+            row 5 "10,000 turns / a tenth, per turn, $policy${lag:+, router lag}" cpu 10 1.5 \
+                "$replay --trace $work/turns-$turns.csv" \
+                "$replay --trace $work/turns-$((turns / 10)).csv"
+        done
     done <$work/evictions
+}
+
+group_tune() {
+    has_traces tune || return 0
+    scale_traces
+    scenario="--trace $mooncake_now --model deepseek-v3 --gpu h200 -tp 8 --replicas 8 --policy lru"
+    row 1 'tune, DeepSeek-V3 on Mooncake / one replay' cpu 1 1000 \
+        "$kvsim tune $scenario --jobs 1 --slo ttft_s.p95<=10,tpot_s.p95<=0.1" \
+        "$kvsim run $scenario --jobs 1"
 }
 
 group_peer() {
@@ -144,29 +155,37 @@ write_week() { # requests, file
 }
 
 group_week() {
-    write_week 27000000 $work/week.csv.gz
-    write_week 2700000 $work/tenth.csv.gz
+    write_week 27000000 $work/week-10.csv.gz
+    write_week 2700000 $work/week-1.csv.gz
     fleet="$run --policy lru --replicas 64"
-    measure 1 "$fleet --trace $work/week.csv.gz" "$fleet --trace $work/tenth.csv.gz"
-    row '27 million rows / a tenth, per request' cpu 10 1.2
-    memory_row '27 million rows, 64 replicas' 256
-    for trace in tenth week; do
-        fleet="$kvsim run $h100 --policy lru --replicas 64 --trace $work/$trace.csv.gz"
-        measure 2 "$fleet --jobs 1" "$fleet --jobs 2"
-        row "the $trace, 1 thread / 2, elapsed" elapsed 1 '>=1.6'
-    done
+    name='the week of 27 million rows / a tenth, per request'
+    row 1 "$name" cpu 10 1.2 "$fleet --trace $work/week-10.csv.gz" \
+        "$fleet --trace $work/week-1.csv.gz"
+    ! is_wanted "$name" || memory_row 'the week, on 64 replicas' 256
+}
+
+# The usual size is a tenth of the week.
+group_threads() {
+    trace=$work/week-$size.csv.gz
+    write_week $((2700000 * size)) $trace
+    fleet="$kvsim run $h100 --policy lru --replicas 64 --trace $trace"
+    name='2.7 million rows, 64 replicas, 1 thread'
+    row $((size == 1 ? 3 : 1)) "$name / 2, elapsed" elapsed 1 '>=1.6' "$fleet --jobs 1" "$fleet --jobs 2"
+    cores=$(getconf _NPROCESSORS_ONLN)
+    [ "$cores" -le 2 ] ||
+        row 1 "$name / $cores, elapsed" elapsed 1 - "$fleet --jobs 1" "$fleet --jobs $cores"
 }
 
 group_turns() {
     turns="$run --policy predictive --preset chat --rate 40 --replicas 8 --tier dram:256GiB"
-    measure 1 "$turns --count 5000000" "$turns --count 1250000"
-    row '5 million turns / a quarter, peak memory' memory 1 1.1
+    row 1 '5 million turns / a quarter, peak memory' memory 1 1.1 "$turns --count 5000000" \
+        "$turns --count 1250000"
 }
 
 group_fleet() {
     spread="$run --policy lru --preset chat --count 1000000"
-    measure 3 "$spread --replicas 1024 --rate 5120" "$spread --replicas 8 --rate 40"
-    row '1,024 replicas / 8, per request' cpu 1 2
+    long '1,024 replicas / 8, per request' 2 "$spread --replicas 1024 --rate 5120" \
+        "$spread --replicas 8 --rate 40"
 }
 
 # Quadratic cost would make the ratio 10.
@@ -175,22 +194,21 @@ group_queue() {
     $kvsim list policies | sed -n 's/^\(eviction\|allocation\|order\|victim\)=\([^ ]*\).*/\1=\2/p' |
         sed 's/^/lru:/; 1i predictive' >$work/policies
     while read -r policy; do
-        measure 1 "$flood --policy $policy --count 1000000" "$flood --policy $policy --count 100000"
-        row "a million waiting / a tenth, ${policy#lru:}" cpu 10 3
+        row 1 "a million waiting / a tenth, ${policy#lru:}" cpu 10 3 \
+            "$flood --policy $policy --count 1000000" "$flood --policy $policy --count 100000"
     done <$work/policies
 }
 
 group_sweep() {
     sweep="$kvsim sweep $h100 --preset chat --count 20000 --policy lru"
     sweep="$sweep --vary rate-scale=$(seq -s, 1 10) --vary kv-blocks=$(seq -s, 2000 2000 20000)"
-    measure 3 "$sweep --jobs 1" "$sweep --jobs 2"
-    row '100-point sweep, 1 thread / 2, elapsed' elapsed 1 '>=1.7'
+    row 3 '100-point sweep, 1 thread / 2, elapsed' elapsed 1 '>=1.7' "$sweep --jobs 1" "$sweep --jobs 2"
 }
 
 heading
 for group in "$@"; do
     case $group in
-    traces | deployments | routers | studies | conversation) sizes=${SIZES:-1 10} ;;
+    traces | deployments | routers | studies | conversation | tune | threads) sizes=${SIZES:-1 10} ;;
     *) sizes=1 ;;
     esac
     for size in $sizes; do

@@ -30,6 +30,5 @@ against_blis() { # name, native CSV, replicas, least ratio or -, kvsim's command
         --model-config-folder $home/model_configs/llama-3.1-8b-instruct
         --hardware-config $home/hardware_config.json --defaults-filepath $home/defaults.yaml
         --latency-model roofline --cache-signal-delay 0"
-    measure 3 "$peer" "$5"
-    row "$1, BLIS / kvsim" cpu 1 "$([ "$4" = - ] || printf '>=')$4"
+    row 3 "$1, BLIS / kvsim" cpu 1 "$([ "$4" = - ] || printf '>=')$4" "$peer" "$5"
 }

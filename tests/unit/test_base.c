@@ -97,7 +97,7 @@ static void sample_is_exact_and_histogram_is_within_half_a_percent(void **state)
         const double share = step / 64.0;
         const double exact = gsl_stats_quantile_from_sorted_data(values, 1, VALUES, share);
         assert_near(sample_quantile(*state, sample, share), exact, exact * 1e-12);
-        assert_near(histogram_quantile(&sample->histogram, share), exact, exact * 0.005);
+        assert_near(histogram_quantile(sample_histogram(sample), share), exact, exact * 0.005);
     }
 }
 

@@ -107,7 +107,7 @@ static TierFlow per_second(TierFlow flow, double duration_s)
     return flow;
 }
 
-TierReadings meter_read(const Meter *meter)
+TierReadings meter_read(Meter *meter)
 {
     const double ns_per_s = (double)NS_PER_S;
     const double duration_s = MAX(

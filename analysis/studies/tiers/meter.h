@@ -25,6 +25,6 @@ typedef struct Meter Meter;
 NEVER_NULL Meter *meter_create(Arena *arena, const KvsimConfig *config, const ArrivalSpan *span,
                                int64_t from_ns, int64_t until_ns);
 KvsimObserver meter_observer(Meter *meter);
-TierReadings meter_read(const Meter *meter);
+TierReadings meter_read(Meter *meter);
 
 #endif

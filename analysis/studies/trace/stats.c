@@ -140,17 +140,17 @@ static bool count_traffic(Stats *stats, const Study *study, const Traffic *traff
 
 /* ---- The result ---- */
 
-static cJSON *add_sample(Arena *arena, cJSON *parent, const char *key, const Sample *sample)
+static cJSON *add_sample(Arena *arena, cJSON *parent, const char *key, Sample *sample)
 {
     const KvsimDistribution summary = sample_summary(arena, sample, 1);
     result_add_distribution(arena, parent, key, &summary);
     cJSON *object = cJSON_GetObjectItemCaseSensitive(parent, key);
-    json_add_integer(arena, object, "min", sample->histogram.least);
-    json_add_number(arena, object, "sum", (double)sample->histogram.sum);
+    json_add_integer(arena, object, "min", sample_histogram(sample)->least);
+    json_add_number(arena, object, "sum", (double)sample_histogram(sample)->sum);
     return object;
 }
 
-static void add_counts(const Stats *stats, cJSON *result)
+static void add_counts(Stats *stats, cJSON *result)
 {
     Arena *arena = stats->arena;
     const TraceFacts none = {0};
@@ -167,7 +167,7 @@ static void add_counts(const Stats *stats, cJSON *result)
     json_add_number(arena, add_sample(arena, result, "prompt_tokens", &stats->prompt_tokens),
                     "sum_as_written",
                     stats->file != NULL ? (double)file->written_prompt_tokens
-                                        : (double)stats->prompt_tokens.histogram.sum);
+                                        : (double)sample_histogram(&stats->prompt_tokens)->sum);
     add_sample(arena, result, "output_tokens", &stats->output_tokens);
     json_add_bool(arena, result, "exact_percentiles", sample_is_exact(&stats->prompt_tokens));
 }
