@@ -147,7 +147,7 @@ bool replay_is_too_short(const Plan *plan, const KvsimResult *result)
            (!is_one_batch && length_in_latencies(result) < SETTLED_LATENCIES);
 }
 
-void caveats_of_short_run(Notes *notes, const Plan *plan, const KvsimResult *result)
+static void warn_of_short_run(Notes *notes, const Plan *plan, const KvsimResult *result)
 {
     if (requests_per_client(plan, result) < SETTLED_REQUESTS_PER_CLIENT) {
         notes_warn(notes,
@@ -183,9 +183,14 @@ static void note_judged_ttft(Notes *notes, const Plan *plan, const KvsimResult *
 
 void caveats_of_answer(Notes *notes, const Plan *plan, const KvsimResult *result)
 {
-    caveats_of_short_run(notes, plan, result);
+    warn_of_short_run(notes, plan, result);
     caveats_of_sessions(notes, plan, result);
     note_judged_ttft(notes, plan, result);
+    caveats_of_cost(notes, plan);
+}
+
+void caveats_of_cost(Notes *notes, const Plan *plan)
+{
     if (scenario_has(plan->scenario, "gpu-price")) {
         notes_add(notes, "Costs are in dollars, at %s for a GPU-hour with its host, busy or not%s.",
                   show_money(notes->arena, scenario_number(plan->scenario, "gpu-price")),

@@ -13,6 +13,8 @@ void caveats_of_losses(Notes *notes, const char *policy, const KvsimResult *resu
 void caveats_of_fleet(Notes *notes, const char *policy, const KvsimResult *result);
 /* Time with nothing in flight was left out of the rates. */
 void caveats_of_idle_time(Notes *notes, const KvsimResult *result);
+/* The currency, and the prices that the costs assume. */
+void caveats_of_cost(Notes *notes, const Plan *plan);
 /* The run was too short to complete the long conversations of --sessions. */
 void caveats_of_sessions(Notes *notes, const Plan *plan, const KvsimResult *result);
 
@@ -22,7 +24,6 @@ void caveats_of_cold_start(Notes *notes, const LruCurve *lru);
 
 /* Whether its start and its end weigh so much that a longer run would give other figures. */
 bool replay_is_too_short(const Plan *plan, const KvsimResult *result);
-void caveats_of_short_run(Notes *notes, const Plan *plan, const KvsimResult *result);
 /* For the replay that a study's answer rests on: it is too short, which TTFT the SLO judged, and
  * what the cost assumes. */
 void caveats_of_answer(Notes *notes, const Plan *plan, const KvsimResult *result);

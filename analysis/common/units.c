@@ -112,7 +112,7 @@ const char *show_money(Arena *arena, double dollars)
     if (!isfinite(dollars)) {
         return "-";
     }
-    if (size > 0 && size < 0.1) {
+    if (size < 0.1 && fabs(100 * size - round(100 * size)) > 1e-9) {
         return text_format(arena, "%s$%s", sign, show_number(arena, size));
     }
     return size >= 99.5 || fabs(size - round(size)) < 0.005

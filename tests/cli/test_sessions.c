@@ -86,6 +86,45 @@ static void sessions_need_conversations_and_set_the_load_alone(void **state)
                     "run --preset agent --sessions 2 --rate-scale 2 " ENGINE);
 }
 
+/* One conversation in ten lasts 30 times as long as the others, and is the first to be cut off. */
+static void long_conversations_count_however_many_are_in_progress(void **state)
+{
+    Text text = {.arena = *state};
+    text_add(&text, "arrival_s,think_s,prompt_tokens,output_tokens,session\n");
+    for (int i = 1; i <= 40; i++) {
+        text_add(&text, "%d,,32,1,%d\n,%d,64,1,%d\n", i, i, i % 10 == 0 ? 2998 : 98, i);
+    }
+    const char *path = temporary_file(*state, "mixed.csv", text.bytes);
+    const cJSON *run =
+        first_run(command_json(*state, "run --trace %s --sessions 40 " ENGINE, path));
+    assert_near(figure_at(run, "sessions.duration_s.mean"), (9 * 100 + 3000) / 10.0, 60);
+}
+
+/* A conversation of 36 s keeps the one place in the batch for 6 s, so a seventh has to wait. */
+static void capacity_finds_the_sessions_and_ranks_by_the_cost_of_one(void **state)
+{
+    const char *study = text_format(*state,
+                                    "capacity --trace %s --find sessions --max-num-seqs 1 " ENGINE
+                                    " --slo 'latency_s.mean<=3'",
+                                    conversations(*state, 50, false));
+    const cJSON *result = command_json(*state, "%s", study);
+    assert_in_range(figure_at(item_at(result, "answers", 0), "value"), 5, 6);
+    assert_contains(json_string_at(result, "finding", ""), "A conversation then takes 3");
+    result = command_json(*state, "%s --vary max-num-seqs=1,4 --gpu-price 2", study);
+    const cJSON *best = item_at(result, "ranking", 0);
+    assert_near(figure_at(best, "values.max_num_seqs"), 4, 0);
+    assert_near(figure_at(best, "cost_per_session_hour"), 2 / figure_at(best, "value"), 1e-6);
+}
+
+static void conversations_that_all_start_at_once_are_pointed_to_sessions(void **state)
+{
+    const char *one = with_quotes(*state, "{'block_size':64,'requests':[{'t':0,'in':9,'out':2},"
+                                          "{'t':20,'in':9,'out':2}]}\n");
+    const char *path = temporary_file(*state, "two.jsonl", text_format(*state, "%s%s", one, one));
+    assert_contains(command_run(*state, "run --trace %s " ENGINE, path).err, "starts at time 0");
+    assert_string_equal(command_run(*state, "run --trace %s --sessions 2 " ENGINE, path).err, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -95,6 +134,9 @@ int main(void)
         ARENA_TEST(a_sub_agent_is_part_of_its_conversation),
         ARENA_TEST(a_load_that_drops_think_times_says_so),
         ARENA_TEST(sessions_need_conversations_and_set_the_load_alone),
+        ARENA_TEST(long_conversations_count_however_many_are_in_progress),
+        ARENA_TEST(capacity_finds_the_sessions_and_ranks_by_the_cost_of_one),
+        ARENA_TEST(conversations_that_all_start_at_once_are_pointed_to_sessions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -92,6 +92,26 @@ static void the_router_that_gives_an_answer_is_advised(void **state)
     assert_in_range(figure_at(advice, "value"), 3, 7);
 }
 
+static void an_answer_that_a_better_router_would_halve_says_so(void **state)
+{
+    const cJSON *result = command_json(
+        *state, "capacity --preset agent --count 600 --clients 30 " H100 "--slo 'ttft_s.mean<=1'");
+    assert_contains(finding_of(result), "prompts that were computed before");
+    assert_true(figure_at(item_at(result, "advice", 0), "value") <
+                figure_at(lead(result), "value"));
+}
+
+static void advice_for_the_prefillers_can_be_pasted(void **state)
+{
+    const char *study =
+        "capacity --prompt-tokens 3000 --output-tokens 20 --rate 6 --count 100 --policy lru "
+        "--step-time 50ms --kv-blocks 99999 --kv-bytes-per-token 131072 --router least-loaded "
+        "--prefill-replicas 1 --kv-transfer-bandwidth 500MB/s --slo 'ttft_s.p95<=2' --json";
+    const Ran ran = command_run(*state, "%s", study);
+    assert_contains(finding_of(ran.json), "(--prefill router=round-robin)");
+    assert_int_equal(command_run(*state, "%s --prefill router=round-robin", study).status, 0);
+}
+
 static void a_result_hands_on_its_gpu_its_price_and_its_router(void **state)
 {
     const char *saved = temporary_path(*state, "capacity.json");
@@ -194,6 +214,8 @@ int main(void)
         ARENA_TEST(a_closed_loop_that_is_too_short_says_so),
         ARENA_TEST(traffic_whose_reuse_is_still_building_up_says_so),
         ARENA_TEST(the_router_that_gives_an_answer_is_advised),
+        ARENA_TEST(an_answer_that_a_better_router_would_halve_says_so),
+        ARENA_TEST(advice_for_the_prefillers_can_be_pasted),
         ARENA_TEST(a_result_hands_on_its_gpu_its_price_and_its_router),
         ARENA_TEST(a_tier_costs_its_links_and_not_the_memory_that_is_there),
         ARENA_TEST(a_thrashing_cache_is_named),

@@ -25,6 +25,9 @@ static void seconds_under_mooncakes_keys_are_not_taken_as_milliseconds(void **st
     assert_string_equal(told.warnings, "");
     assert_contains(trace_of_text(*state, mooncake_rows(*state, 601, 2), NO_OPTIONS).warnings,
                     "--time-unit s");
+    const char *late = "{'timestamp':90000.5,'input_length':9,'output_length':9}\n";
+    assert_contains(trace_refusal(*state, text_format(*state, "%s%s", seconds, late), NO_OPTIONS),
+                    "in seconds they take 310.2 s");
     /* Dynamo's milliseconds have fractions too. */
     assert_string_equal(
         trace_of_text(*state, mooncake_rows(*state, 601, 250.125), NO_OPTIONS).warnings, "");
@@ -40,6 +43,24 @@ static void milliseconds_under_a_name_for_seconds_are_doubted(void **state)
     const char *warnings = trace_of_text(*state, text.bytes, NO_OPTIONS).warnings;
     assert_contains(warnings, "--time-unit ms");
     assert_contains(warnings, "observed_latency_ms");
+}
+
+static void other_units_that_give_an_unlikely_pace_are_doubted(void **state)
+{
+    Text microseconds = {.arena = *state};
+    Text milliseconds = {.arena = *state};
+    Text days = {.arena = *state};
+    text_add(&days, CSV_HEADER);
+    for (int i = 0; i < 100; i++) {
+        text_add(&microseconds, "{'timestamp':%d,'input_length':9,'output_length':9}\n",
+                 500000 * i + i % 7);
+        text_add(&milliseconds, "{'arrival_time_ns':%d,'input_toks':9,'output_toks':9}\n", 500 * i);
+        text_add(&days, "%.10f,9,9\n", 45717 + i * 0.517 / 86400);
+    }
+    assert_contains(trace_of_text(*state, microseconds.bytes, NO_OPTIONS).warnings,
+                    "--time-unit us");
+    assert_contains(trace_of_text(*state, milliseconds.bytes, NO_OPTIONS).warnings, "--time-unit");
+    assert_contains(trace_refusal(*state, days.bytes, NO_OPTIONS), "--time-unit days");
 }
 
 static void a_spreadsheets_days_are_not_taken_as_seconds(void **state)
@@ -207,6 +228,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(seconds_under_mooncakes_keys_are_not_taken_as_milliseconds),
         ARENA_TEST(milliseconds_under_a_name_for_seconds_are_doubted),
+        ARENA_TEST(other_units_that_give_an_unlikely_pace_are_doubted),
         ARENA_TEST(a_spreadsheets_days_are_not_taken_as_seconds),
         ARENA_TEST(sub_agents_are_timed_from_their_own_start_or_the_conversations),
         ARENA_TEST(a_gateways_own_answers_are_left_out_and_unstreamed_replies_have_no_ttft),

@@ -1,6 +1,7 @@
 #include "traces/reading/survey.h"
 
 enum {
+    GAPS_PER_STRAGGLER = 100,
     MIN_COARSE_TIMES = 10,      /* fewer moments than this are a design, not a clock */
     COARSE_STEP_NS = 50000000,  /* a few engine steps */
     ROWS_PER_TIE_ON_A_GRID = 50 /* where fewer rows tie, a coarse clock does no harm */
@@ -37,6 +38,23 @@ static int64_t gaps_below(const Survey *survey, int64_t gap_ns)
         count += survey->gaps[i].count;
     }
     return count;
+}
+
+int64_t survey_busy_span_ns(const Survey *survey)
+{
+    const int64_t max_stragglers = (survey->timed_rows - survey->tied_rows) / GAPS_PER_STRAGGLER;
+    int64_t span_ns = survey->last_ns - survey->first_ns;
+    int64_t rest_ns = span_ns;
+    int64_t stragglers = 0;
+    for (int i = SURVEY_GAP_BUCKETS - 2; i >= 0; i--) {
+        stragglers += survey->gaps[i].count;
+        rest_ns -= survey->gaps[i].sum_ns;
+        if (survey->gaps[i].count > 0 && stragglers <= max_stragglers &&
+            INT64_C(1) << i > rest_ns) {
+            span_ns = rest_ns;
+        }
+    }
+    return span_ns;
 }
 
 int64_t survey_coarse_step_ns(const Survey *survey)

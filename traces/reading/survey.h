@@ -81,6 +81,8 @@ static inline void survey_row(Survey *survey, const Row *row)
     survey->checksum = hash_chain(survey->checksum, row_checksum(row, (uint64_t)time_ns));
 }
 
+/* From the first time to the last, less a few gaps that are longer than all the rest together. */
+int64_t survey_busy_span_ns(const Survey *survey);
 /* The tick of a clock that is coarse enough to make false bursts, or 0. */
 int64_t survey_coarse_step_ns(const Survey *survey);
 

@@ -17,6 +17,7 @@ enum {
 /* A trace that is over this soon ends before most of its requests would. */
 static const double BRIEF_TRACE_S = 10;
 static const double BUSY_PER_S = 20, VERY_BUSY_PER_S = 200, IMPLAUSIBLE_PER_S = 1000;
+static const double IMPOSSIBLE_PER_S = 1e5;
 static const double SPARSE_GAP_S = 100;
 /* Servers take 1 ms to 1 s a token; a wrong unit is out by 1,000. */
 static const double SLOWEST_TOKEN_S = 3, FASTEST_TOKEN_S = 2e-4;
@@ -52,7 +53,7 @@ void units_weigh_latency(UnitEvidence *evidence, const Row *row)
     }
 }
 
-static bool check_serial_days(Reader *reader, double span_days, KvsimError *error)
+static bool check_serial_days(Reader *reader, double span_days, double per_s, KvsimError *error)
 {
     const UnitEvidence *evidence = &reader->census.units;
     const Survey *survey = &reader->census.survey;
@@ -60,7 +61,9 @@ static bool check_serial_days(Reader *reader, double span_days, KvsimError *erro
         common_divisor(survey->step_ns, survey->first_ns) % evidence->unit_ns == 0) {
         return true;
     }
-    if (evidence->has_long_fraction && !evidence->is_off_the_second) {
+    const bool is_too_brief =
+        survey->timed_rows >= MIN_ROWS_TO_REFUSE && span_days < 1 && per_s >= VERY_BUSY_PER_S;
+    if (is_too_brief || (evidence->has_long_fraction && !evidence->is_off_the_second)) {
         return FAIL(error,
                     "%s holds a spreadsheet's serial dates, which span %.3g days; give "
                     "--time-unit days, or --time-unit s if they really are seconds",
@@ -82,29 +85,40 @@ static bool check_milliseconds(Reader *reader, double span_s, double per_s, Kvsi
     const char *doubt = text_format(
         reader->arena,
         "%s should be in milliseconds, but then %lld requests arrive in %.3g s; in seconds they "
-        "take %.4g s",
+        "take %.1f s",
         reader->census.units.column, (long long)survey->timed_rows, span_s, 1000 * span_s);
     if (has_fractions && survey->timed_rows >= MIN_ROWS_TO_REFUSE &&
         per_s >= (brief ? BUSY_PER_S : IMPLAUSIBLE_PER_S)) {
         return FAIL(error, "%s. Say which is meant with --time-unit s or --time-unit ms", doubt);
     }
-    if (has_fractions
-            ? per_s >= BUSY_PER_S
-            : brief && survey->timed_rows >= MIN_ROWS_TO_DOUBT_WHOLE && per_s >= VERY_BUSY_PER_S) {
+    const bool is_crowded = brief || (double)survey->timed_rows >= IMPLAUSIBLE_PER_S * span_s;
+    if (has_fractions ? per_s >= BUSY_PER_S
+                      : is_crowded && survey->timed_rows >= MIN_ROWS_TO_DOUBT_WHOLE &&
+                            per_s >= VERY_BUSY_PER_S) {
         reader_warn(reader, "%s. If that is meant, give --time-unit s.", doubt);
     }
     return true;
 }
 
-static void check_seconds(Reader *reader, double span_s, double per_s)
+/* Whole numbers that are far apart may count a smaller unit, and a crowd a larger one. */
+static void check_pace(Reader *reader, double span_s, double per_s)
 {
     const Survey *survey = &reader->census.survey;
-    if (survey->step_ns == SECONDS && survey->timed_rows >= MIN_ROWS_TO_DOUBT_WHOLE &&
+    const UnitEvidence *evidence = &reader->census.units;
+    const bool in_seconds = evidence->unit_ns == SECONDS;
+    if ((in_seconds || evidence->unit_ns == MILLISECONDS) && survey->step_ns == evidence->unit_ns &&
         survey->followers == 0 && !reader->format->has_whole_seconds && per_s < 1 / SPARSE_GAP_S) {
         reader_warn(reader,
-                    "%s is read as seconds, which puts %.0f s between arrivals. If it is in "
-                    "milliseconds, the trace lasts %.4g s: give --time-unit ms.",
-                    reader->census.units.column, 1 / per_s, span_s / 1000);
+                    "%s is read as %s, which puts %.0f s between arrivals. If it is in %s, the "
+                    "trace lasts %.1f s: give --time-unit %s.",
+                    evidence->column, in_seconds ? "seconds" : "milliseconds", 1 / per_s,
+                    in_seconds ? "milliseconds" : "microseconds", span_s / 1000,
+                    in_seconds ? "ms" : "us");
+    } else if (evidence->unit_ns < MILLISECONDS && per_s >= IMPOSSIBLE_PER_S) {
+        reader_warn(reader,
+                    "By the unit in the name of %s, %lld requests arrive in %.3g s. If it is in "
+                    "another unit, give --time-unit.",
+                    evidence->column, (long long)survey->timed_rows, span_s);
     }
 }
 
@@ -131,11 +145,11 @@ bool units_check(Reader *reader, KvsimError *error)
     if (unit_ns == NO_UNIT || span_ns == 0 || survey->first_ns >= EPOCH_FROM_NS) {
         return true;
     }
-    const double span_s = ns_to_s(span_ns);
+    const double span_s = ns_to_s(survey_busy_span_ns(survey));
     const double per_s = (double)(survey->timed_rows - survey->tied_rows - 1) / span_s;
-    if (unit_ns == SECONDS) {
-        check_seconds(reader, span_s, per_s);
+    if (survey->timed_rows >= MIN_ROWS_TO_DOUBT_WHOLE) {
+        check_pace(reader, span_s, per_s);
     }
-    return check_serial_days(reader, (double)span_ns / (double)unit_ns, error) &&
+    return check_serial_days(reader, (double)span_ns / (double)unit_ns, per_s, error) &&
            (unit_ns != MILLISECONDS || check_milliseconds(reader, span_s, per_s, error));
 }

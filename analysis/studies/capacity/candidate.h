@@ -40,7 +40,9 @@ typedef enum {
     BY_GPUS,
     BY_COST_PER_HOUR,
     BY_GPU_HOURS,
-    BY_COST_PER_TOKEN
+    BY_COST_PER_TOKEN,
+    BY_GPUS_PER_SESSION,
+    BY_COST_PER_SESSION
 } RankedBy;
 
 /* Cheapest first. Of those that cost the same, the one with the most margin comes first. */

@@ -71,7 +71,9 @@ static void draw_ranking(Html *html, const cJSON *result)
     } measures[] = {{"gpus", "GPUs", show_count},
                     {"gpu_hours", "GPU-hours for this traffic", show_number},
                     {"cost_per_hour", "Cost an hour", show_money},
-                    {"cost_per_million_tokens", "Cost of a million tokens", show_money}};
+                    {"cost_per_million_tokens", "Cost of a million tokens", show_money},
+                    {"gpus_per_session", "GPUs for each session", show_number},
+                    {"cost_per_session_hour", "Cost of a session for an hour", show_money}};
     size_t measure = COUNT_OF(measures) - 1;
     while (measure > 0 &&
            strcmp(measures[measure].key, json_string_at(result, "ranked_by", "")) != 0) {

@@ -151,6 +151,8 @@ static void say_worst_window(FindingWriter *writer)
     if (has_advice(writer) && remedy->found != NULL) {
         text_add(&writer->text, " To hold in every window (%s), the answer is %s.",
                  remedy_flags(arena, remedy), phrase_of(writer, remedy->found));
+    } else if (has_advice(writer) && remedy->option != NULL) {
+        text_add(&writer->text, " No value holds in every window.");
     }
 }
 

@@ -72,8 +72,8 @@ static void note_answer(const Candidate *candidate, const Answer *answer, Notes 
                   question_point_phrase(arena, question, beyond),
                   bottleneck_sentence(arena, &beyond->probe.bottleneck));
     }
-    if (answer->found->worst.windows_missed > 0 && question_is_long(question)) {
-        notes_add(notes, "--slo-window %gs demands the SLO of every window as well.",
+    if (answer->found->worst.windows_missed > 0 && candidate->advice.for_peak.option == NULL) {
+        notes_add(notes, "To demand the SLO of every window as well, add --slo-window %gs.",
                   question->window_s * rate_scale_of(question->scenario));
     }
     if (question->axis->kind == FIND_REPLICAS) {

@@ -24,12 +24,18 @@ static RankedBy measure_for(const Candidates *candidates)
 {
     bool is_priced = true;
     bool load_varies = false;
+    bool finds_sessions = false;
     for (size_t i = 0; i < candidates->count; i++) {
         const Candidate *candidate = candidates->items[i];
         if (candidate->failure == NULL) {
             is_priced &= scenario_has(candidate->question.scenario, "gpu-price");
             load_varies |= candidate->question.axis->more_is_harder;
+            finds_sessions |= candidate->question.axis->kind == FIND_SESSIONS;
         }
+    }
+    /* Each number of sessions draws other requests, so there the work is that of one session. */
+    if (finds_sessions) {
+        return is_priced ? BY_COST_PER_SESSION : BY_GPUS_PER_SESSION;
     }
     if (load_varies) {
         return is_priced ? BY_COST_PER_TOKEN : BY_GPU_HOURS;
@@ -46,7 +52,9 @@ static double cost_by(RankedBy measure, const Point *point)
     const double costs[] = {[BY_GPUS] = point->gpus,
                             [BY_COST_PER_HOUR] = cost->per_hour,
                             [BY_GPU_HOURS] = cost->gpu_hours * cost->active_share,
-                            [BY_COST_PER_TOKEN] = cost->per_million_tokens};
+                            [BY_COST_PER_TOKEN] = cost->per_million_tokens,
+                            [BY_GPUS_PER_SESSION] = point->gpus / point->value,
+                            [BY_COST_PER_SESSION] = cost->per_hour / point->value};
     return costs[measure];
 }
 
@@ -56,10 +64,7 @@ static Ranked ranked_of(Candidate *candidate, RankedBy measure, size_t index)
     Ranked ranked = {candidate, (found == NULL) + (candidate->failure != NULL), .index = index};
     if (found != NULL) {
         const SearchAxisKind kind = candidate->question.axis->kind;
-        /* Each number of sessions draws other requests, so there the cost is that of a session. */
-        const double hourly = measure == BY_GPU_HOURS ? found->gpus : found->probe.cost.per_hour;
-        ranked.cost =
-            (float)(kind == FIND_SESSIONS ? hourly / found->value : cost_by(measure, found));
+        ranked.cost = (float)cost_by(measure, found);
         ranked.blocks = kind == FIND_KV_BLOCKS ? found->value : 0;
         ranked.excess = found->probe.verdict.excess;
     } else if (candidate->failure == NULL) {
@@ -117,6 +122,10 @@ static void add_place(Arena *arena, const Ranking *ranking, size_t place, cJSON 
     json_add_number(arena, entry, "gpu_hours", cost_by(BY_GPU_HOURS, found));
     json_add_number(arena, entry, "cost_per_hour", cost_by(BY_COST_PER_HOUR, found));
     json_add_number(arena, entry, "cost_per_million_tokens", cost_by(BY_COST_PER_TOKEN, found));
+    if (ranking->measure == BY_GPUS_PER_SESSION || ranking->measure == BY_COST_PER_SESSION) {
+        json_add_number(arena, entry, "gpus_per_session", cost_by(BY_GPUS_PER_SESSION, found));
+        json_add_number(arena, entry, "cost_per_session_hour", cost_by(BY_COST_PER_SESSION, found));
+    }
     json_add_number(arena, entry, "margin", found != NULL ? 1 - found->probe.verdict.excess : NAN);
     json_add_bool(arena, entry, "tied", ranking->ties > 0 && place <= ranking->ties);
     json_add_string(arena, entry, "error", candidate->failure);
@@ -132,13 +141,16 @@ void ranking_to_json(Arena *arena, const Ranking *ranking, cJSON *result, Notes 
     static const char *const keys[] = {[BY_GPUS] = "gpus",
                                        [BY_COST_PER_HOUR] = "cost_per_hour",
                                        [BY_GPU_HOURS] = "gpu_hours",
-                                       [BY_COST_PER_TOKEN] = "cost_per_million_tokens"};
+                                       [BY_COST_PER_TOKEN] = "cost_per_million_tokens",
+                                       [BY_GPUS_PER_SESSION] = "gpus_per_session",
+                                       [BY_COST_PER_SESSION] = "cost_per_session_hour"};
     json_add_string(arena, result, "ranked_by", keys[ranking->measure]);
     cJSON *array = json_add_array(arena, result, "ranking");
     for (size_t place = 0; place < ranking->order.count; place++) {
         add_place(arena, ranking, place, array);
     }
-    if (ranking->measure == BY_GPUS || ranking->measure == BY_GPU_HOURS) {
+    if (ranking->measure == BY_GPUS || ranking->measure == BY_GPU_HOURS ||
+        ranking->measure == BY_GPUS_PER_SESSION) {
         notes_add(notes, "Without a price for every GPU, deployments are ranked by the GPUs that "
                          "they use; --gpu-prices h100-sxm=2.5,h200=3.5 ranks them by cost.");
     }

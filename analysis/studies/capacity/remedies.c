@@ -1,12 +1,15 @@
 #include "analysis/studies/capacity/remedies.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "sim/base/text.h"
 
 enum {
     OFFLOAD_GIB_PER_GPU = 128,
-    WASTEFUL_MISS_RATIO = 2
+    WASTEFUL_MISS_RATIO = 2,
+    /* On a longer trace that has an answer, a second search is the user's to ask for. */
+    MAX_REQUESTS_FOR_EXTRA_SEARCHES = 100000
 };
 
 typedef struct {
@@ -59,6 +62,15 @@ static void offer_for_cache(const Adviser *adviser)
     }
 }
 
+/* A router that goes by load does not see a prefiller's link fill up. */
+static void offer_for_prefillers(const Adviser *adviser)
+{
+    const ReplicaGroup *prefillers = adviser->question->plan->prefillers;
+    if (prefillers != NULL && strcmp(prefillers->config->fleet.router, "round-robin") != 0) {
+        offer(adviser, "prefill.router", "round-robin", "send prompts to the prefillers in turn");
+    }
+}
+
 static void offer_for_hardware(const Adviser *adviser)
 {
     const Plan *plan = adviser->question->plan;
@@ -92,7 +104,6 @@ static bool try_remedy(const Task *task, const Adviser *adviser, Remedy *remedy,
         return error->status == KVSIM_BAD_INPUT;
     }
     question.policy = base->policy;
-    question.near = adviser->answer->found;
     Answer answer = {0};
     const bool searched = answer_find(task, &question, &answer, error);
     remedy->found = answer.found;
@@ -155,6 +166,7 @@ static void offer_remedies(const Adviser *adviser)
     }
     const Probe *miss = answer->closest != NULL ? &answer->closest->probe : &answer->floor.probe;
     offer_for_cache(adviser);
+    offer_for_prefillers(adviser);
     offer_for_hardware(adviser);
     if ((miss->verdict.misses & MISSED_BY_REJECTING) != 0) {
         offer_for_rejections(adviser, miss);
@@ -164,8 +176,7 @@ static void offer_remedies(const Adviser *adviser)
 bool remedies_find(const Study *study, const Question *question, const Answer *answer,
                    Remedies *advice, KvsimError *error)
 {
-    /* On a long trace with an answer, a second search is the user's to ask for. */
-    if (answer->found != NULL && question_is_long(question)) {
+    if (answer->found != NULL && question->span.requests > MAX_REQUESTS_FOR_EXTRA_SEARCHES) {
         return true;
     }
     Adviser adviser = {study->arena, question, answer, advice};
@@ -191,7 +202,9 @@ bool remedies_find(const Study *study, const Question *question, const Answer *a
 
 const char *remedy_flags(Arena *arena, const Remedy *remedy)
 {
-    return text_format(arena, "--%s %s", remedy->option, remedy->value);
+    const char *dot = strchr(remedy->option, '.');
+    return dot != NULL ? text_format(arena, "--prefill %s=%s", dot + 1, remedy->value)
+                       : text_format(arena, "--%s %s", remedy->option, remedy->value);
 }
 
 static void add_remedy(Arena *arena, const Remedy *remedy, cJSON *array)

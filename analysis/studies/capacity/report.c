@@ -71,7 +71,7 @@ static void render_varied_options(Page *page, const cJSON *values)
         text_add(&options, "%s%s", options.length > 0 ? ", " : "",
                  value->string != NULL ? value->string : "?");
     }
-    page_line(page, "Each deployment is: %s.", text_string(&options));
+    page_line(page, "Each row starts with its values of %s.", text_string(&options));
 }
 
 static void render_unranked(Page *page, const cJSON *ranking)
@@ -93,26 +93,38 @@ static void render_unranked(Page *page, const cJSON *ranking)
     }
 }
 
-static void render_ranking(const CapacityView *view)
+/* The column of the measure that ranks, unless the usual ones have it. */
+static const TableColumn *measure_column(const char *measure)
 {
     static const TableColumn columns[] = {
-        {"GPUs", "gpus", show_count},
-        {"margin", "margin", show_share},
-        {"an hour", "cost_per_hour", show_money},
-        {"a million tokens", "cost_per_million_tokens", show_money}};
-    static const TableColumn gpu_hours = {"GPU-hours", "gpu_hours", show_number};
+        {"GPU-hours", "gpu_hours", show_number},
+        {"a million tokens", "cost_per_million_tokens", show_money},
+        {"GPUs a session", "gpus_per_session", show_number},
+        {"a session-hour", "cost_per_session_hour", show_money}};
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        if (strcmp(columns[i].path, measure) == 0) {
+            return &columns[i];
+        }
+    }
+    return NULL;
+}
+
+static void render_ranking(const CapacityView *view)
+{
+    static const TableColumn columns[] = {{"GPUs", "gpus", show_count},
+                                          {"margin", "margin", show_share},
+                                          {"an hour", "cost_per_hour", show_money}};
     Arena *arena = view->page->arena;
     const cJSON *ranking = json_at(view->result, "ranking");
     const char *measure = json_string_at(view->result, "ranked_by", "");
-    const size_t count =
-        strncmp(measure, "cost", 4) == 0 ? 3 + (strcmp(measure, "cost_per_hour") != 0) : 2;
-    const size_t by_hours = strcmp(measure, "gpu_hours") == 0;
+    const size_t count = strncmp(measure, "cost", 4) == 0 ? 3 : 2;
+    const TableColumn *last = measure_column(measure);
     render_varied_options(view->page, leading_values(view->result));
     Table *table = table_create(view->page);
     table_row(table, "Deployment, cheapest first");
     table_cell(table, "%s", view->axis->option);
     columns_add_labels(table, columns, count);
-    columns_add_labels(table, &gpu_hours, by_hours);
+    columns_add_labels(table, last, last != NULL);
     double answers = 0;
     const cJSON *place = NULL;
     cJSON_ArrayForEach (place, ranking) {
@@ -121,7 +133,7 @@ static void render_ranking(const CapacityView *view)
                       cJSON_IsTrue(json_at(place, "tied")) ? " (tie)" : "");
             table_cell(table, "%s", size_at(view, place, "value", "prefill_replicas"));
             columns_add_cells(arena, table, columns, count, place);
-            columns_add_cells(arena, table, &gpu_hours, by_hours, place);
+            columns_add_cells(arena, table, last, last != NULL, place);
         }
     }
     if (answers > 0) {

@@ -247,7 +247,9 @@ const char *advice_finding(Arena *arena, const HeadroomAdvice *advice)
         }
     }
     if (!isnan(cost)) {
-        text_add(&text, " The fleet's GPUs cost %s a month.", show_money(arena, cost));
+        text_add(&text, " The fleet's GPUs cost %s a month, at %s a GPU-hour, busy or not.",
+                 show_money(arena, cost),
+                 show_money(arena, scenario_number(headroom->plan->scenario, "gpu-price")));
     }
     return text_string(&text);
 }

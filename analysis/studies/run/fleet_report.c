@@ -36,10 +36,10 @@ static const Figure FLEET_FIGURES[] = {
 
 static const Figure COST_FIGURES[] = {
     {"GPU-hours", "gpu_hours", show_number, NULL},
-    {"Cost", "cost.total", show_number, NULL},
-    {"  of which tiers", "cost.tiers", show_number, NULL},
-    {"  per million tokens", "cost.per_million_tokens", show_number, NULL},
-    {"  per million output tokens", "cost.per_million_output_tokens", show_number, NULL},
+    {"Cost", "cost.total", show_money, NULL},
+    {"  of which tiers", "cost.tiers", show_money, NULL},
+    {"  per million tokens", "cost.per_million_tokens", show_money, NULL},
+    {"  per million output tokens", "cost.per_million_output_tokens", show_money, NULL},
 };
 
 static const Figure TIER_FIGURES[] = {

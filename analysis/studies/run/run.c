@@ -83,6 +83,7 @@ static void note_service(const Runs *runs, Notes *notes)
     }
     caveats_of_losses(notes, policies->items[worst], runs->results[worst]);
     caveats_of_idle_time(notes, runs->results[0]);
+    caveats_of_cost(notes, &runs->plan);
     caveats_of_sessions(notes, &runs->plan, runs->results[0]);
     if (scenario_has(runs->plan.scenario, "clients") &&
         replay_is_too_short(&runs->plan, runs->results[0])) {

@@ -145,8 +145,10 @@ static void render_footnotes(Page *page, const cJSON *result)
     render_failures(page, result);
     page_gap(page);
     if (json_at(result, "cost_unit") != NULL) {
-        page_line(page, "Cost is %s of a million output tokens.",
-                  sweep_is_priced(result) ? "the price" : "the GPU-hours");
+        page_line(page, "Cost is that of a million output tokens, in %s.",
+                  sweep_is_priced(result)
+                      ? "dollars, with the GPUs paid for busy or not"
+                      : "GPU-hours, which count all GPUs alike and tiers as free");
     }
     if (timing != NULL) {
         page_line(page, "%s", timing);
