@@ -5,6 +5,9 @@
 #include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+/* For the few functions on the path of every step, whose calls cost a tenth of a replay. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 

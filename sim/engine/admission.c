@@ -46,7 +46,7 @@ static int64_t watermark_blocks(const Replica *replica)
 }
 
 /* The new blocks that a job needs for KV up to `end_tokens`. */
-static int64_t blocks_to_start(const Replica *replica, const Job *job, const StartPlan *plan,
+static ALWAYS_INLINE int64_t blocks_to_start(const Replica *replica, const Job *job, const StartPlan *plan,
                                int32_t end_tokens, bool whole_prompt)
 {
     const KvLayout *layout = &replica->kv.layout;
@@ -213,7 +213,7 @@ static bool take_from_other_holders(Replica *replica, const Job *job)
     return took;
 }
 
-static StartPlan plan_start_or_make_way(Replica *replica, const WaitingPass *pass, Job *job)
+static ALWAYS_INLINE StartPlan plan_start_or_make_way(Replica *replica, const WaitingPass *pass, Job *job)
 {
     const StartPlan plan = plan_start(replica, pass, job);
     if (replica->running.count > 0 || replica->holders.count == 0) {
@@ -225,7 +225,7 @@ static StartPlan plan_start_or_make_way(Replica *replica, const WaitingPass *pas
     return lacks && take_from_other_holders(replica, job) ? plan_start(replica, pass, job) : plan;
 }
 
-static bool rejected_as_too_long(Replica *replica, Job *job)
+static inline bool rejected_as_too_long(Replica *replica, Job *job)
 {
     const KvsimEngine *engine = replica->engine;
     const int32_t known = job_known_tokens(job);

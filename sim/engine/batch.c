@@ -16,7 +16,7 @@ void batches_init(Replica *replica)
 }
 
 /* In vLLM a block can be hit as soon as the tokens that fill it are scheduled. */
-void batch_add(Replica *replica, Batch *batch, Job *job, int32_t tokens)
+ALWAYS_INLINE void batch_add(Replica *replica, Batch *batch, Job *job, int32_t tokens)
 {
     const int32_t known = job_known_tokens(job);
     const bool prefill = job_is_prefilling(job);

@@ -11,7 +11,7 @@ static int32_t within_model_len(const Replica *replica, int32_t tokens, int32_t 
 /* Drafts and lookahead slots stop where the pool does, or a lone job would preempt itself. */
 static int32_t with_extra_slots(const Replica *replica, int32_t tokens, int32_t extra)
 {
-    if (extra == 0 || blocks_for(replica, tokens + extra) <= replica->engine->kv_blocks) {
+    if (blocks_for(replica, tokens + extra) <= replica->engine->kv_blocks) {
         return tokens + extra;
     }
     const int64_t room = kv_tokens_within(&replica->kv.layout, replica->engine->kv_blocks) - tokens;
@@ -19,7 +19,7 @@ static int32_t with_extra_slots(const Replica *replica, int32_t tokens, int32_t 
 }
 
 /* A token in flight counts as known. A job whose last token is in flight wants none. */
-static int32_t tokens_wanted(const Replica *replica, const Job *job)
+static ALWAYS_INLINE int32_t tokens_wanted(const Replica *replica, const Job *job)
 {
     const bool prefilling = job_is_prefilling(job);
     int32_t ahead = job->in_flight;
@@ -32,16 +32,17 @@ static int32_t tokens_wanted(const Replica *replica, const Job *job)
     }
     const int32_t drafts =
         prefilling || job->in_flight > 0 ? 0 : replica->engine->num_speculative_tokens;
-    const int32_t end = with_extra_slots(replica, job_known_tokens(job) + ahead, drafts);
+    int32_t end = job_known_tokens(job) + ahead;
+    end = drafts > 0 ? with_extra_slots(replica, end, drafts) : end;
     const int32_t spare = 1 - replica->group->wasted_decodes;
     return cap_chunk(replica, within_model_len(replica, end, spare) - job->view.computed_tokens);
 }
 
-static int32_t slots_for(const Replica *replica, const Job *job, int32_t tokens)
+static inline int32_t slots_for(const Replica *replica, const Job *job, int32_t tokens)
 {
-    const int32_t end = with_extra_slots(replica, job->view.computed_tokens + tokens,
-                                         replica->engine->lookahead_tokens);
-    return within_model_len(replica, end, 0);
+    const int32_t ahead = replica->engine->lookahead_tokens;
+    const int32_t end = job->view.computed_tokens + tokens;
+    return within_model_len(replica, ahead > 0 ? with_extra_slots(replica, end, ahead) : end, 0);
 }
 
 static int64_t free_blocks_lacking(const Replica *replica, const Job *job, int32_t tokens)
@@ -181,7 +182,7 @@ static bool steady_can_go_first(const Replica *replica, const Batch *batch)
     return budget >= 0 && blocks <= replica->kv.pool.free_blocks;
 }
 
-void continue_running(Replica *replica, Batch *batch)
+ALWAYS_INLINE void continue_running(Replica *replica, Batch *batch)
 {
     steady_materialize_due(replica);
     if (replica->steady.jobs > 0) {

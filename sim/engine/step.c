@@ -46,7 +46,7 @@ void form_current_batch(Replica *replica)
              is_making_progress(replica));
 }
 
-static void start_step(Replica *replica)
+static ALWAYS_INLINE void start_step(Replica *replica)
 {
     Batch *current = replica->current;
     if (!is_making_progress(replica)) {
@@ -64,7 +64,7 @@ static void start_step(Replica *replica)
     }
 }
 
-void end_step(Replica *replica)
+ALWAYS_INLINE void end_step(Replica *replica)
 {
     Batch *ended = replica->current;
     tally_steps(&replica->tally, 1, ended->time.time_ps, replica_active_blocks(replica),
@@ -110,7 +110,7 @@ inline void schedule_timer(Replica *replica)
     }
 }
 
-void replica_reschedule(Replica *replica)
+ALWAYS_INLINE void replica_reschedule(Replica *replica)
 {
     Events *events = &replica->world->events;
     schedule_timer(replica);
@@ -132,7 +132,7 @@ void replica_reschedule(Replica *replica)
     }
 }
 
-void form_fires(Event *event)
+ALWAYS_INLINE void form_fires(Event *event)
 {
     Replica *replica = OWNER_OF(event, Replica, form);
     start_step(replica);

@@ -53,10 +53,13 @@ int64_t kv_side_start_blocks(const KvLayout *layout, int32_t hit_tokens, int32_t
     return blocks;
 }
 
-void kv_attach(KvManager *kv, BlockTable *table, KvHit hit, int32_t computed_tokens)
+inline void kv_attach(KvManager *kv, BlockTable *table, KvHit hit, int32_t computed_tokens)
 {
     const KvLayout *layout = &kv->layout;
     KvsimJob *job = table->job;
+    if (hit.tokens == 0 && layout->side_count == 0) {
+        return;
+    }
     const int32_t primary = layout->has_primary ? hit.tokens / layout->block_size : 0;
     if (hit.tokens > 0) { /* idle blocks come out of the free ones: a reservation covers them */
         kv_reserve(kv, table, job->reserved_blocks - hit.idle_blocks);
@@ -137,14 +140,13 @@ static void publish_primary(KvManager *kv, BlockTable *table, int32_t blocks, in
     }
 }
 
-void kv_publish(KvManager *kv, BlockTable *table, int32_t tokens, int64_t ready_ns)
+inline void kv_publish(KvManager *kv, BlockTable *table, int32_t tokens, int64_t ready_ns)
 {
     const KvLayout *layout = &kv->layout;
-    const int32_t blocks = tokens / layout->block_size;
-    if (blocks > table->published_blocks) {
-        table->published_blocks = blocks;
+    if (tokens >= ((int64_t)table->published_blocks + 1) * layout->block_size) {
+        table->published_blocks = tokens / layout->block_size;
         if (layout->caches && layout->has_primary) {
-            publish_primary(kv, table, blocks, ready_ns);
+            publish_primary(kv, table, table->published_blocks, ready_ns);
         }
     }
     if (table->sides != NULL && layout->caches) {

@@ -123,7 +123,8 @@ void pool_find_owed(Pool *pool)
     pool->empty_blocks = MAX(-short_blocks, 0);
     pool->owed_blocks = 0;
     while (short_blocks > 0) {
-        short_blocks -= free_next(pool, short_blocks);
+        const bool all_loose = pool->idle_blocks == pool->loose_idle_blocks;
+        short_blocks -= all_loose ? use_oldest_loose(pool, short_blocks) : free_next(pool, short_blocks);
         pool->empty_blocks += MAX(-short_blocks, 0);
     }
 }

@@ -41,7 +41,7 @@ static StepTime decode_time(StepModel *model, const StepShape *shape)
     return time_of(model->config, shape);
 }
 
-StepTime step_model_time(StepModel *model, const StepShape *shape)
+ALWAYS_INLINE StepTime step_model_time(StepModel *model, const StepShape *shape)
 {
     const bool decodes_alone = shape->prefill_tokens == 0 && shape->tokens == shape->sequences &&
                                shape->all_rank_tokens == 0;

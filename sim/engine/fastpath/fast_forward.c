@@ -15,7 +15,7 @@ static bool holds_only_steady(const Replica *replica, const Batch *batch)
     return true;
 }
 
-bool is_steady(const Replica *replica)
+ALWAYS_INLINE bool is_steady(const Replica *replica)
 {
     return replica->steady.jobs > 0 && !replica->queue_changed && replica->stall_until_ns == 0 &&
            holds_only_steady(replica, replica->forming) &&
@@ -60,7 +60,7 @@ static int64_t steps_within_bounds(const Replica *replica, int64_t steps)
     return steps;
 }
 
-int64_t steady_steps_ahead(const Replica *replica, const StepTime *line, int64_t max_steps)
+ALWAYS_INLINE int64_t steady_steps_ahead(const Replica *replica, const StepTime *line, int64_t max_steps)
 {
     const SteadyDecode *steady = &replica->steady;
     int64_t steps = MIN(steady->ends.items[0].key.major - steady->scheduled, max_steps);
