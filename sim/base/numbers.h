@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-/* For the few functions on the path of every step, whose calls cost a tenth of a replay. */
+/* For the few functions on the path of every step, whose calls would add 5% to a replay. */
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -4,6 +4,7 @@
 
 #include "sim/base/heap.h"
 #include "sim/base/list.h"
+#include "sim/base/numbers.h"
 
 /* Only events from PHASE_TIMER to PHASE_ARRIVAL may read or change a replica from outside. */
 typedef enum {
@@ -37,7 +38,7 @@ static inline HeapKey event_key(int64_t time_ns, Phase phase, int64_t index)
 }
 
 /* Schedules the event, or moves it. */
-static inline void events_set(Events *events, Event *event, HeapKey key)
+static ALWAYS_INLINE void events_set(Events *events, Event *event, HeapKey key)
 {
     if (heap_holds(&events->vacancy) && !heap_holds(&event->link)) {
         heap_replace_top(&events->heap, &event->link, key);

@@ -85,7 +85,7 @@ static void add_in_admission_order(Replica *replica, Job *job)
     jobs[index] = job;
 }
 
-void process_outputs(Replica *replica, Batch *batch)
+ALWAYS_INLINE void process_outputs(Replica *replica, Batch *batch)
 {
     SteadyDecode *steady = &replica->steady;
     steady->emitted++;

@@ -98,7 +98,7 @@ int64_t kv_side_lacking_blocks(const KvLayout *layout, const BlockTable *table, 
     return blocks;
 }
 
-void kv_grow_with_sides(KvManager *kv, BlockTable *table, int32_t tokens)
+inline void kv_grow_with_sides(KvManager *kv, BlockTable *table, int32_t tokens)
 {
     Pool *pool = &kv->pool;
     const int32_t primary = primary_lacking_blocks(&kv->layout, table->sides, tokens);

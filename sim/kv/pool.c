@@ -96,7 +96,7 @@ static int64_t idle_in_tree(const Pool *pool)
     return pool->idle_blocks - pool->loose_idle_blocks - in_sides;
 }
 
-/* Frees whichever was released first: the oldest loose run, the oldest extent of a side group, or
+/* Frees whichever was released first: the oldest loose run, the oldest extents of side groups, or
  * the leaf that the eviction policy gives up. Returns the blocks, which may be more than `wanted`.
  */
 static int64_t free_next(Pool *pool, int64_t wanted)
@@ -109,8 +109,13 @@ static int64_t free_next(Pool *pool, int64_t wanted)
     if (pool->sides != NULL) {
         Extent *extent = side_first_of(&pool->sides->aging);
         extent = extent == NULL && leaf == NULL ? side_first_of(&pool->sides->kept) : extent;
-        if (extent != NULL && extent->released_order < MIN(leaf_order, loose_order)) {
-            return evict_side(pool, extent, wanted);
+        int64_t freed = 0;
+        for (; extent != NULL && extent->released_order < MIN(leaf_order, loose_order) && freed < wanted;
+             extent = side_first_of(&pool->sides->aging)) {
+            freed += evict_side(pool, extent, wanted - freed);
+        }
+        if (freed > 0) {
+            return freed;
         }
     }
     return leaf == NULL || loose_order <= leaf_order ? use_oldest_loose(pool, wanted)
@@ -123,8 +128,7 @@ void pool_find_owed(Pool *pool)
     pool->empty_blocks = MAX(-short_blocks, 0);
     pool->owed_blocks = 0;
     while (short_blocks > 0) {
-        const bool all_loose = pool->idle_blocks == pool->loose_idle_blocks;
-        short_blocks -= all_loose ? use_oldest_loose(pool, short_blocks) : free_next(pool, short_blocks);
+        short_blocks -= free_next(pool, short_blocks);
         pool->empty_blocks += MAX(-short_blocks, 0);
     }
 }

@@ -57,7 +57,7 @@ static void grow_table(SideCache *cache)
     arena_free(old);
 }
 
-static void file_under(SideCache *cache, Strip *strip, int32_t span)
+static inline void file_under(SideCache *cache, Strip *strip, int32_t span)
 {
     if (++cache->entry_count > cache->bucket_count) {
         grow_table(cache);
@@ -167,7 +167,7 @@ void strip_drop(SideCache *cache, Strip *strip)
     slab_give(&cache->strips, strip);
 }
 
-static void file_strip(SideCache *cache, Strip *strip, int32_t first_block, int32_t last_block)
+static inline void file_strip(SideCache *cache, Strip *strip, int32_t first_block, int32_t last_block)
 {
     const Span *spans = strip->path->spans;
     if (strip->entries == NULL) {
@@ -183,7 +183,7 @@ static void file_strip(SideCache *cache, Strip *strip, int32_t first_block, int3
     }
 }
 
-Extent *side_store(SideCache *cache, Strip *strip, int32_t group, BlockRange blocks, int64_t order,
+ALWAYS_INLINE Extent *side_store(SideCache *cache, Strip *strip, int32_t group, BlockRange blocks, int64_t order,
                    int64_t ready_ns)
 {
     file_strip(cache, strip, primary_block_of(cache, group, blocks.first),
@@ -197,7 +197,10 @@ Extent *side_store(SideCache *cache, Strip *strip, int32_t group, BlockRange blo
                        .stored_order = order,
                        .ready_ns = ready_ns};
     List *list = &strip->extents[group];
-    Extent *before = extent_before(list, blocks.first);
+    Extent *before = extent_at(list->last);
+    if (before != NULL && before->first >= blocks.first) {
+        before = extent_before(list, blocks.first);
+    }
     list_insert_after(list, before != NULL ? &before->in_strip : NULL, &extent->in_strip);
     strip->references++;
     return extent;
@@ -240,7 +243,7 @@ int32_t side_unpin(SideCache *cache, Extent *extent, int64_t order)
     return extent->end - extent->first;
 }
 
-void side_trim(SideCache *cache, Extent *extent, int32_t blocks)
+ALWAYS_INLINE void side_trim(SideCache *cache, Extent *extent, int32_t blocks)
 {
     cache->idle_blocks -= blocks;
     extent->end -= blocks;

@@ -100,7 +100,7 @@ SideTable *side_table_create(Pool *pool, Path *path, int32_t hit_tokens, int32_t
 
 /* ---- Growing and storing ---- */
 
-int64_t side_table_grow(Pool *pool, SideTable *table, int32_t tokens)
+ALWAYS_INLINE int64_t side_table_grow(Pool *pool, SideTable *table, int32_t tokens)
 {
     int64_t taken = 0;
     for (int32_t group = 0; group < layout_of(pool)->side_count; group++) {
@@ -240,7 +240,21 @@ static int32_t free_last_state(Pool *pool, SideRow *row, int32_t passed_blocks)
     return 1;
 }
 
-int64_t side_table_free_passed(Pool *pool, SideTable *table, Path *path, int32_t processed_tokens,
+/* What a window does once a block: its oldest blocks, which decoding filled, go to the cache. Equal
+ * to store_row() and then release_run_before(), with no hold made for them in between. */
+static ALWAYS_INLINE int32_t cache_oldest_blocks(Pool *pool, SideTable *table, Path *path, int32_t group, int32_t end)
+{
+    Hold *hold = hold_at(table->rows[group].holds.first);
+    const BlockRange blocks = {hold->blocks.first, end};
+    Extent *extent = store_blocks(pool, table, path, group, blocks, 0);
+    extent->stored_late = true;
+    hold->blocks.first = end;
+    pool->acts++;
+    unpin(pool, extent);
+    return blocks.end - blocks.first;
+}
+
+ALWAYS_INLINE int64_t side_table_free_passed(Pool *pool, SideTable *table, Path *path, int32_t processed_tokens,
                                int32_t hashed_tokens)
 {
     int64_t freed = 0;
@@ -254,6 +268,11 @@ int64_t side_table_free_passed(Pool *pool, SideTable *table, Path *path, int32_t
             continue;
         }
         if (last_passed->extent == NULL) {
+            if (&last_passed->link == row->holds.first && last_passed->blocks.end > passed &&
+                passed * side->block_size <= hashed_tokens && !side->sparse) {
+                freed += cache_oldest_blocks(pool, table, path, group, passed);
+                continue;
+            }
             /* Blocks that decoding filled are hashed no sooner than they have to be. */
             store_row(pool, table, path, group, MIN(passed, hashed_tokens / side->block_size), 0,
                       true);

@@ -26,7 +26,7 @@ static StepTime time_of(const KvsimConfig *config, const StepShape *shape)
 }
 
 /* Equal to time_of(), as far as the line from an empty context holds. */
-static StepTime decode_time(StepModel *model, const StepShape *shape)
+static ALWAYS_INLINE StepTime decode_time(StepModel *model, const StepShape *shape)
 {
     StepTime *known = &model->decode_times[shape->tokens];
     if (known->time_ps == 0) {

@@ -72,7 +72,7 @@ ALWAYS_INLINE int64_t steady_steps_ahead(const Replica *replica, const StepTime 
                               : steps_with_free_blocks(replica, steps);
 }
 
-int64_t fast_forward_steps(const Replica *replica)
+ALWAYS_INLINE int64_t fast_forward_steps(const Replica *replica)
 {
     const Batch *last = replica->forming;
     const Ramp ramp = ramp_of(replica);

@@ -53,13 +53,12 @@ static int64_t steady_steps(const Replica *replica, const Job *job)
     return MIN(steps, room - view->computed_tokens);
 }
 
-/* The job has `computed_tokens` before the batch of that number. */
-static void plan_change(Replica *replica, Job *job, int64_t batch, int32_t computed_tokens)
+/* The job has `computed_tokens` before the next batch. */
+static inline HeapKey next_change(const Replica *replica, const Job *job, int32_t computed_tokens)
 {
     const int32_t next =
         kv_next_change_tokens(&replica->kv.layout, computed_tokens - 1, lag_tokens(replica));
-    heap_set(replica->arena, &replica->steady.changes, &job->change,
-             (HeapKey){batch + next - computed_tokens, job->admitted_order});
+    return (HeapKey){replica->steady.scheduled + next - computed_tokens, job->admitted_order};
 }
 
 void steady_join(Replica *replica, Job *job)
@@ -78,7 +77,7 @@ void steady_join(Replica *replica, Job *job)
     }
     SteadyDecode *steady = &replica->steady;
     if (has_sides(replica)) {
-        plan_change(replica, job, steady->scheduled, job->view.computed_tokens);
+        heap_set(replica->arena, &steady->changes, &job->change, next_change(replica, job, job->view.computed_tokens));
     } else {
         const int32_t block_size = engine->block_size;
         const int32_t steps_to_block = block_size - job->view.computed_tokens % block_size;
@@ -117,7 +116,7 @@ void steady_apply_changes(Replica *replica, int64_t before_order)
         kv_free_passed(&replica->kv, &job->table, computed - lag_tokens(replica),
                        computed - replica->engine->async_scheduling);
         kv_grow_with_sides(&replica->kv, &job->table, computed + 1);
-        plan_change(replica, job, steady->scheduled, computed + 1);
+        heap_replace_top(&steady->changes, &job->change, next_change(replica, job, computed + 1));
     }
 }
 
