@@ -46,8 +46,9 @@ static int64_t watermark_blocks(const Replica *replica)
 }
 
 /* The new blocks that a job needs for KV up to `end_tokens`. */
-static ALWAYS_INLINE int64_t blocks_to_start(const Replica *replica, const Job *job, const StartPlan *plan,
-                               int32_t end_tokens, bool whole_prompt)
+static ALWAYS_INLINE int64_t blocks_to_start(const Replica *replica, const Job *job,
+                                             const StartPlan *plan, int32_t end_tokens,
+                                             bool whole_prompt)
 {
     const KvLayout *layout = &replica->kv.layout;
     if (job->view.held_blocks == 0) {
@@ -213,7 +214,8 @@ static bool take_from_other_holders(Replica *replica, const Job *job)
     return took;
 }
 
-static ALWAYS_INLINE StartPlan plan_start_or_make_way(Replica *replica, const WaitingPass *pass, Job *job)
+static ALWAYS_INLINE StartPlan plan_start_or_make_way(Replica *replica, const WaitingPass *pass,
+                                                      Job *job)
 {
     const StartPlan plan = plan_start(replica, pass, job);
     if (replica->running.count > 0 || replica->holders.count == 0) {

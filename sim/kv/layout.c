@@ -181,7 +181,8 @@ static int32_t next_in_series(int32_t tokens, int32_t offset, int32_t period)
     return tokens + period - (int32_t)((uint32_t)(tokens - offset) % (uint32_t)period);
 }
 
-ALWAYS_INLINE int32_t kv_next_change_tokens(const KvLayout *layout, int32_t tokens, int32_t lag_tokens)
+ALWAYS_INLINE int32_t kv_next_change_tokens(const KvLayout *layout, int32_t tokens,
+                                            int32_t lag_tokens)
 {
     int32_t next = next_in_series(tokens, 0, layout->block_size);
     for (const SideGroup *side = layout->sides; side < layout->sides + layout->side_count; side++) {

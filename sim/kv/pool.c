@@ -110,7 +110,8 @@ static int64_t free_next(Pool *pool, int64_t wanted)
         Extent *extent = side_first_of(&pool->sides->aging);
         extent = extent == NULL && leaf == NULL ? side_first_of(&pool->sides->kept) : extent;
         int64_t freed = 0;
-        for (; extent != NULL && extent->released_order < MIN(leaf_order, loose_order) && freed < wanted;
+        for (; extent != NULL && extent->released_order < MIN(leaf_order, loose_order) &&
+               freed < wanted;
              extent = side_first_of(&pool->sides->aging)) {
             freed += evict_side(pool, extent, wanted - freed);
         }

@@ -167,7 +167,8 @@ void strip_drop(SideCache *cache, Strip *strip)
     slab_give(&cache->strips, strip);
 }
 
-static inline void file_strip(SideCache *cache, Strip *strip, int32_t first_block, int32_t last_block)
+static inline void file_strip(SideCache *cache, Strip *strip, int32_t first_block,
+                              int32_t last_block)
 {
     const Span *spans = strip->path->spans;
     if (strip->entries == NULL) {
@@ -183,8 +184,8 @@ static inline void file_strip(SideCache *cache, Strip *strip, int32_t first_bloc
     }
 }
 
-ALWAYS_INLINE Extent *side_store(SideCache *cache, Strip *strip, int32_t group, BlockRange blocks, int64_t order,
-                   int64_t ready_ns)
+ALWAYS_INLINE Extent *side_store(SideCache *cache, Strip *strip, int32_t group, BlockRange blocks,
+                                 int64_t order, int64_t ready_ns)
 {
     file_strip(cache, strip, primary_block_of(cache, group, blocks.first),
                primary_block_of(cache, group, blocks.end - 1));

@@ -242,7 +242,8 @@ static int32_t free_last_state(Pool *pool, SideRow *row, int32_t passed_blocks)
 
 /* What a window does once a block: its oldest blocks, which decoding filled, go to the cache. Equal
  * to store_row() and then release_run_before(), with no hold made for them in between. */
-static ALWAYS_INLINE int32_t cache_oldest_blocks(Pool *pool, SideTable *table, Path *path, int32_t group, int32_t end)
+static ALWAYS_INLINE int32_t cache_oldest_blocks(Pool *pool, SideTable *table, Path *path,
+                                                 int32_t group, int32_t end)
 {
     Hold *hold = hold_at(table->rows[group].holds.first);
     const BlockRange blocks = {hold->blocks.first, end};
@@ -254,8 +255,8 @@ static ALWAYS_INLINE int32_t cache_oldest_blocks(Pool *pool, SideTable *table, P
     return blocks.end - blocks.first;
 }
 
-ALWAYS_INLINE int64_t side_table_free_passed(Pool *pool, SideTable *table, Path *path, int32_t processed_tokens,
-                               int32_t hashed_tokens)
+ALWAYS_INLINE int64_t side_table_free_passed(Pool *pool, SideTable *table, Path *path,
+                                             int32_t processed_tokens, int32_t hashed_tokens)
 {
     int64_t freed = 0;
     int32_t passed = 0;

@@ -60,7 +60,8 @@ static int64_t steps_within_bounds(const Replica *replica, int64_t steps)
     return steps;
 }
 
-ALWAYS_INLINE int64_t steady_steps_ahead(const Replica *replica, const StepTime *line, int64_t max_steps)
+ALWAYS_INLINE int64_t steady_steps_ahead(const Replica *replica, const StepTime *line,
+                                         int64_t max_steps)
 {
     const SteadyDecode *steady = &replica->steady;
     int64_t steps = MIN(steady->ends.items[0].key.major - steady->scheduled, max_steps);

@@ -77,7 +77,8 @@ void steady_join(Replica *replica, Job *job)
     }
     SteadyDecode *steady = &replica->steady;
     if (has_sides(replica)) {
-        heap_set(replica->arena, &steady->changes, &job->change, next_change(replica, job, job->view.computed_tokens));
+        heap_set(replica->arena, &steady->changes, &job->change,
+                 next_change(replica, job, job->view.computed_tokens));
     } else {
         const int32_t block_size = engine->block_size;
         const int32_t steps_to_block = block_size - job->view.computed_tokens % block_size;
