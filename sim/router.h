@@ -38,9 +38,10 @@ typedef enum {
     KVSIM_GAUGE_PREFILL_TOKENS, /* of those with no first token yet, less their expected hits */
     KVSIM_GAUGE_WAITING,
     KVSIM_GAUGE_KV_USAGE, /* the share of blocks that running requests hold */
-    /* Never above that, and equal to it where nothing is in flight. It is quicker to read for a
-     * large fleet; the host's kv_usage() then gives the figure for those that could still win. */
-    KVSIM_GAUGE_MIN_KV_USAGE,
+    /* Those two as the engine's /metrics shows them. It does not count an arrival that its
+     * scheduler has yet to see, and it shows a step's prefills only once that step has ended. */
+    KVSIM_GAUGE_PUBLISHED_WAITING,
+    KVSIM_GAUGE_PUBLISHED_KV_USAGE,
     KVSIM_GAUGE_COUNT
 } KvsimRouterGauge;
 
@@ -85,7 +86,6 @@ struct KvsimRouterHost {
     int32_t (*highest_score)(KvsimRouterHost *host);
 
     const double *(*gauge)(KvsimRouterHost *host, KvsimRouterGauge gauge);
-    double (*kv_usage)(KvsimRouterHost *host, int32_t member);
 
     /* How many of the prompt's first blocks a member holds at a level, as its KV events tell. */
     int32_t (*cached_blocks)(KvsimRouterHost *host, const KvsimRouterRequest *request,

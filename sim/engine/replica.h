@@ -63,6 +63,13 @@ typedef struct {
     double blocks, naive_blocks;
 } Forecast;
 
+/* An engine publishes its metrics when a step ends, so a long prefill keeps them out of date. */
+typedef struct {
+    int64_t backlog; /* the waiting jobs that the last batch left behind */
+    bool is_stale;   /* a batch that prefills has been formed since a step last ended */
+    int64_t stale_backlog, stale_free_blocks; /* from before that */
+} Published;
+
 typedef struct Replica {
     World *world;
     const EngineGroup *group;
@@ -80,6 +87,7 @@ typedef struct Replica {
     List holders;    /* waiting jobs that hold or reserve blocks */
     int64_t waiting; /* queued, skipped or loading */
     int64_t waiting_blocks;
+    Published published;
     int64_t serial;     /* numbers arrivals, admissions and skips */
     int64_t departures; /* counts the jobs that have stopped running or left */
 

@@ -13,9 +13,16 @@ void form_batch(Replica *replica, Batch *batch, Instant start)
     batch->preempted = 0;
     batch->budget_tokens = replica->engine->max_num_batched_tokens;
     replica->forming = batch;
+    Published *published = &replica->published;
+    if (!published->is_stale) {
+        published->stale_backlog = MIN(published->backlog, replica->waiting);
+        published->stale_free_blocks = pool_of(replica)->free_blocks;
+    }
     replica->kv.step_order = pool_of(replica)->acts;
     replica->group->scheduler->fill_batch(replica, batch);
     batch_seal(replica, batch, start);
+    published->backlog = replica->waiting;
+    published->is_stale |= batch->shape.prefill_tokens > 0;
     tally_blocks(&replica->tally, replica_active_blocks(replica), pool_of(replica)->free_blocks);
 }
 
@@ -71,6 +78,7 @@ ALWAYS_INLINE void end_step(Replica *replica)
                 replica->kv.reserved_blocks, replica->wait);
     replica->clock = current_step_end(replica);
     replica->idle_since_ns = replica->clock.ns;
+    replica->published.is_stale = false;
     process_outputs(replica, ended);
     release_read_jobs(replica);
     if (replica->pipeline != NULL) {

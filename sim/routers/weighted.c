@@ -77,7 +77,7 @@ typedef struct {
 typedef struct {
     KvsimRouterHost *host;
     KvsimRouterRequest hashed;
-    const double *waiting, *in_flight, *min_kv_usage;
+    const double *waiting, *kv_usage;
     const int32_t *max_gpu_blocks, *max_cpu_blocks; /* exact, but for KV events */
     double shortest, spread;                        /* of the queues */
     bool is_cold;
@@ -187,13 +187,14 @@ static void find_queue_range(const KvsimRouterHost *host, ScoreTerms *terms)
     terms->spread = longest - shortest;
 }
 
-static inline double score_with(const ScoreTerms *terms, int32_t member, double kv_usage,
-                                int32_t gpu_blocks, int32_t cpu_blocks)
+static inline double score_with(const ScoreTerms *terms, int32_t member, int32_t gpu_blocks,
+                                int32_t cpu_blocks)
 {
     const double *weights = terms->host->parameters;
     const double blocks = terms->hashed.prompt.blocks;
     const double queue = 1 - share_of(terms->waiting[member] - terms->shortest, terms->spread);
-    double score = weights[QUEUE_WEIGHT] * queue + weights[KV_WEIGHT] * (1 - kv_usage) +
+    double score = weights[QUEUE_WEIGHT] * queue +
+                   weights[KV_WEIGHT] * (1 - terms->kv_usage[member]) +
                    weights[PREFIX_WEIGHT] * share_of(gpu_blocks, blocks);
     if (cpu_blocks > 0) {
         score += weights[CPU_PREFIX_WEIGHT] * cpu_blocks / blocks;
@@ -214,7 +215,7 @@ static double exact_score(const ScoreTerms *terms, int32_t member)
         cpu_blocks =
             cpu_blocks > 0 ? host->cached_blocks(host, &terms->hashed, member, LEVEL_CPU) : 0;
     }
-    return score_with(terms, member, host->kv_usage(host, member), gpu_blocks, cpu_blocks);
+    return score_with(terms, member, gpu_blocks, cpu_blocks);
 }
 
 /* Gives each member a score that it cannot exceed, and returns one with the highest. It is
@@ -238,7 +239,7 @@ static int32_t score_hopefully(const ScoreTerms *terms)
     for (int32_t i = 0; i < host->serving_count; i++) {
         const int32_t member = host->serving[i];
         double score = base - per_waiting * (terms->waiting[member] - terms->shortest) -
-                       per_usage * terms->min_kv_usage[member] +
+                       per_usage * terms->kv_usage[member] +
                        per_gpu_block * terms->max_gpu_blocks[member];
         if (terms->max_cpu_blocks != NULL) {
             score += per_cpu_block * terms->max_cpu_blocks[member];
@@ -267,13 +268,11 @@ static void score_contenders(const ScoreTerms *terms, const int32_t *min_blocks)
         const int32_t member = host->serving[i];
         if (scores[member] >= to_beat && member != favourite) {
             const bool is_exact =
-                terms->in_flight[member] == 0 &&
-                (min_blocks == NULL || (terms->max_cpu_blocks == NULL &&
-                                        min_blocks[member] == terms->max_gpu_blocks[member]));
+                min_blocks == NULL || (terms->max_cpu_blocks == NULL &&
+                                       min_blocks[member] == terms->max_gpu_blocks[member]);
             scores[member] =
                 is_exact
-                    ? score_with(terms, member, terms->min_kv_usage[member],
-                                 terms->max_gpu_blocks[member],
+                    ? score_with(terms, member, terms->max_gpu_blocks[member],
                                  terms->max_cpu_blocks != NULL ? terms->max_cpu_blocks[member] : 0)
                     : exact_score(terms, member);
             to_beat = MAX(to_beat, scores[member]);
@@ -288,9 +287,8 @@ static int32_t choose(void *state, const KvsimRouterRequest *request)
     ScoreTerms terms = {
         .host = host,
         .hashed = as_hashed(router, request),
-        .waiting = host->gauge(host, KVSIM_GAUGE_WAITING),
-        .in_flight = host->gauge(host, KVSIM_GAUGE_IN_FLIGHT),
-        .min_kv_usage = host->gauge(host, KVSIM_GAUGE_MIN_KV_USAGE),
+        .waiting = host->gauge(host, KVSIM_GAUGE_PUBLISHED_WAITING),
+        .kv_usage = host->gauge(host, KVSIM_GAUGE_PUBLISHED_KV_USAGE),
     };
     find_queue_range(host, &terms);
     const int32_t *min_blocks = NULL;
@@ -345,6 +343,7 @@ const KvsimRouter router_weighted = {
     .summary = "llm-d's: the best sum of scores for queue, free blocks and prefix",
     .parameters = parameters,
     .member_bytes = sizeof(ColdUse),
+    .poll_ns = 50 * NS_PER_MS,
     .follows_prefixes = true,
     .check = check,
     .create = create,

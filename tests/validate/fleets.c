@@ -82,8 +82,8 @@ static void check_variant(Validation *validation, const cJSON *rows, const Varia
                 make_scenario(validation, "replay",
                               "\"trace\": \"serving/fleet/%s.jsonl.gz\", \"model\": \"qwen3-32b\", "
                               "\"gpu\": \"h100-sxm\", "
-                              "\"tensor_parallel_size\": 2, \"replicas\": 8, \"router_lag\": "
-                              "\"50ms\", \"policy\": \"lru\", %s",
+                              "\"tensor_parallel_size\": 2, \"replicas\": 8, "
+                              "\"policy\": \"lru\", %s",
                               variant->experiment, variant->settings),
                 &(KvsimObserver){.context = &sums, .request_ended = add_to_stage});
     double rates[MAX_STAGES];

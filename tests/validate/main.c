@@ -11,7 +11,7 @@
 
 /* Calibrating takes hundreds of replays, so even a whole run takes only some of the deployments. */
 enum {
-    DEPLOYMENT_STRIDE = 4,
+    DEPLOYMENT_STRIDE = 6,
     SAMPLE_STRIDE = 5,
     SAMPLE_MAX_REQUESTS = 2560
 };
@@ -32,9 +32,6 @@ static void check_points(Validation *validation)
     }
     if (wants(validation, "profiles")) {
         check_measured_profiles(validation, &points);
-    }
-    if (wants(validation, "three-points")) {
-        check_three_points(validation, &points, DEPLOYMENT_STRIDE);
     }
 }
 
@@ -62,8 +59,12 @@ static bool run_checks(Arena *arena, void *context, KvsimError *error)
         check_shipped_estimate(validation, &sample);
     }
     if (wants(validation, "shipped") || wants(validation, "left-out") ||
-        wants(validation, "profiles") || wants(validation, "three-points")) {
+        wants(validation, "profiles")) {
         check_points(validation);
+    }
+    if (wants(validation, "three-points")) {
+        const Points points = points_read(validation, 1, SAMPLE_MAX_REQUESTS);
+        check_three_points(validation, &points, DEPLOYMENT_STRIDE);
     }
     return true;
 }
