@@ -175,7 +175,8 @@ def table(result: Result, path: str | None = None) -> list[Result]:
     A column is a dotted path, such as "ttft_s.p95", or an option that was varied. `path` picks
     other lists, such as "runs.replicas" or "ranking"; each row repeats the figures above it.
     """
-    path = path or _TABLE_PATHS.get(result.get("command", ""))
-    if path is None:
+    command = result.get("command", "")
+    path = path or _TABLE_PATHS.get(command) or command.partition("list ")[2]
+    if not path:
         return [dict(_cells({key: value for key, value in result.items() if key != "config"}))]
     return list(_rows(result, path.split("."), {}))

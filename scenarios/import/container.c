@@ -68,7 +68,8 @@ static const char *with_variables(Arena *arena, const char *word, const cJSON *v
     return text_string(&text);
 }
 
-/* A list's words are each quoted, but for the script after a shell's -c. */
+/* A list's words are each quoted, but for the script after a shell's -c, and an item such as
+ * "--max-num-seqs 8", which some charts pass through a shell. */
 static void add_words(Text *script, const cJSON *words, const cJSON *variables, bool *after_shell)
 {
     Arena *arena = script->arena;
@@ -80,8 +81,9 @@ static void add_words(Text *script, const cJSON *words, const cJSON *variables, 
         const char *text = yaml_text(item);
         const char *word =
             with_variables(arena, text != NULL ? text : json_print(arena, item, false), variables);
+        const bool has_its_value = strncmp(word, "--", 2) == 0 && word[strcspn(word, "= ")] == ' ';
         text_add(script, "%s%s", *after_shell ? "\n" : " ",
-                 *after_shell ? word : shell_quoted(arena, word));
+                 *after_shell || has_its_value ? word : shell_quoted(arena, word));
         *after_shell = words_include("-c -lc -ec -xc -exc -ce", ' ', word) ||
                        (*after_shell && strcmp(word, "--") == 0);
     }

@@ -140,6 +140,13 @@ static const char *unwrapped(Arena *arena, const LaunchLine *line, const char *w
     return is_flag_named(word, "config") || words_include("-- $@", ' ', word) ? "" : word;
 }
 
+static bool is_secret_flag(const char *word)
+{
+    return strchr(word, '=') == NULL &&
+           (is_flag_named(word, "api-key") || is_flag_named(word, "admin-api-key") ||
+            is_flag_named(word, "hf-token"));
+}
+
 /* The line as a shell would be given it, less each flag whose value is still a variable. */
 static const char *text_of(Server *server, const LaunchLine *line)
 {
@@ -152,6 +159,11 @@ static const char *text_of(Server *server, const LaunchLine *line)
         const char *word = words->items[i];
         const bool takes_next = word_is_flag(word) && strchr(word, '=') == NULL &&
                                 i + 1 < words->count && !word_is_flag(words->items[i + 1]);
+        /* A key may start with a dash, and would then be reported as an unknown flag. */
+        if (i > 0 && strncmp(word, "--", 2) != 0 && is_secret_flag(words->items[i - 1])) {
+            text_add(&text, " hidden");
+            continue;
+        }
         word = unwrapped(arena, line, word);
         if (word[0] == '\0' && words->items[i][0] != '\0') {
             i += takes_next;

@@ -183,15 +183,50 @@ cJSON *measured_workload(Server *server, const MeasuredTraffic *traffic)
     return workload;
 }
 
-const char *measured_point(const Server *server)
+/* The upper edge of the bucket that holds the median; NaN without buckets. */
+static double median_edge(const cJSON *histogram)
+{
+    double rest = 0;
+    const cJSON *count = NULL;
+    cJSON_ArrayForEach (count, json_at(histogram, "counts")) {
+        rest += count->valuedouble / 2;
+    }
+    int bucket = 0;
+    for (count = cJSON_GetArrayItem(json_at(histogram, "counts"), 0);
+         count != NULL && (rest -= count->valuedouble) > 0; count = count->next) {
+        bucket++;
+    }
+    return cJSON_GetNumberValue(cJSON_GetArrayItem(json_at(histogram, "le"), bucket));
+}
+
+/* Such waits come from peaks of load that the workload lacks, and a fit would take them for slow
+ * steps. */
+static bool ttft_is_mostly_queueing(const cJSON *histograms)
+{
+    const double mean_s = json_number_at(histograms, "ttft_s.mean", NAN);
+    const double queue_s = json_number_at(histograms, "queue_delay_s.mean", NAN);
+    return isnan(queue_s) ? mean_s > 2 * median_edge(json_at(histograms, "ttft_s"))
+                          : queue_s > mean_s / 2;
+}
+
+const char *measured_point(Server *server)
 {
     const cJSON *histograms = json_at(server->measured, "histograms");
-    const char *const figures[] = {
-        "ttft_s", json_at(histograms, "tpot_s") != NULL ? "tpot_s" : "itl_s", "latency_s"};
+    const char *per_token = json_at(histograms, "tpot_s") != NULL ? "tpot_s" : "itl_s";
+    const char *const figures[] = {"ttft_s", per_token, "latency_s"};
+    const bool queued =
+        json_at(histograms, per_token) != NULL && ttft_is_mostly_queueing(histograms);
+    if (queued) {
+        notes_warn(&server->notes,
+                   "Most of the server's mean TTFT of %.3g s was spent in its queue, so only the "
+                   "time per token is used to calibrate. Replays may queue less: import a trace, "
+                   "or scrape at the peak alone.",
+                   json_number_at(histograms, "ttft_s.mean", NAN));
+    }
     Text point = {.arena = server->arena};
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         const double mean_s = json_number_at(json_at(histograms, figures[i]), "mean", 0);
-        if (mean_s > 1e-9 && mean_s < 1e9) {
+        if (mean_s > 1e-9 && mean_s < 1e9 && (!queued || figures[i] == per_token)) {
             text_add(&point, "%s%s.mean=%.5g", point.length > 0 ? "," : "", figures[i], mean_s);
         }
     }

@@ -11,6 +11,6 @@
  * workload has no arrivals. */
 cJSON *measured_workload(Server *server, const MeasuredTraffic *traffic);
 /* The server's mean latencies as an --observed point, or NULL. */
-const char *measured_point(const Server *server);
+const char *measured_point(Server *server);
 
 #endif

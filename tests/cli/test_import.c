@@ -278,6 +278,15 @@ static void the_server_is_found_behind_shells_and_beside_other_programs(void **s
                             "kind: Deployment\n{{- if .Values.x }}\nspec: {{ .Values.y }}\n"));
 }
 
+static void a_key_is_not_taken_for_a_flag(void **state)
+{
+    const cJSON *result =
+        imported(*state, "modelURL: Qwen/Qwen3-8B\nvllmConfig: {extraArgs: ['--api-key " SECRET
+                         " --max-num-seqs 9', --hf-token, -" SECRET "]}\n");
+    assert_setting(*state, result, "max_num_seqs", "9");
+    assert_null(strstr(json_print(*state, result, false), SECRET));
+}
+
 static void operators_give_their_models_offload_and_replicas(void **state)
 {
     static const char predictor[] =
@@ -346,6 +355,7 @@ int main(void)
         ARENA_TEST(what_is_no_servers_file_is_refused_and_nothing_is_written),
         ARENA_TEST(every_real_sample_imports_or_says_what_it_lacks),
         ARENA_TEST(the_server_is_found_behind_shells_and_beside_other_programs),
+        ARENA_TEST(a_key_is_not_taken_for_a_flag),
         ARENA_TEST(operators_give_their_models_offload_and_replicas),
         ARENA_TEST(a_routers_launch_line_gives_the_router),
         ARENA_TEST(a_nodes_label_gives_the_gpu_unless_it_is_a_slice),

@@ -171,6 +171,29 @@ static void scrapes_with_no_clock_are_timed_by_the_steps_of_a_busy_engine(void *
     assert_near(figure_at(result, "traffic.requests_per_s"), 3, 1e-9);
 }
 
+static void a_ttft_that_is_mostly_queueing_is_kept_out_of_the_calibration(void **state)
+{
+    static const char *const evidence[] = {
+        "vllm:request_queue_time_seconds_count 1000\nvllm:request_queue_time_seconds_sum 9000\n",
+        "vllm:time_to_first_token_seconds_bucket{le=\"1\"} "
+        "600\nvllm:time_to_first_token_seconds_bucket{le=\"+Inf\"} 1000\n",
+        ""};
+    for (size_t i = 0; i < 3; i++) {
+        const char *text = text_format(
+            *state,
+            "vllm:request_success_total 1000\nvllm:prompt_tokens_total "
+            "90000\nvllm:generation_tokens_total 9000\n"
+            "vllm:inter_token_latency_seconds_count 8000\nvllm:inter_token_latency_seconds_sum "
+            "160\nvllm:time_to_first_token_seconds_count "
+            "1000\nvllm:time_to_first_token_seconds_sum 10000\n%s",
+            evidence[i]);
+        const cJSON *result = command_json(*state, "import %s --interval 100",
+                                           temporary_file(*state, "a.prom", text));
+        assert_string_equal(cJSON_GetStringValue(item_at(result, "scenario.observed", 0)),
+                            i < 2 ? "itl_s.mean=0.02" : "ttft_s.mean=10,itl_s.mean=0.02");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -182,6 +205,7 @@ int main(void)
         ARENA_TEST(old_and_new_names_are_never_added_and_ranks_share_the_blocks),
         ARENA_TEST(a_range_query_gives_the_course_of_the_load_and_the_roles),
         ARENA_TEST(scrapes_with_no_clock_are_timed_by_the_steps_of_a_busy_engine),
+        ARENA_TEST(a_ttft_that_is_mostly_queueing_is_kept_out_of_the_calibration),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

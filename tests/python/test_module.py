@@ -49,6 +49,7 @@ class ModuleTest(unittest.TestCase):
         rows = kvsim.table(kvsim.run(**TOY, kv_blocks=100, replicas=2), "runs.replicas")
         self.assertEqual([(row["policy"], row["replica"], row["requests"]) for row in rows],
                          [("lru", 0, 5), ("lru", 1, 5)])
+        self.assertIn("h200", [row["name"] for row in kvsim.table(kvsim.call("list gpus"))])
 
     def test_a_failed_check_is_a_result_and_bad_input_an_error(self) -> None:
         result = kvsim.headroom(kv_blocks=10, active_blocks=9, burst_blocks=5)
