@@ -25,7 +25,7 @@
 extern "C" {
 #endif
 
-#define KVSIM_VERSION "0.1.0"
+#define KVSIM_VERSION "0.2.0"
 
 /* ---- Limits and errors ---- */
 
