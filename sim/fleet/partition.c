@@ -16,34 +16,34 @@ void inbox_add(Arena *arena, Inbox *inbox, const Request *request)
 {
     const Job *job = &request->job;
     const Path *path = job->path;
-    Dispatched *copy = VECTOR_RESERVE(arena, &inbox->requests, inbox->requests.count + 1);
-    copy += inbox->requests.count++;
-    copy->row = request->row;
-    copy->span_count = path->span_count;
-    copy->read = (KvsimRequest){.id = job->view.id,
-                                .arrival_ns = job->view.arrival_ns,
-                                .prompt_tokens = job->view.prompt_tokens,
-                                .output_tokens = job->output_tokens,
-                                .max_tokens = job->view.max_tokens,
-                                .priority = job->view.priority,
-                                .replica = request->recorded_replica,
-                                .segment_count = 0,
-                                .segments = NULL,
-                                .session = job->view.session,
-                                .adapter = job->view.adapter,
-                                .follows = false,
-                                .think_ns = request->think_ns,
-                                .warmup = job->warmup,
-                                .has_observed = request->has_observed,
-                                .observed = request->observed};
+    VECTOR_PUSH(arena, &inbox->requests,
+                (Dispatched){.id = job->view.id,
+                             .row = request->row,
+                             .arrival_ns = job->view.arrival_ns,
+                             .session = job->view.session,
+                             .adapter = job->view.adapter,
+                             .prompt_tokens = job->view.prompt_tokens,
+                             .output_tokens = job->output_tokens,
+                             .max_tokens = job->view.max_tokens,
+                             .priority = job->view.priority,
+                             .span_count = path->span_count,
+                             .warmup = job->warmup,
+                             .has_observed = request->has_observed});
+    if (request->has_observed) {
+        VECTOR_PUSH(arena, &inbox->observed, request->observed);
+    }
     Span *spans = VECTOR_RESERVE(arena, &inbox->spans, inbox->spans.count + path->span_count);
     memcpy(spans + inbox->spans.count, path->spans, (size_t)path->span_count * sizeof *spans);
     inbox->spans.count += path->span_count;
+    /* The inboxes are filled in turn, which the processor does not foresee. */
+    __builtin_prefetch(
+        (char *)(inbox->requests.items + inbox->requests.count) + CACHE_LINE_BYTES - 1, 1);
+    __builtin_prefetch((char *)(spans + inbox->spans.count) + CACHE_LINE_BYTES - 1, 1);
 }
 
 static bool has_arrivals(const Partition *partition)
 {
-    return partition->next_request < partition->inbox.requests.count;
+    return partition->taken.requests < partition->inbox.requests.count;
 }
 
 static void schedule_arrival(Partition *partition)
@@ -51,29 +51,47 @@ static void schedule_arrival(Partition *partition)
     Events *events = &partition->world.events;
     HeapKey key = partition->end;
     if (has_arrivals(partition)) {
-        const Dispatched *next = &partition->inbox.requests.items[partition->next_request];
-        __builtin_prefetch(&next[1].read.session);
-        __builtin_prefetch(&next[2]);
-        key = event_key(next->read.arrival_ns, PHASE_ARRIVAL, next->row);
+        const Dispatched *next = &partition->inbox.requests.items[partition->taken.requests];
+        __builtin_prefetch(next + 2);
+        key = event_key(next->arrival_ns, PHASE_ARRIVAL, next->row);
         /* The last window ended within this very event, so nothing may come between. */
         key.minor = heap_key_less(events->reached, key) ? key.minor : -1;
     }
     events_set(events, &partition->arrival, key);
 }
 
+static Request *take_request(Partition *partition)
+{
+    const Inbox *inbox = &partition->inbox;
+    InboxPlace *taken = &partition->taken;
+    const Dispatched *next = &inbox->requests.items[taken->requests++];
+    Path *path =
+        path_of_spans(&partition->paths, &inbox->spans.items[taken->spans], next->span_count);
+    taken->spans += next->span_count;
+    KvsimRequest read = {
+        .id = next->id,
+        .arrival_ns = next->arrival_ns,
+        .prompt_tokens = next->prompt_tokens,
+        .output_tokens = next->output_tokens,
+        .max_tokens = next->max_tokens,
+        .priority = next->priority,
+        .session = next->session,
+        .adapter = next->adapter,
+        .warmup = next->warmup,
+        .has_observed = next->has_observed,
+    };
+    if (next->has_observed) {
+        read.observed = inbox->observed.items[taken->observed++];
+    }
+    return request_create(&partition->requests, partition->fleet, &read, next->row, path);
+}
+
 static void arrival_fires(Event *event)
 {
     Partition *partition = OWNER_OF(event, Partition, arrival);
-    const Dispatched *dispatched = &partition->inbox.requests.items[partition->next_request++];
-    Path *path =
-        path_of_spans(&partition->paths, &partition->inbox.spans.items[partition->next_span],
-                      dispatched->span_count);
-    partition->next_span += dispatched->span_count;
+    Request *request = take_request(partition);
     schedule_arrival(partition);
-
-    Request *request = request_create(&partition->requests, partition->fleet, &dispatched->read,
-                                      dispatched->row, path);
-    request->first_arrival_ns = dispatched->read.arrival_ns;
+    request->first_arrival_ns = request->job.view.arrival_ns;
     request->state = REQUEST_SENT;
     request->replica = partition->replica->index;
     request_begin_attempt(request, partition->world.note_bytes);
@@ -121,7 +139,8 @@ void partition_replay(Partition *partition, HeapKey end, ThreadState *thread)
     world->step_models = &thread->step_model;
     world->recorder.itl_ps = &thread->itl_ps;
     partition->end = end;
-    partition->next_request = partition->next_span = 0;
+    partition->taken = (InboxPlace){0};
     world->failed = !arena_try(world->arena, fire_events, partition, &partition->error);
-    partition->inbox.requests.count = partition->inbox.spans.count = 0;
+    Inbox *inbox = &partition->inbox;
+    inbox->requests.count = inbox->spans.count = inbox->observed.count = 0;
 }

@@ -8,17 +8,25 @@
 #include "sim/engine/replica.h"
 #include "sim/fleet/request.h"
 
-/* A request that has been routed. Its path stands in for its segments. */
+/* A request that has been routed. It passes between processors, so it fits one cache line. */
 typedef struct {
-    KvsimRequest read;
-    int64_t row;
+    int64_t id, row, arrival_ns;
+    uint64_t session, adapter;
+    int32_t prompt_tokens, output_tokens, max_tokens, priority;
     int32_t span_count;
+    bool warmup, has_observed;
 } Dispatched;
 
 typedef struct {
     VECTOR(Dispatched) requests;
-    VECTOR(Span) spans; /* of their paths, end to end */
+    VECTOR(Span) spans;             /* of their paths, end to end */
+    VECTOR(KvsimObserved) observed; /* of those that have it */
 } Inbox;
+
+/* How much of each part of an inbox has been taken. */
+typedef struct {
+    size_t requests, spans, observed;
+} InboxPlace;
 
 /* An outcome, and the event that led to it. */
 typedef struct {
@@ -41,7 +49,7 @@ typedef struct {
     Slab requests;
     PathMaker paths;
     Inbox inbox;
-    size_t next_request, next_span;
+    InboxPlace taken;
     Event arrival; /* the next one; after the last, it marks `end` */
     HeapKey end;
     Outbox outbox;

@@ -1,9 +1,12 @@
 #include "sim/metrics/reprefill.h"
 
+#include <string.h>
+
 #include "sim/base/numbers.h"
 
 enum {
     FIRST_SLOTS = 64,
+    GROWTH = 8,
     MIN_REPLICA_SLOTS = 1 << 13,
     FLEET_SLOTS = 1 << 18 /* of each generation, which is at most half full */
 };
@@ -32,17 +35,24 @@ static SeenSpan *probe(const SeenSpans *spans, uint32_t tag)
     return &spans->slots[index];
 }
 
+/* It writes the zeros itself. A fresh page that is read first would fault again when written. */
+static SeenSpans emptied(Arena *arena, SeenSpan *old_slots, uint32_t count)
+{
+    SeenSpan *slots = arena_resize(arena, old_slots, count, sizeof *slots);
+    return (SeenSpans){memset(slots, 0, count * sizeof *slots), count, 0};
+}
+
 static void make_room(SeenPrefixes *seen)
 {
     const SeenSpans full = seen->newer;
-    const uint32_t count = MIN(MAX(4 * full.slot_count, FIRST_SLOTS), seen->max_slots);
+    const uint32_t count = MIN(MAX(GROWTH * full.slot_count, FIRST_SLOTS), seen->max_slots);
     if (count == full.slot_count) {
-        arena_free(seen->older.slots);
+        seen->newer = emptied(seen->arena, seen->older.slots, count);
         seen->older = full;
-        seen->newer = (SeenSpans){ARENA_ARRAY(seen->arena, SeenSpan, count), count, 0};
         return;
     }
-    seen->newer = (SeenSpans){ARENA_ARRAY(seen->arena, SeenSpan, count), count, full.used};
+    seen->newer = emptied(seen->arena, NULL, count);
+    seen->newer.used = full.used;
     for (uint32_t i = 0; i < full.slot_count; i++) {
         if (full.slots[i].tag != 0) {
             *probe(&seen->newer, full.slots[i].tag) = full.slots[i];
@@ -57,8 +67,12 @@ void seen_prefixes_add(SeenPrefixes *seen, const Path *path, int32_t first_block
     if (first_block >= end_block) {
         return;
     }
-    for (const Span *span = &path->spans[path_span_of(path, first_block)]; first_block < end_block;
-         span++) {
+    const Span *span = &path->spans[path_span_of(path, first_block)];
+    for (const Span *ahead = span; seen->newer.slots != NULL && ahead->end_block < end_block;
+         ahead++) {
+        __builtin_prefetch(&seen->newer.slots[tag_of(ahead + 1) & (seen->newer.slot_count - 1)]);
+    }
+    for (; first_block < end_block; span++) {
         if (2 * seen->newer.used >= seen->newer.slot_count) {
             make_room(seen);
         }

@@ -18,6 +18,12 @@ static const char *difference_from_plain_walk(Arena *arena, const Trial *trial, 
     walked.config.plain_walk = true;
     const Replay plain = trial_try(arena, &walked, watch);
     const Replay apart = trial_try(arena, trial, watch);
+    for (int32_t i = 0; i < apart.count; i++) {
+        const KvsimRequest *request = &trial->requests[i];
+        REQUIRE(apart.outcomes[i].has_observed == request->has_observed);
+        REQUIRE(!request->has_observed ||
+                apart.outcomes[i].observed.ttft_ns == request->observed.ttft_ns);
+    }
     const char *found = difference_in_results(arena, &plain, &apart);
     return found != NULL ? found : difference_in_samples(arena, &plain, &apart);
 }
@@ -67,6 +73,8 @@ static Trial long_run(Arena *arena, const char *policy)
             trial_add(arena, &trial, arrival_s, between(random, 256, 400), between(random, 1, 20));
         trial_name(arena, request, prompts[between(random, 0, COUNT_OF(prompts) - 1)], 64);
         request->warmup = i < LONG_RUN_REQUESTS / 10;
+        request->has_observed = i % 3 == 0;
+        request->observed.ttft_ns = i;
         request->follows = i == LONG_RUN_REQUESTS - 100;
     }
     return trial;
