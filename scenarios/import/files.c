@@ -178,6 +178,7 @@ typedef struct {
     ServerEvidence *evidence;
     ServerConfigFiles configs;
     Metrics metrics;
+    size_t other_files; /* than those passed over and the one being read */
     KvsimError *error;
 } FileReader;
 
@@ -195,8 +196,11 @@ static bool read_trace(FileReader *reader, ServerFile *file)
     arena_destroy(scratch);
     file->kind = SERVER_FILE_TRACE;
     if (is_trace) {
-        return server_set(server, (ServerSource){file->name, TRUST_RUNNING, false}, "trace",
-                          file->path, reader->error);
+        const ServerSource source = {file->name, TRUST_RUNNING, false};
+        const char *model = json_string_at(cJSON_GetArrayItem(file->documents, 0), "model_id",
+                                           NULL); /* a benchmark's */
+        return server_set(server, source, "trace", file->path, reader->error) &&
+               (model == NULL || server_set_model(server, source, model, reader->error));
     }
     if (file->text == NULL) {
         return FAIL(reader->error,
@@ -229,6 +233,18 @@ static bool read_trace(FileReader *reader, ServerFile *file)
             : "has nothing of a vLLM or SGLang server that kvsim knows");
 }
 
+/* A folder of manifests has services, volumes and secrets too. */
+static bool pass_over(FileReader *reader, const ServerFile *file)
+{
+    if (json_at(file->documents->child, "kind") == NULL || reader->other_files == 0) {
+        return false;
+    }
+    reader->other_files--;
+    notes_add(&reader->server->notes, "%s starts no vLLM or SGLang server, and is passed over.",
+              file->name);
+    return true;
+}
+
 static bool read_file(FileReader *reader, ServerFile *file)
 {
     Server *server = reader->server;
@@ -247,7 +263,7 @@ static bool read_file(FileReader *reader, ServerFile *file)
     case SERVER_FILE_MANIFEST:
         return manifest_read(server, file->name, file->documents, &reader->configs, &found,
                              error) &&
-               (found || read_trace(reader, file));
+               (found || pass_over(reader, file) || read_trace(reader, file));
     case SERVER_FILE_SCRIPT:
         return manifest_read_script(server, file->name, file->text, &reader->configs, &found,
                                     error) &&
@@ -273,7 +289,8 @@ static bool read_file(FileReader *reader, ServerFile *file)
 bool server_files_read(Server *server, ServerFile *files, size_t count, double interval_s,
                        ServerEvidence *evidence, KvsimError *error)
 {
-    FileReader reader = {server, evidence, .metrics = {.arena = server->arena}, .error = error};
+    FileReader reader = {server, evidence, .metrics = {.arena = server->arena},
+                         .other_files = count - 1, .error = error};
     *evidence = (ServerEvidence){0};
     bool good = true;
     for (size_t i = 0; good && i < count; i++) {

@@ -64,6 +64,8 @@ static const char VLLM_KEYS[] =
     "model served_model_name tensor_parallel_size pipeline_parallel_size data_parallel_size "
     "enable_expert_parallel decode_context_parallel_size kv_cache_dtype gpu_memory_utilization "
     "block_size max_num_seqs max_num_batched_tokens enable_prefix_caching enable_chunked_prefill";
+/* The engine's own dump has these too, but as resolved from the checkpoint. */
+static const char VLLM_ARGUMENT_KEYS[] = "quantization dtype max_model_len scheduling_policy";
 static const char SGLANG_KEYS[] =
     "model_path served_model_name tp_size dp_size pp_size ep_size enable_dp_attention page_size "
     "kv_cache_dtype quantization mem_fraction_static schedule_policy radix_eviction_policy "
@@ -187,13 +189,18 @@ static bool apply_vllm(LogReader *reader, KvsimError *error)
     cJSON *flags = json_object(server->arena);
     add_missing(server->arena, flags, after[LINE_GIVEN_ARGS], NULL);
     add_missing(server->arena, flags, after[LINE_ALL_ARGS], VLLM_KEYS);
+    add_missing(server->arena, flags, after[LINE_ALL_ARGS], VLLM_ARGUMENT_KEYS);
     add_missing(server->arena, flags, config != NULL ? strchr(config, ':') + 1 : NULL, VLLM_KEYS);
-    const char *const resolved[][2] = {{"max_num_batched_tokens", after[LINE_BATCHED_TOKENS]},
-                                       {"max_model_len", after[LINE_MODEL_LEN]},
-                                       {"block_size", after[LINE_BLOCK_SIZE]}};
+    const char *length = strstr(engine, "max_seq_len=");
+    const char *const resolved[][2] = {
+        {"max_num_batched_tokens", after[LINE_BATCHED_TOKENS]},
+        {"max_model_len", after[LINE_MODEL_LEN]},
+        {"max_model_len", length != NULL ? strchr(length, '=') + 1 : NULL},
+        {"block_size", after[LINE_BLOCK_SIZE]}};
     for (size_t i = 0; i < COUNT_OF(resolved); i++) {
-        if (number_in(resolved[i][1]) > 0 &&
-            (json_at(flags, resolved[i][0]) == NULL || resolved[i][1] == after[LINE_BLOCK_SIZE])) {
+        if (number_in(resolved[i][1]) > 0 && (json_at(flags, resolved[i][0]) == NULL ||
+                                              cJSON_IsNull(json_at(flags, resolved[i][0])) ||
+                                              resolved[i][1] == after[LINE_BLOCK_SIZE])) {
             cJSON_DeleteItemFromObjectCaseSensitive(flags, resolved[i][0]);
             json_add_number(server->arena, flags, resolved[i][0], number_in(resolved[i][1]));
         }

@@ -278,6 +278,26 @@ static void the_server_is_found_behind_shells_and_beside_other_programs(void **s
                             "kind: Deployment\n{{- if .Values.x }}\nspec: {{ .Values.y }}\n"));
 }
 
+static void manifests_of_other_things_are_passed_over_unless_that_is_all(void **state)
+{
+    const char *service = file_of(*state, "service.yaml", "kind: Service\nspec: {ports: []}\n");
+    const cJSON *result =
+        command_json(*state, "import %s %s", service, file_of(*state, "d.yaml", DEPLOYMENT));
+    assert_setting(*state, result, "replicas", "3");
+    assert_contains(sentences(*state, result, "notes"), "service.yaml starts no");
+    command_refused(*state, "has nothing of a vLLM", "import %s %s", service, service);
+}
+
+static void an_old_log_gives_its_quantization_and_its_context(void **state)
+{
+    static const char log[] = "args: Namespace(model='Qwen/Qwen3-8B', quantization='fp8', "
+                              "max_model_len=None)\nInitializing an LLM engine (v0.6.3) with "
+                              "config: dtype=torch.bfloat16, max_seq_len=8192, seed=0\n";
+    const cJSON *result = command_json(*state, "import %s", temporary_file(*state, "old.log", log));
+    assert_setting(*state, result, "quantization", "'fp8'");
+    assert_setting(*state, result, "max_model_len", "8192");
+}
+
 static void a_key_is_not_taken_for_a_flag(void **state)
 {
     const cJSON *result =
@@ -355,6 +375,8 @@ int main(void)
         ARENA_TEST(what_is_no_servers_file_is_refused_and_nothing_is_written),
         ARENA_TEST(every_real_sample_imports_or_says_what_it_lacks),
         ARENA_TEST(the_server_is_found_behind_shells_and_beside_other_programs),
+        ARENA_TEST(manifests_of_other_things_are_passed_over_unless_that_is_all),
+        ARENA_TEST(an_old_log_gives_its_quantization_and_its_context),
         ARENA_TEST(a_key_is_not_taken_for_a_flag),
         ARENA_TEST(operators_give_their_models_offload_and_replicas),
         ARENA_TEST(a_routers_launch_line_gives_the_router),
