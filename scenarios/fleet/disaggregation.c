@@ -91,6 +91,11 @@ static bool check_pair(const ReplicaGroup *decoders, const ReplicaGroup *prefill
                     "prefillers have %d and the decoders %d",
                     prefill_tp, decode_tp);
     }
+    if (config->vllm_0_19 && has_state_layers(config) &&
+        config->mamba_cache_mode == KVSIM_STATE_CACHE_ALIGN) {
+        return FAIL(error, "a decoder of vLLM 0.19 fails on its first copy if it caches states in "
+                           "the align mode; give --no-enable-prefix-caching, or --engine vllm");
+    }
     if (!check_same_kv(&decoders->hardware->deployment, &prefillers->hardware->deployment, error)) {
         return false;
     }

@@ -232,6 +232,23 @@ static bool settle_prefill_interval(const Scenario *scenario, const Hardware *ha
     return true;
 }
 
+static void tell_of_rules_left_out(const Scenario *scenario, const Hardware *hardware,
+                                   const KvsimConfig *config, Notes *notes)
+{
+    const bool caches = config->engine.enable_prefix_caching;
+    if (config->scheduler == KVSIM_SCHEDULER_SGLANG && !caches &&
+        hardware->role == KVSIM_ROLE_BOTH && !scenario_has(scenario, "max-tokens")) {
+        notes_warn(notes, "With no radix cache, SGLang admits a benchmark's ignore_eos requests by "
+                          "their peak memory, which is not modelled. If the pool fills, a real "
+                          "server's batches and retractions will differ.");
+    }
+    if (config->scheduler == KVSIM_SCHEDULER_TRTLLM && caches) {
+        notes_add(notes, "TensorRT-LLM's retention priorities and its reuse of partial blocks are "
+                         "not modelled: every block has the default priority, and a hit is whole "
+                         "blocks.");
+    }
+}
+
 bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConfig *config,
                          Notes *notes, KvsimError *error)
 {
@@ -284,6 +301,7 @@ bool scheduler_configure(Scenario *scenario, const Hardware *hardware, KvsimConf
                          "names none is taken to ask for exactly its output, as in a benchmark; "
                          "--max-tokens gives the limit that real clients send.");
     }
+    tell_of_rules_left_out(scenario, hardware, config, notes);
     return refuse_rules_of_vllm(scenario, &config->engine, error) &&
            refuse_radix_cache_of_states(hardware, config, error) &&
            refuse_tiers_without_radix_cache(scenario, hardware, config, error);

@@ -77,11 +77,12 @@ static bool fits(Replica *replica, const Job *job, const StartPlan *plan)
     if (scheduler->has_room != NULL) {
         return plan->offer.needed_blocks <= room && scheduler->has_room(replica, job, plan);
     }
-    /* A stalled job would start and preempt itself for ever, and never let a copied job start. */
+    /* A stalled job would start and preempt itself for ever, and never let a copied job of a lower
+     * priority start. */
     return plan->offer.needed_blocks <= room ||
            !(replica->engine->scheduler_reserve_full_isl ||
-             (job->is_stalled && replica->group->role == KVSIM_ROLE_DECODE &&
-              replica->holders.count > 0));
+             (job->is_stalled && replica->engine->priority_scheduling &&
+              replica->group->role == KVSIM_ROLE_DECODE && replica->holders.count > 0));
 }
 
 static StartPlan plan_start(Replica *replica, const WaitingPass *pass, Job *job)
@@ -94,7 +95,8 @@ static StartPlan plan_start(Replica *replica, const WaitingPass *pass, Job *job)
     plan.hit = (KvHit){0};
     int32_t hit_tokens = job->held_tokens;
     if (job->view.held_blocks == 0) {
-        plan.hit = kv_find(&replica->kv, job->path, max_hit_blocks(replica, job), brought);
+        plan.hit = copies ? transfer_find_hit(replica, job)
+                          : kv_find(&replica->kv, job->path, max_hit_blocks(replica, job), brought);
         hit_tokens = plan.hit.tokens;
         job->fork_tokens = hit_tokens + plan.hit.unusable_tokens;
     }
@@ -338,11 +340,12 @@ static bool consider(Replica *replica, WaitingPass *pass, Job *job)
     return true;
 }
 
-/* In a pipeline, recent vLLM lets a victim's batches end before it resumes. */
+/* In a pipeline, recent vLLM lets a victim's batches end before it resumes. A prefiller drops
+ * their output instead. */
 static bool awaits_stale_output(const Replica *replica, const Job *job)
 {
     return replica->pipeline != NULL && !replica->group->config.vllm_0_19 &&
-           job->last_batch_end_ns > now_of(replica);
+           job->stage != STAGE_PREFILL && job->last_batch_end_ns > now_of(replica);
 }
 
 static void put_queue_in_order(Replica *replica)

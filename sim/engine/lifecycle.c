@@ -1,6 +1,7 @@
 /* A job's moves: into the queue, from there into the batch, back again, and off the replica. */
 #include "sim/engine/fastpath/steady_decode.h"
 #include "sim/engine/offload.h"
+#include "sim/engine/transfer.h"
 
 void job_rank(Replica *replica, Job *job)
 {
@@ -151,6 +152,9 @@ void job_remove(Replica *replica, Job *job, KvsimEvent event)
     if (job->view.running) {
         job->hashed_tokens = 0; /* a token that is only scheduled will never be computed */
         job_stop_running(replica, job, true);
+        if (replica->group->role == KVSIM_ROLE_DECODE && event == KVSIM_EVENT_FINISHED) {
+            transfer_free_passed(replica, job);
+        }
     } else if (job_is_waiting(job)) {
         stop_waiting(replica, job);
         offload_drop_swap(replica, job);

@@ -9,6 +9,16 @@ int32_t transfer_prompt_tokens(const EngineGroup *decoders, int32_t prompt_token
     return MAX(prompt_tokens - stops_short, 1);
 }
 
+/* vLLM 0.19 counts the last output token, which has no KV. */
+void transfer_free_passed(Replica *replica, Job *job)
+{
+    const KvsimConfig *config = &replica->group->config;
+    if (job->table.sides != NULL && config->scheduler == KVSIM_SCHEDULER_VLLM) {
+        kv_free_passed(&replica->kv, &job->table, job_known_tokens(job) - !config->vllm_0_19,
+                       job_hashed_tokens(job));
+    }
+}
+
 /* ---- The prefiller ---- */
 
 /* A job that was preempted with its last chunk in flight has lost its blocks, and starts again. */
@@ -22,6 +32,7 @@ void transfer_chunk_done(Replica *replica, Job *job, const BatchEntry *entry)
         job->view.generated_tokens = 1;
         replica->preemptions_since_token = 0;
         job_stop_running(replica, job, true);
+        transfer_free_passed(replica, job);
         job->state = JOB_EXPORTED;
         list_append(&replica->exported, &job->place);
         replica->queue_changed = true;
@@ -68,17 +79,42 @@ void transfer_was_read(Replica *prefiller, Job *job)
 
 /* ---- The decoder ---- */
 
-int64_t transfer_blocks_to_spare(const Replica *replica)
+static bool runs_recent_vllm(const Replica *replica)
 {
     const KvsimConfig *config = &replica->group->config;
-    if (config->vllm_0_19 || config->scheduler != KVSIM_SCHEDULER_VLLM) {
+    return config->scheduler == KVSIM_SCHEDULER_VLLM && !config->vllm_0_19;
+}
+
+/* A copy always brings the states, so recent vLLM needs none of its own to use its attention KV. */
+KvHit transfer_find_hit(Replica *replica, const Job *job)
+{
+    KvManager *kv = &replica->kv;
+    const KvHit hit = kv_find(kv, job->path, max_hit_blocks(replica, job), job->brought_tokens);
+    bool uses_all = hit.unusable_tokens > 0 && runs_recent_vllm(replica) &&
+                    hit.tokens + hit.unusable_tokens < job->brought_tokens;
+    for (int32_t i = 0; i < kv->layout.side_count; i++) {
+        uses_all &= kv->layout.sides[i].type == KVSIM_KV_STATE;
+    }
+    return uses_all ? kv_find_primary(kv, job->path, max_hit_blocks(replica, job)) : hit;
+}
+
+int64_t transfer_blocks_to_spare(const Replica *replica)
+{
+    if (!runs_recent_vllm(replica)) {
         return 0;
     }
     int64_t blocks = 0;
     for (const Link *link = replica->stepped.first; link != NULL; link = link->next) {
         const Job *job = OWNER_OF(link, Job, second);
         if (job_is_prefilling(job)) {
-            blocks += MAX(blocks_for(replica, job_known_tokens(job)) - job->view.held_blocks, 0);
+            blocks += kv_blocks_to_prefill(&replica->kv, &job->table, job_known_tokens(job));
+        }
+    }
+    for (const Link *link = replica->holders.first; replica->kv.layout.has_state && link != NULL;
+         link = link->next) {
+        const Job *job = OWNER_OF(link, Job, second);
+        if (job->stage == STAGE_COPIED) { /* its last prompt token may start a block */
+            blocks += kv_blocks_to_prefill(&replica->kv, &job->table, job_known_tokens(job));
         }
     }
     return blocks;

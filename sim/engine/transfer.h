@@ -21,6 +21,10 @@ void transfer_was_read(Replica *prefiller, Job *job);
 /* ---- For the engine ---- */
 
 void transfer_chunk_done(Replica *replica, Job *job, const BatchEntry *entry);
+/* With a connector, vLLM moves the windows of a request that finishes before it lets go of it. */
+void transfer_free_passed(Replica *replica, Job *job);
+/* The part of the prompt that a decoder need not copy. */
+KvHit transfer_find_hit(Replica *replica, const Job *job);
 /* Recent vLLM leaves room for the rest of the prompts that it has begun. */
 int64_t transfer_blocks_to_spare(const Replica *replica);
 /* In place of starting the job. */

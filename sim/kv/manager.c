@@ -98,7 +98,22 @@ int64_t kv_side_lacking_blocks(const KvLayout *layout, const BlockTable *table, 
     return blocks;
 }
 
-inline void kv_grow_with_sides(KvManager *kv, BlockTable *table, int32_t tokens)
+inline int64_t kv_blocks_to_prefill(const KvManager *kv, const BlockTable *table, int32_t tokens)
+{
+    if (table->sides == NULL) {
+        return kv_lacking_blocks(kv, table, tokens);
+    }
+    int64_t blocks = primary_lacking_blocks(&kv->layout, table->sides, tokens);
+    for (int32_t group = 0; group < kv->layout.side_count; group++) {
+        const SideGroup *side = &kv->layout.sides[group];
+        const int32_t end = table->sides->rows[group].end;
+        const int32_t lacking = side_lacking_blocks(side, end, tokens);
+        blocks += MIN(lacking, MAX(side->admission_blocks - end, 0));
+    }
+    return blocks;
+}
+
+void kv_grow_with_sides(KvManager *kv, BlockTable *table, int32_t tokens)
 {
     Pool *pool = &kv->pool;
     const int32_t primary = primary_lacking_blocks(&kv->layout, table->sides, tokens);

@@ -50,6 +50,16 @@ static inline int32_t kv_max_hit_blocks(const KvLayout *layout, int32_t known_to
 
 KvHit kv_find_with_sides(KvManager *kv, Path *path, int32_t max_blocks, int32_t computed_tokens);
 
+/* The match in the primary group alone. */
+static inline KvHit kv_find_primary(KvManager *kv, Path *path, int32_t max_blocks)
+{
+    const Match match =
+        pool_match(&kv->pool, path, kv->layout.caches ? max_blocks : 0, KVSIM_NEVER);
+    return (KvHit){.tokens = match.blocks * kv->layout.block_size,
+                   .idle_blocks = match.idle_blocks,
+                   .ready_ns = match.ready_ns};
+}
+
 /* The longest hit of up to `max_blocks` primary blocks. If the request gets KV for
  * `computed_tokens` from elsewhere, the blocks that it needs for neither are not counted. */
 static inline KvHit kv_find(KvManager *kv, Path *path, int32_t max_blocks, int32_t computed_tokens)
@@ -57,11 +67,7 @@ static inline KvHit kv_find(KvManager *kv, Path *path, int32_t max_blocks, int32
     if (kv->layout.side_count > 0) {
         return kv_find_with_sides(kv, path, max_blocks, computed_tokens);
     }
-    const Match match =
-        pool_match(&kv->pool, path, kv->layout.caches ? max_blocks : 0, KVSIM_NEVER);
-    return (KvHit){.tokens = match.blocks * kv->layout.block_size,
-                   .idle_blocks = match.idle_blocks,
-                   .ready_ns = match.ready_ns};
+    return kv_find_primary(kv, path, max_blocks);
 }
 
 int64_t kv_side_start_blocks(const KvLayout *layout, int32_t hit_tokens, int32_t computed_tokens,
@@ -99,6 +105,9 @@ static inline int64_t kv_lacking_blocks(const KvManager *kv, const BlockTable *t
     }
     return MAX(kv_blocks_for(&kv->layout, tokens) - table->job->held_blocks, 0);
 }
+
+/* The same as the test of a whole prompt counts them, which allows for what a window gives back. */
+int64_t kv_blocks_to_prefill(const KvManager *kv, const BlockTable *table, int32_t tokens);
 
 /* Its reserved blocks go first. */
 static inline void kv_take(KvManager *kv, BlockTable *table, int64_t blocks)

@@ -111,6 +111,7 @@ static void what_the_engine_would_change_is_warned_of(void **state)
         {"--num-speculative-tokens 2 --async-scheduling --step-time 1", "scheduled synchronously"},
         {"--max-total-tokens 9000", "without --engine sglang"},
         {"--model qwen3-30b-a3b -dp 2 --no-data-parallel-lockstep", "always step together"},
+        {"--engine sglang --no-enable-prefix-caching", "ignore_eos"},
         {"--prefill-replicas 1 --prefill pp=2", "to or from a pipeline"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -245,6 +246,7 @@ static void each_engine_has_its_own_defaults(void **state)
         {"--engine sglang", 1, 8192, 2048},
         {"--engine sglang --max-model-len 4096 --gpu l40s", 1, 4096, 4096},
         {"--engine sglang --model qwen3-30b-a3b -dp 4", 1, 2048, 4096},
+        {"--engine sglang --gpu b200", 64, 16384, 4096},
         {"--engine trtllm", 32, 8192, 2048},
         {"--gpu b200", 16, 16384, 1024},
         {"--gpu b200 --engine vllm-0.19", 16, 8192, 1024},
@@ -317,6 +319,9 @@ static void what_cannot_run_or_is_not_modelled_is_refused_with_its_reason(void *
         {"--prefill-replicas 1 --model qwen3-next-80b-a3b --gpu h200 -tp 2 --engine vllm-0.19 "
          "--no-disable-hybrid-kv-cache-manager --prefill tp=4",
          "equal TP"},
+        {"--prefill-replicas 1 --model qwen3-next-80b-a3b --gpu h200 -tp 2 --engine vllm-0.19 "
+         "--no-disable-hybrid-kv-cache-manager --enable-prefix-caching",
+         "align mode"},
         {"--engine sglang --model qwen3-next-80b-a3b --gpu h200 -tp 2",
          "--no-enable-prefix-caching"},
         {"--engine sglang --watermark 1%", "rule of vLLM's scheduler"},

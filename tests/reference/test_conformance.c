@@ -6,6 +6,7 @@
 #include "scenarios/plan.h"
 #include "sim/base/text.h"
 #include "tests/reference/reference.h"
+#include "tests/reference/worked.h"
 #include "tests/support/command.h"
 
 /* The case's options are a scenario as they stand. */
@@ -147,10 +148,9 @@ static bool replay_is_as_recorded(Arena *arena, const cJSON *recorded, const Rep
 }
 
 /* Prints every case that differs. A case with no "family" is plain. */
-static void check_cases(Arena *arena, const char *file, const char *family, int count,
-                        Simulator *simulate)
+static void check_cases_at(Arena *arena, const char *path, const char *family, int count,
+                           Simulator *simulate)
 {
-    const char *path = shared_data(arena, file);
     size_t line_count = 0;
     char **lines = text_split(arena, read_whole_file(arena, path), '\n', &line_count);
     int agreeing = 0;
@@ -166,6 +166,12 @@ static void check_cases(Arena *arena, const char *file, const char *family, int 
         arena_destroy(scratch);
     }
     assert_int_equal(agreeing, count);
+}
+
+static void check_cases(Arena *arena, const char *file, const char *family, int count,
+                        Simulator *simulate)
+{
+    check_cases_at(arena, shared_data(arena, file), family, count, simulate);
 }
 
 static void plain_cases_conform(void **state)
@@ -222,13 +228,47 @@ static void context_cases_conform(void **state)
     check_family(*state, "context", 2, 16);
 }
 
+/* Seeded cases, recorded in the same way from vLLM's scheduler at 31a719bcd and 6adad0876. They
+ * reach what a connector changes: windows move when a request finishes, a decoder uses its
+ * attention KV without a state, and a prefiller's victim resumes without waiting for its batch. */
+static void cases_that_mix_disaggregation_with_other_features_conform(void **state)
+{
+    Simulator *const simulators[] = {on_the_engine, without_fast_paths, on_the_command_line};
+    for (size_t i = 0; i < COUNT_OF(simulators); i++) {
+        check_cases_at(*state, "tests/reference/mixed_cases.jsonl", "mixed", 14, simulators[i]);
+    }
+}
+
+/* A step takes 3 s with a prompt of 10 tokens in it, and otherwise 1 s. */
+static void a_prefill_on_one_rank_stalls_the_decodes_of_another(void **state)
+{
+    Trial trial = trial_of(19);
+    trial.config.step = (KvsimStepModel){.weight_read_s = 1, .token_s = 0.3};
+    trial.config.data_parallel_size = 2;
+    trial.config.data_parallel_lockstep = true;
+    trial.config.fleet.router = "recorded";
+    trial_add_named(*state, &trial, 0, 10, 4, "ab")->replica = 0;
+    trial_add_named(*state, &trial, 3.5, 10, 2, "ab")->replica = 1;
+    trial_add_named(*state, &trial, 9.5, 10, 1, "ab")->replica = 0;
+    const KvsimOutcome *outcomes = trial_replay(*state, &trial).outcomes;
+    assert_served(outcomes[0], 3, 8, 0, 0); /* no token from 4 to 7 */
+    assert_served(outcomes[1], 7, 8, 0, 0);
+    assert_served(outcomes[2], 11, 11, 0, 8); /* it waits for a dummy step */
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(plain_cases_conform),         ARENA_TEST(the_reference_conforms_on_hybrids),
-        ARENA_TEST(disaggregated_cases_conform), ARENA_TEST(window_cases_conform),
-        ARENA_TEST(state_cases_conform),         ARENA_TEST(lockstep_cases_conform),
-        ARENA_TEST(pipeline_cases_conform),      ARENA_TEST(context_cases_conform),
+        ARENA_TEST(plain_cases_conform),
+        ARENA_TEST(the_reference_conforms_on_hybrids),
+        ARENA_TEST(disaggregated_cases_conform),
+        ARENA_TEST(window_cases_conform),
+        ARENA_TEST(state_cases_conform),
+        ARENA_TEST(lockstep_cases_conform),
+        ARENA_TEST(pipeline_cases_conform),
+        ARENA_TEST(context_cases_conform),
+        ARENA_TEST(cases_that_mix_disaggregation_with_other_features_conform),
+        ARENA_TEST(a_prefill_on_one_rank_stalls_the_decodes_of_another),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -119,6 +119,25 @@ static void under_overlap_every_request_rides_a_wasted_decode(void **state)
 }
 
 /* Keeps the trial's requests and step times. Every request can finish alone. */
+/* A step holds two prompts. In order of arrival, the two that start alike share the first step. */
+static void lpm_holds_back_a_prompt_that_starts_like_an_earlier_one(void **state)
+{
+    Trial trial = sglang_trial(1000, 80);
+    trial.config.policy = "lru:order=longest-prefix";
+    static const char *const names[] = {"abcde", "abcdx", "pqrst"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        trial_name(*state, trial_add(*state, &trial, 0, 40, 1), names[i], 8);
+    }
+    const KvsimOutcome *outcomes = trial_replay(*state, &trial).outcomes;
+    assert_served(outcomes[1], 2, 2, 0, 32);
+    assert_served(outcomes[2], 1, 1, 0, 0);
+
+    trial_name(*state, &trial.requests[1], "abcxy", 8); /* 24 tokens in common are too few */
+    outcomes = trial_replay(*state, &trial).outcomes;
+    assert_served(outcomes[1], 1, 1, 0, 0);
+    assert_served(outcomes[2], 2, 2, 0, 0);
+}
+
 static void on_one_sglang_replica(Arena *arena, Trial *trial, void *context)
 {
     (void)context;
@@ -179,6 +198,7 @@ int main(void)
         ARENA_TEST(a_prompt_waits_unless_there_is_room_for_the_outputs),
         ARENA_TEST(retraction_takes_the_longer_prompt_and_keeps_its_output),
         ARENA_TEST(under_overlap_every_request_rides_a_wasted_decode),
+        ARENA_TEST(lpm_holds_back_a_prompt_that_starts_like_an_earlier_one),
         ARENA_TEST(the_engine_agrees_with_the_reference),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
