@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sim/base/numbers.h"
+#include "sim/base/text.h"
 
 static bool is(const char *text, const char *word)
 {
@@ -123,7 +124,7 @@ bool deployment_set_kv_dtype(Deployment *deployment, const char *kv_cache_dtype,
         kv_cache_dtype = "fp8_ds_mla";
     }
     size_t type = 0;
-    while (strncmp(kv_cache_dtype, types[type].prefix, strlen(types[type].prefix)) != 0) {
+    while (!text_starts_with(kv_cache_dtype, types[type].prefix)) {
         type++;
     }
     const bool is_ds_mla = is(kv_cache_dtype, "fp8_ds_mla");
@@ -154,7 +155,7 @@ bool deployment_emulates_fp8_weights(const Deployment *deployment)
 
 bool deployment_emulates_fp8_kv(const Deployment *deployment)
 {
-    return lacks_fp8_units(deployment) && strncmp(deployment->kv_cache_dtype, "fp8", 3) == 0;
+    return lacks_fp8_units(deployment) && text_starts_with(deployment->kv_cache_dtype, "fp8");
 }
 
 static bool check_heads(const Deployment *deployment, const LlmLayer *layer, KvsimError *error)

@@ -21,7 +21,7 @@ typedef struct {
     const Gpu *gpu; /* NULL where only sizes are wanted */
     EngineKind engine;
     int32_t tensor_parallel_size, pipeline_parallel_size, data_parallel_size;
-    int32_t decode_context_parallel_size; /* TP ranks that a request's tokens are dealt over */
+    int32_t decode_context_parallel_size; /* TP ranks that a request's tokens are spread over */
     bool enable_expert_parallel;          /* experts are spread whole, and not sliced */
     const char *dtype, *kv_cache_dtype;   /* resolved: never "auto" */
     double dtype_bytes, kv_element_bytes;
@@ -57,6 +57,13 @@ static inline bool deployment_is_vllm(const Deployment *deployment)
     return deployment_is_vllm_v1(deployment) || deployment->engine == ENGINE_VLLM_V0;
 }
 
+/* Of a GPU in the deployment's own type. Float32 runs outside the tensor cores. */
+static inline double deployment_plain_flops(const Deployment *deployment)
+{
+    const double float32_slowdown = 16;
+    return deployment->gpu->fp16_flops / (deployment->dtype_bytes > 2 ? float32_slowdown : 1);
+}
+
 /* "vLLM", "SGLang" or "TensorRT-LLM". */
 const char *deployment_engine_name(const Deployment *deployment);
 
@@ -83,7 +90,7 @@ typedef struct {
 
 typedef struct {
     ModuleShard modules[MODULE_COUNT];
-    /* Of attention and of its indexer, before context parallelism deals the tokens out. In a
+    /* Of attention and of its indexer, before context parallelism spreads the tokens. In a
      * layer that compresses, they are of one entry. */
     double kv_bytes_per_token, index_bytes_per_token;
     int64_t state_bytes; /* per request */

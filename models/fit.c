@@ -9,8 +9,7 @@
 enum {
     MAX_SEARCHED_GPUS = 256,
     MAX_SEARCHED_STAGES = 32,
-    USUAL_CONTEXT_TOKENS = 8192,
-    LARGEST_DEFAULT_BUDGET_TOKENS = 16384 /* vLLM's and SGLang's, from 160 GiB */
+    USUAL_CONTEXT_TOKENS = 8192
 };
 static const double HIGHEST_SAFE_UTILIZATION = 0.95;
 
@@ -90,7 +89,7 @@ static bool fits(const Deployment *deployment, const EngineSettings *settings, D
            fit_holds(deployment, settings, &startup, demand);
 }
 
-/* Tries the split as it is, then with whole experts, then with the context dealt out further. */
+/* Tries the split as it is, then with whole experts, then with the context spread further. */
 static bool fits_in_some_way(Deployment *split, const EngineSettings *settings, Demand demand)
 {
     const int32_t ranks = split->tensor_parallel_size;
@@ -169,15 +168,15 @@ typedef struct {
     const Deployment *deployment;
     const EngineSettings *settings;
     Demand demand;
-} Remedies;
+} RemedyList;
 
-static Text *next_remedy(Remedies *remedies)
+static Text *next_remedy(RemedyList *remedies)
 {
     text_add(&remedies->text, "%s", remedies->text.length > 0 ? ", or " : "");
     return &remedies->text;
 }
 
-static void offer_other_limits(Remedies *remedies, const Startup *startup)
+static void offer_other_limits(RemedyList *remedies, const Startup *startup)
 {
     const Deployment *deployment = remedies->deployment;
     EngineSettings changed = *remedies->settings;
@@ -203,7 +202,7 @@ static void offer_other_limits(Remedies *remedies, const Startup *startup)
     }
 }
 
-static void offer_another_split(Remedies *remedies)
+static void offer_another_split(RemedyList *remedies)
 {
     const Deployment *now = remedies->deployment;
     Deployment split;
@@ -234,7 +233,7 @@ static void offer_another_split(Remedies *remedies)
     }
 }
 
-static void offer_fewer_bits(Remedies *remedies)
+static void offer_fewer_bits(RemedyList *remedies)
 {
     const Deployment *deployment = remedies->deployment;
     const bool has_fp8 = deployment->gpu->fp8_flops > 0;
@@ -257,23 +256,23 @@ static void offer_fewer_bits(Remedies *remedies)
 }
 
 /* Another GPU may have higher default batch limits, or another meaning of "fp8". */
-static bool fits_on(const Remedies *remedies, const Gpu *gpu)
+static bool fits_on(const RemedyList *remedies, const Gpu *gpu)
 {
     Deployment moved = *remedies->deployment;
     moved.gpu = gpu;
     EngineSettings larger = *remedies->settings;
-    const bool is_huge = (double)gpu->memory_bytes >= 160 * BYTES_PER_GIB;
+    const bool is_huge = (double)gpu->memory_bytes >= LARGEST_GPU_GIB * BYTES_PER_GIB;
     larger.max_num_seqs = MAX(larger.max_num_seqs, gpu->max_num_seqs);
     larger.max_num_batched_tokens =
         MAX(larger.max_num_batched_tokens,
-            is_huge ? LARGEST_DEFAULT_BUDGET_TOKENS : gpu->max_num_batched_tokens);
+            is_huge ? LARGEST_GPU_BUDGET_TOKENS : gpu->max_num_batched_tokens);
     return deployment_set_kv_dtype(&moved, moved.kv_cache_dtype, &(KvsimError){0}) &&
            !deployment_emulates_fp8_weights(&moved) && !deployment_emulates_fp8_kv(&moved) &&
            fits(&moved, &larger, remedies->demand) &&
            fits(&moved, remedies->settings, remedies->demand);
 }
 
-static void offer_larger_gpu(Remedies *remedies)
+static void offer_larger_gpu(RemedyList *remedies)
 {
     Arena *arena = remedies->text.arena;
     Gpu smallest = {.memory_bytes = INT64_MAX};
@@ -293,7 +292,7 @@ static void offer_larger_gpu(Remedies *remedies)
 const char *fit_remedies(Arena *arena, const Deployment *deployment, const EngineSettings *settings,
                          Demand demand)
 {
-    Remedies remedies = {{.arena = arena}, deployment, settings, demand};
+    RemedyList remedies = {{.arena = arena}, deployment, settings, demand};
     Startup startup;
     if (!startup_run(deployment, settings, &startup, &(KvsimError){0})) {
         return NULL;

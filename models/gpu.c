@@ -6,6 +6,7 @@
 
 #include "models/fields.h"
 #include "sim/base/numbers.h"
+#include "sim/base/text.h"
 
 enum {
     LARGE_GPU_GIB = 70, /* from here up, `vllm serve` defaults to the next two */
@@ -43,7 +44,7 @@ static void read_platform(Fields *fields, Gpu *gpu)
     static const char *const generations[] = {"turing",    "ampere", "ada",  "hopper",
                                               "blackwell", "cdna3",  "cdna4"};
     const bool seems_amd =
-        strcasecmp(gpu->link, "XGMI") == 0 || strncmp(gpu->description, "AMD", 3) == 0;
+        strcasecmp(gpu->link, "XGMI") == 0 || text_starts_with(gpu->description, "AMD");
     const char *vendor = field_text(fields, "vendor", seems_amd ? "amd" : "nvidia");
     gpu->vendor = strcasecmp(vendor, "amd") == 0 ? GPU_AMD : GPU_NVIDIA;
     if (gpu->vendor != GPU_AMD && strcasecmp(vendor, "nvidia") != 0) {
@@ -61,7 +62,8 @@ static void read_platform(Fields *fields, Gpu *gpu)
     const bool has_fp4 = gpu_is(gpu, "blackwell") || gpu_is(gpu, "cdna4");
     gpu->fp4_flops =
         1e12 * field_number(fields, "fp4_tflops", 0, 1e8, has_fp4 ? 2e-12 * gpu->fp8_flops : 0);
-    const bool is_rack = gpu_is(gpu, "blackwell") && strncmp(gpu->description, "NVIDIA GB", 9) == 0;
+    const bool is_rack =
+        gpu_is(gpu, "blackwell") && text_starts_with(gpu->description, "NVIDIA GB");
     gpu->gpus_per_node = (int32_t)field_count_or(fields, "gpus_per_node", 4096,
                                                  is_rack ? GPUS_PER_NVL72_RACK : GPUS_PER_SERVER);
     gpu->network_bytes_per_s = 1e9 * field_number(fields, "network_gb_s", 0.1, 1e6, NETWORK_GB_S);

@@ -14,6 +14,12 @@ enum {
     SMALL_GPU_MAX_NUM_BATCHED_TOKENS = 2048
 };
 
+/* From this much memory, both vLLM and SGLang double their token budgets. */
+enum {
+    LARGEST_GPU_GIB = 160,
+    LARGEST_GPU_BUDGET_TOKENS = 16384
+};
+
 typedef enum {
     GPU_NVIDIA,
     GPU_AMD

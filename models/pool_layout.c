@@ -199,12 +199,12 @@ static int64_t layers_per_group(const LayerTypes *types)
     return MAX(1, 2 * commonest < 3 * fewest ? commonest : fewest);
 }
 
-/* A type's layers are dealt to its groups in turn. A stage's block has a page for each layer of
+/* A type's layers are assigned to its groups in turn. A stage's block has a page for each layer of
  * the group that has the most there. */
 static void size_stage_blocks(const Deployment *deployment, const LayerTypes *types,
                               int64_t page_bytes, PoolLayout *layout)
 {
-    int32_t dealt[MAX_LAYER_TYPES] = {0};
+    int32_t assigned[MAX_LAYER_TYPES] = {0};
     for (int32_t stage = 0; stage < deployment->pipeline_parallel_size; stage++) {
         int32_t in_stage[KVSIM_MAX_KV_GROUPS] = {0};
         const int64_t end = deployment_first_layer(deployment, stage + 1);
@@ -212,7 +212,7 @@ static void size_stage_blocks(const Deployment *deployment, const LayerTypes *ty
             if (types->of_layer[i] >= 0) {
                 const LayerType *type = &types->types[types->of_layer[i]];
                 const int32_t group =
-                    type->first_group + dealt[types->of_layer[i]]++ % type->group_count;
+                    type->first_group + assigned[types->of_layer[i]]++ % type->group_count;
                 layout->group_layers[group]++;
                 in_stage[group]++;
                 layout->block_bytes[stage] =

@@ -21,7 +21,7 @@ static void find_tightest_stage(const Deployment *deployment, const EngineSettin
 {
     const int32_t gpu_block_tokens =
         startup->layout.block_size / deployment->decode_context_parallel_size;
-    double least_room = INFINITY;
+    double min_room = INFINITY;
     startup->model_fits = true;
     for (int32_t stage = 0; stage < deployment->pipeline_parallel_size; stage++) {
         MemoryBudget budget = {0};
@@ -36,8 +36,8 @@ static void find_tightest_stage(const Deployment *deployment, const EngineSettin
         startup->rank_block_bytes = (int64_t)MIN(rank_bytes, MAX_SIZE_BYTES);
         const MemoryBudget given = {.kv_bytes = settings->kv_cache_memory_bytes};
         const double stage_room = room(given.kv_bytes > 0 ? &given : &budget, block_bytes);
-        if (stage == 0 || stage_room < least_room) {
-            least_room = stage_room;
+        if (stage == 0 || stage_room < min_room) {
+            min_room = stage_room;
             startup->budget = budget;
             startup->stage = stage;
             startup->block_bytes = block_bytes;

@@ -133,6 +133,17 @@ ReplicaGroup plan_group(const Plan *plan, size_t index)
                           .config = &plan->config};
 }
 
+KvsimConfig *plan_unshare_prefillers(Arena *arena, Plan *copy)
+{
+    KvsimConfig *config = ARENA_NEW(arena, KvsimConfig);
+    ReplicaGroup *prefillers = ARENA_NEW(arena, ReplicaGroup);
+    *config = *copy->config.prefill;
+    *prefillers = *copy->prefillers;
+    prefillers->config = copy->config.prefill = config;
+    copy->prefillers = prefillers;
+    return config;
+}
+
 void plan_note_first_policy_only(const Plan *plan, Notes *notes)
 {
     if (plan->policies.count > 1) {

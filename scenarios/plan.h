@@ -38,6 +38,10 @@ bool plan_configure(Arena *arena, const Scenario *scenario, Plan *plan, KvsimErr
 size_t plan_group_count(const Plan *plan);
 ReplicaGroup plan_group(const Plan *plan, size_t index);
 
+/* For a shallow copy of a disaggregated plan: gives it a configuration of the prefillers that it
+ * shares with no other plan, and returns that to be changed. */
+NEVER_NULL KvsimConfig *plan_unshare_prefillers(Arena *arena, Plan *copy);
+
 /* For a study that replays the first policy alone: says so if there are more. */
 void plan_note_first_policy_only(const Plan *plan, Notes *notes);
 

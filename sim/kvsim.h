@@ -229,7 +229,7 @@ typedef enum {
     KVSIM_EXCEEDS_MODEL_LEN, /* the prompt leaves no room for output, or cannot fit a step */
     KVSIM_EXCEEDS_POOL,      /* the prompt needs more blocks than there are */
     KVSIM_OUTGREW_POOL,      /* the prompt fitted, and the output then did not */
-    KVSIM_REFUSED,           /* by the front door or the policy */
+    KVSIM_REFUSED,           /* by admission control or the policy */
     KVSIM_TIMED_OUT,
     KVSIM_NO_REPLICA, /* none was left to serve it */
     KVSIM_END_COUNT

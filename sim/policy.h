@@ -1,6 +1,6 @@
 /* The policy API, for built-in policies and plugins alike.
  *
- * A policy is a choice of one part for each of five decisions:
+ * A policy is a choice of one component, a KvsimPart, for each of five decisions:
  *
  *     eviction     which idle cached blocks go?
  *     allocation   may this request start, and what is set aside for it?
@@ -8,11 +8,11 @@
  *     victim       who is preempted?
  *     prefetch     what moves up a tier early?
  *
- * Each replica has its own instance of each part. Parts share state through a common part that
- * they name in `uses`. All that a part sees is what a live server would know: no true output
- * length and no future arrival.
+ * Each replica has its own instance of each component. Components share state through a common
+ * component that they name in `uses`. All that a component sees is what a live server would know:
+ * no true output length and no future arrival.
  *
- * A part is asked only when something has happened: a request arrived, started, ended or was
+ * A component is asked only when something has happened: a request arrived, started, ended or was
  * preempted, a prefill advanced, or a timer fired. One whose answer depends on the time alone must
  * set a timer. Every function in a table may be NULL unless it says otherwise. */
 #ifndef KVSIM_POLICY_H
@@ -67,10 +67,10 @@ typedef struct {
     int64_t wanted_order; /* the lowest `order` among those that have wanted it since none did */
     int64_t stored_order, released_order; /* these count up over the pool */
     int64_t stored_ns, released_ns;
-    void *notes; /* the eviction part's `run_bytes`: zero at first, copied in a split */
+    void *notes; /* the eviction component's `run_bytes`: zero at first, copied in a split */
 } KvsimRun;
 
-/* The replica, or the bare cache, that a part serves. */
+/* The replica, or the bare cache, that a component serves. */
 typedef struct {
     int64_t now_ns;
     int32_t block_size;
@@ -86,21 +86,22 @@ typedef struct {
 typedef struct KvsimHost KvsimHost;
 typedef struct KvsimPart KvsimPart;
 
-/* What a part may ask of the simulator. In a bare cache (a lower tier, or the `cache` command)
+/* What a component may ask of the simulator. In a bare cache (a lower tier, or the `cache` command)
  * nothing runs or waits, so the functions about requests find none. */
 struct KvsimHost {
     /* Memory is zeroed, never NULL, and released when the run ends if not before. */
     void *(*allocate)(KvsimHost *host, size_t count, size_t item_bytes);
     void (*release)(KvsimHost *host, void *memory);
     double (*random)(KvsimHost *host); /* in [0, 1), from the run's seed */
-    /* One of the part's own parameters. A choice gives its index. */
+    /* One of the component's own parameters. A choice gives its index. */
     double (*parameter)(KvsimHost *host, const char *name);
     void *(*state_of)(KvsimHost *host, const KvsimPart *used);
     void *(*notes)(KvsimHost *host,
-                   const KvsimJob *job); /* the part's `job_bytes`, zero at first */
+                   const KvsimJob *job); /* the component's `job_bytes`, zero at first */
     int64_t (*now_ns)(KvsimHost *host);
     KvsimState (*state)(KvsimHost *host);
-    /* Sets the part's one timer. On a replica with no requests it fires late, at the next arrival.
+    /* Sets the component's one timer. On a replica with no requests it fires late, at the next
+     * arrival.
      */
     void (*wake_at)(KvsimHost *host, int64_t time_ns);
 
@@ -118,7 +119,7 @@ struct KvsimHost {
     const KvsimJob *(*running_before)(KvsimHost *host, const KvsimJob *job);
     /* The waiting request after `job`; NULL gives the head. Sees the first KVSIM_QUEUE_WINDOW. */
     const KvsimJob *(*waiting_after)(KvsimHost *host, const KvsimJob *job);
-    /* Asks the order part again for the ranks of the first KVSIM_QUEUE_WINDOW. */
+    /* Asks the order component again for the ranks of the first KVSIM_QUEUE_WINDOW. */
     void (*reorder)(KvsimHost *host);
     /* What a waiting request would find on the GPU now. */
     int32_t (*hit_tokens)(KvsimHost *host, const KvsimJob *job);
@@ -133,7 +134,7 @@ struct KvsimHost {
     /* States a forecast of active plus waiting blocks, which the result scores. */
     void (*forecast)(KvsimHost *host, int64_t horizon_ns, double blocks);
 
-    /* For a part that declares `sees_future`; -1 for any other. */
+    /* For a component that declares `sees_future`; -1 for any other. */
     int32_t (*true_output_tokens)(KvsimHost *host, const KvsimJob *job);
 
     /* Since 0.2.0. What a waiting request would find now in one of the configuration's `tiers`,
@@ -156,7 +157,7 @@ typedef enum {
     KVSIM_EVENT_FINISHED,  /* its output is complete and its blocks are released */
     KVSIM_EVENT_LEFT,      /* it arrived, and then was rejected or cancelled */
     KVSIM_EVENT_SHORTAGE,  /* it is running and lacks blocks: drop reservations, or see a victim */
-    KVSIM_EVENT_TIMER      /* no job; told only to the part that set it */
+    KVSIM_EVENT_TIMER      /* no job; told only to the component that set it */
 } KvsimEvent;
 
 /* ---- The decisions ---- */
@@ -177,8 +178,9 @@ typedef struct {
 typedef struct {
     size_t run_bytes;
     int32_t queues; /* 0 counts as 1 */
-    /* Only for a part whose rank is `released_order` and that has no other function: blocks that no
-     * request can hit, empty ones too unless `reuse_empty_blocks_first`, wait their turn by it. */
+    /* Only for a component whose rank is `released_order` and that has no other function: blocks
+     * that no request can hit, empty ones too unless `reuse_empty_blocks_first`, wait their turn by
+     * it. */
     bool queues_empty_blocks;
     /* Blocks that one request stores in turn may join its last run, unannounced. It is faster. */
     bool joins_runs;
@@ -240,7 +242,7 @@ typedef struct {
     const KvsimJob *(*choose)(void *state, const KvsimJob *needy, bool *swap);
 } KvsimVictim;
 
-/* ---- Parts, policies and plugins ---- */
+/* ---- Components, policies and plugins ---- */
 
 typedef enum {
     KVSIM_EVICTION,
@@ -248,7 +250,7 @@ typedef enum {
     KVSIM_ORDER,
     KVSIM_VICTIM,
     KVSIM_PREFETCH, /* has no table: it listens, and calls prefetch() */
-    KVSIM_COMMON    /* decides nothing: other parts use it */
+    KVSIM_COMMON    /* decides nothing: other components use it */
 } KvsimDecision;
 
 /* Set as NAME:key=value. A name that ends in "_s" also takes "500ms", and a range that ends at
@@ -265,7 +267,7 @@ struct KvsimPart {
     const char *name;
     const char *summary;
     KvsimDecision decision;
-    bool sees_future;                 /* only for parts named "oracle" or "belady" */
+    bool sees_future;                 /* only for components named "oracle" or "belady" */
     const KvsimParameter *parameters; /* ends with a NULL name */
     const KvsimPart *const *uses;     /* ends with NULL; they are created and told first */
     size_t job_bytes;
@@ -278,7 +280,8 @@ struct KvsimPart {
     const KvsimVictim *victim;
 };
 
-/* A named choice of parts. NULL is what "lru" uses. Each eviction part is a policy too. */
+/* A named choice of components. NULL is what "lru" uses. Each eviction component is a policy too.
+ */
 typedef struct {
     const char *name;
     const char *summary;

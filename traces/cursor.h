@@ -25,6 +25,6 @@ typedef struct {
 
 NEVER_NULL TraceCursor *trace_cursor_create(Arena *arena, const Trace *trace);
 /* The next row, failed or not. */
-KvsimNext trace_cursor_next(TraceCursor *replay, KvsimRequest *request, KvsimError *error);
+KvsimNext trace_cursor_next(TraceCursor *cursor, KvsimRequest *request, KvsimError *error);
 
 #endif

@@ -5,9 +5,10 @@
 #include "analysis/cli/inputs.h"
 #include "scenarios/launch/launch.h"
 #include "scenarios/parse/words.h"
+#include "sim/base/text.h"
 
 enum {
-    MOST_COMMANDS_NAMED = 3
+    MAX_COMMANDS_NAMED = 3
 };
 
 typedef struct {
@@ -21,7 +22,7 @@ typedef struct {
     VECTOR(Flag) flags;
     VECTOR(const char *) arguments;
     ShellWords vllm_flags; /* those that are no options, with their values */
-} Line;
+} TypedLine;
 
 /* The second word of a command whose first word is `first`, or NULL. */
 static const char *subcommand_of(const Command *command, const char *first)
@@ -78,11 +79,12 @@ bool arguments_command(Arena *arena, Words *words, const Command **command, Kvsi
 
 static bool can_be_value(const Option *option, const char *word)
 {
-    return strncmp(word, "--", 2) != 0 || words_include("vllm-args sglang-args", ' ', option->name);
+    return !text_starts_with(word, "--") ||
+           words_include("vllm-args sglang-args", ' ', option->name);
 }
 
 /* A command that takes a vLLM line also takes its flags one by one. */
-static bool read_vllm_flag(Line *line, Words words, size_t *index)
+static bool read_vllm_flag(TypedLine *line, Words words, size_t *index)
 {
     KvsimError not_taken;
     if (scenario_option(line->scenario, "vllm-args", &not_taken) == NULL) {
@@ -109,20 +111,20 @@ static bool fail_with_its_commands(Arena *arena, const char *name, KvsimError *e
             text_add(&takers, "%s`kvsim %s`", taker_count++ > 0 ? " or " : "", commands[i]->name);
         }
     }
-    if (taker_count == 0 || taker_count > MOST_COMMANDS_NAMED) {
+    if (taker_count == 0 || taker_count > MAX_COMMANDS_NAMED) {
         return false;
     }
     return FAIL(error, "%s; give it to %s", text_format(arena, "%s", error->message), takers.bytes);
 }
 
 /* Reads the flag at `*index`, and moves past its value. */
-static bool read_flag(Line *line, Words words, size_t *index, KvsimError *error)
+static bool read_flag(TypedLine *line, Words words, size_t *index, KvsimError *error)
 {
     const char *word = words.items[*index] + (words.items[*index][1] == '-' ? 2 : 1);
     const char *equals = strchr(word, '=');
     const char *name = text_copy(line->arena, word, strcspn(word, "="));
-    const bool negated =
-        (strncmp(name, "no-", 3) == 0 || strncmp(name, "no_", 3) == 0) && option_find(name) == NULL;
+    const bool negated = (text_starts_with(name, "no-") || text_starts_with(name, "no_")) &&
+                         option_find(name) == NULL;
     Flag flag = {scenario_option(line->scenario, negated ? name + 3 : name, error),
                  equals != NULL ? equals + 1 : NULL};
     if (flag.option == NULL) {
@@ -147,7 +149,7 @@ static bool read_flag(Line *line, Words words, size_t *index, KvsimError *error)
     return true;
 }
 
-static bool read_words(Line *line, Words words, KvsimError *error)
+static bool read_words(TypedLine *line, Words words, KvsimError *error)
 {
     bool flags_ended = false;
     for (size_t i = 0; i < words.count; i++) {
@@ -162,19 +164,19 @@ static bool read_words(Line *line, Words words, KvsimError *error)
     return true;
 }
 
-static bool check_argument_count(const Line *line, const Command *command, KvsimError *error)
+static bool check_argument_count(const TypedLine *line, const Command *command, KvsimError *error)
 {
-    const size_t most = command->takes_scenario ? 1 : command->max_arguments;
+    const size_t max = command->takes_scenario ? 1 : command->max_arguments;
     const char *usage = command->arguments != NULL ? command->arguments : "[options]";
-    if (line->arguments.count > most) {
+    if (line->arguments.count > max) {
         return FAIL(error, "unexpected argument '%.60s'; usage: kvsim %s %s",
-                    line->arguments.items[most], command->name, usage);
+                    line->arguments.items[max], command->name, usage);
     }
     return line->arguments.count >= command->min_arguments ||
            FAIL(error, "an argument is missing; usage: kvsim %s %s", command->name, usage);
 }
 
-static bool load_scenario_file(const Line *line, const char *path, KvsimError *error)
+static bool load_scenario_file(const TypedLine *line, const char *path, KvsimError *error)
 {
     const char *extension = strrchr(path, '.');
     if (extension != NULL && words_include(".csv|.jsonl|.gz|.tsv", '|', extension)) {
@@ -184,7 +186,7 @@ static bool load_scenario_file(const Line *line, const char *path, KvsimError *e
     return scenario_load(line->scenario, path, error);
 }
 
-static bool unset_replaced_options(const Line *line, KvsimError *error)
+static bool unset_replaced_options(const TypedLine *line, KvsimError *error)
 {
     for (size_t i = 0; i < line->flags.count; i++) {
         const char *replaces = line->flags.items[i].option->replaces;
@@ -199,7 +201,7 @@ static bool unset_replaced_options(const Line *line, KvsimError *error)
     return true;
 }
 
-static bool apply_arguments(const Line *line, const Command *command, KvsimError *error)
+static bool apply_arguments(const TypedLine *line, const Command *command, KvsimError *error)
 {
     if (command->takes_scenario && line->arguments.count > 0) {
         return load_scenario_file(line, line->arguments.items[0], error) &&
@@ -218,7 +220,7 @@ static bool apply_arguments(const Line *line, const Command *command, KvsimError
     return true;
 }
 
-static const char *last_flag(const Line *line, const char *name)
+static const char *last_flag(const TypedLine *line, const char *name)
 {
     const char *text = NULL;
     for (size_t i = 0; i < line->flags.count; i++) {
@@ -229,7 +231,7 @@ static const char *last_flag(const Line *line, const char *name)
 }
 
 /* As a flag, a line wins over the scenario file; as a key it yields to the file's other keys. */
-static bool apply_launch_lines(const Line *line, Notes *notes, KvsimError *error)
+static bool apply_launch_lines(const TypedLine *line, Notes *notes, KvsimError *error)
 {
     const char *engine = last_flag(line, "engine");
     if (engine != NULL && !scenario_set(line->scenario, "engine", engine, error)) {
@@ -253,7 +255,7 @@ static bool apply_launch_lines(const Line *line, Notes *notes, KvsimError *error
             vllm_flags_apply(line->arena, line->scenario, &line->vllm_flags, notes, error));
 }
 
-static bool adds_an_item(const Line *line, size_t index)
+static bool adds_an_item(const TypedLine *line, size_t index)
 {
     const Option *option = line->flags.items[index].option;
     for (size_t i = 0; i < index && (option->flags & OPTION_REPEATABLE) != 0; i++) {
@@ -264,7 +266,7 @@ static bool adds_an_item(const Line *line, size_t index)
     return false;
 }
 
-static bool apply_flags(const Line *line, KvsimError *error)
+static bool apply_flags(const TypedLine *line, KvsimError *error)
 {
     for (size_t i = 0; i < line->flags.count; i++) {
         const Flag *flag = &line->flags.items[i];
@@ -279,8 +281,8 @@ static bool apply_flags(const Line *line, KvsimError *error)
 bool arguments_parse(const Command *command, Words words, Study *study, Notes *notes,
                      KvsimError *error)
 {
-    Line line = {.arena = study->arena,
-                 .scenario = scenario_create(study->arena, command->options)};
+    TypedLine line = {.arena = study->arena,
+                      .scenario = scenario_create(study->arena, command->options)};
     if (!read_words(&line, words, error) || !check_argument_count(&line, command, error) ||
         !apply_arguments(&line, command, error) || !apply_launch_lines(&line, notes, error) ||
         !apply_flags(&line, error) ||

@@ -1,5 +1,7 @@
 #include "analysis/cli/help.h"
 
+#include "sim/base/text.h"
+
 #include <string.h>
 
 enum {
@@ -44,7 +46,7 @@ bool help_overview(Page *page, const char *prefix)
     size_t count = 0;
     const Command *const *commands = commands_all(&count);
     for (size_t i = 0; i < count; i++) {
-        if (commands[i] != main_job && strncmp(commands[i]->name, prefix, strlen(prefix)) == 0) {
+        if (commands[i] != main_job && text_starts_with(commands[i]->name, prefix)) {
             add_command(page, commands[i]);
             found = true;
         }

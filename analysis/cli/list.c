@@ -22,7 +22,7 @@ const Command command_list_models = {
 
 const Command command_list_policies = {
     .name = "list policies",
-    .summary = "list the policies, their parts and their parameters",
+    .summary = "list the policies, their components and their parameters",
     .examples = "kvsim list policies\nkvsim list policies --json\n",
     .options = "plugin output",
     .study = list_policies,

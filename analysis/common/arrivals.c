@@ -60,12 +60,6 @@ static size_t gaps_before(const ArrivalSpan *span, int64_t time_ns)
     return low;
 }
 
-bool arrival_span_is_idle(const ArrivalSpan *span, int64_t time_ns)
-{
-    const size_t next = gaps_before(span, time_ns);
-    return next < span->idle.count && span->idle.items[next].from_ns < time_ns;
-}
-
 int64_t arrival_span_active_time(const ArrivalSpan *span, int64_t time_ns)
 {
     const size_t ended = gaps_before(span, time_ns);

@@ -27,7 +27,6 @@ static inline int64_t arrival_span_active_ns(const ArrivalSpan *span)
     return span->last_ns - span->first_ns - span->idle_ns;
 }
 
-bool arrival_span_is_idle(const ArrivalSpan *span, int64_t time_ns);
 /* The time with the idle gaps before it cut out. */
 int64_t arrival_span_active_time(const ArrivalSpan *span, int64_t time_ns);
 /* When the traffic last started or resumed, at or before that time. */

@@ -7,7 +7,7 @@
 #define CONFIDENCE 0.95
 
 enum {
-    MOST_REPEATS = 1000
+    MAX_REPEATS = 1000
 };
 
 typedef struct {

@@ -8,7 +8,8 @@ typedef struct {
     const PolicySpec *policy;
 } PolicyReplays;
 
-bool config_is_hybrid(const KvsimConfig *config)
+/* Whether some of its layers keep less than every token, or it has several groups of them. */
+static bool config_is_hybrid(const KvsimConfig *config)
 {
     return config->kv_group_count > 1 ||
            (config->kv_group_count == 1 && config->kv_groups->type != KVSIM_KV_FULL);
@@ -66,7 +67,8 @@ static bool is_on_lru_curve(const PromptCache *cache, const PolicySpec *policy)
 {
     return cache->setup.layout == NULL &&
            (policy == NULL ||
-            strcmp(policy->parts[policy->decider[KVSIM_EVICTION]].part->name, "lru") == 0);
+            strcmp(policy->components[policy->decider[KVSIM_EVICTION]].component->name, "lru") ==
+                0);
 }
 
 bool prompt_cache_hit_rate(Arena *arena, const PromptCache *cache, const PolicySpec *policy,

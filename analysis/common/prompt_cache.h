@@ -19,9 +19,6 @@ typedef struct {
     int64_t unusable_tokens; /* in that cache */
 } PromptCache;
 
-/* Whether some of its layers keep less than every token, or it has several groups of them. */
-bool config_is_hybrid(const KvsimConfig *config);
-
 /* Prefixes are cached whether the configuration says so or not. */
 bool prompt_cache_open(Arena *arena, PromptCache *cache, KvsimError *error);
 

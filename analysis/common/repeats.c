@@ -11,7 +11,7 @@ static const Option rows[] = {
     {.name = "repeat",
      .type = OPTION_INTEGER,
      .min = 1,
-     .max = MOST_REPEATS,
+     .max = MAX_REPEATS,
      .default_text = "1",
      .help = "replay this many times, on seeds that count up from --seed, and give confidence "
              "intervals; a recorded trace gets --jitter 1ms unless it has its own"},

@@ -1,7 +1,5 @@
 #include "analysis/common/run_facts.h"
 
-#include "sim/base/numbers.h"
-
 const char *policy_name_of(const cJSON *entry)
 {
     return json_string_at(entry, "policy", "?");
@@ -26,17 +24,6 @@ bool run_meets_slo(const cJSON *run)
 bool run_is_overloaded(const cJSON *run)
 {
     return cJSON_IsTrue(json_at(run, "overloaded"));
-}
-
-double run_rejected_requests(const cJSON *run)
-{
-    return json_number_at(run, "requests.rejected", 0) +
-           json_number_at(run, "requests.timed_out", 0);
-}
-
-double run_rejected_share(const cJSON *run)
-{
-    return share_of(run_rejected_requests(run), json_number_at(run, "requests.offered", 0));
 }
 
 double run_lost_requests(const cJSON *run)

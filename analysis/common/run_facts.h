@@ -15,8 +15,5 @@ bool run_is_overloaded(const cJSON *run);
 
 /* Those that were offered and did not complete. */
 double run_lost_requests(const cJSON *run);
-/* Those that were rejected or timed out, and their share of all that were offered. */
-double run_rejected_requests(const cJSON *run);
-double run_rejected_share(const cJSON *run);
 
 #endif

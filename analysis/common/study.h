@@ -1,4 +1,4 @@
-/* A study is a function from a scenario to a JSON result. It prints nothing: analysis/report/
+/* A study is a function from a scenario to a JSON result. It prints nothing: the study's report
  * renders any result, fresh or stored, from its JSON alone. */
 #ifndef ANALYSIS_COMMON_STUDY_H
 #define ANALYSIS_COMMON_STUDY_H

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sim/base/numbers.h"
+#include "sim/base/text.h"
 
 enum {
     GUTTER = 2,
@@ -142,7 +143,8 @@ static size_t flag_length(const char *text)
 {
     bool is_quoted = false;
     size_t length = 1;
-    for (; text[length] != '\0' && (is_quoted || strncmp(text + length, " --", 3) != 0); length++) {
+    for (; text[length] != '\0' && (is_quoted || !text_starts_with(text + length, " --"));
+         length++) {
         is_quoted ^= text[length] == '\'';
     }
     return length;

@@ -4,7 +4,7 @@
 /* The bytes of the UTF-8 character at `text`, or 0 if it is not a valid one. */
 static size_t decode(const char *text, uint32_t *code)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    static const uint32_t min[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text;
     *code = bytes[0];
     if (*code < 0xC2 || *code > 0xF4) {
@@ -19,7 +19,7 @@ static size_t decode(const char *text, uint32_t *code)
         *code = *code << 6 | (bytes[i] & 0x3FU);
     }
     const bool valid =
-        *code >= least[length] && *code <= 0x10FFFF && (*code < 0xD800 || *code > 0xDFFF);
+        *code >= min[length] && *code <= 0x10FFFF && (*code < 0xD800 || *code > 0xDFFF);
     return valid ? length : 0;
 }
 

@@ -5,6 +5,7 @@
 #include "analysis/common/units.h"
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/options.h"
+#include "sim/base/text.h"
 
 enum {
     LONGEST_VALUE = 60
@@ -88,7 +89,7 @@ const char *settings_in_words(Arena *arena, const char *text)
         } else {
             text_add_bytes(&words, word, length);
         }
-        follows_flag = strncmp(word, "--", 2) == 0;
+        follows_flag = text_starts_with(word, "--");
         text = word + length;
     }
     return text_string(&words);

@@ -24,7 +24,7 @@ static void blank_non_finite(char *text, size_t length)
             continue;
         }
         for (size_t i = 0; i < COUNT_OF(words); i++) {
-            if (text[at] == words[i][0] && strncmp(text + at, words[i], strlen(words[i])) == 0) {
+            if (text[at] == words[i][0] && text_starts_with(text + at, words[i])) {
                 memset(text + at, ' ', strlen(words[i]));
                 memset(text + at, '"', 2);
             }
@@ -79,12 +79,12 @@ static int64_t read_max_position(ConfigReader *reader)
     return stretched > (double)trained ? (int64_t)MIN(stretched, KVSIM_MAX_TOKENS) : trained;
 }
 
-static int64_t count_or_gemma_default(ConfigReader *reader, const char *key, int64_t most,
+static int64_t count_or_gemma_default(ConfigReader *reader, const char *key, int64_t max,
                                       int64_t gemma_default)
 {
     return has_trait(reader, GEMMA_3_DEFAULTS)
-               ? field_count_or(&reader->fields, key, most, gemma_default)
-               : field_count(&reader->fields, key, most);
+               ? field_count_or(&reader->fields, key, max, gemma_default)
+               : field_count(&reader->fields, key, max);
 }
 
 static void read_dimensions(ConfigReader *reader)

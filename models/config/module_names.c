@@ -47,10 +47,10 @@ static bool compile_regex(Arena *arena, const char *python, regex_t *regex)
         if (strncmp(at, "\\d", 2) == 0) {
             text_add(&posix, "%s", in_brackets ? "0-9" : "[0-9]");
             at++;
-        } else if (strncmp(at, "(?:", 3) == 0) {
+        } else if (text_starts_with(at, "(?:")) {
             text_add(&posix, "(");
             at += 2;
-        } else if (*at == '{' || strncmp(at, "(?", 2) == 0 || strncmp(at, ")+", 2) == 0 ||
+        } else if (*at == '{' || text_starts_with(at, "(?") || text_starts_with(at, ")+") ||
                    (*at == '+' && repeats) || (*at == '\\' && isdigit((unsigned char)at[1]))) {
             return false;
         } else if (!repeats || (*at != '?' && *at != '*')) {
@@ -66,7 +66,7 @@ static const char *without_root(const char *name)
 {
     const char *rest = name;
     for (size_t i = 0; i < COUNT_OF(ROOTS); i++) {
-        if (strncmp(name, ROOTS[i], strlen(ROOTS[i])) == 0) {
+        if (text_starts_with(name, ROOTS[i])) {
             rest = MAX(rest, name + strlen(ROOTS[i]));
         }
     }
@@ -143,7 +143,7 @@ static int64_t number_after(const char *text, const char *word)
     at += strspn(at, "\\.");
     const size_t digits = strspn(at, "0123456789");
     /* In a regular expression, "1.*" covers layer 12 too. */
-    const bool is_open = strncmp(text, "re:", 3) == 0 && (at[digits] == '\0' || at[digits] == '.');
+    const bool is_open = text_starts_with(text, "re:") && (at[digits] == '\0' || at[digits] == '.');
     return digits > 0 && digits < 9 && !is_open && strchr("\\.", at[digits]) != NULL
                ? strtol(at, NULL, 10)
                : -1;
@@ -188,7 +188,7 @@ bool modules_set_format(ModuleFinder *finder, const char *text, WeightFormat for
     if (names_another_model(text) || number_after(text, "experts") > 0) {
         return true;
     }
-    ModulePattern pattern = {.is_regex = strncmp(text, "re:", 3) == 0,
+    ModulePattern pattern = {.is_regex = text_starts_with(text, "re:"),
                              .ignores_layer = strpbrk(text, "0123456789?[") == NULL};
     if (!pattern.is_regex) {
         const char *name = without_root(text);

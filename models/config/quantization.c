@@ -112,10 +112,10 @@ static bool read_quark_scheme(const cJSON *scheme, WeightFormat *format, KvsimEr
         weight = cJSON_GetArrayItem(weight, cJSON_GetArraySize(weight) - 1);
     }
     const char *type = json_string_at(weight, "dtype", "none");
-    const char *name = strcmp(type, "fp4") == 0       ? "mxfp4"
-                       : strncmp(type, "fp8", 3) == 0 ? "fp8"
-                       : strcmp(type, "uint4") == 0   ? "int4"
-                                                      : type;
+    const char *name = strcmp(type, "fp4") == 0        ? "mxfp4"
+                       : text_starts_with(type, "fp8") ? "fp8"
+                       : strcmp(type, "uint4") == 0    ? "int4"
+                                                       : type;
     if (!weight_format_named(name, format, error)) {
         return false;
     }
@@ -149,7 +149,7 @@ static bool read_module_formats(ModuleFinder *finder, const cJSON *modules, Weig
     for (const cJSON *entry = first != NULL ? first->prev : NULL; entry != NULL;
          entry = entry != first ? entry->prev : NULL) {
         const char *pattern = entry->string != NULL ? entry->string : "";
-        WeightFormat format = strncmp(pattern, "-:", 2) == 0 ? PLAIN_WEIGHTS : base;
+        WeightFormat format = text_starts_with(pattern, "-:") ? PLAIN_WEIGHTS : base;
         if (strcmp(modules->string, "dynamic") == 0) {
             const bool signed_key = pattern[0] != '\0' && pattern[1] == ':';
             pattern = text_format(finder->arena, "re:%s", pattern + (signed_key ? 2 : 0));
@@ -185,7 +185,7 @@ static bool read_base_format(Fields *config, WeightFormat *format)
         return read_quark_scheme(field_value(config, "global_quant_config"), format, config->error);
     }
     if (strcmp(method, "compressed-tensors") == 0 ||
-        (is_mixed(config) && strncmp(method, "modelopt", strlen("modelopt")) == 0)) {
+        (is_mixed(config) && text_starts_with(method, "modelopt"))) {
         method = "none";
     }
     if (!weight_format_named(method, format, config->error)) {

@@ -3,7 +3,8 @@
 #include <string.h>
 
 /* clang-format off */
-#define NAMED(part, field, deviation, meaning) {#field, meaning, offsetof(StepCosts, part.field), deviation}
+#define NAMED(member, field, deviation, meaning) \
+    {#field, meaning, offsetof(StepCosts, member.field), deviation} /* NOLINT(bugprone-macro-parentheses): a name */
 /* clang-format on */
 
 const Coefficient COEFFICIENTS[COEFFICIENT_COUNT] = {

@@ -5,8 +5,6 @@
 
 #include "sim/base/numbers.h"
 
-static const double FLOAT32_SLOWDOWN = 16; /* it runs outside the tensor cores */
-
 /* The kernels of each kind of block. Quantizing a product's input is one more, and laying out its
  * block scales another. */
 enum {
@@ -34,11 +32,6 @@ const char *runtime_name(Runtime runtime)
 }
 
 /* ---- Matrix products ---- */
-
-static double plain_flops(const Deployment *deployment)
-{
-    return deployment->gpu->fp16_flops / (deployment->dtype_bytes > 2 ? FLOAT32_SLOWDOWN : 1);
-}
 
 /* FP8 that the GPU must widen saves memory, and no time. */
 static bool is_emulated_fp8(const Deployment *deployment, const ModuleShard *module)
@@ -71,7 +64,7 @@ static double peak_flops(const Deployment *deployment, ProductKind kind)
     case PRODUCT_4_BIT:
         return gpu->fp4_flops;
     default:
-        return plain_flops(deployment);
+        return deployment_plain_flops(deployment);
     }
 }
 
@@ -95,7 +88,7 @@ static void add_attention(const Deployment *deployment, const LlmLayer *layer,
                           const LayerShard *shard, Operators *operators)
 {
     const double bandwidth = deployment->gpu->bandwidth_bytes_per_s;
-    const double flops = plain_flops(deployment) * deployment->tensor_parallel_size;
+    const double flops = deployment_plain_flops(deployment) * deployment->tensor_parallel_size;
     const double window = (double)deployment->llm->sliding_window;
     const double ratio = (double)MAX(1, layer->compress_ratio);
     const double span = layer->topk_tokens > 0          ? (double)layer->topk_tokens * ratio
@@ -302,7 +295,7 @@ Operators operators_of(const Deployment *deployment, const StepSettings *setting
     operators.dense.read_s[PRODUCT_PLAIN] +=
         deployment_shard(deployment, deployment->pipeline_parallel_size - 1).head_bytes /
         gpu->bandwidth_bytes_per_s;
-    operators.logits_s = 2 * head_parameters / plain_flops(deployment);
+    operators.logits_s = 2 * head_parameters / deployment_plain_flops(deployment);
     add_all_reduces(deployment, all_reduces, tiny_all_reduces, &operators);
     add_sends(deployment, &operators);
     if (expert_layers > 0) {

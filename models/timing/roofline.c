@@ -16,7 +16,6 @@ static const double ALL_REDUCE_S = 23.5e-6;
 static const double LAYER_SEQUENCE_S = 0.74e-6;
 static const double HOST_S = 0.3e-3;
 
-static const double FLOAT32_SLOWDOWN = 16;        /* it runs outside the tensor cores */
 static const double PCIE_LATENCY_FACTOR = 3;      /* over a direct link's */
 static const double HIDDEN_PASSES_PER_LAYER = 10; /* reads and writes by norms and residuals */
 
@@ -34,11 +33,6 @@ static Deployment as_timed(const Deployment *deployment)
     return timed;
 }
 
-static double plain_flops(const Deployment *deployment)
-{
-    return deployment->gpu->fp16_flops / (deployment->dtype_bytes > 2 ? FLOAT32_SLOWDOWN : 1);
-}
-
 static double matmul_flops(const Deployment *deployment)
 {
     switch (deployment->weights.math) {
@@ -47,7 +41,7 @@ static double matmul_flops(const Deployment *deployment)
     case MATH_INT8:
         return 2 * deployment->gpu->fp16_flops * FP8_MATMUL_FLOPS;
     default:
-        return plain_flops(deployment) * MATMUL_FLOPS;
+        return deployment_plain_flops(deployment) * MATMUL_FLOPS;
     }
 }
 
@@ -86,7 +80,7 @@ static void estimate_attention(const Deployment *deployment, const Shard *shard,
     const Llm *llm = deployment->llm;
     const double bandwidth = deployment->gpu->bandwidth_bytes_per_s * KV_BANDWIDTH;
     const double flops =
-        plain_flops(deployment) * ATTENTION_FLOPS * deployment->tensor_parallel_size;
+        deployment_plain_flops(deployment) * ATTENTION_FLOPS * deployment->tensor_parallel_size;
     for (int64_t i = 0; i < llm->layer_count; i++) {
         const LlmLayer *layer = &llm->layers[i];
         const bool slides = layer->mixer != MIXER_FULL;

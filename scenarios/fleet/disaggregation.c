@@ -25,7 +25,7 @@ Scenario *disaggregation_prepare(Arena *arena, Scenario *scenario, Notes *notes)
     Scenario *shared = scenario_copy(arena, scenario);
     KvsimError unused;
     (void)scenario_set(shared, "replica-event", NULL, &unused);
-    const OptionRows admission = options_select(arena, "door");
+    const OptionRows admission = options_select(arena, "admission");
     for (size_t i = 0; i < admission.count; i++) {
         (void)scenario_set(shared, admission.items[i].option->name, NULL, &unused);
     }

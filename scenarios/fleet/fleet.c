@@ -90,7 +90,8 @@ static bool read_watermarks(const Scenario *scenario, int64_t kv_blocks,
     return (watermarks->emergency_blocks <= low && low <= watermarks->recovery_blocks &&
             watermarks->recovery_blocks <= kv_blocks) ||
            FAIL(error,
-                "the marks count free blocks, so they must rise in this order: --emergency-blocks "
+                "the watermarks count free blocks, so they must rise in this order: "
+                "--emergency-blocks "
                 "(%" PRId64 "), --low-water-blocks (%" PRId64 "), --recovery-blocks (%" PRId64
                 "), the pool (%" PRId64 ")",
                 watermarks->emergency_blocks, low, watermarks->recovery_blocks, kv_blocks);

@@ -66,7 +66,7 @@ static bool read_quantization_beside(Arena *arena, const char *config_path, cJSO
 {
     static const char ending[] = "config.json";
     const size_t length = strlen(config_path);
-    if (length < strlen(ending) || strcmp(config_path + length - strlen(ending), ending) != 0) {
+    if (!text_ends_with(config_path, ending)) {
         return true;
     }
     const char *path =

@@ -60,7 +60,15 @@ bool hardware_fit(Arena *arena, const Scenario *scenario, Hardware *hardware, Kv
 /* What hardware_fit() starts the engine with, for a study that replays nothing. */
 EngineSettings hardware_engine_settings(const Scenario *scenario, const Hardware *hardware,
                                         const KvsimEngine *engine, Notes *notes);
-/* Whether an option sets the pool, in place of the memory budget. */
+/* The options that set the pool, in place of the memory budget. The first that is given wins. */
+enum {
+    POOL_AS_USABLE_BLOCKS,
+    POOL_WITH_NULL_BLOCK,
+    POOL_AS_BYTES,
+    POOL_OPTION_COUNT
+};
+extern const char *const POOL_OPTIONS[POOL_OPTION_COUNT];
+
 bool hardware_pool_is_set(const Scenario *scenario);
 
 /* Adds "model" and "gpu" (names, or null), "gpus_per_replica", and "step_time": {"source",

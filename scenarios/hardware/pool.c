@@ -7,15 +7,10 @@
 #include "scenarios/parse/unused.h"
 #include "sim/base/text.h"
 
-/* The ways to set the pool. The first that is given wins. */
-enum {
-    AS_USABLE_BLOCKS,
-    WITH_NULL_BLOCK,
-    AS_BYTES
-};
-static const char *const POOL_OPTIONS[] = {[AS_USABLE_BLOCKS] = "kv-blocks",
-                                           [WITH_NULL_BLOCK] = "num-gpu-blocks-override",
-                                           [AS_BYTES] = "kv-cache-memory-bytes"};
+const char *const POOL_OPTIONS[POOL_OPTION_COUNT] = {[POOL_AS_USABLE_BLOCKS] = "kv-blocks",
+                                                     [POOL_WITH_NULL_BLOCK] =
+                                                         "num-gpu-blocks-override",
+                                                     [POOL_AS_BYTES] = "kv-cache-memory-bytes"};
 
 static void warn_of_idle_budget(const Scenario *scenario, const char *winner, Notes *notes)
 {
@@ -53,10 +48,10 @@ static void read_set_pool(const Scenario *scenario, EngineSettings *settings, No
     }
     warn_of_idle_budget(scenario, winner, notes);
     const int64_t value = scenario_integer(scenario, winner);
-    if (winner == POOL_OPTIONS[AS_BYTES]) {
+    if (winner == POOL_OPTIONS[POOL_AS_BYTES]) {
         settings->kv_cache_memory_bytes = value;
     } else {
-        settings->usable_blocks = winner == POOL_OPTIONS[WITH_NULL_BLOCK] ? value - 1 : value;
+        settings->usable_blocks = winner == POOL_OPTIONS[POOL_WITH_NULL_BLOCK] ? value - 1 : value;
     }
 }
 

@@ -4,11 +4,10 @@
 #include <string.h>
 
 #include "scenarios/parse/unused.h"
+#include "sim/base/text.h"
 
 enum {
     LONGEST_REQUEST_TOKENS = 2 * KVSIM_MAX_TOKENS,
-    LARGEST_GPU_GIB = 160, /* from which both vLLM and SGLang double their budgets */
-    LARGEST_GPU_BUDGET_TOKENS = 16384,
     SGLANG_MIN_RUNNING_REQUESTS = 2048
 };
 
@@ -21,7 +20,7 @@ typedef struct {
 
 bool runs_vllm(const Scenario *scenario)
 {
-    return strncmp(scenario_text(scenario, "engine"), "vllm", 4) == 0;
+    return text_starts_with(scenario_text(scenario, "engine"), "vllm");
 }
 
 static bool has_dp_attention(const Scenario *scenario, const Hardware *hardware)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sim/base/text.h"
 #include "traces/generator/workload.h"
 
 enum {
@@ -143,7 +144,7 @@ bool benchmark_read(Server *server, const char *name, const cJSON *document, Ben
                                        json_string_at(document, "server_info.model_path", NULL));
     const ServerSource source = {name, TRUST_MANIFEST, false};
     return (model == NULL || server_set_model(server, source, model, error)) &&
-           (strncmp(json_string_at(document, "backend", ""), "sglang", 6) != 0 ||
+           (!text_starts_with(json_string_at(document, "backend", ""), "sglang") ||
             server_set(server, (ServerSource){name, TRUST_ASSUMED, false}, "engine", "sglang",
                        error));
 }

@@ -5,13 +5,14 @@
 #include "scenarios/launch/launch.h"
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/words.h"
+#include "sim/base/text.h"
 
 void launch_line_add_map(Arena *arena, LaunchLine *line, const cJSON *map, bool keeps_false)
 {
     ShellWords *words = &line->arguments;
     for (const cJSON *item = cJSON_IsObject(map) ? map->child : NULL; item != NULL;
          item = item->next) {
-        const bool negated = strncmp(item->string, "no-", 3) == 0;
+        const bool negated = text_starts_with(item->string, "no-");
         if (cJSON_IsNull(item) || (cJSON_IsFalse(item) && (!keeps_false || negated)) ||
             (cJSON_IsArray(item) && item->child == NULL)) {
             continue;
@@ -30,7 +31,7 @@ void launch_line_add_map(Arena *arena, LaunchLine *line, const cJSON *map, bool 
 static bool is_flag_named(const char *word, const char *flag)
 {
     size_t i = 0;
-    if (strncmp(word, "--", 2) != 0) {
+    if (!text_starts_with(word, "--")) {
         return false;
     }
     for (word += 2; flag[i] != '\0'; i++) {
@@ -73,8 +74,8 @@ static size_t first_argument(const ShellWords *words, bool *is_sglang)
         *is_sglang = words_include("sglang.launch_server dynamo.sglang", ' ', word) ||
                      (serves && strcmp(before, "sglang") == 0);
         if (*is_sglang || (serves && strcmp(before, "vllm") == 0) ||
-            strcmp(word, "dynamo.vllm") == 0 || strncmp(word, "vllm.entrypoints", 16) == 0 ||
-            (strncmp(word, "vllm-openai", 11) == 0 && i + 1 < words->count &&
+            strcmp(word, "dynamo.vllm") == 0 || text_starts_with(word, "vllm.entrypoints") ||
+            (text_starts_with(word, "vllm-openai") && i + 1 < words->count &&
              !words_include("vllm serve python python3 -c", ' ', words->items[i + 1]))) {
             return i + 1;
         }
@@ -251,7 +252,8 @@ bool launch_line_apply(Server *server, LaunchLine *line, bool *applied, KvsimErr
     Scenario *scenario = scenario_create(arena, "replay");
     const char *engine = server_text(server, "engine", "vllm");
     Notes notes = {.arena = arena};
-    if (!scenario_set(scenario, "engine", strncmp(engine, "vllm", 4) == 0 ? engine : NULL, error) ||
+    if (!scenario_set(scenario, "engine", text_starts_with(engine, "vllm") ? engine : NULL,
+                      error) ||
         !(line->is_sglang ? sglang_args_apply : vllm_args_apply)(
             arena, scenario, text_of(server, line), LINE_OBSERVED, &notes, error) ||
         !scenario_set(scenario, "engine", line->is_sglang ? "sglang" : NULL, error)) {
@@ -270,7 +272,7 @@ bool launch_line_apply(Server *server, LaunchLine *line, bool *applied, KvsimErr
         notes_warn(&server->notes, "%s: %s", line->source.name, notes.warnings.items[i]);
     }
     server_set_options(server, line->source, scenario);
-    return line->is_sglang || strncmp(engine, "vllm", 4) == 0 ||
+    return line->is_sglang || text_starts_with(engine, "vllm") ||
            server_setting(server, "engine", false)->source.trust == TRUST_USER ||
            FAIL(error, "%s is of vLLM, but %s is of %s. Import each server on its own",
                 line->source.name, server_setting(server, "engine", false)->source.name, engine);

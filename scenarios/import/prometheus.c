@@ -28,24 +28,18 @@ typedef struct {
 
 typedef VECTOR(MetricSample) MetricSamples;
 
-static bool ends_with(const char *text, const char *ending)
-{
-    const size_t length = strlen(text);
-    return length >= strlen(ending) && strcmp(text + length - strlen(ending), ending) == 0;
-}
-
 bool metric_is_cumulative(const char *name)
 {
-    return ends_with(name, "_total") || ends_with(name, "_bucket") || ends_with(name, "_sum") ||
-           ends_with(name, "_count");
+    return text_ends_with(name, "_total") || text_ends_with(name, "_bucket") ||
+           text_ends_with(name, "_sum") || text_ends_with(name, "_count");
 }
 
 /* The length of "vllm:" and the like, or 0. Ray and some collectors write '_' for ':'. */
 static size_t prefix_length(const char *name)
 {
-    const size_t ray = strncmp(name, "ray_", 4) == 0 ? 4 : 0;
+    const size_t ray = text_starts_with(name, "ray_") ? 4 : 0;
     const size_t length =
-        strncmp(name + ray, "vllm", 4) == 0 ? ray + 4 : (strncmp(name, "sglang", 6) == 0 ? 6 : 0);
+        text_starts_with(name + ray, "vllm") ? ray + 4 : (text_starts_with(name, "sglang") ? 6 : 0);
     return length > 0 && (name[length] == ':' || name[length] == '_') ? length + 1 : 0;
 }
 
@@ -261,7 +255,7 @@ static bool read_sample(Arena *arena, const char *line, MetricSample *sample)
 
 static bool is_start_time(const char *line)
 {
-    return strncmp(line, "process_start_time_seconds", strlen("process_start_time_seconds")) == 0;
+    return text_starts_with(line, "process_start_time_seconds");
 }
 
 static void keep_sample(ScrapeReader *reader, const char *line, const MetricSample *sample)
@@ -271,7 +265,7 @@ static void keep_sample(ScrapeReader *reader, const char *line, const MetricSamp
     }
     if (is_start_time(line)) {
         reader->process_started_s = sample->value < 1e10 ? sample->value : NAN;
-    } else if (ends_with(sample->name, "_created")) {
+    } else if (text_ends_with(sample->name, "_created")) {
         reader->first_created_s =
             fmin(reader->first_created_s, sample->value < 1e10 ? sample->value : NAN);
     } else {
@@ -371,7 +365,7 @@ bool prometheus_read_query(Metrics *metrics, const char *name, const cJSON *docu
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, json_at(data, "result")) {
         const char *metric = json_string_at(item, "metric.__name__", "");
-        if (prefix_length(metric) == 0 || ends_with(metric, "_created")) {
+        if (prefix_length(metric) == 0 || text_ends_with(metric, "_created")) {
             continue;
         }
         MetricSample sample = {.name = metric + prefix_length(metric),

@@ -4,17 +4,12 @@
 #include <string.h>
 
 #include "scenarios/parse/words.h"
+#include "sim/base/text.h"
 #include "traces/text/yaml.h"
 
 enum {
     MAX_PLUGINS = 256
 };
-
-static bool ends_with(const char *text, const char *ending)
-{
-    const size_t length = strlen(text);
-    return length >= strlen(ending) && strcmp(text + length - strlen(ending), ending) == 0;
-}
 
 /* A plugin goes by its name, or by its type if it has none. */
 static const char *type_of(const cJSON *config, const char *reference)
@@ -55,14 +50,15 @@ static const char *router_of(Server *server, ServerSource source, const cJSON *c
     bool precise = false;
     const cJSON *use = NULL;
     cJSON_ArrayForEach (use, json_at(config, "plugins")) {
-        precise |= strncmp(json_string_at(use, "type", ""), "precise-", strlen("precise-")) == 0;
+        precise |= text_starts_with(json_string_at(use, "type", ""), "precise-");
     }
     cJSON_ArrayForEach (use, json_at(profile, "plugins")) {
         const char *type = type_of(config, json_string_at(use, "pluginRef", ""));
-        bool modelled = !ends_with(type, "-scorer");
+        bool modelled = !text_ends_with(type, "-scorer");
         for (size_t i = 0; i < COUNT_OF(scorers); i++) {
-            weights[i] += ends_with(type, scorers[i][0]) ? yaml_number_at(use, "weight", 1) : 0;
-            modelled |= ends_with(type, scorers[i][0]);
+            weights[i] +=
+                text_ends_with(type, scorers[i][0]) ? yaml_number_at(use, "weight", 1) : 0;
+            modelled |= text_ends_with(type, scorers[i][0]);
         }
         if (!modelled) {
             notes_warn(&server->notes, "%s: the router's %.60s is not modelled.", source.name,

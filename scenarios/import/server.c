@@ -7,6 +7,7 @@
 
 #include "models/catalogue.h"
 #include "scenarios/parse/files.h"
+#include "sim/base/text.h"
 
 enum {
     MAX_NAME_BYTES = 200,
@@ -124,7 +125,7 @@ void server_set_options(Server *server, ServerSource source, const Scenario *sce
 void server_set_vllm_version(Server *server, ServerSource source, const char *version)
 {
     version += version[0] == 'v';
-    if (strncmp(version, "0.", 2) != 0 || strspn(version + 2, "0123456789") == 0) {
+    if (!text_starts_with(version, "0.") || strspn(version + 2, "0123456789") == 0) {
         return;
     }
     const long minor = strtol(version + 2, NULL, 10);
@@ -140,7 +141,7 @@ void server_set_vllm_version(Server *server, ServerSource source, const char *ve
     source.of_prefillers = false;
     const ServerSetting *known = server_setting(server, "engine", false);
     if (known == NULL || known->source.trust == TRUST_ASSUMED ||
-        strncmp(server_text(server, "engine", ""), "vllm", 4) != 0) {
+        !text_starts_with(server_text(server, "engine", ""), "vllm")) {
         server_set(server, source, "engine",
                    minor < FIRST_MINOR_OF_VLLM_V1     ? "vllm-v0"
                    : minor <= LAST_MINOR_OF_VLLM_0_19 ? "vllm-0.19"
@@ -226,23 +227,11 @@ bool server_set_model(Server *server, ServerSource source, const char *name, Kvs
 
 /* ---- What was assumed, and what is missing ---- */
 
-static void add_sentence(Arena *arena, Sentences *sentences, const char *format, va_list values)
-    PRINTF_LIKE(3, 0);
-
-static void add_sentence(Arena *arena, Sentences *sentences, const char *format, va_list values)
-{
-    Text text = {.arena = arena};
-    text_add_list(&text, format, values);
-    Notes unique = {.arena = arena, .notes = *sentences};
-    notes_add(&unique, "%s", text_string(&text));
-    *sentences = unique.notes;
-}
-
 void server_assume(Server *server, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    add_sentence(server->arena, &server->assumptions, format, values);
+    sentences_add(server->arena, &server->assumptions, format, values);
     va_end(values);
 }
 
@@ -250,7 +239,7 @@ void server_lacks(Server *server, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    add_sentence(server->arena, &server->lacks, format, values);
+    sentences_add(server->arena, &server->lacks, format, values);
     va_end(values);
 }
 

@@ -61,7 +61,7 @@ static ShellWords names_starting_with(Arena *arena, const FlagTable *table, cons
     ShellWords names = {0};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (const char *at = lists[i]; *at != '\0'; at = next_name(at)) {
-            if (strncmp(at, start, strlen(start)) != 0) {
+            if (!text_starts_with(at, start)) {
                 continue;
             }
             const char *name = text_copy(arena, at, strcspn(at, " "));
@@ -99,7 +99,7 @@ static LaunchFlag flag_of_word(Arena *arena, const FlagTable *table, const char 
     const size_t length = strcspn(start, ".=");
     const char *name = with_dashes(arena, start, length);
     const char *equals = strchr(start, '=');
-    if (strncmp(name, "no-", 3) == 0) {
+    if (text_starts_with(name, "no-")) {
         return (LaunchFlag){.name = name + 3, .value = "false"};
     }
     if (name[0] == 'O' && length == 2) { /* -O3 */
@@ -135,11 +135,6 @@ static size_t take_value(Arena *arena, const FlagTable *table, LaunchFlag *flag,
     return taken;
 }
 
-static const char *text_of(Arena *arena, const cJSON *value)
-{
-    return cJSON_IsString(value) ? value->valuestring : json_print(arena, value, false);
-}
-
 static bool push_flag(Arena *arena, LaunchFlags *flags, LaunchFlag flag, KvsimError *error)
 {
     if (flag.keys != NULL) {
@@ -151,12 +146,11 @@ static bool push_flag(Arena *arena, LaunchFlags *flags, LaunchFlag flag, KvsimEr
 }
 
 /* A list's items are named by their places. cJSON's limit on nesting bounds the recursion. */
-static bool push_members(Arena *arena, LaunchFlags *flags,
-                         LaunchFlag flag, /* NOLINT(misc-no-recursion) */
-                         const cJSON *value, KvsimError *error)
+static bool push_members(Arena *arena, LaunchFlags *flags, LaunchFlag flag, const cJSON *value,
+                         KvsimError *error)
 {
     if (!cJSON_IsObject(value) && !cJSON_IsArray(value)) {
-        flag.value = text_of(arena, value);
+        flag.value = json_as_typed(arena, value);
         return cJSON_IsNull(value) || push_flag(arena, flags, flag, error);
     }
     int place = 0;
@@ -217,7 +211,7 @@ bool flags_read_config(Arena *arena, const FlagTable *table, const cJSON *config
         if (cJSON_IsNull(item) || (cJSON_IsFalse(item) && (!keeps_false || flag.value != NULL))) {
             continue;
         }
-        flag.value = flag.value != NULL ? flag.value : text_of(arena, item);
+        flag.value = flag.value != NULL ? flag.value : json_as_typed(arena, item);
         if (!complete_name(arena, table, &flag.name, error) ||
             !add_flag(arena, table, flag, flags, error)) {
             return false;

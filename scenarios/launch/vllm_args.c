@@ -9,6 +9,7 @@
 #include "scenarios/launch/paste.h"
 #include "scenarios/launch/vllm_flags.h"
 #include "scenarios/parse/words.h"
+#include "sim/base/text.h"
 
 /* ---- Speculation ---- */
 
@@ -42,7 +43,7 @@ static const char *method_of_drafter(Arena *arena, const char *model)
 /* Any other drafter is a head on the target model, which is what kvsim assumes. */
 static bool set_drafter(Paste *paste, const char *method, const char *model, KvsimError *error)
 {
-    if (strncmp(method, "ngram", 5) == 0 || strcmp(method, "suffix") == 0) {
+    if (text_starts_with(method, "ngram") || strcmp(method, "suffix") == 0) {
         return paste_set(paste, "speculative-config", "num-lookahead-slots", "0", error);
     }
     if (strcmp(method, "draft_model") == 0) {
@@ -146,7 +147,7 @@ static bool translate_offload(Paste *paste, const char *connector, const char *e
                               KvsimError *error)
 {
     Arena *arena = paste->arena;
-    const bool is_lmcache = strncmp(connector, "LMCache", 7) == 0;
+    const bool is_lmcache = text_starts_with(connector, "LMCache");
     const char *variable = shell_variable(paste->script, "LMCACHE_MAX_LOCAL_CPU_SIZE");
     const char *size_flag =
         text_format(arena, "%s.%s", extra,
@@ -193,7 +194,7 @@ static bool translate_transfer(Paste *paste, const char *connector, const char *
             "0", "prefillers that read earlier turns back from the decoders", error)) {
         return false;
     }
-    if (strncmp(connector, "Nixl", 4) != 0) {
+    if (!text_starts_with(connector, "Nixl")) {
         notes_warn(paste->notes,
                    "%s is replayed by NixlConnector's rules: the prefill ends, the decoder "
                    "allocates, and then the blocks are copied.",
@@ -224,7 +225,7 @@ static bool translate_connector(Paste *paste, const char *config, KvsimError *er
         paste->role = produces ? KVSIM_ROLE_PREFILL : KVSIM_ROLE_DECODE;
         return translate_transfer(paste, connector, config, error);
     }
-    if (strstr(connector, "Offload") == NULL && strncmp(connector, "LMCache", 7) != 0) {
+    if (strstr(connector, "Offload") == NULL && !text_starts_with(connector, "LMCache")) {
         return true;
     }
     paste_take(paste, name_flag);
@@ -464,7 +465,7 @@ static const Dialect VLLM = {
 bool vllm_args_apply(Arena *arena, Scenario *scenario, const char *text, LineUse use, Notes *notes,
                      KvsimError *error)
 {
-    const bool runs_vllm = strncmp(scenario_text(scenario, "engine"), "vllm", 4) == 0;
+    const bool runs_vllm = text_starts_with(scenario_text(scenario, "engine"), "vllm");
     return (runs_vllm || use == LINE_YIELDS || scenario_set(scenario, "engine", NULL, error)) &&
            paste_script(arena, &VLLM, scenario, text, use, notes, error);
 }

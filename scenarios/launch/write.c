@@ -9,6 +9,7 @@
 #include "scenarios/parse/files.h"
 #include "scenarios/parse/shell_words.h"
 #include "scenarios/parse/words.h"
+#include "sim/base/text.h"
 
 typedef struct {
     Arena *arena;
@@ -130,7 +131,7 @@ static const KvsimTier *host_tier(const LineWriter *line)
 {
     const char *tier = scenario_text(line->scenario, "tier");
     const KvsimTier *first = &line->group->config->tiers[0];
-    return tier != NULL && strncmp(tier, "dram:", 5) == 0 && !first->fleet_wide &&
+    return tier != NULL && text_starts_with(tier, "dram:") && !first->fleet_wide &&
                    first->capacity_bytes > 0
                ? first
                : NULL;
@@ -321,7 +322,7 @@ static void write_trtllm(LineWriter *line)
     add_switch(line, "enable_chunked_prefill", engine->enable_chunked_prefill);
 }
 
-const char *launch_line(Arena *arena, const ReplicaGroup *group)
+static const char *launch_line(Arena *arena, const ReplicaGroup *group)
 {
     static void (*const writers[])(LineWriter *) = {[KVSIM_SCHEDULER_VLLM] = write_vllm,
                                                     [KVSIM_SCHEDULER_SGLANG] = write_sglang,

@@ -4,12 +4,9 @@
 
 #include "scenarios/plan.h"
 
-/* One replica's command, quoted for a POSIX shell. It has all that the engine's flags can say, and
- * so not the GPU, the count of replicas, the router or the policy. Beside those, --vllm-args or
- * --sglang-args reads it back to the same result. */
-NEVER_NULL const char *launch_line(Arena *arena, const ReplicaGroup *group);
-
-/* A line for each role, the prefillers' first. */
+/* A command for each role, the prefillers' first, quoted for a POSIX shell. It has all that the
+ * engine's flags can say, and so not the GPU, the count of replicas, the router or the policy.
+ * Beside those, --vllm-args or --sglang-args reads it back to the same result. */
 NEVER_NULL const char *launch_lines(Arena *arena, const Plan *plan);
 
 #endif

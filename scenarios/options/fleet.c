@@ -134,9 +134,9 @@ static const Option admission_rows[] = {
      .type = OPTION_TIME,
      .max = MAX_DELAY_S,
      .default_text = "0",
-     .help = "from crossing one of those marks to acting on it"},
+     .help = "from crossing one of those watermarks to acting on it"},
 };
-const OptionGroup options_admission = {"door", "Admission control", "replay", admission_rows,
+const OptionGroup options_admission = {"admission", "Admission control", "replay", admission_rows,
                                        COUNT_OF(admission_rows)};
 
 static const Option client_rows[] = {

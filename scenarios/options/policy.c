@@ -7,8 +7,9 @@ static const Option policy_rows[] = {
      .flags = OPTION_LIST,
      .unit = "NAME",
      .default_text = "lru,fifo,predictive",
-     .help = "the policies to compare, from `kvsim list policies`; NAME:key=value changes a part "
-             "or a parameter"},
+     .help =
+         "the policies to compare, from `kvsim list policies`; NAME:key=value changes a component "
+         "or a parameter"},
 };
 const OptionGroup options_policy = {"policy", "Policies", "replay", policy_rows,
                                     COUNT_OF(policy_rows)};

@@ -14,8 +14,7 @@ static void add_sentence(Arena *arena, Sentences *sentences, const char *sentenc
     VECTOR_PUSH(arena, sentences, text_copy(arena, sentence, strlen(sentence)));
 }
 
-static PRINTF_LIKE(3, 0) void add_formatted(Arena *arena, Sentences *sentences, const char *format,
-                                            va_list values)
+void sentences_add(Arena *arena, Sentences *sentences, const char *format, va_list values)
 {
     Text text = {.arena = arena};
     text_add_list(&text, format, values);
@@ -27,7 +26,7 @@ void notes_add(Notes *notes, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    add_formatted(notes->arena, &notes->notes, format, values);
+    sentences_add(notes->arena, &notes->notes, format, values);
     va_end(values);
 }
 
@@ -35,7 +34,7 @@ void notes_warn(Notes *notes, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    add_formatted(notes->arena, &notes->warnings, format, values);
+    sentences_add(notes->arena, &notes->warnings, format, values);
     va_end(values);
 }
 
@@ -49,7 +48,7 @@ void notes_merge(Notes *notes, const Notes *more)
     }
 }
 
-static void add_array(Arena *arena, cJSON *result, const char *key, const Sentences *sentences)
+void sentences_to_json(Arena *arena, cJSON *result, const char *key, const Sentences *sentences)
 {
     cJSON *array = json_add_array(arena, result, key);
     for (size_t i = 0; i < sentences->count; i++) {
@@ -59,6 +58,6 @@ static void add_array(Arena *arena, cJSON *result, const char *key, const Senten
 
 void notes_to_json(Arena *arena, const Notes *notes, cJSON *result)
 {
-    add_array(arena, result, "notes", &notes->notes);
-    add_array(arena, result, "warnings", &notes->warnings);
+    sentences_to_json(arena, result, "notes", &notes->notes);
+    sentences_to_json(arena, result, "warnings", &notes->warnings);
 }

@@ -3,10 +3,17 @@
 #ifndef SCENARIOS_PARSE_NOTES_H
 #define SCENARIOS_PARSE_NOTES_H
 
+#include <stdarg.h>
+
 #include "sim/base/json.h"
 #include "sim/base/vector.h"
 
 typedef VECTOR(const char *) Sentences;
+
+/* Adds a sentence, unless it is there already. */
+void sentences_add(Arena *arena, Sentences *sentences, const char *format, va_list values)
+    PRINTF_LIKE(3, 0);
+void sentences_to_json(Arena *arena, cJSON *result, const char *key, const Sentences *sentences);
 
 typedef struct {
     Arena *arena;

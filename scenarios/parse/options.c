@@ -44,7 +44,7 @@ const Option *option_find(const char *name)
 
 static bool is_selected(OptionRow row, const char *word)
 {
-    if (strncmp(word, "--", 2) == 0) {
+    if (text_starts_with(word, "--")) {
         return option_is_named(row.option, word + 2);
     }
     return strcmp(word, "*") == 0 || strcmp(word, row.group->name) == 0 ||

@@ -106,7 +106,7 @@ static bool set_one(Scenario *scenario, const Option *parent, const char *text, 
     Arena *arena = scenario->arena;
     text += strspn(text, "-");
     const char *equals = strchr(text, '=');
-    const bool negated = equals == NULL && strncmp(text, "no-", 3) == 0;
+    const bool negated = equals == NULL && text_starts_with(text, "no-");
     const char *key = trimmed_copy(arena, text + (negated ? 3 : 0), text + strcspn(text, "="));
     const char *name = dotted(arena, parent->name, key);
     if (find_slot(scenario, name) == NULL) {

@@ -26,7 +26,7 @@ static const cJSON *settled_by_release(Arena *arena, const cJSON *result)
     const cJSON *price = NULL;
     cJSON_ArrayForEach (price, prices) {
         const char *text = cJSON_IsString(price) ? path_base(price->valuestring) : "";
-        if (strncmp(text, gpu, strlen(gpu)) == 0 && text[strlen(gpu)] == '=') {
+        if (text_starts_with(text, gpu) && text[strlen(gpu)] == '=') {
             json_add_string(arena, settled, "gpu_price", text + strlen(gpu) + 1);
         }
     }

@@ -37,7 +37,7 @@ static const char *expand_variable(const ShellScript *script, const char *at, Te
     const char *name = at + 1 + braced;
     const char *name_end = name + strspn(name, NAME_LETTERS);
     const char *last = braced ? name_end + strcspn(name_end, "}$\n") : name_end - 1;
-    const bool has_default = braced && strncmp(name_end, ":-", 2) == 0;
+    const bool has_default = braced && text_starts_with(name_end, ":-");
     const char *value = find_variable(script, name, (size_t)(name_end - name));
     if ((braced && (*last != '}' || (last != name_end && !has_default))) ||
         (value == NULL && !has_default)) {

@@ -86,7 +86,7 @@ bool assume_reuse(const Assumption *assumption, KvsimError *error)
         }
         assumed = true;
         if (hit_rate > 0) {
-            Reuse *reuse = ARENA_NEW(assumption->arena, Reuse);
+            AssumedReuse *reuse = ARENA_NEW(assumption->arena, AssumedReuse);
             *reuse = reuse_assumed(hit_rate);
             origin->reuse = reuse;
             facts->has_identity = true;

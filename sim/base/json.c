@@ -120,20 +120,25 @@ const cJSON *json_at(const cJSON *object, const char *path)
     }
 }
 
-double json_number_at(const cJSON *object, const char *path, double fallback)
+double json_number_at(const cJSON *object, const char *path, double default_value)
 {
     const cJSON *item = json_at(object, path);
-    return item != NULL && cJSON_IsNumber(item) ? item->valuedouble : fallback;
+    return item != NULL && cJSON_IsNumber(item) ? item->valuedouble : default_value;
 }
 
-const char *json_string_at(const cJSON *object, const char *path, const char *fallback)
+const char *json_string_at(const cJSON *object, const char *path, const char *default_value)
 {
     const cJSON *item = json_at(object, path);
-    return item != NULL && cJSON_IsString(item) ? item->valuestring : fallback;
+    return item != NULL && cJSON_IsString(item) ? item->valuestring : default_value;
 }
 
 const char *json_print(Arena *arena, const cJSON *document, bool indented)
 {
     return arena_defer(arena, cJSON_free,
                        indented ? cJSON_Print(document) : cJSON_PrintUnformatted(document));
+}
+
+const char *json_as_typed(Arena *arena, const cJSON *value)
+{
+    return cJSON_IsString(value) ? value->valuestring : json_print(arena, value, false);
 }

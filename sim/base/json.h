@@ -28,11 +28,13 @@ void json_add_string(Arena *arena, cJSON *parent, const char *key, const char *v
 void json_add_bool(Arena *arena, cJSON *parent, const char *key, bool value);
 
 /* Reading by a dotted path such as "ttft_s.p95", whose last key may have dots of its own. What is
- * absent or of another type gives NULL, or the fallback. */
+ * absent or of another type gives NULL, or the default. */
 const cJSON *json_at(const cJSON *object, const char *path);
-double json_number_at(const cJSON *object, const char *path, double fallback);
-const char *json_string_at(const cJSON *object, const char *path, const char *fallback);
+double json_number_at(const cJSON *object, const char *path, double default_value);
+const char *json_string_at(const cJSON *object, const char *path, const char *default_value);
 
 NEVER_NULL const char *json_print(Arena *arena, const cJSON *document, bool indented);
+/* As a user would type it: a string without its quotes, and anything else as JSON. */
+NEVER_NULL const char *json_as_typed(Arena *arena, const cJSON *value);
 
 #endif

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-bool check_range(const char *name, double value, double least, double most, KvsimError *error)
+bool check_range(const char *name, double value, double min, double max, KvsimError *error)
 {
-    return (value >= least && value <= most) ||
-           FAIL(error, "%s is %.15g; it must be from %.15g to %.15g", name, value, least, most);
+    return (value >= min && value <= max) ||
+           FAIL(error, "%s is %.15g; it must be from %.15g to %.15g", name, value, min, max);
 }
 
 static bool segments_check(const KvsimRequest *request, KvsimError *error)
@@ -20,9 +20,9 @@ static bool segments_check(const KvsimRequest *request, KvsimError *error)
     return start_token < INT32_MAX || FAIL(error, "its segments are too long");
 }
 
-static bool within(int64_t value, int64_t least, int64_t most)
+static bool within(int64_t value, int64_t min, int64_t max)
 {
-    return value >= least && value <= most;
+    return value >= min && value <= max;
 }
 
 bool request_check(const KvsimRequest *request, KvsimError *error)

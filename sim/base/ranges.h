@@ -8,11 +8,11 @@
 #define MAX_DELAY_NS (MAX_DELAY_S * 1e9)
 
 /* Fails with a message that names the value and its range. */
-bool check_range(const char *name, double value, double least, double most, KvsimError *error);
+bool check_range(const char *name, double value, double min, double max, KvsimError *error);
 
 /* The same for a field, under its own name. It uses the caller's `error`. */
-#define IN_RANGE(owner, field, least, most)                                                        \
-    check_range(#field, (double)(owner)->field, (double)(least), (double)(most), error)
+#define IN_RANGE(owner, field, min, max)                                                           \
+    check_range(#field, (double)(owner)->field, (double)(min), (double)(max), error)
 
 bool request_check(const KvsimRequest *request, KvsimError *error);
 

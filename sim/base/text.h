@@ -3,6 +3,7 @@
 #define SIM_BASE_TEXT_H
 
 #include <stdarg.h>
+#include <string.h>
 
 #include "sim/base/arena.h"
 
@@ -20,6 +21,17 @@ void text_add_list(Text *text, const char *format, va_list values) PRINTF_LIKE(2
 static inline const char *text_string(const Text *text)
 {
     return text->bytes != NULL ? text->bytes : "";
+}
+
+static inline bool text_starts_with(const char *string, const char *start)
+{
+    return strncmp(string, start, strlen(start)) == 0;
+}
+
+static inline bool text_ends_with(const char *string, const char *ending)
+{
+    const size_t length = strlen(string);
+    return length >= strlen(ending) && strcmp(string + length - strlen(ending), ending) == 0;
 }
 
 NEVER_NULL char *text_copy(Arena *arena, const char *bytes, size_t length);

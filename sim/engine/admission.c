@@ -122,11 +122,11 @@ static StartPlan plan_start(Replica *replica, const WaitingPass *pass, Job *job)
 /* A job whose KV has been copied here was asked about when its blocks were taken. */
 static KvsimVerdict ask_policy(Replica *replica, const Job *job, const KvsimOffer *offer)
 {
-    const ActivePart *part = policy_decider(&replica->policy, KVSIM_ALLOCATION);
-    const KvsimAllocation *allocation = part->chosen->part->allocation;
+    const ActiveComponent *component = policy_decider(&replica->policy, KVSIM_ALLOCATION);
+    const KvsimAllocation *allocation = component->chosen->component->allocation;
     KvsimVerdict verdict = {.action = KVSIM_START};
     if (allocation->admit != NULL && job->stage != STAGE_COPIED) {
-        verdict = allocation->admit(part->state, &job->view, offer);
+        verdict = allocation->admit(component->state, &job->view, offer);
     }
     if (verdict.action != KVSIM_REFUSE && replica->running.count == 0) {
         verdict.action = KVSIM_START;
@@ -350,9 +350,9 @@ static bool awaits_stale_output(const Replica *replica, const Job *job)
 
 static void put_queue_in_order(Replica *replica)
 {
-    const ActivePart *part = policy_decider(&replica->policy, KVSIM_ORDER);
-    if (part->chosen->part->order->before_pass != NULL) {
-        part->chosen->part->order->before_pass(part->state);
+    const ActiveComponent *component = policy_decider(&replica->policy, KVSIM_ORDER);
+    if (component->chosen->component->order->before_pass != NULL) {
+        component->chosen->component->order->before_pass(component->state);
     }
     if (replica->reorder_due) {
         replica->reorder_due = false;

@@ -58,7 +58,7 @@ static bool parse_policy(EngineGroup *group, Arena *arena, const Registry *regis
     if (!policy_spec_parse(arena, registry, text, by_priority, spec, error)) {
         return false;
     }
-    const char *victim = spec->parts[spec->decider[KVSIM_VICTIM]].part->name;
+    const char *victim = spec->components[spec->decider[KVSIM_VICTIM]].component->name;
     if (group->scheduler->victim == NULL || strcmp(victim, "newest") != 0 ||
         strstr(text, "victim=") != NULL) {
         return true;

@@ -167,7 +167,8 @@ void score_due_forecast(Replica *replica)
 
 static int32_t true_output_tokens(KvsimHost *host, const KvsimJob *view)
 {
-    return ((ActivePart *)host)->chosen->part->sees_future ? job_of(view)->output_tokens : -1;
+    return ((ActiveComponent *)host)->chosen->component->sees_future ? job_of(view)->output_tokens
+                                                                     : -1;
 }
 
 void replica_extend_host(KvsimHost *host)

@@ -79,7 +79,7 @@ static inline Instant current_step_end(const Replica *replica)
 
 /* ---- pipeline.c ---- */
 
-NEVER_NULL struct Pipeline *pipeline_create(Replica *replica);
+NEVER_NULL struct PipelineStages *pipeline_create(Replica *replica);
 /* Forms batches until the engine has to wait for the oldest. */
 void pipeline_fill(Replica *replica);
 void pipeline_batch_ended(Replica *replica, const Batch *batch);

@@ -5,8 +5,8 @@
 
 void job_rank(Replica *replica, Job *job)
 {
-    const ActivePart *part = policy_decider(&replica->policy, KVSIM_ORDER);
-    const int64_t rank = part->chosen->part->order->rank(part->state, &job->view);
+    const ActiveComponent *component = policy_decider(&replica->policy, KVSIM_ORDER);
+    const int64_t rank = component->chosen->component->order->rank(component->state, &job->view);
     job->queue_key = (HeapKey){rank, job->view.order};
 }
 

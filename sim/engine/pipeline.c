@@ -4,17 +4,17 @@
  * balances them. An empty batch takes no time, but holds its place until those before it end. */
 #include "sim/engine/transfer.h"
 
-typedef struct Pipeline {
+typedef struct PipelineStages {
     int32_t in_flight;    /* batches, from the replica's current one round the ring */
     int32_t with_work;    /* those that are not empty */
     Batch *last;          /* the newest of them */
     Instant stage_free[]; /* when each stage has finished all that it has been given */
-} Pipeline;
+} PipelineStages;
 
-Pipeline *pipeline_create(Replica *replica)
+PipelineStages *pipeline_create(Replica *replica)
 {
     const size_t stages = (size_t)replica->group->stages;
-    return arena_alloc(replica->arena, 1, sizeof(Pipeline) + stages * sizeof(Instant));
+    return arena_alloc(replica->arena, 1, sizeof(PipelineStages) + stages * sizeof(Instant));
 }
 
 static Instant later_of(Instant a, Instant b)
@@ -49,7 +49,7 @@ static Instant inputs_ready(const Replica *replica, const Batch *batch, Instant 
 /* Stages take batches in order. The batch's time becomes that from the end of the one before. */
 static void send_down(Replica *replica, Batch *batch, Instant formed)
 {
-    Pipeline *pipeline = replica->pipeline;
+    PipelineStages *pipeline = replica->pipeline;
     const int32_t stages = replica->group->stages;
     const Instant before = later_of(pipeline->stage_free[stages - 1], formed);
     const int64_t work_ps = batch->time.time_ps - batch->extra_ps;
@@ -74,7 +74,7 @@ static void send_down(Replica *replica, Batch *batch, Instant formed)
 /* Returns whether the engine has nothing to do until something changes. */
 static bool form_next(Replica *replica)
 {
-    Pipeline *pipeline = replica->pipeline;
+    PipelineStages *pipeline = replica->pipeline;
     const Instant now = later_of(replica->clock, (Instant){now_of(replica), 0});
     if (pipeline->with_work == 0) {
         replica_tally_idle(replica);
@@ -94,7 +94,7 @@ static bool form_next(Replica *replica)
 /* vLLM 0.19 turns to the oldest batch after an empty one, or as soon as the oldest is done. */
 static bool forms_another(const Replica *replica)
 {
-    const Pipeline *pipeline = replica->pipeline;
+    const PipelineStages *pipeline = replica->pipeline;
     return pipeline->in_flight < replica->group->batches &&
            (!replica->group->config.vllm_0_19 ||
             (batch_exists(pipeline->last) && batch_exists(replica->current)));
@@ -102,7 +102,7 @@ static bool forms_another(const Replica *replica)
 
 void pipeline_fill(Replica *replica)
 {
-    Pipeline *pipeline = replica->pipeline;
+    PipelineStages *pipeline = replica->pipeline;
     while (is_making_progress(replica)) {
         if (form_next(replica)) {
             pipeline->in_flight = 0;

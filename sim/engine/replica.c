@@ -210,11 +210,12 @@ static KvsimEnd check_arrival(Replica *replica, Job *job, int64_t *back_off_ns)
     if (blocks_for(replica, prompt) > engine->kv_blocks) {
         return KVSIM_EXCEEDS_POOL;
     }
-    const ActivePart *part = policy_decider(&replica->policy, KVSIM_ALLOCATION);
-    if (part->chosen->part->allocation->arrive == NULL) {
+    const ActiveComponent *component = policy_decider(&replica->policy, KVSIM_ALLOCATION);
+    if (component->chosen->component->allocation->arrive == NULL) {
         return KVSIM_COMPLETED;
     }
-    const KvsimVerdict verdict = part->chosen->part->allocation->arrive(part->state, &job->view);
+    const KvsimVerdict verdict =
+        component->chosen->component->allocation->arrive(component->state, &job->view);
     *back_off_ns = verdict.back_off_ns;
     return verdict.action == KVSIM_REFUSE ? KVSIM_REFUSED : KVSIM_COMPLETED;
 }

@@ -76,8 +76,8 @@ typedef struct Replica {
     Arena *arena; /* its own, which goes with it */
     const KvsimEngine *engine;
     int32_t index;
-    struct Lockstep *lockstep; /* NULL unless it steps together with other ranks */
-    struct Pipeline *pipeline; /* NULL if it has one stage */
+    struct Lockstep *lockstep;       /* NULL unless it steps together with other ranks */
+    struct PipelineStages *pipeline; /* NULL if it has one stage */
 
     List running; /* in order of admission */
     List stepped; /* those of them that are not steady, in the same order */

@@ -75,9 +75,10 @@ void job_free_passed(Replica *replica, const Batch *batch, Job *job)
 
 static Job *choose_victim(Replica *replica, Job *needy, bool *swap)
 {
-    const ActivePart *part = policy_decider(&replica->policy, KVSIM_VICTIM);
+    const ActiveComponent *component = policy_decider(&replica->policy, KVSIM_VICTIM);
     *swap = replica->engine->swap_on_preemption;
-    const KvsimJob *victim = part->chosen->part->victim->choose(part->state, &needy->view, swap);
+    const KvsimJob *victim =
+        component->chosen->component->victim->choose(component->state, &needy->view, swap);
     return victim != NULL && victim->running ? job_of(victim)
                                              : OWNER_OF(replica->running.last, Job, place);
 }

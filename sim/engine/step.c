@@ -34,7 +34,7 @@ bool is_making_progress(Replica *replica)
     replica->world->failed = true;
     return FAIL(replica->world->error,
                 "policy %.200s preempts requests again and again, and none gets a token: its "
-                "victim part must spare the oldest running request",
+                "victim component must spare the oldest running request",
                 replica->world->config.policy);
 }
 

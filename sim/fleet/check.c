@@ -25,21 +25,21 @@ bool fleet_may_grow(const KvsimFleet *fleet)
     return autoscaler_is_on(&fleet->autoscaler);
 }
 
-static bool watermarks_check(const KvsimWatermarks *marks, int64_t blocks, KvsimError *error)
+static bool watermarks_check(const KvsimWatermarks *watermarks, int64_t blocks, KvsimError *error)
 {
-    return IN_RANGE(marks, low_blocks, 0, blocks) &&
-           IN_RANGE(marks, emergency_blocks, 0, marks->low_blocks) &&
-           IN_RANGE(marks, recovery_blocks, marks->low_blocks, blocks) &&
-           IN_RANGE(marks, reaction_ns, 0, MAX_DELAY_NS);
+    return IN_RANGE(watermarks, low_blocks, 0, blocks) &&
+           IN_RANGE(watermarks, emergency_blocks, 0, watermarks->low_blocks) &&
+           IN_RANGE(watermarks, recovery_blocks, watermarks->low_blocks, blocks) &&
+           IN_RANGE(watermarks, reaction_ns, 0, MAX_DELAY_NS);
 }
 
-static bool limits_check(const KvsimFrontDoor *door, KvsimError *error)
+static bool limits_check(const KvsimFrontDoor *admission, KvsimError *error)
 {
-    return IN_RANGE(door, max_concurrency, 0, MAX_AMOUNT) &&
-           IN_RANGE(door, max_queued_requests, 0, MAX_AMOUNT) &&
-           IN_RANGE(door, bucket_per_s, 0, MAX_AMOUNT) &&
-           (door->bucket_per_s == 0 || IN_RANGE(door, bucket_size, 1, MAX_AMOUNT)) &&
-           IN_RANGE(door, priority_reserve, 0, 1);
+    return IN_RANGE(admission, max_concurrency, 0, MAX_AMOUNT) &&
+           IN_RANGE(admission, max_queued_requests, 0, MAX_AMOUNT) &&
+           IN_RANGE(admission, bucket_per_s, 0, MAX_AMOUNT) &&
+           (admission->bucket_per_s == 0 || IN_RANGE(admission, bucket_size, 1, MAX_AMOUNT)) &&
+           IN_RANGE(admission, priority_reserve, 0, 1);
 }
 
 static bool clients_check(const KvsimClients *clients, KvsimError *error)

@@ -7,15 +7,16 @@ static const KvsimWatermarks *watermarks_of(const Fleet *fleet)
     return &fleet->config->door.watermarks;
 }
 
-static PressureLevel level_at(const KvsimWatermarks *marks, PressureLevel was, int64_t free_blocks)
+static PressureLevel level_at(const KvsimWatermarks *watermarks, PressureLevel was,
+                              int64_t free_blocks)
 {
-    if (free_blocks < marks->emergency_blocks) {
+    if (free_blocks < watermarks->emergency_blocks) {
         return PRESSURE_EMERGENCY;
     }
-    if (free_blocks < marks->low_blocks) {
+    if (free_blocks < watermarks->low_blocks) {
         return was == PRESSURE_EMERGENCY ? PRESSURE_EMERGENCY : PRESSURE_LOW_WATER;
     }
-    const bool recovered = was == PRESSURE_NONE || free_blocks >= marks->recovery_blocks;
+    const bool recovered = was == PRESSURE_NONE || free_blocks >= watermarks->recovery_blocks;
     return recovered ? PRESSURE_NONE : PRESSURE_LOW_WATER;
 }
 

@@ -4,11 +4,11 @@
 
 typedef struct {
     int32_t holder, end_block;
-} Hold;
+} HeldPrefix;
 
 typedef struct {
     int32_t count, capacity;
-    Hold items[];
+    HeldPrefix items[];
 } SpanHolds;
 
 /* Most spans have one holder. Their hold is the map's value itself, as a negative number, which
@@ -18,17 +18,17 @@ static bool is_sole(MapValue value)
     return value.number < 0;
 }
 
-static MapValue sole_value(Hold hold)
+static MapValue sole_value(HeldPrefix hold)
 {
     return (MapValue){.number = ~((int64_t)hold.holder << 32 | hold.end_block)};
 }
 
-static Hold sole_hold(MapValue value)
+static HeldPrefix sole_hold(MapValue value)
 {
-    return (Hold){(int32_t)(~value.number >> 32), (int32_t)(~value.number & INT32_MAX)};
+    return (HeldPrefix){(int32_t)(~value.number >> 32), (int32_t)(~value.number & INT32_MAX)};
 }
 
-static Hold *hold_of(SpanHolds *holds, int32_t holder)
+static HeldPrefix *hold_of(SpanHolds *holds, int32_t holder)
 {
     for (int32_t i = holds->count; i-- > 0;) {
         if (holds->items[i].holder == holder) {
@@ -39,12 +39,13 @@ static Hold *hold_of(SpanHolds *holds, int32_t holder)
 }
 
 /* `holds` may be NULL. */
-static SpanHolds *with_hold(Arena *arena, SpanHolds *holds, Hold added)
+static SpanHolds *with_hold(Arena *arena, SpanHolds *holds, HeldPrefix added)
 {
     const int32_t count = holds != NULL ? holds->count : 0;
     if (holds == NULL || count == holds->capacity) {
         const int32_t capacity = 2 * count + 2;
-        holds = arena_resize(arena, holds, 1, sizeof *holds + (size_t)capacity * sizeof(Hold));
+        holds =
+            arena_resize(arena, holds, 1, sizeof *holds + (size_t)capacity * sizeof(HeldPrefix));
         holds->capacity = capacity;
     }
     holds->items[count] = added;
@@ -52,7 +53,7 @@ static SpanHolds *with_hold(Arena *arena, SpanHolds *holds, Hold added)
     return holds;
 }
 
-static void raise_hold(Holders *holders, uint64_t key, Hold raised)
+static void raise_hold(Holders *holders, uint64_t key, HeldPrefix raised)
 {
     MapValue *slot = map_put(holders->arena, &holders->spans, key);
     if (slot->number == 0) {
@@ -60,14 +61,14 @@ static void raise_hold(Holders *holders, uint64_t key, Hold raised)
         return;
     }
     if (is_sole(*slot)) {
-        const Hold sole = sole_hold(*slot);
+        const HeldPrefix sole = sole_hold(*slot);
         if (sole.holder == raised.holder) {
             *slot = sole_value(sole.end_block > raised.end_block ? sole : raised);
             return;
         }
         slot->pointer = with_hold(holders->arena, NULL, sole);
     }
-    Hold *hold = hold_of(slot->pointer, raised.holder);
+    HeldPrefix *hold = hold_of(slot->pointer, raised.holder);
     if (hold != NULL) {
         hold->end_block = MAX(hold->end_block, raised.end_block);
     } else {
@@ -80,19 +81,19 @@ void holders_gain(Holders *holders, int32_t holder, const Path *path, int32_t st
     end = MIN(end, path_shared_blocks(path));
     for (const Span *span = &path->spans[path_span_of(path, start)]; start < end; span++) {
         start = MIN(span->end_block, end);
-        raise_hold(holders, span->key, (Hold){holder, start});
+        raise_hold(holders, span->key, (HeldPrefix){holder, start});
     }
 }
 
 /* An `end_block` of 0 removes the hold. */
-static void lower_hold(Holders *holders, uint64_t key, Hold lowered)
+static void lower_hold(Holders *holders, uint64_t key, HeldPrefix lowered)
 {
     MapValue *slot = map_find(&holders->spans, key);
     if (slot == NULL) {
         return;
     }
     if (is_sole(*slot)) {
-        const Hold sole = sole_hold(*slot);
+        const HeldPrefix sole = sole_hold(*slot);
         if (sole.holder == lowered.holder && lowered.end_block == 0) {
             map_remove(&holders->spans, key);
         } else if (sole.holder == lowered.holder && lowered.end_block < sole.end_block) {
@@ -101,7 +102,7 @@ static void lower_hold(Holders *holders, uint64_t key, Hold lowered)
         return;
     }
     SpanHolds *holds = slot->pointer;
-    Hold *hold = hold_of(holds, lowered.holder);
+    HeldPrefix *hold = hold_of(holds, lowered.holder);
     if (hold != NULL && lowered.end_block > 0) {
         hold->end_block = MIN(hold->end_block, lowered.end_block);
     } else if (hold != NULL) {
@@ -118,7 +119,7 @@ void holders_lose(Holders *holders, int32_t holder, const Path *path, int32_t st
     end = MIN(end, path_shared_blocks(path));
     for (const Span *span = &path->spans[path_span_of(path, start)]; start < end; span++) {
         const int32_t span_start = span > path->spans ? span[-1].end_block : 0;
-        lower_hold(holders, span->key, (Hold){holder, start > span_start ? start : 0});
+        lower_hold(holders, span->key, (HeldPrefix){holder, start > span_start ? start : 0});
         start = span->end_block;
     }
 }
@@ -130,9 +131,9 @@ static int32_t hold_count(const MapValue *slot)
 
 static void raise_matches(MapValue value, int32_t count, int32_t limit, int32_t *restrict blocks)
 {
-    const Hold sole = sole_hold(value);
-    const Hold *holds = is_sole(value) ? &sole : ((const SpanHolds *)value.pointer)->items;
-    for (const Hold *hold = holds; hold < holds + count; hold++) {
+    const HeldPrefix sole = sole_hold(value);
+    const HeldPrefix *holds = is_sole(value) ? &sole : ((const SpanHolds *)value.pointer)->items;
+    for (const HeldPrefix *hold = holds; hold < holds + count; hold++) {
         blocks[hold->holder] = MAX(blocks[hold->holder], MIN(hold->end_block, limit));
     }
 }

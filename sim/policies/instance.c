@@ -33,8 +33,8 @@ static double random_share(KvsimHost *host)
 
 static double parameter(KvsimHost *host, const char *name)
 {
-    const ChosenPart *chosen = ((ActivePart *)host)->chosen;
-    const KvsimParameter *parameters = chosen->part->parameters;
+    const ChosenComponent *chosen = ((ActiveComponent *)host)->chosen;
+    const KvsimParameter *parameters = chosen->component->parameters;
     for (size_t i = 0; parameters != NULL && parameters[i].name != NULL; i++) {
         if (strcmp(parameters[i].name, name) == 0) {
             return chosen->values[i];
@@ -46,9 +46,9 @@ static double parameter(KvsimHost *host, const char *name)
 static void *state_of(KvsimHost *host, const KvsimPart *used)
 {
     const Policy *policy = policy_of(host);
-    for (int32_t i = 0; i < policy->setup.spec->part_count; i++) {
-        if (policy->setup.spec->parts[i].part == used) {
-            return policy->parts[i].state;
+    for (int32_t i = 0; i < policy->setup.spec->component_count; i++) {
+        if (policy->setup.spec->components[i].component == used) {
+            return policy->components[i].state;
         }
     }
     return NULL;
@@ -56,7 +56,7 @@ static void *state_of(KvsimHost *host, const KvsimPart *used)
 
 static void *notes(KvsimHost *host, const KvsimJob *job)
 {
-    return (char *)job + ((ActivePart *)host)->notes_offset;
+    return (char *)job + ((ActiveComponent *)host)->notes_offset;
 }
 
 static int64_t now_ns(KvsimHost *host)
@@ -78,14 +78,14 @@ static KvsimState cache_state(KvsimHost *host)
 static void find_next_timer(Policy *policy)
 {
     policy->next_timer_ns = KVSIM_NEVER;
-    for (int32_t i = 0; i < policy->setup.spec->part_count; i++) {
-        policy->next_timer_ns = MIN(policy->next_timer_ns, policy->parts[i].timer_ns);
+    for (int32_t i = 0; i < policy->setup.spec->component_count; i++) {
+        policy->next_timer_ns = MIN(policy->next_timer_ns, policy->components[i].timer_ns);
     }
 }
 
 static void wake_at(KvsimHost *host, int64_t time_ns)
 {
-    ((ActivePart *)host)->timer_ns = MAX(time_ns, now_ns(host) + SHORTEST_TIMER_NS);
+    ((ActiveComponent *)host)->timer_ns = MAX(time_ns, now_ns(host) + SHORTEST_TIMER_NS);
     find_next_timer(policy_of(host));
 }
 
@@ -211,35 +211,37 @@ void policy_init(Policy *policy, Arena *arena, const PolicySetup *setup)
 {
     const PolicySpec *spec = setup->spec;
     *policy = (Policy){.setup = *setup, .arena = arena, .next_timer_ns = KVSIM_NEVER};
-    policy->parts = ARENA_ARRAY(arena, ActivePart, spec->part_count);
+    policy->components = ARENA_ARRAY(arena, ActiveComponent, spec->component_count);
     size_t notes_offset = setup->notes_offset;
-    for (int32_t i = 0; i < spec->part_count; i++) {
-        policy->parts[i] =
-            (ActivePart){CACHE_HOST, policy, &spec->parts[i], NULL, notes_offset, KVSIM_NEVER};
-        notes_offset += part_job_bytes(spec->parts[i].part);
+    for (int32_t i = 0; i < spec->component_count; i++) {
+        policy->components[i] = (ActiveComponent){CACHE_HOST, policy,       &spec->components[i],
+                                                  NULL,       notes_offset, KVSIM_NEVER};
+        notes_offset += component_job_bytes(spec->components[i].component);
     }
-    for (ActivePart *active = policy->parts; active < policy->parts + spec->part_count; active++) {
-        const KvsimPart *part = active->chosen->part;
+    for (ActiveComponent *active = policy->components;
+         active < policy->components + spec->component_count; active++) {
+        const KvsimPart *component = active->chosen->component;
         if (setup->extend_host != NULL) {
             setup->extend_host(&active->host);
         }
-        active->state = part->create != NULL ? part->create(&active->host) : &active->host;
-        if (part->notify != NULL) {
-            VECTOR_PUSH(arena, &policy->listeners, (Listener){part->notify, active->state});
+        active->state =
+            component->create != NULL ? component->create(&active->host) : &active->host;
+        if (component->notify != NULL) {
+            VECTOR_PUSH(arena, &policy->listeners, (Listener){component->notify, active->state});
         }
     }
     policy->setup.pool->copies.state = policy_decider(policy, KVSIM_EVICTION)->state;
 }
 
-static void tell(const ActivePart *active, KvsimEvent event, const KvsimJob *job)
+static void tell(const ActiveComponent *active, KvsimEvent event, const KvsimJob *job)
 {
-    if (active->chosen->part->notify != NULL) {
-        active->chosen->part->notify(active->state, event, job);
+    if (active->chosen->component->notify != NULL) {
+        active->chosen->component->notify(active->state, event, job);
     }
 }
 
 /* Evictions that are owed are settled first, so that they do not profit from later news. */
-void policy_tell_parts(Policy *policy, KvsimEvent event, const KvsimJob *job)
+void policy_tell_components(Policy *policy, KvsimEvent event, const KvsimJob *job)
 {
     pool_settle(policy->setup.pool);
     for (size_t i = 0; i < policy->listeners.count; i++) {
@@ -253,10 +255,10 @@ void policy_fire_timers(Policy *policy)
         return;
     }
     pool_settle(policy->setup.pool);
-    for (int32_t i = 0; i < policy->setup.spec->part_count; i++) {
-        if (policy->parts[i].timer_ns <= *policy->setup.now_ns) {
-            policy->parts[i].timer_ns = KVSIM_NEVER;
-            tell(&policy->parts[i], KVSIM_EVENT_TIMER, NULL);
+    for (int32_t i = 0; i < policy->setup.spec->component_count; i++) {
+        if (policy->components[i].timer_ns <= *policy->setup.now_ns) {
+            policy->components[i].timer_ns = KVSIM_NEVER;
+            tell(&policy->components[i], KVSIM_EVENT_TIMER, NULL);
         }
     }
     find_next_timer(policy);

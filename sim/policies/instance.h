@@ -1,4 +1,5 @@
-/* A policy at work on one pool: its parts' states, their timers, and the host that serves them. */
+/* A policy at work on one pool: its components' states, their timers, and the host that serves
+ * them. */
 #ifndef SIM_POLICIES_INSTANCE_H
 #define SIM_POLICIES_INSTANCE_H
 
@@ -10,13 +11,13 @@
 typedef struct Policy Policy;
 
 typedef struct {
-    KvsimHost host; /* first, so that a host is its part */
+    KvsimHost host; /* first, so that a host is its component */
     Policy *policy;
-    const ChosenPart *chosen;
+    const ChosenComponent *chosen;
     void *state;
     size_t notes_offset; /* from the start of a KvsimJob */
     int64_t timer_ns;
-} ActivePart;
+} ActiveComponent;
 
 typedef struct {
     const PolicySpec *spec; /* must outlast the policy */
@@ -28,7 +29,7 @@ typedef struct {
     /* Replaces the host's functions about requests. NULL makes a bare cache. */
     void (*extend_host)(KvsimHost *host);
     void *owner;                 /* for those functions */
-    const struct Future *future; /* for an eviction part that sees it; see future.h */
+    const struct Future *future; /* for an eviction component that sees it; see future.h */
 } PolicySetup;
 
 typedef struct {
@@ -39,28 +40,28 @@ typedef struct {
 struct Policy {
     PolicySetup setup;
     Arena *arena;
-    ActivePart *parts;
-    VECTOR(Listener) listeners; /* the parts that have a notify() */
+    ActiveComponent *components;
+    VECTOR(Listener) listeners; /* the components that have a notify() */
     int64_t next_timer_ns;
     gsl_rng *random;
 };
 
 static inline const KvsimEviction *policy_eviction(const PolicySpec *spec)
 {
-    return spec->parts[spec->decider[KVSIM_EVICTION]].part->eviction;
+    return spec->components[spec->decider[KVSIM_EVICTION]].component->eviction;
 }
 
-/* Creates the parts. The policy must not move afterwards. */
+/* Creates the components. The policy must not move afterwards. */
 void policy_init(Policy *policy, Arena *arena, const PolicySetup *setup);
 
-static inline ActivePart *policy_decider(const Policy *policy, KvsimDecision decision)
+static inline ActiveComponent *policy_decider(const Policy *policy, KvsimDecision decision)
 {
-    return &policy->parts[policy->setup.spec->decider[decision]];
+    return &policy->components[policy->setup.spec->decider[decision]];
 }
 
 static inline Policy *policy_of(KvsimHost *host)
 {
-    return ((ActivePart *)host)->policy;
+    return ((ActiveComponent *)host)->policy;
 }
 
 /* For the create() of an eviction policy that keeps notes, and knows when they let runs fold. */
@@ -70,12 +71,12 @@ static inline void policy_allow_folding(KvsimHost *host, FoldRule rule)
     policy_of(host)->setup.pool->copies.folding = rule;
 }
 
-void policy_tell_parts(Policy *policy, KvsimEvent event, const KvsimJob *job);
+void policy_tell_components(Policy *policy, KvsimEvent event, const KvsimJob *job);
 
 static inline void policy_notify(Policy *policy, KvsimEvent event, const KvsimJob *job)
 {
     if (policy->listeners.count > 0) {
-        policy_tell_parts(policy, event, job);
+        policy_tell_components(policy, event, job);
     }
 }
 

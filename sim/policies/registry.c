@@ -13,7 +13,7 @@
 #undef ENTRY
 
 #define ENTRY(name) &(name),
-static const KvsimPart *const BUILT_IN_PARTS[] = {
+static const KvsimPart *const BUILT_IN_COMPONENTS[] = {
 #include "registry/KvsimPart.inc"
     NULL};
 static const KvsimPolicy *const BUILT_IN_POLICIES[] = {
@@ -28,11 +28,12 @@ const char *decision_name(KvsimDecision decision)
     return names[decision];
 }
 
-const KvsimPart *registry_part(const Registry *registry, KvsimDecision decision, const char *name)
+const KvsimPart *registry_component(const Registry *registry, KvsimDecision decision,
+                                    const char *name)
 {
-    for (const KvsimPart **part = registry->parts; *part != NULL; part++) {
-        if ((*part)->decision == decision && strcmp((*part)->name, name) == 0) {
-            return *part;
+    for (const KvsimPart **component = registry->components; *component != NULL; component++) {
+        if ((*component)->decision == decision && strcmp((*component)->name, name) == 0) {
+            return *component;
         }
     }
     return NULL;
@@ -48,26 +49,26 @@ const KvsimPolicy *registry_policy(const Registry *registry, const char *name)
     return NULL;
 }
 
-const KvsimPart *registry_part_as_policy(const Registry *registry, const char *name)
+const KvsimPart *registry_component_as_policy(const Registry *registry, const char *name)
 {
-    const KvsimPart *part = NULL;
-    for (KvsimDecision decision = 0; part == NULL && decision <= KVSIM_ORDER; decision++) {
-        part = registry_part(registry, decision, name);
+    const KvsimPart *component = NULL;
+    for (KvsimDecision decision = 0; component == NULL && decision <= KVSIM_ORDER; decision++) {
+        component = registry_component(registry, decision, name);
     }
-    return registry_policy(registry, name) == NULL ? part : NULL;
+    return registry_policy(registry, name) == NULL ? component : NULL;
 }
 
-static bool has_its_table(const KvsimPart *part)
+static bool has_its_table(const KvsimPart *component)
 {
-    switch (part->decision) {
+    switch (component->decision) {
     case KVSIM_EVICTION:
-        return part->eviction != NULL && part->eviction->rank != NULL;
+        return component->eviction != NULL && component->eviction->rank != NULL;
     case KVSIM_ALLOCATION:
-        return part->allocation != NULL;
+        return component->allocation != NULL;
     case KVSIM_ORDER:
-        return part->order != NULL && part->order->rank != NULL;
+        return component->order != NULL && component->order->rank != NULL;
     case KVSIM_VICTIM:
-        return part->victim != NULL && part->victim->choose != NULL;
+        return component->victim != NULL && component->victim->choose != NULL;
     case KVSIM_PREFETCH:
     case KVSIM_COMMON:
         return true;
@@ -78,25 +79,29 @@ static bool has_its_table(const KvsimPart *part)
 static bool check_name(const char *name, KvsimError *error)
 {
     return settings_name_is_valid(name) ||
-           FAIL(error, "each part and policy of a plugin needs a name without ',', ':' or '='");
+           FAIL(error,
+                "each component and policy of a plugin needs a name without ',', ':' or '='");
 }
 
-static bool check_part(const Registry *registry, const KvsimPart *part, KvsimError *error)
+static bool check_component(const Registry *registry, const KvsimPart *component, KvsimError *error)
 {
-    if (!check_name(part->name, error)) {
+    if (!check_name(component->name, error)) {
         return false;
     }
-    if (!has_its_table(part)) {
-        return FAIL(error, "the plugin's part \"%s\" lacks the functions that its decision needs",
-                    part->name);
+    if (!has_its_table(component)) {
+        return FAIL(error,
+                    "the plugin's component \"%s\" lacks the functions that its decision needs",
+                    component->name);
     }
-    if (part->sees_future && !strstr(part->name, "oracle") && !strstr(part->name, "belady")) {
-        return FAIL(error, "the plugin's part \"%s\" sees the future: put \"oracle\" in its name",
-                    part->name);
+    if (component->sees_future && !strstr(component->name, "oracle") &&
+        !strstr(component->name, "belady")) {
+        return FAIL(error,
+                    "the plugin's component \"%s\" sees the future: put \"oracle\" in its name",
+                    component->name);
     }
-    return registry_part(registry, part->decision, part->name) == NULL ||
-           FAIL(error, "there is already a part %s=%s: rename the plugin's",
-                decision_name(part->decision), part->name);
+    return registry_component(registry, component->decision, component->name) == NULL ||
+           FAIL(error, "there is already a component %s=%s: rename the plugin's",
+                decision_name(component->decision), component->name);
 }
 
 static bool check_policy(const Registry *registry, const KvsimPolicy *policy, KvsimError *error)
@@ -109,11 +114,11 @@ static bool check_policy(const Registry *registry, const KvsimPolicy *policy, Kv
 bool registry_load(Arena *arena, const KvsimPlugin *const *plugins, int32_t plugin_count,
                    Registry *registry, KvsimError *error)
 {
-    size_t parts = COUNT_OF(BUILT_IN_PARTS);
+    size_t components = COUNT_OF(BUILT_IN_COMPONENTS);
     size_t policies = COUNT_OF(BUILT_IN_POLICIES);
-    registry->parts = ARENA_ARRAY(arena, const KvsimPart *, parts);
+    registry->components = ARENA_ARRAY(arena, const KvsimPart *, components);
     registry->policies = ARENA_ARRAY(arena, const KvsimPolicy *, policies);
-    memcpy(registry->parts, BUILT_IN_PARTS, sizeof BUILT_IN_PARTS);
+    memcpy(registry->components, BUILT_IN_COMPONENTS, sizeof BUILT_IN_COMPONENTS);
     memcpy(registry->policies, BUILT_IN_POLICIES, sizeof BUILT_IN_POLICIES);
     for (int32_t i = 0; i < plugin_count; i++) {
         if (plugins[i]->abi != KVSIM_POLICY_ABI) {
@@ -122,13 +127,15 @@ bool registry_load(Arena *arena, const KvsimPlugin *const *plugins, int32_t plug
                         "against this kvsim's policy.h",
                         plugins[i]->abi, KVSIM_POLICY_ABI);
         }
-        for (const KvsimPart *const *part = plugins[i]->parts; part && *part; part++) {
-            if (!check_part(registry, *part, error)) {
+        for (const KvsimPart *const *component = plugins[i]->parts; component && *component;
+             component++) {
+            if (!check_component(registry, *component, error)) {
                 return false;
             }
-            registry->parts = arena_resize(arena, registry->parts, ++parts, sizeof *part);
-            registry->parts[parts - 2] = *part;
-            registry->parts[parts - 1] = NULL;
+            registry->components =
+                arena_resize(arena, registry->components, ++components, sizeof *component);
+            registry->components[components - 2] = *component;
+            registry->components[components - 1] = NULL;
         }
         for (const KvsimPolicy *const *policy = plugins[i]->policies; policy && *policy; policy++) {
             if (!check_policy(registry, *policy, error)) {

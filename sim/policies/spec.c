@@ -15,11 +15,11 @@ static bool fail_unknown(const char *kind, const Nearest *nearest, KvsimError *e
                 nearest->typed);
 }
 
-static void offer_parts(const Registry *registry, KvsimDecision decision, Nearest *nearest)
+static void offer_components(const Registry *registry, KvsimDecision decision, Nearest *nearest)
 {
-    for (const KvsimPart **part = registry->parts; *part != NULL; part++) {
-        if ((*part)->decision == decision) {
-            nearest_offer(nearest, (*part)->name);
+    for (const KvsimPart **component = registry->components; *component != NULL; component++) {
+        if ((*component)->decision == decision) {
+            nearest_offer(nearest, (*component)->name);
         }
     }
 }
@@ -31,16 +31,16 @@ static void explain_unknown_policy(const Registry *registry, const char *name, K
         nearest_offer(&nearest, (*known)->name);
     }
     for (KvsimDecision decision = 0; decision <= KVSIM_ORDER; decision++) {
-        offer_parts(registry, decision, &nearest);
+        offer_components(registry, decision, &nearest);
     }
     fail_unknown("policy", &nearest, error);
 }
 
-static bool name_parts(const Registry *registry, const char *name, bool priority_scheduling,
-                       const char **names, KvsimError *error)
+static bool name_components(const Registry *registry, const char *name, bool priority_scheduling,
+                            const char **names, KvsimError *error)
 {
     static const KvsimPolicy plain = {0};
-    const KvsimPart *lone = registry_part_as_policy(registry, name);
+    const KvsimPart *lone = registry_component_as_policy(registry, name);
     const KvsimPolicy *policy = lone != NULL ? &plain : registry_policy(registry, name);
     if (policy == NULL) {
         explain_unknown_policy(registry, name, error);
@@ -60,42 +60,45 @@ static bool name_parts(const Registry *registry, const char *name, bool priority
     return true;
 }
 
-static int32_t index_of(const PolicySpec *spec, const KvsimPart *part)
+static int32_t index_of(const PolicySpec *spec, const KvsimPart *component)
 {
-    for (int32_t i = 0; i < spec->part_count; i++) {
-        if (spec->parts[i].part == part) {
+    for (int32_t i = 0; i < spec->component_count; i++) {
+        if (spec->components[i].component == component) {
             return i;
         }
     }
     return -1;
 }
 
-static bool add_part(Arena *arena, PolicySpec *spec, const KvsimPart *part, int depth,
-                     KvsimError *error)
+static bool add_component(Arena *arena, PolicySpec *spec, const KvsimPart *component, int depth,
+                          KvsimError *error)
 {
-    if (index_of(spec, part) >= 0) {
+    if (index_of(spec, component) >= 0) {
         return true;
     }
-    for (const KvsimPart *const *used = part->uses; used && *used && depth < MOST_PARTS; used++) {
-        if (!add_part(arena, spec, *used, depth + 1, error)) {
+    for (const KvsimPart *const *used = component->uses; used && *used && depth < MAX_COMPONENTS;
+         used++) {
+        if (!add_component(arena, spec, *used, depth + 1, error)) {
             return false;
         }
     }
-    if (depth == MOST_PARTS || spec->part_count == MOST_PARTS) {
-        return FAIL(error, "a policy has at most %d parts, and none may use itself", MOST_PARTS);
+    if (depth == MAX_COMPONENTS || spec->component_count == MAX_COMPONENTS) {
+        return FAIL(error, "a policy has at most %d components, and none may use itself",
+                    MAX_COMPONENTS);
     }
-    spec->parts[spec->part_count++] =
-        (ChosenPart){part, parameter_defaults(arena, part->parameters)};
-    spec->sees_future |= part->sees_future;
+    spec->components[spec->component_count++] =
+        (ChosenComponent){component, parameter_defaults(arena, component->parameters)};
+    spec->sees_future |= component->sees_future;
     return true;
 }
 
 static const KvsimPart *owner_of(const Registry *registry, const char *key)
 {
-    for (const KvsimPart **part = registry->parts; *part != NULL; part++) {
-        for (const KvsimParameter *at = (*part)->parameters; at != NULL && at->name != NULL; at++) {
+    for (const KvsimPart **component = registry->components; *component != NULL; component++) {
+        for (const KvsimParameter *at = (*component)->parameters; at != NULL && at->name != NULL;
+             at++) {
             if (strcmp(at->name, key) == 0) {
-                return *part;
+                return *component;
             }
         }
     }
@@ -106,7 +109,8 @@ static bool fail_parameter(const Registry *registry, Nearest *nearest, KvsimErro
 {
     const KvsimPart *owner = owner_of(registry, nearest->typed);
     if (owner != NULL) {
-        return FAIL(error, "%s would have no effect, as this policy does not use the part \"%s\"",
+        return FAIL(error,
+                    "%s would have no effect, as this policy does not use the component \"%s\"",
                     nearest->typed, owner->name);
     }
     for (int decision = 0; decision < DECISION_COUNT; decision++) {
@@ -115,15 +119,15 @@ static bool fail_parameter(const Registry *registry, Nearest *nearest, KvsimErro
     return fail_unknown("parameter", nearest, error);
 }
 
-/* Sets the parameter in every part that has one of this name. */
+/* Sets the parameter in every component that has one of this name. */
 static bool set_parameter(Arena *arena, const Registry *registry, PolicySpec *spec, const char *key,
                           const char *text, KvsimError *error)
 {
     Nearest nearest = {.typed = key};
     bool found = false;
-    for (const ChosenPart *chosen = spec->parts; chosen < spec->parts + spec->part_count;
-         chosen++) {
-        const KvsimParameter *parameters = chosen->part->parameters;
+    for (const ChosenComponent *chosen = spec->components;
+         chosen < spec->components + spec->component_count; chosen++) {
+        const KvsimParameter *parameters = chosen->component->parameters;
         for (size_t i = 0; parameters != NULL && parameters[i].name != NULL; i++) {
             nearest_offer(&nearest, parameters[i].name);
             if (strcmp(parameters[i].name, key) != 0) {
@@ -151,16 +155,16 @@ static bool add_deciders(Arena *arena, const Registry *registry, const char *con
                          PolicySpec *spec, KvsimError *error)
 {
     for (int decision = 0; decision < DECISION_COUNT; decision++) {
-        const KvsimPart *part = registry_part(registry, decision, names[decision]);
-        if (part == NULL) {
+        const KvsimPart *component = registry_component(registry, decision, names[decision]);
+        if (component == NULL) {
             Nearest nearest = {.typed = names[decision]};
-            offer_parts(registry, decision, &nearest);
+            offer_components(registry, decision, &nearest);
             return fail_unknown(decision_name(decision), &nearest, error);
         }
-        if (!add_part(arena, spec, part, 0, error)) {
+        if (!add_component(arena, spec, component, 0, error)) {
             return false;
         }
-        spec->decider[decision] = index_of(spec, part);
+        spec->decider[decision] = index_of(spec, component);
     }
     return true;
 }
@@ -191,7 +195,7 @@ bool policy_spec_parse(Arena *arena, const Registry *registry, const char *text,
 {
     *spec = (PolicySpec){0};
     const char *names[DECISION_COUNT];
-    if (!name_parts(registry, settings_name(arena, text), priority_scheduling, names, error)) {
+    if (!name_components(registry, settings_name(arena, text), priority_scheduling, names, error)) {
         return false;
     }
     if (!apply_settings(arena, registry, text, names, spec, error)) {
@@ -204,7 +208,7 @@ bool policy_spec_parse(Arena *arena, const Registry *registry, const char *text,
 bool policy_spec_parse_eviction(Arena *arena, const Registry *registry, const char *text,
                                 PolicySpec *spec, KvsimError *error)
 {
-    const KvsimPart *lone = registry_part_as_policy(registry, settings_name(arena, text));
+    const KvsimPart *lone = registry_component_as_policy(registry, settings_name(arena, text));
     if (lone != NULL && lone->decision != KVSIM_EVICTION) {
         return FAIL(error, "%s is an %s rule, and only eviction acts here", lone->name,
                     decision_name(lone->decision));
@@ -212,14 +216,14 @@ bool policy_spec_parse_eviction(Arena *arena, const Registry *registry, const ch
     return policy_spec_parse(arena, registry, text, false, spec, error);
 }
 
-/* The eviction part is added first, so the parts up to it are those that it uses. */
+/* The eviction component is added first, so the components up to it are those that it uses. */
 PolicySpec policy_spec_eviction_only(const PolicySpec *spec)
 {
     PolicySpec only = *spec;
-    only.part_count = spec->decider[KVSIM_EVICTION] + 1;
+    only.component_count = spec->decider[KVSIM_EVICTION] + 1;
     only.sees_future = false;
-    for (int32_t i = 0; i < only.part_count; i++) {
-        only.sees_future |= only.parts[i].part->sees_future;
+    for (int32_t i = 0; i < only.component_count; i++) {
+        only.sees_future |= only.components[i].component->sees_future;
     }
     for (int decision = KVSIM_EVICTION + 1; decision < DECISION_COUNT; decision++) {
         only.decider[decision] = -1;
@@ -230,8 +234,8 @@ PolicySpec policy_spec_eviction_only(const PolicySpec *spec)
 size_t policy_spec_job_bytes(const PolicySpec *spec)
 {
     size_t bytes = 0;
-    for (int32_t i = 0; i < spec->part_count; i++) {
-        bytes += part_job_bytes(spec->parts[i].part);
+    for (int32_t i = 0; i < spec->component_count; i++) {
+        bytes += component_job_bytes(spec->components[i].component);
     }
     return bytes;
 }

@@ -1,22 +1,22 @@
-/* A policy as users write it, NAME:key=value:key=value, resolved to parts and parameters. */
+/* A policy as users write it, NAME:key=value:key=value, resolved to components and parameters. */
 #ifndef SIM_POLICIES_SPEC_H
 #define SIM_POLICIES_SPEC_H
 
 #include "sim/policies/registry.h"
 
 enum {
-    MOST_PARTS = 32
+    MAX_COMPONENTS = 32
 };
 
 typedef struct {
-    const KvsimPart *part;
+    const KvsimPart *component;
     double *values; /* one for each of its parameters */
-} ChosenPart;
+} ChosenComponent;
 
 typedef struct {
-    ChosenPart parts[MOST_PARTS]; /* each after those that it uses */
-    int32_t part_count;
-    int32_t decider[DECISION_COUNT]; /* indices into `parts` */
+    ChosenComponent components[MAX_COMPONENTS]; /* each after those that it uses */
+    int32_t component_count;
+    int32_t decider[DECISION_COUNT]; /* indices into `components` */
     bool sees_future;
 } PolicySpec;
 
@@ -27,15 +27,15 @@ bool policy_spec_parse(Arena *arena, const Registry *registry, const char *text,
 bool policy_spec_parse_eviction(Arena *arena, const Registry *registry, const char *text,
                                 PolicySpec *spec, KvsimError *error);
 
-/* The eviction part and those that it uses, for a bare cache. Other deciders are -1. */
+/* The eviction component and those that it uses, for a bare cache. Other deciders are -1. */
 PolicySpec policy_spec_eviction_only(const PolicySpec *spec);
 
-/* What the parts keep on each request. */
+/* What the components keep on each request. */
 size_t policy_spec_job_bytes(const PolicySpec *spec);
 
-static inline size_t part_job_bytes(const KvsimPart *part)
+static inline size_t component_job_bytes(const KvsimPart *component)
 {
-    return (part->job_bytes + 7) / 8 * 8;
+    return (component->job_bytes + 7) / 8 * 8;
 }
 
 #endif

@@ -55,9 +55,9 @@ static void assert_no_broken_number(const char *line, const char *text)
 typedef struct {
     bool done;
     const char *said; /* the warnings, or the error */
-} Outcome;
+} StudyOutcome;
 
-static Outcome outcome_of(Arena *parent, const char *line)
+static StudyOutcome outcome_of(Arena *parent, const char *line)
 {
     Arena *arena = arena_child(parent);
     Words words = {0};
@@ -83,7 +83,7 @@ static Outcome outcome_of(Arena *parent, const char *line)
     if (!done && (error.message[0] == '\0' || strstr(error.message, "a fault in kvsim") != NULL)) {
         fail_msg("kvsim %s: \"%s\"", line, error.message);
     }
-    return (Outcome){done, said};
+    return (StudyOutcome){done, said};
 }
 
 static OptionRows rows_of(Arena *arena, const char *line)
@@ -137,7 +137,7 @@ static void the_ends_of_every_range_give_a_result_or_a_message(void **state)
     Arena *arena = *state;
     OptionRows tried = {0};
     for (size_t i = 0; i < COUNT_OF(LINES); i++) {
-        const Outcome plain = outcome_of(arena, LINES[i]);
+        const StudyOutcome plain = outcome_of(arena, LINES[i]);
         if (!plain.done) {
             fail_msg("kvsim %s: %s", LINES[i], plain.said);
         }

@@ -79,7 +79,7 @@ static void a_faulty_plugin_is_refused_with_the_cause(void **state)
     static const char *const faults[][2] = {
         {"s/= KVSIM_POLICY_ABI/= 99/", "ABI version 99"},
         {"s/kvsim_plugin/other/", "must define"},
-        {"s/\"loyalty\"/\"lru\"/", "already a part"},
+        {"s/\"loyalty\"/\"lru\"/", "already a component"},
         {"s/.rank = rank}/.queues = 1}/", "lacks the functions"},
     };
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {

@@ -15,10 +15,10 @@ static double ratio(const cJSON *result, const char *path)
            figure_at(cJSON_GetArrayItem(runs, 0), path);
 }
 
-static void assert_ratio_at_most(const cJSON *result, const char *path, double most)
+static void assert_ratio_at_most(const cJSON *result, const char *path, double max)
 {
-    if (!(ratio(result, path) <= most)) {
-        fail_msg("%s is %g times lru's, and may be %g", path, ratio(result, path), most);
+    if (!(ratio(result, path) <= max)) {
+        fail_msg("%s is %g times lru's, and may be %g", path, ratio(result, path), max);
     }
 }
 
@@ -111,7 +111,7 @@ static void a_rival_part_serves_as_a_policy_name(void **state)
     assert_near(ratio(result, "latency_s.mean"), 1, 0);
     result = command_json(*state, "%s shortest,lru:order=shortest", run);
     assert_near(ratio(result, "latency_s.mean"), 1, 0);
-    command_refused(*state, "does not use the part \"feedback\"", "%s lru:caution=2", run);
+    command_refused(*state, "does not use the component \"feedback\"", "%s lru:caution=2", run);
 }
 
 static void learned_feedback_preempts_far_less_than_lru_too(void **state)

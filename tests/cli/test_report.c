@@ -51,7 +51,7 @@ static const char *command_on(Arena *arena, const char *page)
     return text_string(&text);
 }
 
-static void each_study_has_its_picture_and_a_command_that_reproduces_it(void **state)
+static void each_study_has_its_chart_and_a_command_that_reproduces_it(void **state)
 {
     static const char *const studies[][2] = {
         {"run " SMALL " --slo 'ttft_s.p95<=2' --replicas 2 --no-async-scheduling",
@@ -208,7 +208,7 @@ static void a_search_does_not_draw_replays_that_are_fast_by_refusing(void **stat
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(each_study_has_its_picture_and_a_command_that_reproduces_it),
+        ARENA_TEST(each_study_has_its_chart_and_a_command_that_reproduces_it),
         ARENA_TEST(html_gives_the_page_that_report_makes_of_the_result),
         ARENA_TEST(the_page_leads_with_the_best_policy_that_serves_everyone),
         ARENA_TEST(overload_comes_before_any_gain),

@@ -52,10 +52,10 @@ typedef enum {
     REFUSED,
     STARTED,
     OUTCOME_COUNT
-} Outcome;
+} StartOutcome;
 
 /* `size --context` judges the length that `run` takes as --max-model-len. */
-static Outcome compare_start_ups(Arena *arena, const char *options, int length)
+static StartOutcome compare_start_ups(Arena *arena, const char *options, int length)
 {
     const Ran size = command_run(arena, "size %s %s --json", options,
                                  length > 0 ? text_format(arena, "--context %d", length) : "");

@@ -250,9 +250,9 @@ static void data_parallel_ranks_share_the_experts_and_repeat_the_rest(void **sta
 static void context_parallelism_lengthens_blocks_and_keeps_their_number(void **state)
 {
     const cJSON *plain = size_of(*state, "--model deepseek-v3 --gpu h200 -tp 8");
-    const cJSON *dealt = size_of(*state, "--model deepseek-v3 --gpu h200 -tp 8 -dcp 4");
-    assert_near(figure_at(dealt, "kv_blocks"), figure_at(plain, "kv_blocks"), 0);
-    assert_near(figure_at(dealt, "kv_tokens"), 4 * figure_at(plain, "kv_tokens"), 0);
+    const cJSON *spread = size_of(*state, "--model deepseek-v3 --gpu h200 -tp 8 -dcp 4");
+    assert_near(figure_at(spread, "kv_blocks"), figure_at(plain, "kv_blocks"), 0);
+    assert_near(figure_at(spread, "kv_tokens"), 4 * figure_at(plain, "kv_tokens"), 0);
 }
 
 /* Logged: 6.01 GiB of KV. */

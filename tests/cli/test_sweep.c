@@ -48,7 +48,7 @@ static void each_point_is_the_run_of_its_values(void **state)
                         "{\"kv_blocks\":20,\"rate_scale\":3}");
     cJSON *policy = NULL;
     cJSON_ArrayForEach (policy, json_at(run, "runs")) {
-        /* A point keeps no pictures. */
+        /* A point keeps no series. */
         cJSON_DeleteItemFromObject(policy, "timeline");
         cJSON_DeleteItemFromObject(policy, "curves");
     }

@@ -57,7 +57,7 @@ static void assert_alike(const cJSON *copy, const cJSON *original)
                 json_number_at(original, "best_prefix_hit_rate", 0), 0.05);
 }
 
-static void a_likeness_keeps_rate_lengths_and_reuse_without_its_trace(void **state)
+static void a_fitted_workload_keeps_rate_lengths_and_reuse_without_its_trace(void **state)
 {
     static const char *const names[] = {"traces/mooncake-conversation.jsonl",
                                         "traces/azure-conv-2023.csv"};
@@ -259,7 +259,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(stats_count_every_row_and_reuse_only_what_is_replayed),
         ARENA_TEST(mooncake_has_its_known_reuse_and_coarse_times),
-        ARENA_TEST(a_likeness_keeps_rate_lengths_and_reuse_without_its_trace),
+        ARENA_TEST(a_fitted_workload_keeps_rate_lengths_and_reuse_without_its_trace),
         ARENA_TEST(a_fit_recovers_the_burstiness_that_made_the_trace),
         ARENA_TEST(a_generated_file_replays_as_its_workload_does),
         ARENA_TEST(a_converted_sample_replays_as_the_original_does),

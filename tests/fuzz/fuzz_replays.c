@@ -10,8 +10,8 @@
 /* Every replay must be quick, so that a slow one is a finding. */
 enum {
     REQUESTS = 6,
-    MOST_TOKENS = 300,
-    MOST_REPLICAS = 16
+    MAX_TOKENS = 300,
+    MAX_REPLICAS = 16
 };
 
 static const char *const FILE_KEYS[] = {"model", "gpu", "profile", "draft_model"};
@@ -60,7 +60,7 @@ static KvsimNext next_turn(void *context, KvsimRequest *request, KvsimError *err
     (void)error;
     Turns *turns = context;
     const int32_t turn = ++turns->given;
-    const int32_t prompt_tokens = turn * MOST_TOKENS / REQUESTS;
+    const int32_t prompt_tokens = turn * MAX_TOKENS / REQUESTS;
     turns->segment = (KvsimSegment){turn % 2, prompt_tokens};
     *request = (KvsimRequest){.id = turn,
                               .arrival_ns = turn * NS_PER_S / 100,
@@ -96,10 +96,10 @@ static void replay(const KvsimConfig *config)
 
 static bool is_small(const KvsimConfig *config)
 {
-    return config == NULL || (config->fleet.replicas <= MOST_REPLICAS &&
-                              config->data_parallel_size <= MOST_REPLICAS &&
-                              config->fleet.autoscaler.min_replicas <= MOST_REPLICAS &&
-                              config->fleet.autoscaler.max_replicas <= 100);
+    return config == NULL ||
+           (config->fleet.replicas <= MAX_REPLICAS && config->data_parallel_size <= MAX_REPLICAS &&
+            config->fleet.autoscaler.min_replicas <= MAX_REPLICAS &&
+            config->fleet.autoscaler.max_replicas <= 100);
 }
 
 static void fuzz_one(Arena *arena, char *text, size_t length)

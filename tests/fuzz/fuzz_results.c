@@ -11,7 +11,7 @@
 #include "tests/fuzz/fuzz.h"
 
 enum {
-    MOST_RESULTS = 4
+    MAX_RESULTS = 4
 };
 
 static void require_plain_text(const char *text)
@@ -68,9 +68,9 @@ static void fuzz_one(Arena *arena, char *text, size_t length)
         parse_options(arena, text);
         return;
     }
-    StoredResult results[MOST_RESULTS];
+    StoredResult results[MAX_RESULTS];
     size_t count = 0;
-    for (const cJSON *item = list->child; item != NULL && count < MOST_RESULTS; item = item->next) {
+    for (const cJSON *item = list->child; item != NULL && count < MAX_RESULTS; item = item->next) {
         results[count++] = (StoredResult){"input", item};
     }
     if (count > 0) {

@@ -64,12 +64,12 @@ static const char *difference_in_outcome(Arena *arena, const KvsimOutcome *one,
                : text_format(arena, "request %" PRId64 ", %s", one->id, comparison.found);
 }
 
-static const char *failure_of(const Replay *one, const Replay *other)
+static const char *failure_of(const TrialReplay *one, const TrialReplay *other)
 {
     return one->failure != NULL ? one->failure : other->failure;
 }
 
-const char *difference_in_outcomes(Arena *arena, const Replay *one, const Replay *other)
+const char *difference_in_outcomes(Arena *arena, const TrialReplay *one, const TrialReplay *other)
 {
     const char *found = failure_of(one, other);
     for (int32_t i = 0; found == NULL && i < one->count; i++) {
@@ -140,7 +140,8 @@ static void compare_breakdowns(Comparison *comparison, const KvsimResult *one,
     }
 }
 
-const char *difference_from_reference(Arena *arena, const Replay *engine, const Replay *reference)
+const char *difference_from_reference(Arena *arena, const TrialReplay *engine,
+                                      const TrialReplay *reference)
 {
     Comparison comparison = {arena, 1e-12, difference_in_outcomes(arena, engine, reference)};
     if (comparison.found == NULL) {
@@ -149,7 +150,7 @@ const char *difference_from_reference(Arena *arena, const Replay *engine, const 
     return comparison.found;
 }
 
-const char *difference_in_results(Arena *arena, const Replay *one, const Replay *other)
+const char *difference_in_results(Arena *arena, const TrialReplay *one, const TrialReplay *other)
 {
     Comparison comparison = {arena, 0, difference_in_outcomes(arena, one, other)};
     if (comparison.found == NULL) {
@@ -169,7 +170,7 @@ static void compare_moment(Comparison *comparison, const KvsimMoment *one, const
 }
 
 /* The replica's next moment before the time, or one at time -1. */
-static KvsimMoment next_moment(const Replay *replay, size_t *place, int32_t replica,
+static KvsimMoment next_moment(const TrialReplay *replay, size_t *place, int32_t replica,
                                int64_t time_ns)
 {
     while (*place < replay->moments.count) {
@@ -181,8 +182,8 @@ static KvsimMoment next_moment(const Replay *replay, size_t *place, int32_t repl
     return (KvsimMoment){.time_ns = -1};
 }
 
-static const char *difference_in_moments(Arena *arena, const Replay *one, const Replay *other,
-                                         int32_t replica, int64_t time_ns)
+static const char *difference_in_moments(Arena *arena, const TrialReplay *one,
+                                         const TrialReplay *other, int32_t replica, int64_t time_ns)
 {
     size_t places[2] = {0, 0};
     while (places[0] < one->moments.count || places[1] < other->moments.count) {
@@ -199,7 +200,8 @@ static const char *difference_in_moments(Arena *arena, const Replay *one, const 
     return NULL;
 }
 
-const char *difference_before(Arena *arena, const Replay *one, const Replay *other, int64_t time_ns)
+const char *difference_before(Arena *arena, const TrialReplay *one, const TrialReplay *other,
+                              int64_t time_ns)
 {
     const char *found = failure_of(one, other);
     for (int32_t i = 0;
@@ -230,7 +232,7 @@ static void compare_sample(Comparison *comparison, const KvsimSample *one, const
     }
 }
 
-const char *difference_in_samples(Arena *arena, const Replay *one, const Replay *other)
+const char *difference_in_samples(Arena *arena, const TrialReplay *one, const TrialReplay *other)
 {
     Comparison comparison = {arena, 0, failure_of(one, other)};
     compare_integers(&comparison, "samples", (int64_t)one->samples.count,

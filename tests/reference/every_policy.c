@@ -18,9 +18,10 @@ static Registry built_in(Arena *arena)
     return registry;
 }
 
-static void add_choices(Arena *arena, PolicyNames *names, const char *policy, const KvsimPart *part)
+static void add_choices(Arena *arena, PolicyTexts *names, const char *policy,
+                        const KvsimPart *component)
 {
-    for (const KvsimParameter *each = part->parameters; each != NULL && each->name != NULL;
+    for (const KvsimParameter *each = component->parameters; each != NULL && each->name != NULL;
          each++) {
         size_t count = 0;
         char **choices =
@@ -41,9 +42,9 @@ static const char *mixture(Arena *arena, const Registry *registry, gsl_rng *rand
     for (KvsimDecision decision = 0; decision < KVSIM_COMMON; decision++) {
         const char *chosen = NULL;
         unsigned long seen = 0;
-        for (const KvsimPart **part = registry->parts; *part != NULL; part++) {
-            if ((*part)->decision == decision && gsl_rng_uniform_int(random, ++seen) == 0) {
-                chosen = (*part)->name;
+        for (const KvsimPart **component = registry->components; *component != NULL; component++) {
+            if ((*component)->decision == decision && gsl_rng_uniform_int(random, ++seen) == 0) {
+                chosen = (*component)->name;
             }
         }
         text_add(&text, ":%s=%s", decision_name(decision), chosen);
@@ -51,19 +52,19 @@ static const char *mixture(Arena *arena, const Registry *registry, gsl_rng *rand
     return text_string(&text);
 }
 
-PolicyNames every_policy(Arena *arena)
+PolicyTexts every_policy(Arena *arena)
 {
     const Registry registry = built_in(arena);
-    PolicyNames names = {0};
+    PolicyTexts names = {0};
     for (const KvsimPolicy **policy = registry.policies; *policy != NULL; policy++) {
         VECTOR_PUSH(arena, &names, (*policy)->name);
     }
-    for (const KvsimPart **part = registry.parts; *part != NULL; part++) {
-        if ((*part)->decision != KVSIM_COMMON) {
-            const char *name =
-                text_format(arena, "lru:%s=%s", decision_name((*part)->decision), (*part)->name);
+    for (const KvsimPart **component = registry.components; *component != NULL; component++) {
+        if ((*component)->decision != KVSIM_COMMON) {
+            const char *name = text_format(
+                arena, "lru:%s=%s", decision_name((*component)->decision), (*component)->name);
             VECTOR_PUSH(arena, &names, name);
-            add_choices(arena, &names, name, *part);
+            add_choices(arena, &names, name, *component);
         }
     }
     gsl_rng *random = random_stream(arena, 0, "policy mixtures", 0);
@@ -73,11 +74,11 @@ PolicyNames every_policy(Arena *arena)
     return names;
 }
 
-PolicyNames every_live_policy(Arena *arena)
+PolicyTexts every_live_policy(Arena *arena)
 {
     const Registry registry = built_in(arena);
-    const PolicyNames all = every_policy(arena);
-    PolicyNames live = {0};
+    const PolicyTexts all = every_policy(arena);
+    PolicyTexts live = {0};
     for (size_t i = 0; i < all.count; i++) {
         PolicySpec spec;
         KvsimError error;
@@ -91,7 +92,7 @@ PolicyNames every_live_policy(Arena *arena)
 
 void every_policy_in_turn(Arena *arena, Trial *trial, void *policy_names)
 {
-    const PolicyNames *names = policy_names;
+    const PolicyTexts *names = policy_names;
     trial->config.policy = names->items[trial->config.seed % names->count];
     random_trial_add_anything(arena, trial);
 }

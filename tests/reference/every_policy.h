@@ -1,15 +1,16 @@
-/* Every policy and part in the registry, so that new ones are tested without being listed. */
+/* Every policy and component in the registry, so that new ones are tested without being listed. */
 #ifndef TESTS_REFERENCE_EVERY_POLICY_H
 #define TESTS_REFERENCE_EVERY_POLICY_H
 
 #include "tests/reference/trial.h"
 
-typedef VECTOR(const char *) PolicyNames;
+typedef VECTOR(const char *) PolicyTexts;
 
-/* Each policy; "lru" with each part, at each of its choices; and some mixtures of parts. */
-PolicyNames every_policy(Arena *arena);
+/* Each policy; "lru" with each component, at each of its choices; and some mixtures of components.
+ */
+PolicyTexts every_policy(Arena *arena);
 /* Those of them that do not see the future. */
-PolicyNames every_live_policy(Arena *arena);
+PolicyTexts every_live_policy(Arena *arena);
 
 /* Prepares a property's trial: gives it the next of the PolicyNames, and any engine feature. */
 void every_policy_in_turn(Arena *arena, Trial *trial, void *policy_names);

@@ -39,10 +39,10 @@ static void try_value(Shrinker *shrinker, void *field, const void *value, size_t
 
 #define TRY_ZERO(field) try_value(shrinker, &(field), &(int64_t){0}, sizeof(field))
 
-static void try_less(Shrinker *shrinker, int32_t *field, int32_t least)
+static void try_less(Shrinker *shrinker, int32_t *field, int32_t min)
 {
-    try_value(shrinker, field, &(int32_t){MIN(MAX(*field / 2, least), *field)}, sizeof *field);
-    try_value(shrinker, field, &(int32_t){MIN(MAX(*field - 1, least), *field)}, sizeof *field);
+    try_value(shrinker, field, &(int32_t){MIN(MAX(*field / 2, min), *field)}, sizeof *field);
+    try_value(shrinker, field, &(int32_t){MIN(MAX(*field - 1, min), *field)}, sizeof *field);
 }
 
 static void try_without_request(Shrinker *shrinker, int32_t row)
@@ -120,10 +120,10 @@ static Trial shrink(Arena *arena, Property property, const Trial *trial)
     return shrinker.smallest;
 }
 
-static int64_t from_environment(const char *name, int64_t fallback)
+static int64_t from_environment(const char *name, int64_t default_value)
 {
     const char *text = getenv(name);
-    return text != NULL ? strtoll(text, NULL, 10) : fallback;
+    return text != NULL ? strtoll(text, NULL, 10) : default_value;
 }
 
 void property_holds(Arena *arena, Property property, int64_t trials)

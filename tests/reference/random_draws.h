@@ -6,9 +6,9 @@
 #include "sim/base/numbers.h"
 #include "sim/base/random.h"
 
-static inline int32_t between(gsl_rng *random, int32_t least, int32_t most)
+static inline int32_t between(gsl_rng *random, int32_t min, int32_t max)
 {
-    return least + (int32_t)gsl_rng_uniform_int(random, (unsigned long)(most - least) + 1);
+    return min + (int32_t)gsl_rng_uniform_int(random, (unsigned long)(max - min) + 1);
 }
 
 static inline bool chance(gsl_rng *random, double share)
@@ -17,9 +17,9 @@ static inline bool chance(gsl_rng *random, double share)
 }
 
 /* A value in the range, or else 0, which turns most settings off. */
-static inline int32_t sometimes(gsl_rng *random, double share, int32_t least, int32_t most)
+static inline int32_t sometimes(gsl_rng *random, double share, int32_t min, int32_t max)
 {
-    return chance(random, share) ? between(random, least, most) : 0;
+    return chance(random, share) ? between(random, min, max) : 0;
 }
 
 #endif

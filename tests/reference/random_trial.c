@@ -4,7 +4,7 @@
 #include "tests/reference/random_draws.h"
 
 enum {
-    MOST_REQUESTS = 36,
+    MAX_REQUESTS = 36,
     FLOOD_REQUESTS = 2 * KVSIM_QUEUE_WINDOW /* the engine keeps a long queue in two parts */
 };
 
@@ -89,28 +89,28 @@ typedef enum {
     IDENTITY_CONVERSATION, /* each turn extends an earlier prompt and its output */
     IDENTITY_RAGGED,       /* few ids with any ends, so lists part in the middle of segments */
     IDENTITY_MIXED
-} Identity;
+} IdentityStyle;
 
 typedef struct {
     Arena *arena;
     gsl_rng *random;
     Trial *trial;
-    Identity identity;
+    IdentityStyle identity;
     int32_t hash_tokens, longest_prompt, longest_output, longest_gap_steps;
     double follower_share, cap_share;
     bool crowded, adapters, recorded;
     int64_t clock_ns;
-} Traffic;
+} TrafficDraw;
 
-typedef VECTOR(KvsimSegment) Segments;
+typedef VECTOR(KvsimSegment) DrawnSegments;
 
-static int32_t covered_tokens(const Segments *segments)
+static int32_t covered_tokens(const DrawnSegments *segments)
 {
     return segments->count > 0 ? segments->items[segments->count - 1].end_token : 0;
 }
 
-static void copy_segments(const Traffic *traffic, const KvsimRequest *from, int32_t end_token,
-                          Segments *segments)
+static void copy_segments(const TrafficDraw *traffic, const KvsimRequest *from, int32_t end_token,
+                          DrawnSegments *segments)
 {
     for (int32_t i = 0; i < from->segment_count && covered_tokens(segments) < end_token; i++) {
         const KvsimSegment cut = {from->segments[i].id,
@@ -119,8 +119,8 @@ static void copy_segments(const Traffic *traffic, const KvsimRequest *from, int3
     }
 }
 
-static void draw_hash_ids(const Traffic *traffic, const KvsimRequest *earlier,
-                          KvsimRequest *request, Segments *segments)
+static void draw_hash_ids(const TrafficDraw *traffic, const KvsimRequest *earlier,
+                          KvsimRequest *request, DrawnSegments *segments)
 {
     gsl_rng *random = traffic->random;
     const bool repeats = chance(random, 0.3);
@@ -138,8 +138,8 @@ static void draw_hash_ids(const Traffic *traffic, const KvsimRequest *earlier,
     }
 }
 
-static void draw_turn(const Traffic *traffic, const KvsimRequest *earlier, KvsimRequest *request,
-                      Segments *segments)
+static void draw_turn(const TrafficDraw *traffic, const KvsimRequest *earlier,
+                      KvsimRequest *request, DrawnSegments *segments)
 {
     gsl_rng *random = traffic->random;
     const int32_t history = earlier->prompt_tokens + earlier->output_tokens;
@@ -157,8 +157,8 @@ static void draw_turn(const Traffic *traffic, const KvsimRequest *earlier, Kvsim
     VECTOR_PUSH(traffic->arena, segments, turn);
 }
 
-static void draw_ragged(const Traffic *traffic, const KvsimRequest *earlier,
-                        const KvsimRequest *request, Segments *segments)
+static void draw_ragged(const TrafficDraw *traffic, const KvsimRequest *earlier,
+                        const KvsimRequest *request, DrawnSegments *segments)
 {
     gsl_rng *random = traffic->random;
     const int32_t named = between(random, 0, request->prompt_tokens + request->output_tokens + 4);
@@ -170,15 +170,16 @@ static void draw_ragged(const Traffic *traffic, const KvsimRequest *earlier,
     }
 }
 
-static void draw_identity(const Traffic *traffic, KvsimRequest *request)
+static void draw_identity(const TrafficDraw *traffic, KvsimRequest *request)
 {
     gsl_rng *random = traffic->random;
     const int64_t earlier_row = request->id - between(random, 1, 5);
     const KvsimRequest *earlier = &traffic->trial->requests[MAX(earlier_row, 0)];
-    const Identity identity = traffic->identity == IDENTITY_MIXED
-                                  ? (Identity)between(random, IDENTITY_NONE, IDENTITY_RAGGED)
-                                  : traffic->identity;
-    Segments segments = {0};
+    const IdentityStyle identity =
+        traffic->identity == IDENTITY_MIXED
+            ? (IdentityStyle)between(random, IDENTITY_NONE, IDENTITY_RAGGED)
+            : traffic->identity;
+    DrawnSegments segments = {0};
     if (identity == IDENTITY_HASH_IDS) {
         draw_hash_ids(traffic, earlier, request, &segments);
     } else if (identity == IDENTITY_CONVERSATION) {
@@ -190,7 +191,7 @@ static void draw_identity(const Traffic *traffic, KvsimRequest *request)
     request->segment_count = (int32_t)segments.count;
 }
 
-static int64_t draw_gap_ns(const Traffic *traffic)
+static int64_t draw_gap_ns(const TrafficDraw *traffic)
 {
     gsl_rng *random = traffic->random;
     const int32_t half_steps = sometimes(random, 0.7, 0, 2 * traffic->longest_gap_steps);
@@ -198,7 +199,7 @@ static int64_t draw_gap_ns(const Traffic *traffic)
     return random_trial_step_ns(traffic->trial) * half_steps * lull / 2;
 }
 
-static void draw_request(Traffic *traffic)
+static void draw_request(TrafficDraw *traffic)
 {
     gsl_rng *random = traffic->random;
     const KvsimConfig *config = &traffic->trial->config;
@@ -221,14 +222,14 @@ static void draw_request(Traffic *traffic)
     draw_identity(traffic, request);
 }
 
-static void draw_traffic(Traffic *traffic)
+static void draw_traffic(TrafficDraw *traffic)
 {
     gsl_rng *random = traffic->random;
     const KvsimConfig *config = &traffic->trial->config;
     const int32_t block_size = config->engine.block_size;
     const int32_t pool_tokens = (int32_t)config->engine.kv_blocks * block_size;
     const bool long_outputs = !traffic->crowded && chance(random, 0.25);
-    traffic->identity = (Identity)between(random, IDENTITY_NONE, IDENTITY_MIXED);
+    traffic->identity = (IdentityStyle)between(random, IDENTITY_NONE, IDENTITY_MIXED);
     traffic->hash_tokens = chance(random, 0.3) ? block_size : between(random, 1, 4 * block_size);
     traffic->longest_prompt = 1 + pool_tokens / between(random, 2, 7);
     traffic->longest_output = long_outputs ? MIN(2 + pool_tokens / 2, 150)
@@ -244,8 +245,8 @@ static void draw_traffic(Traffic *traffic)
     traffic->adapters = chance(random, config->engine.max_loras > 0 ? 1 : 0.05);
     traffic->clock_ns = chance(random, 0.1) ? KVSIM_MAX_TIME_NS / 2 : between(random, 0, 3);
     const int32_t count =
-        traffic->crowded ? MOST_REQUESTS : between(random, 2, long_outputs ? 10 : 22);
-    for (int32_t i = 0; i < MIN(count * config->fleet.replicas, MOST_REQUESTS); i++) {
+        traffic->crowded ? MAX_REQUESTS : between(random, 2, long_outputs ? 10 : 22);
+    for (int32_t i = 0; i < MIN(count * config->fleet.replicas, MAX_REQUESTS); i++) {
         draw_request(traffic);
     }
     if (traffic->crowded && chance(random, 0.05)) {
@@ -266,7 +267,7 @@ Trial random_trial(Arena *arena, uint64_t seed)
     config->fleet.replicas = 1 + sometimes(random, 0.25, 1, 3);
     draw_engine(random, &config->engine);
     draw_step_model(random, &config->step);
-    Traffic traffic = {.arena = arena, .random = random, .trial = &trial};
+    TrafficDraw traffic = {.arena = arena, .random = random, .trial = &trial};
     traffic.crowded = chance(random, 0.12);
     if (traffic.crowded) {
         crowd_engine(random, &config->engine);

@@ -7,7 +7,7 @@
 #define NEVER_NS INT64_MAX
 
 enum {
-    MOST_EVENTS = 10000000
+    MAX_EVENTS = 10000000
 };
 
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
     int64_t arrivals;
 } PlainFleet;
 
-static PlainFleet fleet_of(Arena *arena, const Trial *trial, Replay *replay, Corners *corners)
+static PlainFleet fleet_of(Arena *arena, const Trial *trial, TrialReplay *replay, Corners *corners)
 {
     const PlainFleet fleet = {
         .run = {.arena = arena, .config = &trial->config, .corners = corners},
@@ -169,9 +169,9 @@ static void add_up(const PlainFleet *fleet, KvsimResult *totals)
         share_of((double)fleet->run.token_gaps_ps, (double)totals->itl_s.count) / 1e12;
 }
 
-Replay reference_replay(Arena *arena, const Trial *trial, Corners *corners)
+TrialReplay reference_replay(Arena *arena, const Trial *trial, Corners *corners)
 {
-    Replay replay = {
+    TrialReplay replay = {
         .outcomes = ARENA_ARRAY(arena, KvsimOutcome, trial->count),
         .count = trial->count,
         .result = ARENA_NEW(arena, KvsimResult),
@@ -183,8 +183,8 @@ Replay reference_replay(Arena *arena, const Trial *trial, Corners *corners)
     }
     for (int32_t events = 0; !all_ended(&fleet); events++) {
         fleet.run.now_ns = next_event_ns(&fleet);
-        if (fleet.run.now_ns == NEVER_NS || events == MOST_EVENTS) {
-            return (Replay){.failure = "the reference simulator is stuck"};
+        if (fleet.run.now_ns == NEVER_NS || events == MAX_EVENTS) {
+            return (TrialReplay){.failure = "the reference simulator is stuck"};
         }
         handle_one_event(&fleet);
     }

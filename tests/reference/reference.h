@@ -22,7 +22,7 @@ typedef enum {
     CORNER_WASTED_DECODE,       /* a step ran for a request that had stopped */
     CORNER_WATERMARK,           /* only the watermark kept a request out */
     CORNER_ADAPTER_SKIP,        /* a request was passed over for its adapter */
-    CORNER_LONG_QUIET_STRETCH,  /* 32 steps in a row of the same decodes, growing slower */
+    CORNER_LONG_STEADY_DECODE,  /* 32 steps in a row of the same decodes, growing slower */
     CORNER_FOLLOWER_TIE,        /* a follower and a trace row arrived at one instant */
     CORNER_ARRIVAL_AT_STEP_END, /* a request arrived just in time for a batch */
     CORNER_COUNT
@@ -33,6 +33,6 @@ typedef struct {
 } Corners;
 
 /* Fills the outcomes, and those totals that difference_from_reference() compares. */
-Replay reference_replay(Arena *arena, const Trial *trial, Corners *corners);
+TrialReplay reference_replay(Arena *arena, const Trial *trial, Corners *corners);
 
 #endif

@@ -3,7 +3,7 @@
 #include "tests/reference/reference_rules.h"
 
 enum {
-    LONG_QUIET_STEPS = 32
+    LONG_STEADY_STEPS = 32
 };
 
 static int64_t held_blocks(const PlainReplica *replica)
@@ -25,13 +25,13 @@ static void add_to_shape(StepShape *shape, const PlainRequest *request)
     }
 }
 
-static void watch_for_quiet(PlainReplica *replica, const StepShape *shape)
+static void watch_for_steady_decode(PlainReplica *replica, const StepShape *shape)
 {
-    const bool quiet = shape->prefill_tokens == 0 && replica->run->config->step.kv_read_s > 0 &&
-                       shape->context_tokens == replica->last_context_tokens + shape->sequences;
-    replica->quiet_steps = quiet ? replica->quiet_steps + 1 : 0;
+    const bool steady = shape->prefill_tokens == 0 && replica->run->config->step.kv_read_s > 0 &&
+                        shape->context_tokens == replica->last_context_tokens + shape->sequences;
+    replica->steady_steps = steady ? replica->steady_steps + 1 : 0;
     replica->last_context_tokens = shape->context_tokens;
-    count(replica, CORNER_LONG_QUIET_STRETCH, replica->quiet_steps == LONG_QUIET_STEPS);
+    count(replica, CORNER_LONG_STEADY_DECODE, replica->steady_steps == LONG_STEADY_STEPS);
 }
 
 static void launch_batch(PlainReplica *replica)
@@ -50,7 +50,7 @@ static void launch_batch(PlainReplica *replica)
         VECTOR_PUSH(run->arena, &batch->chunks, chunk);
         request->unfinished_tokens += chunk.tokens;
         for (; request->scheduled > 0; request->scheduled--) {
-            run->totals->recomputed_tokens += request->computed++ < request->most_computed;
+            run->totals->recomputed_tokens += request->computed++ < request->max_computed;
         }
         if (request->computed == request->known + request->in_flight) {
             request->in_flight++;
@@ -63,16 +63,16 @@ static void launch_batch(PlainReplica *replica)
     batch->start_ps = replica->clock_ps;
     replica->clock_ps += step_time(&run->config->step, &shape).time_ps;
     batch->end_ps = replica->clock_ps;
-    watch_for_quiet(replica, &shape);
+    watch_for_steady_decode(replica, &shape);
 }
 
 void reference_replica_schedule(PlainReplica *replica)
 {
     PlainRun *run = replica->run;
     const KvsimEngine *engine = replica->engine;
-    const int32_t most_in_flight = engine->async_scheduling && !engine->prefill_first ? 2 : 1;
+    const int32_t max_in_flight = engine->async_scheduling && !engine->prefill_first ? 2 : 1;
     replica->wants_batch = false;
-    while (replica->batch_count < most_in_flight) {
+    while (replica->batch_count < max_in_flight) {
         const bool preempted = reference_form_batch(replica);
         run->peak_blocks = MAX(run->peak_blocks, held_blocks(replica));
         run->totals->peak_running = MAX(run->totals->peak_running, (int64_t)replica->running.count);

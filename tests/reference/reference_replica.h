@@ -22,13 +22,13 @@ typedef struct {
 
     int32_t output_limit; /* the tokens that it will generate, given the room */
     bool ends_on_stop_token;
-    int32_t known;         /* prompt and generated tokens */
-    int32_t computed;      /* tokens that have KV, or are in a batch that gives it */
-    int32_t in_flight;     /* output tokens of batches that have not ended */
-    int32_t scheduled;     /* tokens in the batch being formed */
-    int32_t prefill_end;   /* `known` when it was last admitted */
-    int32_t hashable;      /* the most tokens that vLLM has hashed since then */
-    int32_t most_computed; /* before any preemption */
+    int32_t known;        /* prompt and generated tokens */
+    int32_t computed;     /* tokens that have KV, or are in a batch that gives it */
+    int32_t in_flight;    /* output tokens of batches that have not ended */
+    int32_t scheduled;    /* tokens in the batch being formed */
+    int32_t prefill_end;  /* `known` when it was last admitted */
+    int32_t hashable;     /* the most tokens that vLLM has hashed since then */
+    int32_t max_computed; /* before any preemption */
     Wide last_token_ps;
 
     PlainTable *tables;
@@ -71,7 +71,7 @@ typedef struct {
     int32_t batch_count;
     Wide clock_ps;    /* when the last batch formed so far ends */
     bool wants_batch; /* it forms a batch at this instant */
-    int64_t quiet_steps, last_context_tokens;
+    int64_t steady_steps, last_context_tokens;
 } PlainReplica;
 
 /* Queues the request, or rejects it. */

@@ -27,7 +27,7 @@ static size_t victim_place(const PlainReplica *replica)
 
 static void preempt(PlainReplica *replica, PlainRequest *victim)
 {
-    victim->most_computed = MAX(victim->most_computed, victim->computed);
+    victim->max_computed = MAX(victim->max_computed, victim->computed);
     victim->scheduled = 0;
     victim->outcome->preemptions++;
     replica->run->totals->preemptions++;

@@ -367,7 +367,7 @@ static void receive(SglangServer *server, const KvsimRequest *row, KvsimOutcome 
     }
 }
 
-Replay reference_sglang_replay(Arena *arena, const Trial *trial, SglangCorners *corners)
+TrialReplay reference_sglang_replay(Arena *arena, const Trial *trial, SglangCorners *corners)
 {
     const KvsimEngine *engine = &trial->config.engine;
     const double ratio = MIN(0.7 * trial->config.sglang.schedule_conservativeness, 1);
@@ -381,12 +381,12 @@ Replay reference_sglang_replay(Arena *arena, const Trial *trial, SglangCorners *
                                     .empty_pages = (int32_t)engine->kv_blocks},
                            .ratio_at_start = ratio,
                            .ratio_when_set = ratio};
-    const Replay replay = {.outcomes = ARENA_ARRAY(arena, KvsimOutcome, trial->count),
-                           .count = trial->count};
+    const TrialReplay replay = {.outcomes = ARENA_ARRAY(arena, KvsimOutcome, trial->count),
+                                .count = trial->count};
     int32_t arrived = 0;
     for (int32_t events = 0; arrived < trial->count || server.batch_count > 0; events++) {
         if (events == MAX_EVENTS) {
-            return (Replay){.failure = "the reference simulator is stuck"};
+            return (TrialReplay){.failure = "the reference simulator is stuck"};
         }
         /* A step's end comes before an arrival at that instant. Batches form only at a step's end,
          * or when an arrival finds the engine idle. */
@@ -408,5 +408,5 @@ Replay reference_sglang_replay(Arena *arena, const Trial *trial, SglangCorners *
     }
     return server.waiting.count + server.running.count == 0
                ? replay
-               : (Replay){.failure = "the reference simulator left a request"};
+               : (TrialReplay){.failure = "the reference simulator left a request"};
 }

@@ -12,6 +12,6 @@ typedef struct {
 } SglangCorners;
 
 /* Fills the outcomes. */
-Replay reference_sglang_replay(Arena *arena, const Trial *trial, SglangCorners *corners);
+TrialReplay reference_sglang_replay(Arena *arena, const Trial *trial, SglangCorners *corners);
 
 #endif

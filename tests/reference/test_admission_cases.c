@@ -1,12 +1,12 @@
-/* The front door and its clients, worked out from the rules. A block is 4 tokens, and a step takes
- * a second, so a request that never waits lasts as many seconds as it has output tokens. */
+/* Admission control and its clients, worked out from the rules. A block is 4 tokens, and a step
+ * takes a second, so a request that never waits lasts as many seconds as it has output tokens. */
 #include "sim/base/text.h"
 #include "tests/reference/worked.h"
 
 /* A letter for each request: completed, refused, timed out, or something else. */
 static const char *ends(Arena *arena, const Trial *trial)
 {
-    const Replay replay = trial_replay(arena, trial);
+    const TrialReplay replay = trial_replay(arena, trial);
     Text text = {.arena = arena};
     for (int32_t i = 0; i < trial->count; i++) {
         const KvsimEnd end = replay.outcomes[i].end;
@@ -35,7 +35,7 @@ static void concurrency_cap_counts_the_whole_fleet_and_refuses_at_once(void **st
     trial.config.fleet.door.max_concurrency = 2;
     ADD_AT(&trial, 5, 0, 1, 4.9, 5, 5); /* the first ends at 5 s */
     assert_string_equal(ends(*state, &trial), "ccrcr");
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_int_equal(replay.outcomes[2].finish_ns, replay.outcomes[2].arrival_ns);
     assert_int_equal(replay.result->requests.offered, 5);
     assert_int_equal(replay.result->requests.rejected, 2);
@@ -110,7 +110,7 @@ static void retries_back_off_doubling_and_are_timed_from_the_first_attempt(void 
     trial.config.fleet.clients = (KvsimClients){.retries = 3, .back_off_ns = NS_PER_S};
     trial.config.slo.ttft_ns = 2 * NS_PER_S;
     ADD_AT(&trial, 5, 0, 0);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[1], 8, 12, 0, 0);
     assert_int_equal(replay.outcomes[1].attempt, 3);
     assert_near(replay.result->ttft_s.max, 8, 1e-9);
@@ -149,7 +149,7 @@ static void timeout_cancels_a_request_and_frees_its_place(void **state)
     trial.config.fleet.clients.timeout_ns = 4 * NS_PER_S;
     trial_add(*state, &trial, 0, 4, 100);
     trial_add(*state, &trial, 2, 4, 2);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_int_equal(replay.outcomes[0].end, KVSIM_TIMED_OUT);
     assert_int_equal(replay.outcomes[0].finish_ns, 4 * NS_PER_S);
     assert_served(replay.outcomes[1], 5, 6, 0, 0);
@@ -186,7 +186,7 @@ static void retry_reuses_what_it_left_but_that_is_no_hit(void **state)
     trial.config.fleet.clients =
         (KvsimClients){.timeout_ns = s_to_ns(2.5), .retries = 1, .back_off_ns = s_to_ns(1.5)};
     trial_add(*state, &trial, 0, 20, 1);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[0], 6, 6, 0, 0);
     assert_int_equal(replay.result->cached_tokens, 0);
 }
@@ -223,7 +223,7 @@ static void marks_act_only_after_the_reaction_time(void **state)
 }
 
 /* Two requests leave 5 blocks free, and 7 once the smaller has ended, at 2 s. */
-static Trial between_the_marks(Arena *arena, int64_t recovery_blocks)
+static Trial between_the_watermarks(Arena *arena, int64_t recovery_blocks)
 {
     Trial trial = trial_of(20);
     trial.config.fleet.door.watermarks = (KvsimWatermarks){6, 2, recovery_blocks, 0};
@@ -234,7 +234,7 @@ static Trial between_the_marks(Arena *arena, int64_t recovery_blocks)
 
 static void low_water_holds_the_number_in_flight_until_the_recovery_mark(void **state)
 {
-    Trial trial = between_the_marks(*state, 8);
+    Trial trial = between_the_watermarks(*state, 8);
     ADD_AT(&trial, 1, 1.5, 2.5, 2.6);
     assert_string_equal(ends(*state, &trial), "ccrcr");
     trial.config.fleet.door.watermarks.recovery_blocks = 7;
@@ -243,7 +243,7 @@ static void low_water_holds_the_number_in_flight_until_the_recovery_mark(void **
 
 static void low_water_sheds_low_priority_altogether(void **state)
 {
-    Trial trial = between_the_marks(*state, 8);
+    Trial trial = between_the_watermarks(*state, 8);
     ADD_AT(&trial, 1, 2.5, 2.6, 10);
     trial.requests[2].priority = trial.requests[4].priority = 1;
     assert_string_equal(ends(*state, &trial), "ccrcc");

@@ -24,7 +24,7 @@ static const char *const CORNER_NAMES[CORNER_COUNT] = {
     [CORNER_WASTED_DECODE] = "a decode wasted after a stop token",
     [CORNER_WATERMARK] = "the watermark holding a request back",
     [CORNER_ADAPTER_SKIP] = "a request passed over for its adapter",
-    [CORNER_LONG_QUIET_STRETCH] = "a long quiet stretch of slowing steps",
+    [CORNER_LONG_STEADY_DECODE] = "a long quiet stretch of slowing steps",
     [CORNER_FOLLOWER_TIE] = "a follower tied with a trace row",
     [CORNER_ARRIVAL_AT_STEP_END] = "an arrival at the end of a step",
 };
@@ -44,7 +44,7 @@ static void tally(Reach *reach, const char *name, bool reached)
     reach->rows[reach->next_row++].trials += reached;
 }
 
-static bool hits_past_unaligned_segment(const Trial *trial, const Replay *replay)
+static bool hits_past_unaligned_segment(const Trial *trial, const TrialReplay *replay)
 {
     for (int32_t i = 0; i < trial->count; i++) {
         const KvsimRequest *request = &trial->requests[i];
@@ -57,7 +57,7 @@ static bool hits_past_unaligned_segment(const Trial *trial, const Replay *replay
     return false;
 }
 
-static void tally_trial(Reach *reach, const Trial *trial, const Replay *replay,
+static void tally_trial(Reach *reach, const Trial *trial, const TrialReplay *replay,
                         const Corners *corners)
 {
     const KvsimEngine *engine = &trial->config.engine;
@@ -88,8 +88,8 @@ static void tally_trial(Reach *reach, const Trial *trial, const Replay *replay,
 static const char *agrees_with_reference(Arena *arena, const Trial *trial, void *reach)
 {
     Corners corners = {0};
-    const Replay reference = reference_replay(arena, trial, &corners);
-    const Replay engine = trial_try(arena, trial, (TrialWatch){0});
+    const TrialReplay reference = reference_replay(arena, trial, &corners);
+    const TrialReplay engine = trial_try(arena, trial, (TrialWatch){0});
     if (reference.failure == NULL) {
         tally_trial(reach, trial, &reference, &corners);
     }

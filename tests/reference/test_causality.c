@@ -43,8 +43,8 @@ static const char *later_rows_change_nothing_earlier(Arena *arena, const Trial *
         return NULL;
     }
     const Trial changed = with_another_future(arena, trial, row);
-    const Replay before = trial_try(arena, trial, MOMENTS);
-    const Replay after = trial_try(arena, &changed, MOMENTS);
+    const TrialReplay before = trial_try(arena, trial, MOMENTS);
+    const TrialReplay after = trial_try(arena, &changed, MOMENTS);
     int64_t run_end_ns = 0; /* a run that was cut short reports nothing after its last request */
     for (int32_t i = 0; i < after.count; i++) {
         run_end_ns = MAX(run_end_ns, after.outcomes[i].finish_ns);
@@ -80,8 +80,8 @@ static const char *longer_output_changes_nothing_earlier(Arena *arena, const Tri
     request->max_tokens = needs_cap ? request->output_tokens + more_tokens + 1 : 0;
     Trial longer = trial_copy(arena, &shorter);
     lengthen_output(arena, &longer.requests[row], more_tokens);
-    const Replay before = trial_try(arena, &shorter, MOMENTS);
-    const Replay after = trial_try(arena, &longer, MOMENTS);
+    const TrialReplay before = trial_try(arena, &shorter, MOMENTS);
+    const TrialReplay after = trial_try(arena, &longer, MOMENTS);
     return before.failure != NULL
                ? before.failure
                : difference_before(arena, &before, &after, before.outcomes[row].finish_ns);
@@ -89,14 +89,14 @@ static const char *longer_output_changes_nothing_earlier(Arena *arena, const Tri
 
 static void later_rows_change_no_earlier_decision(void **state)
 {
-    PolicyNames names = every_live_policy(*state);
+    PolicyTexts names = every_live_policy(*state);
     const Property property = {every_policy_in_turn, later_rows_change_nothing_earlier, &names};
     property_holds(*state, property, TRIALS_PER_POLICY * (int64_t)names.count);
 }
 
 static void length_of_an_unfinished_output_changes_no_earlier_decision(void **state)
 {
-    PolicyNames names = every_live_policy(*state);
+    PolicyTexts names = every_live_policy(*state);
     const Property property = {every_policy_in_turn, longer_output_changes_nothing_earlier, &names};
     property_holds(*state, property, TRIALS_PER_POLICY * (int64_t)names.count);
 }

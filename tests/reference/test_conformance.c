@@ -41,21 +41,21 @@ static Trial trial_of_case(Arena *arena, const cJSON *recorded)
     return trial;
 }
 
-typedef Replay Simulator(Arena *arena, const cJSON *recorded);
+typedef TrialReplay Simulator(Arena *arena, const cJSON *recorded);
 
-static Replay on_the_reference(Arena *arena, const cJSON *recorded)
+static TrialReplay on_the_reference(Arena *arena, const cJSON *recorded)
 {
     const Trial trial = trial_of_case(arena, recorded);
     return reference_replay(arena, &trial, &(Corners){0});
 }
 
-static Replay on_the_engine(Arena *arena, const cJSON *recorded)
+static TrialReplay on_the_engine(Arena *arena, const cJSON *recorded)
 {
     const Trial trial = trial_of_case(arena, recorded);
     return trial_try(arena, &trial, (TrialWatch){0});
 }
 
-static Replay without_fast_paths(Arena *arena, const cJSON *recorded)
+static TrialReplay without_fast_paths(Arena *arena, const cJSON *recorded)
 {
     Trial trial = trial_of_case(arena, recorded);
     trial.config.plain_walk = true;
@@ -81,12 +81,12 @@ static KvsimOutcome outcome_of_cells(char **cells)
     };
 }
 
-static Replay read_requests_file(Arena *arena, const char *path)
+static TrialReplay read_requests_file(Arena *arena, const char *path)
 {
     size_t line_count = 0;
     char **lines = text_split(arena, read_whole_file(arena, path), '\n', &line_count);
-    const Replay replay = {.outcomes = ARENA_ARRAY(arena, KvsimOutcome, line_count),
-                           .count = (int32_t)line_count - 2};
+    const TrialReplay replay = {.outcomes = ARENA_ARRAY(arena, KvsimOutcome, line_count),
+                                .count = (int32_t)line_count - 2};
     for (int32_t i = 1; i <= replay.count; i++) {
         size_t cell_count = 0;
         char **cells = text_split(arena, lines[i], ',', &cell_count);
@@ -98,7 +98,7 @@ static Replay read_requests_file(Arena *arena, const char *path)
     return replay;
 }
 
-static Replay on_the_command_line(Arena *arena, const cJSON *recorded)
+static TrialReplay on_the_command_line(Arena *arena, const cJSON *recorded)
 {
     Text trace = {.arena = arena};
     const cJSON *row = NULL;
@@ -123,7 +123,7 @@ static bool outcome_is_as_recorded(const KvsimOutcome *outcome, const cJSON *row
            outcome->cached_tokens == json_number_at(row, "cached_tokens", outcome->cached_tokens);
 }
 
-static bool replay_is_as_recorded(Arena *arena, const cJSON *recorded, const Replay *replay)
+static bool replay_is_as_recorded(Arena *arena, const cJSON *recorded, const TrialReplay *replay)
 {
     const char *name = json_string_at(recorded, "case", "?");
     if (replay->failure != NULL) {
@@ -160,7 +160,7 @@ static void check_cases_at(Arena *arena, const char *path, const char *family, i
         KvsimError error;
         assert_ok(json_parse(scratch, path, lines[i], strlen(lines[i]), &recorded, &error), &error);
         if (strcmp(json_string_at(recorded, "family", "plain"), family) == 0) {
-            const Replay replay = simulate(scratch, recorded);
+            const TrialReplay replay = simulate(scratch, recorded);
             agreeing += replay_is_as_recorded(scratch, recorded, &replay);
         }
         arena_destroy(scratch);

@@ -19,7 +19,7 @@ enum {
 };
 
 typedef struct {
-    PolicyNames policies;
+    PolicyTexts policies;
     int64_t both_pools_full, dummy_steps, local_prefills, saturated_links, unusable_tokens;
 } Fleets;
 
@@ -30,7 +30,7 @@ static void with_everything(Arena *arena, Trial *trial, void *context)
     random_trial_add_deployment(arena, trial);
 }
 
-static const char *fault_in_stages(const Trial *trial, const Replay *replay)
+static const char *fault_in_stages(const Trial *trial, const TrialReplay *replay)
 {
     for (int32_t i = 0; i < replay->count; i++) {
         const KvsimOutcome *outcome = &replay->outcomes[i];
@@ -67,7 +67,7 @@ static double min_copied_bytes(const KvsimConfig *config, const KvsimOutcome *ou
 }
 
 /* From any copy's start to any copy's end, those wholly within that time fit the link's rate. */
-static bool link_keeps_its_rate(const KvsimConfig *config, const Replay *replay, bool sends)
+static bool link_keeps_its_rate(const KvsimConfig *config, const TrialReplay *replay, bool sends)
 {
     const double rate =
         sends ? config->kv_transfer.send_bytes_per_s : config->kv_transfer.receive_bytes_per_s;
@@ -95,7 +95,8 @@ static bool link_keeps_its_rate(const KvsimConfig *config, const Replay *replay,
     return true;
 }
 
-static const char *fault_in_blocks(const KvsimConfig *config, const Replay *replay, Fleets *fleets)
+static const char *fault_in_blocks(const KvsimConfig *config, const TrialReplay *replay,
+                                   Fleets *fleets)
 {
     bool is_full[KVSIM_ROLE_DECODE + 1] = {0};
     for (size_t i = 0; i < replay->samples.count; i++) {
@@ -138,7 +139,7 @@ static const char *fault_in_totals(const KvsimResult *result, Fleets *fleets)
 static const char *fault_in_deployment(Arena *arena, const Trial *trial, void *fleets)
 {
     const TrialWatch watch = {.sample_every_ns = 1 + random_trial_step_ns(trial) * 5 / 2};
-    const Replay replay = trial_try(arena, trial, watch);
+    const TrialReplay replay = trial_try(arena, trial, watch);
     if (replay.failure != NULL) {
         return replay.failure;
     }
@@ -167,8 +168,8 @@ static const char *difference_without_fast_paths(Arena *arena, const Trial *tria
     Trial stepped = *trial;
     fast.config.check_invariants = false;
     stepped.config.plain_walk = true;
-    const Replay one = trial_try(arena, &fast, (TrialWatch){0});
-    const Replay other = trial_try(arena, &stepped, (TrialWatch){0});
+    const TrialReplay one = trial_try(arena, &fast, (TrialWatch){0});
+    const TrialReplay other = trial_try(arena, &stepped, (TrialWatch){0});
     return difference_in_results(arena, &one, &other);
 }
 

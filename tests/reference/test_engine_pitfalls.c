@@ -7,7 +7,7 @@ static void resuming_on_its_own_blocks_is_not_a_hit(void **state)
     for (int i = 0; i < 1000; i++) {
         trial_add(*state, &trial, 0, 1024, 1024);
     }
-    const Replay replay = trial_watch(*state, &trial, (TrialWatch){.moments = true});
+    const TrialReplay replay = trial_watch(*state, &trial, (TrialWatch){.moments = true});
     int64_t found_on_resuming = 0;
     for (size_t i = 0; i < replay.moments.count; i++) {
         const KvsimMoment *moment = &replay.moments.items[i];
@@ -23,7 +23,7 @@ static void blocked_head_enters_the_hit_rate_once(void **state)
     Trial trial = trial_of(10);
     trial_add_named(*state, &trial, 0, 8, 30, "ab");
     trial_add_named(*state, &trial, 0, 40, 1, "ab");
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 30, 0, 0);
     assert_int_equal(replay.result->prompt_tokens, 48);
     assert_int_equal(replay.result->cached_tokens, 8);
@@ -50,7 +50,8 @@ static void at_the_end_blocks_are_cached_and_none_is_in_use(void **state)
 {
     Trial trial = trial_of(10);
     trial_add(*state, &trial, 0, 10, 4);
-    const Replay replay = trial_watch(*state, &trial, (TrialWatch){.sample_every_ns = NS_PER_S});
+    const TrialReplay replay =
+        trial_watch(*state, &trial, (TrialWatch){.sample_every_ns = NS_PER_S});
     const KvsimGauges *last = replay.samples.items[replay.samples.count - 1].replicas;
     assert_int_equal(last->active_blocks, 0);
     assert_int_equal(last->cached_blocks, 3);
@@ -82,7 +83,7 @@ static void fifth_long_prompt_waits_and_preempts_no_one(void **state)
     for (int i = 0; i < 5; i++) {
         trial_add(*state, &trial, i, 100000, 2000);
     }
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_int_equal(replay.result->preemptions, 0);
     assert_int_equal(replay.result->peak_running, 4);
     assert_int_equal(replay.outcomes[4].scheduled_ns, replay.outcomes[0].finish_ns);
@@ -97,7 +98,7 @@ static void burst_between_two_samples_still_shows_in_them(void **state)
     }
     trial.config.engine.max_num_batched_tokens = 8192;
     const TrialWatch watch = {.sample_every_ns = 100 * NS_PER_S};
-    const Replay replay = trial_watch(*state, &trial, watch);
+    const TrialReplay replay = trial_watch(*state, &trial, watch);
     const KvsimGauges *before = replay.samples.items[1].replicas;
     const KvsimGauges *after = replay.samples.items[2].replicas;
     assert_true(replay.result->block_utilization_mean < 0.2);

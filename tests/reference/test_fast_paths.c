@@ -15,7 +15,8 @@ static TrialWatch close_watch(const Trial *trial)
     return (TrialWatch){true, 1 + random_trial_step_ns(trial) * half_steps / 2};
 }
 
-static const char *difference_in_watched(Arena *arena, const Replay *one, const Replay *other)
+static const char *difference_in_watched(Arena *arena, const TrialReplay *one,
+                                         const TrialReplay *other)
 {
     const char *found = difference_before(arena, one, other, INT64_MAX);
     found = found != NULL ? found : difference_in_results(arena, one, other);
@@ -25,20 +26,20 @@ static const char *difference_in_watched(Arena *arena, const Replay *one, const 
 static const char *all_ways_agree(Arena *arena, const Trial *trial, void *context)
 {
     (void)context;
-    Trial walked = *trial;
-    walked.config.plain_walk = true;
+    Trial stepped = *trial;
+    stepped.config.plain_walk = true;
     Trial unchecked = *trial;
     unchecked.config.check_invariants = false;
-    const Replay plain = trial_try(arena, &walked, close_watch(trial));
-    const Replay watched = trial_try(arena, trial, close_watch(trial));
-    const Replay unwatched = trial_try(arena, &unchecked, (TrialWatch){0});
+    const TrialReplay plain = trial_try(arena, &stepped, close_watch(trial));
+    const TrialReplay watched = trial_try(arena, trial, close_watch(trial));
+    const TrialReplay unwatched = trial_try(arena, &unchecked, (TrialWatch){0});
     const char *found = difference_in_watched(arena, &plain, &watched);
     return found != NULL ? found : difference_in_results(arena, &plain, &unwatched);
 }
 
 static void plain_walk_and_fast_paths_agree_whether_watched_or_not(void **state)
 {
-    PolicyNames names = every_policy(*state);
+    PolicyTexts names = every_policy(*state);
     property_holds(*state, (Property){every_policy_in_turn, all_ways_agree, &names},
                    TRIALS_PER_POLICY * (int64_t)names.count);
 }

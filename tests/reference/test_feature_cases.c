@@ -17,7 +17,7 @@ static void request_for_another_adapter_is_passed_over_and_then_goes_first(void 
     add_with_adapter(*state, &trial, 0, 1, 0);
     add_with_adapter(*state, &trial, 3, 1, 1);
     /* The same prompt is a hit only under the same adapter. */
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 3, 0, 0);
     assert_served(replay.outcomes[1], 4, 4, 0, 0);
     assert_served(replay.outcomes[2], 1, 1, 0, 4);
@@ -37,7 +37,7 @@ static void adapter_loads_into_the_least_recently_used_slot(void **state)
     for (size_t i = 0; i < COUNT_OF(adapters); i++) {
         add_with_adapter(*state, &trial, 10.0 * (double)i, 1, adapters[i]);
     }
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     for (size_t i = 0; i < COUNT_OF(adapters); i++) {
         const double end_s = 10.0 * (double)i + (loads[i] ? 1.5 : 1);
         assert_served(replay.outcomes[i], end_s, end_s, 0, 0);
@@ -58,7 +58,7 @@ static void accepted_drafts_come_out_together_and_are_cut_at_the_stop(void **sta
     Trial trial = speculative_trial(20, 1);
     trial.config.engine.draft_token_ns = NS_PER_S / 4;
     trial_add(*state, &trial, 0, 4, 9);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 4.5, 0, 0);
     assert_int_equal(replay.result->accepted_draft_tokens, 6);
     assert_int_equal(replay.result->rejected_draft_tokens, 0);
@@ -76,7 +76,7 @@ static void rejected_drafts_cost_compute_and_are_never_cached(void **state)
     trial_add_named(*state, &trial, 0, 4, 4, "abc");
     trial_add_named(*state, &trial, 100, 13, 1, "abc");
     /* Seven tokens get KV, although drafts reach as far as the tenth. */
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[0], 4, 16, 0, 0);
     assert_int_equal(replay.outcomes[1].cached_tokens, 4);
     assert_int_equal(replay.result->accepted_draft_tokens, 0);
@@ -90,7 +90,7 @@ static void short_budget_cuts_drafts(void **state)
     trial_add(*state, &trial, 0, 3, 13);
     trial_add(*state, &trial, 0, 3, 5);
     /* Each step gives the first 4 tokens and the second 2. */
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 4, 0, 0);
     assert_served(replay.outcomes[1], 1, 3, 0, 0);
 }
@@ -132,7 +132,7 @@ static void under_v0_decodes_stall_while_a_prompt_is_computed(void **state)
     trial_add(*state, &trial, 1, 4, 2);
     assert_served(worked_replay(*state, &trial).outcomes[0], 1, 3, 0, 0);
     trial.config.engine.prefill_first = true;
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 4, 0, 0);
     assert_served(replay.outcomes[1], 2, 3, 0, 0);
 }
@@ -145,7 +145,7 @@ static void stop_token_wastes_one_decode_when_async(void **state)
     trial_add(*state, &trial, 2, 4, 1);
     assert_served(worked_replay(*state, &trial).outcomes[1], 3, 3, 0, 0);
     trial.requests[0].max_tokens = 100;
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 2, 0, 0);
     assert_served(replay.outcomes[1], 4, 4, 0, 0);
 }

@@ -64,7 +64,7 @@ static void a_block_in_use_is_spared_however_old(void **state)
     trial_add(*state, &trial, 2, 12, 1);
     trial_add_named(*state, &trial, 3, 5, 1, "a");
     trial_add_named(*state, &trial, 3, 5, 1, "b");
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_served(replay.outcomes[3], 4, 4, 0, 4);
     assert_served(replay.outcomes[4], 4, 4, 0, 0);
 }

@@ -18,7 +18,7 @@ static void with_a_fleet(Arena *arena, Trial *trial, void *policy_names)
     random_trial_add_fleet(arena, trial);
 }
 
-static const char *fault_in_outcomes(const KvsimFleet *fleet, const Replay *replay)
+static const char *fault_in_outcomes(const KvsimFleet *fleet, const TrialReplay *replay)
 {
     int64_t offered = 0;
     int64_t retried = 0;
@@ -39,7 +39,7 @@ static const char *fault_in_outcomes(const KvsimFleet *fleet, const Replay *repl
     return NULL;
 }
 
-static const char *fault_in_samples(const KvsimFleet *fleet, const Replay *replay)
+static const char *fault_in_samples(const KvsimFleet *fleet, const TrialReplay *replay)
 {
     for (size_t i = 0; i < replay->samples.count; i++) {
         const KvsimSample *sample = &replay->samples.items[i];
@@ -76,7 +76,7 @@ static const char *fault_in_fleet(Arena *arena, const Trial *trial, void *contex
 {
     (void)context;
     const TrialWatch watch = {.sample_every_ns = 1 + random_trial_step_ns(trial) * 3 / 2};
-    const Replay replay = trial_try(arena, trial, watch);
+    const TrialReplay replay = trial_try(arena, trial, watch);
     const char *fault = replay.failure;
     fault = fault != NULL ? fault : fault_in_outcomes(&trial->config.fleet, &replay);
     fault = fault != NULL ? fault : fault_in_samples(&trial->config.fleet, &replay);
@@ -85,7 +85,7 @@ static const char *fault_in_fleet(Arena *arena, const Trial *trial, void *contex
 
 static void any_fleet_keeps_its_limits_and_its_figures_add_up(void **state)
 {
-    PolicyNames names = every_policy(*state);
+    PolicyTexts names = every_policy(*state);
     property_holds(*state, (Property){with_a_fleet, fault_in_fleet, &names}, TRIALS);
 }
 

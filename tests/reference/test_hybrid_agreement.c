@@ -76,8 +76,8 @@ static const char *agrees_either_way(Arena *arena, const Trial *trial, void *con
     HybridReach *reach = context;
     Trial stepped = *trial;
     stepped.config.plain_walk = true;
-    const Replay reference = reference_replay(arena, trial, &(Corners){0});
-    const Replay slow = trial_try(arena, &stepped, (TrialWatch){0});
+    const TrialReplay reference = reference_replay(arena, trial, &(Corners){0});
+    const TrialReplay slow = trial_try(arena, &stepped, (TrialWatch){0});
     const char *difference = difference_from_reference(arena, &slow, &reference);
     if (difference != NULL) {
         static char b[4000];
@@ -100,7 +100,7 @@ static const char *agrees_either_way(Arena *arena, const Trial *trial, void *con
         reach->unusable[type] += slow.result->unusable_tokens > 0;
         reach->preempted[type] += slow.result->preemptions > 0;
     }
-    const Replay fast = trial_try(arena, trial, (TrialWatch){0});
+    const TrialReplay fast = trial_try(arena, trial, (TrialWatch){0});
     return difference_in_results(arena, &fast, &slow);
 }
 

@@ -14,10 +14,10 @@ enum {
 
 static const char *difference_from_plain_walk(Arena *arena, const Trial *trial, TrialWatch watch)
 {
-    Trial walked = *trial;
-    walked.config.plain_walk = true;
-    const Replay plain = trial_try(arena, &walked, watch);
-    const Replay apart = trial_try(arena, trial, watch);
+    Trial stepped = *trial;
+    stepped.config.plain_walk = true;
+    const TrialReplay plain = trial_try(arena, &stepped, watch);
+    const TrialReplay apart = trial_try(arena, trial, watch);
     for (int32_t i = 0; i < apart.count; i++) {
         const KvsimRequest *request = &trial->requests[i];
         REQUIRE(apart.outcomes[i].has_observed == request->has_observed);
@@ -65,7 +65,7 @@ static Trial long_run(Arena *arena, const char *policy)
     trial.config.fleet.replicas = 7;
     trial.config.engine.block_bytes = 1024;
     trial.config.tiers[trial.config.tier_count++] =
-        (KvsimTier){.capacity_bytes = 100 * 1024, .bandwidth_bytes_per_s = 1e7};
+        (KvsimTier){.capacity_bytes = 100 * INT64_C(1024), .bandwidth_bytes_per_s = 1e7};
     gsl_rng *random = random_stream(arena, 1, "long run", 0);
     for (int32_t i = 0; i < LONG_RUN_REQUESTS; i++) {
         const double arrival_s = 0.01 * (i - i % 2) + (i > LONG_RUN_REQUESTS / 2 ? 1e5 : 0);

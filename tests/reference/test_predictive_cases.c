@@ -3,7 +3,7 @@
 #include "sim/policies/forecast/bandit.h"
 #include "tests/reference/worked.h"
 
-static Replay replay_under(Arena *arena, Trial *trial, const char *policy)
+static TrialReplay replay_under(Arena *arena, Trial *trial, const char *policy)
 {
     trial->config.policy = policy;
     return trial_replay(arena, trial);
@@ -28,7 +28,7 @@ static KvsimRequest *add_capped(Arena *arena, Trial *trial, double arrival_s, in
 static int64_t reserved_at(Arena *arena, Trial *trial, const char *policy, size_t second)
 {
     trial->config.policy = policy;
-    const Replay replay = trial_watch(arena, trial, (TrialWatch){.sample_every_ns = NS_PER_S});
+    const TrialReplay replay = trial_watch(arena, trial, (TrialWatch){.sample_every_ns = NS_PER_S});
     assert_true(second < replay.samples.count);
     return replay.samples.items[second].replicas[0].reserved_blocks;
 }
@@ -42,9 +42,9 @@ static void a_request_waits_until_the_peak_fits(void **state)
         add_capped(*state, &trial, 0, 4, 13);
         add_capped(*state, &trial, 0, 4, 13);
         const double start_s = blocks == 8 ? 0 : 13;
-        const Replay replay = replay_under(*state, &trial, "predictive");
+        const TrialReplay replay = replay_under(*state, &trial, "predictive");
         assert_served(replay.outcomes[1], start_s + 1, start_s + 13, 0, 0);
-        const Replay bold = replay_under(*state, &trial, "predictive:projection=off");
+        const TrialReplay bold = replay_under(*state, &trial, "predictive:projection=off");
         assert_int_equal(bold.result->preemptions, blocks == 7);
     }
 }
@@ -225,7 +225,7 @@ static void the_victim_is_the_least_urgent_with_the_least_work(void **state)
     trial_add(*state, &trial, 0, 4, 2); /* the least work, but the oldest */
     trial_add(*state, &trial, 0, 8, 2);
     trial_add(*state, &trial, 0, 12, 2);
-    Replay replay = replay_under(*state, &trial, "lru:victim=least-work");
+    TrialReplay replay = replay_under(*state, &trial, "lru:victim=least-work");
     assert_int_equal(replay.result->preemptions, 1);
     assert_int_equal(replay.outcomes[1].preemptions, 1);
     trial.requests[0].priority = 1;
@@ -274,7 +274,7 @@ static void swapped_state_is_loaded_into_blocks_as_they_come_free(void **state)
     trial_add(*state, &trial, 0, 4, 6);
     trial_add(*state, &trial, 0, 20, 2);
     assert_served(replay_under(*state, &trial, "lru").outcomes[2], 1, 14 + 4 + 1, 1, 0);
-    const Replay early = replay_under(*state, &trial, "lru:prefetch=queue");
+    const TrialReplay early = replay_under(*state, &trial, "lru:prefetch=queue");
     assert_served(early.outcomes[2], 1, 14 + 1 + 1, 1, 0);
 }
 
@@ -321,7 +321,7 @@ static void with_an_slo_low_priority_is_refused_first(void **state)
     assert_int_equal(replay_under(*state, &trial, "predictive").result->requests.rejected, 0);
     trial.config.slo.ttft_ns = 10 * NS_PER_S;
     assert_only_low_priority_is_refused(replay_under(*state, &trial, "predictive").result);
-    const Replay off = replay_under(*state, &trial, "predictive:admission=off");
+    const TrialReplay off = replay_under(*state, &trial, "predictive:admission=off");
     assert_int_equal(off.result->requests.rejected, 0);
 }
 

@@ -9,7 +9,7 @@
 static const char MOONCAKE[] = "traces/mooncake-conversation.jsonl";
 static const char AZURE[] = "traces/azure-conv-2023.csv";
 
-static Trial trial_from_trace(Arena *arena, const char *name, int32_t most_rows, int64_t kv_blocks)
+static Trial trial_from_trace(Arena *arena, const char *name, int32_t max_rows, int64_t kv_blocks)
 {
     Trial trial = trial_of_full_size(kv_blocks);
     Trace *trace = NULL;
@@ -18,7 +18,7 @@ static Trial trial_from_trace(Arena *arena, const char *name, int32_t most_rows,
               &error);
     const KvsimSource source = trace_source(arena, trace);
     KvsimRequest row;
-    while (trial.count < most_rows &&
+    while (trial.count < max_rows &&
            source.next(source.context, &row, &error) == KVSIM_NEXT_REQUEST) {
         if (row.segment_count > 0) {
             row.segments = memcpy(ARENA_ARRAY(arena, KvsimSegment, row.segment_count), row.segments,

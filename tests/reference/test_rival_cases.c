@@ -2,7 +2,7 @@
 #include "tests/reference/worked.h"
 
 /* Each ends with KV for 16 tokens, in 4 blocks. */
-static Replay replay_pair(Arena *arena, Trial trial, int32_t max_tokens)
+static TrialReplay replay_pair(Arena *arena, Trial trial, int32_t max_tokens)
 {
     trial_add(arena, &trial, 0, 4, 13)->max_tokens = max_tokens;
     trial_add(arena, &trial, 0, 4, 13)->max_tokens = max_tokens;
@@ -36,7 +36,7 @@ static void contiguous_takes_the_model_length_for_each(void **state)
     for (int i = 0; i < 3; i++) {
         trial_add(*state, &trial, 0, 2, 2);
     }
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[1], 1, 2, 0, 0);
     assert_served(replay.outcomes[2], 3, 4, 0, 0);
     /* Each uses one block of its four: two requests for 2 s, then one. */
@@ -50,7 +50,7 @@ static void oracle_counts_on_a_short_request_ending(void **state)
         Trial trial = trial_under("lru:allocation=oracle", 4);
         trial_add(*state, &trial, 0, 4, 13);
         trial_add(*state, &trial, 0, 4, output);
-        const Replay replay = trial_replay(*state, &trial);
+        const TrialReplay replay = trial_replay(*state, &trial);
         /* With 5 tokens it ends while both have 2 blocks. A sixth would need 3 each. */
         const double start_s = output == 5 ? 0 : 13;
         assert_served(replay.outcomes[1], start_s + 1, start_s + output, 0, 0);
@@ -89,7 +89,7 @@ static void at_arrival_lets_a_waiting_request_starve_a_running_one(void **state)
     trial.config.engine.max_num_seqs = 1;
     trial_add(*state, &trial, 0, 4, 9);
     trial_add(*state, &trial, 0, 8, 1);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 9, 1, 0);
     assert_served(replay.outcomes[1], 10, 10, 0, 0);
     assert_near(replay.result->reserved_share, 2 * 5 / 40.0, 1e-9);
@@ -118,7 +118,7 @@ static void shortest_goes_by_prompt_within_a_priority(void **state)
     trial_add(*state, &trial, 0, 4, 1);
     for (int strict = 0; strict <= 1; strict++) {
         trial.config.engine.priority_scheduling = strict;
-        const Replay replay = trial_replay(*state, &trial);
+        const TrialReplay replay = trial_replay(*state, &trial);
         assert_int_equal(replay.outcomes[0].finish_ns, (strict ? 1 : 3) * NS_PER_S);
         assert_int_equal(replay.outcomes[2].finish_ns, (strict ? 2 : 1) * NS_PER_S);
     }
@@ -133,7 +133,7 @@ static void longest_prefix_follows_the_cache(void **state)
     trial_add_named(*state, &trial, 0, 9, 1, "xy");
     trial_add_named(*state, &trial, 0, 9, 1, "az");
     trial_add_named(*state, &trial, 0, 9, 1, "ab");
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[3], 2, 2, 0, 8);
     assert_served(replay.outcomes[2], 3, 3, 0, 4);
     assert_served(replay.outcomes[1], 4, 4, 0, 0);

@@ -16,7 +16,7 @@ static Trial fleet_of(int32_t replicas, const char *router)
 /* A digit for each request: where it went. */
 static const char *routes(Arena *arena, const Trial *trial)
 {
-    const Replay replay = trial_replay(arena, trial);
+    const TrialReplay replay = trial_replay(arena, trial);
     Text text = {.arena = arena};
     for (int32_t i = 0; i < trial->count; i++) {
         text_add(&text, "%d", replay.outcomes[i].replica);

@@ -12,7 +12,7 @@ static void joining_replica_is_cold_and_paid_for_from_then(void **state)
     for (int32_t i = 0; i < 3; i++) {
         trial_add_named(*state, &trial, 10.0 * i, 9, 1, "ab");
     }
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_int_equal(replay.outcomes[1].replica, 1);
     assert_int_equal(replay.outcomes[1].cached_tokens, 0);
     assert_int_equal(replay.outcomes[2].cached_tokens, 8);
@@ -28,7 +28,7 @@ static void draining_replica_finishes_its_requests_and_takes_no_more(void **stat
     trial_add(*state, &trial, 0, 4, 10);
     trial_add(*state, &trial, 3, 4, 1);
     trial_add(*state, &trial, 5, 4, 25);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 10, 0, 0);
     assert_int_equal(replay.result->replicas[1].requests, 2);
     assert_near(replay.result->replicas[0].serving_s, 10, 1e-9);
@@ -44,7 +44,7 @@ static void hit_stays_with_the_replica_that_had_it_when_that_fails(void **state)
     SCRIPT(trial, {s_to_ns(6.5), KVSIM_REPLICA_FAILS, 0});
     trial_add_named(*state, &trial, 0, 8, 1, "ab")->replica = 0;
     trial_add_named(*state, &trial, 5, 12, 10, "abc")->replica = 0;
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_int_equal(replay.outcomes[1].replica, 1);
     assert_near(replay.result->replicas[0].prefix_hit_rate, 8.0 / 20, 1e-12);
     assert_near(replay.result->replicas[1].prefix_hit_rate, 0, 0);
@@ -59,7 +59,7 @@ static void failed_replicas_requests_start_afresh_elsewhere_in_order(void **stat
     trial_add(*state, &trial, 0, 4, 10);
     trial_add(*state, &trial, 0, 4, 1);
     trial_add(*state, &trial, 0, 4, 2);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[0], 5.5, 14.5, 0, 0);
     assert_served(replay.outcomes[2], 15.5, 16.5, 0, 0);
     assert_int_equal(replay.outcomes[0].arrival_ns, 0);
@@ -82,7 +82,7 @@ static void replica_that_returns_has_lost_its_cache_and_its_own_tier(void **stat
     for (int32_t i = 0; i < 3; i++) {
         trial_add_named(*state, &trial, 5.0 * i, 9, 1, "ab");
     }
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_int_equal(replay.outcomes[1].end, KVSIM_NO_REPLICA);
     assert_served(replay.outcomes[2], 11, 11, 0, 0);
     assert_int_equal(replay.result->replica_count, 1);
@@ -172,7 +172,7 @@ static void new_replica_serves_after_its_startup_delay(void **state)
     add_burst(*state, &trial, 8, 200);
     trial_add(*state, &trial, 104.9, 4, 1);
     trial_add(*state, &trial, 105, 4, 1);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_int_equal(replay.outcomes[8].replica, 0);
     assert_int_equal(replay.outcomes[9].replica, 1);
     assert_int_equal(replay.result->fleet.started, 1);
@@ -199,7 +199,7 @@ static void failed_replica_is_replaced_at_once_under_an_autoscaler(void **state)
     trial_add(*state, &trial, 0, 4, 1);
     trial_add(*state, &trial, 91, 4, 1);
     trial_add(*state, &trial, 92, 4, 1);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_int_equal(replay.outcomes[1].end, KVSIM_NO_REPLICA);
     assert_served(replay.outcomes[2], 93, 93, 0, 0);
 }
@@ -213,7 +213,8 @@ static void idle_decades_cost_nothing(void **state)
     trial.config.fleet.door.watermarks = (KvsimWatermarks){6, 4, 10, 0};
     trial_add(*state, &trial, 0, 4, 5);
     trial_add(*state, &trial, 1e9, 4, 5);
-    const Replay replay = trial_watch(*state, &trial, (TrialWatch){.sample_every_ns = NS_PER_S});
+    const TrialReplay replay =
+        trial_watch(*state, &trial, (TrialWatch){.sample_every_ns = NS_PER_S});
     assert_near(replay.result->replica_seconds, 1e9 + 5 + 300, 1e-6);
 }
 

@@ -24,8 +24,8 @@ static Trial sglang_trial(int64_t pool_tokens, int32_t chunk_tokens)
 
 static const char *difference_from_rules(Arena *arena, const Trial *trial, void *corners)
 {
-    const Replay reference = reference_sglang_replay(arena, trial, corners);
-    const Replay engine = trial_try(arena, trial, (TrialWatch){0});
+    const TrialReplay reference = reference_sglang_replay(arena, trial, corners);
+    const TrialReplay engine = trial_try(arena, trial, (TrialWatch){0});
     return difference_in_outcomes(arena, &engine, &reference);
 }
 

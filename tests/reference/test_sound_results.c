@@ -72,13 +72,13 @@ static const char *fault_in_gauges(const KvsimEngine *engine, const KvsimGauges 
 
 /* Each spell of a replica's service is cut to whole nanoseconds, so a share can be that much over.
  */
-static bool at_most(const KvsimResult *result, double share, double most)
+static bool at_most(const KvsimResult *result, double share, double max)
 {
     const double spells = (double)(result->replica_count + result->fleet.started);
-    return share >= 0 && (share - most) * result->replica_seconds <= 2e-9 * spells;
+    return share >= 0 && (share - max) * result->replica_seconds <= 2e-9 * spells;
 }
 
-static const char *fault_in_totals(const Replay *replay)
+static const char *fault_in_totals(const TrialReplay *replay)
 {
     const KvsimResult *result = replay->result;
     const KvsimCounts *counts = &result->requests;
@@ -131,7 +131,7 @@ static bool summarizes(const KvsimDistribution *distribution, double *values, si
     return close;
 }
 
-static const char *fault_in_distributions(Arena *arena, const Replay *replay)
+static const char *fault_in_distributions(Arena *arena, const TrialReplay *replay)
 {
     double *queue_delays_s = ARENA_ARRAY(arena, double, replay->count);
     double *ttfts_s = ARENA_ARRAY(arena, double, replay->count);
@@ -164,7 +164,7 @@ static const char *fault_in_run(Arena *arena, const Trial *trial, void *context)
     (void)context;
     const KvsimEngine *engine = &trial->config.engine;
     const TrialWatch watch = {.sample_every_ns = 3 * random_trial_step_ns(trial)};
-    const Replay replay = trial_try(arena, trial, watch);
+    const TrialReplay replay = trial_try(arena, trial, watch);
     const char *fault = replay.failure;
     for (int32_t i = 0; fault == NULL && i < trial->count; i++) {
         fault = fault_in_outcome(&trial->config, &trial->requests[i], &replay.outcomes[i]);
@@ -182,7 +182,7 @@ static const char *fault_in_run(Arena *arena, const Trial *trial, void *context)
 
 static void whatever_can_be_served_is_and_the_figures_add_up(void **state)
 {
-    PolicyNames names = every_policy(*state);
+    PolicyTexts names = every_policy(*state);
     property_holds(*state, (Property){every_policy_in_turn, fault_in_run, &names},
                    TRIALS_PER_POLICY * (int64_t)names.count);
 }

@@ -8,7 +8,7 @@ static void prompt_of_57_blocks_in_a_pool_of_50_is_rejected_and_counted(void **s
     Trial trial = trial_of(50);
     trial_add(*state, &trial, 0, 57 * 4, 1);
     trial_add(*state, &trial, 0, 50 * 4, 1);
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_int_equal(replay.outcomes[0].end, KVSIM_EXCEEDS_POOL);
     assert_true(replay.outcomes[0].scheduled_ns < 0);
     assert_served(replay.outcomes[1], 1, 1, 0, 0);
@@ -23,7 +23,7 @@ static void state_blocks_count_towards_what_can_never_fit(void **state)
     trial_add(*state, &trial, 0, 13, 1);
     trial_add(*state, &trial, 0, 12, 1);
     trial_add(*state, &trial, 0, 12, 2);
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_int_equal(replay.outcomes[0].end, KVSIM_EXCEEDS_POOL);
     assert_int_equal(replay.outcomes[1].end, KVSIM_COMPLETED);
     assert_int_equal(replay.outcomes[2].end, KVSIM_OUTGREW_POOL);
@@ -37,7 +37,7 @@ static void output_that_never_fits_runs_until_the_pool_is_full(void **state)
         trial_add(*state, &trial, 0, 10, 100);
         trial_add(*state, &trial, 0, 4, 1);
         /* Twelve tokens get KV, which yields three of output. The queue then moves on at once. */
-        const Replay replay = worked_replay(*state, &trial);
+        const TrialReplay replay = worked_replay(*state, &trial);
         assert_int_equal(replay.outcomes[0].end, KVSIM_OUTGREW_POOL);
         assert_int_equal(replay.outcomes[0].output_tokens, 3);
         assert_int_equal(replay.outcomes[0].finish_ns, 3 * NS_PER_S);
@@ -52,7 +52,7 @@ static void max_model_len_rejects_prompts_and_cuts_outputs(void **state)
     trial.config.engine.max_model_len = 20;
     trial_add(*state, &trial, 0, 20, 1);
     trial_add(*state, &trial, 0, 17, 100);
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_int_equal(replay.outcomes[0].end, KVSIM_EXCEEDS_MODEL_LEN);
     assert_served(replay.outcomes[1], 1, 3, 0, 0);
     assert_int_equal(replay.outcomes[1].output_tokens, 3);
@@ -66,7 +66,7 @@ static void without_chunking_what_can_never_fit_a_step_is_rejected(void **state)
     trial_add(*state, &trial, 0, 11, 1);
     trial_add(*state, &trial, 0, 4, 12);
     trial_add(*state, &trial, 0, 4, 12); /* preempted when it has 13 tokens to compute again */
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_int_equal(replay.outcomes[0].end, KVSIM_EXCEEDS_MODEL_LEN);
     assert_served(replay.outcomes[1], 1, 12, 0, 0);
     assert_int_equal(replay.outcomes[2].end, KVSIM_EXCEEDS_MODEL_LEN);
@@ -79,7 +79,7 @@ static void watermark_never_keeps_an_idle_replica_idle(void **state)
     trial.config.engine.watermark = 0.9;
     trial_add(*state, &trial, 0, 20, 2);
     trial_add(*state, &trial, 0, 4, 1);
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 2, 0, 0);
     assert_served(replay.outcomes[1], 3, 3, 0, 0);
 }
@@ -93,7 +93,7 @@ static void twins_of_equal_priority_do_not_preempt_each_other_for_ever(void **st
     engine->long_prefill_token_threshold = 4;
     trial_add(*state, &trial, 0, 20, 1);
     trial_add(*state, &trial, 0, 20, 1);
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_served(replay.outcomes[0], 5, 5, 0, 0);
     assert_served(replay.outcomes[1], 10, 10, 2, 0);
 }
@@ -109,7 +109,7 @@ static void request_that_is_preempted_again_and_again_finishes(void **state)
     trial.config.engine.scheduler_reserve_full_isl = false;
     trial.config.engine.enable_prefix_caching = false;
     trial.config.engine.max_num_batched_tokens = 8;
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_true(replay.outcomes[0].preemptions >= 5);
     assert_int_equal(replay.outcomes[0].output_tokens, 44);
     assert_int_equal(replay.result->requests.completed, trial.count);
@@ -159,7 +159,7 @@ static void run_that_would_outlast_the_clock_is_an_error(void **state)
     Trial trial = trial_of(KVSIM_MAX_BLOCKS);
     trial.config.step.fixed_s = 1e6;
     trial_add(*state, &trial, 0, 1, KVSIM_MAX_TOKENS);
-    const Replay replay = trial_try(*state, &trial, (TrialWatch){0});
+    const TrialReplay replay = trial_try(*state, &trial, (TrialWatch){0});
     assert_non_null(replay.failure);
     assert_contains(replay.failure, "years");
 }

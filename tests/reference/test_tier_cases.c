@@ -43,7 +43,7 @@ static void write_through_keeps_what_the_gpu_loses(void **state)
 {
     Trial trial = tiered_trial(3, 10, KVSIM_WRITE_THROUGH);
     add_prompts(*state, &trial, "ab xy ab");
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     const KvsimTierResult *tier = replay.result->tiers;
     assert_served(replay.outcomes[1], 109, 109, 0, 0); /* no step waits for a write */
     assert_served(replay.outcomes[2], 201.25, 201.25, 0, 8);
@@ -61,7 +61,7 @@ static void selective_keeps_only_what_has_been_hit(void **state)
 {
     Trial trial = tiered_trial(3, 10, KVSIM_WRITE_SELECTIVE);
     add_prompts(*state, &trial, "ab ac xy ab xy");
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[3], 305.125, 305.125, 0, 4);
     assert_served(replay.outcomes[4], 409, 409, 0, 0);
     assert_int_equal(replay.result->tiers[0].written_bytes, BLOCK_BYTES);
@@ -73,7 +73,7 @@ static void write_back_copies_on_eviction_and_the_step_waits(void **state)
     add_prompts(*state, &trial, "ab ab");
     assert_int_equal(trial_replay(*state, &trial).result->tiers[0].written_bytes, 0);
     add_prompts(*state, &trial, "xy ab xy");
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[2], 209.25, 209.25, 0, 0);
     /* Both xy's way out and ab's way in cross the one link. */
     assert_served(replay.outcomes[3], 301.5, 301.5, 0, 8);
@@ -87,7 +87,7 @@ static void write_back_passes_evicted_blocks_down_the_stack(void **state)
     Trial trial = tiered_trial(3, 2, KVSIM_WRITE_THROUGH);
     add_tier(&trial, 10, KVSIM_WRITE_BACK);
     add_prompts(*state, &trial, "ab xy ab");
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[2], 201.25, 201.25, 0, 8);
     assert_int_equal(replay.result->tiers[0].hit_tokens, 0);
     assert_int_equal(replay.result->tiers[1].hit_tokens, 8);
@@ -99,7 +99,7 @@ static void each_level_supplies_only_what_those_above_lack(void **state)
     add_tier(&trial, 10, KVSIM_WRITE_THROUGH)->latency_ns = NS_PER_S;
     add_prompts(*state, &trial, "abc xy abc");
     /* The GPU has kept a, the first tier ab and the second abc. */
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[2], 202.125, 202.125, 0, 12);
     assert_int_equal(replay.result->tiers[0].read_bytes, BLOCK_BYTES);
     assert_int_equal(replay.result->tiers[1].read_bytes, BLOCK_BYTES);
@@ -112,7 +112,7 @@ static void hit_is_recomputed_when_that_is_quicker(void **state)
     trial.config.tiers[0].latency_ns = 7 * NS_PER_S;
     assert_served(trial_replay(*state, &trial).outcomes[2], 208.25, 208.25, 0, 8);
     trial.config.tiers[0].latency_ns = 8 * NS_PER_S;
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[2], 209, 209, 0, 0);
     assert_int_equal(replay.result->tiers[0].declined_tokens, 8);
     assert_int_equal(replay.result->tiers[0].read_bytes, 0);
@@ -162,7 +162,7 @@ static void load_holds_up_no_other_request(void **state)
     trial.config.tiers[0].latency_ns = 5 * NS_PER_S;
     add_prompts(*state, &trial, "ab xyz ab");
     trial_add(*state, &trial, 200, 2, 1);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[3], 202, 202, 0, 0);
     assert_served(replay.outcomes[2], 206.25, 206.25, 0, 8);
 }
@@ -172,7 +172,7 @@ static void requests_that_need_the_same_blocks_share_one_load(void **state)
     Trial trial = tiered_trial(4, 10, KVSIM_WRITE_THROUGH);
     add_prompts(*state, &trial, "ab xyz ab");
     trial_add_named(*state, &trial, 200, 9, 1, "ab");
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[2], 202.25, 202.25, 0, 8);
     assert_served(replay.outcomes[3], 202.25, 202.25, 0, 8);
     assert_int_equal(replay.result->tiers[0].read_bytes, 2 * BLOCK_BYTES);
@@ -201,7 +201,7 @@ static void failure_empties_a_tier_unless_it_is_replicated(void **state)
     add_prompts(*state, &trial, "ab xy ab xy");
     assert_served(trial_replay(*state, &trial).outcomes[2], 209, 209, 0, 0);
     tier->replication = 2;
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[2], 202, 202, 0, 8);
     assert_served(replay.outcomes[3], 301.25, 301.25, 0, 8);
     assert_int_equal(replay.result->tiers[0].capacity_blocks, 5);
@@ -233,7 +233,7 @@ static Trial swap_trial(Arena *arena, int64_t host_blocks)
 static void swap_costs_two_copies_and_no_recompute(void **state)
 {
     const Trial trial = swap_trial(*state, 2);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[0], 16, 18.25, 0, 0);
     assert_served(replay.outcomes[1], 16, 19.5, 1, 0);
     assert_int_equal(replay.result->swaps, 1);
@@ -245,7 +245,7 @@ static void swap_costs_two_copies_and_no_recompute(void **state)
 static void swap_falls_back_to_recompute_when_the_host_is_full(void **state)
 {
     const Trial trial = swap_trial(*state, 1);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_served(replay.outcomes[0], 16, 18, 0, 0);
     assert_served(replay.outcomes[1], 16, 27, 1, 0);
     assert_int_equal(replay.result->swaps, 0);
@@ -258,7 +258,7 @@ static void under_v0_a_swapped_request_that_outgrew_the_pool_blocks_no_one(void 
     trial.config.engine.prefill_first = trial.config.engine.swap_on_preemption = true;
     trial_add(*state, &trial, 0, 8, 5);
     trial_add(*state, &trial, 0, 1, 1);
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     assert_int_equal(replay.outcomes[0].end, KVSIM_OUTGREW_POOL);
     assert_int_equal(replay.outcomes[1].end, KVSIM_COMPLETED);
 }

@@ -13,7 +13,7 @@ enum {
 
 static void with_tiers(Arena *arena, Trial *trial, void *policy_names)
 {
-    const PolicyNames *names = policy_names;
+    const PolicyTexts *names = policy_names;
     trial->config.policy = names->items[trial->config.seed % names->count];
     trial->config.engine.swap_on_preemption = trial->config.seed / names->count % 2 == 0;
     random_trial_add_tiers(arena, trial);
@@ -21,7 +21,7 @@ static void with_tiers(Arena *arena, Trial *trial, void *policy_names)
 
 static void check_with_tiers(Arena *arena, PropertyCheck *check)
 {
-    PolicyNames names = every_policy(arena);
+    PolicyTexts names = every_policy(arena);
     property_holds(arena, (Property){with_tiers, check, &names}, TRIALS);
 }
 
@@ -30,7 +30,8 @@ static int64_t moved_bytes(const KvsimSample *sample, int32_t level)
     return sample->tier_read_bytes[level] + sample->tier_written_bytes[level];
 }
 
-static const char *fault_in_level(const KvsimConfig *config, const Replay *replay, int32_t level)
+static const char *fault_in_level(const KvsimConfig *config, const TrialReplay *replay,
+                                  int32_t level)
 {
     const KvsimTier *tier = &config->tiers[level];
     const KvsimTierResult *result = &replay->result->tiers[level];
@@ -47,10 +48,10 @@ static const char *fault_in_level(const KvsimConfig *config, const Replay *repla
         const KvsimSample *sample = &replay->samples.items[i];
         const KvsimSample *before = sample - 1;
         const int64_t bytes = moved_bytes(sample, level) - moved_bytes(before, level);
-        const double most_bytes = bytes_per_s * ns_to_s(sample->time_ns - before->time_ns);
+        const double max_bytes = bytes_per_s * ns_to_s(sample->time_ns - before->time_ns);
         REQUIRE(sample->tier_used_bytes[level] * copies <= links * tier->capacity_bytes);
         /* A block counts when its last byte is over. */
-        REQUIRE(bytes >= 0 && (double)bytes <= (double)links * (most_bytes + (double)block_bytes));
+        REQUIRE(bytes >= 0 && (double)bytes <= (double)links * (max_bytes + (double)block_bytes));
     }
     return NULL;
 }
@@ -59,7 +60,7 @@ static const char *stays_within_limits(Arena *arena, const Trial *trial, void *c
 {
     (void)context;
     const TrialWatch watch = {.sample_every_ns = 2 * random_trial_step_ns(trial)};
-    const Replay replay = trial_try(arena, trial, watch);
+    const TrialReplay replay = trial_try(arena, trial, watch);
     const char *fault = replay.failure;
     for (int32_t level = 0; fault == NULL && level < trial->config.tier_count; level++) {
         fault = fault_in_level(&trial->config, &replay, level);
@@ -72,7 +73,7 @@ static void no_tier_exceeds_its_capacity_bandwidth_or_iops(void **state)
     check_with_tiers(*state, stays_within_limits);
 }
 
-static Replay without_tiers(Arena *arena, const Trial *trial)
+static TrialReplay without_tiers(Arena *arena, const Trial *trial)
 {
     Trial bare = *trial;
     bare.config.tier_count = 0;
@@ -87,8 +88,8 @@ static const char *empty_tiers_change_nothing(Arena *arena, const Trial *trial, 
     for (int32_t level = 0; level < trial->config.tier_count; level++) {
         emptied.config.tiers[level].capacity_bytes = 0;
     }
-    const Replay with = trial_try(arena, &emptied, (TrialWatch){0});
-    const Replay without = without_tiers(arena, trial);
+    const TrialReplay with = trial_try(arena, &emptied, (TrialWatch){0});
+    const TrialReplay without = without_tiers(arena, trial);
     return difference_in_results(arena, &with, &without);
 }
 
@@ -110,8 +111,8 @@ static const char *unread_tiers_leave_the_gpu_alone(Arena *arena, const Trial *t
             tier->write_policy = KVSIM_WRITE_THROUGH;
         }
     }
-    const Replay with = trial_try(arena, &unread, (TrialWatch){0});
-    const Replay without = without_tiers(arena, trial);
+    const TrialReplay with = trial_try(arena, &unread, (TrialWatch){0});
+    const TrialReplay without = without_tiers(arena, trial);
     const char *difference = difference_in_outcomes(arena, &with, &without);
     REQUIRE(difference != NULL || with.result->evictions == without.result->evictions);
     return difference;
@@ -132,8 +133,8 @@ static const char *roomy_gpu_reads_nothing(Arena *arena, const Trial *trial, voi
     for (int32_t level = 0; level < trial->config.tier_count; level++) {
         roomy.config.tiers[level].fleet_wide &= trial->config.fleet.replicas == 1;
     }
-    const Replay with = trial_try(arena, &roomy, (TrialWatch){0});
-    const Replay without = without_tiers(arena, &roomy);
+    const TrialReplay with = trial_try(arena, &roomy, (TrialWatch){0});
+    const TrialReplay without = without_tiers(arena, &roomy);
     for (int32_t level = 0; with.failure == NULL && level < trial->config.tier_count; level++) {
         REQUIRE(with.result->evictions == 0 && with.result->tiers[level].read_bytes == 0);
     }

@@ -16,8 +16,8 @@ static const KvsimOutcome *outcomes_of(Arena *arena, const Trial *trial)
 {
     Trial stepped = *trial;
     stepped.config.plain_walk = true;
-    const Replay fast = trial_replay(arena, trial);
-    const Replay plain = trial_replay(arena, &stepped);
+    const TrialReplay fast = trial_replay(arena, trial);
+    const TrialReplay plain = trial_replay(arena, &stepped);
     const char *difference = difference_in_results(arena, &fast, &plain);
     if (difference != NULL) {
         trial_fail(arena, trial, difference);

@@ -24,7 +24,7 @@ static void partial_prefills_share_the_budget(void **state)
     trial_add(*state, &trial, 0, 800, 2);
     trial_add(*state, &trial, 0, 800, 1);
     /* Steps of (400, 400, 224), (400, 400, 224) and (1, 1, 352). */
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_int_equal(replay.result->steps, 3);
     assert_served(replay.outcomes[0], 2048, 2402, 0, 0);
     assert_served(replay.outcomes[1], 2048, 2402, 0, 0);
@@ -40,7 +40,7 @@ static void short_prompts_do_not_overtake_one_that_misses_the_budget(void **stat
         trial_add(*state, &trial, 0, 800, 1);
         trial_add(*state, &trial, 0, 10, 1);
         trial_add(*state, &trial, 0, 10, 1);
-        const Replay replay = worked_replay(*state, &trial);
+        const TrialReplay replay = worked_replay(*state, &trial);
         for (int32_t i = 0; i < trial.count; i++) {
             assert_int_equal(replay.outcomes[i].scheduled_ns, i < 1 + chunked ? 0 : NS_PER_S);
         }
@@ -53,7 +53,7 @@ static void first_decode_in_a_full_pool_preempts_the_second_request(void **state
     trial.config.engine.enable_prefix_caching = false;
     trial_add(*state, &trial, 0, 80, 2);
     trial_add(*state, &trial, 0, 80, 2);
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 2, 0, 0);
     assert_served(replay.outcomes[1], 1, 3, 1, 0);
     assert_int_equal(replay.result->recomputed_tokens, 80);
@@ -66,7 +66,7 @@ static void urgent_request_preempts_an_older_one(void **state)
     trial_add(*state, &trial, 0, 30, 3)->priority = 1;
     trial_add(*state, &trial, 1, 32, 2)->priority = 0;
     /* Step 3 runs only the second, so the first gets its third token in step 4. */
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 4, 1, 0);
     assert_served(replay.outcomes[1], 2, 3, 0, 0);
 }
@@ -94,7 +94,7 @@ static void blocks_are_evicted_by_release_and_deepest_first(void **state)
         assert_int_equal(worked_survivors(*state, &trial, taken, "xyz"), MIN(10 - taken, 3));
     }
     trial_add_named(*state, &trial, 2, 35, 1, "ab");
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_int_equal(replay.outcomes[2].cached_tokens, 32);
     assert_int_equal(replay.result->evictions, 0);
 }
@@ -105,7 +105,7 @@ static void equal_prompts_in_one_step_are_computed_once(void **state)
     trial.config.engine.async_scheduling = true;
     trial_add_named(*state, &trial, 0, 100, 3, "abcdefg");
     trial_add_named(*state, &trial, 0, 100, 3, "abcdefg");
-    const Replay replay = worked_replay(*state, &trial);
+    const TrialReplay replay = worked_replay(*state, &trial);
     assert_served(replay.outcomes[0], 1, 3, 0, 0);
     assert_served(replay.outcomes[1], 1, 3, 0, 96);
 }
@@ -118,7 +118,7 @@ static void async_schedules_nothing_past_max_tokens(void **state)
         trial.config.engine.async_scheduling = true;
         charge_a_second_a_token(&trial);
         trial_add(*state, &trial, 0, 10, 100)->max_tokens = outputs[i];
-        const Replay replay = worked_replay(*state, &trial);
+        const TrialReplay replay = worked_replay(*state, &trial);
         assert_served(replay.outcomes[0], 10, 10 + outputs[i] - 1, 0, 0);
         assert_int_equal(replay.result->steps, outputs[i]);
     }

@@ -18,7 +18,7 @@ typedef struct {
     KvsimResult *result;
     VECTOR(KvsimMoment) moments;
     VECTOR(KvsimSample) samples;
-} Replay;
+} TrialReplay;
 
 /* ---- Worked cases ---- */
 
@@ -50,9 +50,9 @@ typedef struct {
 } TrialWatch;
 
 /* Runs the engine. It is a failure too if a request does not end exactly once. */
-Replay trial_try(Arena *arena, const Trial *trial, TrialWatch watch);
+TrialReplay trial_try(Arena *arena, const Trial *trial, TrialWatch watch);
 /* The same, but a failure fails the test. */
-Replay trial_watch(Arena *arena, const Trial *trial, TrialWatch watch);
-Replay trial_replay(Arena *arena, const Trial *trial);
+TrialReplay trial_watch(Arena *arena, const Trial *trial, TrialWatch watch);
+TrialReplay trial_replay(Arena *arena, const Trial *trial);
 
 #endif

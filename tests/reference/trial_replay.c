@@ -6,7 +6,7 @@
 
 /* So that a run that is stuck fails, rather than filling memory. */
 enum {
-    MOST_RECORDS = 100000
+    MAX_RECORDS = 100000
 };
 
 typedef struct {
@@ -17,14 +17,14 @@ typedef struct {
     KvsimSegment *lent_segments;
     bool *ended;
     int64_t last_end_ns;
-    Replay replay;
-} Recording;
+    TrialReplay replay;
+} TrialRecorder;
 
 /* Segments last only until the next call, so that the sanitizer sees any later use. */
 static KvsimNext next_request(void *context, KvsimRequest *request, KvsimError *error)
 {
     (void)error;
-    Recording *recording = context;
+    TrialRecorder *recording = context;
     arena_free(recording->lent_segments);
     recording->lent_segments = NULL;
     if (recording->next_row == recording->trial->count) {
@@ -43,13 +43,13 @@ static KvsimNext next_request(void *context, KvsimRequest *request, KvsimError *
 static bool rewind_requests(void *context, KvsimError *error)
 {
     (void)error;
-    ((Recording *)context)->next_row = 0;
+    ((TrialRecorder *)context)->next_row = 0;
     return true;
 }
 
 static bool record_outcome(void *context, const KvsimOutcome *outcome, KvsimError *error)
 {
-    Recording *recording = context;
+    TrialRecorder *recording = context;
     if (outcome->id < 0 || outcome->id >= recording->trial->count ||
         recording->ended[outcome->id]) {
         return FAIL(error, "request %" PRId64 " is unknown, or ended twice", outcome->id);
@@ -66,20 +66,20 @@ static bool record_outcome(void *context, const KvsimOutcome *outcome, KvsimErro
 
 static void record_moment(void *context, const KvsimMoment *moment)
 {
-    Recording *recording = context;
-    if (recording->replay.moments.count < MOST_RECORDS) {
+    TrialRecorder *recording = context;
+    if (recording->replay.moments.count < MAX_RECORDS) {
         VECTOR_PUSH(recording->arena, &recording->replay.moments, *moment);
     }
 }
 
 static int64_t record_sample(void *context, const KvsimSample *sample)
 {
-    Recording *recording = context;
+    TrialRecorder *recording = context;
     KvsimSample kept = *sample;
     kept.replicas = memcpy(ARENA_ARRAY(recording->arena, KvsimGauges, sample->replica_count),
                            sample->replicas, (size_t)sample->replica_count * sizeof(KvsimGauges));
     VECTOR_PUSH(recording->arena, &recording->replay.samples, kept);
-    return recording->replay.samples.count < MOST_RECORDS
+    return recording->replay.samples.count < MAX_RECORDS
                ? sample->time_ns + recording->watch.sample_every_ns
                : INT64_MAX;
 }
@@ -89,9 +89,9 @@ static void release_result(void *result)
     kvsim_result_free(result);
 }
 
-Replay trial_try(Arena *arena, const Trial *trial, TrialWatch watch)
+TrialReplay trial_try(Arena *arena, const Trial *trial, TrialWatch watch)
 {
-    Recording recording = {
+    TrialRecorder recording = {
         .arena = arena,
         .trial = trial,
         .watch = watch,
@@ -109,27 +109,27 @@ Replay trial_try(Arena *arena, const Trial *trial, TrialWatch watch)
     KvsimError error;
     KvsimResult *result = kvsim_run(&trial->config, &source, &observer, &error);
     if (result == NULL) {
-        return (Replay){.failure = text_format(arena, "%s", error.message)};
+        return (TrialReplay){.failure = text_format(arena, "%s", error.message)};
     }
     recording.replay.result = arena_defer(arena, release_result, result);
     for (int32_t i = 0; i < trial->count; i++) {
         if (!recording.ended[i]) {
-            return (Replay){.failure = text_format(arena, "request %d never ended", i)};
+            return (TrialReplay){.failure = text_format(arena, "request %d never ended", i)};
         }
     }
     return recording.replay;
 }
 
-Replay trial_watch(Arena *arena, const Trial *trial, TrialWatch watch)
+TrialReplay trial_watch(Arena *arena, const Trial *trial, TrialWatch watch)
 {
-    const Replay replay = trial_try(arena, trial, watch);
+    const TrialReplay replay = trial_try(arena, trial, watch);
     if (replay.failure != NULL) {
         trial_fail(arena, trial, replay.failure);
     }
     return replay;
 }
 
-Replay trial_replay(Arena *arena, const Trial *trial)
+TrialReplay trial_replay(Arena *arena, const Trial *trial)
 {
     return trial_watch(arena, trial, (TrialWatch){0});
 }

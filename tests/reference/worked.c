@@ -5,13 +5,13 @@
 #include "tests/reference/difference.h"
 #include "tests/reference/reference.h"
 
-Replay worked_replay(Arena *arena, const Trial *trial)
+TrialReplay worked_replay(Arena *arena, const Trial *trial)
 {
-    Trial walked = *trial;
-    walked.config.plain_walk = true;
-    const Replay engine = trial_replay(arena, trial);
-    const Replay plain = trial_replay(arena, &walked);
-    const Replay reference = reference_replay(arena, trial, &(Corners){0});
+    Trial stepped = *trial;
+    stepped.config.plain_walk = true;
+    const TrialReplay engine = trial_replay(arena, trial);
+    const TrialReplay plain = trial_replay(arena, &stepped);
+    const TrialReplay reference = reference_replay(arena, trial, &(Corners){0});
     const char *difference = difference_from_reference(arena, &engine, &reference);
     difference = difference != NULL ? difference : difference_in_results(arena, &engine, &plain);
     if (difference != NULL) {

@@ -6,7 +6,7 @@
 #include "tests/reference/trial.h"
 
 /* The engine's replay. Fails the test unless its plain walk and the reference simulator agree. */
-Replay worked_replay(Arena *arena, const Trial *trial);
+TrialReplay worked_replay(Arena *arena, const Trial *trial);
 
 /* Once the trial is over, an unrelated prompt takes `blocks` blocks. Returns how many blocks a
  * prompt that starts with `letters` then finds. */

@@ -46,12 +46,12 @@ KvsimRequest *prompts_add(Arena *arena, StreamRequests *prompts, double arrival_
 typedef struct {
     StreamRequests prompts;
     size_t next;
-} Reader;
+} PromptReader;
 
 static KvsimNext next_prompt(void *context, KvsimRequest *request, KvsimError *error)
 {
     (void)error;
-    Reader *reader = context;
+    PromptReader *reader = context;
     if (reader->next == reader->prompts.count) {
         return KVSIM_NEXT_END;
     }
@@ -62,13 +62,13 @@ static KvsimNext next_prompt(void *context, KvsimRequest *request, KvsimError *e
 static bool rewind_prompts(void *context, KvsimError *error)
 {
     (void)error;
-    ((Reader *)context)->next = 0;
+    ((PromptReader *)context)->next = 0;
     return true;
 }
 
 KvsimSource prompts_source(Arena *arena, StreamRequests prompts)
 {
-    Reader *reader = ARENA_NEW(arena, Reader);
+    PromptReader *reader = ARENA_NEW(arena, PromptReader);
     reader->prompts = prompts;
     return (KvsimSource){reader, next_prompt, rewind_prompts};
 }

@@ -103,11 +103,11 @@ static void a_pipeline_adds_only_its_sends_to_a_batch(void **state)
 static void context_parallelism_splits_the_kv_reads_of_latent_attention(void **state)
 {
     const KvsimStepModel copied = costs_of(*state, DEEPSEEK "gpu=h200 tensor-parallel-size=8").step;
-    const KvsimStepModel dealt =
+    const KvsimStepModel spread =
         costs_of(*state, DEEPSEEK "gpu=h200 tensor-parallel-size=8 decode-context-parallel-size=2")
             .step;
-    assert_near(dealt.kv_read_s / copied.kv_read_s, 0.5, 1e-9);
-    assert_true(dealt.fixed_s > copied.fixed_s);
+    assert_near(spread.kv_read_s / copied.kv_read_s, 0.5, 1e-9);
+    assert_true(spread.fixed_s > copied.fixed_s);
 }
 
 static void window_layers_stop_adding_to_a_long_context(void **state)

@@ -13,7 +13,7 @@
 typedef struct {
     const cJSON *result; /* NULL if the results were refused */
     KvsimError error;
-} Outcome;
+} GateOutcome;
 
 /* JSON with ' for ". */
 static StoredResult stored(Arena *arena, const char *text)
@@ -29,9 +29,9 @@ static StoredResult stored(Arena *arena, const char *text)
 }
 
 /* `option` is NAME=VALUE, or NULL. */
-static Outcome judge(Arena *arena, const char *base, const char *candidate, const char *option)
+static GateOutcome judge(Arena *arena, const char *base, const char *candidate, const char *option)
 {
-    Outcome outcome = {0};
+    GateOutcome outcome = {0};
     Scenario *options = scenario_create(arena, "compare");
     if (option != NULL) {
         const size_t length = strcspn(option, "=");
@@ -51,7 +51,7 @@ static const char *run_with(Arena *arena, const char *figures)
     return text_format(arena, "{'runs':[{'policy':'lru',%s}]}", figures);
 }
 
-static const cJSON *first_check(Outcome outcome)
+static const cJSON *first_check(GateOutcome outcome)
 {
     assert_ok(outcome.result != NULL, &outcome.error);
     const cJSON *comparison = cJSON_GetArrayItem(json_at(outcome.result, "comparisons"), 0);
@@ -85,8 +85,8 @@ static void verdicts_follow_direction_and_tolerance(void **state)
          "regressed"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const Outcome outcome = judge(*state, run_with(*state, cases[i][0]),
-                                      run_with(*state, cases[i][1]), cases[i][2]);
+        const GateOutcome outcome = judge(*state, run_with(*state, cases[i][0]),
+                                          run_with(*state, cases[i][1]), cases[i][2]);
         const char *verdict = json_string_at(first_check(outcome), "verdict", "");
         if (strcmp(verdict, cases[i][3]) != 0) {
             fail_msg("case %zu is %s", i, verdict);
@@ -112,7 +112,7 @@ static void what_cannot_be_judged_is_refused(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *run = run_with(*state, cases[i][0]);
-        const Outcome outcome = judge(*state, run, run, cases[i][1]);
+        const GateOutcome outcome = judge(*state, run, run, cases[i][1]);
         assert_null(outcome.result);
         assert_contains(outcome.error.message, cases[i][2]);
     }
@@ -142,8 +142,8 @@ static const char *repeated(Arena *arena, const char *values)
 static void pairs_tell_noise_from_change(void **state)
 {
     const char *base = repeated(*state, "1,2,4,8");
-    const Outcome steady = judge(*state, base, repeated(*state, "1.4,2.5,4.5,8.6"), NULL);
-    const Outcome erratic = judge(*state, base, repeated(*state, "3,1,6,7"), NULL);
+    const GateOutcome steady = judge(*state, base, repeated(*state, "1.4,2.5,4.5,8.6"), NULL);
+    const GateOutcome erratic = judge(*state, base, repeated(*state, "3,1,6,7"), NULL);
     assert_near(json_number_at(first_check(steady), "change", NAN), 0.5, 1e-9);
     assert_near(json_number_at(first_check(erratic), "change", NAN), 0.5, 1e-9);
     assert_string_equal(json_string_at(first_check(steady), "verdict", ""), "regressed");
@@ -176,7 +176,7 @@ static void results_match_by_content_and_not_by_path(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *base = configured(*state, cases[i][0]);
         const char *candidate = configured(*state, cases[i][1]);
-        const Outcome outcome = judge(*state, base, candidate, NULL);
+        const GateOutcome outcome = judge(*state, base, candidate, NULL);
         assert_int_equal(outcome.result == NULL, cases[i][2] != NULL);
         assert_contains(outcome.error.message, cases[i][2] != NULL ? cases[i][2] : "");
         assert_non_null(judge(*state, base, candidate, "allow-different=trace,settings").result);
@@ -185,7 +185,7 @@ static void results_match_by_content_and_not_by_path(void **state)
 
 static void a_changed_plugin_is_judged_and_named(void **state)
 {
-    const Outcome outcome =
+    const GateOutcome outcome =
         judge(*state, configured(*state, "'plugins':[{'file':'mine.so','checksum':'1a'}]"),
               configured(*state, "'plugins':[{'file':'mine.so','checksum':'2b'}]"), NULL);
     assert_non_null(outcome.result);

@@ -8,12 +8,12 @@ typedef struct {
     KvsimRequest requests[2];
     size_t given;
     Arena *exhausted; /* if set, the second request runs out of memory in it */
-} Pair;
+} TwoRequests;
 
 static KvsimNext next_of_pair(void *context, KvsimRequest *request, KvsimError *error)
 {
     (void)error;
-    Pair *pair = context;
+    TwoRequests *pair = context;
     if (pair->given == COUNT_OF(pair->requests)) {
         return KVSIM_NEXT_END;
     }
@@ -38,7 +38,7 @@ static const KvsimRequest PLAIN = {
 
 static void assert_refused(const KvsimConfig *config, KvsimRequest second, const char *part)
 {
-    Pair pair = {.requests = {PLAIN, second}};
+    TwoRequests pair = {.requests = {PLAIN, second}};
     KvsimError error;
     assert_null(kvsim_run(config, &(KvsimSource){&pair, next_of_pair, NULL}, NULL, &error));
     assert_contains(error.message, part);
@@ -103,7 +103,7 @@ static bool simulate_until_exhausted(Arena *arena, void *context, KvsimError *er
 {
     (void)context;
     const KvsimConfig config = small_config();
-    Pair pair = {.requests = {PLAIN, PLAIN}, .exhausted = arena};
+    TwoRequests pair = {.requests = {PLAIN, PLAIN}, .exhausted = arena};
     const KvsimSource source = {&pair, next_of_pair, NULL};
     return fleet_simulate(arena_child(arena), &config, &source, NULL, error) != NULL;
 }

@@ -11,15 +11,15 @@
 static void rolling_growth_equals_a_plain_count(void **state)
 {
     enum {
-        MOST_TICKS = 3000,
+        MAX_TICKS = 3000,
         LONGEST_REST = 60,
         WINDOW = 17
     };
     gsl_rng *random = random_stream(*state, 1, "levels", 0);
     BlockSeries *series = series_create(*state, (int64_t[]){WINDOW}, 1);
-    double *levels = ARENA_ARRAY(*state, double, MOST_TICKS + LONGEST_REST);
+    double *levels = ARENA_ARRAY(*state, double, MAX_TICKS + LONGEST_REST);
     size_t count = 0;
-    while (count < MOST_TICKS) {
+    while (count < MAX_TICKS) {
         const int64_t blocks = (int64_t)gsl_rng_uniform_int(random, 5000);
         const int64_t ticks =
             blocks % 10 == 0 ? (int64_t)gsl_rng_uniform_int(random, LONGEST_REST) : 1;

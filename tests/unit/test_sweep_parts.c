@@ -1,4 +1,4 @@
-/* The values of --vary, the dealing of shards, the knee and the frontier. */
+/* The values of --vary, the assignment of points to shards, the knee and the frontier. */
 #include <string.h>
 
 #include "analysis/studies/sweep/shapes.h"

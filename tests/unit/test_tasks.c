@@ -11,11 +11,11 @@ typedef struct {
     size_t fails_from;
     double done;
     bool went_back;
-} Work;
+} CountedWork;
 
 static bool square(void *context, const Task *task, KvsimError *error)
 {
-    Work *work = context;
+    CountedWork *work = context;
     if (task->index >= work->fails_from) {
         return FAIL(error, "task %zu", task->index);
     }
@@ -33,7 +33,7 @@ static bool exhaust_memory(void *context, const Task *task, KvsimError *error)
 
 static void note_progress(void *context, double done)
 {
-    Work *work = context;
+    CountedWork *work = context;
     work->went_back |= done < work->done;
     work->done = done;
 }
@@ -41,7 +41,7 @@ static void note_progress(void *context, double done)
 static void every_job_runs_once_on_any_number_of_threads(void **state)
 {
     for (int64_t threads = 0; threads <= 5; threads++) {
-        Work work = {.fails_from = JOB_COUNT};
+        CountedWork work = {.fails_from = JOB_COUNT};
         const Tasks tasks = {JOB_COUNT, threads, &work, square, {&work, note_progress}};
         KvsimError error;
         assert_ok(tasks_run(*state, &tasks, &error), &error);
@@ -55,7 +55,7 @@ static void every_job_runs_once_on_any_number_of_threads(void **state)
 
 static void the_first_failure_by_index_is_reported(void **state)
 {
-    Work work = {.fails_from = 57};
+    CountedWork work = {.fails_from = 57};
     const Tasks tasks = {.count = JOB_COUNT, .threads = 4, .context = &work, .work = square};
     KvsimError error;
     assert_false(tasks_run(*state, &tasks, &error));

@@ -182,9 +182,9 @@ static void new_arrivals_and_closed_loops_keep_conversations_whole(void **state)
     assert_times(*state, stream_drain(*state, source_of(*state, origin, (Pipeline){0})),
                  "0 +10 +10 0.25");
     assert_times(*state, play(*state, chained, (Pipeline){.clients = 1}), "0 +10 +10 +0");
-    const StreamRequests dealt = play(*state, four, (Pipeline){.clients = 2});
-    assert_times(*state, dealt, "0 +0 0 +0");
-    assert_int_equal(dealt.items[1].id, 2);
+    const StreamRequests spread = play(*state, four, (Pipeline){.clients = 2});
+    assert_times(*state, spread, "0 +0 0 +0");
+    assert_int_equal(spread.items[1].id, 2);
 }
 
 static void assumed_reuse_reaches_its_share_and_changes_no_time_or_length(void **state)

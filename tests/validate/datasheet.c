@@ -21,7 +21,7 @@ typedef struct {
     VECTOR(double) tpot, ttft;
 } Errors;
 
-static void add_errors(Arena *arena, Errors *errors, const Point *point, Means simulated)
+static void add_errors(Arena *arena, Errors *errors, const MeasuredPoint *point, Means simulated)
 {
     VECTOR_PUSH(arena, &errors->tpot, fabs(simulated.tpot_s / point->measured.tpot_s - 1));
     VECTOR_PUSH(arena, &errors->ttft, fabs(simulated.ttft_s / point->measured.ttft_s - 1));
@@ -33,7 +33,7 @@ static Errors errors_where(Arena *arena, const Points *points, const Means *simu
 {
     Errors errors = {0};
     for (size_t i = 0; i < points->count; i++) {
-        const Point *point = &points->items[i];
+        const MeasuredPoint *point = &points->items[i];
         if (point->label == NULL && (column == NULL || cell_is(point->row, column, value))) {
             add_errors(arena, &errors, point, simulated[i]);
         }
@@ -105,7 +105,7 @@ static void report_peer(Validation *validation, const Points *points, const Mean
     Errors own = {0};
     Errors peer = {0};
     for (size_t i = 0; i < points->count; i++) {
-        const Point *point = &points->items[i];
+        const MeasuredPoint *point = &points->items[i];
         if (!cell_is(point->row, "peer_tpot_ms", "")) {
             add_errors(arena, &own, point, simulated[i]);
             add_errors(arena, &peer, point,
@@ -129,7 +129,7 @@ static void report_coverage(Validation *validation, const Points *points, const 
     Means within = {0};
     double rows = 0;
     for (size_t i = 0; i < points->count; i++) {
-        const Point *point = &points->items[i];
+        const MeasuredPoint *point = &points->items[i];
         if (point->label == NULL) {
             rows++;
             within.tpot_s +=
@@ -152,7 +152,7 @@ static void report_timed_runs(Validation *validation, const Points *points, cons
     Text text = {.arena = validation->arena};
     double worst = 0;
     for (size_t i = 0; i < points->count; i++) {
-        const Point *point = &points->items[i];
+        const MeasuredPoint *point = &points->items[i];
         if (point->label != NULL) {
             const double error = simulated[i].tpot_s / point->measured.tpot_s - 1;
             worst = MAX(worst, fabs(error));
@@ -165,7 +165,7 @@ static void report_timed_runs(Validation *validation, const Points *points, cons
 
 /* ---- Cross-validation ---- */
 
-static const char *fold_of(const Point *point, int split)
+static const char *fold_of(const MeasuredPoint *point, int split)
 {
     return split == BY_FAMILY ? point->family : point->gpu;
 }
@@ -209,7 +209,7 @@ static ErrorBar bar_of(Arena *arena, const Points *points, Means *const *left_ou
 {
     Errors errors = {0};
     for (size_t i = 0; i < points->count * SPLITS; i++) {
-        const Point *point = &points->items[i / SPLITS];
+        const MeasuredPoint *point = &points->items[i / SPLITS];
         if (point->label == NULL && point->kind == kind && point->operators[0].runtime == runtime) {
             add_errors(arena, &errors, point, left_out[i % SPLITS][i / SPLITS]);
         }
@@ -258,7 +258,7 @@ static void write_replays(const Validation *validation, const Points *points,
     fputs("id,tpot_s,ttft_s,family_out_tpot_s,family_out_ttft_s,gpu_out_tpot_s,gpu_out_ttft_s\n",
           file);
     for (size_t i = 0; i < points->count; i++) {
-        const Point *point = &points->items[i];
+        const MeasuredPoint *point = &points->items[i];
         if (point->label == NULL) {
             fprintf(file, "%s,%g,%g,%g,%g,%g,%g\n", cell_text(point->row, "id"),
                     point->shipped.tpot_s, point->shipped.ttft_s, left_out[BY_FAMILY][i].tpot_s,

@@ -102,10 +102,10 @@ static double age_months(const cJSON *row)
     return *rest == '-' ? (double)(12 * (2026 - year) + 1 - strtol(rest + 1, NULL, 10)) : 3;
 }
 
-static Point point_of_row(Arena *arena, const cJSON *row)
+static MeasuredPoint point_of_row(Arena *arena, const cJSON *row)
 {
     const char *model = cell_text(row, "model_config");
-    return (Point){
+    return (MeasuredPoint){
         .row = row,
         .family = text_copy(arena, model, strcspn(model, "-")),
         .gpu = cell_text(row, "gpu"),
@@ -115,17 +115,17 @@ static Point point_of_row(Arena *arena, const cJSON *row)
         .weight = cell_is(row, "note", "burst") ? BURST_WEIGHT : 1};
 }
 
-static Point point_of_run(const Validation *validation, const TimedRun *run)
+static MeasuredPoint point_of_run(const Validation *validation, const TimedRun *run)
 {
     const cJSON *result = run_study_on(validation, validate_study,
                                        timed_run_scenario(validation, VALIDATE_OPTIONS, run));
-    return (Point){.row = json_object(validation->arena),
-                   .label = run->label,
-                   .family = run->family,
-                   .gpu = run->gpu,
-                   .scenario = timed_run_members(validation->arena, run),
-                   .measured = {figure_of(result, "tpot_s.mean", "observed"), NAN},
-                   .weight = TIMED_RUN_WEIGHT};
+    return (MeasuredPoint){.row = json_object(validation->arena),
+                           .label = run->label,
+                           .family = run->family,
+                           .gpu = run->gpu,
+                           .scenario = timed_run_members(validation->arena, run),
+                           .measured = {figure_of(result, "tpot_s.mean", "observed"), NAN},
+                           .weight = TIMED_RUN_WEIGHT};
 }
 
 Points points_read(const Validation *validation, size_t stride, double max_requests)
@@ -155,7 +155,7 @@ typedef struct {
     Means *means;
 } Replays;
 
-StepCosts point_costs(const Point *point, size_t group, const Constants *constants)
+StepCosts point_costs(const MeasuredPoint *point, size_t group, const Constants *constants)
 {
     StepCosts costs = estimate_costs(&point->operators[group], &constants->efficiency);
     if (constants->profile != NULL) {
@@ -164,8 +164,8 @@ StepCosts point_costs(const Point *point, size_t group, const Constants *constan
     return costs;
 }
 
-static bool plan_point(const Validation *validation, Arena *arena, const Point *point, Plan *plan,
-                       KvsimError *error)
+static bool plan_point(const Validation *validation, Arena *arena, const MeasuredPoint *point,
+                       Plan *plan, KvsimError *error)
 {
     Validation local = *validation;
     local.arena = arena;
@@ -182,7 +182,7 @@ static bool replay_plan(Arena *arena, const Plan *plan, const KvsimResult **resu
             FAIL(error, "the replay failed requests"));
 }
 
-static ReplayedLoad load_of(const Point *point, const Plan *plan, const KvsimResult *result)
+static ReplayedLoad load_of(const MeasuredPoint *point, const Plan *plan, const KvsimResult *result)
 {
     const KvsimConfig *config = &plan->config;
     const double ranks = MAX(1, config->data_parallel_size);
@@ -207,7 +207,7 @@ static ReplayedLoad load_of(const Point *point, const Plan *plan, const KvsimRes
         .prefill_s = result->prefill_s.mean};
 }
 
-static void describe(Arena *arena, const Plan *plan, Point *point)
+static void describe(Arena *arena, const Plan *plan, MeasuredPoint *point)
 {
     for (size_t i = 0; i < plan_group_count(plan); i++) {
         const Hardware *hardware = plan_group(plan, i).hardware;
@@ -230,7 +230,7 @@ static bool prepare_point(void *context, const Task *task, KvsimError *error)
 {
     (void)error;
     const Replays *replays = context;
-    Point *point = &replays->points->items[task->index];
+    MeasuredPoint *point = &replays->points->items[task->index];
     Plan plan;
     KvsimError failure;
     const KvsimResult *result = NULL;
@@ -260,7 +260,7 @@ Points points_prepare(Validation *validation, Points all)
     run_on_each(&(Replays){.validation = validation, .points = &all}, prepare_point);
     Points replayed = {0};
     for (size_t i = 0; i < all.count; i++) {
-        const Point *point = &all.items[i];
+        const MeasuredPoint *point = &all.items[i];
         if (point->failure == NULL) {
             VECTOR_PUSH(validation->arena, &replayed, *point);
         } else {
@@ -277,7 +277,7 @@ Points points_prepare(Validation *validation, Points all)
 static bool replay_point(void *context, const Task *task, KvsimError *error)
 {
     const Replays *replays = context;
-    const Point *point = &replays->points->items[task->index];
+    const MeasuredPoint *point = &replays->points->items[task->index];
     const Constants *constants = replays->constants[task->index];
     replays->means[task->index] = (Means){NAN, NAN};
     Plan plan;

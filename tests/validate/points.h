@@ -41,9 +41,9 @@ typedef struct {
     ErrorBar stated;
     ReplayedLoad load;
     Means shipped; /* its replay under the shipped constants */
-} Point;
+} MeasuredPoint;
 
-typedef VECTOR(Point) Points;
+typedef VECTOR(MeasuredPoint) Points;
 
 /* What a point's times are worked out from. */
 typedef struct {
@@ -59,7 +59,7 @@ Points points_read(const Validation *validation, size_t stride, double max_reque
 /* Replays each under the shipped constants. Returns those that could be, and reports the rest. */
 Points points_prepare(Validation *validation, Points all);
 
-StepCosts point_costs(const Point *point, size_t group, const Constants *constants);
+StepCosts point_costs(const MeasuredPoint *point, size_t group, const Constants *constants);
 /* Replays point i under `constants[i]`. Gives NaN where that is NULL. */
 Means *points_replay(const Validation *validation, const Points *points,
                      const Constants *const *constants);

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef VECTOR(Combination) Combinations;
 
-static bool is_eligible(const Point *point)
+static bool is_eligible(const MeasuredPoint *point)
 {
     return point->label == NULL && !point->load.disaggregated && point->weight == 1;
 }
@@ -35,7 +35,7 @@ static PointSet latest_points(Arena *arena, const Points *points, const ProfileS
     for (size_t source = 0; source < COUNT_OF(sources); source++) {
         PointSet found = {0};
         for (size_t i = 0; i < points->count; i++) {
-            const Point *point = &points->items[i];
+            const MeasuredPoint *point = &points->items[i];
             if (is_eligible(point) && cell_is(point->row, "source", sources[source]) &&
                 same_combination(&point->subject, subject)) {
                 VECTOR_PUSH(arena, &found, point);
@@ -97,7 +97,7 @@ static void add_once(Text *list, const char *item, const char *after)
 static void print_profile(Arena *arena, FILE *file, const Combination *combination)
 {
     const MeasuredProfile *profile = &combination->profile;
-    const Point *first = combination->points.items[0];
+    const MeasuredPoint *first = combination->points.items[0];
     const ProfileSubject *subject = &first->subject;
     Text layouts = {.arena = arena};
     Text versions = {.arena = arena};
@@ -143,7 +143,7 @@ void check_measured_profiles(Validation *validation, const Points *points)
         Combination *combination = &combinations.items[c];
         const size_t first = count;
         for (size_t i = 0; i < combination->points.count; i++, count++) {
-            const Point *point = combination->points.items[i];
+            const MeasuredPoint *point = combination->points.items[i];
             tpot[count] = fabs(held_out[point - points->items].tpot_s / point->measured.tpot_s - 1);
             ttft[count] = fabs(held_out[point - points->items].ttft_s / point->measured.ttft_s - 1);
         }

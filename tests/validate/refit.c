@@ -51,7 +51,7 @@ static double step_s(const StepCosts *costs, const ReplayedLoad *load, double de
     return costs_step_s(costs, &shape);
 }
 
-static Surrogate surrogate_of(const Point *point, const Constants *given)
+static Surrogate surrogate_of(const MeasuredPoint *point, const Constants *given)
 {
     const ReplayedLoad *load = &point->load;
     const StepCosts costs = point_costs(point, 0, given);
@@ -81,7 +81,7 @@ static Surrogate surrogate_of(const Point *point, const Constants *given)
                            costs.front_end_s + costs.front_end_token_s * load->prompt_tokens};
 }
 
-static Means predict(const Point *point, const Surrogate *shipped, const Constants *given)
+static Means predict(const MeasuredPoint *point, const Surrogate *shipped, const Constants *given)
 {
     const Surrogate now = surrogate_of(point, given);
     const ReplayedLoad *load = &point->load;
@@ -161,7 +161,7 @@ static bool residuals_at(void *context, Arena *scratch, const double *x, double 
         given.efficiency = efficiency_at(x);
     }
     for (size_t i = 0; i < refit->points->count; i++) {
-        const Point *point = refit->points->items[i];
+        const MeasuredPoint *point = refit->points->items[i];
         const Constants then = aged(
             given, refit->of_profile ? 1 : factor_at(x[COUNT_OF(constants)] * point->age_months));
         const Means means = predict(point, &refit->shipped[i], &then);

@@ -8,7 +8,7 @@
 
 #include "tests/validate/points.h"
 
-typedef VECTOR(const Point *) PointSet;
+typedef VECTOR(const MeasuredPoint *) PointSet;
 
 /* Starts from the priors. */
 Efficiency refit_efficiency(const Validation *validation, const PointSet *points);

@@ -11,20 +11,20 @@ enum {
     CHOSEN = 3
 };
 
-static const char *deployment_of(Arena *arena, const Point *point)
+static const char *deployment_of(Arena *arena, const MeasuredPoint *point)
 {
     return text_format(arena, "%s %s %s", cell_text(point->row, "source"),
                        cell_text(point->row, "engine_version"), row_deployment(arena, point->row));
 }
 
-static double clients_of(const Point *point)
+static double clients_of(const MeasuredPoint *point)
 {
     return cell_number(point->row, "concurrency");
 }
 
 /* As the manual advises: few clients and many with short prompts, and many with long ones. Short
  * outputs break ties, since they are the quickest to measure. */
-static double suitability(const Point *point, size_t which)
+static double suitability(const MeasuredPoint *point, size_t which)
 {
     const double prompt = log(cell_number(point->row, "input_tokens"));
     const double clients = log(clients_of(point));
@@ -43,13 +43,13 @@ static Evidence choose_evidence(const Validation *validation, PointSet *own)
     Evidence evidence = {0};
     for (size_t which = 0; which < CHOSEN; which++) {
         for (size_t i = which + 1; i < own->count; i++) {
-            const Point *point = own->items[i];
+            const MeasuredPoint *point = own->items[i];
             if (suitability(point, which) > suitability(own->items[which], which)) {
                 own->items[i] = own->items[which];
                 own->items[which] = point;
             }
         }
-        const Point *point = own->items[which];
+        const MeasuredPoint *point = own->items[which];
         const Scenario *scenario =
             make_scenario(validation, CALIBRATE_OPTIONS,
                           "%s, \"observed\": [\"tpot_s.mean=%g,client_ttft_s.mean=%g\"]",
@@ -76,7 +76,7 @@ static void judge_deployment(Validation validation, PointSet *own, HeldOut *held
     KvsimError error;
     require(step_fit(arena, &evidence, validation.threads, &(Progress){0}, &fit, &error), &error);
     for (size_t i = CHOSEN; i < own->count; i++) {
-        const Point *point = own->items[i];
+        const MeasuredPoint *point = own->items[i];
         const Scenario *scenario = make_scenario(
             &validation, VALIDATE_OPTIONS,
             "%s, \"observed\": [\"tpot_s.mean=1,client_ttft_s.mean=1\"]", point->scenario);

@@ -5,7 +5,7 @@ extern const Format format_otlp, format_guidellm, format_weka, format_sglang_ben
     format_mooncake, format_llmservingsim, format_blis, format_azure, format_burstgpt, format_vidur,
     format_splitwise, format_usage;
 
-/* In the order in which they are tried: a format comes before any whose marks it also has. */
+/* In the order in which they are tried: a format comes before any whose signature it also has. */
 static const Format *const formats[] = {
     &format_native,         &format_otlp,       &format_guidellm, &format_weka,
     &format_sglang_bench,   &format_vllm_bench, &format_aiperf,   &format_dynamo,

@@ -18,7 +18,7 @@ typedef struct {
     HeapLink link; /* in its tenant's `thinking` */
     uint64_t session, adapter;
     KvsimSegment system_prompt; /* ends at 0 if there is none */
-    Lengths next;
+    LengthPair next;
     int32_t turns_left;
     int64_t think_ns, due_ns; /* before its next turn, and that turn's estimated time */
 } OpenConversation;
@@ -65,14 +65,15 @@ static uint64_t draw_choice(const Choices *choices, gsl_rng *random)
 }
 
 /* The tokens that a turn adds, and its output. */
-static Lengths draw_lengths(const TenantState *state)
+static LengthPair draw_lengths(const TenantState *state)
 {
     const Tenant *tenant = state->tenant;
     if (tenant->lengths != NULL) {
         return tenant->lengths[weights_draw(&tenant->length_weights, state->random)];
     }
     const int32_t prompt_tokens = distribution_draw_whole(&tenant->prompt_tokens, state->random);
-    return (Lengths){prompt_tokens, distribution_draw_whole(&tenant->output_tokens, state->random)};
+    return (LengthPair){prompt_tokens,
+                        distribution_draw_whole(&tenant->output_tokens, state->random)};
 }
 
 static OpenConversation start_conversation(Generator *generator, TenantState *state)
@@ -105,7 +106,7 @@ static void plan_next_turn(TenantState *state, OpenConversation *conversation,
                            const KvsimRequest *turn)
 {
     const Conversations *rules = &state->tenant->conversations;
-    Lengths *next = &conversation->next;
+    LengthPair *next = &conversation->next;
     *next = draw_lengths(state);
     if (rules->followup_tokens.max > 0) {
         next->prompt_tokens = distribution_draw_whole(&rules->followup_tokens, state->random);

@@ -45,7 +45,7 @@ typedef struct {
 typedef struct {
     Arena *arena;
     KvsimSource input;
-    const Reuse *reuse;
+    const AssumedReuse *reuse;
     gsl_rng *random;
     Heap resting;
     LengthBucket buckets[BUCKETS];
@@ -54,9 +54,9 @@ typedef struct {
     KvsimSegment segments[MAX_SEGMENTS + 1];
 } ReuseState;
 
-Reuse reuse_assumed(double hit_rate)
+AssumedReuse reuse_assumed(double hit_rate)
 {
-    return (Reuse){
+    return (AssumedReuse){
         .hit_rate = hit_rate,
         .gap_s = {.kind = DISTRIBUTION_LOGNORMAL, .scale = 120, .shape = 1, .max = 3600}};
 }
@@ -228,7 +228,7 @@ static KvsimNext next_with_reuse(void *context, KvsimRequest *request, KvsimErro
     return next;
 }
 
-KvsimSource with_reuse(Arena *arena, KvsimSource input, const Reuse *reuse, uint64_t seed)
+KvsimSource with_reuse(Arena *arena, KvsimSource input, const AssumedReuse *reuse, uint64_t seed)
 {
     ReuseState *state = ARENA_NEW(arena, ReuseState);
     state->arena = arena;

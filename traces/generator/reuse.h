@@ -10,12 +10,12 @@ typedef struct {
     double hit_rate;
     int64_t common_tokens; /* every prompt starts with these; they count towards the hit rate */
     Distribution gap_s;    /* from a turn's arrival until its conversation can go on */
-} Reuse;
+} AssumedReuse;
 
 /* With the gaps of people in a chat. */
-Reuse reuse_assumed(double hit_rate);
+AssumedReuse reuse_assumed(double hit_rate);
 
 /* `reuse` must outlive the source. */
-KvsimSource with_reuse(Arena *arena, KvsimSource input, const Reuse *reuse, uint64_t seed);
+KvsimSource with_reuse(Arena *arena, KvsimSource input, const AssumedReuse *reuse, uint64_t seed);
 
 #endif

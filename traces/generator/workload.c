@@ -36,7 +36,7 @@ static bool read_tokens(Key object, const char *name, Distribution *tokens)
     return distribution_read(object, name, 1, KVSIM_MAX_TOKENS, tokens);
 }
 
-static bool read_length_row(Key row, Lengths *lengths, double *weight)
+static bool read_length_row(Key row, LengthPair *lengths, double *weight)
 {
     const int size = cJSON_IsArray(row.json) ? cJSON_GetArraySize(row.json) : 0;
     enum {
@@ -55,7 +55,7 @@ static bool read_length_row(Key row, Lengths *lengths, double *weight)
             return false;
         }
     }
-    *lengths = (Lengths){(int32_t)round(values[PROMPT]), (int32_t)round(values[OUTPUT])};
+    *lengths = (LengthPair){(int32_t)round(values[PROMPT]), (int32_t)round(values[OUTPUT])};
     *weight = values[WEIGHT];
     return true;
 }
@@ -66,7 +66,7 @@ static bool read_length_table(Key key, Tenant *tenant)
     if (!key_array(key, MAX_LENGTH_ROWS, &count)) {
         return false;
     }
-    Lengths *lengths = ARENA_ARRAY(key.arena, Lengths, count);
+    LengthPair *lengths = ARENA_ARRAY(key.arena, LengthPair, count);
     double *sums = ARENA_ARRAY(key.arena, double, count);
     tenant->lengths = lengths;
     tenant->length_weights = (Weights){sums, count};
@@ -267,7 +267,7 @@ static bool read_reuse(Key key, Workload *workload)
     if (workload_clients(workload) > 0) {
         return KEY_FAIL(key, "needs arrivals with times; for a closed loop, add --clients");
     }
-    Reuse *reuse = &workload->reuse;
+    AssumedReuse *reuse = &workload->reuse;
     *reuse = reuse_assumed(0);
     return key_object(key, "hit_rate common_tokens gap_s") && key_needs(key, "hit_rate") &&
            key_number(key, "hit_rate", 0, 1, &reuse->hit_rate) &&

@@ -26,11 +26,11 @@ typedef struct {
 
 typedef struct {
     int32_t prompt_tokens, output_tokens;
-} Lengths;
+} LengthPair;
 
 typedef struct {
     Distribution prompt_tokens, output_tokens, system_tokens;
-    const Lengths *lengths; /* drawn together, in place of the first two; may be NULL */
+    const LengthPair *lengths; /* drawn together, in place of the first two; may be NULL */
     Weights length_weights;
     Choices system_prompts, adapters;
     bool converses;
@@ -52,7 +52,7 @@ typedef struct {
     size_t tenant_count;
     ArrivalStream *flows;
     size_t flow_count;
-    Reuse reuse; /* off if its hit rate is 0 */
+    AssumedReuse reuse; /* off if its hit rate is 0 */
 } Workload;
 
 bool workload_read(Arena *arena, const cJSON *document, Workload *workload, KvsimError *error);

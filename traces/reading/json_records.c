@@ -4,7 +4,7 @@
 #include "traces/reading/records.h"
 #include "traces/text/unicode.h"
 
-/* How far to look ahead for the format, as a log may begin with rows that lack its marks. */
+/* How far to look ahead for the format, as a log may begin with rows that lack its signature. */
 enum {
     USUAL_SAMPLE_RECORDS = 16,
     USUAL_SAMPLE_BYTES = 64 << 10,

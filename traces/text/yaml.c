@@ -17,11 +17,11 @@
 typedef struct {
     size_t values, bytes;
     int depth;
-} Extent;
+} YamlExtent;
 
 typedef struct {
     const cJSON *value;
-    Extent extent;
+    YamlExtent extent;
 } Anchor;
 
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
     yaml_parser_t parser;
     yaml_event_t event;
     Map anchors; /* from the hash of a name */
-    Extent total;
+    YamlExtent total;
     int aliases;
     KvsimError *error;
 } YamlReader;
@@ -69,9 +69,9 @@ static bool advance(YamlReader *reader)
                 reader->name, reader->parser.problem_mark.line + 1, reader->parser.problem);
 }
 
-static bool within_limits(YamlReader *reader, Extent more)
+static bool within_limits(YamlReader *reader, YamlExtent more)
 {
-    Extent *total = &reader->total;
+    YamlExtent *total = &reader->total;
     total->values += more.values;
     total->bytes += more.bytes;
     total->depth = MAX(total->depth, more.depth);
@@ -155,7 +155,7 @@ static bool read_members(YamlReader *reader, cJSON *map, int depth)
         if (is_merge && merges == NULL) {
             merges = json_add_array(reader->arena, json_object(reader->arena), "merges");
         }
-        if (!within_limits(reader, (Extent){.bytes = strlen(key)}) || !advance(reader) ||
+        if (!within_limits(reader, (YamlExtent){.bytes = strlen(key)}) || !advance(reader) ||
             !read_value(reader, is_merge ? merges : map, is_merge ? NULL : key, depth)) {
             return false;
         }
@@ -205,7 +205,7 @@ static bool read_alias(YamlReader *reader, cJSON *parent, const char *key, int d
                                      YAML_MAX_ALIASES));
     }
     const Anchor *anchor = found->pointer;
-    Extent extent = anchor->extent;
+    YamlExtent extent = anchor->extent;
     extent.depth += depth;
     if (!within_limits(reader, extent)) {
         return false;
@@ -233,7 +233,7 @@ static bool read_written(YamlReader *reader, cJSON *parent, const char *key, int
     if (event->data.scalar.plain_implicit) {
         give_type(parent->child->prev);
     }
-    return within_limits(reader, (Extent){.bytes = event->data.scalar.length});
+    return within_limits(reader, (YamlExtent){.bytes = event->data.scalar.length});
 }
 
 static bool read_value(YamlReader *reader, cJSON *parent, const char *key, int depth)
@@ -241,10 +241,10 @@ static bool read_value(YamlReader *reader, cJSON *parent, const char *key, int d
     if (reader->event.type == YAML_ALIAS_EVENT) {
         return read_alias(reader, parent, key, depth);
     }
-    const Extent before = reader->total;
+    const YamlExtent before = reader->total;
     uint64_t anchor_name = 0;
     reader->total.depth = 0;
-    if (!within_limits(reader, (Extent){.values = 1, .depth = depth}) ||
+    if (!within_limits(reader, (YamlExtent){.values = 1, .depth = depth}) ||
         !read_written(reader, parent, key, depth, &anchor_name)) {
         return false;
     }

@@ -17,7 +17,7 @@ typedef struct {
     const Trace *trace;
     const Workload *workload;
     const Arrivals *arrivals; /* in place of a trace's own */
-    const Reuse *reuse;
+    const AssumedReuse *reuse;
 } TrafficOrigin;
 
 /* Zero is off in each. */

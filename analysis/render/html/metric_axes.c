@@ -25,7 +25,7 @@ ChartAxis percentile_axis(const Html *html)
     }
     return (ChartAxis){.title = "Percentile of requests",
                        .show = show_percentile,
-                       .most = percentile_place(1),
+                       .max = percentile_place(1),
                        .ticks = ticks,
                        .tick_count = COUNT_OF(shares)};
 }

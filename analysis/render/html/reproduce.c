@@ -4,15 +4,12 @@
 
 #include "scenarios/parse/scenario.h"
 #include "scenarios/parse/shell_words.h"
-
-static const char *as_typed(Arena *arena, const cJSON *value)
-{
-    return cJSON_IsString(value) ? value->valuestring : json_print(arena, value, false);
-}
+#include "sim/base/text.h"
 
 static void add_flag(Html *html, const Option *option, const char *value)
 {
-    html_add(html, " <span>--%s%s%s</span>", option->name, strncmp(value, "--", 2) == 0 ? "=" : " ",
+    html_add(html, " <span>--%s%s%s</span>", option->name,
+             text_starts_with(value, "--") ? "=" : " ",
              html_escaped(html, shell_quoted(html->arena, value)));
 }
 
@@ -23,16 +20,16 @@ static void add_option(Html *html, const Option *option, const cJSON *value)
         return;
     }
     if (!cJSON_IsArray(value) || !option_takes_many(option)) {
-        add_flag(html, option, as_typed(html->arena, value));
+        add_flag(html, option, json_as_typed(html->arena, value));
         return;
     }
     Text list = {.arena = html->arena};
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, value) {
         if ((option->flags & OPTION_REPEATABLE) != 0) {
-            add_flag(html, option, as_typed(html->arena, item));
+            add_flag(html, option, json_as_typed(html->arena, item));
         } else {
-            text_add(&list, "%s%s", list.length > 0 ? "," : "", as_typed(html->arena, item));
+            text_add(&list, "%s%s", list.length > 0 ? "," : "", json_as_typed(html->arena, item));
         }
     }
     if (list.length > 0) {

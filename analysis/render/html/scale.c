@@ -23,24 +23,24 @@ bool scale_takes(double value)
     return fabs(value) < LARGEST;
 }
 
-static AxisUnit unit_for(ShowFunction *show, double most, bool is_log)
+static AxisUnit unit_for(ShowFunction *show, double max, bool is_log)
 {
     if (show == show_share) {
         return (AxisUnit){"%", 0.01};
     }
     if (show == show_bytes) {
-        return most >= 0x1p42 && !is_log ? (AxisUnit){"TiB", 0x1p40} : (AxisUnit){"GiB", 0x1p30};
+        return max >= 0x1p42 && !is_log ? (AxisUnit){"TiB", 0x1p40} : (AxisUnit){"GiB", 0x1p30};
     }
     if (show != show_time) {
         return (AxisUnit){NULL, 1};
     }
-    if (most < 1) {
+    if (max < 1) {
         return (AxisUnit){"ms", 1e-3};
     }
-    if (most < 600 || is_log) {
+    if (max < 600 || is_log) {
         return (AxisUnit){"s", 1};
     }
-    return most < 4 * 3600 ? (AxisUnit){"min", 60} : (AxisUnit){"h", 3600};
+    return max < 4 * 3600 ? (AxisUnit){"min", 60} : (AxisUnit){"h", 3600};
 }
 
 static void add_tick(Arena *arena, Scale *scale, double units, AxisUnit unit)
@@ -59,17 +59,17 @@ static void add_tick(Arena *arena, Scale *scale, double units, AxisUnit unit)
 }
 
 /* The least of 1, 2 and 5 times a power of ten that is `least` or more. */
-static double round_step(double least)
+static double round_step(double min)
 {
-    const double power = pow(10, floor(log10(least)));
-    return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
+    const double power = pow(10, floor(log10(min)));
+    return power * (min <= power ? 1 : min <= 2 * power ? 2 : min <= 5 * power ? 5 : 10);
 }
 
-static void add_linear_ticks(Arena *arena, Scale *scale, AxisUnit unit, double least_step,
+static void add_linear_ticks(Arena *arena, Scale *scale, AxisUnit unit, double min_step,
                              bool rounded)
 {
     const double step =
-        round_step(fmax((scale->high - scale->low) / unit.size / MAX_STEPS, least_step));
+        round_step(fmax((scale->high - scale->low) / unit.size / MAX_STEPS, min_step));
     const double first = floor(scale->low / unit.size / step);
     if (rounded) {
         scale->low = first * step * unit.size;
@@ -94,14 +94,14 @@ static void add_log_ticks(Arena *arena, Scale *scale, AxisUnit unit)
     }
 }
 
-Scale scale_fit(Arena *arena, const ChartAxis *axis, double least, double most, bool rounded)
+Scale scale_fit(Arena *arena, const ChartAxis *axis, double min, double max, bool rounded)
 {
-    Scale scale = {.low = least / 1.25,
-                   .high = most * 1.25,
-                   .is_log = axis->may_be_log && least > SMALLEST && most > LOG_RATIO * least};
+    Scale scale = {.low = min / 1.25,
+                   .high = max * 1.25,
+                   .is_log = axis->may_be_log && min > SMALLEST && max > LOG_RATIO * min};
     if (!scale.is_log) {
-        scale.low = fmin(least, scale_takes(axis->least) ? axis->least : 0);
-        scale.high = fmax(most, scale_takes(axis->most) ? axis->most : 0);
+        scale.low = fmin(min, scale_takes(axis->min) ? axis->min : 0);
+        scale.high = fmax(max, scale_takes(axis->max) ? axis->max : 0);
     }
     if (scale.high - scale.low < SMALLEST * fmax(1, fabs(scale.high))) {
         scale.high = scale.low + fmax(1, fabs(scale.low));

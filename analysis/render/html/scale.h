@@ -8,7 +8,7 @@
 typedef struct {
     const char *title;   /* times, shares and bytes gain their unit */
     ShowFunction *show;  /* tells what kind of quantity it is, too */
-    double least, most;  /* it reaches at least these */
+    double min, max;     /* it reaches at least these */
     bool may_be_log;     /* if every value is positive, and they are far apart */
     const double *ticks; /* in place of round numbers */
     size_t tick_count;
@@ -28,8 +28,8 @@ typedef struct {
 
 /* Whether a chart can hold the value. */
 bool scale_takes(double value);
-/* For values from `least` to `most`. If `rounded`, it ends on a tick or just past one. */
-Scale scale_fit(Arena *arena, const ChartAxis *axis, double least, double most, bool rounded);
+/* For values from `min` to `max`. If `rounded`, it ends on a tick or just past one. */
+Scale scale_fit(Arena *arena, const ChartAxis *axis, double min, double max, bool rounded);
 /* How far along a value is, from 0 to 100. */
 double scale_percent(const Scale *scale, double value);
 

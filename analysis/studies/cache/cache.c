@@ -28,8 +28,9 @@ typedef struct {
 static bool concerns_eviction(const PolicySpec *spec, const char *key)
 {
     const PolicySpec only = policy_spec_eviction_only(spec);
-    for (int32_t i = 0; i < only.part_count; i++) {
-        for (const KvsimParameter *at = only.parts[i].part->parameters; at && at->name; at++) {
+    for (int32_t i = 0; i < only.component_count; i++) {
+        for (const KvsimParameter *at = only.components[i].component->parameters; at && at->name;
+             at++) {
             if (strcmp(at->name, key) == 0) {
                 return true;
             }

@@ -27,16 +27,16 @@ static void add_lru_curve(Html *html, Chart *chart, const cJSON *result)
 {
     const cJSON *tried = json_at(cJSON_GetArrayItem(json_at(result, "curves"), 0), "points");
     const cJSON *point = NULL;
-    double least = INFINITY;
+    double min = INFINITY;
     cJSON_ArrayForEach (point, tried) {
-        least = fmin(least, json_number_at(point, "kv_blocks", NAN));
+        min = fmin(min, json_number_at(point, "kv_blocks", NAN));
     }
     ChartSeries *series =
         chart_series(html, chart, "LRU at every capacity", "neutral thin", DRAW_LINE);
     const cJSON *points = json_at(result, "lru_curve");
     cJSON_ArrayForEach (point, points) {
         const double blocks = json_number_at(point, "kv_blocks", NAN);
-        if (blocks >= least) {
+        if (blocks >= min) {
             chart_point(
                 html, series,
                 (ChartPoint){.x = blocks, .y = json_number_at(point, "prefix_hit_rate", NAN)});

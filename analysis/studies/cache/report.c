@@ -137,10 +137,9 @@ static void print_chart(Page *page, const TextChart *chart)
                  row % ROWS_PER_LABEL == 0 ? show_share(page->arena, hit_rate) : "", length,
                  chart->cells[row]);
     }
-    const char *least = show_counted(page->arena, chart->min_blocks, "block");
-    text_add(&page->text, "%*s  %s%*s\n", LABEL_COLUMNS, "", least,
-             MAX(0, CHART_COLUMNS - (int)strlen(least)),
-             show_count(page->arena, chart->max_blocks));
+    const char *min = show_counted(page->arena, chart->min_blocks, "block");
+    text_add(&page->text, "%*s  %s%*s\n", LABEL_COLUMNS, "", min,
+             MAX(0, CHART_COLUMNS - (int)strlen(min)), show_count(page->arena, chart->max_blocks));
     page_item(page, LABEL_COLUMNS + 2, "",
               "log scale; . is LRU, - the ceiling, * several policies");
 }

@@ -21,8 +21,8 @@ static void draw_pairs(Html *html, const cJSON *figures, bool of_times)
     ChartSeries *exact = chart_series(html, &chart, "exact agreement", "neutral thin", DRAW_LINE);
     ChartSeries *within = chart_series(html, &chart, "a figure", "c0", DRAW_DOTS);
     ChartSeries *past = chart_series(html, &chart, "past its tolerance", "worse", DRAW_DOTS);
-    double least = INFINITY;
-    double most = -INFINITY;
+    double min = INFINITY;
+    double max = -INFINITY;
     const cJSON *row = NULL;
     cJSON_ArrayForEach (row, figures) {
         const ChartPoint point = {.x = json_number_at(row, "observed", NAN),
@@ -30,12 +30,12 @@ static void draw_pairs(Html *html, const cJSON *figures, bool of_times)
                                   .note = agreement_name(html->arena, row)};
         if (agreement_is_of_a_time(row) == of_times) {
             chart_point(html, cJSON_IsFalse(json_at(row, "passed")) ? past : within, point);
-            least = fmin(least, fmin(point.x, point.y));
-            most = fmax(most, fmax(point.x, point.y));
+            min = fmin(min, fmin(point.x, point.y));
+            max = fmax(max, fmax(point.x, point.y));
         }
     }
-    chart_point(html, exact, (ChartPoint){.x = 0.8 * least, .y = 0.8 * least});
-    chart_point(html, exact, (ChartPoint){.x = 1.1 * most, .y = 1.1 * most});
+    chart_point(html, exact, (ChartPoint){.x = 0.8 * min, .y = 0.8 * min});
+    chart_point(html, exact, (ChartPoint){.x = 1.1 * max, .y = 1.1 * max});
     chart_finish(html, &chart);
 }
 

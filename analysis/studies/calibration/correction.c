@@ -36,14 +36,7 @@ Plan plan_with_costs(Arena *arena, const Plan *plan, const StepCosts *costs)
     Plan copy = *plan;
     costs_to_config(arena, &costs[0], &copy.config);
     if (plan->prefillers != NULL) {
-        ReplicaGroup *prefillers = ARENA_NEW(arena, ReplicaGroup);
-        KvsimConfig *config = ARENA_NEW(arena, KvsimConfig);
-        *config = *plan->prefillers->config;
-        costs_to_config(arena, &costs[1], config);
-        *prefillers = *plan->prefillers;
-        prefillers->config = config;
-        copy.prefillers = prefillers;
-        copy.config.prefill = config;
+        costs_to_config(arena, &costs[1], plan_unshare_prefillers(arena, &copy));
     }
     return copy;
 }

@@ -63,7 +63,7 @@ static bool looks_like_figure(const char *key)
     static const char *const starts[] = {"ttft", "client_ttft", "tpot",
                                          "itl",  "latency",     THROUGHPUT};
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
-        if (strncmp(key, starts[i], strlen(starts[i])) == 0) {
+        if (text_starts_with(key, starts[i])) {
             return true;
         }
     }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/studies/calibration/least_squares.h"
+#include "sim/base/text.h"
 
 enum {
     MAX_GROUPS = 12
@@ -110,8 +111,7 @@ static void average_groups(Arena *scratch, const Misses *misses, const Simulated
 
 static bool counts_from_arrival(const char *key)
 {
-    return strncmp(key, "ttft", strlen("ttft")) == 0 ||
-           strncmp(key, "latency", strlen("latency")) == 0;
+    return text_starts_with(key, "ttft") || text_starts_with(key, "latency");
 }
 
 bool misses_find(Arena *scratch, const Misses *misses, const StepFit *fit, double *values,

@@ -9,23 +9,23 @@
 typedef struct {
     KvsimSource inner;
     bool has_started;
-} SingleFile;
+} SerialSource;
 
-static KvsimNext single_file_next(void *context, KvsimRequest *request, KvsimError *error)
+static KvsimNext serial_next(void *context, KvsimRequest *request, KvsimError *error)
 {
-    SingleFile *file = context;
-    const KvsimNext next = source_next(&file->inner, request, error);
-    request->follows = file->has_started;
+    SerialSource *serial = context;
+    const KvsimNext next = source_next(&serial->inner, request, error);
+    request->follows = serial->has_started;
     request->think_ns = 0;
-    file->has_started = true;
+    serial->has_started = true;
     return next;
 }
 
-static bool single_file_rewind(void *context, KvsimError *error)
+static bool serial_rewind(void *context, KvsimError *error)
 {
-    SingleFile *file = context;
-    file->has_started = false;
-    return file->inner.rewind(file->inner.context, error);
+    SerialSource *serial = context;
+    serial->has_started = false;
+    return serial->inner.rewind(serial->inner.context, error);
 }
 
 static Verdict judge_floor(Arena *arena, const Plan *plan, const KvsimResult *result)
@@ -54,8 +54,8 @@ static bool replay_alone(Arena *arena, const Plan *plan, const char *policy, boo
         alone.config.prefill = &prefill;
     }
     Arena *scratch = arena_child(arena);
-    SingleFile file = {.inner = traffic_source(scratch, alone.traffic)};
-    const KvsimSource source = {&file, single_file_next, single_file_rewind};
+    SerialSource serial = {.inner = traffic_source(scratch, alone.traffic)};
+    const KvsimSource source = {&serial, serial_next, serial_rewind};
     const Replay replay = {.plan = &alone, .policy = policy, .source = &source};
     const bool replayed = probe_run(arena, &replay, 0, probe, error);
     arena_destroy(scratch);

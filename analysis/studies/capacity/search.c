@@ -22,7 +22,7 @@ enum {
 };
 
 typedef enum {
-    GRADE_OVERLOADED, /* it misses something that less load would mend */
+    GRADE_OVERLOADED, /* it misses something that less load would fix */
     GRADE_CARRIES_LOAD,
     GRADE_MEETS_SLO
 } Grade;

@@ -143,7 +143,7 @@ static bool pair_policies(Gate *gate, KvsimError *error)
 
 static size_t repeats_of(const StoredResult *result)
 {
-    return (size_t)fmin(fmax(json_number_at(result->json, "repeats.count", 1), 1), MOST_REPEATS);
+    return (size_t)fmin(fmax(json_number_at(result->json, "repeats.count", 1), 1), MAX_REPEATS);
 }
 
 static void settle_repeats(Gate *gate)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/studies/compare/report.h"
+#include "sim/base/text.h"
 
 /* No mark-up, HTML, link or mention survives. */
 static void add_escaped(Text *page, const char *unsafe)
@@ -18,7 +19,8 @@ static void add_escaped(Text *page, const char *unsafe)
         text_add_bytes(page, "\\",
                        strchr("\\`*[]|~#!$", *at) != NULL || (*at == '_' && !is_in_a_word));
         text_add_bytes(page, at, 1);
-        if (strchr("@#", *at) != NULL || strncmp(at, "://", 3) == 0 || strncmp(at, "ww.", 3) == 0) {
+        if (strchr("@#", *at) != NULL || text_starts_with(at, "://") ||
+            text_starts_with(at, "ww.")) {
             text_add(page, "&#8203;"); /* a space of no width */
         }
     }

@@ -33,13 +33,8 @@ static const Plan *with_pools_doubled(Arena *arena, const Plan *plan)
     *roomy = *plan;
     roomy->config.engine.kv_blocks = MIN(2 * plan->config.engine.kv_blocks, KVSIM_MAX_BLOCKS);
     if (plan->prefillers != NULL) {
-        KvsimConfig *config = ARENA_NEW(arena, KvsimConfig);
-        ReplicaGroup *prefillers = ARENA_NEW(arena, ReplicaGroup);
-        *config = *plan->config.prefill;
+        KvsimConfig *config = plan_unshare_prefillers(arena, roomy);
         config->engine.kv_blocks = MIN(2 * config->engine.kv_blocks, KVSIM_MAX_BLOCKS);
-        *prefillers = *plan->prefillers;
-        prefillers->config = roomy->config.prefill = config;
-        roomy->prefillers = prefillers;
     }
     return roomy;
 }

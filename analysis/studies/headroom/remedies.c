@@ -171,8 +171,7 @@ static bool try_remedy(void *context, const Task *task, KvsimError *error)
 static void list_unless_in_use(Arena *arena, HeadroomRemedies *remedies, HeadroomRemedy remedy,
                                const char *in_use)
 {
-    if (strcspn(in_use, ":") != strlen(remedy.value) ||
-        strncmp(in_use, remedy.value, strlen(remedy.value)) != 0) {
+    if (strcspn(in_use, ":") != strlen(remedy.value) || !text_starts_with(in_use, remedy.value)) {
         VECTOR_PUSH(arena, remedies, remedy);
     }
 }

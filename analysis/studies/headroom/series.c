@@ -114,16 +114,16 @@ void series_add(BlockSeries *series, BlockLevel level, int64_t ticks)
         return;
     }
     counts_add(series->arena, &series->levels, level.blocks, ticks);
-    const int64_t walked =
+    const int64_t stepped =
         MIN(ticks, series->recent_count + MAX(0, series->ramp_end_tick - series->ticks));
-    for (int64_t i = 0; i < walked; i++) {
+    for (int64_t i = 0; i < stepped; i++) {
         add_tick(series, level);
     }
     /* The ring now holds this level alone, so the windows that are left grow by nothing. */
-    for (size_t i = 0; ticks > walked && i < series->window_count; i++) {
-        counts_add(series->arena, &series->windows[i].growth, 0, ticks - walked);
+    for (size_t i = 0; ticks > stepped && i < series->window_count; i++) {
+        counts_add(series->arena, &series->windows[i].growth, 0, ticks - stepped);
     }
-    series->ticks += ticks - walked;
+    series->ticks += ticks - stepped;
 }
 
 void series_resume(BlockSeries *series, int64_t idle_ticks, BlockLevel usual, int64_t ramp_ticks)

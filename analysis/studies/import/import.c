@@ -215,14 +215,6 @@ static void try_scenario(Server *server, const cJSON *keys)
     arena_destroy(arena);
 }
 
-static void add_sentences(Arena *arena, cJSON *result, const char *key, const Sentences *sentences)
-{
-    cJSON *array = json_add_array(arena, result, key);
-    for (size_t i = 0; i < sentences->count; i++) {
-        json_add_string(arena, array, NULL, sentences->items[i]);
-    }
-}
-
 static void describe_sources(const Server *server, const cJSON *scenario, cJSON *result)
 {
     Arena *arena = server->arena;
@@ -267,8 +259,8 @@ bool import_study(const Study *study, cJSON **result, KvsimError *error)
     const char *path = scenario_text(study->scenario, "out");
     try_scenario(server, scenario);
     describe_sources(server, scenario, *result);
-    add_sentences(arena, *result, "assumed", &server->assumptions);
-    add_sentences(arena, *result, "lacks", &server->lacks);
+    sentences_to_json(arena, *result, "assumed", &server->assumptions);
+    sentences_to_json(arena, *result, "lacks", &server->lacks);
     json_add_string(arena, *result, "most_useful_file", most_useful_file(server, &evidence));
     json_add_string(arena, *result, "out", path);
     notes_to_json(arena, &server->notes, *result);

@@ -78,13 +78,14 @@ static void add_parameters(Arena *arena, cJSON *entry, const KvsimParameter *fir
     }
 }
 
-static void add_part(Arena *arena, cJSON *list, const KvsimPart *part)
+static void add_component(Arena *arena, cJSON *list, const KvsimPart *component)
 {
-    cJSON *entry = add_entry(arena, list, part->name, part->summary);
+    cJSON *entry = add_entry(arena, list, component->name, component->summary);
     json_add_string(arena, entry, "decision",
-                    part->decision == KVSIM_COMMON ? "shared" : decision_name(part->decision));
-    json_add_bool(arena, entry, "sees_future", part->sees_future);
-    add_parameters(arena, entry, part->parameters);
+                    component->decision == KVSIM_COMMON ? "shared"
+                                                        : decision_name(component->decision));
+    json_add_bool(arena, entry, "sees_future", component->sees_future);
+    add_parameters(arena, entry, component->parameters);
 }
 
 bool list_policies(const Study *study, cJSON **result, KvsimError *error)
@@ -99,16 +100,16 @@ bool list_policies(const Study *study, cJSON **result, KvsimError *error)
     for (const KvsimPolicy **policy = registry.policies; *policy != NULL; policy++) {
         add_entry(arena, list, (*policy)->name, (*policy)->summary);
     }
-    cJSON *parts = json_add_array(arena, *result, "parts");
+    cJSON *components = json_add_array(arena, *result, "parts");
     for (KvsimDecision decision = 0; decision <= KVSIM_COMMON; decision++) {
-        for (const KvsimPart **at = registry.parts; *at != NULL; at++) {
-            const KvsimPart *part = *at;
-            if (part->decision != decision) {
+        for (const KvsimPart **at = registry.components; *at != NULL; at++) {
+            const KvsimPart *component = *at;
+            if (component->decision != decision) {
                 continue;
             }
-            add_part(arena, parts, part);
-            if (registry_part_as_policy(&registry, part->name) == part) {
-                add_entry(arena, list, part->name, part->summary);
+            add_component(arena, components, component);
+            if (registry_component_as_policy(&registry, component->name) == component) {
+                add_entry(arena, list, component->name, component->summary);
             }
         }
     }

@@ -57,11 +57,11 @@ void list_render_models(Page *page, const cJSON *result)
     page_line(page, "--model also takes a Hugging Face config.json, or its folder.");
 }
 
-/* Ends the row of a part or a router, and adds one for each of its parameters. */
-static void add_details(Arena *arena, Table *table, const cJSON *part)
+/* Ends the row of a component or a router, and adds one for each of its parameters. */
+static void add_details(Arena *arena, Table *table, const cJSON *component)
 {
-    table_cell(table, "%s", json_string_at(part, "summary", ""));
-    const cJSON *parameters = json_at(part, "parameters");
+    table_cell(table, "%s", json_string_at(component, "summary", ""));
+    const cJSON *parameters = json_at(component, "parameters");
     const cJSON *parameter = NULL;
     cJSON_ArrayForEach (parameter, parameters) {
         const char *number = text_format(arena, "%.10g", json_number_at(parameter, "default", NAN));
@@ -73,28 +73,28 @@ static void add_details(Arena *arena, Table *table, const cJSON *part)
     }
 }
 
-static void add_part(Arena *arena, Table *table, const cJSON *part)
+static void add_component(Arena *arena, Table *table, const cJSON *component)
 {
-    const char *decision = json_string_at(part, "decision", "?");
+    const char *decision = json_string_at(component, "decision", "?");
     table_row(table, "%s%s%s", strcmp(decision, "shared") == 0 ? "shared: " : decision,
-              strcmp(decision, "shared") == 0 ? "" : "=", json_string_at(part, "name", "?"));
-    add_details(arena, table, part);
+              strcmp(decision, "shared") == 0 ? "" : "=", json_string_at(component, "name", "?"));
+    add_details(arena, table, component);
 }
 
 void list_render_policies(Page *page, const cJSON *result)
 {
     render_entries(page, json_at(result, "policies"), "policy", NULL, 0);
     page_gap(page);
-    page_line(page, "NAME:key=value:key=value changes a part or a parameter, as in "
+    page_line(page, "NAME:key=value:key=value changes a component or a parameter, as in "
                     "--policy lru,predictive:allocation=on-demand.");
     page_gap(page);
     Table *table = table_create(page);
     table_align_left(table, 1);
-    table_row(table, "part, and its parameters");
-    const cJSON *parts = json_at(result, "parts");
-    const cJSON *part = NULL;
-    cJSON_ArrayForEach (part, parts) {
-        add_part(page->arena, table, part);
+    table_row(table, "component, and its parameters");
+    const cJSON *components = json_at(result, "parts");
+    const cJSON *component = NULL;
+    cJSON_ArrayForEach (component, components) {
+        add_component(page->arena, table, component);
     }
     table_finish(table);
 }

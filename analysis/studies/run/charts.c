@@ -57,17 +57,16 @@ static void draw_glance(Html *html, const cJSON *runs, Measure measure)
 static void draw_replicas(Html *html, const cJSON *runs, const char *pools, const char *title,
                           const char *path, ChartAxis y)
 {
-    Chart chart = {
-        .title = title, .x = {.title = pools, .show = show_count, .least = -0.5}, .y = y};
+    Chart chart = {.title = title, .x = {.title = pools, .show = show_count, .min = -0.5}, .y = y};
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
-        chart.x.most = fmax(chart.x.most, cJSON_GetArraySize(json_at(run, "replicas")) - 0.5);
+        chart.x.max = fmax(chart.x.max, cJSON_GetArraySize(json_at(run, "replicas")) - 0.5);
     }
-    if (chart.x.most < 1) {
+    if (chart.x.max < 1) {
         return;
     }
     const Drawing drawing =
-        chart.x.most * cJSON_GetArraySize(runs) > MAX_COLUMNS ? DRAW_DOTS : DRAW_COLUMNS;
+        chart.x.max * cJSON_GetArraySize(runs) > MAX_COLUMNS ? DRAW_DOTS : DRAW_COLUMNS;
     cJSON_ArrayForEach (run, runs) {
         chart_points(html, chart_policy_series(html, &chart, run, drawing),
                      json_at(run, "replicas"), "replica", path);

@@ -55,7 +55,8 @@ const char *overload_warning(Arena *arena, const char *policies)
         policies);
 }
 
-const char *runs_overload_warning(Arena *arena, const cJSON *runs)
+/* NULL if the fleet kept up under every policy. */
+static const char *runs_overload_warning(Arena *arena, const cJSON *runs)
 {
     Text policies = {.arena = arena};
     const cJSON *run = NULL;

@@ -8,16 +8,16 @@
 #include "sim/base/numbers.h"
 
 enum {
-    MOST_REPLICAS_SHOWN = 16
+    MAX_REPLICAS_SHOWN = 16
 };
 
 typedef struct {
     const char *label, *path;
     ShowFunction *show;
     const char *needs; /* shown only if this is above 0 under some policy; NULL is `path` */
-} Figure;
+} FleetFigure;
 
-static const Figure FLEET_FIGURES[] = {
+static const FleetFigure FLEET_FIGURES[] = {
     {"Refusals: concurrency cap", "front_door.refusals.max_concurrency", show_count, NULL},
     {"Refusals: queue limit", "front_door.refusals.max_queued_requests", show_count, NULL},
     {"Refusals: rate limit", "front_door.refusals.rate_limit", show_count, NULL},
@@ -34,7 +34,7 @@ static const Figure FLEET_FIGURES[] = {
     {"Replicas, mean", "fleet.mean_replicas", show_number, "fleet.started"},
 };
 
-static const Figure COST_FIGURES[] = {
+static const FleetFigure COST_FIGURES[] = {
     {"GPU-hours", "gpu_hours", show_number, NULL},
     {"Cost", "cost.total", show_money, NULL},
     {"  of which tiers", "cost.tiers", show_money, NULL},
@@ -42,7 +42,7 @@ static const Figure COST_FIGURES[] = {
     {"  per million output tokens", "cost.per_million_output_tokens", show_money, NULL},
 };
 
-static const Figure TIER_FIGURES[] = {
+static const FleetFigure TIER_FIGURES[] = {
     {"share of prompt tokens hit", "hit_rate", show_share, NULL},
     {"tokens quicker to recompute", "declined_tokens", show_count, NULL},
     {"read", "read_bytes", show_bytes, "capacity_blocks"},
@@ -54,7 +54,7 @@ static const Figure TIER_FIGURES[] = {
 };
 
 /* Here a column with no `needs` is always shown, and `needs` is a figure of the run. */
-static const Figure REPLICA_COLUMNS[] = {
+static const FleetFigure REPLICA_COLUMNS[] = {
     {"requests", "requests", show_count, NULL},
     {"completed", "completed", show_count, NULL},
     {"GPU busy", "gpu_busy", show_share, NULL},
@@ -90,10 +90,10 @@ typedef struct {
     Table *table;
 } Section;
 
-static void add_figures(Section *section, int tier, const Figure *figures, size_t count)
+static void add_figures(Section *section, int tier, const FleetFigure *figures, size_t count)
 {
     const cJSON *run = NULL;
-    for (const Figure *figure = figures; figure < figures + count; figure++) {
+    for (const FleetFigure *figure = figures; figure < figures + count; figure++) {
         const char *needs = figure->needs != NULL ? figure->needs : figure->path;
         if (!any_above_zero(section->runs, tier, needs)) {
             continue;
@@ -150,7 +150,7 @@ static void render_tiers(Page *page, const cJSON *runs)
 typedef struct {
     Arena *arena;
     Table *table;
-    const Figure *columns[COUNT_OF(REPLICA_COLUMNS)];
+    const FleetFigure *columns[COUNT_OF(REPLICA_COLUMNS)];
     size_t column_count;
 } ReplicaTable;
 
@@ -170,7 +170,7 @@ static ReplicaTable start_replica_table(Page *page, const cJSON *runs)
     ReplicaTable replicas = {.arena = page->arena, .table = table_create(page)};
     table_row(replicas.table, "%s", lists_ranks(runs->child) ? "Ranks" : "Replicas");
     for (size_t i = 0; i < COUNT_OF(REPLICA_COLUMNS); i++) {
-        const Figure *column = &REPLICA_COLUMNS[i];
+        const FleetFigure *column = &REPLICA_COLUMNS[i];
         if (column->needs == NULL || any_above_zero(runs, -1, column->needs)) {
             replicas.columns[replicas.column_count++] = column;
             table_cell(replicas.table, "%s", column->label);
@@ -186,7 +186,7 @@ static void add_replica(const ReplicaTable *shown, const cJSON *run, const cJSON
               json_number_at(replica, "replica", NAN),
               strcmp(role, "both") != 0 ? text_format(shown->arena, " (%s)", role) : "");
     for (size_t i = 0; i < shown->column_count; i++) {
-        const Figure *column = shown->columns[i];
+        const FleetFigure *column = shown->columns[i];
         table_cell(shown->table, "%s",
                    column->show(shown->arena, json_number_at(replica, column->path, NAN)));
     }
@@ -198,7 +198,7 @@ static void add_extremes(const ReplicaTable *shown, const cJSON *run, double sig
     const cJSON *replicas = json_at(run, "replicas");
     table_row(shown->table, "%s, %s", policy_name_of(run), sign < 0 ? "least" : "most");
     for (size_t i = 0; i < shown->column_count; i++) {
-        const Figure *column = shown->columns[i];
+        const FleetFigure *column = shown->columns[i];
         double extreme = NAN;
         const cJSON *replica = NULL;
         cJSON_ArrayForEach (replica, replicas) {
@@ -219,7 +219,7 @@ static void render_replicas(Page *page, const cJSON *runs)
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
         const cJSON *replicas = json_at(run, "replicas");
-        if (run != runs->child || cJSON_GetArraySize(replicas) > MOST_REPLICAS_SHOWN) {
+        if (run != runs->child || cJSON_GetArraySize(replicas) > MAX_REPLICAS_SHOWN) {
             add_extremes(&shown, run, -1);
             add_extremes(&shown, run, 1);
             continue;

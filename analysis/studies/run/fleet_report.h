@@ -1,4 +1,4 @@
-/* The tables under a run's own: the front door and the cost, each tier, and each replica. */
+/* The tables under a run's own: admission control and the cost, each tier, and each replica. */
 #ifndef ANALYSIS_STUDIES_RUN_FLEET_REPORT_H
 #define ANALYSIS_STUDIES_RUN_FLEET_REPORT_H
 

@@ -15,7 +15,7 @@
 
 enum {
     SETUP_INDENT = 12,
-    MOST_CLASSES_SHOWN = 8
+    MAX_CLASSES_SHOWN = 8
 };
 
 typedef enum {
@@ -119,19 +119,19 @@ static void render_setup(Page *page, const cJSON *result, const cJSON *runs)
 typedef struct {
     const char *array;
     int index;
-} Part;
+} RunItem;
 
-static const cJSON *part_of(const cJSON *run, Part part)
+static const cJSON *item_of(const cJSON *run, RunItem item)
 {
-    return part.array != NULL ? cJSON_GetArrayItem(json_at(run, part.array), part.index) : run;
+    return item.array != NULL ? cJSON_GetArrayItem(json_at(run, item.array), item.index) : run;
 }
 
-static bool run_shows(const Figure *figure, const cJSON *run, Part part)
+static bool run_shows(const Figure *figure, const cJSON *run, RunItem item)
 {
     const bool has_slo = run_has_slo(run);
     switch (figure->shown) {
     case UNLESS_ZERO:
-        return json_number_at(part_of(run, part), figure->path, 0) != 0;
+        return json_number_at(item_of(run, item), figure->path, 0) != 0;
     case WITH_LOSSES:
         return has_slo || json_number_at(run, "requests.offered", 0) +
                                   json_number_at(run, "requests.retried", 0) >
@@ -143,11 +143,11 @@ static bool run_shows(const Figure *figure, const cJSON *run, Part part)
     }
 }
 
-static bool is_shown(const Figure *figure, const cJSON *runs, Part part)
+static bool is_shown(const Figure *figure, const cJSON *runs, RunItem item)
 {
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
-        if (run_shows(figure, run, part)) {
+        if (run_shows(figure, run, item)) {
             return true;
         }
     }
@@ -155,16 +155,16 @@ static bool is_shown(const Figure *figure, const cJSON *runs, Part part)
 }
 
 static void add_figure(Arena *arena, Table *table, const char *prefix, const Figure *figure,
-                       const cJSON *runs, Part part)
+                       const cJSON *runs, RunItem item)
 {
-    if (!is_shown(figure, runs, part)) {
+    if (!is_shown(figure, runs, item)) {
         return;
     }
     table_row(table, "%s%s", prefix, figure->label);
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
-        const double value = json_number_at(part_of(run, part), figure->path, NAN);
-        const double first = json_number_at(part_of(runs->child, part), figure->path, NAN);
+        const double value = json_number_at(item_of(run, item), figure->path, NAN);
+        const double first = json_number_at(item_of(runs->child, item), figure->path, NAN);
         const TableCell change = change_of(arena, figure->path, figure->show, first, value);
         table_cell(table, "%s", figure->show(arena, value));
         table_aside(table, change.style, change.text);
@@ -174,11 +174,11 @@ static void add_figure(Arena *arena, Table *table, const char *prefix, const Fig
 static void add_objectives(Table *table, const cJSON *runs)
 {
     const cJSON *first = cJSON_GetArrayItem(runs, 0);
-    for (Part part = {"slo", 0}; part_of(first, part) != NULL; part.index++) {
-        table_row(table, "SLO %s", json_string_at(part_of(first, part), "objective", "?"));
+    for (RunItem item = {"slo", 0}; item_of(first, item) != NULL; item.index++) {
+        table_row(table, "SLO %s", json_string_at(item_of(first, item), "objective", "?"));
         const cJSON *run = NULL;
         cJSON_ArrayForEach (run, runs) {
-            const bool met = cJSON_IsTrue(json_at(part_of(run, part), "met"));
+            const bool met = cJSON_IsTrue(json_at(item_of(run, item), "met"));
             table_cell(table, "%s", met ? "met" : "missed");
             table_style(table, met ? STYLE_GOOD : STYLE_BAD);
         }
@@ -189,14 +189,14 @@ static void add_classes(Arena *arena, Table *table, const cJSON *runs)
 {
     const cJSON *first = cJSON_GetArrayItem(runs, 0);
     const int count = cJSON_GetArraySize(json_at(first, "classes"));
-    if (count < 2 || count > MOST_CLASSES_SHOWN) {
+    if (count < 2 || count > MAX_CLASSES_SHOWN) {
         return;
     }
-    for (Part part = {"classes", 0}; part.index < count; part.index++) {
+    for (RunItem item = {"classes", 0}; item.index < count; item.index++) {
         const char *prefix =
-            text_format(arena, "Priority %s: ", count_at(arena, part_of(first, part), "priority"));
+            text_format(arena, "Priority %s: ", count_at(arena, item_of(first, item), "priority"));
         for (size_t i = 0; i < COUNT_OF(class_figures); i++) {
-            add_figure(arena, table, prefix, &class_figures[i], runs, part);
+            add_figure(arena, table, prefix, &class_figures[i], runs, item);
         }
     }
 }
@@ -221,7 +221,7 @@ static void render_runs_table(Page *page, const cJSON *result, const cJSON *runs
             cJSON_IsFalse(json_at(result, "trace.has_identity"))) {
             figure.show = show_unknown;
         }
-        add_figure(page->arena, table, "", &figure, runs, (Part){0});
+        add_figure(page->arena, table, "", &figure, runs, (RunItem){0});
     }
     add_objectives(table, runs);
     add_classes(page->arena, table, runs);

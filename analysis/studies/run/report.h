@@ -14,7 +14,5 @@ void render_findings(Page *page, const cJSON *runs);
 NEVER_NULL const char *run_limit_sentence(Arena *arena, const cJSON *run);
 /* `policies` are those under which the fleet fell behind. */
 NEVER_NULL const char *overload_warning(Arena *arena, const char *policies);
-/* NULL if the fleet kept up under every policy. */
-const char *runs_overload_warning(Arena *arena, const cJSON *runs);
 
 #endif

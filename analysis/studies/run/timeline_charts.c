@@ -8,15 +8,15 @@
 
 static ChartAxis time_axis(const cJSON *runs)
 {
-    ChartAxis axis = {.title = "Simulated time", .show = show_time, .least = INFINITY};
+    ChartAxis axis = {.title = "Simulated time", .show = show_time, .min = INFINITY};
     const cJSON *run = NULL;
     cJSON_ArrayForEach (run, runs) {
         const cJSON *times = json_at(run, "timeline.time_s");
         const cJSON *time = NULL;
         const double interval_s = json_number_at(run, "timeline.interval_s", 0);
         cJSON_ArrayForEach (time, times) {
-            axis.least = fmin(axis.least, cJSON_GetNumberValue(time) - interval_s);
-            axis.most = fmax(axis.most, cJSON_GetNumberValue(time));
+            axis.min = fmin(axis.min, cJSON_GetNumberValue(time) - interval_s);
+            axis.max = fmax(axis.max, cJSON_GetNumberValue(time));
         }
     }
     return axis;

@@ -4,7 +4,8 @@
 #include "scenarios/hardware/engine.h"
 #include "scenarios/hardware/layout_notes.h"
 
-bool size_judge(Arena *arena, const SizeOptions *options, SizeVerdict *verdict, KvsimError *error)
+static bool size_judge(Arena *arena, const SizeOptions *options, SizeVerdict *verdict,
+                       KvsimError *error)
 {
     const Deployment *deployment = &options->deployment;
     const EngineSettings *settings = &options->settings;

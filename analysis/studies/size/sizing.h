@@ -28,7 +28,6 @@ typedef struct {
     FewestGpus fewest, fewest_without_pipelining;
 } SizeVerdict;
 
-bool size_judge(Arena *arena, const SizeOptions *options, SizeVerdict *verdict, KvsimError *error);
 void size_to_json(Arena *arena, const SizeOptions *options, const SizeVerdict *verdict,
                   cJSON *result);
 

@@ -112,8 +112,7 @@ static void find_losers(Annotator *annotator)
 static bool is_eligible(const Annotator *annotator, const PointRun *row)
 {
     return isfinite(row->figure) &&
-           (!row->loses_requests ||
-            strncmp(annotator->metric->path, "requests.", strlen("requests.")) == 0);
+           (!row->loses_requests || text_starts_with(annotator->metric->path, "requests."));
 }
 
 static bool is_fixed_on_a_curve(const Annotator *annotator, const char *key)

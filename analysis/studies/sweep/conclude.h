@@ -5,7 +5,7 @@
 #include "analysis/common/study.h"
 
 /* Takes a result that has its "config", "axes" and "points". Adds the notes, the summary and,
- * unless it is a shard, the marks. A whole sweep fails if no point ran. */
+ * unless it is a shard, the annotations. A whole sweep fails if no point ran. */
 bool sweep_conclude(Arena *arena, cJSON *result, KvsimError *error);
 
 #endif

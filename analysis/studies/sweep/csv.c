@@ -1,4 +1,4 @@
-/* A sweep as CSV: the varied options, the policy, its figures and its marks. */
+/* A sweep as CSV: the varied options, the policy, its figures and its annotations. */
 #include "analysis/render/csv.h"
 #include "analysis/common/metrics.h"
 #include "analysis/studies/sweep/report.h"

@@ -22,10 +22,10 @@ typedef struct {
 } Merge;
 
 /* 0 unless it is a whole number from 1 to `most`. */
-static size_t count_at(const cJSON *json, const char *path, size_t most)
+static size_t count_at(const cJSON *json, const char *path, size_t max)
 {
     const double number = json_number_at(json, path, 0);
-    return number >= 1 && number <= (double)most && number == floor(number) ? (size_t)number : 0;
+    return number >= 1 && number <= (double)max && number == floor(number) ? (size_t)number : 0;
 }
 
 static bool check_is_a_shard(const StoredResult *part, KvsimError *error)

@@ -6,6 +6,7 @@
 #include "analysis/common/metrics.h"
 #include "analysis/common/run_facts.h"
 #include "analysis/render/values.h"
+#include "sim/base/text.h"
 
 typedef struct {
     const char *heading, *path;
@@ -34,7 +35,7 @@ bool sweep_next_row(SweepRow *row)
 
 bool sweep_is_priced(const cJSON *result)
 {
-    return strncmp(json_string_at(result, "cost_unit", ""), "price", strlen("price")) == 0;
+    return text_starts_with(json_string_at(result, "cost_unit", ""), "price");
 }
 
 static void add_word(Text *words, bool applies, const char *word)

@@ -23,13 +23,13 @@ void dots_sort(Dot *dots, size_t count)
 
 static double height_of(const Dot *dots, size_t count)
 {
-    double least = INFINITY;
-    double most = -INFINITY;
+    double min = INFINITY;
+    double max = -INFINITY;
     for (size_t i = 0; i < count; i++) {
-        least = fmin(least, dots[i].badness);
-        most = fmax(most, dots[i].badness);
+        min = fmin(min, dots[i].badness);
+        max = fmax(max, dots[i].badness);
     }
-    return most - least;
+    return max - min;
 }
 
 /* How much worse `far` is than `near`, for each unit of x between them. */

@@ -16,8 +16,8 @@ typedef struct {
 /* "2/8". */
 bool shard_parse(const char *text, SweepShard *shard, KvsimError *error);
 
-/* Which of `count` shards has the point. Points are dealt in turn, and each round starts one shard
- * further on, so that no shard gets every point of a slow value. */
+/* Which of `count` shards has the point. Points are assigned in turn, and each round starts one
+ * shard further on, so that no shard gets every point of a slow value. */
 static inline size_t shard_of(size_t point, size_t count)
 {
     return count > 1 ? (point + point / count) % count + 1 : 1;

@@ -97,7 +97,9 @@ static double min_useful_bytes(const TiersContext *context)
     return MIN(power_of_two_above(pool_bytes(context)), LARGEST_TIER_BYTES);
 }
 
-double family_bytes_above(const TiersContext *context, const StackFamily *family)
+/* The size of the level above the family's lowest tier. Written through, a tier that is no larger
+ * holds the same blocks. */
+static double family_bytes_above(const TiersContext *context, const StackFamily *family)
 {
     return family->behind_dram ? MIN(2 * min_useful_bytes(context), context->options.max_dram_bytes)
                                : pool_bytes(context);

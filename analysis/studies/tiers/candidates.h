@@ -39,8 +39,5 @@ bool family_add_within(const TiersContext *context, StackFamily *family, double 
 
 bool family_is_dram(const StackFamily *family);
 bool family_is_shared(const StackFamily *family);
-/* The size of the level above the family's lowest tier. Written through, a tier that is no larger
- * holds the same blocks. */
-double family_bytes_above(const TiersContext *context, const StackFamily *family);
 
 #endif

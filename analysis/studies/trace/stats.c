@@ -36,7 +36,7 @@ typedef enum {
 typedef struct {
     Tally tallies[MOST_COHORT_VALUES], other;
     size_t count;
-} Cohorts;
+} CohortTallies;
 
 typedef struct {
     Arena *arena;
@@ -47,7 +47,7 @@ typedef struct {
     Sample prompt_tokens, output_tokens;
     Burstiness arrivals;
     Tally bands[COUNT_OF(length_bands)];
-    Cohorts cohorts[BY_COUNT];
+    CohortTallies cohorts[BY_COUNT];
 
     /* Over the rows that are replayed. */
     int64_t replayed, warmup, turns;
@@ -64,7 +64,7 @@ static void tally_add(Tally *tally, const KvsimRequest *request)
     tally->output_tokens += request->output_tokens;
 }
 
-static Tally *tally_of(Cohorts *cohorts, int64_t value)
+static Tally *tally_of(CohortTallies *cohorts, int64_t value)
 {
     for (size_t i = 0; i < cohorts->count; i++) {
         if (cohorts->tallies[i].value == value) {
@@ -264,7 +264,7 @@ static void add_cohorts(Stats *stats, cJSON *result)
         add_labels(stats, cohorts);
     }
     for (CohortField field = BY_PRIORITY; field < BY_COUNT; field++) {
-        Cohorts *group = &stats->cohorts[field];
+        CohortTallies *group = &stats->cohorts[field];
         qsort(group->tallies, group->count, sizeof(Tally), by_value);
         for (size_t i = 0; group->count > 1 && i < group->count; i++) {
             add_cohort(stats, cohorts, fields[field],

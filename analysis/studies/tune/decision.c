@@ -1,5 +1,7 @@
 #include "analysis/studies/tune/decision.h"
 
+#include "sim/base/text.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -350,7 +352,7 @@ static void try_predictive(Tuner *tuner, Decision *decision)
 {
     Design design = decision->best->blueprint->design;
     design.is_predictive = true;
-    if (strncmp(scenario_text(tuner->space->scenario, "policy"), "predictive", 10) != 0) {
+    if (!text_starts_with(scenario_text(tuner->space->scenario, "policy"), "predictive")) {
         decision->predictive =
             size_what_if(tuner, tuner_blueprint(tuner, design), WHOLE_TRACE, decision->best);
     }

@@ -11,9 +11,6 @@ enum {
     MAX_GROWTH = 4
 };
 
-static const char *const POOL_OPTIONS[] = {"kv-blocks", "num-gpu-blocks-override",
-                                           "kv-cache-memory-bytes"};
-
 static void assign(Arena *arena, Alternative *alternative, const char *prefix, const char *name,
                    const char *text)
 {

@@ -1,5 +1,5 @@
-/* Starts a request only if the batch's projected peak of blocks fits. The parts that it draws on
- * are in sim/policies/forecast/. */
+/* Starts a request only if the batch's projected peak of blocks fits. The components that it draws
+ * on are in sim/policies/forecast/. */
 #include "sim/policies/forecast/admission.h"
 #include "sim/policies/forecast/backfill.h"
 #include "sim/policies/forecast/cohorts.h"

@@ -6,7 +6,7 @@
 #include "sim/policies/eviction/segments.h"
 
 typedef struct {
-    Segments segments;
+    CacheSegments segments;
     Ghosts *ghosts;
     int64_t total_blocks;
     double target_blocks; /* of the new segment */

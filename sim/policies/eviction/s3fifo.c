@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct {
-    Segments segments;
+    CacheSegments segments;
     Ghosts *ghosts;
     int64_t small_blocks, main_blocks;
 } S3Fifo;

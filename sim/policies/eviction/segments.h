@@ -21,21 +21,21 @@ typedef struct {
     KvsimHost *host;
     int64_t blocks[SEGMENTS];
     int64_t last_order;
-} Segments;
+} CacheSegments;
 
 static inline Seat *seat_of(const KvsimRun *run)
 {
     return run->notes;
 }
 
-static inline void segments_add(Segments *segments, KvsimRun *run, int32_t segment)
+static inline void segments_add(CacheSegments *segments, KvsimRun *run, int32_t segment)
 {
     segments->blocks[segment] += run->blocks;
     *seat_of(run) = (Seat){++segments->last_order, segment, 0};
 }
 
 /* Adds a newly stored run, whose blocks before `known_end` have been cached before. */
-static inline void segments_add_known(Segments *segments, KvsimRun *run, int32_t known_end)
+static inline void segments_add_known(CacheSegments *segments, KvsimRun *run, int32_t known_end)
 {
     if (known_end > run->first_block && known_end < run->prefix.blocks) {
         segments_add(segments, segments->host->split(segments->host, run, known_end),
@@ -45,7 +45,7 @@ static inline void segments_add_known(Segments *segments, KvsimRun *run, int32_t
 }
 
 /* Moves a run to the young end of a segment, which may be its own. */
-static inline void segments_move(Segments *segments, KvsimRun *run, int32_t segment)
+static inline void segments_move(CacheSegments *segments, KvsimRun *run, int32_t segment)
 {
     segments->blocks[seat_of(run)->segment] -= run->blocks;
     segments_add(segments, run, segment);
@@ -60,7 +60,7 @@ static inline KvsimRank segments_rank(void *state, const KvsimRun *run)
 /* This hook and the next two are for a state that starts with its Segments. */
 static inline void segments_evicted(void *state, const KvsimRun *run, int32_t last_blocks)
 {
-    Segments *segments = state;
+    CacheSegments *segments = state;
     segments->blocks[seat_of(run)->segment] -= last_blocks;
 }
 
@@ -85,7 +85,7 @@ static inline bool segments_are_proven(const KvsimRun *upper, const KvsimRun *lo
 
 /* The oldest new leaf while there are more than `new_blocks`, and otherwise the oldest proven one.
  * If that segment has no leaf, the other gives one. */
-static inline KvsimRun *segments_choose(const Segments *segments, int64_t new_blocks,
+static inline KvsimRun *segments_choose(const CacheSegments *segments, int64_t new_blocks,
                                         int64_t *max_blocks)
 {
     KvsimHost *host = segments->host;

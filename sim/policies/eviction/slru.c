@@ -3,7 +3,7 @@
 #include "sim/policies/eviction/segments.h"
 
 typedef struct {
-    Segments segments;
+    CacheSegments segments;
     int64_t protected_blocks;
 } Slru;
 

@@ -283,7 +283,7 @@ double lengths_expected_tokens(const Lengths *lengths, const KvsimJob *job)
     return MIN(mean_tokens, output_cap_tokens(lengths->engine, job));
 }
 
-/* ---- The part ---- */
+/* ---- The component ---- */
 
 static void *create(KvsimHost *host)
 {

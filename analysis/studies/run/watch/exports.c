@@ -2,7 +2,7 @@
 
 enum {
     USUAL_SAMPLES = 1000,
-    MOST_SAMPLES = 100000000
+    MAX_SAMPLES = 100000000
 };
 
 bool exports_open(Exports *exports, const Scenario *scenario, Outputs *outputs, KvsimError *error)
@@ -37,7 +37,7 @@ bool exports_make(Arena *arena, const Exports *exports, const Plan *plan, cJSON 
         duration_s = MAX(duration_s, own_s);
     }
     const int64_t asked_ns = scenario_time_ns(plan->scenario, "timeline-interval");
-    if (asked_ns > 0 && duration_s / ns_to_s(asked_ns) > MOST_SAMPLES) {
+    if (asked_ns > 0 && duration_s / ns_to_s(asked_ns) > MAX_SAMPLES) {
         return FAIL(error, "--timeline-interval gives over 100 million samples: make it longer");
     }
     const Export export = {arena, plan, exports->outputs,

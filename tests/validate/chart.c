@@ -1,4 +1,4 @@
-/* The picture of simulated against measured in the docs. */
+/* The chart of simulated against measured in the docs. */
 #include <math.h>
 
 #include "tests/validate/datasheet.h"
@@ -58,7 +58,7 @@ static void draw_panel(FILE *file, const Panel *panel, const Points *points, con
             "<path stroke='%s' stroke-opacity='.55' stroke-width='2.5' stroke-linecap='round' d='",
             COLOURS[runtime]);
         for (size_t i = 0; i < points->count; i++) {
-            const Point *point = &points->items[i];
+            const MeasuredPoint *point = &points->items[i];
             if (point->label == NULL && point->operators[0].runtime == runtime) {
                 fprintf(file, "M%.0f %.0fh0",
                         offset_of(panel,
