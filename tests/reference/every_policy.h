@@ -12,7 +12,7 @@ PolicyTexts every_policy(Arena *arena);
 /* Those of them that do not see the future. */
 PolicyTexts every_live_policy(Arena *arena);
 
-/* Prepares a property's trial: gives it the next of the PolicyNames, and any engine feature. */
+/* Prepares a property's trial: gives it the next of the PolicyTexts, and any engine feature. */
 void every_policy_in_turn(Arena *arena, Trial *trial, void *policy_names);
 
 /* The same, under the restless policy. */

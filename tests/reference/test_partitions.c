@@ -50,7 +50,7 @@ static const char *sampled_replays_agree(Arena *arena, const Trial *trial, void 
 
 static void samples_see_the_replicas_as_the_plain_walk_does(void **state)
 {
-    PolicyNames names = every_live_policy(*state);
+    PolicyTexts names = every_live_policy(*state);
     property_holds(*state, (Property){with_independent_replicas, sampled_replays_agree, &names},
                    TRIALS);
 }
