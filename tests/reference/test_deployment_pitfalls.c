@@ -118,7 +118,7 @@ static void at_the_end_blocks_are_cached_and_none_is_in_use(void **state)
     FOR_EACH_DEPLOYMENT (deployment) {
         Trial trial = trial_with(*state, deployment, 1000);
         trial_name(*state, add_to_first_rank(*state, &trial, 0, 10, 4), "ab", BLOCK_TOKENS);
-        const Replay replay =
+        const TrialReplay replay =
             trial_watch(*state, &trial, (TrialWatch){.sample_every_ns = NS_PER_S / 1000});
         const KvsimGauges *last = replay.samples.items[replay.samples.count - 1].replicas;
         assert_under(deployment, last[0].active_blocks == 0 && last[0].cached_blocks >= 3);
@@ -134,7 +134,7 @@ static void a_prompt_of_57_blocks_in_a_pool_of_50_is_rejected_and_blocks_no_one(
         Trial trial = trial_with(*state, deployment, 50);
         add_to_first_rank(*state, &trial, 0, 57 * BLOCK_TOKENS, 2);
         add_to_first_rank(*state, &trial, 0, 8, 2);
-        const Replay replay = trial_replay(*state, &trial);
+        const TrialReplay replay = trial_replay(*state, &trial);
         assert_under(deployment, replay.outcomes[0].end == KVSIM_EXCEEDS_POOL);
         assert_under(deployment, replay.result->requests.offered == 2);
         assert_under(deployment, replay.result->requests.completed == 1);
@@ -148,7 +148,7 @@ static void a_fifth_long_prompt_waits_and_preempts_no_one(void **state)
         for (int i = 0; i < 5; i++) {
             add_to_first_rank(*state, &trial, 0.2 * i, 40000, 1000);
         }
-        const Replay replay = trial_replay(*state, &trial);
+        const TrialReplay replay = trial_replay(*state, &trial);
         assert_under(deployment, replay.result->preemptions == 0);
         assert_under(deployment, replay.outcomes[3].first_token_ns < replay.outcomes[0].finish_ns);
         assert_under(deployment, replay.outcomes[4].first_token_ns > replay.outcomes[0].finish_ns);
@@ -180,7 +180,7 @@ static void a_common_first_block_does_not_draw_the_predictive_router_to_one_repl
     for (int i = 0; i < 200; i++) {
         trial_name(*state, trial_add(*state, &trial, 0.05 * i, 2000, 200), "a", 512);
     }
-    const Replay replay = trial_replay(*state, &trial);
+    const TrialReplay replay = trial_replay(*state, &trial);
     int requests[4] = {0};
     for (int32_t i = 0; i < replay.count; i++) {
         requests[replay.outcomes[i].replica]++;

@@ -193,7 +193,7 @@ static void assumed_reuse_reaches_its_share_and_changes_no_time_or_length(void *
     TrafficOrigin origin = {.workload = stream_workload(*state, plain_lengths)};
     const StreamRequests bare = stream_drain(*state, source_of(*state, origin, (Pipeline){0}));
     for (size_t i = 0; i < COUNT_OF(shares); i++) {
-        const Reuse reuse = reuse_assumed(shares[i]);
+        const AssumedReuse reuse = reuse_assumed(shares[i]);
         origin.reuse = &reuse;
         StreamRequests woven = stream_drain(*state, source_of(*state, origin, (Pipeline){0}));
         assert_near(stream_best_hit_rate(*state, woven), shares[i], 0.005);
@@ -234,7 +234,7 @@ static void assert_survives_writing(Arena *arena, TraceWriter writer, StreamRequ
 
 static void any_mix_of_transforms_rewinds_and_survives_a_native_file(void **state)
 {
-    const Reuse reuse = reuse_assumed(0.6);
+    const AssumedReuse reuse = reuse_assumed(0.6);
     const TrafficOrigin origins[] = {
         {.workload = stream_workload(*state, everything)},
         {.trace = stream_trace(*state, chained)},
