@@ -29,6 +29,8 @@ typedef struct {
     int32_t prefill_end;  /* `known` when it was last admitted */
     int32_t hashable;     /* the most tokens that vLLM has hashed since then */
     int32_t max_computed; /* before any preemption */
+    int32_t alone_tokens; /* how far it got before it last filled the pool by itself */
+    bool is_stuck;        /* it then got no further, and vLLM would retry it for ever */
     Wide last_token_ps;
 
     PlainTable *tables;

@@ -27,6 +27,11 @@ static size_t victim_place(const PlainReplica *replica)
 
 static void preempt(PlainReplica *replica, PlainRequest *victim)
 {
+    if (replica->run->config->kv_group_count > 0 && replica->running.count == 1) {
+        const int32_t reached = victim->computed + victim->known - victim->row->prompt_tokens;
+        victim->is_stuck = reached <= victim->alone_tokens;
+        victim->alone_tokens = reached;
+    }
     victim->max_computed = MAX(victim->max_computed, victim->computed);
     victim->scheduled = 0;
     victim->outcome->preemptions++;
@@ -181,7 +186,7 @@ static void admit_waiting(PlainReplica *replica)
             count(replica, CORNER_ADAPTER_SKIP, true);
             request->passed_over = true;
             place++;
-        } else if (reference_kv_exceeds_pool(replica, request)) {
+        } else if (request->is_stuck || reference_kv_exceeds_pool(replica, request)) {
             reference_end_request(replica, request, KVSIM_OUTGREW_POOL);
         } else if (exceeds_step(replica, request->known, engine->max_num_batched_tokens)) {
             reference_end_request(replica, request, KVSIM_EXCEEDS_MODEL_LEN);

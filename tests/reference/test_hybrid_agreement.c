@@ -3,7 +3,6 @@
 #include "tests/reference/property.h"
 #include "tests/reference/random_draws.h"
 #include "tests/reference/reference.h"
-#include <stdio.h>
 
 enum {
     TRIALS = 1500,
@@ -80,15 +79,6 @@ static const char *agrees_either_way(Arena *arena, const Trial *trial, void *con
     const TrialReplay slow = trial_try(arena, &stepped, (TrialWatch){0});
     const char *difference = difference_from_reference(arena, &slow, &reference);
     if (difference != NULL) {
-        static char b[4000];
-        int n = snprintf(b, sizeof b, "%s", difference);
-        for (int i = 0; i < trial->count && i < 6 && !slow.failure && !reference.failure; i++) {
-            const KvsimOutcome *a = &slow.outcomes[i], *r = &reference.outcomes[i];
-            n += sprintf(b + n, " | %d: sched %ld/%ld ft %ld/%ld hit %d/%d pre %d/%d", i,
-                         a->scheduled_ns, r->scheduled_ns, a->first_token_ns, r->first_token_ns,
-                         a->cached_tokens, r->cached_tokens, a->preemptions, r->preemptions);
-        }
-        return b;
         return difference;
     }
     for (int32_t i = 0; i < trial->count; i++) {

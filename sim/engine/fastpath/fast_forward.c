@@ -42,13 +42,14 @@ static int64_t steps_with_free_blocks(const Replica *replica, int64_t max_steps)
 }
 
 /* Free blocks must neither run out nor rise to where the queue would be tried again. A group frees
- * blocks as often as it takes them, so each job's can add one at most. */
+ * blocks as often as it takes them, so each job's can add one at most, and those that it takes from
+ * a reservation. */
 static int64_t steps_within_bounds(const Replica *replica, int64_t steps)
 {
     const KvLayout *layout = &replica->kv.layout;
     const int64_t jobs = replica->steady.jobs;
     const int64_t free_blocks = replica->kv.pool.free_blocks;
-    const int64_t freed_blocks = jobs * layout->side_count;
+    const int64_t freed_blocks = jobs * layout->side_count + replica->kv.reserved_blocks;
     const int64_t unchanged =
         replica->steady.changes.items[0].key.major - replica->steady.scheduled;
     if (replica->waiting > 0 && free_blocks >= replica->retry_free_blocks - freed_blocks) {
