@@ -16,6 +16,9 @@ CONSTANT(block_scaled_flops, 0.5, 0.2, 0.541)
 CONSTANT(fp4_flops, 0.45, 0.2, 0.406)
 CONSTANT(attention_flops, 0.55, 0.15, 0.544)
 
+/* Before Ampere there is no FlashAttention, and the kernels that stand in reach this share of it. */
+CONSTANT(fallback_attention, 0.5, 0.5, 0.5)
+
 /* On Blackwell, block-scaled and widening kernels were written for Hopper, and reach this share of
  * what they do there. Widening ones compute no faster than on Hopper. */
 CONSTANT(blackwell_ported, 0.75, 0.1, 0.754)

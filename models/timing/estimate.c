@@ -103,8 +103,9 @@ static void add_attention(const Platform *platform, const Operators *operators,
                           KvsimStepModel *step)
 {
     const Efficiency *efficiency = platform->efficiency;
-    const double bandwidth = platform->bandwidth * efficiency->kv_bandwidth;
-    const double flops = platform->flops * efficiency->attention_flops;
+    const double share = operators->lacks_flash_attention ? efficiency->fallback_attention : 1;
+    const double bandwidth = share * platform->bandwidth * efficiency->kv_bandwidth;
+    const double flops = share * platform->flops * efficiency->attention_flops;
     const Attention *growing = &operators->growing;
     const Attention *bounded = &operators->bounded;
     step->kv_read_s = MAX(growing->read_s / bandwidth, growing->decode_pair_s / flops);

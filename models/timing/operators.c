@@ -264,6 +264,7 @@ Operators operators_of(const Deployment *deployment, const StepSettings *setting
                            .vendor = gpu->vendor,
                            .blackwell = strcmp(gpu->generation, "blackwell") == 0,
                            .pcie = gpu->link_is_pcie,
+                           .lacks_flash_attention = !gpu->has_bfloat16,
                            .settings = *settings,
                            .graphs_take_prefills = runtime_of(deployment) == RUNTIME_VLLM &&
                                                    deployment->engine != ENGINE_VLLM_V0,

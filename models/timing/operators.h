@@ -52,6 +52,7 @@ typedef struct {
     Runtime runtime;
     GpuVendor vendor;
     bool blackwell, pcie;
+    bool lacks_flash_attention; /* which needs Ampere or later */
     StepSettings settings;
     bool graphs_take_prefills;
 

@@ -209,8 +209,8 @@ static void use_datasheet(Arena *arena, Hardware *hardware, StepCosts *costs)
     text_add(&label, "Step times are a datasheet estimate");
     if (!deployment->gpu->has_bfloat16) {
         text_add(&label,
-                 ", which was about %.0f%% too short on a real T4: GPUs of that age lack "
-                 "vLLM's fast kernels. Use `kvsim calibrate`.",
+                 ", which is rough for GPUs too old for the engines' fast kernels: allow %.0f%% in "
+                 "mean TPOT, or use `kvsim calibrate`.",
                  100 * hardware->step_error);
     } else if (unmeasured != NULL) {
         text_add(

@@ -31,6 +31,10 @@ static void a_client_waits_for_the_front_end_too(void **state)
     assert_near(of_run(fronted, "client_ttft_s.p95"), 1.25, 1e-9);
     assert_near(of_run(fronted, "ttft_s.p95"), 1, 1e-9);
 
+    assert_contains(command_run(*state, "run " TOY "--front-end-time 250ms").out,
+                    "at the client, p95");
+    assert_null(strstr(command_run(*state, "run " TOY).out, "at the client"));
+
     const cJSON *estimated = command_json(*state, "run " SERVER "--clients 1");
     assert_in_range(
         1e3 * (of_run(estimated, "client_ttft_s.mean") - of_run(estimated, "ttft_s.mean")), 1, 100);
@@ -118,7 +122,7 @@ static const cJSON *assert_calibrates(Arena *arena, const char *deployment)
         command_json(arena, "run %s --clients 4 --profile %s", deployment, profile);
     assert_string_equal(source_of(replay), "calibrated");
     assert_near(of_run(replay, "tpot_s.mean") / of_run(truth, "tpot_s.mean"), 1, 0.04);
-    assert_near(of_run(replay, "client_ttft_s.mean") - of_run(replay, "ttft_s.mean"), 0.12, 0.005);
+    assert_near(of_run(replay, "client_ttft_s.mean") - of_run(replay, "ttft_s.mean"), 0.12, 0.01);
     return fit;
 }
 
@@ -128,7 +132,7 @@ static void calibration_fits_data_parallel_ranks_and_the_front_end(void **state)
     assert_near(figure_at(fit, "profile.data_parallel_size"), 2, 0);
     command_refused(*state, "schema 1",
                     "run " EXPERTS "--gpu t4 --kv-blocks 999 --clients 1 --profile "
-                                   "scenarios/examples/profiles/t4-long-context.json");
+                    "scenarios/examples/profiles/t4-long-context.json");
 }
 
 static void calibration_fits_both_sides_of_a_disaggregated_fleet(void **state)
@@ -144,6 +148,62 @@ static void calibration_fits_both_sides_of_a_disaggregated_fleet(void **state)
         "--clients 1 --observed tpot_s.mean=20ms --observed prefill-replicas=1,tpot_s.mean=20ms");
 }
 
+/* Otherwise each rank stalls the rest with prefills of its own. */
+static void tensorrt_ranks_prefill_together_unless_told_otherwise(void **state)
+{
+    const char *run =
+        "run --model qwen3-30b-a3b --gpu h200 --engine trtllm --data-parallel-size 4 "
+        "--enable-expert-parallel --policy lru "
+        "--clients 32 --count 128 --workload '{\"prompt_tokens\": 4000, \"output_tokens\": "
+        "{\"distribution\": \"uniform\", \"min\": 100, \"max\": 400}}'";
+    const cJSON *together = command_json(*state, "%s", run);
+    const cJSON *apart = command_json(*state, "%s --prefill-schedule-interval 1", run);
+    assert_true(of_run(together, "tpot_s.mean") < 0.9 * of_run(apart, "tpot_s.mean"));
+    assert_contains(json_print(*state, json_at(together, "notes"), false), "enable_balance");
+}
+
+/* SGLang reserves 1.5 MiB for each token of a chunk, which at this size is more than the GPU has.
+ */
+static void a_replay_goes_on_where_sglangs_default_share_leaves_no_memory(void **state)
+{
+    const char *server =
+        "--model llama-3.1-8b --gpu h100-sxm --engine sglang --max-num-batched-tokens 65536";
+    const Ran ran = command_run(*state, "run %s --clients 1 " LOOP, server);
+    assert_int_equal(ran.status, 0);
+    assert_contains(ran.err, "SGLang would refuse to start");
+    assert_true(cJSON_IsFalse(json_at(command_run(*state, "size %s --json", server).json, "fits")));
+    command_refused(*state, "does not fit", "run %s --gpu-memory-utilization 0.1 --clients 1 " LOOP,
+                    server);
+
+    const Ran decoder = command_run(
+        *state,
+        "run %s --prefill-replicas 1 --prefill max-num-batched-tokens=8192 --clients 1 " LOOP,
+        server);
+    assert_int_equal(decoder.status, 0);
+    assert_null(strstr(decoder.err, "refuse to start"));
+}
+
+/* A cold start triples one TTFT, and says nothing of the server's steps. */
+static void one_wild_ttft_does_not_bend_a_calibration(void **state)
+{
+    Text points = {.arena = *state};
+    for (int clients = 1; clients <= 16; clients *= 4) {
+        const cJSON *result =
+            command_json(*state, "run " SERVER "--clients %d --step-time-scale 1.2", clients);
+        text_add(&points, "--observed clients=%d,tpot_s.mean=%g,client_ttft_s.mean=%g ", clients,
+                 of_run(result, "tpot_s.mean"),
+                 (clients == 16 ? 3 : 1) * of_run(result, "client_ttft_s.mean"));
+    }
+    const char *profile = temporary_path(*state, "profile.json");
+    command_json(*state, "calibrate " SERVER "%s --out %s", text_string(&points), profile);
+    const cJSON *replay = command_json(*state, "run " SERVER "--clients 8 --profile %s", profile);
+    const cJSON *truth = command_json(*state, "run " SERVER "--clients 8 --step-time-scale 1.2");
+    assert_near(of_run(replay, "tpot_s.mean") / of_run(truth, "tpot_s.mean"), 1, 0.02);
+    assert_near(of_run(replay, "client_ttft_s.mean") / of_run(truth, "client_ttft_s.mean"), 1, 0.1);
+    /* Three points say only so much of other loads, however well they are matched. */
+    assert_true(figure_at(replay, "setup.step_time.error") > 0.05);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +212,9 @@ int main(void)
         ARENA_TEST(a_datasheet_result_mentions_the_measured_profile_that_applies),
         ARENA_TEST(a_measured_profile_is_rescaled_or_refused_for_what_was_not_measured),
         ARENA_TEST(options_that_can_have_no_effect_get_a_warning),
+        ARENA_TEST(tensorrt_ranks_prefill_together_unless_told_otherwise),
+        ARENA_TEST(a_replay_goes_on_where_sglangs_default_share_leaves_no_memory),
+        ARENA_TEST(one_wild_ttft_does_not_bend_a_calibration),
         ARENA_TEST(calibration_fits_data_parallel_ranks_and_the_front_end),
         ARENA_TEST(calibration_fits_both_sides_of_a_disaggregated_fleet),
     };

@@ -92,6 +92,25 @@ static void a_replica_that_spans_nodes_pays_for_the_network(void **state)
         3 * costs_of(*state, text_format(*state, "%s gpu=gb200", wide)).step.token_overhead_s);
 }
 
+/* Kernel timings of Kimi's INT4 experts are about the same on the two GPUs. */
+static void widened_experts_gain_little_from_blackwell(void **state)
+{
+    const char *kimi = "model=kimi-k2.5 max-model-len=4096 tensor-parallel-size=8";
+    const KvsimStepModel hopper = costs_of(*state, text_format(*state, "%s gpu=h200", kimi)).step;
+    const KvsimStepModel blackwell =
+        costs_of(*state, text_format(*state, "%s gpu=b200", kimi)).step;
+    assert_near(blackwell.expert_read_s / hopper.expert_read_s, 0.9, 0.1);
+    assert_near(blackwell.expert_token_s / hopper.expert_token_s, 0.9, 0.1);
+}
+
+static void a_norm_across_heads_takes_a_third_all_reduce_in_each_layer(void **state)
+{
+    const Hardware hardware =
+        plan_of(*state, "model=minimax-m2.5 gpu=h200 tensor-parallel-size=4").hardware;
+    assert_near(operators_of(&hardware.deployment, &hardware.step_settings).all_reduces.count,
+                3 * 62, 0);
+}
+
 static void a_pipeline_adds_only_its_sends_to_a_batch(void **state)
 {
     const double whole_s = decode_s(*state, LLAMA "gpu=h100-sxm", 4, 1000);
@@ -163,6 +182,8 @@ int main(void)
         ARENA_TEST(narrow_formats_are_faster_only_where_there_are_units_for_them),
         ARENA_TEST(tensor_parallelism_splits_reads_and_pays_for_its_link),
         ARENA_TEST(a_replica_that_spans_nodes_pays_for_the_network),
+        ARENA_TEST(widened_experts_gain_little_from_blackwell),
+        ARENA_TEST(a_norm_across_heads_takes_a_third_all_reduce_in_each_layer),
         ARENA_TEST(a_pipeline_adds_only_its_sends_to_a_batch),
         ARENA_TEST(context_parallelism_splits_the_kv_reads_of_latent_attention),
         ARENA_TEST(window_layers_stop_adding_to_a_long_context),

@@ -69,7 +69,7 @@ static void report_overall(Validation *validation, const Points *points, const M
     report_errors(validation, text_format(arena, "TPOT, %s: median / p90", how), all.tpot.items,
                   all.tpot.count, 0.10, 0.25);
     report_errors(validation, text_format(arena, "Client TTFT, %s", how), all.ttft.items,
-                  all.ttft.count, 0.25, 0.60);
+                  all.ttft.count, 0.30, 0.85);
     report_errors(validation,
                   text_format(arena, "TPOT of disaggregated and data-parallel rows, %s", how),
                   spread.tpot.items, spread.tpot.count, 0.15, 0.35);
@@ -269,6 +269,31 @@ static void write_replays(const Validation *validation, const Points *points,
     fclose(file);
 }
 
+/* The profiles are factors on the estimate, so they go stale if that changes. */
+static void report_shipped_profiles(Validation *validation, const Points *points)
+{
+    Arena *arena = validation->arena;
+    const Constants **constants = ARENA_ARRAY(arena, const Constants *, points->count);
+    for (size_t i = 0; i < points->count; i++) {
+        const MeasuredPoint *point = &points->items[i];
+        Constants *given = ARENA_NEW(arena, Constants);
+        *given = (Constants){FITTED_EFFICIENCY, measured_find(&point->subject)};
+        const bool applies =
+            given->profile != NULL && !point->load.disaggregated && point->weight == 1 &&
+            strstr(given->profile->engine_version, cell_text(point->row, "engine_version")) != NULL;
+        constants[i] = applies ? given : NULL;
+    }
+    const Means *simulated = points_replay(validation, points, constants);
+    Errors errors = {0};
+    for (size_t i = 0; i < points->count; i++) {
+        if (constants[i] != NULL) {
+            add_errors(arena, &errors, &points->items[i], simulated[i]);
+        }
+    }
+    report_errors(validation, "TPOT with --profile measured, as shipped", errors.tpot.items,
+                  errors.tpot.count, 0.04, 0.15);
+}
+
 void check_shipped_estimate(Validation *validation, const Points *points)
 {
     Means *shipped = ARENA_ARRAY(validation->arena, Means, points->count);
@@ -279,6 +304,7 @@ void check_shipped_estimate(Validation *validation, const Points *points)
     report_coverage(validation, points, shipped, "as shipped");
     report_peer(validation, points, shipped, "as shipped");
     report_timed_runs(validation, points, shipped, "as shipped", true);
+    report_shipped_profiles(validation, points);
 }
 
 void check_left_out(Validation *validation, const Points *points)

@@ -143,7 +143,7 @@ static Constants aged(Constants given, double factor)
 static double ttft_residual(double simulated_s, double measured_s)
 {
     const double miss = (simulated_s / measured_s - 1) / USUAL_MISS.ttft_s;
-    return isnan(miss) ? 0 : copysign(sqrt(2 * log1p(miss * miss / 2)), miss);
+    return isnan(miss) ? 0 : levelled(miss);
 }
 
 static bool residuals_at(void *context, Arena *scratch, const double *x, double *residuals,

@@ -32,6 +32,11 @@ double softened(double residual, double knee)
     return copysign(knee * sqrt(2 * (sqrt(1 + ratio * ratio) - 1)), residual);
 }
 
+double levelled(double residual)
+{
+    return copysign(sqrt(2 * log1p(residual * residual / 2)), residual);
+}
+
 /* The observations' residuals and then the priors', with one unknown shifted. NULL on failure. */
 static double *evaluate(Arena *scratch, const Problem *problem, const gsl_vector *at,
                         size_t shifted, double shift, KvsimError *error)

@@ -25,5 +25,7 @@ bool least_squares_solve(Arena *arena, const Problem *problem, double interval, 
 
 /* A residual whose square grows only linearly past `knee`, so that outliers count for less. */
 double softened(double residual, double knee);
+/* One whose square grows only as a logarithm past 1, so that a gross miss has next to no pull. */
+double levelled(double residual);
 
 #endif

@@ -21,9 +21,14 @@ static const double WIDEST_LOG_FACTOR = 7;
 /* Repeats of a measurement differ by about this, and a server's speed drifts by about as much. */
 static const double REPEATABILITY = 0.01;
 static const double IDENTIFIABLE_UNCERTAINTY = 0.1;
-/* What a fit to a few summary points misses on the same server's other loads, four times in five.
- * `make validate` measures it. */
-static const ErrorBar OTHER_LOADS_ERROR = {0.06, 0.3};
+/* What a fit to summary points misses on the same server's other loads, four times in five, as
+ * measured on public benchmarks. Three points of different sizes fix most of what can be fixed. */
+static const ErrorBar OTHER_LOADS_ERROR = {0.09, 0.5};
+static const ErrorBar OTHER_LOADS_ERROR_OF_FEW_POINTS = {0.14, 0.55};
+static const size_t ENOUGH_POINTS = 3;
+/* A summary TTFT also turns on warm-up and on the client, which no replay has. If it were trusted
+ * as much as the figures beside it, it would bend the coefficients and double their error. */
+static const double SUMMARY_TTFT_NOISE = 0.08;
 /* Another rough round is made while each cuts the error to this share of what it was. */
 static const double ROUGH_PROGRESS = 0.8;
 static const double ROUGH_INTERVAL = 0.3; /* as for least_squares_solve() */
@@ -33,7 +38,8 @@ typedef struct {
     size_t unknowns;
     size_t coefficient_of_unknown[MAX_UNKNOWNS];
     double deviations[MAX_UNKNOWNS], spans[MAX_UNKNOWNS];
-    double *noise; /* of each miss */
+    double *noise;  /* of each miss */
+    bool *is_loose; /* each miss that is of a summary TTFT, with other figures to rely on */
 } Fitting;
 
 static double factor_of(double logarithm)
@@ -67,7 +73,8 @@ static bool residuals_at(void *context, Arena *scratch, const double *x, double 
         return false;
     }
     for (size_t i = 0; i < fitting->misses.count; i++) {
-        residuals[i] = isnan(residuals[i]) ? 0 : residuals[i] / fitting->noise[i];
+        const double residual = isnan(residuals[i]) ? 0 : residuals[i] / fitting->noise[i];
+        residuals[i] = fitting->is_loose[i] ? levelled(residual) : residual;
     }
     return true;
 }
@@ -114,9 +121,11 @@ static bool weigh(Arena *arena, Fitting *fitting, const double *x, double *step_
             fitting->misses.groups > 0
                 ? sqrt(GROUPINGS) *
                       hypot(mean_miss(misses, count, i % MISSES_PER_GROUP), REPEATABILITY / 4)
-                : REPEATABILITY * hypot(1, sensitivity);
-        missed += isnan(misses[i]) ? 0 : fabs(misses[i]) / sensitivity;
-        known += !isnan(misses[i]);
+                : hypot(REPEATABILITY * hypot(1, sensitivity),
+                        fitting->is_loose[i] * SUMMARY_TTFT_NOISE);
+        const bool counts = !isnan(misses[i]) && !fitting->is_loose[i];
+        missed += counts ? fabs(misses[i]) / sensitivity : 0;
+        known += counts;
     }
     *step_error = MIN(hypot(share_of(missed, known), REPEATABILITY), MAX_STEP_ERROR);
     return known > 0 || FAIL(error, "the replay completes none of the requests that were measured; "
@@ -178,7 +187,7 @@ static void judge_coefficients(const Fitting *fitting, const double *covariance,
 static double overhead_deviation(const Evidence *evidence)
 {
     if (evidence_count_figures(evidence, "client_ttft") > 0) {
-        return MAX(0.3, evidence->items[0].plan.config.front_end_s / OVERHEAD_UNIT_S);
+        return 1;
     }
     return evidence->items[0].timings.count + evidence_count_figures(evidence, "ttft") > 1 ? 0.3
                                                                                            : 0.002;
@@ -302,10 +311,29 @@ static bool find_error(Arena *arena, Fitting *fitting, const double *x, ErrorBar
     if (fitting->misses.groups > 0) {
         const double ttft_miss = mean_miss(misses, fitting->misses.count, 0);
         bar->ttft = ttft_miss > 0 ? hypot(ttft_miss, bar->tpot) : 0;
-    } else if (evidence_count_figures(fitting->misses.evidence, "ttft") > 0) {
-        bar->ttft = hypot(bar->tpot, OTHER_LOADS_ERROR.ttft);
+        return true;
     }
+    const Evidence *evidence = fitting->misses.evidence;
+    const ErrorBar other =
+        evidence->count >= ENOUGH_POINTS ? OTHER_LOADS_ERROR : OTHER_LOADS_ERROR_OF_FEW_POINTS;
+    bar->ttft = evidence_count_figures(evidence, "ttft") > 0 ? hypot(bar->tpot, other.ttft) : 0;
+    bar->tpot = MIN(hypot(bar->tpot, other.tpot), MAX_STEP_ERROR);
     return true;
+}
+
+static bool *find_loose_misses(Arena *arena, const Misses *misses)
+{
+    bool *is_loose = ARENA_ARRAY(arena, bool, misses->count);
+    size_t count = 0;
+    size_t loose = 0;
+    for (size_t m = 0; m < misses->evidence->count; m++) {
+        const Measurement *measurement = &misses->evidence->items[m];
+        for (size_t i = 0; i < measurement->figures.count; i++, count++) {
+            is_loose[count] = strstr(measurement->figures.items[i].key, "ttft") != NULL;
+            loose += is_loose[count];
+        }
+    }
+    return loose < count ? is_loose : ARENA_ARRAY(arena, bool, misses->count);
 }
 
 bool step_fit(Arena *arena, const Evidence *evidence, int64_t threads, const Progress *progress,
@@ -315,6 +343,7 @@ bool step_fit(Arena *arena, const Evidence *evidence, int64_t threads, const Pro
     if (!misses_prepare(arena, evidence, &fitting.misses, error)) {
         return false;
     }
+    fitting.is_loose = find_loose_misses(arena, &fitting.misses);
     fitting.noise = ARENA_ARRAY(arena, double, fitting.misses.count);
     double x[MAX_UNKNOWNS] = {0};
     double covariance[MAX_UNKNOWNS * MAX_UNKNOWNS];

@@ -22,7 +22,8 @@ typedef enum {
     ALWAYS,
     UNLESS_ZERO, /* under every policy */
     WITH_LOSSES, /* where some request was rejected, timed out or retried, and beside goodput */
-    WITH_SLO
+    WITH_SLO,
+    WITH_FRONT_END
 } Shown;
 
 typedef struct {
@@ -47,6 +48,7 @@ static const Figure figures[] = {
     {"Queue delay, p95", "queue_delay_s.p95", show_time, ALWAYS},
     {"TTFT, p50", "ttft_s.p50", show_time, ALWAYS},
     {"TTFT, p95", "ttft_s.p95", show_time, ALWAYS},
+    {"  at the client, p95", "client_ttft_s.p95", show_time, WITH_FRONT_END},
     {"TPOT, p50", "tpot_s.p50", show_time, ALWAYS},
     {"TPOT, p99", "tpot_s.p99", show_time, ALWAYS},
     {"Latency, mean", "latency_s.mean", show_time, ALWAYS},
@@ -138,6 +140,8 @@ static bool run_shows(const Figure *figure, const cJSON *run, RunItem item)
                               json_number_at(run, "requests.completed", 0);
     case WITH_SLO:
         return has_slo;
+    case WITH_FRONT_END:
+        return json_number_at(run, figure->path, 0) > json_number_at(run, "ttft_s.p95", 0);
     default:
         return true;
     }
