@@ -24,6 +24,10 @@ double fit_shortfall_bytes(const Deployment *deployment, const EngineSettings *s
 bool fit_holds(const Deployment *deployment, const EngineSettings *settings, const Startup *startup,
                Demand demand);
 
+/* The same for a deployment that has not been started, and whose split may be refused. */
+bool fit_starts_and_holds(const Deployment *deployment, const EngineSettings *settings,
+                          Demand demand);
+
 /* The split over the fewest GPUs that holds the demand. Tensor parallelism spans nodes only where
  * nothing else holds it. Of equal splits, it prefers fewer pipeline stages, then fewer
  * data-parallel ranks, then no context parallelism. False if there is none. */

@@ -22,6 +22,8 @@ void caveats_of_sessions(Notes *notes, const Plan *plan, const KvsimResult *resu
 bool traffic_starts_cold(const LruCurve *lru);
 void caveats_of_cold_start(Notes *notes, const LruCurve *lru);
 
+#define TOO_SHORT_SENTENCE                                                                         \
+    "This run is too short to settle, so a longer one may give another answer."
 /* Whether its start and its end weigh so much that a longer run would give other figures. */
 bool replay_is_too_short(const Plan *plan, const KvsimResult *result);
 /* For the replay that a study's answer rests on: it is too short, which TTFT the SLO judged, and

@@ -1,5 +1,6 @@
 #include "analysis/render/values.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "analysis/common/units.h"
@@ -93,4 +94,9 @@ const char *settings_in_words(Arena *arena, const char *text)
         text = word + length;
     }
     return text_string(&words);
+}
+
+const char *show_count_at(Arena *arena, const cJSON *object, const char *path)
+{
+    return show_count(arena, json_number_at(object, path, NAN));
 }

@@ -7,7 +7,6 @@
 #include "scenarios/hardware/documents.h"
 #include "scenarios/hardware/layout_options.h"
 #include "scenarios/hardware/steps.h"
-#include "scenarios/parse/files.h"
 #include "scenarios/parse/unused.h"
 
 /* Of the host link's nominal rate, what a large copy from pinned memory reaches. */

@@ -8,12 +8,8 @@
 #include "traces/text/yaml.h"
 
 enum {
-    MAX_VARIABLES = 1000,
-    MAX_SCRIPT_BYTES = 1 << 20
+    MAX_VARIABLES = 1000
 };
-
-static const char NAME_LETTERS[] =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
 
 static bool may_be_secret(const char *name)
 {
@@ -43,7 +39,7 @@ static const cJSON *variables_of(Arena *arena, const cJSON *container)
             value = strchr(value, '=') + 1;
         }
         if (name != NULL && value != NULL && name[0] != '\0' &&
-            name[strspn(name, NAME_LETTERS)] == '\0' && !may_be_secret(name)) {
+            name[strspn(name, SHELL_NAME_LETTERS)] == '\0' && !may_be_secret(name)) {
             json_add_string(arena, variables, name, value);
         }
     }
@@ -56,7 +52,7 @@ static const char *with_variables(Arena *arena, const char *word, const cJSON *v
     Text text = {.arena = arena};
     for (const char *at = NULL;
          text.length < MAX_SCRIPT_BYTES && (at = strstr(word, "$(")) != NULL;) {
-        const size_t length = strspn(at + 2, NAME_LETTERS);
+        const size_t length = strspn(at + 2, SHELL_NAME_LETTERS);
         char *name = text_copy(arena, at + 2, length);
         const char *value = at[2 + length] == ')' ? json_string_at(variables, name, NULL) : NULL;
         arena_free(name);
@@ -131,8 +127,7 @@ bool container_script(Arena *arena, const cJSON *container, bool implied, ShellS
     *script = (ShellScript){0};
     const char *command = text_string(&words);
     /* Other containers' scripts are never parsed, so that none of them can fail the import. */
-    if (strstr(command, "vllm") != NULL || strstr(command, "sglang") != NULL ||
-        strstr(command, "dynamo.") != NULL) {
+    if (text_names_an_engine(command)) {
         LaunchLine line = {0};
         if (!shell_script_split(arena,
                                 text_format(arena, "%s%s", text_string(&assignments), command),

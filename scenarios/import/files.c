@@ -12,8 +12,7 @@
 #include "traces/trace.h"
 
 enum {
-    MAX_JSON_LINES = 1001,
-    MAX_SCRIPT_BYTES = 1 << 20
+    MAX_JSON_LINES = 1001
 };
 
 const char *server_file_kind_name(ServerFileKind kind)
@@ -115,7 +114,7 @@ static ServerFileKind kind_of_json(Arena *arena, const cJSON *first)
     if (json_at(first, "kind") != NULL) {
         return SERVER_FILE_MANIFEST;
     }
-    return json_at(first, "max_model_len") != NULL && manifest_is_config(arena, first)
+    return json_at(first, "max_model_len") != NULL && config_file_is_known(arena, first)
                ? SERVER_FILE_CONFIG
                : SERVER_FILE_TRACE;
 }
@@ -161,11 +160,9 @@ static bool detect(Arena *arena, ServerFile *file, KvsimError *error)
             return strstr(text, ".Values.") != NULL; /* a Helm template gets a message of its own */
         }
         file->documents = documents;
-        file->kind =
-            manifest_is_config(arena, documents->child) ? SERVER_FILE_CONFIG : SERVER_FILE_MANIFEST;
-    } else if (strlen(text) < MAX_SCRIPT_BYTES &&
-               (strstr(text, "vllm") != NULL || strstr(text, "sglang") != NULL ||
-                strstr(text, "dynamo.") != NULL)) {
+        file->kind = config_file_is_known(arena, documents->child) ? SERVER_FILE_CONFIG
+                                                                   : SERVER_FILE_MANIFEST;
+    } else if (strlen(text) < MAX_SCRIPT_BYTES && text_names_an_engine(text)) {
         file->kind = SERVER_FILE_SCRIPT;
     }
     return true;
@@ -311,7 +308,7 @@ bool server_files_read(Server *server, ServerFile *files, size_t count, double i
     }
     for (size_t i = 0; good && i < reader.configs.count; i++) {
         good = reader.configs.items[i].used ||
-               manifest_read_config(server, &reader.configs.items[i], error);
+               config_file_read(server, &reader.configs.items[i], error);
     }
     if (good && interval_s > 0 && reader.metrics.scrapes.count == 0) {
         return FAIL(error, "--interval is the time that metrics cover, and no file holds any");

@@ -64,6 +64,12 @@ bool flag_is_sglang_only(const char *name)
         ' ', name);
 }
 
+bool text_names_an_engine(const char *text)
+{
+    return strstr(text, "vllm") != NULL || strstr(text, "sglang") != NULL ||
+           strstr(text, "dynamo.") != NULL;
+}
+
 /* The place after the program's name, or 0. */
 static size_t first_argument(const ShellWords *words, bool *is_sglang)
 {

@@ -5,6 +5,10 @@
 #include "scenarios/import/server.h"
 #include "scenarios/parse/shell_words.h"
 
+enum {
+    MAX_SCRIPT_BYTES = 1 << 20
+};
+
 typedef struct {
     ServerSource source;
     bool is_sglang;
@@ -21,6 +25,8 @@ const char *launch_line_value(const LaunchLine *line, const char *flag);
 /* Whether SGLang has a flag of this name that bears on a replay, and vLLM has none. */
 bool flag_is_sglang_only(const char *name);
 
+/* Whether the text names a program that starts a server or a router. */
+bool text_names_an_engine(const char *text);
 /* Finds the words after the program's name in a script, or returns false. */
 bool launch_line_find(Arena *arena, const ShellScript *script, LaunchLine *line);
 

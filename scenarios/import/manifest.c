@@ -10,8 +10,6 @@
 #include "scenarios/import/gpu_label.h"
 #include "scenarios/import/operators.h"
 #include "scenarios/import/router_config.h"
-#include "scenarios/launch/launch.h"
-#include "scenarios/parse/files.h"
 #include "scenarios/parse/words.h"
 #include "traces/text/yaml.h"
 
@@ -19,68 +17,6 @@ enum {
     MAX_SERVERS = 1000,
     MAX_EMBEDDED_DOCUMENTS = 16
 };
-
-/* ---- --config files ---- */
-
-static bool has_sglang_keys(const cJSON *map)
-{
-    bool found = false;
-    for (const cJSON *item = map->child; item != NULL; item = item->next) {
-        found |= flag_is_sglang_only(item->string);
-    }
-    return found;
-}
-
-bool manifest_is_config(Arena *arena, const cJSON *document)
-{
-    if (!cJSON_IsObject(document) || json_at(document, "kind") != NULL ||
-        json_at(document, "modelArtifacts") != NULL) {
-        return false;
-    }
-    for (const cJSON *item = document->child; item != NULL; item = item->next) {
-        const char *words[] = {text_format(arena, "--%.100s", item->string), "1"};
-        if (!cJSON_IsObject(item) && vllm_flag_length(arena, words, COUNT_OF(words)) > 0) {
-            return true;
-        }
-    }
-    return has_sglang_keys(document);
-}
-
-static void add_config(Server *server, LaunchLine *line, const ServerConfigFile *config)
-{
-    const bool keeps_false =
-        !line->is_sglang && strcmp(server_text(server, "engine", "vllm"), "vllm") == 0;
-    for (const cJSON *item = config->map->child; item != NULL; item = item->next) {
-        if (!keeps_false && !line->is_sglang && cJSON_IsFalse(item) &&
-            option_find(item->string) != NULL) {
-            notes_warn(&server->notes,
-                       "%s: this vLLM passes over \"%s: false\" in a --config file, and so does "
-                       "kvsim.",
-                       config->source, item->string);
-        }
-    }
-    launch_line_add_map(server->arena, line, config->map, keeps_false);
-}
-
-bool manifest_read_config(Server *server, const ServerConfigFile *config, KvsimError *error)
-{
-    LaunchLine line = {.source = {config->source, TRUST_MANIFEST, false},
-                       .is_sglang = has_sglang_keys(config->map)};
-    bool applied = false;
-    add_config(server, &line, config);
-    return launch_line_apply(server, &line, &applied, error);
-}
-
-/* The one with the name in `path`, or else the only one. */
-static ServerConfigFile *config_named(const ServerConfigFiles *configs, const char *path)
-{
-    for (size_t i = 0; i < configs->count; i++) {
-        if (strcmp(configs->items[i].base_name, path_base(path)) == 0) {
-            return &configs->items[i];
-        }
-    }
-    return configs->count == 1 ? configs->items : NULL;
-}
 
 /* ---- One server ---- */
 
@@ -124,7 +60,7 @@ static bool apply_line(ManifestReader *reader, const LaunchLine *own, const Surr
     Server *server = reader->server;
     Arena *arena = server->arena;
     const char *path = launch_line_value(own, "config");
-    ServerConfigFile *config = path != NULL ? config_named(reader->configs, path) : NULL;
+    ServerConfigFile *config = path != NULL ? config_file_named(reader->configs, path) : NULL;
     LaunchLine line = *own;
     size_t first_flag = 0;
     line.arguments = (ShellWords){0};
@@ -143,7 +79,7 @@ static bool apply_line(ManifestReader *reader, const LaunchLine *own, const Surr
     }
     if (config != NULL) {
         config->used = true;
-        add_config(server, &line, config);
+        config_file_add_flags(server, &line, config);
     } else if (path != NULL) {
         server_lacks(server, "%s starts the server with --config: import that file too.",
                      reader->name);
@@ -310,7 +246,7 @@ static void add_config_maps(Server *server, const char *name, const cJSON *docum
                 strchr(item->valuestring, '*') == NULL && /* aliases would multiply the limits */
                 yaml_parse(server->arena, name, item->valuestring, strlen(item->valuestring),
                            &inner, &(KvsimError){0}) &&
-                manifest_is_config(server->arena, inner->child)) {
+                config_file_is_known(server->arena, inner->child)) {
                 VECTOR_PUSH(server->arena, configs,
                             (ServerConfigFile){name, item->string, inner->child, false});
             }

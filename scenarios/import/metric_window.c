@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/base/numbers.h"
 #include "sim/base/text.h"
 
 typedef struct {

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "scenarios/fleet/tiers.h"
 #include "scenarios/hardware/engine.h"
 #include "scenarios/launch/sglang_flags.h"
 #include "scenarios/launch/vllm_flags.h"

@@ -23,11 +23,7 @@ bool option_is_named(const Option *option, const char *name)
 
 const char *option_key(Arena *arena, const Option *option)
 {
-    char *key = text_copy(arena, option->name, strlen(option->name));
-    for (char *dash = strchr(key, '-'); dash != NULL; dash = strchr(dash, '-')) {
-        *dash = '_';
-    }
-    return key;
+    return name_as_key(arena, option->name);
 }
 
 const Option *option_find(const char *name)

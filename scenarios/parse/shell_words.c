@@ -5,8 +5,6 @@
 #include "scenarios/parse/words.h"
 #include "sim/base/text.h"
 
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-
 enum {
     MAX_WORDS = 20000,
     MAX_WORD_BYTES = 1 << 16
@@ -35,7 +33,7 @@ static const char *expand_variable(const ShellScript *script, const char *at, Te
 {
     const bool braced = at[1] == '{';
     const char *name = at + 1 + braced;
-    const char *name_end = name + strspn(name, NAME_LETTERS);
+    const char *name_end = name + strspn(name, SHELL_NAME_LETTERS);
     const char *last = braced ? name_end + strcspn(name_end, "}$\n") : name_end - 1;
     const bool has_default = braced && text_starts_with(name_end, ":-");
     const char *value = find_variable(script, name, (size_t)(name_end - name));
@@ -55,7 +53,7 @@ static const char *expand_variable(const ShellScript *script, const char *at, Te
 /* The length of a <placeholder> that starts here, or 0. */
 static size_t placeholder_length(const char *at)
 {
-    const size_t length = *at == '<' ? strspn(at + 1, NAME_LETTERS "-./") : 0;
+    const size_t length = *at == '<' ? strspn(at + 1, SHELL_NAME_LETTERS "-./") : 0;
     return length > 0 && at[length + 1] == '>' ? length + 2 : 0;
 }
 
@@ -120,7 +118,7 @@ static size_t redirection_length(const char *at)
 
 static bool is_assignment(const char *word)
 {
-    const size_t length = strspn(word, NAME_LETTERS);
+    const size_t length = strspn(word, SHELL_NAME_LETTERS);
     return length > 0 && word[length] == '=';
 }
 
@@ -165,7 +163,7 @@ bool shell_script_split(Arena *arena, const char *text, ShellScript *script, Kvs
 
 const char *shell_quoted(Arena *arena, const char *word)
 {
-    if (*word != '\0' && word[strspn(word, NAME_LETTERS "+-=.,:/%@")] == '\0') {
+    if (*word != '\0' && word[strspn(word, SHELL_NAME_LETTERS "+-=.,:/%@")] == '\0') {
         return word;
     }
     Text quoted = {.arena = arena};

@@ -4,6 +4,8 @@
 
 #include "sim/base/vector.h"
 
+#define SHELL_NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
 typedef VECTOR(const char *) ShellWords;
 
 typedef struct {

@@ -13,6 +13,15 @@ bool names_match(const char *known, const char *typed)
     return *known == '\0' && *typed == '\0';
 }
 
+const char *name_as_key(Arena *arena, const char *name)
+{
+    char *key = text_format(arena, "%s", name);
+    for (char *dash = strchr(key, '-'); dash != NULL; dash = strchr(dash, '-')) {
+        *dash = '_';
+    }
+    return key;
+}
+
 bool words_include(const char *words, char separator, const char *word)
 {
     const size_t length = strlen(word);

@@ -6,6 +6,8 @@
 
 /* Whether `typed` is `known`, perhaps with '_' for '-'. */
 bool names_match(const char *known, const char *typed);
+/* With '_' for '-', as scenario files and results spell it. */
+NEVER_NULL const char *name_as_key(Arena *arena, const char *name);
 /* Whether `word` is one of `words`, such as an option's choices. */
 bool words_include(const char *words, char separator, const char *word);
 /* Where `name` is among the names, or their count. It may have '_' for '-'. */

@@ -15,29 +15,29 @@ static int bucket_shift(size_t bucket)
     return MAX((int)(bucket >> HISTOGRAM_STEP_BITS) - 1, 0);
 }
 
-static int64_t bucket_least(size_t bucket)
+static int64_t bucket_min(size_t bucket)
 {
     const int shift = bucket_shift(bucket);
     return (int64_t)(bucket - ((size_t)shift << HISTOGRAM_STEP_BITS)) << shift;
 }
 
-static int64_t bucket_most(size_t bucket)
+static int64_t bucket_max(size_t bucket)
 {
-    return bucket_least(bucket) + ((INT64_C(1) << bucket_shift(bucket)) - 1);
+    return bucket_min(bucket) + ((INT64_C(1) << bucket_shift(bucket)) - 1);
 }
 
 void histogram_add_series(Histogram *histogram, int64_t first, int64_t rise, int64_t terms,
                           int64_t times)
 {
     const int64_t last = first + rise * (terms - 1);
-    histogram->least = histogram->count == 0 ? first : MIN(histogram->least, first);
-    histogram->most = MAX(histogram->most, last);
+    histogram->min = histogram->count == 0 ? first : MIN(histogram->min, first);
+    histogram->max = MAX(histogram->max, last);
     histogram->count += terms * times;
     histogram->sum += (((Wide)first + last) * terms >> 1) * times;
     const size_t last_bucket = histogram_bucket(last);
     for (size_t bucket = histogram_bucket(first); bucket != last_bucket;
          bucket = histogram_bucket(first)) {
-        const int64_t inside = (bucket_most(bucket) - first) / rise + 1;
+        const int64_t inside = (bucket_max(bucket) - first) / rise + 1;
         histogram->buckets[bucket] += inside * times;
         first += inside * rise;
         terms -= inside;
@@ -50,11 +50,11 @@ void histogram_merge(Histogram *histogram, const Histogram *other)
     if (other->count == 0) {
         return;
     }
-    histogram->least = histogram->count == 0 ? other->least : MIN(histogram->least, other->least);
-    histogram->most = MAX(histogram->most, other->most);
+    histogram->min = histogram->count == 0 ? other->min : MIN(histogram->min, other->min);
+    histogram->max = MAX(histogram->max, other->max);
     histogram->count += other->count;
     histogram->sum += other->sum;
-    for (size_t i = histogram_bucket(other->least); i <= histogram_bucket(other->most); i++) {
+    for (size_t i = histogram_bucket(other->min); i <= histogram_bucket(other->max); i++) {
         histogram->buckets[i] += other->buckets[i];
     }
 }
@@ -72,7 +72,7 @@ static Position locate(const Histogram *histogram, double share)
     const double place = share * (double)(histogram->count - 1);
     Position position = {.rank = {(int64_t)place, MIN((int64_t)place + 1, histogram->count - 1)}};
     position.fraction = place - (double)position.rank[0];
-    size_t bucket = histogram_bucket(histogram->least);
+    size_t bucket = histogram_bucket(histogram->min);
     int64_t below = 0;
     for (int side = 0; side < 2; side++) {
         while (below + histogram->buckets[bucket] <= position.rank[side]) {
@@ -93,9 +93,9 @@ static double between(int64_t low, int64_t high, double fraction)
 
 static int64_t bucket_middle(const Histogram *histogram, size_t bucket)
 {
-    const int64_t least = MAX(bucket_least(bucket), histogram->least);
-    const int64_t most = MIN(bucket_most(bucket), histogram->most);
-    return least + (most - least) / 2;
+    const int64_t min = MAX(bucket_min(bucket), histogram->min);
+    const int64_t max = MIN(bucket_max(bucket), histogram->max);
+    return min + (max - min) / 2;
 }
 
 double histogram_quantile(const Histogram *histogram, double share)
@@ -116,17 +116,17 @@ const Histogram *sample_histogram(Sample *sample)
         return histogram;
     }
     const int64_t *restrict values = sample->values.items;
-    int64_t least = histogram->count > 0 ? histogram->least : INT64_MAX;
-    int64_t most = histogram->most;
+    int64_t min = histogram->count > 0 ? histogram->min : INT64_MAX;
+    int64_t max = histogram->max;
     Wide sum = histogram->sum;
     for (size_t i = sample->counted; i < count; i++) {
-        least = MIN(least, values[i]);
-        most = MAX(most, values[i]);
+        min = MIN(min, values[i]);
+        max = MAX(max, values[i]);
         sum += values[i];
         histogram->buckets[histogram_bucket(values[i])]++;
     }
-    histogram->least = least;
-    histogram->most = most;
+    histogram->min = min;
+    histogram->max = max;
     histogram->sum = sum;
     histogram->count += (int64_t)(count - sample->counted);
     sample->counted = count;
@@ -161,9 +161,8 @@ Sample *sample_copy(Arena *arena, const Sample *sample)
 
 static double exact_value(const Position *at, long *near, size_t count)
 {
-    if (at->bucket[0] == at->bucket[1] &&
-        bucket_least(at->bucket[0]) == bucket_most(at->bucket[0])) {
-        return (double)bucket_least(at->bucket[0]);
+    if (at->bucket[0] == at->bucket[1] && bucket_min(at->bucket[0]) == bucket_max(at->bucket[0])) {
+        return (double)bucket_min(at->bucket[0]);
     }
     const long low = gsl_stats_long_select(near, 1, count, (size_t)(at->rank[0] - at->count_below));
     const long high =
@@ -208,7 +207,7 @@ static void sample_quantiles(Arena *arena, Sample *sample, const double *shares,
                              double *quantiles)
 {
     const Histogram *histogram = sample_histogram(sample);
-    if (sample_is_exact(sample) && histogram->least != histogram->most) {
+    if (sample_is_exact(sample) && histogram->min != histogram->max) {
         exact_quantiles(arena, sample, shares, count, quantiles);
         return;
     }
@@ -234,7 +233,7 @@ static KvsimDistribution summary_of(const Histogram *histogram, const double *po
         .p90 = points[1] / units_per_s,
         .p95 = points[2] / units_per_s,
         .p99 = points[3] / units_per_s,
-        .max = (double)histogram->most / units_per_s,
+        .max = (double)histogram->max / units_per_s,
     };
 }
 

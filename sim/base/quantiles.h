@@ -16,7 +16,7 @@ enum {
 
 typedef struct {
     Wide sum;
-    int64_t count, least, most;
+    int64_t count, min, max;
     int64_t buckets[HISTOGRAM_BUCKETS];
 } Histogram;
 
@@ -36,8 +36,8 @@ static inline size_t histogram_bucket(int64_t value)
 
 static inline void histogram_add(Histogram *histogram, int64_t value, int64_t times)
 {
-    histogram->least = histogram->count == 0 ? value : MIN(histogram->least, value);
-    histogram->most = MAX(histogram->most, value);
+    histogram->min = histogram->count == 0 ? value : MIN(histogram->min, value);
+    histogram->max = MAX(histogram->max, value);
     histogram->count += times;
     histogram->sum += (Wide)value * times;
     histogram->buckets[histogram_bucket(value)] += times;

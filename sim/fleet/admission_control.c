@@ -25,7 +25,7 @@ static double expendability(AdmissionControl *admission, const Request *request)
         more_urgent += admission->priorities[i] < priority;
         others += admission->priorities[i] != priority;
     }
-    if (others == admission->priority_count && others < MOST_PRIORITY_CLASSES) {
+    if (others == admission->priority_count && others < MAX_PRIORITY_CLASSES) {
         admission->priorities[admission->priority_count++] = priority;
     }
     return share_of(more_urgent, others);

@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     const KvsimFrontDoor *config;
     bool has_limits;
-    int32_t priorities[MOST_PRIORITY_CLASSES]; /* those seen so far */
+    int32_t priorities[MAX_PRIORITY_CLASSES]; /* those seen so far */
     int32_t priority_count;
     double bucket; /* as of `bucket_ns` */
     int64_t bucket_ns;

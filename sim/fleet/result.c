@@ -234,7 +234,7 @@ static void add_groups(KvsimResult *result, Fleet *fleet)
 
 typedef struct {
     KvsimResult result;
-    KvsimClassResult classes[MOST_PRIORITY_CLASSES];
+    KvsimClassResult classes[MAX_PRIORITY_CLASSES];
     KvsimReplicaResult replicas[];
 } WholeResult;
 

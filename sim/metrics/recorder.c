@@ -54,8 +54,8 @@ static PriorityClass *class_for(Recorder *recorder, int32_t priority)
         }
     }
     const bool known = recorder->class_count > 0 && nearest->priority == priority;
-    return known || recorder->class_count == MOST_PRIORITY_CLASSES ? nearest
-                                                                   : add_class(recorder, priority);
+    return known || recorder->class_count == MAX_PRIORITY_CLASSES ? nearest
+                                                                  : add_class(recorder, priority);
 }
 
 static bool within(int64_t limit_ns, double time_ns)
@@ -173,7 +173,7 @@ static void summarize_tail(const Recorder *recorder, KvsimResult *result)
     const double wanted = (1 - TAIL_START_SHARE) * (double)latency->count;
     StageTimes sum = {0};
     double count = 0;
-    for (size_t bucket = histogram_bucket(latency->most); count < wanted; bucket--) {
+    for (size_t bucket = histogram_bucket(latency->max); count < wanted; bucket--) {
         count += (double)latency->buckets[bucket];
         sum.queue_ns += recorder->stages[bucket].queue_ns;
         sum.prefill_ns += recorder->stages[bucket].prefill_ns;

@@ -10,7 +10,7 @@
 
 /* Past this many priorities, a new one is counted with the nearest. */
 enum {
-    MOST_PRIORITY_CLASSES = 16
+    MAX_PRIORITY_CLASSES = 16
 };
 
 typedef struct {
@@ -42,7 +42,7 @@ typedef struct {
     StageTimes *stages; /* by bucket of `latency_ns` */
     LoadPhases load_phases;
     TimeRanges busy_periods;
-    PriorityClass classes[MOST_PRIORITY_CLASSES]; /* a lone class shares the run's samples */
+    PriorityClass classes[MAX_PRIORITY_CLASSES]; /* a lone class shares the run's samples */
     int32_t class_count;
     VECTOR(ReplicaRequests) replicas;
     int64_t unusable_tokens;

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "sim/base/numbers.h"
-#include "sim/base/text.h"
 #include <string.h>
 
 #include "tests/support/command.h"

@@ -29,7 +29,7 @@ typedef enum {
 
 static int between(gsl_rng *random, int min, int max)
 {
-    return min + (int)gsl_rng_uniform_int(random, (unsigned long)(max - min + 1));
+    return min + (int)gsl_rng_uniform_int(random, (unsigned long)(max - min) + 1);
 }
 
 static const char *one_of(gsl_rng *random, const char *const *choices, size_t count)

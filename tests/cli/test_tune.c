@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "sim/base/numbers.h"
-#include "sim/base/text.h"
 #include "tests/support/command.h"
 
 #define TRAFFIC "--preset chat --count 300 --rate 60 --policy lru"

@@ -17,7 +17,7 @@ enum {
 };
 
 /* The fleet's options have parsers of their own: tiers, routers, events and the autoscaler. */
-static void use_scenario(Arena *arena, const Scenario *scenario, KvsimError *error)
+static void use_scenario(Arena *arena, Scenario *scenario, KvsimError *error)
 {
     KvsimConfig fleet = kvsim_default_config();
     fleet.engine.kv_blocks = 1000;

@@ -1,7 +1,6 @@
 #include "tests/reference/reference_radix.h"
 
 #include "sim/base/hash.h"
-#include "sim/base/numbers.h"
 #include "tests/reference/reference_list.h"
 
 /* Requests share a page if their segments agree up to its end. */

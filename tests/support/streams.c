@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "sim/base/text.h"
 #include "traces/measures/sharing.h"
 #include "traces/transforms/stream.h"
 

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "analysis/studies/headroom/series.h"
-#include "sim/base/numbers.h"
 #include "sim/base/random.h"
 #include "tests/support/testing.h"
 

@@ -1,5 +1,4 @@
 /* Every kind of prefix identity, and the order of turns that wait. */
-#include "sim/base/numbers.h"
 #include "sim/base/text.h"
 #include "tests/support/trace_testing.h"
 

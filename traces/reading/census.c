@@ -1,7 +1,6 @@
 #include "traces/reading/census.h"
 
 #include "traces/reading/fields.h"
-#include "traces/reading/scalars.h"
 
 enum {
     MAX_LABEL_VALUES = 256, /* rows with further ones are counted together */

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "sim/base/hash.h"
 #include "traces/text/unicode.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include "traces/reading/scalars.h"
 
 enum {
-    FIRST_SERIAL_DAY = 42005, /* the years 2015 to 2039, as a spreadsheet counts them */
-    LAST_SERIAL_DAY = 51135,
+    FIRST_LIKELY_SERIAL_DAY = 42005, /* the years 2015 to 2039, as a spreadsheet counts them */
+    LAST_LIKELY_SERIAL_DAY = 51135,
     MAX_SERIAL_SPAN_DAYS = 400,
     SECONDS_PER_DAY = 86400,
     MIN_ROWS_TO_REFUSE = 10,
@@ -36,7 +36,8 @@ void units_weigh_arrival(Reader *reader, const Row *row)
         evidence->unit_ns = reader->options->time_unit_ns == NO_UNIT ? column->unit_ns : NO_UNIT;
     }
     const double days = share_of((double)row->arrival_ns, (double)evidence->unit_ns);
-    evidence->outside_serial_days |= days < FIRST_SERIAL_DAY || days > LAST_SERIAL_DAY;
+    evidence->outside_serial_days |=
+        days < FIRST_LIKELY_SERIAL_DAY || days > LAST_LIKELY_SERIAL_DAY;
     evidence->has_long_fraction |= !is_near_whole(days * 1e4, 1e-6);
     evidence->is_off_the_second |= !is_near_whole(days * SECONDS_PER_DAY, 1e-3);
 }

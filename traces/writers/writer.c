@@ -5,57 +5,57 @@
 #include "traces/writers/hash_ids.h"
 
 typedef enum {
-    FIELD_ARRIVAL,
-    FIELD_PROMPT,
-    FIELD_OUTPUT,
-    FIELD_SESSION,
-    FIELD_THINK,
-    FIELD_FOLLOWS,
-    FIELD_PREFIX_ID,
-    FIELD_PREFIX_TOKENS,
-    FIELD_REPLICA,
-    FIELD_PRIORITY,
-    FIELD_ADAPTER,
-    FIELD_MAX_TOKENS,
-    FIELD_QUEUE_DELAY,
-    FIELD_TTFT,
-    FIELD_LATENCY,
-    FIELD_CACHED,
-    FIELD_WARMUP,
-    FIELD_SOURCE_ROW,
-    FIELD_HASH_SIZE,
-    FIELD_HASH_IDS,
-    FIELD_SEGMENT_IDS,
-    FIELD_SEGMENT_ENDS,
-    FIELD_COUNT
+    WRITTEN_ARRIVAL,
+    WRITTEN_PROMPT,
+    WRITTEN_OUTPUT,
+    WRITTEN_SESSION,
+    WRITTEN_THINK,
+    WRITTEN_FOLLOWS,
+    WRITTEN_PREFIX_ID,
+    WRITTEN_PREFIX_TOKENS,
+    WRITTEN_REPLICA,
+    WRITTEN_PRIORITY,
+    WRITTEN_ADAPTER,
+    WRITTEN_MAX_TOKENS,
+    WRITTEN_QUEUE_DELAY,
+    WRITTEN_TTFT,
+    WRITTEN_LATENCY,
+    WRITTEN_CACHED,
+    WRITTEN_WARMUP,
+    WRITTEN_SOURCE_ROW,
+    WRITTEN_HASH_SIZE,
+    WRITTEN_HASH_IDS,
+    WRITTEN_SEGMENT_IDS,
+    WRITTEN_SEGMENT_ENDS,
+    WRITTEN_COUNT
 } WrittenField;
 
 #define BIT(field) (UINT32_C(1) << (field))
 #define BIT_IF(condition, field) ((condition) ? BIT(field) : 0)
 
-static const char *const field_names[FIELD_COUNT] = {
-    [FIELD_ARRIVAL] = "arrival_s",
-    [FIELD_PROMPT] = "prompt_tokens",
-    [FIELD_OUTPUT] = "output_tokens",
-    [FIELD_SESSION] = "session",
-    [FIELD_THINK] = "think_s",
-    [FIELD_FOLLOWS] = "follows",
-    [FIELD_PREFIX_ID] = "prefix_id",
-    [FIELD_PREFIX_TOKENS] = "prefix_tokens",
-    [FIELD_REPLICA] = "replica",
-    [FIELD_PRIORITY] = "priority",
-    [FIELD_ADAPTER] = "adapter",
-    [FIELD_MAX_TOKENS] = "max_tokens",
-    [FIELD_QUEUE_DELAY] = "observed_queue_delay_s",
-    [FIELD_TTFT] = "observed_ttft_s",
-    [FIELD_LATENCY] = "observed_latency_s",
-    [FIELD_CACHED] = "observed_cached_tokens",
-    [FIELD_WARMUP] = "warmup",
-    [FIELD_SOURCE_ROW] = "source_row",
-    [FIELD_HASH_SIZE] = "hash_block_size",
-    [FIELD_HASH_IDS] = "hash_ids",
-    [FIELD_SEGMENT_IDS] = "segment_ids",
-    [FIELD_SEGMENT_ENDS] = "segment_ends",
+static const char *const field_names[WRITTEN_COUNT] = {
+    [WRITTEN_ARRIVAL] = "arrival_s",
+    [WRITTEN_PROMPT] = "prompt_tokens",
+    [WRITTEN_OUTPUT] = "output_tokens",
+    [WRITTEN_SESSION] = "session",
+    [WRITTEN_THINK] = "think_s",
+    [WRITTEN_FOLLOWS] = "follows",
+    [WRITTEN_PREFIX_ID] = "prefix_id",
+    [WRITTEN_PREFIX_TOKENS] = "prefix_tokens",
+    [WRITTEN_REPLICA] = "replica",
+    [WRITTEN_PRIORITY] = "priority",
+    [WRITTEN_ADAPTER] = "adapter",
+    [WRITTEN_MAX_TOKENS] = "max_tokens",
+    [WRITTEN_QUEUE_DELAY] = "observed_queue_delay_s",
+    [WRITTEN_TTFT] = "observed_ttft_s",
+    [WRITTEN_LATENCY] = "observed_latency_s",
+    [WRITTEN_CACHED] = "observed_cached_tokens",
+    [WRITTEN_WARMUP] = "warmup",
+    [WRITTEN_SOURCE_ROW] = "source_row",
+    [WRITTEN_HASH_SIZE] = "hash_block_size",
+    [WRITTEN_HASH_IDS] = "hash_ids",
+    [WRITTEN_SEGMENT_IDS] = "segment_ids",
+    [WRITTEN_SEGMENT_ENDS] = "segment_ends",
 };
 
 /* ---- Which fields a request needs ---- */
@@ -84,32 +84,34 @@ static uint32_t identity_fields(const TraceWriter *writer, const KvsimRequest *r
 {
     int32_t prefixes = 0;
     if (writer->hash_block_size > 0 || segments_are_blocks(request, recorded_block_size(writer))) {
-        return BIT(FIELD_HASH_SIZE) | BIT(FIELD_HASH_IDS);
+        return BIT(WRITTEN_HASH_SIZE) | BIT(WRITTEN_HASH_IDS);
     }
     if (names_say_it_all(request, &prefixes) &&
         (request->session == 0 || writer->turns_are_in_order)) {
-        return prefixes > 0 ? BIT(FIELD_PREFIX_ID) | BIT(FIELD_PREFIX_TOKENS) : 0;
+        return prefixes > 0 ? BIT(WRITTEN_PREFIX_ID) | BIT(WRITTEN_PREFIX_TOKENS) : 0;
     }
-    return BIT(FIELD_SEGMENT_IDS) | BIT(FIELD_SEGMENT_ENDS);
+    return BIT(WRITTEN_SEGMENT_IDS) | BIT(WRITTEN_SEGMENT_ENDS);
 }
 
 static uint32_t observed_fields(const KvsimObserved *observed)
 {
-    return BIT_IF(observed->queue_delay_ns >= 0, FIELD_QUEUE_DELAY) |
-           BIT_IF(observed->ttft_ns >= 0, FIELD_TTFT) |
-           BIT_IF(observed->latency_ns >= 0, FIELD_LATENCY) |
-           BIT_IF(observed->cached_tokens >= 0, FIELD_CACHED);
+    return BIT_IF(observed->queue_delay_ns >= 0, WRITTEN_QUEUE_DELAY) |
+           BIT_IF(observed->ttft_ns >= 0, WRITTEN_TTFT) |
+           BIT_IF(observed->latency_ns >= 0, WRITTEN_LATENCY) |
+           BIT_IF(observed->cached_tokens >= 0, WRITTEN_CACHED);
 }
 
 static uint32_t fields_of(const TraceWriter *writer, const KvsimRequest *request, int64_t row)
 {
-    return BIT_IF(!writer->lacks_times, FIELD_ARRIVAL) | BIT(FIELD_PROMPT) | BIT(FIELD_OUTPUT) |
-           BIT_IF(request->session != 0, FIELD_SESSION) | BIT_IF(request->follows, FIELD_THINK) |
-           BIT_IF(request->follows, FIELD_FOLLOWS) | BIT_IF(request->replica >= 0, FIELD_REPLICA) |
-           BIT_IF(request->priority != 0, FIELD_PRIORITY) |
-           BIT_IF(request->adapter != 0, FIELD_ADAPTER) |
-           BIT_IF(request->max_tokens > 0, FIELD_MAX_TOKENS) |
-           BIT_IF(request->warmup, FIELD_WARMUP) | BIT_IF(request->id != row, FIELD_SOURCE_ROW) |
+    return BIT_IF(!writer->lacks_times, WRITTEN_ARRIVAL) | BIT(WRITTEN_PROMPT) |
+           BIT(WRITTEN_OUTPUT) | BIT_IF(request->session != 0, WRITTEN_SESSION) |
+           BIT_IF(request->follows, WRITTEN_THINK) | BIT_IF(request->follows, WRITTEN_FOLLOWS) |
+           BIT_IF(request->replica >= 0, WRITTEN_REPLICA) |
+           BIT_IF(request->priority != 0, WRITTEN_PRIORITY) |
+           BIT_IF(request->adapter != 0, WRITTEN_ADAPTER) |
+           BIT_IF(request->max_tokens > 0, WRITTEN_MAX_TOKENS) |
+           BIT_IF(request->warmup, WRITTEN_WARMUP) |
+           BIT_IF(request->id != row, WRITTEN_SOURCE_ROW) |
            (request->has_observed ? observed_fields(&request->observed) : 0) |
            identity_fields(writer, request);
 }
@@ -144,12 +146,12 @@ static void put_list(const TraceWriter *writer, WrittenField field, const KvsimR
 {
     const bool csv = writer->format == WRITE_CSV;
     const char *separator = csv ? " " : ",";
-    const bool rehashed = field == FIELD_HASH_IDS && writer->hash_block_size > 0;
+    const bool rehashed = field == WRITTEN_HASH_IDS && writer->hash_block_size > 0;
     const bool bracketed = !csv || (request->segment_count == 0 && !rehashed);
     sink_text(writer->sink, bracketed ? "[" : "");
     if (rehashed) {
         hash_ids_write(writer->sink, request, writer->hash_block_size, writer->rows, separator);
-    } else if (field != FIELD_SEGMENT_ENDS) {
+    } else if (field != WRITTEN_SEGMENT_ENDS) {
         segment_ids_write(writer->sink, request, separator);
     } else {
         for (int32_t i = 0; i < request->segment_count; i++) {
@@ -163,31 +165,31 @@ static void put_list(const TraceWriter *writer, WrittenField field, const KvsimR
 static int64_t number_of(const TraceWriter *writer, WrittenField field, const KvsimRequest *request)
 {
     switch (field) {
-    case FIELD_ARRIVAL:
+    case WRITTEN_ARRIVAL:
         return request->arrival_ns;
-    case FIELD_PROMPT:
+    case WRITTEN_PROMPT:
         return request->prompt_tokens;
-    case FIELD_OUTPUT:
+    case WRITTEN_OUTPUT:
         return request->output_tokens;
-    case FIELD_THINK:
+    case WRITTEN_THINK:
         return request->think_ns;
-    case FIELD_PREFIX_TOKENS:
+    case WRITTEN_PREFIX_TOKENS:
         return request->segments[0].end_token;
-    case FIELD_REPLICA:
+    case WRITTEN_REPLICA:
         return request->replica;
-    case FIELD_PRIORITY:
+    case WRITTEN_PRIORITY:
         return request->priority;
-    case FIELD_MAX_TOKENS:
+    case WRITTEN_MAX_TOKENS:
         return request->max_tokens;
-    case FIELD_QUEUE_DELAY:
+    case WRITTEN_QUEUE_DELAY:
         return request->observed.queue_delay_ns;
-    case FIELD_TTFT:
+    case WRITTEN_TTFT:
         return request->observed.ttft_ns;
-    case FIELD_LATENCY:
+    case WRITTEN_LATENCY:
         return request->observed.latency_ns;
-    case FIELD_CACHED:
+    case WRITTEN_CACHED:
         return request->observed.cached_tokens;
-    case FIELD_HASH_SIZE:
+    case WRITTEN_HASH_SIZE:
         return writer->hash_block_size > 0 ? writer->hash_block_size : recorded_block_size(writer);
     default:
         return request->id;
@@ -197,29 +199,29 @@ static int64_t number_of(const TraceWriter *writer, WrittenField field, const Kv
 static void put_value(const TraceWriter *writer, WrittenField field, const KvsimRequest *request)
 {
     switch (field) {
-    case FIELD_ARRIVAL:
-    case FIELD_THINK:
-    case FIELD_QUEUE_DELAY:
-    case FIELD_TTFT:
-    case FIELD_LATENCY:
+    case WRITTEN_ARRIVAL:
+    case WRITTEN_THINK:
+    case WRITTEN_QUEUE_DELAY:
+    case WRITTEN_TTFT:
+    case WRITTEN_LATENCY:
         sink_seconds(writer->sink, number_of(writer, field, request));
         break;
-    case FIELD_SESSION:
+    case WRITTEN_SESSION:
         sink_unsigned(writer->sink, request->session);
         break;
-    case FIELD_PREFIX_ID:
+    case WRITTEN_PREFIX_ID:
         sink_unsigned(writer->sink, request->segments[0].id);
         break;
-    case FIELD_ADAPTER:
+    case WRITTEN_ADAPTER:
         put_adapter(writer, request->adapter);
         break;
-    case FIELD_FOLLOWS:
-    case FIELD_WARMUP:
+    case WRITTEN_FOLLOWS:
+    case WRITTEN_WARMUP:
         sink_text(writer->sink, "true");
         break;
-    case FIELD_HASH_IDS:
-    case FIELD_SEGMENT_IDS:
-    case FIELD_SEGMENT_ENDS:
+    case WRITTEN_HASH_IDS:
+    case WRITTEN_SEGMENT_IDS:
+    case WRITTEN_SEGMENT_ENDS:
         put_list(writer, field, request);
         break;
     default:

@@ -8,7 +8,6 @@
 #include "analysis/render/html/reproduce.h"
 #include "analysis/render/values.h"
 #include "scenarios/parse/files.h"
-#include "scenarios/parse/options.h"
 #include "scenarios/parse/words.h"
 #include "sim/base/numbers.h"
 #include "sim/kvsim.h"

@@ -5,6 +5,7 @@
 
 #include "analysis/common/run_facts.h"
 #include "analysis/common/units.h"
+#include "analysis/render/values.h"
 #include "sim/base/numbers.h"
 
 enum {
@@ -67,8 +68,7 @@ static void render_table(Page *page, const cJSON *result)
             table_cell(table, "%s", show_share(arena, hit_rate_of(point)));
         }
         if (json_at(result, "passed") != NULL) {
-            table_cell(table, "%s",
-                       show_count(arena, json_number_at(curve, "working_set_blocks", NAN)));
+            table_cell(table, "%s", show_count_at(arena, curve, "working_set_blocks"));
         }
     }
     table_finish(table);
@@ -196,7 +196,7 @@ void cache_render(Page *page, const cJSON *result)
     page_line(page, "Prefix hit rate of %s (%s), on one cache of %s-token blocks.",
               show_counted(arena, json_number_at(result, "requests", NAN), "request"),
               show_counted(arena, json_number_at(result, "prompt_tokens", NAN), "prompt token"),
-              show_count(arena, json_number_at(result, "block_size", NAN)));
+              show_count_at(arena, result, "block_size"));
     page_gap(page);
     if (cJSON_IsNumber(json_at(result, "ceiling_hit_rate"))) {
         render_table(page, result);

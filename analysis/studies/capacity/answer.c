@@ -6,7 +6,6 @@
 
 enum {
     USUAL_PROBES = 16,
-    MAX_REPLICAS_TRIED = 4096,
     MAX_CLIENTS_TRIED = 65536,
     MAX_SESSIONS_TRIED = 16384,
     /* Where a search starts, if its option does not say. */

@@ -118,10 +118,7 @@ static void draw_capacity(Html *html, const cJSON *result)
 
 static void capacity_stakes(Arena *arena, const cJSON *result, Stakes *stakes)
 {
-    const cJSON *answer = cJSON_GetArrayItem(json_at(result, "answers"), 0);
-    while (answer != NULL && !capacity_answer_leads(result, answer)) {
-        answer = answer->next;
-    }
+    const cJSON *answer = capacity_lead_answer(result);
     const double faster = json_number_at(answer, "range.faster_steps", NAN);
     const double slower = json_number_at(answer, "range.slower_steps", NAN);
     const bool finds_replicas = strcmp(json_string_at(result, "find", ""), "replicas") == 0;

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "analysis/common/caveats.h"
 #include "analysis/common/units.h"
 #include "analysis/studies/capacity/candidate.h"
 #include "sim/base/text.h"
@@ -167,8 +168,7 @@ static void say_miss(FindingWriter *writer, const Point *point)
 static void say_if_too_short(FindingWriter *writer, const Point *point)
 {
     if (point->too_short) {
-        text_add(&writer->text, " This run is too short to settle, so a longer one may give "
-                                "another answer.");
+        text_add(&writer->text, " " TOO_SHORT_SENTENCE);
     }
 }
 

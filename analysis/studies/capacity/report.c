@@ -41,6 +41,15 @@ bool capacity_answer_leads(const cJSON *result, const cJSON *answer)
     return values == NULL || cJSON_Compare(json_at(answer, "values"), values, true);
 }
 
+const cJSON *capacity_lead_answer(const cJSON *result)
+{
+    const cJSON *lead = cJSON_GetArrayItem(json_at(result, "answers"), 0);
+    while (lead != NULL && !capacity_answer_leads(result, lead)) {
+        lead = lead->next;
+    }
+    return lead;
+}
+
 /* The values alone, since a line above the table names their options. */
 static const char *values_label(Arena *arena, const cJSON *values)
 {
@@ -276,10 +285,7 @@ void capacity_render(Page *page, const cJSON *result)
                                .result = result,
                                .axis = search_axis_find(json_string_at(result, "find", "")),
                                .slos = slos_of(page->arena, result)};
-    const cJSON *lead = cJSON_GetArrayItem(json_at(result, "answers"), 0);
-    while (lead != NULL && !capacity_answer_leads(result, lead)) {
-        lead = lead->next;
-    }
+    const cJSON *lead = capacity_lead_answer(result);
     render_finding_first(page, result);
     if (view.axis == NULL || lead == NULL) {
         return;

@@ -5,6 +5,10 @@
 
 #include "sim/base/arena.h"
 
+enum {
+    MAX_REPLICAS_TRIED = 4096
+};
+
 typedef enum {
     FIND_REPLICAS,
     FIND_KV_BLOCKS,

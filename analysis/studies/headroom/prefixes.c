@@ -4,7 +4,6 @@
 
 #include "analysis/common/prompt_cache.h"
 #include "analysis/studies/headroom/budget.h"
-#include "traces/transforms/stream.h"
 
 static const double USUAL_SHARE_OF_HITS = 0.9;
 

@@ -5,6 +5,7 @@
 #include "analysis/common/units.h"
 #include "analysis/render/columns.h"
 #include "analysis/render/finding.h"
+#include "analysis/render/values.h"
 #include "sim/base/numbers.h"
 
 static const char *window_name(Arena *arena, const cJSON *object)
@@ -110,8 +111,7 @@ static void render_watermarks(Page *page, const cJSON *result)
     for (const cJSON *slower = window->next; slower != NULL; slower = slower->next) {
         if (json_at(slower, "marks") != NULL) {
             table_row(table, "Start what takes %s", window_name(arena, slower));
-            table_cell(table, "%s",
-                       show_count(arena, json_number_at(slower, "marks.low_water_blocks", NAN)));
+            table_cell(table, "%s", show_count_at(arena, slower, "marks.low_water_blocks"));
             table_cell(table, "%.3f", json_number_at(slower, "marks.low_water_usage", NAN));
         }
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/common/units.h"
+#include "analysis/render/values.h"
 #include "scenarios/parse/files.h"
 
 enum {
@@ -12,7 +13,7 @@ enum {
     MAX_VALUE_BYTES = 36
 };
 
-static const char *show_value(Arena *arena, const char *key, const cJSON *value)
+static const char *show_setting(Arena *arena, const char *key, const cJSON *value)
 {
     if (strcmp(key, "workload") == 0 || strcmp(key, "server_metrics") == 0) {
         return "(in the scenario)";
@@ -73,7 +74,7 @@ static void render_settings(Page *page, const cJSON *result)
         const cJSON *value = json_at(json_at(result, "scenario"), source->string);
         if (value != NULL && cJSON_IsString(source)) {
             table_row(table, "%s", source->string);
-            table_cell(table, "%s", show_value(page->arena, source->string, value));
+            table_cell(table, "%s", show_setting(page->arena, source->string, value));
             table_cell(table, "%s", show_source(page->arena, source->valuestring));
         }
     }
@@ -93,7 +94,7 @@ static void render_measurements(Page *page, const cJSON *result)
         if (isnan(blocks)) {
             page_item(page, INDENT, "KV pool",
                       "%s tokens, by the log; its blocks depend on the model",
-                      show_count(arena, json_number_at(pool, "logged_tokens", NAN)));
+                      show_count_at(arena, pool, "logged_tokens"));
             continue;
         }
         page_item(page, INDENT, "KV pool", "%s usable blocks%s on each %s%s",
@@ -113,7 +114,7 @@ static void render_measurements(Page *page, const cJSON *result)
             page, INDENT, "Traffic",
             "%s requests a second, from %s in %s; a mean prompt of %s tokens and output of %s%s",
             show_number(arena, json_number_at(traffic, "requests_per_s", NAN)),
-            show_count(arena, json_number_at(traffic, "requests", NAN)),
+            show_count_at(arena, traffic, "requests"),
             show_time(arena, json_number_at(traffic, "duration_s", NAN)),
             show_number(arena, json_number_at(traffic, "mean_prompt_tokens", NAN)),
             show_number(arena, json_number_at(traffic, "mean_output_tokens", NAN)),

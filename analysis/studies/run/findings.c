@@ -7,7 +7,6 @@
 #include "analysis/common/units.h"
 #include "analysis/studies/run/report.h"
 #include "analysis/studies/run/roles_report.h"
-#include "sim/base/numbers.h"
 
 enum {
     FINDING_INDENT = 12

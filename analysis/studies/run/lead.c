@@ -4,6 +4,7 @@
 
 #include "analysis/common/run_facts.h"
 #include "analysis/render/html/chart.h"
+#include "analysis/render/values.h"
 #include "analysis/studies/run/charts.h"
 #include "analysis/studies/run/report.h"
 
@@ -43,7 +44,7 @@ static void add_gain(Text *text, const cJSON *first, const cJSON *best)
              show_time(arena, json_number_at(best, "latency_s.p95", NAN)),
              show_time(arena, json_number_at(first, "latency_s.p95", NAN)),
              show_counted(arena, json_number_at(best, "preemptions", NAN), "preemption"),
-             show_count(arena, json_number_at(first, "preemptions", NAN)));
+             show_count_at(arena, first, "preemptions"));
 }
 
 static void add_level(Text *text, const cJSON *first)

@@ -6,6 +6,7 @@
 #include "analysis/common/run_facts.h"
 #include "analysis/common/units.h"
 #include "analysis/render/change.h"
+#include "analysis/render/values.h"
 #include "analysis/studies/run/explanation.h"
 #include "analysis/studies/run/fleet_report.h"
 #include "analysis/studies/run/intervals.h"
@@ -86,11 +87,6 @@ static const Figure class_figures[] = {
     {"TTFT, p95", "ttft_s.p95", show_time, ALWAYS},
 };
 
-static const char *count_at(Arena *arena, const cJSON *object, const char *path)
-{
-    return show_count(arena, json_number_at(object, path, NAN));
-}
-
 static void render_traffic(Page *page, const cJSON *result, const cJSON *run)
 {
     Arena *arena = page->arena;
@@ -101,10 +97,11 @@ static void render_traffic(Page *page, const cJSON *result, const cJSON *run)
                                     strcmp(trace, "-") == 0 ? "standard input" : path_base(trace),
                                     json_string_at(result, "trace.format", "?"));
     page_item(page, SETUP_INDENT, "Requests", "%s %s, in %s of simulated time",
-              count_at(arena, run, "requests.offered"), source,
+              show_count_at(arena, run, "requests.offered"), source,
               show_time(arena, json_number_at(run, "duration_s", NAN)));
     page_item(page, SETUP_INDENT, "Tokens", "%s of prompt and %s of output served",
-              count_at(arena, run, "prompt_tokens"), count_at(arena, run, "output_tokens"));
+              show_count_at(arena, run, "prompt_tokens"),
+              show_count_at(arena, run, "output_tokens"));
 }
 
 static void render_setup(Page *page, const cJSON *result, const cJSON *runs)
@@ -197,8 +194,8 @@ static void add_classes(Arena *arena, Table *table, const cJSON *runs)
         return;
     }
     for (RunItem item = {"classes", 0}; item.index < count; item.index++) {
-        const char *prefix =
-            text_format(arena, "Priority %s: ", count_at(arena, item_of(first, item), "priority"));
+        const char *prefix = text_format(
+            arena, "Priority %s: ", show_count_at(arena, item_of(first, item), "priority"));
         for (size_t i = 0; i < COUNT_OF(class_figures); i++) {
             add_figure(arena, table, prefix, &class_figures[i], runs, item);
         }

@@ -5,6 +5,7 @@
 
 #include "analysis/common/run_facts.h"
 #include "analysis/common/units.h"
+#include "analysis/render/values.h"
 #include "sim/base/numbers.h"
 
 enum {
@@ -36,11 +37,6 @@ static const RoleFigure OF_EACH_ROLE[] = {
     {"link busy", "link_busy", show_share},
 };
 
-static const char *count_at(Arena *arena, const cJSON *object, const char *path)
-{
-    return show_count(arena, json_number_at(object, path, NAN));
-}
-
 /* Results of 0.1.0 have neither ranks nor a router in their setup. */
 static const char *describe_replicas(Arena *arena, const cJSON *result, const cJSON *setup)
 {
@@ -55,7 +51,7 @@ static const char *describe_replicas(Arena *arena, const cJSON *result, const cJ
     }
     if (gpu != NULL) {
         text_add(&text, "%s on %s x %s", replicas > 1 ? ", each" : "",
-                 count_at(arena, setup, "gpus_per_replica"), gpu);
+                 show_count_at(arena, setup, "gpus_per_replica"), gpu);
     }
     if (ranks > 1) {
         text_add(&text, ", as %s data-parallel ranks%s", show_count(arena, ranks),
@@ -77,10 +73,11 @@ static const char *describe_pool(Arena *arena, const cJSON *setup)
                        : json_number_at(setup, "replicas", 1) > 1        ? " per replica"
                                                                          : "";
     return text_format(arena, "%s blocks of %s token%s%s: %s%s tokens",
-                       count_at(arena, setup, "kv_blocks"), count_at(arena, setup, "block_size"),
+                       show_count_at(arena, setup, "kv_blocks"),
+                       show_count_at(arena, setup, "block_size"),
                        json_number_at(setup, "block_size", 0) == 1 ? "" : "s", each,
                        isnan(bytes) ? "" : text_format(arena, "%s, ", show_bytes(arena, bytes)),
-                       count_at(arena, setup, "kv_tokens"));
+                       show_count_at(arena, setup, "kv_tokens"));
 }
 
 static const char *describe_rate(Arena *arena, double bytes_per_s)

@@ -211,8 +211,7 @@ const char *choice_finding(const TiersContext *context, const TierChoice *choice
     }
     if (traffic_starts_cold(&context->cache.lru) ||
         replay_is_too_short(context->plan, choice->examined->result)) {
-        text_add(&text, " This run is too short to settle, so a longer one may give another "
-                        "answer.");
+        text_add(&text, " " TOO_SHORT_SENTENCE);
     }
     say_dram(&text, context, choice);
     say_routing(&text, context, choice);

@@ -5,7 +5,6 @@
 #include "analysis/common/cost.h"
 #include "analysis/common/units.h"
 #include "sim/base/text.h"
-#include "traces/transforms/stream.h"
 
 typedef struct {
     const TiersContext *context;
@@ -76,13 +75,8 @@ static int64_t halfway_ns(const ArrivalSpan *span)
 static int64_t fail_lowest_tier(Arena *arena, const TiersContext *context, const TierStack *stack,
                                 Plan *plan)
 {
-    KvsimConfig *config = &plan->config;
-    if (config->prefill != NULL) {
-        KvsimConfig *prefill = ARENA_NEW(arena, KvsimConfig);
-        *prefill = *config->prefill;
-        config->prefill = prefill;
-        config = prefill;
-    }
+    KvsimConfig *config =
+        plan->prefillers != NULL ? plan_unshare_prefillers(arena, plan) : &plan->config;
     KvsimTier *lowest = &config->tiers[stack->tier_count - 1];
     lowest->fail_ns = halfway_ns(&context->span);
     lowest->rebuild_ns = context->options.rebuild_ns;

@@ -5,6 +5,7 @@
 
 #include "analysis/render/html/chart.h"
 #include "analysis/render/html/metric_axes.h"
+#include "analysis/render/values.h"
 
 static TableCell trace_lead(Arena *arena, const cJSON *result)
 {
@@ -19,7 +20,7 @@ static TableCell trace_lead(Arena *arena, const cJSON *result)
     }
     text_add(&text, ". The median prompt is %s, and the median output %s.",
              show_counted(arena, json_number_at(result, "prompt_tokens.p50", NAN), "token"),
-             show_count(arena, json_number_at(result, "output_tokens.p50", NAN)));
+             show_count_at(arena, result, "output_tokens.p50"));
     if (!isnan(reuse)) {
         text_add(&text, " A cache without limit would hit %s of the prompt tokens%s.",
                  show_share(arena, reuse),

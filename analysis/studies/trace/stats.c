@@ -11,7 +11,7 @@
 #include "traces/transforms/reorder.h"
 
 enum {
-    MOST_COHORT_VALUES = 64, /* of one field; any more go together as "other" */
+    MAX_COHORT_VALUES = 64, /* of one field; any more go together as "other" */
     ROWS_PER_REPORT = 1 << 16
 };
 
@@ -34,7 +34,7 @@ typedef enum {
 } CohortField;
 
 typedef struct {
-    Tally tallies[MOST_COHORT_VALUES], other;
+    Tally tallies[MAX_COHORT_VALUES], other;
     size_t count;
 } CohortTallies;
 
@@ -71,7 +71,7 @@ static Tally *tally_of(CohortTallies *cohorts, int64_t value)
             return &cohorts->tallies[i];
         }
     }
-    if (cohorts->count == MOST_COHORT_VALUES) {
+    if (cohorts->count == MAX_COHORT_VALUES) {
         return &cohorts->other;
     }
     cohorts->tallies[cohorts->count].value = value;
@@ -145,7 +145,7 @@ static cJSON *add_sample(Arena *arena, cJSON *parent, const char *key, Sample *s
     const KvsimDistribution summary = sample_summary(arena, sample, 1);
     result_add_distribution(arena, parent, key, &summary);
     cJSON *object = cJSON_GetObjectItemCaseSensitive(parent, key);
-    json_add_integer(arena, object, "min", sample_histogram(sample)->least);
+    json_add_integer(arena, object, "min", sample_histogram(sample)->min);
     json_add_number(arena, object, "sum", (double)sample_histogram(sample)->sum);
     return object;
 }

@@ -31,13 +31,13 @@ static bool can_afford(const Tuner *tuner, size_t replays)
     return tuner_replay_count(tuner) + replays <= budget || tuner_replay_count(tuner) > budget;
 }
 
-static const Audition *if_passes(const Audition *audition)
+static const Evaluation *if_passes(const Evaluation *evaluation)
 {
-    return audition_passes(audition) ? audition : NULL;
+    return evaluation_passes(evaluation) ? evaluation : NULL;
 }
 
-static const Audition *size_near(Tuner *tuner, const Blueprint *blueprint, Conditions conditions,
-                                 const Audition *like)
+static const Evaluation *size_near(Tuner *tuner, const Blueprint *blueprint, Conditions conditions,
+                                   const Evaluation *like)
 {
     if (blueprint->failure != NULL) {
         return NULL;
@@ -49,11 +49,11 @@ static const Audition *size_near(Tuner *tuner, const Blueprint *blueprint, Condi
 
 static int cheapest_first(const void *left, const void *right)
 {
-    const Audition *a = *(const Audition *const *)left;
-    const Audition *b = *(const Audition *const *)right;
-    if (cost_is_lower(audition_cost(a), audition_cost(b)) ||
-        cost_is_lower(audition_cost(b), audition_cost(a))) {
-        return audition_cost(a) < audition_cost(b) ? -1 : 1;
+    const Evaluation *a = *(const Evaluation *const *)left;
+    const Evaluation *b = *(const Evaluation *const *)right;
+    if (cost_is_lower(evaluation_cost(a), evaluation_cost(b)) ||
+        cost_is_lower(evaluation_cost(b), evaluation_cost(a))) {
+        return evaluation_cost(a) < evaluation_cost(b) ? -1 : 1;
     }
     if (a->probe.verdict.excess != b->probe.verdict.excess) {
         return a->probe.verdict.excess < b->probe.verdict.excess ? -1 : 1;
@@ -62,17 +62,17 @@ static int cheapest_first(const void *left, const void *right)
                   sizeof a->blueprint->design.picks);
 }
 
-static void sort_auditions(Auditions *auditions)
+static void sort_evaluations(Evaluations *evaluations)
 {
-    if (auditions->count > 1) {
-        qsort(auditions->items, auditions->count, sizeof *auditions->items, cheapest_first);
+    if (evaluations->count > 1) {
+        qsort(evaluations->items, evaluations->count, sizeof *evaluations->items, cheapest_first);
     }
 }
 
-static bool has_blueprint(const Auditions *auditions, const Blueprint *blueprint)
+static bool has_blueprint(const Evaluations *evaluations, const Blueprint *blueprint)
 {
-    for (size_t i = 0; i < auditions->count; i++) {
-        if (auditions->items[i]->blueprint == blueprint) {
+    for (size_t i = 0; i < evaluations->count; i++) {
+        if (evaluations->items[i]->blueprint == blueprint) {
             return true;
         }
     }
@@ -80,37 +80,38 @@ static bool has_blueprint(const Auditions *auditions, const Blueprint *blueprint
 }
 
 /* Sizes the search's best and its nearest rivals on the whole trace, where any of them may win. */
-static const Audition *confirm(Tuner *tuner, const Descent *descent, Decision *decision)
+static const Evaluation *confirm(Tuner *tuner, const Descent *descent, Decision *decision)
 {
     Arena *arena = tuner->study->arena;
-    const Audition *best = size_near(tuner, descent->best->blueprint, WHOLE_TRACE, descent->best);
-    Auditions sized = {0};
+    const Evaluation *best = size_near(tuner, descent->best->blueprint, WHOLE_TRACE, descent->best);
+    Evaluations sized = {0};
     VECTOR_PUSH(arena, &sized, descent->best);
     for (size_t i = descent->contenders.count; i > 0 && sized.count <= MAX_RUNNERS_UP + 1; i--) {
-        const Audition *contender = descent->contenders.items[i - 1];
+        const Evaluation *contender = descent->contenders.items[i - 1];
         const bool is_needed = best == NULL || tuner->excerpt_requests > 0;
         if (!has_blueprint(&sized, contender->blueprint) &&
             (is_needed || !tuner->space->is_narrowed)) {
             VECTOR_PUSH(arena, &sized, contender);
-            const Audition *rival = size_near(tuner, contender->blueprint, WHOLE_TRACE, contender);
+            const Evaluation *rival =
+                size_near(tuner, contender->blueprint, WHOLE_TRACE, contender);
             if (rival != NULL &&
-                (best == NULL || cost_is_lower(audition_cost(rival), audition_cost(best)))) {
+                (best == NULL || cost_is_lower(evaluation_cost(rival), evaluation_cost(best)))) {
                 best = rival;
             }
         }
     }
-    if (space_has_given_design(tuner->space) && audition_passes(descent->first)) {
+    if (space_has_given_design(tuner->space) && evaluation_passes(descent->first)) {
         decision->resized =
             size_near(tuner, descent->first->blueprint, WHOLE_TRACE, descent->first);
     }
-    const Audition *resized = decision->resized;
+    const Evaluation *resized = decision->resized;
     return resized != NULL &&
-                   (best == NULL || !cost_is_lower(audition_cost(best), audition_cost(resized)))
+                   (best == NULL || !cost_is_lower(evaluation_cost(best), evaluation_cost(resized)))
                ? resized
                : best;
 }
 
-static const Blueprint *without_change(Tuner *tuner, const Audition *best, size_t dimension)
+static const Blueprint *without_change(Tuner *tuner, const Evaluation *best, size_t dimension)
 {
     Design design = best->blueprint->design;
     const int given = tuner->space->dimensions.items[dimension].given;
@@ -143,7 +144,8 @@ static bool is_shape(const Space *space, size_t dimension)
 }
 
 /* A setting that the climb took for a little more margin is not worth asking for. */
-static const Audition *drop_needless_changes(Tuner *tuner, const Audition *best, bool keeps_shape)
+static const Evaluation *drop_needless_changes(Tuner *tuner, const Evaluation *best,
+                                               bool keeps_shape)
 {
     for (size_t i = tuner->space->dimensions.count; i > 0; i--) {
         const Blueprint *plainer = keeps_shape && is_shape(tuner->space, i - 1)
@@ -153,11 +155,11 @@ static const Audition *drop_needless_changes(Tuner *tuner, const Audition *best,
             is_safer(tuner->space, best->blueprint, plainer)) {
             continue;
         }
-        const Audition wanted = {plainer, tuner_size_like(tuner, plainer, best),
-                                 .conditions = WHOLE_TRACE};
-        if (!cost_is_lower(audition_cost(best), audition_cost(&wanted)) &&
+        const Evaluation wanted = {plainer, tuner_size_like(tuner, plainer, best),
+                                   .conditions = WHOLE_TRACE};
+        if (!cost_is_lower(evaluation_cost(best), evaluation_cost(&wanted)) &&
             can_afford(tuner, 1 + WHAT_IF_REPLAYS) &&
-            audition_passes(tuner_replay(tuner, wanted))) {
+            evaluation_passes(tuner_replay(tuner, wanted))) {
             best = tuner_replay(tuner, wanted);
         }
     }
@@ -166,7 +168,7 @@ static const Audition *drop_needless_changes(Tuner *tuner, const Audition *best,
 
 static void weigh_changes(Tuner *tuner, Decision *decision)
 {
-    const Audition *best = decision->best;
+    const Evaluation *best = decision->best;
     for (size_t i = 0; i < tuner->space->dimensions.count; i++) {
         if (best->blueprint->design.picks[i] == tuner->space->dimensions.items[i].given) {
             continue;
@@ -180,43 +182,44 @@ static void weigh_changes(Tuner *tuner, Decision *decision)
     }
 }
 
-static bool is_plain_replay(const Audition *audition)
+static bool is_plain_replay(const Evaluation *evaluation)
 {
-    return !audition->conditions.on_excerpt && audition->conditions.speed == STEPS_AS_ESTIMATED &&
-           !audition->blueprint->design.is_predictive && audition->probe.result != NULL;
+    return !evaluation->conditions.on_excerpt &&
+           evaluation->conditions.speed == STEPS_AS_ESTIMATED &&
+           !evaluation->blueprint->design.is_predictive && evaluation->probe.result != NULL;
 }
 
-static Auditions plain_replays(const Tuner *tuner)
+static Evaluations plain_replays(const Tuner *tuner)
 {
-    Auditions all = {0};
-    for (size_t i = 0; i < tuner->auditions.count; i++) {
-        if (is_plain_replay(tuner->auditions.items[i])) {
-            VECTOR_PUSH(tuner->study->arena, &all, tuner->auditions.items[i]);
+    Evaluations all = {0};
+    for (size_t i = 0; i < tuner->evaluations.count; i++) {
+        if (is_plain_replay(tuner->evaluations.items[i])) {
+            VECTOR_PUSH(tuner->study->arena, &all, tuner->evaluations.items[i]);
         }
     }
-    sort_auditions(&all);
+    sort_evaluations(&all);
     return all;
 }
 
 /* Whether it has all the changes of the other, and so is that one with more to set. Unless --vary
  * names them, batch limits do not make another choice. */
-static bool only_adds_to(const Space *space, const Audition *audition, const Audition *other)
+static bool only_adds_to(const Space *space, const Evaluation *evaluation, const Evaluation *other)
 {
     for (size_t i = 0; i < space->dimensions.count; i++) {
         const int pick = other->blueprint->design.picks[i];
         const bool is_limit =
             !space->is_narrowed && strstr(space->dimensions.items[i].name, "max-num-") != NULL;
         if (!is_limit && (is_shape(space, i) || pick != space->dimensions.items[i].given) &&
-            pick != audition->blueprint->design.picks[i]) {
+            pick != evaluation->blueprint->design.picks[i]) {
             return false;
         }
     }
-    return audition->blueprint == other->blueprint ||
-           audition_gpus(audition) == audition_gpus(other);
+    return evaluation->blueprint == other->blueprint ||
+           evaluation_gpus(evaluation) == evaluation_gpus(other);
 }
 
 /* The climb replays another layout only where it would be cheaper, so none is known to pass. */
-static void size_other_layouts(Tuner *tuner, const Audition *best, double max_cost)
+static void size_other_layouts(Tuner *tuner, const Evaluation *best, double max_cost)
 {
     const Space *space = tuner->space;
     for (size_t i = 0; i < space->dimensions.count; i++) {
@@ -228,7 +231,7 @@ static void size_other_layouts(Tuner *tuner, const Audition *best, double max_co
             design.picks[i] = (int)k;
             const Blueprint *blueprint = tuner_blueprint(tuner, design);
             const FleetSize size = tuner_size_below(tuner, blueprint, &blueprint->cost, max_cost,
-                                                    audition_prefill_share(best));
+                                                    evaluation_prefill_share(best));
             if (blueprint != best->blueprint && size.replicas > 0 &&
                 can_afford(tuner, 2 * (size_t)SIZING_REPLAYS)) {
                 tuner_size(tuner, blueprint, WHOLE_TRACE, size, SIZE_DOWN_FROM);
@@ -237,11 +240,12 @@ static void size_other_layouts(Tuner *tuner, const Audition *best, double max_co
     }
 }
 
-static bool is_new_choice(const Space *space, const Decision *decision, const Audition *audition)
+static bool is_new_choice(const Space *space, const Decision *decision,
+                          const Evaluation *evaluation)
 {
-    bool is_new = audition_passes(audition) && !only_adds_to(space, audition, decision->best);
+    bool is_new = evaluation_passes(evaluation) && !only_adds_to(space, evaluation, decision->best);
     for (size_t k = 0; k < decision->runners_up.count; k++) {
-        is_new &= !only_adds_to(space, audition, decision->runners_up.items[k]);
+        is_new &= !only_adds_to(space, evaluation, decision->runners_up.items[k]);
     }
     return is_new;
 }
@@ -249,25 +253,25 @@ static bool is_new_choice(const Space *space, const Decision *decision, const Au
 /* The cheapest that was found of each design that is a choice in its own right. */
 static void list_runners_up(Tuner *tuner, Decision *decision)
 {
-    const double max_cost = audition_cost(decision->best) * (MAX_RUNNER_UP_FACTOR + 1e-6);
+    const double max_cost = evaluation_cost(decision->best) * (MAX_RUNNER_UP_FACTOR + 1e-6);
     size_other_layouts(tuner, decision->best, max_cost);
-    const Auditions all = plain_replays(tuner);
-    Auditions *listed = &decision->runners_up;
+    const Evaluations all = plain_replays(tuner);
+    Evaluations *listed = &decision->runners_up;
     for (size_t i = 0; i < all.count && listed->count < MAX_RUNNERS_UP; i++) {
         if (is_new_choice(tuner->space, decision, all.items[i]) &&
-            (listed->count == 0 || audition_cost(all.items[i]) < max_cost)) {
-            const Audition *plainest = tuner->space->is_narrowed
-                                           ? all.items[i]
-                                           : drop_needless_changes(tuner, all.items[i], true);
+            (listed->count == 0 || evaluation_cost(all.items[i]) < max_cost)) {
+            const Evaluation *plainest = tuner->space->is_narrowed
+                                             ? all.items[i]
+                                             : drop_needless_changes(tuner, all.items[i], true);
             if (is_new_choice(tuner->space, decision, plainest)) {
                 VECTOR_PUSH(tuner->study->arena, listed, plainest);
             }
         }
     }
-    sort_auditions(listed);
+    sort_evaluations(listed);
 }
 
-Slo decision_latency(const Tuner *tuner, const Audition *best)
+Slo decision_latency(const Tuner *tuner, const Evaluation *best)
 {
     Slo tightest = {.path = "ttft_s.p95", .metric = "ttft_s", .statistic = "p95"};
     double max_excess = -1;
@@ -284,68 +288,68 @@ Slo decision_latency(const Tuner *tuner, const Audition *best)
 }
 
 /* The first is just cheaper than the best, and so shows what the SLO costs. */
-static void replay_around_best(Tuner *tuner, const Audition *best)
+static void replay_around_best(Tuner *tuner, const Evaluation *best)
 {
     const Blueprint *blueprint = best->blueprint;
     for (size_t i = 0; i <= COUNT_OF(FRONTIER_FACTORS) && can_afford(tuner, 1); i++) {
-        const double cost = audition_cost(best) * (i > 0 ? FRONTIER_FACTORS[i - 1] + 1e-6 : 1);
+        const double cost = evaluation_cost(best) * (i > 0 ? FRONTIER_FACTORS[i - 1] + 1e-6 : 1);
         const FleetSize size = tuner_size_below(tuner, blueprint, &blueprint->cost, cost,
-                                                audition_prefill_share(best));
+                                                evaluation_prefill_share(best));
         if (size.replicas > 0) {
-            tuner_replay(tuner, (Audition){blueprint, size, WHOLE_TRACE, .runs_to_end = true});
+            tuner_replay(tuner, (Evaluation){blueprint, size, WHOLE_TRACE, .runs_to_end = true});
         }
     }
 }
 
 /* A fleet that falls behind or turns requests away has no latency to speak of. */
-static double latency_of(const Slo *latency, const Audition *audition)
+static double latency_of(const Slo *latency, const Evaluation *evaluation)
 {
-    const unsigned misses = audition->probe.verdict.misses;
+    const unsigned misses = evaluation->probe.verdict.misses;
     return (misses & (MISSED_BY_FALLING_BEHIND | MISSED_BY_REJECTING)) != 0
                ? NAN
-               : slo_figure(latency, audition->probe.result);
+               : slo_figure(latency, evaluation->probe.result);
 }
 
 /* The best stands for its own cost, and a dearer fleet must meet the SLO to be worth its price. */
 static void list_frontier(const Tuner *tuner, Decision *decision)
 {
     const Slo latency = decision_latency(tuner, decision->best);
-    const Auditions all = plain_replays(tuner);
-    const Audition *best = decision->best;
-    Auditions *frontier = &decision->frontier;
+    const Evaluations all = plain_replays(tuner);
+    const Evaluation *best = decision->best;
+    Evaluations *frontier = &decision->frontier;
     const double max_cost =
-        audition_cost(best) * (FRONTIER_FACTORS[COUNT_OF(FRONTIER_FACTORS) - 1] + 1e-6);
+        evaluation_cost(best) * (FRONTIER_FACTORS[COUNT_OF(FRONTIER_FACTORS) - 1] + 1e-6);
     double lowest_s = INFINITY;
     for (size_t i = 0; i < all.count; i++) {
-        const Audition *audition = all.items[i];
-        const double latency_s = latency_of(&latency, audition);
+        const Evaluation *evaluation = all.items[i];
+        const double latency_s = latency_of(&latency, evaluation);
         const bool is_worth_showing =
-            cost_is_lower(audition_cost(audition), audition_cost(best))
+            cost_is_lower(evaluation_cost(evaluation), evaluation_cost(best))
                 ? latency_s > latency_of(&latency, best)
-                : cost_is_lower(audition_cost(best), audition_cost(audition)) &&
-                      audition_passes(audition) && audition_cost(audition) <= max_cost;
-        if (audition != best &&
+                : cost_is_lower(evaluation_cost(best), evaluation_cost(evaluation)) &&
+                      evaluation_passes(evaluation) && evaluation_cost(evaluation) <= max_cost;
+        if (evaluation != best &&
             !(is_worth_showing && latency_s < lowest_s * (1 - MIN_LATENCY_GAIN))) {
             continue;
         }
         lowest_s = latency_s;
         if (frontier->count > 0 &&
-            !cost_is_lower(audition_cost(frontier->items[frontier->count - 1]),
-                           audition_cost(audition))) {
+            !cost_is_lower(evaluation_cost(frontier->items[frontier->count - 1]),
+                           evaluation_cost(evaluation))) {
             frontier->count--;
         }
-        VECTOR_PUSH(tuner->study->arena, frontier, audition);
+        VECTOR_PUSH(tuner->study->arena, frontier, evaluation);
     }
 }
 
 /* For what can only make the best cheaper. On a short budget, only its own size is replayed. */
-static const Audition *size_what_if(Tuner *tuner, const Blueprint *blueprint, Conditions conditions,
-                                    const Audition *best)
+static const Evaluation *size_what_if(Tuner *tuner, const Blueprint *blueprint,
+                                      Conditions conditions, const Evaluation *best)
 {
     return can_afford(tuner, 1 + SIZING_REPLAYS) || blueprint->failure != NULL
                ? size_near(tuner, blueprint, conditions, best)
                : tuner_replay(tuner,
-                              (Audition){blueprint, best->size, conditions, .runs_to_end = true});
+                              (Evaluation){blueprint, best->size, conditions, .runs_to_end = true});
 }
 
 static void try_predictive(Tuner *tuner, Decision *decision)
@@ -360,7 +364,7 @@ static void try_predictive(Tuner *tuner, Decision *decision)
 
 static void explain(Tuner *tuner, Decision *decision)
 {
-    const Audition *best = decision->best;
+    const Evaluation *best = decision->best;
     if (best->blueprint->step_error > 0) {
         decision->at_speed[STEPS_SLOWER] =
             size_near(tuner, best->blueprint, (Conditions){.speed = STEPS_SLOWER}, best);
@@ -376,16 +380,17 @@ static void explain(Tuner *tuner, Decision *decision)
 
 /* A replay that was made to explain the best may itself be cheaper, or as cheap and safer to change
  * to. */
-static const Audition *better_than(const Tuner *tuner, const Decision *decision)
+static const Evaluation *better_than(const Tuner *tuner, const Decision *decision)
 {
-    const Audition *best = decision->best;
-    const Auditions all = plain_replays(tuner);
+    const Evaluation *best = decision->best;
+    const Evaluations all = plain_replays(tuner);
     for (size_t i = 0;
-         i < all.count && !cost_is_lower(audition_cost(best), audition_cost(all.items[i])); i++) {
+         i < all.count && !cost_is_lower(evaluation_cost(best), evaluation_cost(all.items[i]));
+         i++) {
         const bool is_preferred = decision->changes.count > 0 &&
                                   is_safer(tuner->space, all.items[i]->blueprint, best->blueprint);
-        if (audition_passes(all.items[i]) &&
-            (is_preferred || cost_is_lower(audition_cost(all.items[i]), audition_cost(best)))) {
+        if (evaluation_passes(all.items[i]) &&
+            (is_preferred || cost_is_lower(evaluation_cost(all.items[i]), evaluation_cost(best)))) {
             return all.items[i];
         }
     }
@@ -395,13 +400,13 @@ static const Audition *better_than(const Tuner *tuner, const Decision *decision)
 Decision decision_make(Tuner *tuner, const Descent *descent)
 {
     Decision decision = {0};
-    const Audition *best =
-        audition_passes(descent->best) ? confirm(tuner, descent, &decision) : NULL;
+    const Evaluation *best =
+        evaluation_passes(descent->best) ? confirm(tuner, descent, &decision) : NULL;
     if (best == NULL) {
-        best = tuner_replay(tuner, (Audition){descent->best->blueprint, descent->best->size,
-                                              WHOLE_TRACE, .runs_to_end = true});
+        best = tuner_replay(tuner, (Evaluation){descent->best->blueprint, descent->best->size,
+                                                WHOLE_TRACE, .runs_to_end = true});
     }
-    if (!audition_passes(best)) {
+    if (!evaluation_passes(best)) {
         decision.best = best;
         try_predictive(tuner, &decision);
         return decision;

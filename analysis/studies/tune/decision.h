@@ -7,25 +7,25 @@
 /* One way in which the best design differs from the scenario as given. */
 typedef struct {
     size_t dimension;
-    bool is_sized;           /* the design was searched without it */
-    const Audition *without; /* then, its cheapest size; NULL if none meets the SLO */
+    bool is_sized;             /* the design was searched without it */
+    const Evaluation *without; /* then, its cheapest size; NULL if none meets the SLO */
 } DesignChange;
 
 typedef struct {
-    const Audition *best;    /* or the nearest miss */
-    const Audition *resized; /* the settings as given, at the size that they need; may be NULL */
+    const Evaluation *best;    /* or the nearest miss */
+    const Evaluation *resized; /* the settings as given, at the size that they need; may be NULL */
     VECTOR(DesignChange) changes;
-    const Audition *at_speed[STEP_SPEED_COUNT]; /* the best design's size; each may be NULL */
-    Auditions runners_up;
-    Auditions frontier; /* cheapest first; each has a lower latency than all that cost less */
-    const Audition *predictive; /* the best design under that policy; may be NULL */
+    const Evaluation *at_speed[STEP_SPEED_COUNT]; /* the best design's size; each may be NULL */
+    Evaluations runners_up;
+    Evaluations frontier; /* cheapest first; each has a lower latency than all that cost less */
+    const Evaluation *predictive; /* the best design under that policy; may be NULL */
 } Decision;
 
 Decision decision_make(Tuner *tuner, const Descent *descent);
 
 /* The objective whose figure the frontier shows: the time that is nearest to its limit, or else p95
  * TTFT. */
-Slo decision_latency(const Tuner *tuner, const Audition *best);
+Slo decision_latency(const Tuner *tuner, const Evaluation *best);
 
 /* The scenario as given. */
 typedef struct {

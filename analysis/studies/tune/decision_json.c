@@ -16,12 +16,12 @@ static double if_priced(const DecisionWriter *writer, double cost)
     return writer->space->is_priced ? cost : NAN;
 }
 
-/* The keys that turn the scenario as given into the audition's. */
-static void add_values(const DecisionWriter *writer, const Audition *audition, cJSON *values)
+/* The keys that turn the scenario as given into the evaluation's. */
+static void add_values(const DecisionWriter *writer, const Evaluation *evaluation, cJSON *values)
 {
     Arena *arena = writer->arena;
     const Space *space = writer->space;
-    const Design *design = &audition->blueprint->design;
+    const Design *design = &evaluation->blueprint->design;
     Scenario *scenario = NULL;
     if (!design_scenario(arena, space, design, &scenario, &(KvsimError){0})) {
         return;
@@ -36,7 +36,7 @@ static void add_values(const DecisionWriter *writer, const Audition *audition, c
     if (space->prices.count > 0 && json_at(values, "gpu_price") == NULL) {
         scenario_echo_one(arena, scenario, "gpu-price", values, "gpu_price");
     }
-    fleet_size_to_json(arena, audition->size, values);
+    fleet_size_to_json(arena, evaluation->size, values);
 }
 
 static void add_service(const DecisionWriter *writer, const Probe *probe, cJSON *object)
@@ -48,30 +48,30 @@ static void add_service(const DecisionWriter *writer, const Probe *probe, cJSON 
 }
 
 static cJSON *add_deployment(const DecisionWriter *writer, cJSON *parent, const char *key,
-                             const Audition *audition)
+                             const Evaluation *evaluation)
 {
     Arena *arena = writer->arena;
-    if (audition == NULL) {
+    if (evaluation == NULL) {
         json_add_string(arena, parent, key, NULL);
         return NULL;
     }
     cJSON *object = json_add_object(arena, parent, key);
-    add_values(writer, audition, json_add_object(arena, object, "values"));
-    json_add_string(arena, object, "fleet", fleet_size_phrase(arena, audition->size));
+    add_values(writer, evaluation, json_add_object(arena, object, "values"));
+    json_add_string(arena, object, "fleet", fleet_size_phrase(arena, evaluation->size));
     json_add_string(arena, object, "description",
-                    design_description(arena, writer->space, &audition->blueprint->design));
-    json_add_number(arena, object, "gpus", audition_gpus(audition));
-    json_add_number(arena, object, "cost_per_hour", if_priced(writer, audition_cost(audition)));
-    add_service(writer, &audition->probe, object);
+                    design_description(arena, writer->space, &evaluation->blueprint->design));
+    json_add_number(arena, object, "gpus", evaluation_gpus(evaluation));
+    json_add_number(arena, object, "cost_per_hour", if_priced(writer, evaluation_cost(evaluation)));
+    add_service(writer, &evaluation->probe, object);
     return object;
 }
 
 static void add_deployments(const DecisionWriter *writer, cJSON *result, const char *key,
-                            const Auditions *auditions)
+                            const Evaluations *evaluations)
 {
     cJSON *array = json_add_array(writer->arena, result, key);
-    for (size_t i = 0; i < auditions->count; i++) {
-        add_deployment(writer, array, NULL, auditions->items[i]);
+    for (size_t i = 0; i < evaluations->count; i++) {
+        add_deployment(writer, array, NULL, evaluations->items[i]);
     }
 }
 
@@ -97,14 +97,14 @@ static void add_given(const DecisionWriter *writer, const GivenFleet *given, cJS
     }
 }
 
-static void add_saving(const DecisionWriter *writer, const GivenFleet *given, const Audition *best,
-                       cJSON *result)
+static void add_saving(const DecisionWriter *writer, const GivenFleet *given,
+                       const Evaluation *best, cJSON *result)
 {
     Arena *arena = writer->arena;
-    const double saved = given->failure == NULL ? given->cost - audition_cost(best) : NAN;
+    const double saved = given->failure == NULL ? given->cost - evaluation_cost(best) : NAN;
     cJSON *saving = json_add_object(arena, result, "saving");
     json_add_number(arena, saving, "gpus",
-                    given->failure == NULL ? given->gpus - audition_gpus(best) : NAN);
+                    given->failure == NULL ? given->gpus - evaluation_gpus(best) : NAN);
     json_add_number(arena, saving, "cost_per_hour", if_priced(writer, saved));
     json_add_number(arena, saving, "share", saved / given->cost);
 }
@@ -116,7 +116,7 @@ static void add_changes(const DecisionWriter *writer, const Decision *decision, 
     cJSON *changes = json_add_array(arena, result, "changes");
     for (size_t i = 0; i < decision->changes.count; i++) {
         const DesignChange *change = &decision->changes.items[i];
-        const Audition *without = change->without;
+        const Evaluation *without = change->without;
         const Alternative *pick =
             design_pick(writer->space, &decision->best->blueprint->design, change->dimension);
         cJSON *object = json_add_object(arena, changes, NULL);
@@ -124,17 +124,17 @@ static void add_changes(const DecisionWriter *writer, const Decision *decision, 
         json_add_string(arena, object, "description", pick->description);
         if (change->is_sized) {
             json_add_number(arena, object, "gpus_without",
-                            without != NULL ? audition_gpus(without) : NAN);
+                            without != NULL ? evaluation_gpus(without) : NAN);
             json_add_number(arena, object, "cost_per_hour_without",
-                            without != NULL ? if_priced(writer, audition_cost(without)) : NAN);
+                            without != NULL ? if_priced(writer, evaluation_cost(without)) : NAN);
         }
     }
 }
 
 static void add_range(const DecisionWriter *writer, const Decision *decision, cJSON *result)
 {
-    const Audition *best = decision->best;
-    const Audition *slower = decision->at_speed[STEPS_SLOWER];
+    const Evaluation *best = decision->best;
+    const Evaluation *slower = decision->at_speed[STEPS_SLOWER];
     if (best->blueprint->step_error == 0) {
         return;
     }
@@ -143,7 +143,7 @@ static void add_range(const DecisionWriter *writer, const Decision *decision, cJ
     add_deployment(writer, range, "faster_steps", decision->at_speed[STEPS_FASTER]);
     add_deployment(writer, range, "slower_steps", slower);
     json_add_bool(writer->arena, range, "holds_when_slower",
-                  slower != NULL && !cost_is_lower(audition_cost(best), audition_cost(slower)));
+                  slower != NULL && !cost_is_lower(evaluation_cost(best), evaluation_cost(slower)));
 }
 
 static void add_search(const DecisionWriter *writer, cJSON *result)
@@ -171,7 +171,7 @@ void decision_to_json(Arena *arena, const Tuner *tuner, const GivenFleet *given,
 {
     const DecisionWriter writer = {arena, tuner, tuner->space,
                                    decision_latency(tuner, decision->best)};
-    const bool passes = audition_passes(decision->best);
+    const bool passes = evaluation_passes(decision->best);
     json_add_string(arena, result, "ranked_by", tuner->space->is_priced ? "cost_per_hour" : "gpus");
     json_add_string(arena, result, "latency_path", writer.latency.path);
     cJSON *best = add_deployment(&writer, result, "best", passes ? decision->best : NULL);

@@ -27,7 +27,7 @@ typedef struct {
 
 static bool has_answer(const Climber *climber)
 {
-    return audition_passes(climber->descent.best);
+    return evaluation_passes(climber->descent.best);
 }
 
 static bool is_spent(const Climber *climber)
@@ -39,33 +39,33 @@ static bool is_spent(const Climber *climber)
     return tuner->failed || tuner->effort >= MAX_EFFORT * share;
 }
 
-static double excess_of(const Audition *audition)
+static double excess_of(const Evaluation *evaluation)
 {
-    return audition != NULL ? audition->probe.verdict.excess : INFINITY;
+    return evaluation != NULL ? evaluation->probe.verdict.excess : INFINITY;
 }
 
-static void consider(Climber *climber, const Audition *audition)
+static void consider(Climber *climber, const Evaluation *evaluation)
 {
     Descent *descent = &climber->descent;
     const bool is_better =
         has_answer(climber)
-            ? audition_passes(audition) &&
-                  cost_is_lower(audition_cost(audition), audition_cost(descent->best))
-            : descent->best == NULL || audition_passes(audition) ||
-                  excess_of(audition) < excess_of(descent->best);
+            ? evaluation_passes(evaluation) &&
+                  cost_is_lower(evaluation_cost(evaluation), evaluation_cost(descent->best))
+            : descent->best == NULL || evaluation_passes(evaluation) ||
+                  excess_of(evaluation) < excess_of(descent->best);
     if (is_better && has_answer(climber)) {
         VECTOR_PUSH(climber->arena, &descent->contenders, descent->best);
     }
-    descent->best = is_better ? audition : descent->best;
+    descent->best = is_better ? evaluation : descent->best;
 }
 
 /* While it climbs, the search is after fewer GPUs, and not after the small price of a tier. */
 static FleetSize size_to_beat(const Climber *climber, const Blueprint *blueprint, double share,
                               bool with_fewer_gpus)
 {
-    const Audition *best = climber->descent.best;
+    const Evaluation *best = climber->descent.best;
     const FleetSize cheaper =
-        tuner_size_below(climber->tuner, blueprint, &blueprint->cost, audition_cost(best), share);
+        tuner_size_below(climber->tuner, blueprint, &blueprint->cost, evaluation_cost(best), share);
     const FleetSize smaller =
         tuner_size_below(climber->tuner, blueprint, &blueprint->gpu_cost,
                          fleet_total(&best->blueprint->gpu_cost, best->size), share);
@@ -79,7 +79,7 @@ static FleetSize size_to_beat(const Climber *climber, const Blueprint *blueprint
 typedef struct {
     Design design;
     double prefill_share;
-    const Audition *audition;
+    const Evaluation *evaluation;
 } Move;
 
 typedef VECTOR(Move) Moves;
@@ -87,7 +87,7 @@ typedef VECTOR(Move) Moves;
 /* Of listed counts, the middle one halves the list, and the largest rules a design out at once. */
 static FleetSize first_size(const Climber *climber, const Blueprint *blueprint)
 {
-    const Audition *nearest = climber->descent.best;
+    const Evaluation *nearest = climber->descent.best;
     const size_t listed = climber->space->replica_counts.count;
     FleetSize size = nearest != NULL ? tuner_size_like(climber->tuner, blueprint, nearest)
                                      : blueprint->given_size;
@@ -104,17 +104,17 @@ static void size_moves_until_one_passes(Climber *climber, Moves *moves)
     for (size_t i = 0; i < moves->count && !has_answer(climber) && !is_spent(climber); i++) {
         const Blueprint *blueprint = tuner_blueprint(climber->tuner, moves->items[i].design);
         if (blueprint->failure == NULL) {
-            moves->items[i].audition = tuner_size(climber->tuner, blueprint, climber->conditions,
-                                                  first_size(climber, blueprint), SIZE_FROM_AFAR);
-            consider(climber, moves->items[i].audition);
+            moves->items[i].evaluation = tuner_size(climber->tuner, blueprint, climber->conditions,
+                                                    first_size(climber, blueprint), SIZE_FROM_AFAR);
+            consider(climber, moves->items[i].evaluation);
         }
     }
 }
 
 /* A fleet that carries the load, but misses on its hit rate, may do better when it is smaller. */
-static bool may_pass_smaller(const Audition *audition)
+static bool may_pass_smaller(const Evaluation *evaluation)
 {
-    return (audition->probe.verdict.misses & ~(unsigned)MISSED_HIT_RATE) == 0;
+    return (evaluation->probe.verdict.misses & ~(unsigned)MISSED_HIT_RATE) == 0;
 }
 
 static void try_moves(Climber *climber, Moves *moves, bool with_fewer_gpus)
@@ -123,8 +123,8 @@ static void try_moves(Climber *climber, Moves *moves, bool with_fewer_gpus)
     if (!has_answer(climber)) {
         return;
     }
-    Audition *wanted = ARENA_ARRAY(climber->arena, Audition, moves->count + 1);
-    const Audition **done = ARENA_ARRAY(climber->arena, const Audition *, moves->count + 1);
+    Evaluation *wanted = ARENA_ARRAY(climber->arena, Evaluation, moves->count + 1);
+    const Evaluation **done = ARENA_ARRAY(climber->arena, const Evaluation *, moves->count + 1);
     Move **movers = ARENA_ARRAY(climber->arena, Move *, moves->count + 1);
     size_t count = 0;
     for (size_t i = 0; i < moves->count && !is_spent(climber); i++) {
@@ -132,25 +132,25 @@ static void try_moves(Climber *climber, Moves *moves, bool with_fewer_gpus)
         const Blueprint *blueprint = tuner_blueprint(climber->tuner, move->design);
         const FleetSize size =
             size_to_beat(climber, blueprint, move->prefill_share, with_fewer_gpus);
-        move->audition = NULL;
+        move->evaluation = NULL;
         if (size.replicas > 0) {
             movers[count] = move;
-            wanted[count++] = (Audition){blueprint, size, .conditions = climber->conditions};
+            wanted[count++] = (Evaluation){blueprint, size, .conditions = climber->conditions};
         }
     }
     tuner_replay_all(climber->tuner, wanted, count, done);
     /* The one with the most margin is the likeliest to shrink furthest. The others are tried again
      * if the search comes back to them. */
-    const Audition *roomiest = NULL;
+    const Evaluation *roomiest = NULL;
     for (size_t i = 0; i < count; i++) {
-        const Audition *audition = done[i];
-        if (!audition_passes(audition) && may_pass_smaller(audition)) {
-            audition = tuner_size(climber->tuner, audition->blueprint, climber->conditions,
-                                  audition->size, SIZE_DOWN_FROM);
+        const Evaluation *evaluation = done[i];
+        if (!evaluation_passes(evaluation) && may_pass_smaller(evaluation)) {
+            evaluation = tuner_size(climber->tuner, evaluation->blueprint, climber->conditions,
+                                    evaluation->size, SIZE_DOWN_FROM);
         }
-        movers[i]->audition = audition;
-        if (audition_passes(audition) && excess_of(audition) <= excess_of(roomiest)) {
-            roomiest = audition;
+        movers[i]->evaluation = evaluation;
+        if (evaluation_passes(evaluation) && excess_of(evaluation) <= excess_of(roomiest)) {
+            roomiest = evaluation;
         }
     }
     if (roomiest != NULL) {
@@ -158,8 +158,8 @@ static void try_moves(Climber *climber, Moves *moves, bool with_fewer_gpus)
                                      roomiest->size, SIZE_DOWN_FROM));
     }
     for (size_t i = 0; i < count; i++) {
-        if (audition_passes(movers[i]->audition)) {
-            consider(climber, movers[i]->audition);
+        if (evaluation_passes(movers[i]->evaluation)) {
+            consider(climber, movers[i]->evaluation);
         }
     }
 }
@@ -167,18 +167,18 @@ static void try_moves(Climber *climber, Moves *moves, bool with_fewer_gpus)
 /* The first move is where the climb stands. Returns whether it went elsewhere. */
 static bool take_best_move(Climber *climber, Moves *moves, Move *at)
 {
-    const Audition *before = climber->descent.best;
+    const Evaluation *before = climber->descent.best;
     try_moves(climber, moves, true);
-    const Audition *best = climber->descent.best;
+    const Evaluation *best = climber->descent.best;
     if (best != before && has_answer(climber)) {
-        *at = (Move){best->blueprint->design, audition_prefill_share(best), best};
+        *at = (Move){best->blueprint->design, evaluation_prefill_share(best), best};
         return true;
     }
     const Move *nearest = moves->items;
     for (size_t i = 1; i < moves->count; i++) {
         const double to_beat =
-            excess_of(nearest->audition) * (nearest == moves->items ? 1 - MIN_GAIN : 1);
-        nearest = excess_of(moves->items[i].audition) < to_beat ? &moves->items[i] : nearest;
+            excess_of(nearest->evaluation) * (nearest == moves->items ? 1 - MIN_GAIN : 1);
+        nearest = excess_of(moves->items[i].evaluation) < to_beat ? &moves->items[i] : nearest;
     }
     *at = *nearest;
     return nearest != moves->items;
@@ -227,7 +227,7 @@ static Move climb(Climber *climber, Move at, bool keeps_layout)
     for (size_t i = 0; unhelpful <= count && i < MAX_SWEEPS * (count + 1) && !is_spent(climber);
          i++) {
         const size_t dimension = (i + count) % (count + 1);
-        const Audition *before = climber->descent.best;
+        const Evaluation *before = climber->descent.best;
         bool moved = false;
         if (dimension == count) {
             moved = balance_roles(climber, &at);
@@ -253,21 +253,21 @@ static size_t dimension_of_kind(const Space *space, DimensionKind kind)
 }
 
 /* Takes the nearest miss out of the moves; NULL if none was replayed. */
-static const Audition *take_nearest(Moves *moves, Move *taken)
+static const Evaluation *take_nearest(Moves *moves, Move *taken)
 {
     Move *nearest = NULL;
     for (size_t i = 0; i < moves->count; i++) {
         Move *move = &moves->items[i];
-        if (move->audition != NULL &&
-            (nearest == NULL || excess_of(move->audition) < excess_of(nearest->audition))) {
+        if (move->evaluation != NULL &&
+            (nearest == NULL || excess_of(move->evaluation) < excess_of(nearest->evaluation))) {
             nearest = move;
         }
     }
     *taken = nearest != NULL ? *nearest : (Move){0};
     if (nearest != NULL) {
-        nearest->audition = NULL;
+        nearest->evaluation = NULL;
     }
-    return taken->audition;
+    return taken->evaluation;
 }
 
 /* Settings that suit one layout can hide the worth of another, so the nearest get climbs of their
@@ -285,16 +285,16 @@ static void climb_from_layouts(Climber *climber, Move from, int starts, bool kee
     Move start;
     for (int i = 0; i < starts && take_nearest(&moves, &start) != NULL; i++) {
         const Move end = climb(climber, start, keeps_layout || i > 0);
-        if (end.audition != NULL) {
-            VECTOR_PUSH(climber->arena, &climber->descent.contenders, end.audition);
+        if (end.evaluation != NULL) {
+            VECTOR_PUSH(climber->arena, &climber->descent.contenders, end.evaluation);
         }
     }
 }
 
 static Move best_move(const Climber *climber)
 {
-    const Audition *best = climber->descent.best;
-    return (Move){best->blueprint->design, audition_prefill_share(best), best};
+    const Evaluation *best = climber->descent.best;
+    return (Move){best->blueprint->design, evaluation_prefill_share(best), best};
 }
 
 /* What is left to save is in the price of tiers, or on other GPUs. */
@@ -370,7 +370,7 @@ static void try_the_rest(Climber *climber, Move end)
              number++) {
             Move move = {design_at(space, number), end.prefill_share, NULL};
             if (distance_between(space, &move.design, &end.design) == distance) {
-                const Audition *before = climber->descent.best;
+                const Evaluation *before = climber->descent.best;
                 try_moves(climber, &(Moves){&move, 1, 1}, false);
                 if (climber->descent.best != before && has_answer(climber)) {
                     climb(climber, best_move(climber), false);
@@ -387,7 +387,7 @@ Descent descent_run(Tuner *tuner)
                        .conditions = {.on_excerpt = tuner->excerpt_requests > 0}};
     Move first = {space_first_design(space), 0.5, NULL};
     size_moves_until_one_passes(&climber, &(Moves){&first, 1, 1});
-    climber.descent.first = first.audition;
+    climber.descent.first = first.evaluation;
     const Move end = climb(&climber, first, false);
     if (space->is_narrowed) {
         try_the_rest(&climber, end);

@@ -10,9 +10,9 @@
 #include "analysis/studies/tune/tuner.h"
 
 typedef struct {
-    const Audition *best;  /* or the nearest miss; NULL if no design can start */
-    const Audition *first; /* the cheapest size of the first design, or NULL */
-    Auditions contenders;  /* the best of each other start, and each earlier best */
+    const Evaluation *best;  /* or the nearest miss; NULL if no design can start */
+    const Evaluation *first; /* the cheapest size of the first design, or NULL */
+    Evaluations contenders;  /* the best of each other start, and each earlier best */
 } Descent;
 
 /* On the excerpt, if the tuner has one. */

@@ -21,21 +21,21 @@ static const char *price_phrase(const TuneSentences *words, double gpus, double 
                                    : counted;
 }
 
-static const char *price_of(const TuneSentences *words, const Audition *audition)
+static const char *price_of(const TuneSentences *words, const Evaluation *evaluation)
 {
-    return price_phrase(words, audition_gpus(audition), audition_cost(audition));
+    return price_phrase(words, evaluation_gpus(evaluation), evaluation_cost(evaluation));
 }
 
 static void say_action(TuneSentences *words, const Plan *plan)
 {
     Arena *arena = words->arena;
     const Decision *decision = words->decision;
-    const Audition *best = decision->best;
+    const Evaluation *best = decision->best;
     const char *changes = design_description(arena, words->space, &best->blueprint->design);
     text_add(&words->text, "Run %s (%s)", fleet_size_phrase(arena, best->size),
              fleet_gpus_phrase(arena, plan, best->size));
     if (words->space->is_priced) {
-        text_add(&words->text, ", for %s an hour", show_money(arena, audition_cost(best)));
+        text_add(&words->text, ", for %s an hour", show_money(arena, evaluation_cost(best)));
     }
     text_add(&words->text, ". %s %s.", decision->changes.count > 0 ? "Switch to" : "Keep", changes);
 }
@@ -44,15 +44,15 @@ static void say_saving(TuneSentences *words)
 {
     Arena *arena = words->arena;
     const GivenFleet *given = words->given;
-    const Audition *best = words->decision->best;
-    const Audition *resized = words->decision->resized;
+    const Evaluation *best = words->decision->best;
+    const Evaluation *resized = words->decision->resized;
     if (given->failure != NULL) {
         text_add(&words->text, " Today's deployment cannot run, so there is no saving to tell.");
         return;
     }
     const char *was = price_phrase(words, given->gpus, given->cost);
-    if (cost_is_lower(audition_cost(best), given->cost)) {
-        const double saved = given->cost - audition_cost(best);
+    if (cost_is_lower(evaluation_cost(best), given->cost)) {
+        const double saved = given->cost - evaluation_cost(best);
         text_add(&words->text, " That saves %s, or %.0f%%, against today's %s",
                  words->space->is_priced
                      ? text_format(arena, "%s an hour", show_money(arena, saved))
@@ -68,15 +68,15 @@ static void say_saving(TuneSentences *words)
                  "tried costs less.",
                  was);
     }
-    if (resized != NULL && resized != best && audition_gpus(resized) != given->gpus) {
+    if (resized != NULL && resized != best && evaluation_gpus(resized) != given->gpus) {
         text_add(&words->text, " Today's settings would need %s.", price_of(words, resized));
     }
 }
 
 static void say_range(TuneSentences *words)
 {
-    const Audition *best = words->decision->best;
-    const Audition *slower = words->decision->at_speed[STEPS_SLOWER];
+    const Evaluation *best = words->decision->best;
+    const Evaluation *slower = words->decision->at_speed[STEPS_SLOWER];
     const double percent = 100 * best->blueprint->step_error;
     if (percent == 0) {
         return;
@@ -86,7 +86,7 @@ static void say_range(TuneSentences *words)
              percent);
     if (slower == NULL) {
         text_add(&words->text, "no number of these replicas meets the SLO.");
-    } else if (cost_is_lower(audition_cost(best), audition_cost(slower))) {
+    } else if (cost_is_lower(evaluation_cost(best), evaluation_cost(slower))) {
         text_add(&words->text, "it takes %s.", price_of(words, slower));
     } else {
         text_add(&words->text, "it still meets the SLO.");
@@ -96,7 +96,7 @@ static void say_range(TuneSentences *words)
 static void say_nearest(TuneSentences *words, const Plan *plan)
 {
     Arena *arena = words->arena;
-    const Audition *nearest = words->decision->best;
+    const Evaluation *nearest = words->decision->best;
     text_add(
         &words->text,
         "No deployment that was tried meets the SLO. The nearest is %s (%s) with %s, but there "
@@ -110,7 +110,7 @@ const char *decision_finding(Arena *arena, const Tuner *tuner, const GivenFleet 
                              const Decision *decision, const Plan *best_plan)
 {
     TuneSentences words = {{.arena = arena}, arena, tuner->space, given, decision};
-    if (!audition_passes(decision->best)) {
+    if (!evaluation_passes(decision->best)) {
         say_nearest(&words, best_plan);
         return text_string(&words.text);
     }
@@ -118,8 +118,7 @@ const char *decision_finding(Arena *arena, const Tuner *tuner, const GivenFleet 
     say_saving(&words);
     say_range(&words);
     if (replay_is_too_short(best_plan, decision->best->probe.result)) {
-        text_add(&words.text,
-                 " This run is too short to settle, so a longer one may give another answer.");
+        text_add(&words.text, " " TOO_SHORT_SENTENCE);
     }
     return text_string(&words.text);
 }

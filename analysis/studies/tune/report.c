@@ -100,7 +100,7 @@ static void add_deployment(Arena *arena, Table *table, const cJSON *result, Desi
     }
     table_row(table, "%s%s", label, json_string_at(deployment, "fleet", "?"));
     table_cell(table, "%s", letter_of(arena, letters, deployment));
-    table_cell(table, "%s", show_count(arena, json_number_at(deployment, "gpus", NAN)));
+    table_cell(table, "%s", show_count_at(arena, deployment, "gpus"));
     if (is_priced(result)) {
         table_cell(table, "%s",
                    show_money(arena, json_number_at(deployment, "cost_per_hour", NAN)));
@@ -192,7 +192,7 @@ static void render_search(Page *page, const cJSON *result)
     page_item(page, BASIS_INDENT, "Searched", "replicas%s; %s, many cut short, for the work of %s",
               text_string(&options),
               show_counted(arena, json_number_at(result, "replays", NAN), "replay"),
-              show_count(arena, json_number_at(result, "whole_replays", NAN)));
+              show_count_at(arena, result, "whole_replays"));
     if (cJSON_IsObject(json_at(result, "best"))) {
         page_item(page, BASIS_INDENT, "Scenario", "%s",
                   show_values(arena, json_at(result, "best.values")));

@@ -5,17 +5,13 @@
 #include "analysis/studies/capacity/search.h"
 #include "analysis/studies/tune/tuner.h"
 
-enum {
-    MAX_REPLICAS_TRIED = 4096
-};
-
 /* A fleet this far within its limits is not near the smallest that meets them. */
 static const double ROOMY_EXCESS = 0.25;
 
 /* The search runs over places, from 1, in the list of the counts that are allowed. */
 typedef struct {
     Tuner *tuner;
-    Audition audition;
+    Evaluation evaluation;
 } Sizer;
 
 static int64_t last_place(const Tuner *tuner)
@@ -48,8 +44,8 @@ static bool try_size(void *context, FleetSize size, Verdict *verdict, KvsimError
 {
     (void)error;
     Sizer *sizer = context;
-    sizer->audition.size = size;
-    *verdict = tuner_replay(sizer->tuner, sizer->audition)->probe.verdict;
+    sizer->evaluation.size = size;
+    *verdict = tuner_replay(sizer->tuner, sizer->evaluation)->probe.verdict;
     return !sizer->tuner->failed;
 }
 
@@ -57,10 +53,10 @@ static bool try_place(void *context, Tried *tried, KvsimError *error)
 {
     (void)error;
     Sizer *sizer = context;
-    sizer->audition.size.replicas = count_at(sizer->tuner, -tried->index);
-    const Audition *audition = tuner_replay(sizer->tuner, sizer->audition);
-    tried->detail = audition;
-    tried->verdict = audition->probe.verdict;
+    sizer->evaluation.size.replicas = count_at(sizer->tuner, -tried->index);
+    const Evaluation *evaluation = tuner_replay(sizer->tuner, sizer->evaluation);
+    tried->detail = evaluation;
+    tried->verdict = evaluation->probe.verdict;
     return !sizer->tuner->failed;
 }
 
@@ -73,14 +69,14 @@ static bool has_two_way_objective(const Tuner *tuner, const SearchAxis *axis)
     return has;
 }
 
-static const Audition *size_replicas(Arena *scratch, Sizer *sizer, SizeStart how)
+static const Evaluation *size_replicas(Arena *scratch, Sizer *sizer, SizeStart how)
 {
     Tuner *tuner = sizer->tuner;
-    const int64_t start = MAX(1, place_up_to(tuner, (double)sizer->audition.size.replicas));
-    sizer->audition.size.replicas = count_at(tuner, start);
+    const int64_t start = MAX(1, place_up_to(tuner, (double)sizer->evaluation.size.replicas));
+    sizer->evaluation.size.replicas = count_at(tuner, start);
     const bool has_much_margin =
         how == SIZE_DOWN_FROM &&
-        tuner_replay(tuner, sizer->audition)->probe.verdict.excess < ROOMY_EXCESS;
+        tuner_replay(tuner, sizer->evaluation)->probe.verdict.excess < ROOMY_EXCESS;
     AxisSearch search = {.axis = search_axis_find("replicas"),
                          .easiest = how == SIZE_DOWN_FROM ? -start : -last_place(tuner),
                          .start = -start,
@@ -91,17 +87,17 @@ static const Audition *size_replicas(Arena *scratch, Sizer *sizer, SizeStart how
     search.effort = has_two_way_objective(tuner, search.axis) ? SEARCH_CAREFUL : SEARCH_QUICK;
     axis_search_run(scratch, &search, tuner->error);
     const Tried *best = search.answer != NULL ? search.answer : search.closest;
-    return best->detail != NULL ? best->detail : tuner_replay(tuner, sizer->audition);
+    return best->detail != NULL ? best->detail : tuner_replay(tuner, sizer->evaluation);
 }
 
 /* With the decoders as they are, until one prefiller fewer misses. */
-static const Audition *drop_prefillers(Tuner *tuner, const Audition *best)
+static const Evaluation *drop_prefillers(Tuner *tuner, const Evaluation *best)
 {
-    for (int64_t step = MAX(1, best->size.prefillers / 4); step > 0 && audition_passes(best);) {
-        Audition fewer = *best;
+    for (int64_t step = MAX(1, best->size.prefillers / 4); step > 0 && evaluation_passes(best);) {
+        Evaluation fewer = *best;
         fewer.size.prefillers -= step;
-        const Audition *tried = fewer.size.prefillers > 0 ? tuner_replay(tuner, fewer) : NULL;
-        if (audition_passes(tried)) {
+        const Evaluation *tried = fewer.size.prefillers > 0 ? tuner_replay(tuner, fewer) : NULL;
+        if (evaluation_passes(tried)) {
             best = tried;
         } else {
             step /= 2;
@@ -110,8 +106,8 @@ static const Audition *drop_prefillers(Tuner *tuner, const Audition *best)
     return best;
 }
 
-const Audition *tuner_size(Tuner *tuner, const Blueprint *blueprint, Conditions conditions,
-                           FleetSize start, SizeStart how)
+const Evaluation *tuner_size(Tuner *tuner, const Blueprint *blueprint, Conditions conditions,
+                             FleetSize start, SizeStart how)
 {
     Arena *scratch = arena_child(tuner->study->arena);
     Sizer sizer = {tuner, {.blueprint = blueprint, .size = start, .conditions = conditions}};
@@ -124,10 +120,10 @@ const Audition *tuner_size(Tuner *tuner, const Blueprint *blueprint, Conditions 
             rates->per_replica, rates->per_prefiller, start, last_place(tuner), &sizer, try_size};
         FleetSize found = {0};
         pair_search_run(scratch, &pairs, &found, tuner->error);
-        sizer.audition.size = found.replicas > 0 ? found : start;
+        sizer.evaluation.size = found.replicas > 0 ? found : start;
         how = SIZE_DOWN_FROM;
     }
-    const Audition *best = size_replicas(scratch, &sizer, how);
+    const Evaluation *best = size_replicas(scratch, &sizer, how);
     arena_destroy(scratch);
     return varies_prefillers ? drop_prefillers(tuner, best) : best;
 }
@@ -150,20 +146,21 @@ FleetSize tuner_size_below(const Tuner *tuner, const Blueprint *blueprint, const
     return (FleetSize){count_at(tuner, place_up_to(tuner, replicas)), (int64_t)prefillers};
 }
 
-double audition_prefill_share(const Audition *audition)
+double evaluation_prefill_share(const Evaluation *evaluation)
 {
-    const FleetRates *rates = &audition->blueprint->gpu_cost;
-    return audition->size.prefillers == 0
+    const FleetRates *rates = &evaluation->blueprint->gpu_cost;
+    return evaluation->size.prefillers == 0
                ? 0.5
-               : share_of(rates->per_prefiller * (double)audition->size.prefillers,
-                          fleet_total(rates, audition->size));
+               : share_of(rates->per_prefiller * (double)evaluation->size.prefillers,
+                          fleet_total(rates, evaluation->size));
 }
 
-FleetSize tuner_size_like(const Tuner *tuner, const Blueprint *blueprint, const Audition *audition)
+FleetSize tuner_size_like(const Tuner *tuner, const Blueprint *blueprint,
+                          const Evaluation *evaluation)
 {
-    const double gpu_cost = fleet_total(&audition->blueprint->gpu_cost, audition->size);
+    const double gpu_cost = fleet_total(&evaluation->blueprint->gpu_cost, evaluation->size);
     FleetSize size = tuner_size_below(tuner, blueprint, &blueprint->gpu_cost, gpu_cost * (1 + 1e-6),
-                                      audition_prefill_share(audition));
+                                      evaluation_prefill_share(evaluation));
     size.replicas = MAX(size.replicas, count_at(tuner, 1));
     size.prefillers = size.prefillers > 0 ? size.prefillers : blueprint->given_size.prefillers;
     return size;

@@ -5,16 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "scenarios/parse/words.h"
 #include "sim/base/text.h"
-
-static const char *key_of(Arena *arena, const char *name)
-{
-    char *key = text_format(arena, "%s", name);
-    for (char *dash = strchr(key, '-'); dash != NULL; dash = strchr(dash, '-')) {
-        *dash = '_';
-    }
-    return key;
-}
 
 bool space_fixes(const Space *space, const char *name)
 {
@@ -110,10 +102,10 @@ static bool add_varied(Space *space, const Axis *axis, KvsimError *error)
             VECTOR_PUSH(arena, &space->replica_counts, scenario_integer(changed, "replicas"));
         }
         arena_destroy(scratch);
-        VECTOR_PUSH(
-            arena, &dimension.alternatives,
-            (Alternative){text_format(arena, "%s=%s", key_of(arena, axis->option->name), value),
-                          .varied = axis, .varied_value = value});
+        VECTOR_PUSH(arena, &dimension.alternatives,
+                    (Alternative){
+                        text_format(arena, "%s=%s", name_as_key(arena, axis->option->name), value),
+                        .varied = axis, .varied_value = value});
     }
     if (strcmp(axis->option->name, "replicas") == 0) {
         gsl_sort_long(space->replica_counts.items, 1, space->replica_counts.count);
@@ -260,7 +252,7 @@ bool design_scenario(Arena *arena, const Space *space, const Design *design, Sce
 
 static void add_value(Arena *arena, const Scenario *scenario, const char *name, cJSON *values)
 {
-    const char *key = key_of(arena, name);
+    const char *key = name_as_key(arena, name);
     if (cJSON_GetObjectItemCaseSensitive(values, key) == NULL) {
         scenario_echo_one(arena, scenario, name, values, key);
     }

@@ -70,7 +70,7 @@ static bool check_priced_gpus(const Space *space, KvsimError *error)
     return true;
 }
 
-static void add_notes(const Tuner *tuner, const Audition *best, const Plan *plan, Notes *notes)
+static void add_notes(const Tuner *tuner, const Evaluation *best, const Plan *plan, Notes *notes)
 {
     const Space *space = tuner->space;
     if (best->probe.result != NULL) {
@@ -106,7 +106,7 @@ static bool result_of(const Tuner *tuner, const GivenFleet *given, const Decisio
     Arena *arena = tuner->study->arena;
     const Scenario *scenario = tuner->space->scenario;
     Plan plan;
-    if (!audition_plan(arena, tuner, decision->best, &plan, error)) {
+    if (!evaluation_plan(arena, tuner, decision->best, &plan, error)) {
         return false;
     }
     *result = result_create(arena, "tune", scenario);
@@ -114,7 +114,7 @@ static bool result_of(const Tuner *tuner, const GivenFleet *given, const Decisio
     provenance_add_files(arena, scenario, *result);
     json_add_string(arena, *result, "finding",
                     decision_finding(arena, tuner, given, decision, &plan));
-    result_set_passed(arena, *result, audition_passes(decision->best));
+    result_set_passed(arena, *result, evaluation_passes(decision->best));
     slos_to_json(arena, &tuner->slos, *result);
     decision_to_json(arena, tuner, given, decision, &plan, *result);
     Notes notes = {.arena = arena};

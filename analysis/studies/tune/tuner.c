@@ -157,9 +157,9 @@ void tuner_adopt_given(Tuner *tuner, FleetSize size, const Probe *probe)
         tuner->other_replays++;
         return;
     }
-    Audition *audition = ARENA_NEW(tuner->study->arena, Audition);
-    *audition = (Audition){blueprint, size, .runs_to_end = true, .probe = *probe};
-    VECTOR_PUSH(tuner->study->arena, &tuner->auditions, audition);
+    Evaluation *evaluation = ARENA_NEW(tuner->study->arena, Evaluation);
+    *evaluation = (Evaluation){blueprint, size, .runs_to_end = true, .probe = *probe};
+    VECTOR_PUSH(tuner->study->arena, &tuner->evaluations, evaluation);
 }
 
 static bool cut_to_excerpt(const Tuner *tuner, Scenario *scenario, KvsimError *error)
@@ -171,47 +171,48 @@ static bool cut_to_excerpt(const Tuner *tuner, Scenario *scenario, KvsimError *e
            scenario_set(scenario, "warmup-requests", NULL, error);
 }
 
-bool audition_plan(Arena *arena, const Tuner *tuner, const Audition *audition, Plan *plan,
-                   KvsimError *error)
+bool evaluation_plan(Arena *arena, const Tuner *tuner, const Evaluation *evaluation, Plan *plan,
+                     KvsimError *error)
 {
-    const Blueprint *blueprint = audition->blueprint;
-    const Conditions conditions = audition->conditions;
+    const Blueprint *blueprint = evaluation->blueprint;
+    const Conditions conditions = evaluation->conditions;
     Scenario *scenario = NULL;
     return design_scenario(arena, tuner->space, &blueprint->design, &scenario, error) &&
-           fleet_size_apply(audition->size, scenario, error) &&
+           fleet_size_apply(evaluation->size, scenario, error) &&
            steps_scale(scenario, step_factor_at(blueprint->step_error, conditions.speed), error) &&
            (!conditions.on_excerpt || cut_to_excerpt(tuner, scenario, error)) &&
            plan_build(arena, scenario, tuner->space->traffic, plan, error);
 }
 
-static int64_t requests_of(const Tuner *tuner, const Audition *audition)
+static int64_t requests_of(const Tuner *tuner, const Evaluation *evaluation)
 {
-    return audition->conditions.on_excerpt ? tuner->excerpt_requests : tuner->span.requests;
+    return evaluation->conditions.on_excerpt ? tuner->excerpt_requests : tuner->span.requests;
 }
 
 typedef struct {
     const Tuner *tuner;
-    VECTOR(Audition *) auditions;
-} PendingAuditions;
+    VECTOR(Evaluation *) evaluations;
+} PendingEvaluations;
 
-static bool replay_audition(void *context, const Task *task, KvsimError *error)
+static bool replay_evaluation(void *context, const Task *task, KvsimError *error)
 {
-    const PendingAuditions *pending = context;
-    Audition *audition = pending->auditions.items[task->index];
+    const PendingEvaluations *pending = context;
+    Evaluation *evaluation = pending->evaluations.items[task->index];
     Plan plan;
-    if (!audition_plan(task->scratch, pending->tuner, audition, &plan, error)) {
-        return probe_not_started(task->arena, error, &audition->probe);
+    if (!evaluation_plan(task->scratch, pending->tuner, evaluation, &plan, error)) {
+        return probe_not_started(task->arena, error, &evaluation->probe);
     }
     const Replay replay = {.plan = &plan, .policy = plan.config.policy, .threads = task->threads};
-    const int64_t stop_within = audition->runs_to_end ? 0 : requests_of(pending->tuner, audition);
-    return probe_run(task->arena, &replay, stop_within, &audition->probe, error) ||
-           probe_not_started(task->arena, error, &audition->probe);
+    const int64_t stop_within =
+        evaluation->runs_to_end ? 0 : requests_of(pending->tuner, evaluation);
+    return probe_run(task->arena, &replay, stop_within, &evaluation->probe, error) ||
+           probe_not_started(task->arena, error, &evaluation->probe);
 }
 
-static const Audition *find_audition(const Tuner *tuner, const Audition *wanted)
+static const Evaluation *find_evaluation(const Tuner *tuner, const Evaluation *wanted)
 {
-    for (size_t i = tuner->auditions.count; i > 0; i--) {
-        const Audition *made = tuner->auditions.items[i - 1];
+    for (size_t i = tuner->evaluations.count; i > 0; i--) {
+        const Evaluation *made = tuner->evaluations.items[i - 1];
         if (made->blueprint == wanted->blueprint && made->size.replicas == wanted->size.replicas &&
             made->size.prefillers == wanted->size.prefillers &&
             made->conditions.on_excerpt == wanted->conditions.on_excerpt &&
@@ -223,42 +224,42 @@ static const Audition *find_audition(const Tuner *tuner, const Audition *wanted)
     return NULL;
 }
 
-void tuner_replay_all(Tuner *tuner, const Audition *wanted, size_t count, const Audition **done)
+void tuner_replay_all(Tuner *tuner, const Evaluation *wanted, size_t count, const Evaluation **done)
 {
     const Study *study = tuner->study;
-    PendingAuditions pending = {.tuner = tuner};
+    PendingEvaluations pending = {.tuner = tuner};
     for (size_t i = 0; i < count; i++) {
-        done[i] = find_audition(tuner, &wanted[i]);
+        done[i] = find_evaluation(tuner, &wanted[i]);
         if (done[i] == NULL) {
-            Audition *fresh = ARENA_NEW(study->arena, Audition);
+            Evaluation *fresh = ARENA_NEW(study->arena, Evaluation);
             *fresh = wanted[i];
             fresh->probe = (Probe){.verdict = {MISSED_BY_NOT_STARTING, .excess = INFINITY}};
             done[i] = fresh;
-            VECTOR_PUSH(study->arena, &pending.auditions, fresh);
-            VECTOR_PUSH(study->arena, &tuner->auditions, fresh);
+            VECTOR_PUSH(study->arena, &pending.evaluations, fresh);
+            VECTOR_PUSH(study->arena, &tuner->evaluations, fresh);
         }
     }
-    const Tasks tasks = {.count = pending.auditions.count,
+    const Tasks tasks = {.count = pending.evaluations.count,
                          .threads = scenario_integer(study->scenario, "jobs"),
                          .context = &pending,
-                         .work = replay_audition};
+                         .work = replay_evaluation};
     tuner->failed =
         tuner->failed || (tasks.count > 0 && !tasks_run(study->arena, &tasks, tuner->error));
-    for (size_t i = 0; i < pending.auditions.count; i++) {
-        const Audition *audition = pending.auditions.items[i];
-        const int64_t requests = audition->probe.result != NULL ? requests_of(tuner, audition)
-                                                                : audition->probe.stopped_after;
+    for (size_t i = 0; i < pending.evaluations.count; i++) {
+        const Evaluation *evaluation = pending.evaluations.items[i];
+        const int64_t requests = evaluation->probe.result != NULL ? requests_of(tuner, evaluation)
+                                                                  : evaluation->probe.stopped_after;
         const double share = (double)requests / (double)tuner->span.requests;
         tuner->whole_replays += share;
-        tuner->effort += share * audition->blueprint->effort;
+        tuner->effort += share * evaluation->blueprint->effort;
     }
-    const double made = (double)tuner->auditions.count;
+    const double made = (double)tuner->evaluations.count;
     progress_report(&study->progress, made / (made + USUAL_REPLAYS));
 }
 
-const Audition *tuner_replay(Tuner *tuner, Audition wanted)
+const Evaluation *tuner_replay(Tuner *tuner, Evaluation wanted)
 {
-    const Audition *done = NULL;
+    const Evaluation *done = NULL;
     tuner_replay_all(tuner, &wanted, 1, &done);
     return done;
 }

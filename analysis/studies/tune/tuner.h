@@ -31,9 +31,9 @@ typedef struct {
     Conditions conditions;
     bool runs_to_end;
     Probe probe;
-} Audition;
+} Evaluation;
 
-typedef VECTOR(const Audition *) Auditions;
+typedef VECTOR(const Evaluation *) Evaluations;
 
 typedef struct {
     const Study *study;
@@ -43,12 +43,12 @@ typedef struct {
     int64_t excerpt_requests; /* 0 if the trace is short enough to search whole */
     double excerpt_from_s;
     VECTOR(const Blueprint *) blueprints;
-    Auditions auditions;  /* in the order in which they were made */
-    size_t other_replays; /* of the scenario as given, unless that is among them */
-    double whole_replays; /* their work, with a stopped or partial replay as its share of one */
-    double effort;        /* the same, with each weighed by its design's */
-    int64_t pruned;       /* designs that needed no replay */
-    /* After a failure every audition misses, so that the search runs out by itself. */
+    Evaluations evaluations; /* in the order in which they were made */
+    size_t other_replays;    /* of the scenario as given, unless that is among them */
+    double whole_replays;    /* their work, with a stopped or partial replay as its share of one */
+    double effort;           /* the same, with each weighed by its design's */
+    int64_t pruned;          /* designs that needed no replay */
+    /* After a failure every evaluation misses, so that the search runs out by itself. */
     bool failed;
     KvsimError *error;
 } Tuner;
@@ -60,31 +60,32 @@ void tuner_adopt_given(Tuner *tuner, FleetSize size, const Probe *probe);
 
 static inline size_t tuner_replay_count(const Tuner *tuner)
 {
-    return tuner->auditions.count + tuner->other_replays;
+    return tuner->evaluations.count + tuner->other_replays;
 }
 
 NEVER_NULL const Blueprint *tuner_blueprint(Tuner *tuner, Design design);
-/* The plan that an audition replays. */
-bool audition_plan(Arena *arena, const Tuner *tuner, const Audition *audition, Plan *plan,
-                   KvsimError *error);
+/* The plan that an evaluation replays. */
+bool evaluation_plan(Arena *arena, const Tuner *tuner, const Evaluation *evaluation, Plan *plan,
+                     KvsimError *error);
 
 /* Replays those that are new, on all threads, and fills `done` with all of them. */
-void tuner_replay_all(Tuner *tuner, const Audition *wanted, size_t count, const Audition **done);
-NEVER_NULL const Audition *tuner_replay(Tuner *tuner, Audition wanted);
+void tuner_replay_all(Tuner *tuner, const Evaluation *wanted, size_t count,
+                      const Evaluation **done);
+NEVER_NULL const Evaluation *tuner_replay(Tuner *tuner, Evaluation wanted);
 
-static inline double audition_cost(const Audition *audition)
+static inline double evaluation_cost(const Evaluation *evaluation)
 {
-    return fleet_total(&audition->blueprint->cost, audition->size);
+    return fleet_total(&evaluation->blueprint->cost, evaluation->size);
 }
 
-static inline double audition_gpus(const Audition *audition)
+static inline double evaluation_gpus(const Evaluation *evaluation)
 {
-    return fleet_total(&audition->blueprint->gpus, audition->size);
+    return fleet_total(&evaluation->blueprint->gpus, evaluation->size);
 }
 
-static inline bool audition_passes(const Audition *audition)
+static inline bool evaluation_passes(const Evaluation *evaluation)
 {
-    return audition != NULL && probe_meets_slo(&audition->probe);
+    return evaluation != NULL && probe_meets_slo(&evaluation->probe);
 }
 
 /* Beyond the rounding of prices. */
@@ -102,16 +103,17 @@ typedef enum {
 } SizeStart;
 
 /* The cheapest size of the design that meets the SLO or, if none does, the nearest miss. */
-NEVER_NULL const Audition *tuner_size(Tuner *tuner, const Blueprint *blueprint,
-                                      Conditions conditions, FleetSize start, SizeStart how);
+NEVER_NULL const Evaluation *tuner_size(Tuner *tuner, const Blueprint *blueprint,
+                                        Conditions conditions, FleetSize start, SizeStart how);
 
 /* The largest size that costs less than `cost` by those rates; it has no replicas if none does. A
  * disaggregated design spends about `prefill_share` of that on its prefillers. */
 FleetSize tuner_size_below(const Tuner *tuner, const Blueprint *blueprint, const FleetRates *rates,
                            double cost, double prefill_share);
-/* A size of the design that costs about what the audition does. */
-FleetSize tuner_size_like(const Tuner *tuner, const Blueprint *blueprint, const Audition *audition);
+/* A size of the design that costs about what the evaluation does. */
+FleetSize tuner_size_like(const Tuner *tuner, const Blueprint *blueprint,
+                          const Evaluation *evaluation);
 /* Of the cost of its GPUs; a half for an aggregated fleet. */
-double audition_prefill_share(const Audition *audition);
+double evaluation_prefill_share(const Evaluation *evaluation);
 
 #endif
