@@ -1,7 +1,6 @@
 #include "analysis/common/repeats.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "analysis/common/interval.h"
 #include "analysis/common/metrics.h"

@@ -1,7 +1,6 @@
 #include "scenarios/fleet/disaggregation.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "scenarios/fleet/local_prefill.h"
 

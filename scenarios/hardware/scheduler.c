@@ -1,7 +1,6 @@
 #include "scenarios/hardware/scheduler.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "scenarios/parse/unused.h"
 #include "sim/base/text.h"

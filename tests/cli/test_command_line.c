@@ -1,5 +1,4 @@
 /* Commands, flags, help and the `list` commands. */
-#include <string.h>
 
 #include "analysis/cli/command.h"
 #include "tests/support/command.h"

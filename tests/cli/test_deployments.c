@@ -1,5 +1,4 @@
 /* Parallelism, disaggregation and the other engines, from their options to their results. */
-#include <string.h>
 
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"

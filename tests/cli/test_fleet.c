@@ -1,5 +1,4 @@
 /* The fleet's options and output, and what it must show on Mooncake's trace. */
-#include <math.h>
 #include <string.h>
 
 #include "sim/base/numbers.h"

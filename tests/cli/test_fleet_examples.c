@@ -1,5 +1,4 @@
 /* Each example of a fleet or an engine feature shows what its name says. */
-#include <math.h>
 
 #include "tests/support/command.h"
 

@@ -1,5 +1,4 @@
 /* `run --repeat` and `compare`, end to end. */
-#include <math.h>
 
 #include <string.h>
 

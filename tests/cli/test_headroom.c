@@ -1,5 +1,4 @@
 /* `kvsim headroom`, from figures and on bursts of known size. */
-#include <math.h>
 #include <string.h>
 
 #include "sim/base/text.h"

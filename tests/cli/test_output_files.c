@@ -1,5 +1,4 @@
 /* Output files appear whole or not at all. */
-#include <string.h>
 
 #include "scenarios/parse/files.h"
 #include "sim/base/numbers.h"

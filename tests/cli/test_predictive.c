@@ -1,5 +1,4 @@
 /* What the predictive policy promises against `lru`, on whole workloads. */
-#include <math.h>
 
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"

@@ -1,5 +1,4 @@
 /* `kvsim size`, and the pool and step times that `run` takes from the hardware options. */
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 

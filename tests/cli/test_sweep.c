@@ -1,5 +1,4 @@
 /* `sweep` and `merge`, end to end. */
-#include <math.h>
 
 #include "scenarios/parse/files.h"
 #include "sim/base/numbers.h"

@@ -1,6 +1,5 @@
 /* Engine presets, pasted vLLM lines and service objectives. */
 #include <math.h>
-#include <string.h>
 
 #include "scenarios/fleet/slo.h"
 #include "scenarios/fleet/tiers.h"

@@ -1,5 +1,4 @@
 /* The datasheet estimate and its error bar, by what must hold whatever its constants are. */
-#include "models/timing/estimate.h"
 #include "scenarios/plan.h"
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"

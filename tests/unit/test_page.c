@@ -1,6 +1,5 @@
 /* Tables, paragraphs and units. */
 #include <math.h>
-#include <string.h>
 
 #include "analysis/common/units.h"
 #include "analysis/render/csv.h"

@@ -1,7 +1,6 @@
 /* The part of the headroom study that needs no replay: rolling windows. */
 #include <gsl/gsl_sort_double.h>
 #include <gsl/gsl_statistics_double.h>
-#include <math.h>
 
 #include "analysis/studies/headroom/series.h"
 #include "sim/base/random.h"

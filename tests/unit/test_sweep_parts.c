@@ -1,5 +1,4 @@
 /* The values of --vary, the assignment of points to shards, the knee and the frontier. */
-#include <string.h>
 
 #include "analysis/studies/sweep/shapes.h"
 #include "analysis/studies/sweep/shard.h"

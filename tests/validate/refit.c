@@ -1,7 +1,6 @@
 #include "tests/validate/refit.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "analysis/studies/calibration/least_squares.h"
 

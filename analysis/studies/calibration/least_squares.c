@@ -6,7 +6,6 @@
 #include <gsl/gsl_multifit_nlin.h>
 #include <gsl/gsl_multifit_nlinear.h>
 #include <math.h>
-#include <string.h>
 
 #include "analysis/common/tasks.h"
 

@@ -1,7 +1,6 @@
 #include "analysis/studies/import/import.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "analysis/common/outputs.h"
 #include "analysis/studies/import/pool.h"
