@@ -150,10 +150,9 @@ static bool use_profile(Arena *arena, const Scenario *scenario, Hardware *hardwa
         ErrorBar bar = profile->error;
         bar.ttft = bar.ttft > 0 ? bar.ttft : estimate_error(hardware, &unmeasured).ttft;
         state_error(hardware, STEPS_CALIBRATED, bar);
-        hardware->step_label = text_format(
-            arena,
-            "Step times are calibrated, to about %.1f%% on loads like those they were fitted to.",
-            100 * bar.tpot);
+        hardware->step_label =
+            text_format(arena, "Step times are calibrated, with a known error of about %.3g%%.",
+                        bar.tpot < 0.1 ? round(1000 * bar.tpot) / 10 : round(100 * bar.tpot));
     }
     return true;
 }

@@ -1,5 +1,7 @@
 /* A replay stands in for a server. From two scrapes of it alone, import and calibrate should give a
  * scenario that behaves as it does. */
+#include <string.h>
+
 #include "sim/base/text.h"
 #include "tests/support/command.h"
 #include "tests/support/scrapes.h"
@@ -25,7 +27,9 @@ static void two_scrapes_give_back_the_traffic_the_step_times_and_the_fleet(void 
 
     command_json(arena, "import %s %s --gpu l40s --max-model-len 16384 --out %s", after, before,
                  scenario);
-    command_json(arena, "calibrate %s --count 1500 --out %s", scenario, profile);
+    const cJSON *calibrated =
+        command_json(arena, "calibrate %s --count 1500 --out %s", scenario, profile);
+    assert_null(strstr(json_print(arena, json_at(calibrated, "warnings"), false), "fit is poor"));
     const cJSON *run =
         first_run(command_json(arena, "run %s --profile %s --policy lru", scenario, profile));
     const double requests = figure_at(run, "requests.completed");

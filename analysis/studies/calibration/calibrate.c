@@ -182,7 +182,7 @@ static bool check_plausible(const Profile *profile, const cJSON *figures, bool t
 
 static void add_advice(const Scenario *scenario, const StepFit *fit, Notes *notes)
 {
-    if (fit->error.tpot > POOR_FIT_ERROR) {
+    if (fit->miss > POOR_FIT_ERROR) {
         notes_warn(notes, "The fit is poor. Step times may not be what differs: check that the "
                           "engine, its limits, the pool and the replicas are those of the server, "
                           "and that times with no unit are in seconds.");

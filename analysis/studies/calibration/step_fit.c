@@ -300,14 +300,16 @@ static bool find_unknowns(Arena *arena, Fitting *fitting, int64_t threads, const
 }
 
 /* Timed requests cover a range of loads themselves. A few summary points do not. */
-static bool find_error(Arena *arena, Fitting *fitting, const double *x, ErrorBar *bar,
+static bool find_error(Arena *arena, Fitting *fitting, const double *x, StepFit *fit,
                        KvsimError *error)
 {
+    ErrorBar *bar = &fit->error;
     double *misses = ARENA_ARRAY(arena, double, fitting->misses.count);
     if (!weigh(arena, fitting, x, &bar->tpot, error) ||
         !find_misses(fitting, arena, x, misses, error)) {
         return false;
     }
+    fit->miss = bar->tpot;
     if (fitting->misses.groups > 0) {
         const double ttft_miss = mean_miss(misses, fitting->misses.count, 0);
         bar->ttft = ttft_miss > 0 ? hypot(ttft_miss, bar->tpot) : 0;
@@ -352,5 +354,5 @@ bool step_fit(Arena *arena, const Evidence *evidence, int64_t threads, const Pro
     }
     *fit = fit_at(&fitting, x);
     judge_coefficients(&fitting, covariance, fit);
-    return find_error(arena, &fitting, x, &fit->error, error);
+    return find_error(arena, &fitting, x, fit, error);
 }

@@ -19,7 +19,8 @@ typedef struct {
     /* On each request, outside the engine. If no figure is a client's TTFT, it is what the TTFTs
      * and latencies hold beyond the engine's times, as they do if a client measured them. */
     double overhead_s;
-    ErrorBar error; /* on loads like these */
+    double miss;    /* of the step times, on the loads that were fitted */
+    ErrorBar error; /* on other loads too */
 } StepFit;
 
 bool step_fit(Arena *arena, const Evidence *evidence, int64_t threads, const Progress *progress,

@@ -37,8 +37,8 @@ static void draw_saving(Html *html, const cJSON *result, TuneMeasure measure)
         {"today's settings, resized", "current_resized", "neutral"},
         {"recommended", "best", "c0"},
         {"nearest", "nearest", "worse"},
-        {"recommended, if the servers are faster", "range.faster_steps", "c5"},
-        {"recommended, if they are slower", "range.slower_steps", "c5"}};
+        {"if servers are faster", "range.faster_steps", "c5"},
+        {"if servers are slower", "range.slower_steps", "c5"}};
     BarChart bars = {.title = text_format(html->arena, "%s, today and recommended", measure.title)};
     for (size_t i = 0; i < COUNT_OF(deployments); i++) {
         const cJSON *deployment = json_at(result, deployments[i].path);
