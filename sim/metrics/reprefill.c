@@ -35,6 +35,14 @@ static SeenSpan *probe(const SeenSpans *spans, uint32_t tag)
     return &spans->slots[index];
 }
 
+/* Nearly every probe misses the processor's cache, so those of one path go out together. */
+static void prefetch_after(const SeenSpans *spans, const Span *span, int32_t end_block)
+{
+    for (; spans->slots != NULL && span->end_block < end_block; span++) {
+        __builtin_prefetch(&spans->slots[tag_of(span + 1) & (spans->slot_count - 1)]);
+    }
+}
+
 /* It writes the zeros itself. A fresh page that is read first would fault again when written. */
 static SeenSpans emptied(Arena *arena, SeenSpan *old_slots, uint32_t count)
 {
@@ -68,10 +76,7 @@ void seen_prefixes_add(SeenPrefixes *seen, const Path *path, int32_t first_block
         return;
     }
     const Span *span = &path->spans[path_span_of(path, first_block)];
-    for (const Span *ahead = span; seen->newer.slots != NULL && ahead->end_block < end_block;
-         ahead++) {
-        __builtin_prefetch(&seen->newer.slots[tag_of(ahead + 1) & (seen->newer.slot_count - 1)]);
-    }
+    prefetch_after(&seen->newer, span, end_block);
     for (; first_block < end_block; span++) {
         if (2 * seen->newer.used >= seen->newer.slot_count) {
             make_room(seen);
@@ -96,13 +101,17 @@ int32_t seen_prefixes_lost_blocks(const SeenPrefixes *seen, const Path *path, in
         return 0;
     }
     int32_t end_block = first_block;
-    for (const Span *span = &path->spans[path_span_of(path, first_block)]; end_block < limit;
-         span++) {
+    const Span *first = &path->spans[path_span_of(path, first_block)];
+    for (const Span *span = first; end_block < limit; span++) {
         const int32_t newer = seen_end_block(&seen->newer, span);
         const int32_t older = newer < span->end_block ? seen_end_block(&seen->older, span) : 0;
         end_block = MAX(end_block, MIN(MAX(newer, older), span->end_block));
         if (end_block < span->end_block) {
             break;
+        }
+        if (span == first) {
+            prefetch_after(&seen->newer, span, limit);
+            prefetch_after(&seen->older, span, limit);
         }
     }
     return MIN(end_block, limit) - first_block;
