@@ -10,8 +10,8 @@ static inline double active_time_s(const KvsimResult *result)
     return result->duration_s - result->idle_s;
 }
 
-/* Of the time that the replicas were paid for, the share with traffic. It is 1 under an autoscaler,
- * whose purpose is to follow the idle time. */
+/* Of the time that the replicas were paid for, the share with traffic. What an autoscaler keeps
+ * beyond its minimum counts as the traffic's, even while that is idle. */
 double active_paid_share(const KvsimConfig *config, const KvsimResult *result);
 
 /* Restates the result's rates and shares of time. */

@@ -222,6 +222,8 @@ static void idle_time_changes_no_diagnosis(void **state)
                       "output_tokens_per_s");
     check_every_shape(*state, "run --kv-blocks 9999 --max-num-seqs 5 --gpu-price 2", "overloaded",
                       "cost.per_million_tokens");
+    check_every_shape(*state, "run --kv-blocks 9999 --autoscale waiting=5 --gpu-price 2",
+                      "overloaded", "cost.per_million_tokens");
 }
 
 static void idle_time_changes_no_capacity(void **state)
@@ -234,6 +236,22 @@ static void idle_time_changes_no_capacity(void **state)
                       "capacity --kv-blocks 9999 --max-num-seqs 20 --slo 'ttft_s.p90<=0.2' "
                       "--find rate-scale",
                       "floor.met", "requests_per_s");
+}
+
+static void idle_time_changes_no_rate_and_no_fitted_workload(void **state)
+{
+    for (Shape shape = AS_RECORDED; shape < SHAPE_COUNT; shape++) {
+        const cJSON *plain =
+            command_json(*state, "trace stats %s", traffic(*state, 0, AS_RECORDED));
+        const double per_s = figure_at(plain, "requests_per_s");
+        const char *trace = traffic(*state, 0, shape);
+        assert_near(
+            figure_at(command_json(*state, "trace stats %s", trace), "active_requests_per_s"),
+            per_s, per_s / 20);
+        assert_near(
+            figure_at(command_json(*state, "trace stats --like %s", trace), "requests_per_s"),
+            per_s, per_s / 5);
+    }
 }
 
 static void idle_time_changes_no_reserve(void **state)
@@ -341,6 +359,7 @@ int main(void)
         ARENA_TEST(no_cheaper_dram_reaches_the_target_than_tiers_recommends),
         ARENA_TEST(idle_time_changes_no_diagnosis),
         ARENA_TEST(idle_time_changes_no_capacity),
+        ARENA_TEST(idle_time_changes_no_rate_and_no_fitted_workload),
         ARENA_TEST(idle_time_changes_no_reserve),
         ARENA_TEST(idle_time_changes_no_tier),
         ARENA_TEST(a_trickle_does_not_make_the_reserve_fit),

@@ -1,6 +1,8 @@
 /* `kvsim tiers`, from figures and on a cycle of documents whose working set is known. */
 #include <math.h>
 
+#include <string.h>
+
 #include "sim/base/text.h"
 #include "tests/support/command.h"
 
@@ -167,6 +169,22 @@ static void lost_requests_are_named(void **state)
     assert_contains(ran.out, "requests did not complete");
 }
 
+static void a_long_trace_tries_dram_in_front_only_of_flash_that_is_too_slow(void **state)
+{
+    Text trace = {.arena = *state};
+    text_add(&trace, "arrival_s,prompt_tokens,output_tokens,prefix_id,prefix_tokens\n");
+    for (int i = 0; i < 20000; i++) {
+        text_add(&trace, "%d,17,1,%d,16\n", i, 1 + i % 7);
+    }
+    const char *study = text_format(*state,
+                                    "tiers --trace %s --kv-blocks 4 --step-time 0.1 "
+                                    "--kv-bytes-per-token 100000 --target-hit-rate 50%% --json",
+                                    temporary_file(*state, "long.csv", trace.bytes));
+    assert_null(strstr(command_run(*state, "%s", study).out, "dram+nvme"));
+    /* A load from flash takes 0.3 ms. */
+    assert_contains(command_run(*state, "%s --latency-budget 0.2ms", study).out, "dram+nvme");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -180,6 +198,7 @@ int main(void)
         ARENA_TEST(sizes_just_above_the_pool_are_tried),
         ARENA_TEST(a_batch_that_arrives_at_once_is_no_overload),
         ARENA_TEST(lost_requests_are_named),
+        ARENA_TEST(a_long_trace_tries_dram_in_front_only_of_flash_that_is_too_slow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

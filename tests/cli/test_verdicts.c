@@ -176,6 +176,34 @@ static void a_sweep_of_over_64_mib_is_read_back(void **state)
     assert_int_equal(command_run(*state, "run %s", whole).status, 0);
 }
 
+static void the_largest_requests_and_workloads_are_read_back(void **state)
+{
+    static const char *const forms[] = {"longest.jsonl", "longest.csv.gz",
+                                        "longest.jsonl --format mooncake"};
+    const char *longest = temporary_file(*state, "in.csv",
+                                         "arrival_s,prompt_tokens,output_tokens,session\n"
+                                         "0,9,9,a\n999999999,100000000,100000000,a\n");
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        const char *copy = temporary_path(*state, forms[i]);
+        command_json(*state, "trace convert %s %s", longest, copy);
+        const cJSON *stats =
+            command_json(*state, "trace stats %.*s", (int)strcspn(copy, " "), copy);
+        assert_near(figure_at(stats, "prompt_tokens.max"), 1e8, 0);
+        assert_near(figure_at(stats, "duration_s"), 999999999, 0);
+    }
+
+    Text tenants = {.arena = *state};
+    text_add(&tenants, "{'count':9,'arrivals':{'rate':1},'output_tokens':9,'tenants':[");
+    for (int i = 1; i <= 256; i++) {
+        text_add(&tenants, "{'name':'t%d','prompt_tokens':%d}%s", i, i, i < 256 ? "," : "]}");
+    }
+    const char *given = temporary_file(*state, "given.json", with_quotes(*state, tenants.bytes));
+    const char *saved = temporary_path(*state, "saved.json");
+    command_json(*state, "trace generate %s --save-workload %s", given, saved);
+    assert_string_equal(command_run(*state, "trace generate %s --out -", saved).out,
+                        command_run(*state, "trace generate %s --out -", given).out);
+}
+
 static void a_tie_is_named_in_one_table_and_broken_by_margin(void **state)
 {
     const char *study = "capacity --preset chat --count 300 " H100 "--slo 'ttft_s.p95<=5' "
@@ -220,6 +248,7 @@ int main(void)
         ARENA_TEST(a_tier_costs_its_links_and_not_the_memory_that_is_there),
         ARENA_TEST(a_thrashing_cache_is_named),
         ARENA_TEST(a_sweep_of_over_64_mib_is_read_back),
+        ARENA_TEST(the_largest_requests_and_workloads_are_read_back),
         ARENA_TEST(a_tie_is_named_in_one_table_and_broken_by_margin),
         ARENA_TEST(the_shape_that_size_advises_can_be_run),
         ARENA_TEST(headroom_prices_the_fleet),

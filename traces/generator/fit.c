@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "traces/generator/workload.h"
+#include "traces/measures/arrival_span.h"
 #include "traces/measures/sharing.h"
 #include "traces/source.h"
 
@@ -28,7 +29,8 @@ typedef LengthBin LengthTable[LENGTH_BINS][LENGTH_BINS];
 
 /* What the first pass finds. */
 typedef struct {
-    int64_t requests, first_ns, span_ns;
+    ArrivalSpan arrivals;
+    int64_t requests, span_ns; /* without the idle gaps */
     int32_t common_tokens;
     double hit_rate;
 } Outline;
@@ -151,7 +153,7 @@ static bool fit_arrivals(Arena *arena, const KvsimSource *source, const Outline 
     KvsimRequest request;
     KvsimNext next;
     while ((next = source_next(source, &request, error)) == KVSIM_NEXT_REQUEST) {
-        const int64_t time_ns = request.arrival_ns - outline->first_ns;
+        const int64_t time_ns = request.arrival_ns - outline->arrivals.first_ns;
         step_requests[(Wide)time_ns * steps / (outline->span_ns + 1)]++;
         close_windows_before(&counts, (time_ns + unit_ns / 2) / counts.window_ns);
         counts.count++;
@@ -204,12 +206,14 @@ static bool find_outline(Arena *arena, const KvsimSource *source, Outline *outli
     KvsimNext next;
     while ((next = source_next(source, &request, error)) == KVSIM_NEXT_REQUEST) {
         const int32_t found = sharing_add(&sharing, &request);
-        outline->first_ns = outline->requests == 0 ? request.arrival_ns : outline->first_ns;
+        request.warmup = false; /* the fit is of every request */
+        arrival_span_add(arena, &outline->arrivals, &request);
         outline->common_tokens =
             outline->requests <= 1 ? found : MIN(outline->common_tokens, found);
-        outline->span_ns = request.arrival_ns - outline->first_ns;
         outline->requests++;
     }
+    arrival_span_finish(arena, &outline->arrivals);
+    outline->span_ns = arrival_span_active_ns(&outline->arrivals);
     outline->hit_rate = sharing_hit_rate(&sharing);
     arena_destroy(sharing.arena);
     return next == KVSIM_NEXT_END;
@@ -218,18 +222,22 @@ static bool find_outline(Arena *arena, const KvsimSource *source, Outline *outli
 bool fit_workload(Arena *arena, const KvsimSource *source, int64_t time_step_ns, cJSON **workload,
                   KvsimError *error)
 {
-    Outline outline = {0};
+    Outline outline = {.arrivals = arrival_span_start(time_step_ns)};
     if (!find_outline(arena, source, &outline, error)) {
         return false;
     }
+    const KvsimSource gapless = without_idle_gaps(arena, *source, &outline.arrivals);
     *workload = json_object(arena);
     json_add_integer(arena, *workload, "schema", WORKLOAD_SCHEMA);
-    json_add_string(arena, *workload, "description", "Fitted to a recorded trace.");
+    json_add_string(arena, *workload, "description",
+                    outline.arrivals.idle_ns > 0
+                        ? "Fitted to a recorded trace, without its idle time."
+                        : "Fitted to a recorded trace.");
     json_add_integer(arena, *workload, "count", outline.requests);
     return (outline.span_ns == 0 ||
             (source->rewind(source->context, error) &&
-             fit_arrivals(arena, source, &outline, time_step_ns, *workload, error))) &&
+             fit_arrivals(arena, &gapless, &outline, time_step_ns, *workload, error))) &&
            (outline.hit_rate == 0 || (source->rewind(source->context, error) &&
-                                      fit_reuse(arena, source, &outline, *workload, error))) &&
+                                      fit_reuse(arena, &gapless, &outline, *workload, error))) &&
            source->rewind(source->context, error) && fit_lengths(arena, source, *workload, error);
 }

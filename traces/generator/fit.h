@@ -1,6 +1,6 @@
 /* Fits a workload to recorded traffic. The workload keeps the rate and its course, the burstiness,
  * the lengths and how they go together, and how much is reused and after how long. It holds no
- * time, id or name from the trace. */
+ * time, id or name from the trace, and none of its idle time. */
 #ifndef TRACES_GENERATOR_FIT_H
 #define TRACES_GENERATOR_FIT_H
 

@@ -12,7 +12,7 @@ enum {
     /* The end of the run cuts off long conversations more often than short ones. That lowers their
      * mean duration by one part in this, at most, unless it would take more requests than these. */
     CUT_OFF_BIAS_DIVISOR = 10,
-    MAX_REQUESTS_AGAINST_BIAS = 200000
+    MAX_REQUESTS_AGAINST_BIAS = 100000
 };
 
 /* Keeps these passes' identities apart from those of a mix and a loop. */
@@ -173,10 +173,10 @@ static bool draw_all(SessionStage *stage, KvsimError *error)
     Heap by_end = {0};
     bool good = true;
     for (int64_t i = 0; good && (i < settings->count || stage->drawn < wanted); i++) {
-        SessionPlace *place = i < settings->count
-                                  ? &stage->places[i]
-                                  : OWNER_OF(by_end.items->link, SessionPlace, link);
-        if (i < settings->count) {
+        const bool starts = i < settings->count || by_end.items == NULL;
+        SessionPlace *place =
+            starts ? &stage->places[i] : OWNER_OF(by_end.items->link, SessionPlace, link);
+        if (starts) {
             place->start_ns = (int64_t)((Wide)stagger_ns * i / settings->count);
         }
         good = draw_next(stage, place, error);

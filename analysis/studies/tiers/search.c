@@ -4,8 +4,12 @@
 
 enum {
     GUIDED_REPLAYS = 3, /* of one family, after which the search halves what is left */
-    USUAL_REPLAYS = 5   /* for the progress bar */
+    USUAL_REPLAYS = 5,  /* for the progress bar */
+    /* On a shorter trace, the figures of every family are worth more than their time. */
+    LONG_SURVEY_REQUESTS = 20000
 };
+
+static const double NOTABLE_DECLINED_SHARE = 0.01;
 
 bool stack_meets(const TierStack *stack, double target_hit_rate)
 {
@@ -35,19 +39,62 @@ static TierStack *largest_of(const StackFamily *family)
     return family->steps.items[family->steps.count - 1].stack;
 }
 
-bool search_survey(const StackSearch *search, Progress progress, KvsimError *error)
+/* Written through, DRAM in front of flash adds speed and no capacity, and never lowers the cost. So
+ * it has nothing to add to flash that serves well by itself, and whose blocks are worth loading. */
+static bool gains_from_dram(const TiersContext *context, const StackFamily *flash)
 {
-    const TierCandidates *candidates = search->candidates;
+    const TierStack *stack = largest_of(flash);
+    const KvsimResult *result = stack->result;
+    const KvsimTierResult *tier = result->groups[result->group_count - 1].tiers;
+    return stack->service.misses != 0 || stack_hit_rate(stack) < context->options.target_hit_rate ||
+           scenario_has(context->group.scenario, "tier") || tier->dropped_blocks > 0 ||
+           (double)tier->declined_tokens > NOTABLE_DECLINED_SHARE * (double)result->prompt_tokens;
+}
+
+/* Each family behind DRAM directly follows the same flash alone. */
+static void drop_needless_families(TierCandidates *candidates)
+{
+    StackFamily *families = candidates->families.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < candidates->families.count; i++) {
+        if (!families[i].behind_dram || gains_from_dram(candidates->context, &families[kept - 1])) {
+            families[kept++] = families[i];
+        }
+    }
+    candidates->families.count = kept;
+}
+
+static bool replay_largest(TierCandidates *candidates, bool behind_dram_too, Progress progress,
+                           KvsimError *error)
+{
     const TiersContext *context = candidates->context;
     TierStacks stacks = {0};
-    candidates->alone->is_metered = true;
     VECTOR_PUSH(context->arena, &stacks, candidates->alone);
     for (size_t i = 0; i < candidates->families.count; i++) {
-        VECTOR_PUSH(context->arena, &stacks, largest_of(&candidates->families.items[i]));
+        const StackFamily *family = &candidates->families.items[i];
+        if (behind_dram_too || !family->behind_dram) {
+            VECTOR_PUSH(context->arena, &stacks, largest_of(family));
+        }
     }
-    if (!stacks_replay(context, &stacks, progress, error)) {
+    return stacks_replay(context, &stacks, progress, error);
+}
+
+bool search_survey(const StackSearch *search, Progress progress, KvsimError *error)
+{
+    TierCandidates *candidates = search->candidates;
+    const TiersContext *context = candidates->context;
+    const bool is_long = context->span.all_requests >= LONG_SURVEY_REQUESTS;
+    candidates->alone->is_metered = true;
+    if (!replay_largest(candidates, !is_long, progress, error)) {
         return false;
     }
+    if (is_long) {
+        drop_needless_families(candidates);
+    }
+    if (!replay_largest(candidates, true, (Progress){0}, error)) {
+        return false;
+    }
+    TierStacks stacks = {0};
     for (size_t i = 0; i < candidates->families.count; i++) {
         const StackFamily *family = &candidates->families.items[i];
         for (size_t k = 0; largest_of(family)->service.misses != 0 && k < family->steps.count;

@@ -14,32 +14,16 @@
 /* Gaps come from a histogram, so a TTL must be this much longer to be sure of them. */
 static const double GAP_ERROR = 1.005;
 
-/* The requests with the idle gaps between them closed up. */
-typedef struct {
-    KvsimSource recorded;
-    const ArrivalSpan *span;
-} GaplessTraffic;
-
-static KvsimNext gapless_next(void *context, KvsimRequest *request, KvsimError *error)
-{
-    const GaplessTraffic *traffic = context;
-    const KvsimNext next = source_next(&traffic->recorded, request, error);
-    if (next == KVSIM_NEXT_REQUEST) {
-        request->arrival_ns = arrival_span_active_time(traffic->span, request->arrival_ns);
-    }
-    return next;
-}
-
 /* A TTL that the user gave runs through idle time. One that is being sought must not depend on it.
  * The tally's gaps last as long as the context's arena. */
 static bool retain(const TiersContext *context, int64_t ttl_ns, RetentionTally *tally,
                    KvsimError *error)
 {
     Arena *scratch = arena_child(context->arena);
-    GaplessTraffic traffic = {recording_source(scratch, context->cache.recipe), &context->span};
+    const KvsimSource recorded = recording_source(scratch, context->cache.recipe);
     const KvsimSource source = isnan(context->options.ttl_s)
-                                   ? (KvsimSource){.context = &traffic, .next = gapless_next}
-                                   : traffic.recorded;
+                                   ? without_idle_gaps(scratch, recorded, &context->span)
+                                   : recorded;
     Retention *retention = retention_create(scratch, source, context->cache.lru.block_size, ttl_ns);
     const bool read = retention_advance(retention, INT64_MAX, error);
     Histogram *gaps_ns = ARENA_NEW(context->arena, Histogram);

@@ -50,6 +50,11 @@ static void render_arrivals(Page *page, const cJSON *result)
     page_item(page, LABEL_COLUMNS, "Arrivals", "%s a second, for %s",
               show_number(arena, figure(result, "requests_per_s")),
               show_time(arena, figure(result, "duration_s")));
+    if (figure(result, "idle_s") > 0 && !isnan(figure(result, "active_requests_per_s"))) {
+        page_item(page, LABEL_COLUMNS, "", "%s a second, if its %s of idle time are left out",
+                  show_number(arena, figure(result, "active_requests_per_s")),
+                  show_time(arena, figure(result, "idle_s")));
+    }
     Text line = {.arena = arena};
     text_add(&line, "gaps vary by %.2f of their mean (Poisson is 1)",
              figure(result, "burstiness.gap_cv"));

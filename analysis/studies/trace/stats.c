@@ -6,6 +6,7 @@
 
 #include "scenarios/traffic/traffic.h"
 #include "sim/base/text.h"
+#include "traces/measures/arrival_span.h"
 #include "traces/measures/burstiness.h"
 #include "traces/measures/sharing.h"
 #include "traces/transforms/reorder.h"
@@ -46,6 +47,7 @@ typedef struct {
     /* Over every row. */
     Sample prompt_tokens, output_tokens;
     Burstiness arrivals;
+    ArrivalSpan span;
     Tally bands[COUNT_OF(length_bands)];
     CohortTallies cohorts[BY_COUNT];
 
@@ -83,6 +85,7 @@ static void count_row(Stats *stats, const KvsimRequest *request)
     sample_add(stats->arena, &stats->prompt_tokens, request->prompt_tokens);
     sample_add(stats->arena, &stats->output_tokens, request->output_tokens);
     burstiness_add(&stats->arrivals, request->arrival_ns);
+    arrival_span_add(stats->arena, &stats->span, request);
     size_t band = 0;
     while (request->prompt_tokens >= length_bands[band].below_tokens) {
         band++;
@@ -181,6 +184,10 @@ static void add_arrivals(const Stats *stats, cJSON *result)
     const double rate_per_s = duration_s > 0 ? (double)arrivals->arrivals / duration_s : NAN;
     json_add_number(arena, result, "duration_s", duration_s);
     json_add_number(arena, result, "requests_per_s", rate_per_s);
+    const double active_s = ns_to_s(arrival_span_active_ns(&stats->span));
+    json_add_number(arena, result, "idle_s", ns_to_s(stats->span.idle_ns));
+    json_add_number(arena, result, "active_requests_per_s",
+                    active_s > 0 ? (double)stats->span.requests / active_s : NAN);
     cJSON *burstiness = json_add_object(arena, result, "burstiness");
     json_add_number(arena, burstiness, "gap_cv", burstiness_gap_cv(arrivals));
     json_add_number(arena, burstiness, "tied_share",
@@ -329,9 +336,11 @@ bool trace_stats_study(const Study *study, cJSON **result, KvsimError *error)
     stats->arena = stats->sharing.arena = arena;
     stats->trace = traffic_trace(traffic);
     stats->file = facts->transformed ? NULL : trace_facts(stats->trace);
+    stats->span = arrival_span_start(facts->time_step_ns);
     if (!count_traffic(stats, study, traffic, error)) {
         return false;
     }
+    arrival_span_finish(arena, &stats->span);
     *result = result_create(arena, "trace stats", study->scenario);
     json_add_string(arena, *result, "format", facts->format);
     traffic_describe(arena, traffic, json_add_object(arena, *result, "trace"));
