@@ -4,9 +4,9 @@ SOAK_FIRST_SEED ?= 1
 SOAK_PROPERTIES := test_fast_paths test_causality test_sound_results test_tier_properties \
 	test_fleet_properties test_deployment_properties test_hybrid_agreement test_sglang
 
-.PHONY: soak soak-agreement $(SOAK_PROPERTIES:%=soak-%)
+.PHONY: soak soak-agreement $(SOAK_PROPERTIES:%=soak-%) soak-results
 soak: dependencies ## compare the engine with the reference on a million random scenarios
-	@$(MAKE) $(PARALLEL) soak-agreement $(SOAK_PROPERTIES:%=soak-%)
+	@$(MAKE) $(PARALLEL) soak-agreement $(SOAK_PROPERTIES:%=soak-%) soak-results
 
 soak-agreement: $(BUILD)/tests/reference/test_agreement
 	KVSIM_FIRST_SEED=$(SOAK_FIRST_SEED) KVSIM_TRIALS=$(SOAK_TRIALS) $<
@@ -14,3 +14,6 @@ soak-agreement: $(BUILD)/tests/reference/test_agreement
 # Each of these replays a trial several times, so they take a twentieth as many.
 $(SOAK_PROPERTIES:%=soak-%): soak-%: $(BUILD)/tests/reference/%
 	KVSIM_FIRST_SEED=$(SOAK_FIRST_SEED) KVSIM_TRIALS=$$(($(SOAK_TRIALS) / 20)) $<
+
+soak-results: $(BUILD)/kvsim
+	sh tests/soak/largest_results.sh $<

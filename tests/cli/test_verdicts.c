@@ -155,25 +155,24 @@ static void a_thrashing_cache_is_named(void **state)
     assert_contains(ran.out, "Limited by  the prefix cache, which thrashes");
 }
 
-/* The replicas' own figures make the result large. */
+/* Blanks stand in for thousands of points, which `make soak` sweeps for real. */
 static void a_sweep_of_over_64_mib_is_read_back(void **state)
 {
     const char *shard = temporary_path(*state, "shard.json");
-    const char *whole = temporary_path(*state, "whole.json");
-    assert_int_equal(command_run(*state,
-                                 "sweep --prompt-tokens 9 --output-tokens 2 --count 2 --rate 1 "
-                                 "--step-time 1 --kv-blocks 9 --policy lru --replicas 1000 "
-                                 "--vary max-num-seqs=1..220 --shard 1/1 --out %s",
-                                 shard)
-                         .status,
-                     0);
+    const char *page = temporary_path(*state, "page.html");
+    command_json(*state,
+                 "sweep --preset chat --count 9 --step-time 1 --kv-blocks 999 --policy lru "
+                 "--vary max-num-seqs=1..3 --shard 1/1 --out %s",
+                 shard);
+    command_shell(*state, "head -c %d /dev/zero | tr '\\0' ' ' >>%s", 64 << 20, shard);
     struct stat facts;
     assert_int_equal(stat(shard, &facts), 0);
     assert_true(facts.st_size > 64 << 20);
-    assert_int_equal(command_run(*state, "merge %s --out %s", shard, whole).status, 0);
-    assert_int_equal(command_run(*state, "report %s --out %s", whole, shard).status, 0);
-    assert_int_equal(command_run(*state, "compare %s %s", whole, whole).status, 0);
-    assert_int_equal(command_run(*state, "run %s", whole).status, 0);
+    assert_int_equal(cJSON_GetArraySize(json_at(command_json(*state, "merge %s", shard), "points")),
+                     3);
+    assert_int_equal(command_run(*state, "report %s --out %s", shard, page).status, 0);
+    assert_int_equal(command_run(*state, "compare %s %s", shard, shard).status, 0);
+    assert_int_equal(command_run(*state, "run %s", shard).status, 0);
 }
 
 static void the_largest_requests_and_workloads_are_read_back(void **state)

@@ -176,7 +176,8 @@ static void offer_remedies(const Adviser *adviser)
 bool remedies_find(const Study *study, const Question *question, const Answer *answer,
                    Remedies *advice, KvsimError *error)
 {
-    if (answer->found != NULL && answer->found->probe.result->requests.offered > MAX_REQUESTS_FOR_EXTRA_SEARCHES) {
+    if (answer->found != NULL &&
+        answer->found->probe.result->requests.offered > MAX_REQUESTS_FOR_EXTRA_SEARCHES) {
         return true;
     }
     Adviser adviser = {study->arena, question, answer, advice};
