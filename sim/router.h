@@ -38,8 +38,12 @@ typedef enum {
     KVSIM_GAUGE_PREFILL_TOKENS, /* of those with no first token yet, less their expected hits */
     KVSIM_GAUGE_WAITING,
     KVSIM_GAUGE_KV_USAGE, /* the share of blocks that running requests hold */
-    /* Those two as the engine's /metrics shows them. It does not count an arrival that its
-     * scheduler has yet to see, and it shows a step's prefills only once that step has ended. */
+    /* Never above that, and equal to it where nothing is in flight. It is quicker to read for a
+     * large fleet; the host's kv_usage() then gives the figure for those that could still win. */
+    KVSIM_GAUGE_MIN_KV_USAGE,
+    /* The queue and the usage as the engine's /metrics shows them. It does not count an arrival
+     * that its scheduler has yet to see, and it shows a step's prefills only once that step has
+     * ended. */
     KVSIM_GAUGE_PUBLISHED_WAITING,
     KVSIM_GAUGE_PUBLISHED_KV_USAGE,
     KVSIM_GAUGE_COUNT
@@ -71,6 +75,9 @@ struct KvsimRouterHost {
     void *member_notes;     /* the router's `member_bytes` for each member, zero at first */
     double *scores;         /* for the router to fill; see highest_score() */
 
+    /* For create() to set: it then sees the gauges only this often, unless the run sets a lag. */
+    int64_t poll_ns;
+
     /* Memory is zeroed, never NULL, and released when the run ends if not before. */
     void *(*allocate)(KvsimRouterHost *host, size_t count, size_t item_bytes);
     void (*release)(KvsimRouterHost *host, void *memory);
@@ -86,6 +93,7 @@ struct KvsimRouterHost {
     int32_t (*highest_score)(KvsimRouterHost *host);
 
     const double *(*gauge)(KvsimRouterHost *host, KvsimRouterGauge gauge);
+    double (*kv_usage)(KvsimRouterHost *host, int32_t member);
 
     /* How many of the prompt's first blocks a member holds at a level, as its KV events tell. */
     int32_t (*cached_blocks)(KvsimRouterHost *host, const KvsimRouterRequest *request,
@@ -123,7 +131,7 @@ typedef struct {
     const char *summary;
     const KvsimParameter *parameters; /* ends with a NULL name */
     size_t member_bytes;
-    int64_t poll_ns; /* it sees the gauges only this often, unless the run sets a lag */
+
     /* It never asks for a gauge or a cache, so replicas may be replayed out of step, which is
      * faster. The run fails if it asks all the same. */
     bool ignores_replicas;

@@ -66,7 +66,7 @@ static const char *router_of(Server *server, ServerSource source, const cJSON *c
         }
     }
     Text router = {.arena = server->arena};
-    text_add(&router, "weighted%s", precise ? ":kv_events=on" : "");
+    text_add(&router, "weighted:gauges=published%s", precise ? ":kv_events=on" : "");
     for (size_t i = 0; i < COUNT_OF(scorers); i++) {
         if (weights[i] != 0 || strcmp(scorers[i][1], "lru_weight") != 0) {
             text_add(&router, ":%s=%g", scorers[i][1], weights[i]);
@@ -121,7 +121,7 @@ void router_config_assume_llm_d(Server *server, ServerSource source)
 {
     source.trust = TRUST_ASSUMED;
     source.name = text_format(server->arena, "%s, with llm-d's default weights", source.name);
-    server_set(server, source, "router", "weighted", &(KvsimError){0});
+    server_set(server, source, "router", "weighted:gauges=published", &(KvsimError){0});
 }
 
 bool router_config_read_production_stack(Server *server, ServerSource source, const cJSON *spec,

@@ -97,6 +97,13 @@ static bool may_look(KvsimRouterHost *host)
     return !router->ignores_replicas;
 }
 
+/* Steps that a replica has not yet counted only take blocks, unless some KV group frees them. */
+static bool usage_only_grows(const Routing *routing)
+{
+    return routing->host.serving_count > 0 &&
+           routing->replicas[routing->serving[0]]->group->layout.side_count == 0;
+}
+
 static double published_waiting(const Replica *replica)
 {
     const Published *published = &replica->published;
@@ -129,7 +136,11 @@ const double *routing_read_gauge(Routing *routing, KvsimRouterGauge gauge)
         for (const int32_t *member = routing->serving; member < end; member++) {
             values[*member] = published_kv_usage(routing->members[*member]);
         }
-    } else if (gauge == KVSIM_GAUGE_KV_USAGE) {
+    } else if (gauge == KVSIM_GAUGE_MIN_KV_USAGE && usage_only_grows(routing)) {
+        for (const int32_t *member = routing->serving; member < end; member++) {
+            values[*member] = pool_usage(&replicas[*member]->kv.pool);
+        }
+    } else if (gauge == KVSIM_GAUGE_KV_USAGE || gauge == KVSIM_GAUGE_MIN_KV_USAGE) {
         for (const int32_t *member = routing->serving; member < end; member++) {
             values[*member] = member_kv_usage(routing->members[*member]);
         }
@@ -142,6 +153,16 @@ static const double *read_gauge(KvsimRouterHost *host, KvsimRouterGauge gauge)
     Routing *routing = routing_of(host);
     return !may_look(host) || routing->lag_ns > 0 ? routing->polled[gauge]
                                                   : routing_read_gauge(routing, gauge);
+}
+
+static double kv_usage(KvsimRouterHost *host, int32_t member)
+{
+    const Routing *routing = routing_of(host);
+    if (!may_look(host) || !serves(host, member)) {
+        return 0;
+    }
+    return routing->lag_ns > 0 ? routing->polled[KVSIM_GAUGE_KV_USAGE][member]
+                               : member_kv_usage(routing->members[member]);
 }
 
 static int32_t cached_blocks(KvsimRouterHost *host, const KvsimRouterRequest *request,
@@ -194,7 +215,7 @@ void router_host_init(KvsimRouterHost *host)
     host->next_in_turn = next_in_turn;
     host->highest_score = highest_score;
     host->gauge = read_gauge;
-
+    host->kv_usage = kv_usage;
     host->min_cached_blocks = min_cached_blocks;
     host->cached_blocks = cached_blocks;
     host->max_cached_blocks = max_cached_blocks;

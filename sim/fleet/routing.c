@@ -48,16 +48,18 @@ bool routing_init(Routing *routing, Fleet *fleet, const EngineGroup *engines, Kv
         .random = random_stream(world->arena, world->config.seed, "router", role),
         .tracks_requests = !router->ignores_replicas || router->notify != NULL,
     };
-    if (!router->ignores_replicas) {
-        routing->lag_ns = lag_ns > 0 ? lag_ns : router->poll_ns;
-        routing->caches_lag = lag_ns > 0;
-    }
+    routing->caches_lag = !router->ignores_replicas && lag_ns > 0;
     world->router_lags |= routing->caches_lag;
     for (int32_t level = 0; level < routing->host.tier_count; level++) {
         routing->host.tier_blocks[level] = engines->levels[level].blocks;
     }
     router_host_init(&routing->host);
     routing->state = router->create != NULL ? router->create(&routing->host) : &routing->host;
+    const int64_t poll_ns = routing->host.poll_ns;
+    if (poll_ns < 0 || poll_ns > KVSIM_MAX_TIME_NS) {
+        return FAIL(error, "the router \"%s\" has a poll_ns out of range", router->name);
+    }
+    routing->lag_ns = router->ignores_replicas ? 0 : lag_ns > 0 ? lag_ns : poll_ns;
     return !world->failed;
 }
 

@@ -50,6 +50,7 @@ static void *create(KvsimRouterHost *host)
 {
     Balancer *balancer = host->allocate(host, 1, sizeof *balancer);
     const int32_t front_ends = (int32_t)host->parameters[FRONT_ENDS];
+    host->poll_ns = 100 * NS_PER_MS;
     *balancer = (Balancer){.host = host, .front_ends = front_ends > 0 ? front_ends : host->ranks};
     return balancer;
 }
@@ -133,7 +134,7 @@ const KvsimRouter router_data_parallel = {
     .summary = "vLLM's: each replica in turn, and then its least loaded data-parallel rank",
     .parameters = parameters,
     .member_bytes = sizeof(RankCounts *),
-    .poll_ns = 100 * NS_PER_MS,
+
     .create = create,
     .choose = choose,
     .notify = notify,

@@ -35,9 +35,6 @@ static bool check_router(const RouterRegistry *registry, const KvsimRouter *rout
     if (router->choose == NULL) {
         return FAIL(error, "the plugin's router \"%s\" has no choose()", router->name);
     }
-    if (router->poll_ns < 0 || router->poll_ns > KVSIM_MAX_TIME_NS) {
-        return FAIL(error, "the plugin's router \"%s\" has a poll_ns out of range", router->name);
-    }
     return router_named(registry, router->name) == NULL ||
            FAIL(error, "there is already a router \"%s\": rename the plugin's", router->name);
 }

@@ -18,7 +18,8 @@ enum {
     PREFIX_TOKENS,
     PREFIX_BLOCKS,
     INDEX_BLOCKS,
-    CPU_INDEX_BLOCKS
+    CPU_INDEX_BLOCKS,
+    GAUGES
 };
 
 static const KvsimParameter parameters[] = {
@@ -58,6 +59,9 @@ static const KvsimParameter parameters[] = {
                           .most = 1e12,
                           .whole = true,
                           .help = "likewise for the CPU match; 0 is the first tier's blocks"},
+    [GAUGES] = {.name = "gauges",
+                .choices = "live|published",
+                .help = "published reads queues and blocks as llm-d does: late, from /metrics"},
     {0},
 };
 
@@ -77,7 +81,7 @@ typedef struct {
 typedef struct {
     KvsimRouterHost *host;
     KvsimRouterRequest hashed;
-    const double *waiting, *kv_usage;
+    const double *waiting, *in_flight, *min_kv_usage;
     const int32_t *max_gpu_blocks, *max_cpu_blocks; /* exact, but for KV events */
     double shortest, spread;                        /* of the queues */
     bool is_cold;
@@ -98,6 +102,7 @@ static void *create(KvsimRouterHost *host)
     const double *values = host->parameters;
     Weighted *router = host->allocate(host, 1, sizeof *router);
     router->host = host;
+    host->poll_ns = values[GAUGES] != 0 ? 50 * NS_PER_MS : 0;
     router->max_blocks =
         (int32_t)(values[PREFIX_BLOCKS] > 0 ? values[PREFIX_BLOCKS]
                                             : values[PREFIX_TOKENS] / host->block_size);
@@ -187,14 +192,13 @@ static void find_queue_range(const KvsimRouterHost *host, ScoreTerms *terms)
     terms->spread = longest - shortest;
 }
 
-static inline double score_with(const ScoreTerms *terms, int32_t member, int32_t gpu_blocks,
-                                int32_t cpu_blocks)
+static inline double score_with(const ScoreTerms *terms, int32_t member, double kv_usage,
+                                int32_t gpu_blocks, int32_t cpu_blocks)
 {
     const double *weights = terms->host->parameters;
     const double blocks = terms->hashed.prompt.blocks;
     const double queue = 1 - share_of(terms->waiting[member] - terms->shortest, terms->spread);
-    double score = weights[QUEUE_WEIGHT] * queue +
-                   weights[KV_WEIGHT] * (1 - terms->kv_usage[member]) +
+    double score = weights[QUEUE_WEIGHT] * queue + weights[KV_WEIGHT] * (1 - kv_usage) +
                    weights[PREFIX_WEIGHT] * share_of(gpu_blocks, blocks);
     if (cpu_blocks > 0) {
         score += weights[CPU_PREFIX_WEIGHT] * cpu_blocks / blocks;
@@ -215,7 +219,9 @@ static double exact_score(const ScoreTerms *terms, int32_t member)
         cpu_blocks =
             cpu_blocks > 0 ? host->cached_blocks(host, &terms->hashed, member, LEVEL_CPU) : 0;
     }
-    return score_with(terms, member, gpu_blocks, cpu_blocks);
+    const double kv_usage =
+        host->parameters[GAUGES] != 0 ? terms->min_kv_usage[member] : host->kv_usage(host, member);
+    return score_with(terms, member, kv_usage, gpu_blocks, cpu_blocks);
 }
 
 /* Gives each member a score that it cannot exceed, and returns one with the highest. It is
@@ -239,7 +245,7 @@ static int32_t score_hopefully(const ScoreTerms *terms)
     for (int32_t i = 0; i < host->serving_count; i++) {
         const int32_t member = host->serving[i];
         double score = base - per_waiting * (terms->waiting[member] - terms->shortest) -
-                       per_usage * terms->kv_usage[member] +
+                       per_usage * terms->min_kv_usage[member] +
                        per_gpu_block * terms->max_gpu_blocks[member];
         if (terms->max_cpu_blocks != NULL) {
             score += per_cpu_block * terms->max_cpu_blocks[member];
@@ -268,11 +274,13 @@ static void score_contenders(const ScoreTerms *terms, const int32_t *min_blocks)
         const int32_t member = host->serving[i];
         if (scores[member] >= to_beat && member != favourite) {
             const bool is_exact =
-                min_blocks == NULL || (terms->max_cpu_blocks == NULL &&
-                                       min_blocks[member] == terms->max_gpu_blocks[member]);
+                terms->in_flight[member] == 0 &&
+                (min_blocks == NULL || (terms->max_cpu_blocks == NULL &&
+                                        min_blocks[member] == terms->max_gpu_blocks[member]));
             scores[member] =
                 is_exact
-                    ? score_with(terms, member, terms->max_gpu_blocks[member],
+                    ? score_with(terms, member, terms->min_kv_usage[member],
+                                 terms->max_gpu_blocks[member],
                                  terms->max_cpu_blocks != NULL ? terms->max_cpu_blocks[member] : 0)
                     : exact_score(terms, member);
             to_beat = MAX(to_beat, scores[member]);
@@ -284,11 +292,15 @@ static int32_t choose(void *state, const KvsimRouterRequest *request)
 {
     const Weighted *router = state;
     KvsimRouterHost *host = router->host;
+    const bool published = host->parameters[GAUGES] != 0;
     ScoreTerms terms = {
         .host = host,
         .hashed = as_hashed(router, request),
-        .waiting = host->gauge(host, KVSIM_GAUGE_PUBLISHED_WAITING),
-        .kv_usage = host->gauge(host, KVSIM_GAUGE_PUBLISHED_KV_USAGE),
+        .waiting =
+            host->gauge(host, published ? KVSIM_GAUGE_PUBLISHED_WAITING : KVSIM_GAUGE_WAITING),
+        .in_flight = host->gauge(host, KVSIM_GAUGE_IN_FLIGHT),
+        .min_kv_usage = host->gauge(host, published ? KVSIM_GAUGE_PUBLISHED_KV_USAGE
+                                                    : KVSIM_GAUGE_MIN_KV_USAGE),
     };
     find_queue_range(host, &terms);
     const int32_t *min_blocks = NULL;
@@ -343,7 +355,6 @@ const KvsimRouter router_weighted = {
     .summary = "llm-d's: the best sum of scores for queue, free blocks and prefix",
     .parameters = parameters,
     .member_bytes = sizeof(ColdUse),
-    .poll_ns = 50 * NS_PER_MS,
     .follows_prefixes = true,
     .check = check,
     .create = create,

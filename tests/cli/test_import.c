@@ -75,7 +75,7 @@ static void kserve_gives_each_role_its_own_options(void **state)
     assert_setting(*state, result, "prefill_replicas", "5");
     assert_setting(*state, result, "tensor_parallel_size", "4");
     assert_setting(*state, result, "prefill", "{'tensor_parallel_size':1,'max_num_seqs':8}");
-    assert_setting(*state, result, "router", "'weighted'");
+    assert_setting(*state, result, "router", "'weighted:gauges=published'");
 }
 
 static void helm_values_follow_their_charts(void **state)
@@ -105,8 +105,9 @@ static void llm_ds_scorers_become_the_router(void **state)
                          "    plugins: [{name: p, type: precise-prefix-cache-scorer}]\n"
                          "    schedulingProfiles:\n    - plugins: [{pluginRef: p, weight: 3}, "
                          "{pluginRef: queue-scorer}]\n");
-    assert_setting(*state, result, "router",
-                   "'weighted:kv_events=on:prefix_weight=3:queue_weight=1:kv_weight=0'");
+    assert_setting(
+        *state, result, "router",
+        "'weighted:gauges=published:kv_events=on:prefix_weight=3:queue_weight=1:kv_weight=0'");
 }
 
 static const char VLLM_LOG[] = /* with Python's own quotes */
@@ -218,7 +219,8 @@ static void every_real_sample_imports_or_says_what_it_lacks(void **state)
         {"kserve-deepseek-r1-pd.yaml", "data_parallel_size", "16"},
         {"llm-d-decode-patch.yaml", "tensor_parallel_size", "4"},
         {"llm-d-router-pd.yaml", "router",
-         "'weighted:prefix_weight=2:queue_weight=1:kv_weight=0:prefix_tokens=16384:index_blocks="
+         "'weighted:gauges=published:prefix_weight=2:queue_weight=1:kv_weight=0:prefix_tokens="
+         "16384:index_blocks="
          "31250'"},
         {"production-stack-values.yaml", "gpu_memory_utilization", "0.8"},
         {"sglang-0.5.16-trimmed.prom", "kv_blocks", "200000"},

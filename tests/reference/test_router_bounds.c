@@ -27,10 +27,12 @@ static const char *broken_promise(const Inspector *inspector, const KvsimRouterR
     const int32_t *max_blocks = host->max_cached_blocks(host, request);
     const int32_t *min_blocks = host->min_cached_blocks(host);
     const int32_t *matches = host->index_match_all(inspector->sent, request->prompt);
-
+    const double *min_usage = host->gauge(host, KVSIM_GAUGE_MIN_KV_USAGE);
+    const double *in_flight = host->gauge(host, KVSIM_GAUGE_IN_FLIGHT);
     for (int32_t i = 0; i < host->serving_count; i++) {
         const int32_t member = host->serving[i];
-
+        const double usage = host->kv_usage(host, member);
+        REQUIRE(in_flight[member] > 0 ? min_usage[member] <= usage : min_usage[member] == usage);
         REQUIRE(matches[member] == host->index_match(inspector->sent, request->prompt, member));
         REQUIRE(min_blocks[member] <= host->cached_blocks(host, request, member, KVSIM_LEVEL_GPU));
         for (int32_t level = 0; level <= host->tier_count; level++) {

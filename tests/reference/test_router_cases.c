@@ -314,12 +314,16 @@ static void weighted_sums_its_three_scores(void **state)
     assert_false(second_joins_first(*state, &trial)); /* 3 x 1/4 */
     trial.config.fleet.router = "weighted:prefix_blocks=2";
     assert_true(second_joins_first(*state, &trial)); /* 3 x 1/2 */
+    second->arrival_ns = 0; /* the first still waits: it loses 2 for its queue, and holds nothing */
+    assert_false(second_joins_first(*state, &trial));
+    trial.config.fleet.router = "weighted:prefix_blocks=2:queue_weight=1";
+    assert_true(second_joins_first(*state, &trial));
 }
 
 /* The first request's prefill takes 5 of 10 blocks, for the step from 0 to 1. */
-static void weighted_sees_a_prefill_only_once_its_step_has_ended(void **state)
+static void published_gauges_show_a_prefill_only_once_its_step_has_ended(void **state)
 {
-    Trial trial = fleet_of(2, "weighted");
+    Trial trial = fleet_of(2, "weighted:gauges=published");
     trial.config.engine.kv_blocks = 10;
     trial_add_named(*state, &trial, 0, 16, 4, "abcd");
     KvsimRequest *second = trial_add_named(*state, &trial, 0.5, 16, 1, "axyz");
@@ -330,9 +334,9 @@ static void weighted_sees_a_prefill_only_once_its_step_has_ended(void **state)
 
 /* One request runs at a time, and the second follows the first. It counts as waiting once the step
  * that starts at 3 has left it behind, and then outweighs the third's prefix. */
-static void weighted_counts_only_the_requests_that_a_scheduler_has_left_waiting(void **state)
+static void published_gauges_count_only_the_requests_that_a_scheduler_has_left_waiting(void **state)
 {
-    Trial trial = fleet_of(2, "weighted:queue_weight=4:kv_weight=0");
+    Trial trial = fleet_of(2, "weighted:gauges=published:queue_weight=4:kv_weight=0");
     trial.config.engine.max_num_seqs = 1;
     trial_add_named(*state, &trial, 0, 16, 10, "abcd");
     trial_add_named(*state, &trial, 2.2, 16, 1, "abcd");
@@ -343,23 +347,22 @@ static void weighted_counts_only_the_requests_that_a_scheduler_has_left_waiting(
 }
 
 /* A system prompt of 400 blocks hides what follows from a router that
- * looks at 256. The second request goes to the idle replica. Both are still decoding when the third
- * comes, and the first has grown a little larger. */
+ * looks at 256. The first request is still decoding, which costs its replica a little. */
 static void weighted_looks_beyond_a_long_system_prompt(void **state)
 {
-    Trial trial = fleet_of(2, "weighted:kv_weight=4");
-    trial.config.engine.kv_blocks = 1000;
+    Trial trial = fleet_of(2, "weighted:queue_weight=4");
+    trial.config.engine.kv_blocks = 100000;
     trial.config.engine.max_num_batched_tokens = 4000;
     const KvsimSegment first[] = {{1, 1600}, {2, 3200}};
     const KvsimSegment other[] = {{1, 1600}, {3, 3200}};
     const KvsimSegment *const prompts[] = {first, other, first};
     for (int32_t i = 0; i < 3; i++) {
-        KvsimRequest *request = trial_add(*state, &trial, 10.5 * i, 3200, 100);
+        KvsimRequest *request = trial_add(*state, &trial, i < 2 ? 0 : 5, 3200, i == 0 ? 100 : 1);
         request->segments = prompts[i];
         request->segment_count = 2;
     }
     assert_true(second_joins_first(*state, &trial));
-    trial.config.fleet.router = "weighted:kv_weight=4:prefix_tokens=1024";
+    trial.config.fleet.router = "weighted:queue_weight=4:prefix_tokens=1024";
     assert_false(second_joins_first(*state, &trial));
 }
 
@@ -433,8 +436,8 @@ int main(void)
         ARENA_TEST(lagging_router_does_not_see_what_a_request_adds_after_the_poll),
         ARENA_TEST(kv_cost_credits_blocks_in_a_tier),
         ARENA_TEST(weighted_sums_its_three_scores),
-        ARENA_TEST(weighted_sees_a_prefill_only_once_its_step_has_ended),
-        ARENA_TEST(weighted_counts_only_the_requests_that_a_scheduler_has_left_waiting),
+        ARENA_TEST(published_gauges_show_a_prefill_only_once_its_step_has_ended),
+        ARENA_TEST(published_gauges_count_only_the_requests_that_a_scheduler_has_left_waiting),
         ARENA_TEST(weighted_looks_beyond_a_long_system_prompt),
         ARENA_TEST(weighted_hears_of_evictions_only_through_kv_events),
         ARENA_TEST(weighted_can_weigh_a_match_in_the_first_tier),

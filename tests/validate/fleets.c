@@ -14,7 +14,7 @@ static const double KNEE_TTFT_S = 2;
 #define ROUTING                                                                                    \
     "\"engine\": \"vllm-0.19\", \"async_scheduling\": false, \"block_size\": 64, \"kv_blocks\": "  \
     "4802, "
-#define WEIGHTS "weighted:queue_weight=1:kv_weight=1"
+#define WEIGHTS "weighted:gauges=published:queue_weight=1:kv_weight=1"
 #define OFFLOAD "\"router\": \"" WEIGHTS ":prefix_weight=1:cpu_prefix_weight=1:lru_weight=1\", "
 
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
 
 /* Within an experiment, from the lowest measured TTFT at the highest rate to the highest. */
 static const Variant variants[] = {
-    {"route-73", "precise", ROUTING "\"router\": \"weighted:kv_events=on\"", 1},
+    {"route-73", "precise", ROUTING "\"router\": \"weighted:gauges=published:kv_events=on\"", 1},
     {"route-73", "estimated", ROUTING "\"router\": \"" WEIGHTS ":prefix_weight=1\"", 1},
     {"route-73", "random", ROUTING "\"router\": \"random\"", 1},
     {"route-73", "load", ROUTING "\"router\": \"" WEIGHTS ":prefix_weight=0\"", 1},

@@ -11,7 +11,8 @@
 
 /* Calibrating takes hundreds of replays, so even a whole run takes only some of the deployments. */
 enum {
-    DEPLOYMENT_STRIDE = 6,
+    DEPLOYMENT_STRIDE = 4,
+    CALIBRATION_MAX_REQUESTS = 640,
     SAMPLE_STRIDE = 5,
     SAMPLE_MAX_REQUESTS = 2560
 };
@@ -63,7 +64,7 @@ static bool run_checks(Arena *arena, void *context, KvsimError *error)
         check_points(validation);
     }
     if (wants(validation, "three-points")) {
-        const Points points = points_read(validation, 1, SAMPLE_MAX_REQUESTS);
+        const Points points = points_read(validation, 1, CALIBRATION_MAX_REQUESTS);
         check_three_points(validation, &points, DEPLOYMENT_STRIDE);
     }
     return true;

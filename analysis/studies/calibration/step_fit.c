@@ -245,10 +245,15 @@ static bool solve(Arena *arena, Fitting *fitting, int64_t threads, double interv
     return least_squares_solve(arena, &problem, interval, x, covariance, error);
 }
 
-/* A few figures of one load can be matched exactly, so a second fit has nothing to add. */
-static bool is_one_summary(const Fitting *fitting)
+/* One summary point is matched exactly, and closed loops have no knee to make the surface rough. */
+static bool is_easy(const Fitting *fitting)
 {
-    return fitting->misses.groups == 0 && fitting->misses.evidence->count == 1;
+    const Evidence *evidence = fitting->misses.evidence;
+    bool all_closed = true;
+    for (size_t i = 0; i < evidence->count; i++) {
+        all_closed &= scenario_has(evidence->items[i].plan.scenario, "clients");
+    }
+    return fitting->misses.groups == 0 && (evidence->count == 1 || all_closed);
 }
 
 /* Finds the overall speed, the overhead and the noise. What still misses badly counts for little,
@@ -264,7 +269,7 @@ static bool fit_roughly(Arena *arena, Fitting *fitting, int64_t threads, double 
         if (!weigh(arena, fitting, x, &step_error, error)) {
             return false;
         }
-        const bool is_matched = is_one_summary(fitting) && step_error < 2 * REPEATABILITY;
+        const bool is_matched = is_easy(fitting) && step_error < 2 * REPEATABILITY;
         if (round == max_rounds || is_matched || step_error > ROUGH_PROGRESS * before) {
             return true;
         }
@@ -281,7 +286,7 @@ static bool find_unknowns(Arena *arena, Fitting *fitting, int64_t threads, const
                           double *x, double *covariance, KvsimError *error)
 {
     static const double intervals[] = {0.3, 0.4, 0.5, 0.6};
-    const size_t rounds = is_one_summary(fitting) ? 1 : COUNT_OF(intervals);
+    const size_t rounds = is_easy(fitting) ? 1 : COUNT_OF(intervals);
     double first[MAX_UNKNOWNS] = {0};
     if (!fit_roughly(arena, fitting, threads, first, error)) {
         return false;
