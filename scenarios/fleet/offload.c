@@ -20,8 +20,11 @@ int32_t offload_copies_merged(const Scenario *scenario, const Hardware *hardware
 static const char *tier_in_bytes(Arena *arena, const char *tier, const KvsimEngine *engine)
 {
     const char *colon = strchr(tier, ':');
+    if (colon == NULL) {
+        return NULL;
+    }
     char *end = NULL;
-    const double pools = colon != NULL ? strtod(colon + 1, &end) : 0;
+    const double pools = strtod(colon + 1, &end);
     if (!(pools > 0) || end[0] != 'x' || (end[1] != ':' && end[1] != '\0')) {
         return NULL;
     }

@@ -5,6 +5,7 @@
 
 #include "analysis/common/run_facts.h"
 #include "analysis/common/units.h"
+#include "analysis/render/columns.h"
 #include "analysis/render/values.h"
 #include "sim/base/numbers.h"
 
@@ -14,12 +15,7 @@ enum {
     PREFILLERS
 };
 
-typedef struct {
-    const char *label, *path;
-    ShowFunction *show;
-} RoleFigure;
-
-static const RoleFigure STAGES[] = {
+static const TableColumn STAGES[] = {
     {"Prefill queue, mean", "disaggregation.prefill_queue_s.mean", show_time},
     {"Prefill, mean", "disaggregation.prefill_s.mean", show_time},
     {"KV copy, mean", "disaggregation.copy_s.mean", show_time},
@@ -28,7 +24,7 @@ static const RoleFigure STAGES[] = {
     {"Requests prefilled on a decoder", "disaggregation.local_prefills", show_count},
 };
 
-static const RoleFigure OF_EACH_ROLE[] = {
+static const TableColumn OF_EACH_ROLE[] = {
     {"GPU busy", "gpu_busy", show_share},
     {"block utilization, mean", "block_utilization.mean", show_share},
     {"block utilization, peak", "block_utilization.peak", show_share},
@@ -125,7 +121,7 @@ static double figure_of(const cJSON *run, int group, const char *path)
 }
 
 static void add_row(Page *page, Table *table, const cJSON *runs, int group,
-                    const RoleFigure *figure)
+                    const TableColumn *figure)
 {
     static const char *const prefixes[] = {"", "Decoders: ", "Prefillers: "};
     table_row(table, "%s%s", prefixes[group + 1], figure->label);

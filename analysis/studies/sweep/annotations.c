@@ -55,7 +55,7 @@ static void gather_rows(Annotator *annotator, cJSON *points)
     }
 }
 
-/* The numeric axis with the max values, and the last of equals. Seeds have no order. */
+/* The numeric axis with the most values, and the last of equals. Seeds have no order. */
 static const char *choose_axis(const cJSON *axes)
 {
     const char *chosen = NULL;

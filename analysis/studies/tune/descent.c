@@ -47,12 +47,15 @@ static double excess_of(const Evaluation *evaluation)
 static void consider(Climber *climber, const Evaluation *evaluation)
 {
     Descent *descent = &climber->descent;
+    if (descent->best == NULL) {
+        descent->best = evaluation;
+        return;
+    }
     const bool is_better =
         has_answer(climber)
             ? evaluation_passes(evaluation) &&
                   cost_is_lower(evaluation_cost(evaluation), evaluation_cost(descent->best))
-            : descent->best == NULL || evaluation_passes(evaluation) ||
-                  excess_of(evaluation) < excess_of(descent->best);
+            : evaluation_passes(evaluation) || excess_of(evaluation) < excess_of(descent->best);
     if (is_better && has_answer(climber)) {
         VECTOR_PUSH(climber->arena, &descent->contenders, descent->best);
     }
