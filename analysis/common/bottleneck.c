@@ -1,7 +1,5 @@
 #include "analysis/common/bottleneck.h"
 
-#include <string.h>
-
 #include "analysis/common/active_time.h"
 #include "sim/base/numbers.h"
 #include "sim/timing/step_model.h"
@@ -49,7 +47,7 @@ static Limit limit_of(const KvsimConfig *config, const KvsimResult *result,
                                                    [KVSIM_WAIT_TRANSFER] = LIMIT_TRANSFERS};
     double held_share = 0;
     for (KvsimWait wait = KVSIM_WAIT_KV_BLOCKS; wait < KVSIM_WAIT_COUNT; wait++) {
-        held_share += result->wait_share[wait];
+        held_share += evidence->wait_share[wait];
     }
     /* A refusal counts even if a retry got in, since the client waited outside. */
     if (held_share < NOTABLE_WAIT_SHARE && is_notable(evidence->refusals, result)) {
@@ -83,12 +81,11 @@ const char *bottleneck_tail(const KvsimResult *result)
 }
 
 /* The most GPU time that larger batches could free: what is idle, and each step's fixed costs. */
-static double gpu_slack(const KvsimConfig *config, const KvsimResult *result)
+static double gpu_slack(const KvsimConfig *config, const KvsimResult *result, double paid_share)
 {
     const double spread_s = (double)result->steps * step_fixed_cost_s(config);
-    const double idle_share = 1 - result->gpu_busy;
-    return MIN(1, idle_share + share_of(spread_s, result->replica_seconds *
-                                                      active_paid_share(config, result)));
+    const double idle_share = 1 - MIN(1, result->gpu_busy / paid_share);
+    return MIN(1, idle_share + share_of(spread_s, result->replica_seconds * paid_share));
 }
 
 static double reprefilled_share(const KvsimResult *result)
@@ -100,13 +97,16 @@ static double reprefilled_share(const KvsimResult *result)
 
 Bottleneck bottleneck_of(const KvsimConfig *config, const KvsimResult *result)
 {
-    Bottleneck bottleneck = {.gpu_slack = gpu_slack(config, result),
-                             .reprefilled_share = reprefilled_share(result),
-                             .preemptions = (double)result->preemptions,
-                             .unfit_requests = (double)(result->ends[KVSIM_EXCEEDS_POOL] +
-                                                        result->ends[KVSIM_OUTGREW_POOL]),
-                             .refusals = (double)result->ends[KVSIM_NO_REPLICA]};
-    memcpy(bottleneck.wait_share, result->wait_share, sizeof bottleneck.wait_share);
+    Bottleneck bottleneck = {
+        .gpu_slack = gpu_slack(config, result, active_paid_share(config, result)),
+        .reprefilled_share = reprefilled_share(result),
+        .preemptions = (double)result->preemptions,
+        .unfit_requests =
+            (double)(result->ends[KVSIM_EXCEEDS_POOL] + result->ends[KVSIM_OUTGREW_POOL]),
+        .refusals = (double)result->ends[KVSIM_NO_REPLICA]};
+    for (size_t wait = 0; wait < KVSIM_WAIT_COUNT; wait++) {
+        bottleneck.wait_share[wait] = active_share_of(config, result, result->wait_share[wait]);
+    }
     for (size_t cause = 0; cause < KVSIM_REFUSAL_COUNT; cause++) {
         bottleneck.refusals += (double)result->fleet.refusals[cause];
     }
@@ -114,17 +114,24 @@ Bottleneck bottleneck_of(const KvsimConfig *config, const KvsimResult *result)
     return bottleneck;
 }
 
+void bottleneck_evidence_to_json(Arena *arena, const KvsimConfig *config, const KvsimResult *result,
+                                 double paid_share, cJSON *object)
+{
+    json_add_number(arena, object, "gpu_slack", gpu_slack(config, result, paid_share));
+    cJSON *waits = json_add_object(arena, object, "wait_share");
+    for (KvsimWait wait = KVSIM_WAIT_KV_BLOCKS; wait < KVSIM_WAIT_COUNT; wait++) {
+        json_add_number(arena, waits, kvsim_wait_name(wait),
+                        MIN(1, result->wait_share[wait] / paid_share));
+    }
+}
+
 void bottleneck_to_json(Arena *arena, const KvsimConfig *config, const KvsimResult *result,
                         cJSON *run)
 {
     const Bottleneck bottleneck = bottleneck_of(config, result);
     json_add_string(arena, run, "limited_by", limit_key(bottleneck.limit));
-    json_add_number(arena, run, "gpu_slack", bottleneck.gpu_slack);
     json_add_number(arena, run, "reprefilled_share", bottleneck.reprefilled_share);
-    cJSON *waits = json_add_object(arena, run, "wait_share");
-    for (KvsimWait wait = KVSIM_WAIT_KV_BLOCKS; wait < KVSIM_WAIT_COUNT; wait++) {
-        json_add_number(arena, waits, kvsim_wait_name(wait), result->wait_share[wait]);
-    }
+    bottleneck_evidence_to_json(arena, config, result, 1, run);
     cJSON *tail = json_add_object(arena, run, "tail");
     json_add_string(arena, tail, "source", bottleneck_tail(result));
     json_add_number(arena, tail, "queue_s", result->tail_queue_s);

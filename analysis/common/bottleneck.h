@@ -18,7 +18,7 @@ typedef enum {
     LIMIT_COUNT
 } Limit;
 
-/* The limit, and the evidence for it. */
+/* The limit, and the evidence for it, over the time that has traffic. */
 typedef struct {
     Limit limit;
     double wait_share[KVSIM_WAIT_COUNT];
@@ -37,6 +37,9 @@ const char *bottleneck_tail(const KvsimResult *result);
  * "queue_growth" and "final_backlog". */
 void bottleneck_to_json(Arena *arena, const KvsimConfig *config, const KvsimResult *result,
                         cJSON *run);
+/* Adds "gpu_slack" and "wait_share", over that share of the replicas' time. */
+void bottleneck_evidence_to_json(Arena *arena, const KvsimConfig *config, const KvsimResult *result,
+                                 double paid_share, cJSON *object);
 
 /* ---- In words: bottleneck_text.c ---- */
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/common/bottleneck.h"
+#include "analysis/common/run_facts.h"
 #include "analysis/common/units.h"
 #include "sim/base/text.h"
 
@@ -38,7 +39,8 @@ const char *limit_key(Limit limit)
 
 Bottleneck bottleneck_read(const cJSON *run)
 {
-    Bottleneck bottleneck = {.gpu_slack = json_number_at(run, "gpu_slack", 1),
+    const cJSON *active = run_while_active(run);
+    Bottleneck bottleneck = {.gpu_slack = json_number_at(active, "gpu_slack", 1),
                              .reprefilled_share = json_number_at(run, "reprefilled_share", 0),
                              .preemptions = json_number_at(run, "preemptions", 0),
                              .unfit_requests = json_number_at(run, "statuses.exceeds_pool", 0) +
@@ -51,7 +53,7 @@ Bottleneck bottleneck_read(const cJSON *run)
     }
     for (KvsimWait wait = 0; wait < KVSIM_WAIT_COUNT; wait++) {
         bottleneck.wait_share[wait] =
-            json_number_at(json_at(run, "wait_share"), kvsim_wait_name(wait), NAN);
+            json_number_at(json_at(active, "wait_share"), kvsim_wait_name(wait), NAN);
     }
     const cJSON *causes = json_at(run, "front_door.refusals");
     const cJSON *cause = NULL;

@@ -84,7 +84,7 @@ void caveats_of_idle_time(Notes *notes, const KvsimResult *result)
     if (result->idle_s > 0) {
         notes_add(notes,
                   "No request was in flight for %s, in gaps far longer than the traffic's usual "
-                  "ones. Rates, shares of time and the cost of a token are over the other %s.",
+                  "ones. The verdict is over the other %s.",
                   show_time(notes->arena, result->idle_s),
                   show_time(notes->arena, active_time_s(result)));
     }

@@ -47,10 +47,9 @@ Cost cost_of(Arena *arena, const Plan *plan, const KvsimResult *result)
     cost.total = cost.gpus + cost.tiers;
     cost.per_hour = cost.total * SECONDS_PER_HOUR / result->duration_s;
     cost.active_share = active_paid_share(&plan->config, result);
-    const double active_cost = cost.total * cost.active_share;
     cost.per_million_tokens =
-        active_cost * 1e6 / ((double)result->completed_prompt_tokens + output_tokens);
-    cost.per_million_output_tokens = active_cost * 1e6 / output_tokens;
+        cost.total * 1e6 / ((double)result->completed_prompt_tokens + output_tokens);
+    cost.per_million_output_tokens = cost.total * 1e6 / output_tokens;
     return cost;
 }
 

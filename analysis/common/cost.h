@@ -11,7 +11,7 @@ typedef struct {
     double gpus, tiers, total; /* over the whole replay */
     double active_share;       /* of those, what was spent while there was traffic */
     double per_hour;
-    double per_million_tokens, per_million_output_tokens; /* while there was traffic */
+    double per_million_tokens, per_million_output_tokens; /* idle time included */
 } Cost;
 
 Cost cost_of(Arena *arena, const Plan *plan, const KvsimResult *result);

@@ -1,6 +1,5 @@
 #include "analysis/common/fleet.h"
 
-#include "analysis/common/active_time.h"
 #include "analysis/common/cost.h"
 #include "analysis/common/groups.h"
 
@@ -75,10 +74,9 @@ static void add_tier(Arena *arena, const TierSpec *spec, const KvsimTierResult *
     json_add_integer(arena, object, "declined_tokens", tier->declined_tokens);
     json_add_integer(arena, object, "read_bytes", tier->read_bytes);
     json_add_integer(arena, object, "written_bytes", tier->written_bytes);
-    json_add_number(arena, object, "bytes_per_s", share_of(bytes, active_time_s(result)));
+    json_add_number(arena, object, "bytes_per_s", share_of(bytes, result->duration_s));
     json_add_integer(arena, object, "operations", tier->operations);
-    json_add_number(arena, object, "iops",
-                    share_of((double)tier->operations, active_time_s(result)));
+    json_add_number(arena, object, "iops", share_of((double)tier->operations, result->duration_s));
     json_add_number(arena, object, "wait_s", tier->wait_s);
     json_add_number(arena, object, "link_busy", tier->busy);
     json_add_integer(arena, object, "evictions", tier->evictions);

@@ -2,6 +2,7 @@
 
 #include "analysis/common/active_time.h"
 #include "analysis/common/bottleneck.h"
+#include "analysis/common/cost.h"
 #include "analysis/common/fleet.h"
 #include "analysis/common/verdict.h"
 #include "sim/fleet/simulate.h"
@@ -62,7 +63,8 @@ bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, 
         *result = NULL;
         return replay->stop != NULL && early_stop_has_fired(replay->stop);
     }
-    active_time_apply(&config, fresh);
+    /* A closed loop's pauses are part of its load. */
+    fresh->idle_s = traffic_facts(traffic)->clients > 0 ? 0 : fresh->idle_s;
     /* A closed loop's queue stops growing at its number of clients. */
     fresh->overloaded &= traffic_facts(traffic)->clients == 0;
     *result = arena_defer(arena, free_result, fresh);
@@ -162,7 +164,7 @@ static void add_classes(Arena *arena, const KvsimResult *result, cJSON *run)
         json_add_integer(arena, object, "priority", of_class->priority);
         add_counts(arena, object, &of_class->requests);
         json_add_number(arena, object, "goodput_per_s",
-                        share_of((double)of_class->requests.within_slo, active_time_s(result)));
+                        share_of((double)of_class->requests.within_slo, result->duration_s));
         result_add_distribution(arena, object, "ttft_s", &of_class->ttft_s);
         result_add_distribution(arena, object, "latency_s", &of_class->latency_s);
     }
@@ -179,6 +181,27 @@ static void add_objectives(Arena *arena, const Slos *slos, const KvsimResult *re
         json_add_number(arena, object, "value", value);
         json_add_bool(arena, object, "met", slo_is_met(slo, value));
     }
+}
+
+static void add_active(Arena *arena, const Plan *plan, const KvsimResult *result, cJSON *run)
+{
+    const KvsimConfig *config = &plan->config;
+    const Cost cost = cost_of(arena, plan, result);
+    cJSON *active = json_add_object(arena, run, "active");
+    json_add_number(arena, active, "duration_s", active_time_s(result));
+    json_add_number(arena, active, "output_tokens_per_s",
+                    active_rate_per_s(result, result->output_tokens));
+    json_add_number(arena, active, "goodput_per_s",
+                    active_rate_per_s(result, result->requests.within_slo));
+    json_add_number(arena, active, "gpu_busy", active_share_of(config, result, result->gpu_busy));
+    json_add_number(arena, active, "block_utilization",
+                    active_share_of(config, result, result->block_utilization_mean));
+    json_add_number(arena, active, "gpu_hours", cost.gpu_hours * cost.active_share);
+    json_add_number(arena, active, "cost_per_million_tokens",
+                    cost.per_million_tokens * cost.active_share);
+    json_add_number(arena, active, "cost_per_million_output_tokens",
+                    cost.per_million_output_tokens * cost.active_share);
+    bottleneck_evidence_to_json(arena, config, result, active_paid_share(config, result), active);
 }
 
 void replay_to_json(Arena *arena, const Replay *replay, const KvsimResult *result, cJSON *run)
@@ -198,4 +221,5 @@ void replay_to_json(Arena *arena, const Replay *replay, const KvsimResult *resul
     add_classes(arena, result, run);
     fleet_to_json(arena, plan, result, run);
     add_objectives(arena, &plan->slos, result, run);
+    add_active(arena, plan, result, run);
 }

@@ -17,8 +17,7 @@ typedef struct {
     int32_t threads; /* 0 counts as 1 */
 } Replay;
 
-/* The result lasts as long as the arena, and is NULL if the replay was stopped early. Its rates and
- * shares of time are over the time that has traffic. */
+/* The result lasts as long as the arena, and is NULL if the replay was stopped early. */
 bool replay_run(Arena *arena, const Replay *replay, const KvsimResult **result, KvsimError *error);
 
 /* Fills `run`, an empty object. */

@@ -5,6 +5,11 @@ const char *policy_name_of(const cJSON *entry)
     return json_string_at(entry, "policy", "?");
 }
 
+const cJSON *run_while_active(const cJSON *run)
+{
+    return json_at(run, "active") != NULL ? json_at(run, "active") : run;
+}
+
 bool run_has_slo(const cJSON *run)
 {
     return cJSON_GetArraySize(json_at(run, "slo")) > 0;

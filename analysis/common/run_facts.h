@@ -8,6 +8,9 @@
 /* Of a run, or of any other entry that has a "policy"; "?" if it has none. */
 NEVER_NULL const char *policy_name_of(const cJSON *entry);
 
+/* Its figures over the time that has traffic. A run from release 0.1.0 stands in for them. */
+const cJSON *run_while_active(const cJSON *run);
+
 bool run_has_slo(const cJSON *run);
 /* Whether it has objectives, and meets them all. */
 bool run_meets_slo(const cJSON *run);

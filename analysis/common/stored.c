@@ -12,7 +12,7 @@ static const char RUN_MEMBER_INDENT[] = "\n\t\t\t\t\t";
 static bool is_detail(const cJSON *member)
 {
     return member->child != NULL && json_at(member, "p95") == NULL &&
-           !words_include("requests block_utilization cost slo", ' ', member->string);
+           !words_include("requests block_utilization cost slo active", ' ', member->string);
 }
 
 static void fold(Arena *scratch, cJSON *member)

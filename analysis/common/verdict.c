@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/common/active_time.h"
 #include "analysis/common/metrics.h"
 #include "analysis/common/units.h"
 #include "scenarios/parse/words.h"
@@ -50,7 +51,7 @@ double slo_figure(const Slo *slo, const KvsimResult *result)
     case MISSED_HIT_RATE:
         return result->prefix_hit_rate;
     default:
-        return result->output_tokens_per_s;
+        return active_rate_per_s(result, result->output_tokens);
     }
 }
 

@@ -7,6 +7,8 @@
 #include "sim/base/vector.h"
 
 #define MIN_IDLE_NS (30 * NS_PER_S)
+/* A think time is part of the traffic, unless it is so long that the user had left. */
+#define MAX_BUSY_THINK_NS (3600 * NS_PER_S)
 
 typedef struct {
     int64_t from_ns, until_ns;

@@ -141,14 +141,15 @@ void recorder_add(Recorder *recorder, const KvsimOutcome *outcome)
     const bool rejected = outcome->end != KVSIM_COMPLETED && outcome->end != KVSIM_TIMED_OUT;
     recorder->rejected_with_warmup += rejected;
     recorder->end_ns = outcome->finish_ns;
-    if (outcome->session != 0 && !outcome->will_retry) {
-        session_log_add(recorder->arena, &recorder->sessions, outcome);
-    }
+    const int64_t think_ns = outcome->session != 0 && !outcome->will_retry
+                                 ? session_log_add(recorder->arena, &recorder->sessions, outcome)
+                                 : 0;
     if (outcome->warmup) {
         return;
     }
+    const int64_t from_ns = outcome->arrival_ns - (think_ns <= MAX_BUSY_THINK_NS ? think_ns : 0);
     busy_periods_add(recorder->arena, &recorder->busy_periods,
-                     (TimeRange){outcome->arrival_ns, outcome->finish_ns});
+                     (TimeRange){from_ns, outcome->finish_ns});
     PriorityClass *class = class_for(recorder, outcome->priority);
     add_to_replicas(recorder, outcome);
     if (outcome->will_retry) {
@@ -225,11 +226,8 @@ void recorder_summarize(Recorder *recorder, KvsimResult *result)
     summarize_classes(recorder, result);
     summarize_tail(recorder, result);
     load_phases_judge(&recorder->load_phases, result);
-    /* Where so many conversations are always in progress, their pauses are part of the load. */
-    if (!recorder->sessions.keeps_all) {
-        result->idle_s =
-            ns_to_s(busy_periods_idle_ns(arena, &recorder->busy_periods, result->requests.offered));
-    }
+    result->idle_s =
+        ns_to_s(busy_periods_idle_ns(arena, &recorder->busy_periods, result->requests.offered));
 
     memcpy(result->ends, recorder->ends, sizeof result->ends);
     result->duration_s =

@@ -39,7 +39,7 @@ static OpenSession *reopen_or_start(SessionLog *log, const KvsimOutcome *outcome
     return session;
 }
 
-void session_log_add(Arena *arena, SessionLog *log, const KvsimOutcome *outcome)
+int64_t session_log_add(Arena *arena, SessionLog *log, const KvsimOutcome *outcome)
 {
     if (log->duration_ns == NULL) {
         log->duration_ns = ARENA_NEW(arena, Sample);
@@ -53,10 +53,12 @@ void session_log_add(Arena *arena, SessionLog *log, const KvsimOutcome *outcome)
         slot->pointer = reopen_or_start(log, outcome);
     }
     OpenSession *session = slot->pointer;
+    const int64_t think_ns = session->continues ? MAX(0, outcome->arrival_ns - session->end_ns) : 0;
     session->start_ns = MIN(session->start_ns, outcome->arrival_ns);
     session->end_ns = outcome->finish_ns;
     session->left_out |= outcome->warmup || outcome->end != KVSIM_COMPLETED;
     session->continues = outcome->session_continues;
+    return think_ns;
 }
 
 KvsimSessionResult session_log_summarize(Arena *arena, SessionLog *log)

@@ -16,8 +16,9 @@ typedef struct {
     Sample *duration_ns;
 } SessionLog;
 
-/* For the last attempt of a request that has a session. */
-void session_log_add(Arena *arena, SessionLog *log, const KvsimOutcome *outcome);
+/* For the last attempt of a request that has a session. Returns its think time: how long it came
+ * after the turn that it waited for, or 0. */
+int64_t session_log_add(Arena *arena, SessionLog *log, const KvsimOutcome *outcome);
 KvsimSessionResult session_log_summarize(Arena *arena, SessionLog *log);
 
 #endif

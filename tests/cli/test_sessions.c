@@ -125,6 +125,24 @@ static void conversations_that_all_start_at_once_are_pointed_to_sessions(void **
     assert_string_equal(command_run(*state, "run --trace %s --sessions 2 " ENGINE, path).err, "");
 }
 
+static void a_think_time_is_traffic_unless_the_user_had_left(void **state)
+{
+    for (int think_s = 500; think_s <= 50000; think_s *= 100) {
+        Text text = {.arena = *state};
+        text_add(&text, "arrival_s,think_s,prompt_tokens,output_tokens,session\n0,,32,2,a\n");
+        for (int i = 1; i <= 50; i++) {
+            text_add(&text, ",%d,32,2,a\n", i == 25 ? think_s : 1);
+        }
+        const cJSON *run = first_run(command_json(*state, "run --trace %s " ENGINE,
+                                                  temporary_file(*state, "one.csv", text.bytes)));
+        const double idle_s = think_s > 3600 ? think_s : 0;
+        assert_near(figure_at(run, "idle_s"), idle_s, 1e-6);
+        assert_near(figure_at(run, "output_tokens_per_s"), 102.0 / (151 + think_s), 1e-9);
+        assert_near(figure_at(run, "active.output_tokens_per_s"), 102 / (151 + think_s - idle_s),
+                    1e-9);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -137,6 +155,7 @@ int main(void)
         ARENA_TEST(long_conversations_count_however_many_are_in_progress),
         ARENA_TEST(capacity_finds_the_sessions_and_ranks_by_the_cost_of_one),
         ARENA_TEST(conversations_that_all_start_at_once_are_pointed_to_sessions),
+        ARENA_TEST(a_think_time_is_traffic_unless_the_user_had_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

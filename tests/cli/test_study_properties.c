@@ -219,11 +219,11 @@ static void check_every_shape(Arena *arena, const char *command, const char *ver
 static void idle_time_changes_no_diagnosis(void **state)
 {
     check_every_shape(*state, "run --kv-blocks 9999 --max-num-seqs 5", "limited_by",
-                      "output_tokens_per_s");
+                      "active.output_tokens_per_s");
     check_every_shape(*state, "run --kv-blocks 9999 --max-num-seqs 5 --gpu-price 2", "overloaded",
-                      "cost.per_million_tokens");
+                      "active.cost_per_million_tokens");
     check_every_shape(*state, "run --kv-blocks 9999 --autoscale waiting=5 --gpu-price 2",
-                      "overloaded", "cost.per_million_tokens");
+                      "overloaded", "active.cost_per_million_tokens");
 }
 
 static void idle_time_changes_no_capacity(void **state)

@@ -86,6 +86,7 @@ check 'a plugin built against the old headers gives the same requests' old_plugi
 check 'the library example builds and prints the same' library_example_runs_alike
 check 'a run is a baseline' reproduces run.result.json run fleet.json
 check 'a profile and a workload give the same run' reproduces profiled.result.json run profiled.json
+check 'idle time stays in the figures of a run' reproduces idle.result.json run idle.json
 check 'a cache study is a baseline' reproduces cache.result.json \
     cache --trace trace.jsonl --kv-blocks 100,400 --policy lru,fifo
 check 'a sweep gives the same points' same_points \

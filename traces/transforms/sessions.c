@@ -172,8 +172,9 @@ static bool draw_all(SessionStage *stage, KvsimError *error)
     const int64_t wanted = per_pass * MAX(settings->passes, 1) + settings->count;
     Heap by_end = {0};
     bool good = true;
-    for (int64_t i = 0; good && (i < settings->count || stage->drawn < wanted); i++) {
-        const bool starts = i < settings->count || by_end.items == NULL;
+    for (int64_t i = 0;
+         good && (i < settings->count || (by_end.items != NULL && stage->drawn < wanted)); i++) {
+        const bool starts = i < settings->count;
         SessionPlace *place =
             starts ? &stage->places[i] : OWNER_OF(by_end.items->link, SessionPlace, link);
         if (starts) {

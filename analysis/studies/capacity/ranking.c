@@ -52,7 +52,7 @@ static double cost_by(RankedBy measure, const Point *point)
     const double costs[] = {[BY_GPUS] = point->gpus,
                             [BY_COST_PER_HOUR] = cost->per_hour,
                             [BY_GPU_HOURS] = cost->gpu_hours * cost->active_share,
-                            [BY_COST_PER_TOKEN] = cost->per_million_tokens,
+                            [BY_COST_PER_TOKEN] = cost->per_million_tokens * cost->active_share,
                             [BY_GPUS_PER_SESSION] = point->gpus / point->value,
                             [BY_COST_PER_SESSION] = cost->per_hour / point->value};
     return costs[measure];

@@ -186,11 +186,15 @@ static int64_t take_sample(void *context, const KvsimSample *sample)
     return ticks->start_ns + (since_ns < 0 ? 0 : (since_ns / ticks->tick_ns + 1) * ticks->tick_ns);
 }
 
+/* A pool is just as empty during a long think time, so here that is idle too. */
 static void find_idle_gaps(PoolWatch *watch)
 {
-    keep_idle_gaps(watch->arena, &watch->idle,
-                   (TimeRange){watch->ticks.start_ns, watch->last_sample_ns},
-                   watch->result->requests.offered);
+    KvsimResult *result = ARENA_NEW(watch->arena, KvsimResult);
+    *result = *watch->result;
+    watch->result = result;
+    result->idle_s = ns_to_s(keep_idle_gaps(
+        watch->arena, &watch->idle, (TimeRange){watch->ticks.start_ns, watch->last_sample_ns},
+        result->requests.offered));
     watch->shortest_idle_ns = INT64_MAX;
     int64_t resumed_ns = watch->ticks.start_ns;
     for (size_t i = 0; i < watch->idle.count; i++) {

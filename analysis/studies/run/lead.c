@@ -54,9 +54,10 @@ static void add_level(Text *text, const cJSON *first)
         text_add(text, "No request completed under %s.", policy_name_of(first));
         return;
     }
-    text_add(text, "Under %s, p95 TTFT is %s at %s output tokens a second.", policy_name_of(first),
-             show_time(arena, ttft_of(first)),
-             show_number(arena, json_number_at(first, "output_tokens_per_s", NAN)));
+    text_add(
+        text, "Under %s, p95 TTFT is %s at %s output tokens a second.", policy_name_of(first),
+        show_time(arena, ttft_of(first)),
+        show_number(arena, json_number_at(run_while_active(first), "output_tokens_per_s", NAN)));
     if (first->next != NULL) {
         text_add(text,
                  " No other policy that can be deployed cuts it by %.0f%% while serving as many "

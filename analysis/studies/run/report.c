@@ -23,6 +23,7 @@ typedef enum {
     ALWAYS,
     UNLESS_ZERO, /* under every policy */
     WITH_LOSSES, /* where some request was rejected, timed out or retried, and beside goodput */
+    WITH_IDLE_TIME,
     WITH_SLO,
     WITH_FRONT_END
 } Shown;
@@ -35,6 +36,7 @@ typedef struct {
 
 static const Figure figures[] = {
     {"Block utilization, mean", "block_utilization.mean", show_share, ALWAYS},
+    {"  without idle time", "active.block_utilization", show_share, WITH_IDLE_TIME},
     {"Block utilization, peak", "block_utilization.peak", show_share, ALWAYS},
     {"Blocks cached but idle", "block_utilization.cached", show_share, UNLESS_ZERO},
     {"Blocks reserved but empty", "block_utilization.reserved", show_share, UNLESS_ZERO},
@@ -58,6 +60,7 @@ static const Figure figures[] = {
     {"  duration, mean", "sessions.duration_s.mean", show_time, UNLESS_ZERO},
     {"  duration, p95", "sessions.duration_s.p95", show_time, UNLESS_ZERO},
     {"Throughput (output tokens/s)", "output_tokens_per_s", show_number, ALWAYS},
+    {"  without idle time", "active.output_tokens_per_s", show_number, WITH_IDLE_TIME},
     {"Dummy steps", "dummy_steps", show_count, UNLESS_ZERO},
     {"Adapter loads", "adapter_loads", show_count, UNLESS_ZERO},
     {"Draft tokens accepted", "draft_tokens.accepted", show_count, UNLESS_ZERO},
@@ -135,6 +138,8 @@ static bool run_shows(const Figure *figure, const cJSON *run, RunItem item)
         return has_slo || json_number_at(run, "requests.offered", 0) +
                                   json_number_at(run, "requests.retried", 0) >
                               json_number_at(run, "requests.completed", 0);
+    case WITH_IDLE_TIME:
+        return json_number_at(run, "idle_s", 0) > 0;
     case WITH_SLO:
         return has_slo;
     case WITH_FRONT_END:

@@ -1,10 +1,14 @@
 #include "analysis/studies/run/run.h"
 
+#include <math.h>
+
 #include "analysis/common/caveats.h"
+#include "analysis/common/cost.h"
 #include "analysis/common/length_limits.h"
 #include "analysis/common/outputs.h"
 #include "analysis/common/provenance.h"
 #include "analysis/common/repeats.h"
+#include "analysis/common/units.h"
 #include "analysis/studies/run/report.h"
 #include "analysis/studies/run/requests_csv.h"
 #include "analysis/studies/run/watch/exports.h"
@@ -84,6 +88,12 @@ static void note_service(const Runs *runs, Notes *notes)
     caveats_of_losses(notes, policies->items[worst], runs->results[worst]);
     caveats_of_idle_time(notes, runs->results[0]);
     caveats_of_cost(notes, &runs->plan);
+    const Cost cost = cost_of(notes->arena, &runs->plan, runs->results[0]);
+    if (cost.active_share < 1 && isfinite(cost.per_million_tokens)) {
+        notes_add(notes, "Without the idle time, a million tokens cost %s under %s.",
+                  show_money(notes->arena, cost.per_million_tokens * cost.active_share),
+                  policies->items[0]);
+    }
     caveats_of_sessions(notes, &runs->plan, runs->results[0]);
     if (scenario_has(runs->plan.scenario, "clients") &&
         replay_is_too_short(&runs->plan, runs->results[0])) {

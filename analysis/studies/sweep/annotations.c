@@ -82,8 +82,9 @@ static const char *settle_costs(Annotator *annotator)
     }
     for (size_t i = 0; i < annotator->rows.count; i++) {
         PointRun *row = &annotator->rows.items[i];
-        row->cost = is_priced ? json_number_at(row->run, priced_path, NAN)
-                              : json_number_at(row->run, "gpu_hours", NAN) * 1e6 /
+        row->cost = is_priced ? json_number_at(row->run, "active.cost_per_million_output_tokens",
+                                               json_number_at(row->run, priced_path, NAN))
+                              : json_number_at(run_while_active(row->run), "gpu_hours", NAN) * 1e6 /
                                     json_number_at(row->run, "output_tokens", NAN);
     }
     return is_priced ? "price_per_million_output_tokens" : "gpu_hours_per_million_output_tokens";
