@@ -120,6 +120,7 @@ static void sglang_offload_and_disaggregated_lines_read_back(void **state)
     static const char *const cases[][2] = {
         {"sglang-args", "--engine sglang --vary max-num-seqs=4,64 --vary tensor-parallel-size=1,2"},
         {"sglang-args", "--engine sglang --prefill-replicas 2 --vary max-num-seqs=64,128"},
+        {"vllm-args", "--prefill-replicas 2 --tier dram:20GiB --vary max-num-seqs=64,128"},
         {"vllm-args", "--kv-blocks 1100 --tier dram:20GiB --vary max-num-seqs=4,64"},
         {"vllm-args",
          "--prefill-replicas 2 --prefill tensor-parallel-size=2 --vary max-num-seqs=64,128"}};

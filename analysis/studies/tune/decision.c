@@ -15,6 +15,9 @@ enum {
 /* The best design at these multiples of its size shows what more money buys. */
 static const double FRONTIER_FACTORS[] = {1.25, 1.5, 2};
 
+/* After the work of this many plain replays, no more runners-up are looked for. */
+static const double MAX_EFFORT_FOR_RUNNERS_UP = 500;
+
 /* A runner-up costs at most this many times the best. */
 static const double MAX_RUNNER_UP_FACTOR = 1.5;
 
@@ -233,7 +236,8 @@ static void size_other_layouts(Tuner *tuner, const Evaluation *best, double max_
             const FleetSize size = tuner_size_below(tuner, blueprint, &blueprint->cost, max_cost,
                                                     evaluation_prefill_share(best));
             if (blueprint != best->blueprint && size.replicas > 0 &&
-                can_afford(tuner, 2 * (size_t)SIZING_REPLAYS)) {
+                can_afford(tuner, 2 * (size_t)SIZING_REPLAYS) &&
+                tuner->effort < MAX_EFFORT_FOR_RUNNERS_UP) {
                 tuner_size(tuner, blueprint, WHOLE_TRACE, size, SIZE_DOWN_FROM);
             }
         }

@@ -13,7 +13,7 @@ enum {
 };
 
 /* The search ends here, in plain replays of all that it searches on. */
-static const double MAX_EFFORT = 350;
+static const double MAX_EFFORT = 250;
 /* A smaller gain is noise, and no reason to change a setting. */
 static const double MIN_GAIN = 0.01;
 

@@ -5,6 +5,10 @@
 #include "analysis/studies/capacity/search.h"
 #include "analysis/studies/tune/tuner.h"
 
+enum {
+    MAX_NEARBY_ROUNDS = 10
+};
+
 /* A fleet this far within its limits is not near the smallest that meets them. */
 static const double ROOMY_EXCESS = 0.25;
 
@@ -106,13 +110,38 @@ static const Evaluation *drop_prefillers(Tuner *tuner, const Evaluation *best)
     return best;
 }
 
+/* From a size near the answer, grows whichever side helps more. That is far less work than a search
+ * of pairs, as replays that miss stop early. Returns false if it does not soon meet the SLO. */
+static bool grow_nearby(Tuner *tuner, Evaluation *wanted)
+{
+    const Evaluation *at = tuner_replay(tuner, *wanted);
+    for (int round = 0; round < MAX_NEARBY_ROUNDS && !evaluation_passes(at); round++) {
+        Evaluation grown[2] = {*wanted, *wanted};
+        grown[0].size = grown[1].size = at->size;
+        grown[0].size.prefillers += MAX(1, at->size.prefillers / 4);
+        grown[1].size.replicas += MAX(1, at->size.replicas / 4);
+        const Evaluation *done[2];
+        tuner_replay_all(tuner, grown, COUNT_OF(grown), done);
+        const size_t better = evaluation_passes(done[0]) && evaluation_passes(done[1])
+                                  ? evaluation_cost(done[1]) < evaluation_cost(done[0])
+                                  : done[1]->probe.verdict.excess < done[0]->probe.verdict.excess;
+        at = done[better];
+    }
+    wanted->size = evaluation_passes(at) ? at->size : wanted->size;
+    return evaluation_passes(at);
+}
+
 const Evaluation *tuner_size(Tuner *tuner, const Blueprint *blueprint, Conditions conditions,
                              FleetSize start, SizeStart how)
 {
     Arena *scratch = arena_child(tuner->study->arena);
     Sizer sizer = {tuner, {.blueprint = blueprint, .size = start, .conditions = conditions}};
     const bool varies_prefillers = start.prefillers > 0 && !tuner->space->fixes_prefillers;
-    if (varies_prefillers && how != SIZE_DOWN_FROM && tuner->space->replica_counts.count == 0) {
+    const bool varies_both = varies_prefillers && tuner->space->replica_counts.count == 0;
+    if (varies_both && how == SIZE_FROM_NEAR && grow_nearby(tuner, &sizer.evaluation)) {
+        how = SIZE_DOWN_FROM;
+    }
+    if (varies_both && how != SIZE_DOWN_FROM) {
         const FleetRates *rates =
             blueprint->cost.per_prefiller > 0 && blueprint->cost.per_replica > 0 ? &blueprint->cost
                                                                                  : &blueprint->gpus;
