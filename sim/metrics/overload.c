@@ -17,12 +17,16 @@
 
 void load_phases_start(Arena *arena, LoadPhases *phases, int64_t start_ns)
 {
-    VECTOR_PUSH(arena, phases, (LoadPhase){.start_ns = start_ns});
+    if (phases->each.count == 1) {
+        phases->whole = phases->each.items[0];
+    }
+    VECTOR_PUSH(arena, &phases->each, (LoadPhase){.start_ns = start_ns});
 }
 
 void load_phases_stop(LoadPhases *phases, int64_t backlog)
 {
-    phases->items[phases->count - 1].backlog = backlog;
+    phases->each.items[phases->each.count - 1].backlog = backlog;
+    phases->whole.backlog = backlog;
 }
 
 static void add_to_trend(DelayTrend *trend, double arrival_s, double delay_s)
@@ -34,12 +38,8 @@ static void add_to_trend(DelayTrend *trend, double arrival_s, double delay_s)
     trend->product += arrival_s * delay_s;
 }
 
-void load_phases_add(LoadPhases *phases, const KvsimOutcome *outcome)
+static inline void add_to_phase(LoadPhase *phase, const KvsimOutcome *outcome)
 {
-    LoadPhase *phase = &phases->items[phases->count - 1];
-    while (phase > phases->items && phase->start_ns > outcome->arrival_ns) {
-        phase--;
-    }
     const int64_t queue_ns =
         outcome->scheduled_ns - outcome->arrival_ns + wait_after_prefill_ns(outcome);
     const double arrival_s = (double)(outcome->arrival_ns - phase->start_ns) * 1e-9;
@@ -50,6 +50,18 @@ void load_phases_add(LoadPhases *phases, const KvsimOutcome *outcome)
         phase->early_trend = phase->trend;
     } else if (outcome->arrival_ns <= phase->longest_waiter_end_ns) {
         add_to_trend(&phase->early_trend, arrival_s, (double)queue_ns * 1e-9);
+    }
+}
+
+void load_phases_add(LoadPhases *phases, const KvsimOutcome *outcome)
+{
+    LoadPhase *phase = &phases->each.items[phases->each.count - 1];
+    while (phase > phases->each.items && phase->start_ns > outcome->arrival_ns) {
+        phase--;
+    }
+    add_to_phase(phase, outcome);
+    if (phases->each.count > 1) {
+        add_to_phase(&phases->whole, outcome);
     }
 }
 
@@ -69,19 +81,19 @@ static bool is_overloaded(const LoadPhase *phase, const KvsimResult *result, dou
            (double)backlog >= OVERLOAD_BACKLOG_SHARE * (double)result->requests.offered;
 }
 
-/* The growth is that of the first overloaded phase, or else of the largest. */
+/* The growth is that of the whole load, unless only one of its phases is overloaded. */
 void load_phases_judge(const LoadPhases *phases, KvsimResult *result)
 {
-    double largest = 0;
-    for (size_t i = 0; i < phases->count && !result->overloaded; i++) {
-        const LoadPhase *phase = &phases->items[i];
+    const size_t count = phases->each.count;
+    result->overloaded = is_overloaded(count == 1 ? phases->each.items : &phases->whole, result,
+                                       &result->queue_growth);
+    for (size_t i = 0; i < count && !result->overloaded; i++) {
+        const LoadPhase *phase = &phases->each.items[i];
         double growth = 0;
-        if (phase->trend.count >= MAJOR_PHASE_SHARE * (double)result->requests.completed) {
-            result->overloaded = is_overloaded(phase, result, &growth);
-        }
-        if (result->overloaded || phase->trend.count > largest) {
+        if (phase->trend.count >= MAJOR_PHASE_SHARE * (double)result->requests.completed &&
+            is_overloaded(phase, result, &growth)) {
+            result->overloaded = true;
             result->queue_growth = growth;
-            largest = phase->trend.count;
         }
     }
 }

@@ -19,7 +19,10 @@ typedef struct {
     int64_t longest_wait_ns, longest_waiter_end_ns;
 } LoadPhase;
 
-typedef VECTOR(LoadPhase) LoadPhases;
+typedef struct {
+    VECTOR(LoadPhase) each;
+    LoadPhase whole; /* all of them as one, once there are several */
+} LoadPhases;
 
 /* The load starts at that time, which may lie ahead. */
 void load_phases_start(Arena *arena, LoadPhases *phases, int64_t start_ns);
