@@ -144,7 +144,7 @@ static void add_routers(Space *space, bool has_identity)
         bool needs_identity;
     } routers[] = {{"kv-cost", "Dynamo's KV router", false},
                    {"prefix-aware", "SGLang's cache-aware router", true},
-                   {"weighted", "llm-d's router", true},
+                   {"weighted:gauges=published", "llm-d's router", true},
                    {"least-loaded", "least-loaded routing", false},
                    {"round-robin", "round-robin routing", false}};
     Dimension dimension = dimension_of(space, "router", DIMENSION_SETTING);
