@@ -108,6 +108,13 @@ int32_t offload_cached_blocks(Replica *replica, const Job *job, int32_t index, i
     return 0;
 }
 
+void offload_note_arrival(Replica *replica, const Job *job)
+{
+    for (int32_t level = 0; level < level_count(replica) && caches_in_tiers(replica); level++) {
+        policy_note_lookup(&replica->tiers[level]->policy, &job->view);
+    }
+}
+
 void offload_want(Replica *replica, Job *job, int32_t blocks)
 {
     if (!caches_in_tiers(replica) || job->offloaded != NULL || blocks <= 0) {

@@ -33,4 +33,7 @@ void offload_swap_out(Replica *replica, Job *job);
 void offload_swap_in(Replica *replica, Job *job, int32_t hit_tokens);
 void offload_drop_swap(Replica *replica, Job *job);
 
+/* Lets the tiers' eviction learn when prefixes are asked for. */
+void offload_note_arrival(Replica *replica, const Job *job);
+
 #endif

@@ -236,6 +236,7 @@ void replica_submit(Replica *replica, Job *job)
                                              .id = job->view.id,
                                              .blocks = pool_of(replica)->free_blocks,
                                              .wait = replica->wait});
+        offload_note_arrival(replica, job);
         policy_notify(&replica->policy, KVSIM_EVENT_ARRIVED, &job->view);
     } else {
         replica->world->job_ended(replica->world, job, end, back_off_ns);

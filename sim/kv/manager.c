@@ -72,6 +72,8 @@ inline void kv_attach(KvManager *kv, BlockTable *table, KvHit hit, int32_t compu
     }
     table->sides = side_table_create(&kv->pool, table->path, hit.tokens, computed_tokens);
     table->sides->primary_blocks = primary;
+    table->sides->fork_tokens = hit.tokens + hit.unusable_tokens;
+    table->sides->prompt_tokens = job->prompt_tokens;
     side_table_count(&kv->pool, table->sides, &job->held_blocks, &job->held_blocks);
     if (kv->pool.sides->follows_primary) {
         side_supersede(kv->pool.sides, table->path,

@@ -101,6 +101,9 @@ static int64_t idle_in_tree(const Pool *pool)
  */
 static int64_t free_next(Pool *pool, int64_t wanted)
 {
+    if (pool->sides != NULL && pool->sides->spare.count > 0) {
+        return evict_side(pool, side_first_of(&pool->sides->spare), wanted);
+    }
     int64_t blocks = wanted;
     Copy *leaf = idle_in_tree(pool) > 0 ? copies_choose(&pool->copies, &blocks) : NULL;
     const int64_t leaf_order = leaf != NULL ? leaf->run.released_order : INT64_MAX;
@@ -438,6 +441,7 @@ void pool_clear(Pool *pool)
     if (pool->sides != NULL) {
         clear_sides(pool, &pool->sides->aging);
         clear_sides(pool, &pool->sides->kept);
+        clear_sides(pool, &pool->sides->spare);
     }
     for (LooseRun *run = pool->oldest_loose; run != NULL; run = run->newer) {
         run->cached = false;

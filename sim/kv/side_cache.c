@@ -409,6 +409,26 @@ static void supersede_strip(SideCache *cache, const Strip *strip, int32_t primar
     }
 }
 
+void side_spare_released(SideCache *cache, int64_t order, int32_t end_block, BlockRange fork)
+{
+    for (Link *link = cache->kept.last, *before = NULL; link != NULL; link = before) {
+        Extent *extent = OWNER_OF(link, Extent, in_queue);
+        before = link->previous;
+        if (extent->released_order != order) {
+            return;
+        }
+        if (extent->hits == 0 && extent->first < end_block &&
+            (extent->end <= fork.first || extent->first >= fork.end)) {
+            if (extent->end > end_block) {
+                side_split(cache, extent, end_block);
+            }
+            list_remove(&cache->kept, &extent->in_queue);
+            extent->queue = &cache->spare;
+            list_append(&cache->spare, &extent->in_queue);
+        }
+    }
+}
+
 void side_supersede(SideCache *cache, const Path *path, int32_t primary_blocks)
 {
     const Span *span = path->spans;

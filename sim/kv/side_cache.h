@@ -48,9 +48,10 @@ typedef struct SideCache {
     int64_t idle_blocks;
     /* Under vLLM's LRU every idle extent is in `aging`. Any other eviction policy decides only
      * about primary blocks, and an extent is `kept` for as long as those that it goes with, unless
-     * a later request has gone past it. */
+     * a later request has gone past it. What no prompt is likely to end at is `spare`, and goes
+     * before anything else. */
     bool follows_primary;
-    List aging, kept;
+    List aging, kept, spare;
 } SideCache;
 
 void side_cache_init(SideCache *cache, Arena *arena, const KvLayout *layout, bool follows_primary);
@@ -101,6 +102,9 @@ void side_trim(SideCache *cache, Extent *extent, int32_t blocks);
 int64_t side_evict_beyond(SideCache *cache, const Path *path, BlockRange primary);
 /* A request has got this far along the path. What it did not need there starts to age. */
 void side_supersede(SideCache *cache, const Path *path, int32_t primary_blocks);
+/* Of a group's extents that were last released, with this order, gives up the blocks before
+ * `end_block` first. Those that have been hit or that overlap `fork` stay kept. */
+void side_spare_released(SideCache *cache, int64_t order, int32_t end_block, BlockRange fork);
 
 /* Recounts the pinned blocks, the pins and the idle blocks. */
 void side_count(const SideCache *cache, int64_t *pinned_blocks, int64_t *pins, int64_t *idle);

@@ -1,5 +1,9 @@
 #include "sim/kv/side_table.h"
 
+/* The next turn may leave a prompt this far before its end, where a template or a hash block ends.
+ */
+#define TURN_SLACK_TOKENS 1024
+
 /* Consecutive blocks of one group: pinned extents of one strip, or blocks with no hash. */
 typedef struct {
     Link link;
@@ -240,6 +244,18 @@ static int32_t free_last_state(Pool *pool, SideRow *row, int32_t passed_blocks)
     return 1;
 }
 
+/* A long prefill passes many times the window blocks that it ends with, and would push whole
+ * conversations out of the cache with them. A later prompt needs only the window before the point
+ * where it leaves this one: near the end, or where this one left another. */
+static void spare_passed_windows(Pool *pool, const SideTable *table, const SideGroup *side)
+{
+    if (pool->sides->follows_primary && side->type != KVSIM_KV_STATE) {
+        const int32_t turn_tokens = MAX(table->prompt_tokens - TURN_SLACK_TOKENS, 0);
+        side_spare_released(pool->sides, pool->acts, side_passed_blocks(side, turn_tokens),
+                            needed_of_hit(side, table->fork_tokens, table->fork_tokens));
+    }
+}
+
 /* What a window does once a block: its oldest blocks, which decoding filled, go to the cache. Equal
  * to store_row() and then release_run_before(), with no hold made for them in between. */
 static ALWAYS_INLINE int32_t cache_oldest_blocks(Pool *pool, SideTable *table, Path *path,
@@ -279,6 +295,7 @@ ALWAYS_INLINE int64_t side_table_free_passed(Pool *pool, SideTable *table, Path 
                       true);
         }
         freed += release_run_before(pool, row, hold_before(row, passed), passed);
+        spare_passed_windows(pool, table, side);
         freed += side->sparse ? free_last_state(pool, row, passed) : 0;
     }
     return freed;

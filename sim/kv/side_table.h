@@ -14,7 +14,9 @@ typedef struct {
     Strip *strip;           /* of the blocks that it has stored; NULL until then */
     int32_t primary_blocks; /* held, whether cached or not */
     int32_t stored_tokens;  /* the blocks that these fill have all been hashed */
-    SideRow rows[];         /* by group */
+    int32_t fork_tokens;    /* where its prompt leaves what the primary group had cached */
+    int32_t prompt_tokens;
+    SideRow rows[]; /* by group */
 } SideTable;
 
 /* What the side groups add to a hit. */

@@ -42,6 +42,7 @@ struct Policy {
     Arena *arena;
     ActiveComponent *components;
     VECTOR(Listener) listeners; /* the components that have a notify() */
+    Listener lookups;           /* a tier's built-in component may ask to hear of arrivals */
     int64_t next_timer_ns;
     gsl_rng *random;
 };
@@ -77,6 +78,14 @@ static inline void policy_notify(Policy *policy, KvsimEvent event, const KvsimJo
 {
     if (policy->listeners.count > 0) {
         policy_tell_components(policy, event, job);
+    }
+}
+
+/* Tells a tier's policy that a request has arrived on a replica that it serves. */
+static inline void policy_note_lookup(Policy *policy, const KvsimJob *job)
+{
+    if (policy->lookups.notify != NULL) {
+        policy->lookups.notify(policy->lookups.state, KVSIM_EVENT_ARRIVED, job);
     }
 }
 

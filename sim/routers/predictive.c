@@ -29,11 +29,11 @@ enum {
 
 static const KvsimParameter parameters[] = {
     [REUSE_WEIGHT] = {.name = "reuse_weight",
-                      .fallback = 3,
+                      .fallback = 1,
                       .most = 1e6,
                       .help = "the weight of the delay that a prefill causes to others"},
     [CROWDING_WEIGHT] = {.name = "crowding_weight",
-                         .fallback = 1,
+                         .fallback = 0.3,
                          .most = 1e6,
                          .help = "the weight of the working sets that a request would crowd"},
     [TIER_CREDIT] = {.name = "tier_credit",
@@ -41,7 +41,7 @@ static const KvsimParameter parameters[] = {
                      .most = 1,
                      .help = "the worth of a block in a tier, against one on the GPU"},
     [HOME_CREDIT] = {.name = "home_credit",
-                     .fallback = 0.25,
+                     .fallback = 0.1,
                      .most = 1,
                      .help = "the worth of an evicted block on the member that last had it"},
     {0},

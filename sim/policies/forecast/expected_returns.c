@@ -4,16 +4,24 @@
 #include <string.h>
 
 #include "sim/base/numbers.h"
+#include "sim/policies/forecast/working_set.h"
 #include "sim/policies/reuse/reuse.h"
+#include "sim/timing/step_model.h"
 
 /* All in pools. The regression gives the change in demand. */
 enum {
     TERM_NOW,
     TERM_MEAN,
     TERM_WAITING,
+    TERM_HELD,     /* by working-set admission, so they stay longer than others that wait */
+    TERM_PROMISED, /* to prefills under way, which count only the blocks of their chunks so far */
     TERM_PLAIN_CHANGE,
     TERM_EARLY_RETURNS, /* in the first half of the horizon: many will have left again */
     TERM_LATE_RETURNS,
+    TERM_EVICTED_RETURNS, /* too old to be cached: they will queue for a whole prefill */
+    /* Hardly anything ends during a long prefill: these are scaled by its share of the horizon. */
+    TERM_STALLED,
+    TERM_STALLED_RETURNS,
     TERMS
 };
 
@@ -32,22 +40,47 @@ typedef struct {
 struct ExpectedReturns {
     KvsimHost *host;
     const Reuse *reuse;
+    const WorkingSet *working_set;
     bool enabled;
     ForecastTerms latest, kept;
     double products[TERMS][TERMS], outcomes[TERMS]; /* the normal equations */
     double weights[TERMS];
 };
 
-static void count_returns(const Reuse *reuse, int64_t horizon_ns, double pool_blocks, double *terms)
+static void count_returns(const Reuse *reuse, int64_t horizon_ns, int64_t room_blocks,
+                          double pool_blocks, double *terms)
 {
     const int64_t now_ns = reuse_now_ns(reuse);
     IdlePrefix idle = {0};
     for (int32_t i = 0; i < MAX_PREFIXES && history_older_idle(reuse->history, &idle); i++) {
-        const double early = history_return_chance(reuse->history, &idle, now_ns, horizon_ns / 2);
+        const double pools = idle.blocks / pool_blocks;
         const double chance = history_return_chance(reuse->history, &idle, now_ns, horizon_ns);
-        terms[TERM_EARLY_RETURNS] += early * idle.blocks / pool_blocks;
-        terms[TERM_LATE_RETURNS] += (chance - early) * idle.blocks / pool_blocks;
+        room_blocks -= idle.blocks;
+        if (room_blocks < 0) {
+            terms[TERM_EVICTED_RETURNS] += chance * pools;
+            continue;
+        }
+        const double early = history_return_chance(reuse->history, &idle, now_ns, horizon_ns / 2);
+        terms[TERM_EARLY_RETURNS] += early * pools;
+        terms[TERM_LATE_RETURNS] += (chance - early) * pools;
     }
+}
+
+/* Of the prefills under way or, if nothing runs, of the one that is about to start. */
+static double prefill_left_s(KvsimHost *host, const KvsimState *state)
+{
+    const KvsimJob *head = host->waiting_after(host, NULL);
+    if (state->running == 0 && head != NULL) {
+        return prefill_cost_s(state->config, head->prompt_tokens) -
+               prefill_cost_s(state->config, host->hit_tokens(host, head));
+    }
+    double left_s = 0;
+    for (const KvsimJob *job = host->running_before(host, NULL);
+         job != NULL && job->generated_tokens == 0; job = host->running_before(host, job)) {
+        left_s += prefill_cost_s(state->config, job->prompt_tokens) -
+                  prefill_cost_s(state->config, job->computed_tokens);
+    }
+    return left_s;
 }
 
 double expected_returns_forecast(ExpectedReturns *returns, PlainForecast plain, int64_t horizon_ns)
@@ -57,17 +90,24 @@ double expected_returns_forecast(ExpectedReturns *returns, PlainForecast plain, 
     }
     const KvsimState state = returns->host->state(returns->host);
     const double pool = (double)state.total_blocks;
+    const CacheClaims claims = working_set_claims(returns->working_set);
     returns->latest = (ForecastTerms){
         true,
         {[TERM_NOW] = plain.now_blocks / pool,
          [TERM_MEAN] = plain.mean_blocks / pool,
          [TERM_WAITING] = (double)state.waiting_blocks / pool,
+         [TERM_HELD] = (double)claims.held_blocks / pool,
+         [TERM_PROMISED] = (double)claims.promised_blocks / pool,
          [TERM_PLAIN_CHANGE] = (plain.forecast_blocks - plain.now_blocks) / pool},
     };
-    count_returns(returns->reuse, horizon_ns, pool, returns->latest.terms);
+    double *terms = returns->latest.terms;
+    count_returns(returns->reuse, horizon_ns, claims.idle_room_blocks, pool, terms);
+    const double stalled = MIN(prefill_left_s(returns->host, &state) / ns_to_s(horizon_ns), 1);
+    terms[TERM_STALLED] = stalled * (terms[TERM_NOW] - terms[TERM_HELD] + terms[TERM_PROMISED]);
+    terms[TERM_STALLED_RETURNS] = stalled * (terms[TERM_EARLY_RETURNS] + terms[TERM_LATE_RETURNS]);
     double change = 0;
     for (int term = 0; term < TERMS; term++) {
-        change += returns->weights[term] * returns->latest.terms[term];
+        change += returns->weights[term] * terms[term];
     }
     return MAX(plain.now_blocks + change * pool, 0);
 }
@@ -115,6 +155,7 @@ static void *create(KvsimHost *host)
     ExpectedReturns *returns = host->allocate(host, 1, sizeof *returns);
     returns->host = host;
     returns->reuse = host->state_of(host, &common_reuse);
+    returns->working_set = host->state_of(host, &common_working_set);
     returns->enabled = host->parameter(host, "expected_returns") != 0;
     return returns;
 }
@@ -127,6 +168,6 @@ const KvsimPart common_expected_returns = {
         (const KvsimParameter[]){{"expected_returns", 1, .choices = "off|on",
                                   .help = "they count over a horizon of 4 s or more; off is never"},
                                  {0}},
-    .uses = (const KvsimPart *const[]){&common_reuse, NULL},
+    .uses = (const KvsimPart *const[]){&common_reuse, &common_working_set, NULL},
     .create = create,
 };

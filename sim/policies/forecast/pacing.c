@@ -70,22 +70,20 @@ static double gap_s(const Pacing *pacing)
     return recent->running_s / MAX(running, 1);
 }
 
-/* A last wave has nobody to make room for. */
 bool pacing_is_active(const Pacing *pacing)
 {
-    if (!pacing->is_short || !forms_waves(pacing)) {
-        return false;
-    }
-    const KvsimState state = pacing->host->state(pacing->host);
-    return (double)(state.running + state.waiting) > wave_requests(pacing);
+    return pacing->is_short && forms_waves(pacing);
 }
 
+/* Those that fit even at their peak start at once. Otherwise the pool would fill so slowly after a
+ * wave that a short run never made up for it. */
 bool pacing_allows(Pacing *pacing, const KvsimJob *job)
 {
-    if (job->preemptions > 0 || !pacing_is_active(pacing)) {
+    KvsimHost *host = pacing->host;
+    if (job->preemptions > 0 || !pacing_is_active(pacing) ||
+        (double)host->state(host).running < wave_requests(pacing)) {
         return true;
     }
-    KvsimHost *host = pacing->host;
     const int64_t due_ns = pacing->last_start_ns + s_to_ns(gap_s(pacing));
     if (host->now_ns(host) >= due_ns) {
         return true;

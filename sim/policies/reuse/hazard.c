@@ -213,6 +213,7 @@ void hazard_review(Hazard *hazard, int64_t horizon_ns)
         }
         hazard->due_bins[bin] = (uint8_t)MAX(peak, horizon_bin);
     }
+    hazard->highest_rate = highest_rate;
 }
 
 /* About (1 - e^-returns) / returns: the share that waits, on average over a bin. */
@@ -283,15 +284,16 @@ float hazard_rate_by_age(const Hazard *hazard, int64_t age_ns)
     return best;
 }
 
-float hazard_chance_by_age(const Hazard *hazard, int64_t from_ns, int64_t until_ns)
+float hazard_chance(const Hazard *hazard, const Traits *traits, int64_t from_ns, int64_t until_ns)
 {
+    const float scale = hazard_scale(hazard, traits);
     float returns = 0;
     for (int32_t bin = age_bin_of(from_ns);
          bin < hazard->known_bins && age_bin_start_ns(bin) < until_ns; bin++) {
         const int64_t within_ns =
             MIN(until_ns, age_bin_start_ns(bin + 1)) - MAX(from_ns, age_bin_start_ns(bin));
-        returns +=
-            hazard->plain[bin].scale * (float)ns_to_s(MAX(within_ns, 0)) / hazard->bin_s[bin];
+        returns += returns_in_bin(hazard, traits, scale, bin) * (float)ns_to_s(MAX(within_ns, 0)) /
+                   hazard->bin_s[bin];
     }
     return returns * mean_waiting_share(returns);
 }

@@ -63,6 +63,7 @@ typedef struct {
     /* For each bin, where the rate is highest from then on. Past it, waiting longer seldom pays. */
     uint8_t due_bins[AGE_BINS];
     float min_horizon_s;
+    float highest_rate; /* of any bin, by age alone */
 } Hazard;
 
 /* `memory` is about how many returns a factor is averaged over. */
@@ -109,8 +110,7 @@ float hazard_worth(const Hazard *hazard, const Traits *traits, int64_t age_ns);
 /* The same by age alone. */
 float hazard_rate_by_age(const Hazard *hazard, int64_t age_ns);
 
-/* The chance of a return between two ages, by age alone, for a prefix that has reached the first.
- */
-float hazard_chance_by_age(const Hazard *hazard, int64_t from_ns, int64_t until_ns);
+/* The chance of a return between two ages, for a prefix that has reached the first. */
+float hazard_chance(const Hazard *hazard, const Traits *traits, int64_t from_ns, int64_t until_ns);
 
 #endif

@@ -313,9 +313,16 @@ double history_return_rate(const History *history, const IdlePrefix *idle, int64
     return hazard_rate_by_age(&history->ledger.hazards[STRETCH_OWN], now_ns - idle->released_ns);
 }
 
+double history_max_return_rate(const History *history)
+{
+    return history->ledger.hazards[STRETCH_OWN].highest_rate;
+}
+
 double history_return_chance(const History *history, const IdlePrefix *idle, int64_t now_ns,
                              int64_t horizon_ns)
 {
+    const Stretch *stretch = ledger_at(&history->ledger, idle->serial);
     const int64_t age_ns = now_ns - idle->released_ns;
-    return hazard_chance_by_age(&history->ledger.hazards[STRETCH_OWN], age_ns, age_ns + horizon_ns);
+    return hazard_chance(&history->ledger.hazards[stretch->kind], &stretch->traits, age_ns,
+                         age_ns + horizon_ns);
 }

@@ -61,8 +61,10 @@ bool history_older_idle(const History *history, IdlePrefix *idle);
 
 /* Its expected returns per second that it is kept, by its age alone. */
 double history_return_rate(const History *history, const IdlePrefix *idle, int64_t now_ns);
+/* No prefix's rate is higher, whatever its age. */
+double history_max_return_rate(const History *history);
 
-/* The chance that it is asked for within `horizon_ns`, likewise. */
+/* The chance that it is asked for within `horizon_ns`, by its age and its traits. */
 double history_return_chance(const History *history, const IdlePrefix *idle, int64_t now_ns,
                              int64_t horizon_ns);
 

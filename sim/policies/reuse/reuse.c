@@ -111,6 +111,15 @@ static void notify(void *state, KvsimEvent event, const KvsimJob *job)
     }
 }
 
+/* A replica looks its tiers up as a request arrives. A tier that learned of returns only as they
+ * ended would take the time that they queued for part of their pause. */
+static void note_lookup(void *state, KvsimEvent event, const KvsimJob *job)
+{
+    Reuse *reuse = state;
+    reuse->bare = false;
+    notify(reuse, event, job);
+}
+
 static void *create(KvsimHost *host)
 {
     Reuse *reuse = host->allocate(host, 1, sizeof *reuse);
@@ -120,6 +129,7 @@ static void *create(KvsimHost *host)
         .watched = host->allocate(host, WATCHED_PROMPTS, sizeof(uint32_t)),
         .max_stretches = (int64_t)host->parameter(host, "reuse_history"),
     };
+    policy_of(host)->lookups = (Listener){note_lookup, reuse};
     return reuse;
 }
 

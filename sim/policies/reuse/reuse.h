@@ -7,7 +7,7 @@
 
 typedef struct {
     KvsimHost *host;
-    bool bare; /* a tier, or the `cache` command: it sees releases and no arrivals */
+    bool bare; /* it has heard of no arrival, as in the `cache` command, so releases stand in */
     /* Until some prompt repeats there is nothing to learn: only the starts of prompts are watched,
      * and the history is NULL. */
     uint32_t *watched;
