@@ -10,8 +10,9 @@ shift
 kvsim=$build/kvsim
 work=$build/bench
 mkdir -p "$work"
-azure=../shared/data/traces/azure-conv-2023.csv
-mooncake=../shared/data/traces/mooncake-conversation.jsonl
+data=${MEASURED_DATA:-../shared/data}
+azure=$data/traces/azure-conv-2023.csv
+mooncake=$data/traces/mooncake-conversation.jsonl
 h100='--model llama-3.1-8b --gpu h100-sxm'
 run="$kvsim run $h100 --jobs 1"
 
@@ -22,7 +23,7 @@ run="$kvsim run $h100 --jobs 1"
 
 has_traces() {
     [ -r $azure ] && [ -r $mooncake ] && return
-    echo "skipped $1: the public traces are not in ../shared/data/traces"
+    echo "skipped $1: the public traces are not in $data/traces"
     return 1
 }
 

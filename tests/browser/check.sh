@@ -27,7 +27,7 @@ served 4-tiers tiers
 study 5-cache cache --trace "$trace" --policy lru,belady
 study 6-size size --model llama-3.1-8b --gpu h100-sxm
 study 7-validate validate scenarios/examples/t4-long-context.json
-served 7a-tune tune --policy lru --slo 'ttft_s.p95<=0.5' --rate-scale 8 --vary max-num-seqs=8,64
+served 7-with-tune tune --policy lru --slo 'ttft_s.p95<=0.5' --rate-scale 8 --vary max-num-seqs=8,64
 study 8-stats trace stats "$trace"
 sed 's|"fifo"|"</script><b>\\"fifo"|' "$work/0-run.json" >"$work/renamed"
 mv "$work/renamed" "$work/0-run.json"

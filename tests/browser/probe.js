@@ -3,11 +3,12 @@
 "use strict";
 
 window.addEventListener("load", () => {
-  const articles = [...document.querySelectorAll("article")];
-  const [run, sweep, capacity, headroom, tiers, cache, size, validate, stats, compare] = Array.from(
-    document.querySelectorAll("script[type='application/json']"),
-    (script, index) => ({ ...JSON.parse(script.textContent || ""), article: articles[index] })
-  );
+  const results = [...document.querySelectorAll("script[type='application/json']")];
+  const [run, sweep, capacity, headroom, tiers, cache, size, validate, tune, stats, compare] =
+    results.map((script, index) => ({
+      ...JSON.parse(script.textContent || ""),
+      article: document.getElementById(`result-${index + 1}`)
+    }));
   let checks = 0;
 
   /** @type {(node: Node) => string} */
@@ -116,6 +117,7 @@ window.addEventListener("load", () => {
   check(capacity.finding.startsWith(textOf(decision).slice(0, -1)) && otherHeadlines.length === 0,
     "the page leads with the fleet that was chosen");
   check(document.querySelectorAll(".card").length === 2, "the money and the confidence follow");
+  checkBar(tune, "GPUs, today and recommended", 0, tune.current.gpus);
   check(document.querySelector(".plot > :not(.axes) text") === null, "no label covers a line");
   check(document.querySelector("b") === null, "names stay text");
   check(textOf(run.article).includes("/script><b>.csv"), "the trace's name is shown");

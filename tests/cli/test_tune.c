@@ -219,6 +219,16 @@ static void a_long_trace_is_searched_on_its_busiest_part_and_confirmed_whole(voi
         figure_at(item_at(command_json(*state, "capacity %s", options), "answers", 0), "value"), 0);
 }
 
+static void slower_steps_may_take_more_of_the_listed_prefillers(void **state)
+{
+    const cJSON *tuned = command_json(
+        *state,
+        "tune " SMALL "--prompt-tokens 4000 --output-tokens 2 --count 200 --rate 12 --policy lru "
+                      "--slo 'ttft_s.p95<=1.5' --vary prefill-replicas=1..16 --fix replicas=1");
+    assert_true(figure_at(tuned, "range.slower_steps.values.prefill_replicas") >
+                figure_at(tuned, "best.values.prefill_replicas"));
+}
+
 static void threads_change_no_byte(void **state)
 {
     const char *line = "tune " SMALL TRAFFIC SLO
@@ -251,6 +261,7 @@ int main(void)
         ARENA_TEST(an_slo_out_of_reach_gives_the_nearest_miss_and_exit_code_1),
         ARENA_TEST(a_model_that_does_not_fit_as_given_is_spread_over_more_gpus),
         ARENA_TEST(a_long_trace_is_searched_on_its_busiest_part_and_confirmed_whole),
+        ARENA_TEST(slower_steps_may_take_more_of_the_listed_prefillers),
         ARENA_TEST(threads_change_no_byte),
         ARENA_TEST(questions_that_it_cannot_answer_are_refused),
     };

@@ -10,7 +10,7 @@ enum {
     MAX_LEGEND_LABELS = 8
 };
 
-/* The columns at one x take this much of the way to the next, and each fills max of its place. */
+/* The columns at one x take this much of the way to the next, and each fills most of its place. */
 static const double COLUMNS_WIDTH = 0.72, COLUMN_FILL = 0.9;
 
 typedef struct {

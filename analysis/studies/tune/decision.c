@@ -366,12 +366,27 @@ static void try_predictive(Tuner *tuner, Decision *decision)
     }
 }
 
+/* Where --vary lists the prefillers, their number is part of the design and not of its size. */
+static const Evaluation *size_if_slower(Tuner *tuner, const Evaluation *best)
+{
+    const Conditions slower = {.speed = STEPS_SLOWER};
+    const Evaluation *sized = size_near(tuner, best->blueprint, slower, best);
+    for (size_t i = 0; i < tuner->space->dimensions.count; i++) {
+        const Dimension *dimension = &tuner->space->dimensions.items[i];
+        Design design = best->blueprint->design;
+        while (sized == NULL && strcmp(dimension->name, "prefill-replicas") == 0 &&
+               ++design.picks[i] < (int)dimension->alternatives.count) {
+            sized = size_near(tuner, tuner_blueprint(tuner, design), slower, best);
+        }
+    }
+    return sized;
+}
+
 static void explain(Tuner *tuner, Decision *decision)
 {
     const Evaluation *best = decision->best;
     if (best->blueprint->step_error > 0) {
-        decision->at_speed[STEPS_SLOWER] =
-            size_near(tuner, best->blueprint, (Conditions){.speed = STEPS_SLOWER}, best);
+        decision->at_speed[STEPS_SLOWER] = size_if_slower(tuner, best);
         decision->at_speed[STEPS_FASTER] =
             size_what_if(tuner, best->blueprint, (Conditions){.speed = STEPS_FASTER}, best);
     }
