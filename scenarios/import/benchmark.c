@@ -11,6 +11,8 @@ enum {
     MAX_RUNS = 1000
 };
 
+static const double MAX_FAILED_SHARE = 0.02;
+
 /* Each lists one value's keys, between spaces: vLLM's, then SGLang's and AIPerf's. */
 static const char REQUESTS[] = "completed request_count.avg";
 static const char CLIENTS[] = "max_concurrency input_config.loadgen.concurrency";
@@ -22,6 +24,8 @@ static const char *const FIGURES_IN_MS[][2] = {
     {"latency_s.mean", "mean_e2el_ms mean_e2e_latency_ms request_latency.avg"}};
 
 static const char *const PRINTED[][2] = {{"Successful requests:", "completed"},
+                                         {"Failed requests:", "failed"},
+                                         {"Burstiness factor:", "burstiness"},
                                          {"Maximum request concurrency:", "max_concurrency"},
                                          {"Max request concurrency:", "max_concurrency"},
                                          {"Request rate configured (RPS):", "request_rate"},
@@ -105,6 +109,21 @@ static void read_load(Server *server, const cJSON *document, BenchmarkRun *run)
                       run->source);
     }
     run->clients = fmin(run->clients, run->requests);
+    /* vLLM's burstiness is the shape of the gamma distribution of the gaps. */
+    const double shape = number_at(arena, document, "burstiness");
+    run->arrival_cv = run->rate_per_s > 0 && shape > 0 && shape != 1 ? 1 / sqrt(shape) : 0;
+}
+
+static void warn_of_failures(Server *server, const cJSON *document, const BenchmarkRun *run)
+{
+    const double failed = fmax(number_at(server->arena, document, "failed"),
+                               number_at(server->arena, document, "num_prompts") - run->requests);
+    if (failed > MAX_FAILED_SHARE * run->requests) {
+        notes_warn(&server->notes,
+                   "%s: %.0f requests failed and %.0f completed, so the server carried less than "
+                   "the stated load. Calibrate on a run without failures.",
+                   run->source, failed, run->requests);
+    }
 }
 
 bool benchmark_read(Server *server, const char *name, const cJSON *document, BenchmarkRuns *runs,
@@ -137,6 +156,7 @@ bool benchmark_read(Server *server, const char *name, const cJSON *document, Ben
     }
     run.figures = figures.bytes + 1;
     read_load(server, document, &run);
+    warn_of_failures(server, document, &run);
     VECTOR_PUSH(arena, runs, run);
     server_assume(server, "A benchmark's summary has only totals, so each of its requests is given "
                           "the mean lengths, and none shares a prefix.");
@@ -152,18 +172,24 @@ bool benchmark_read(Server *server, const char *name, const cJSON *document, Ben
 /* The empty workload sets aside the scenario's own, with its lengths and reuse. */
 const char *benchmark_point(Arena *arena, const BenchmarkRun *run)
 {
-    return text_format(arena,
-                       "workload={},%s=%g,count=%.0f,prompt_tokens=%.0f,output_tokens=%.0f,%s",
-                       run->clients > 0 ? "clients" : "rate", run->clients + run->rate_per_s,
-                       run->requests, run->prompt_tokens, run->output_tokens, run->figures);
+    return text_format(
+        arena, "workload={},%s=%g%s,count=%.0f,prompt_tokens=%.0f,output_tokens=%.0f,%s",
+        run->clients > 0 ? "clients" : "rate", run->clients + run->rate_per_s,
+        run->arrival_cv > 0 ? text_format(arena, ",arrival_cv=%g", run->arrival_cv) : "",
+        run->requests, run->prompt_tokens, run->output_tokens, run->figures);
 }
 
 cJSON *benchmark_workload(Arena *arena, const BenchmarkRun *run)
 {
     cJSON *workload = json_object(arena);
     json_add_integer(arena, workload, "schema", WORKLOAD_SCHEMA);
-    json_add_number(arena, json_add_object(arena, workload, "arrivals"),
-                    run->clients > 0 ? "clients" : "rate", run->clients + run->rate_per_s);
+    cJSON *arrivals = json_add_object(arena, workload, "arrivals");
+    json_add_number(arena, arrivals, run->clients > 0 ? "clients" : "rate",
+                    run->clients + run->rate_per_s);
+    if (run->arrival_cv > 0) {
+        json_add_string(arena, arrivals, "process", "gamma");
+        json_add_number(arena, arrivals, "cv", run->arrival_cv);
+    }
     json_add_number(arena, workload, "count", run->requests);
     json_add_number(arena, workload, "prompt_tokens", run->prompt_tokens);
     json_add_number(arena, workload, "output_tokens", run->output_tokens);

@@ -9,6 +9,7 @@ typedef struct {
     const char *source;
     double requests, prompt_tokens, output_tokens; /* the lengths are means */
     double clients, rate_per_s;                    /* one of them is 0 */
+    double arrival_cv;                             /* 0 for Poisson arrivals */
     const char *figures;                           /* as --observed takes them */
 } BenchmarkRun;
 

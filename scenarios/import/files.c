@@ -283,6 +283,25 @@ static bool read_file(FileReader *reader, ServerFile *file)
     }
 }
 
+static bool count_replicas_in_pods(Server *server, bool of_prefillers, KvsimError *error)
+{
+    const double each = server->roles[of_prefillers].replicas_per_pod;
+    ServerSetting *pods =
+        server_setting(server, of_prefillers ? "prefill_replicas" : "replicas", false);
+    if (each <= 1 || (pods != NULL && pods->source.trust == TRUST_USER)) {
+        return true;
+    }
+    server_assume(server, "Each of SGLang's %.0f data-parallel ranks counts as a replica.", each);
+    ServerSource source = {"SGLang's --dp-size", TRUST_ASSUMED, false};
+    if (pods != NULL) {
+        source = pods->source;
+        pods->source.trust = TRUST_ASSUMED;
+        source.trust = TRUST_MANIFEST;
+    }
+    return server_set_number(server, source, of_prefillers ? "prefill-replicas" : "replicas",
+                             each * (pods != NULL ? pods->value->valuedouble : 1), error);
+}
+
 bool server_files_read(Server *server, ServerFile *files, size_t count, double interval_s,
                        ServerEvidence *evidence, KvsimError *error)
 {
@@ -310,6 +329,8 @@ bool server_files_read(Server *server, ServerFile *files, size_t count, double i
         good = reader.configs.items[i].used ||
                config_file_read(server, &reader.configs.items[i], error);
     }
+    good = good && count_replicas_in_pods(server, false, error) &&
+           count_replicas_in_pods(server, true, error);
     if (good && interval_s > 0 && reader.metrics.scrapes.count == 0) {
         return FAIL(error, "--interval is the time that metrics cover, and no file holds any");
     }

@@ -252,16 +252,41 @@ static bool is_another_model(Server *server, const LaunchLine *line, const char 
     return another;
 }
 
+/* VLLM_USE_V1=0 says more than the version of the image does. */
+static void choose_v0(Server *server, ServerSource source)
+{
+    ServerSetting *known = server_setting(server, "engine", false);
+    if (known != NULL && known->source.trust == TRUST_MANIFEST) {
+        known->source.trust = TRUST_ASSUMED;
+    }
+    source.of_prefillers = false;
+    server_set(server, source, "engine", "vllm-v0", &(KvsimError){0});
+}
+
+/* A line tells the replicas of one pod, and the manifest around it the pods. */
+static bool take_replicas(Server *server, const LaunchLine *line, Scenario *scenario,
+                          KvsimError *error)
+{
+    if (scenario_set_by_user(scenario, "replicas")) {
+        server->roles[line->source.of_prefillers].replicas_per_pod =
+            scenario_number(scenario, "replicas");
+    }
+    return scenario_set(scenario, "replicas", NULL, error);
+}
+
 bool launch_line_apply(Server *server, LaunchLine *line, bool *applied, KvsimError *error)
 {
     Arena *arena = server->arena;
     Scenario *scenario = scenario_create(arena, "replay");
     const char *engine = server_text(server, "engine", "vllm");
     Notes notes = {.arena = arena};
-    if (!scenario_set(scenario, "engine", text_starts_with(engine, "vllm") ? engine : NULL,
-                      error) ||
-        !(line->is_sglang ? sglang_args_apply : vllm_args_apply)(
-            arena, scenario, text_of(server, line), LINE_OBSERVED, &notes, error) ||
+    const bool translated =
+        scenario_set(scenario, "engine", text_starts_with(engine, "vllm") ? engine : NULL, error) &&
+        (line->is_sglang ? sglang_args_apply : vllm_args_apply)(
+            arena, scenario, text_of(server, line), LINE_OBSERVED, &notes, error);
+    const bool asks_for_v0 =
+        scenario_is(scenario, "engine", "vllm-v0") && strcmp(engine, "vllm-v0") != 0;
+    if (!translated ||
         !scenario_set(scenario, "engine", line->is_sglang ? "sglang" : NULL, error)) {
         error_prefix(error, "%s", line->source.name);
         return false;
@@ -271,8 +296,12 @@ bool launch_line_apply(Server *server, LaunchLine *line, bool *applied, KvsimErr
         return true;
     }
     note_role(server, line);
-    if (!take_models(server, line, scenario, error)) {
+    if (!take_models(server, line, scenario, error) ||
+        !take_replicas(server, line, scenario, error)) {
         return false;
+    }
+    if (asks_for_v0) {
+        choose_v0(server, line->source);
     }
     for (size_t i = 0; i < notes.warnings.count; i++) {
         notes_warn(&server->notes, "%s: %s", line->source.name, notes.warnings.items[i]);

@@ -65,11 +65,13 @@ static const char VLLM_KEYS[] =
     "enable_expert_parallel decode_context_parallel_size kv_cache_dtype gpu_memory_utilization "
     "block_size max_num_seqs max_num_batched_tokens enable_prefix_caching enable_chunked_prefill";
 /* The engine's own dump has these too, but as resolved from the checkpoint. */
-static const char VLLM_ARGUMENT_KEYS[] = "quantization dtype max_model_len scheduling_policy";
+static const char VLLM_ARGUMENT_KEYS[] =
+    "quantization dtype max_model_len scheduling_policy enforce_eager";
 static const char SGLANG_KEYS[] =
     "model_path served_model_name tp_size dp_size pp_size ep_size enable_dp_attention page_size "
     "kv_cache_dtype quantization mem_fraction_static schedule_policy radix_eviction_policy "
     "disable_radix_cache enable_mixed_chunk disable_overlap_schedule disaggregation_mode "
+    "disable_cuda_graph schedule_conservativeness moe_a2a_backend enable_ep_moe enable_deepep_moe "
     "speculative_algorithm speculative_num_steps enable_hierarchical_cache";
 
 typedef struct {

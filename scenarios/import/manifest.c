@@ -33,6 +33,46 @@ static cJSON *flags_around(Arena *arena, const Surroundings *around)
     return flags;
 }
 
+/* A further node of a replica that spans several. */
+static bool is_follower(const LaunchLine *line)
+{
+    const char *node = launch_line_value(line, "node-rank");
+    const char *rank = launch_line_value(line, "data-parallel-start-rank");
+    return launch_line_value(line, "headless") != NULL ||
+           (node != NULL && strtol(node, NULL, 10) > 0) ||
+           (rank != NULL && strtol(rank, NULL, 10) > 0);
+}
+
+/* One file's groups of servers, such as a Deployment in each zone, add up. */
+static bool set_replicas(ManifestReader *reader, const LaunchLine *line, const Surroundings *around)
+{
+    Server *server = reader->server;
+    const bool of_prefillers = line->source.of_prefillers;
+    cJSON **groups = &reader->groups[of_prefillers];
+    ServerSetting *known =
+        server_setting(server, of_prefillers ? "prefill_replicas" : "replicas", false);
+    double replicas = around->replicas;
+    if (isnan(replicas) || (*groups != NULL && is_follower(line))) {
+        return true;
+    }
+    if (around->group != NULL && !is_follower(line) &&
+        cJSON_GetObjectItemCaseSensitive(*groups, around->group) == NULL) {
+        if (*groups != NULL && known != NULL && known->source.name == reader->name) {
+            replicas += known->value->valuedouble;
+            known->source.trust = TRUST_ASSUMED;
+            server_assume(
+                server,
+                "%s starts several groups of servers, which are taken to share the traffic.",
+                reader->name);
+        }
+        *groups = *groups != NULL ? *groups : json_object(server->arena);
+        json_add_bool(server->arena, *groups, around->group, true);
+    }
+    return server_set_number(server, (ServerSource){reader->name, TRUST_MANIFEST, false},
+                             of_prefillers ? "prefill-replicas" : "replicas", replicas,
+                             reader->error);
+}
+
 static bool set_surroundings(ManifestReader *reader, const LaunchLine *line,
                              const Surroundings *around)
 {
@@ -48,10 +88,7 @@ static bool set_surroundings(ManifestReader *reader, const LaunchLine *line,
     return (around->model == NULL ||
             server_set_model(server, line->source, around->model, reader->error)) &&
            (gpu == NULL || server_set(server, line->source, "gpu", gpu, reader->error)) &&
-           (isnan(around->replicas) ||
-            server_set_number(server, (ServerSource){reader->name, TRUST_MANIFEST, false},
-                              of_prefillers ? "prefill-replicas" : "replicas", around->replicas,
-                              reader->error));
+           set_replicas(reader, line, around);
 }
 
 /* Later flags win: the chart's, then the --config file's, and then the container's own. */
@@ -152,10 +189,9 @@ static void look_around(const cJSON *node, Surroundings *around)
     if (kind != NULL) {
         around->is_pod = strcmp(kind, "Pod") == 0;
         around->gpu = gpu_label_in(node);
-        around->replicas = words_include("Deployment StatefulSet LeaderWorkerSet", ' ', kind) &&
-                                   json_at(node, "spec.selector") != NULL
-                               ? 1
-                               : NAN;
+        const bool is_group = words_include("Deployment StatefulSet LeaderWorkerSet", ' ', kind);
+        around->group = is_group ? json_string_at(node, "metadata.name", NULL) : NULL;
+        around->replicas = is_group && json_at(node, "spec.selector") != NULL ? 1 : NAN;
     }
     around->replicas =
         yaml_number_at(node, "replicas", yaml_number_at(node, "deploy.replicas", around->replicas));
@@ -254,6 +290,21 @@ static void add_config_maps(Server *server, const char *name, const cJSON *docum
     }
 }
 
+static void note_autoscalers(const ManifestReader *reader, const cJSON *documents)
+{
+    const cJSON *document = NULL;
+    cJSON_ArrayForEach (document, documents) {
+        const char *target = json_string_at(document, "spec.scaleTargetRef.name", "");
+        if (cJSON_GetObjectItemCaseSensitive(reader->groups[0], target) != NULL ||
+            cJSON_GetObjectItemCaseSensitive(reader->groups[1], target) != NULL) {
+            notes_warn(&reader->server->notes,
+                       "%s has an autoscaler, so its count of replicas may not be what ran. Give "
+                       "--replicas, or import the metrics of every pod.",
+                       reader->name);
+        }
+    }
+}
+
 bool manifest_read(Server *server, const char *name, const cJSON *documents,
                    ServerConfigFiles *configs, bool *found, KvsimError *error)
 {
@@ -264,6 +315,7 @@ bool manifest_read(Server *server, const char *name, const cJSON *documents,
                 (Surroundings){.replicas = NAN, .gpu = gpu_label_in(documents)})) {
         return false;
     }
+    note_autoscalers(&reader, documents);
     *found = reader.found || configs->count > configs_before;
     /* Pods count only where nothing states how many there should be. */
     const ServerSource counted = {name, TRUST_ASSUMED, false};
@@ -271,6 +323,56 @@ bool manifest_read(Server *server, const char *name, const cJSON *documents,
             server_set_number(server, counted, "replicas", reader.pods[0], error)) &&
            (reader.pods[1] == 0 ||
             server_set_number(server, counted, "prefill-replicas", reader.pods[1], error));
+}
+
+/* Some of an engine's settings are variables. */
+static const char *exports_of(Arena *arena, const ShellScript *script)
+{
+    Text exports = {.arena = arena};
+    for (size_t i = 0; i < script->assignments.count; i++) {
+        const char *word = script->assignments.items[i];
+        if (text_starts_with(word, "VLLM_USE_") || text_starts_with(word, "LMCACHE_")) {
+            const int name_length = (int)strcspn(word, "=");
+            text_add(&exports, "export %.*s=%s\n", name_length, word,
+                     shell_quoted(arena, word + name_length + 1));
+        }
+    }
+    return exports.bytes;
+}
+
+static const char *port_of(const LaunchLine *line)
+{
+    const char *port = launch_line_value(line, "port");
+    return port != NULL ? port : "";
+}
+
+/* A script's lines start several servers if they differ in their ports. Otherwise they are
+ * alternatives, and the first is taken. */
+static bool apply_lines(ManifestReader *reader, const ShellScript *script, const LaunchLine *first)
+{
+    Arena *arena = reader->server->arena;
+    VECTOR(LaunchLine) lines = {0};
+    bool ports_differ = false;
+    for (size_t i = 0; i < script->commands.count && lines.count <= MAX_SERVERS; i++) {
+        ShellScript rest = {.commands = {.items = script->commands.items + i, .count = 1}};
+        if (launch_line_find(arena, &rest, &(LaunchLine){0})) {
+            LaunchLine line = {.source = first->source, .variables = first->variables};
+            rest.commands.count = script->commands.count - i;
+            launch_line_find(arena, &rest, &line);
+            VECTOR_PUSH(arena, &lines, line);
+            ports_differ |= strcmp(port_of(&line), port_of(first)) != 0;
+        }
+    }
+    if (!ports_differ && lines.count > 1) {
+        server_assume(reader->server, "%s has several launch lines, and the first is taken.",
+                      reader->name);
+    }
+    bool good = ports_differ || apply_line(reader, first, &(Surroundings){.replicas = NAN});
+    for (size_t i = 0; ports_differ && good && i < lines.count; i++) {
+        good = apply_line(reader, &lines.items[i],
+                          &(Surroundings){.replicas = 1, .group = port_of(&lines.items[i])});
+    }
+    return good;
 }
 
 bool manifest_read_script(Server *server, const char *name, const char *text,
@@ -281,6 +383,11 @@ bool manifest_read_script(Server *server, const char *name, const char *text,
     ShellScript script = {0};
     *found = shell_script_split(server->arena, text, &script, &(KvsimError){0}) &&
              launch_line_find(server->arena, &script, &line);
-    return (!*found || apply_line(&reader, &line, &(Surroundings){.replicas = NAN})) &&
+    const char *image = strstr(text, "vllm/vllm-openai:");
+    if (*found && image != NULL) {
+        server_set_vllm_version(server, line.source, strchr(image, ':') + 1);
+    }
+    line.variables = exports_of(server->arena, &script);
+    return (!*found || apply_lines(&reader, &script, &line)) &&
            router_config_read_script(server, line.source, &script, found, error);
 }

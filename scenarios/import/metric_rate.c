@@ -7,6 +7,8 @@
 static const double MAX_RATIO_TO_LITTLE = 3;
 static const double MIN_IN_FLIGHT_TO_JUDGE = 3;
 static const double MIN_FILE_INTERVAL_S = 2;
+/* Copies are seldom made this far apart, and the load at two moments may well be unusual. */
+static const double MIN_LIKELY_INTERVAL_S = 60, MAX_LIKELY_INTERVAL_S = 4 * 3600;
 /* Fewer in a step would show chance as a change of load. */
 static const double MIN_REQUESTS_PER_STEP = 200;
 
@@ -107,7 +109,16 @@ static double rate_without_timestamps(Server *server, const MetricWindow *window
     const bool contradicted = fabs(log(by_files / by_little)) > log(MAX_RATIO_TO_LITTLE) &&
                               fmax(in_flight, by_files * latency_s) >= MIN_IN_FLIGHT_TO_JUDGE;
     const char *span = window->since_start ? "the server's uptime" : "the time between the scrapes";
-    if (by_files > 0 && !contradicted) {
+    const bool is_likely = !window->since_start && requests / by_files >= MIN_LIKELY_INTERVAL_S &&
+                           requests / by_files <= MAX_LIKELY_INTERVAL_S;
+    if (contradicted) {
+        notes_warn(&server->notes,
+                   "The times of the files give %.3g requests a second, but the requests in flight "
+                   "suggest %.3g. %s; --interval settles it.",
+                   by_files, by_little,
+                   is_likely ? "The first is used" : "The files are taken to be copies");
+    }
+    if (by_files > 0 && (!contradicted || is_likely)) {
         server_assume(server,
                       "The metrics have no timestamps, so %s is taken from when the files were "
                       "written: %.0f s. If they were copied since, give --interval.",

@@ -147,6 +147,20 @@ static double count_ranks(const MetricWindow *window, const MetricSeries *of, co
     return fmax((double)values.count, 1);
 }
 
+/* Under SGLang's DP attention the ranks divide one TP group, so only the first has its rank 0. */
+static bool ranks_share_nothing(const MetricWindow *window, const MetricSeries *of)
+{
+    const MetricMatches found =
+        metric_select(window, (MetricQuery){of->name, .target = &of->target});
+    bool apart = false;
+    for (size_t i = 0; i < found.count; i++) {
+        const cJSON *labels = found.items[i]->labels;
+        apart |= strcmp(json_string_at(labels, "dp_rank", "0"), "0") != 0 &&
+                 strcmp(json_string_at(labels, "tp_rank", ""), "0") == 0;
+    }
+    return apart;
+}
+
 static bool set_label(Server *server, ServerSource source, const cJSON *labels, const char *label,
                       const char *option, KvsimError *error)
 {
@@ -222,8 +236,14 @@ static bool read_role(Server *server, const MetricWindow *window, bool prefiller
                         text_format(server->arena, "dram:%.4gx", host_pools), error)) {
             return false;
         }
+        ServerRole *role = &server->roles[prefillers];
+        if (ranks_share_nothing(window, series) &&
+            server_setting(server, "data_parallel_size", prefillers) == NULL) {
+            role->replicas_per_pod = ranks;
+        }
         if ((page >= 1 && !server_set_number(server, source, "block-size", round(page), error)) ||
-            (ranks > 1 && !server_set_number(server, source, "data-parallel-size", ranks, error))) {
+            (ranks > 1 && role->replicas_per_pod == 0 &&
+             !server_set_number(server, source, "data-parallel-size", ranks, error))) {
             return false;
         }
     }
@@ -262,9 +282,11 @@ static bool read_engine(Server *server, const MetricWindow *window, KvsimError *
 static bool read_replicas(Server *server, const MetricWindow *window, ServerSource source,
                           double *scale, KvsimError *error)
 {
-    const double seen = count_targets(window, false, false);
-    const double prefillers = count_targets(window, true, false);
-    const double counted = count_targets(window, false, true);
+    const double in_pod = fmax(server->roles[0].replicas_per_pod, 1);
+    const double seen = count_targets(window, false, false) * in_pod;
+    const double prefillers =
+        count_targets(window, true, false) * fmax(server->roles[1].replicas_per_pod, 1);
+    const double counted = count_targets(window, false, true) * in_pod;
     /* Each node of a data-parallel replica may have a /metrics of its own. */
     const MetricMatches gauges =
         metric_select(window, of_fleet("num_requests_running cache_config_info"));
@@ -331,6 +353,32 @@ static void set_measured(Server *server, const char *key, double value)
     }
 }
 
+/* vLLM records a TPOT of 0 for a request of one token, which has none. */
+static void drop_one_token_requests(cJSON *tpot, const cJSON *outputs)
+{
+    const cJSON *count = NULL;
+    double samples = 0;
+    cJSON_ArrayForEach (count, json_at(tpot, "counts")) {
+        samples += count->valuedouble;
+    }
+    const cJSON *ones = cJSON_GetArrayItem(json_at(outputs, "counts"), 0);
+    cJSON *shortest = cJSON_GetArrayItem(json_at(tpot, "counts"), 0);
+    if (shortest == NULL ||
+        cJSON_GetNumberValue(cJSON_GetArrayItem(json_at(outputs, "le"), 0)) != 1) {
+        return;
+    }
+    double excess = samples;
+    for (count = ones->next; count != NULL; count = count->next) {
+        excess -= count->valuedouble;
+    }
+    excess = fmin(excess, fmin(ones->valuedouble, shortest->valuedouble));
+    if (excess > 0 && excess < samples) {
+        cJSON *mean = cJSON_GetObjectItemCaseSensitive(tpot, "mean");
+        cJSON_SetNumberHelper(mean, mean->valuedouble * samples / (samples - excess));
+        cJSON_SetNumberHelper(shortest, shortest->valuedouble - excess);
+    }
+}
+
 static void keep_measurements(Server *server, const MetricWindow *window,
                               const MeasuredTraffic *traffic)
 {
@@ -354,6 +402,8 @@ static void keep_measurements(Server *server, const MetricWindow *window,
             json_add_copy(server->arena, histograms, latencies[i].figure, histogram);
         }
     }
+    drop_one_token_requests(cJSON_GetObjectItemCaseSensitive(histograms, "tpot_s"),
+                            traffic->output_tokens);
     set_measured(server, "prefix_hit_rate", traffic->hit_rate);
     set_measured(server, "kv_usage",
                  metric_gauge_mean(

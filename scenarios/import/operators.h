@@ -10,7 +10,8 @@ typedef struct {
     const char *name;
     ServerConfigFiles *configs;
     int servers, embedded_documents;
-    double pods[2]; /* by role */
+    double pods[2];   /* by role */
+    cJSON *groups[2]; /* by role, the names of those counted so far, as keys */
     bool found;
     KvsimError *error;
 } ManifestReader;
@@ -19,6 +20,7 @@ typedef struct {
 typedef struct {
     double replicas; /* NaN if none says */
     bool of_prefillers, is_pod;
+    const char *group; /* a Deployment's name, or a port: another one means further replicas */
     const char *model, *gpu;
     double gpus; /* that the container asks for, or 0 */
     const cJSON *parallelism;

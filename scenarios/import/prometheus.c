@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "scenarios/parse/words.h"
 #include "sim/base/hash.h"
 #include "sim/base/numbers.h"
 #include "sim/base/text.h"
@@ -54,25 +55,30 @@ static uint64_t hash_string(const char *text)
     return hash_text(text, strlen(text));
 }
 
-/* Whatever the order of the labels. */
-static uint64_t key_of(const char *name, const cJSON *labels)
+/* Whatever the order of the labels. `ignored` lists those that do not count. */
+static uint64_t key_of(const char *name, const cJSON *labels, const char *ignored)
 {
     uint64_t key = hash_string(name);
     for (const cJSON *label = labels->child; label != NULL; label = label->next) {
-        key += cJSON_IsString(label) && strcmp(label->string, "__name__") != 0
+        key += cJSON_IsString(label) && !words_include(ignored, ' ', label->string)
                    ? hash_chain(hash_string(label->string), hash_string(label->valuestring))
                    : 0;
     }
     return key;
 }
 
+/* Behind a collector, `pod` and `instance` are the collector's, and the server's are "exported". */
 static uint64_t identity_of(const cJSON *labels)
 {
-    static const char *const names[] = {"pod", "pod_name", "ReplicaId", "instance"};
+    static const char *const names[] = {
+        "ReplicaId",         "exported_pod", "k8s_pod_name", "kubernetes_pod_name",
+        "exported_instance", "pod",          "pod_name",     "instance"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *value = json_string_at(labels, names[i], NULL);
         if (value != NULL) {
-            return hash_string(value) | 1;
+            return hash_chain(hash_string(value),
+                              hash_string(json_string_at(labels, "namespace", ""))) |
+                   1;
         }
     }
     return 0;
@@ -246,7 +252,7 @@ static bool read_sample(Arena *arena, const char *line, MetricSample *sample)
     const char *end = read_number(at, &time);
     sample->name = text_copy(arena, line + prefix, length - prefix);
     sample->labels = labels;
-    sample->key = key_of(sample->name, labels);
+    sample->key = key_of(sample->name, labels, "__name__");
     sample->time_s =
         end == NULL || !(fabs(time) < 1e15) ? NAN : (time > 1e9 && time < 1e10 ? time : time / 1e3);
     at = end != NULL ? end : at;
@@ -342,13 +348,24 @@ bool prometheus_is_query(const cJSON *document)
     return json_at(document, "data.resultType") != NULL || json_at(document, "resultType") != NULL;
 }
 
+/* Several jobs, or several Prometheus servers, may have scraped the same pod. */
+static const char SCRAPER_LABELS[] =
+    "__name__ job service endpoint prometheus prometheus_replica __replica__";
+
 static void add_query_point(Metrics *metrics, MetricSeries *series, const cJSON *pair)
 {
+    /* A query's points are in order of time, so an earlier one is from another scraper. */
+    const size_t count = series->points.count;
+    const double known_until_s =
+        count > 0 && series->points.items[count - 1].scrape == metrics->scrapes.count - 1
+            ? series->points.items[count - 1].time_s
+            : -INFINITY;
     const cJSON *time = cJSON_GetArrayItem(pair, 0);
     const cJSON *value = cJSON_GetArrayItem(pair, 1);
     const double number =
         cJSON_IsString(value) ? strtod(value->valuestring, NULL) : cJSON_GetNumberValue(value);
-    if (cJSON_IsNumber(time) && fabs(time->valuedouble) < 1e12 && number >= 0 && number < 1e18) {
+    if (cJSON_IsNumber(time) && fabs(time->valuedouble) < 1e12 && number >= 0 && number < 1e18 &&
+        time->valuedouble > known_until_s) {
         VECTOR_PUSH(metrics->arena, &series->points,
                     (MetricPoint){time->valuedouble, number, metrics->scrapes.count - 1});
     }
@@ -370,8 +387,9 @@ bool prometheus_read_query(Metrics *metrics, const char *name, const cJSON *docu
         }
         MetricSample sample = {.name = metric + prefix_length(metric),
                                .labels = json_at(item, "metric")};
-        sample.key = key_of(sample.name, sample.labels);
         const uint64_t identity = identity_of(sample.labels);
+        sample.key =
+            key_of(sample.name, sample.labels, identity != 0 ? SCRAPER_LABELS : "__name__");
         MetricSeries *series =
             series_of(metrics, &sample, target_of(metrics, identity != 0 ? identity : 1, NAN));
         const cJSON *pair = NULL;

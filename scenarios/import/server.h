@@ -39,6 +39,8 @@ typedef struct {
 typedef struct {
     bool has_launch_line;
     bool is_decode_only; /* of the first role */
+    /* SGLang's --dp-size, where its ranks share nothing and so are replicas; otherwise 0. */
+    double replicas_per_pod;
     ServerPool logged_pool, scraped_pool;
 } ServerRole;
 

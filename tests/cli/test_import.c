@@ -363,6 +363,74 @@ static void a_nodes_label_gives_the_gpu_unless_it_is_a_slice(void **state)
     }
 }
 
+#define SGLANG_PODS                                                                                \
+    "kind: Deployment\nspec:\n  replicas: 3\n  containers:\n  - {name: a, command: python -m "     \
+    "sglang.launch_server --model-path Qwen/Qwen3-8B --dp-size 2}\n"
+#define GROUP(name, replicas, flags)                                                               \
+    "kind: Deployment\nmetadata: {name: " name "}\nspec:\n  replicas: " replicas                   \
+    "\n  containers: [{name: a, command: vllm serve Qwen/Qwen3-8B " flags "}]\n---\n"
+#define SERVE(port, role)                                                                          \
+    "vllm serve Qwen/Qwen3-8B --port " port " --kv-transfer-config {\\'kv_role\\':\\'" role        \
+    "\\'} &\n"
+
+static void every_server_of_a_file_is_counted_once(void **state)
+{
+    static const char *const rows[][3] = {
+        {SGLANG_PODS, "replicas", "6"},
+        {"python -m sglang.launch_server --model-path Qwen/Qwen3-8B --dp-size 2", "replicas", "2"},
+        {GROUP("east", "3", "") GROUP("west", "4", ""), "replicas", "7"},
+        {GROUP("east", "3", "") GROUP("east", "3", ""), "replicas", "3"},
+        {GROUP("head", "1", "") GROUP("workers", "3", "--headless"), "replicas", "1"},
+        {SERVE("1", "kv_producer") SERVE("2", "kv_consumer") SERVE("3", "kv_consumer"), "replicas",
+         "2"},
+        {SERVE("1", "kv_producer") SERVE("2", "kv_consumer"), "prefill_replicas", "1"},
+        {"vllm serve Qwen/Qwen3-8B\nvllm serve Qwen/Qwen3-8B -tp 2\n", "replicas", "replicas"}};
+    assert_imports(*state, rows, COUNT_OF(rows));
+    assert_setting(
+        *state, command_json(*state, "import %s --replicas 4", file_of(*state, "d", SGLANG_PODS)),
+        "replicas", "4");
+    assert_contains(
+        sentences(
+            *state,
+            imported(
+                *state,
+                GROUP("east", "3",
+                      "") "kind: HorizontalPodAutoscaler\nspec: {scaleTargetRef: {name: east}}\n"),
+            "warnings"),
+        "autoscaler");
+}
+
+static void variables_images_and_logs_give_what_the_flags_do_not(void **state)
+{
+    static const char *const rows[][3] = {
+        {"containers:\n- {name: a, image: 'vllm/vllm-openai:v0.9.0', env: [{name: VLLM_USE_V1, "
+         "value: '0'}]}\n",
+         "engine", "'vllm-v0'"},
+        {"export VLLM_USE_V1=0\nvllm serve Qwen/Qwen3-8B\n", "engine", "'vllm-v0'"},
+        {"docker run vllm/vllm-openai:v0.8.5 --model Qwen/Qwen3-8B\n", "engine", "'vllm-0.19'"},
+        {"server_args=ServerArgs(tp_size=1, disable_cuda_graph=True, moe_a2a_backend=None)\n",
+         "enforce_eager", "true"},
+        {"INFO args: Namespace(enforce_eager=True)\n", "enforce_eager", "true"}};
+    assert_imports(*state, rows, COUNT_OF(rows));
+}
+
+static void a_benchmarks_bursts_are_replayed_and_its_failures_warned_of(void **state)
+{
+    const char *out = temporary_path(*state, "out.json");
+    const cJSON *result =
+        command_json(*state, "import %s --gpu h100-sxm --out %s",
+                     file_of(*state, "b.json",
+                             "{'model_id': 'Qwen/Qwen3-8B', 'num_prompts': 50, 'completed': 40, "
+                             "'total_input_tokens': 400, 'total_output_tokens': 400, "
+                             "'request_rate': 2, 'burstiness': 0.25, 'mean_tpot_ms': 9}"),
+                     out);
+    assert_contains(sentences(*state, result, "warnings"), "10 requests failed");
+    assert_contains(sentences(*state, result, "scenario.observed"), "rate=2,arrival_cv=2,");
+    assert_setting(*state, result, "workload.arrivals.cv", "2");
+    command_json(*state, "validate %s --tolerance 90%%", out);
+    command_json(*state, "run %s --policy lru", out);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -381,6 +449,9 @@ int main(void)
         ARENA_TEST(an_old_log_gives_its_quantization_and_its_context),
         ARENA_TEST(a_key_is_not_taken_for_a_flag),
         ARENA_TEST(operators_give_their_models_offload_and_replicas),
+        ARENA_TEST(every_server_of_a_file_is_counted_once),
+        ARENA_TEST(variables_images_and_logs_give_what_the_flags_do_not),
+        ARENA_TEST(a_benchmarks_bursts_are_replayed_and_its_failures_warned_of),
         ARENA_TEST(a_routers_launch_line_gives_the_router),
         ARENA_TEST(a_nodes_label_gives_the_gpu_unless_it_is_a_slice),
     };

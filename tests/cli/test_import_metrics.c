@@ -1,4 +1,5 @@
 /* kvsim import: scrapes of /metrics, and Prometheus queries. */
+#include "sim/base/numbers.h"
 #include "sim/base/text.h"
 #include "tests/support/command.h"
 
@@ -40,6 +41,11 @@ static void the_time_between_scrapes_comes_from_the_best_evidence(void **state)
     assert_near(rate_of(command_json(*state, "import %s %s --interval 5m", after, before)), 20, 0);
     command_shell(*state, "touch -d @1780000000 %s; touch -d @1780000500 %s", before, after);
     assert_near(rate_of(command_json(*state, "import %s %s", before, after)), 12, 0);
+    /* Within hours the files are believed, since the load at two moments may be unusual. */
+    command_shell(*state, "touch -d @1780006000 %s", after);
+    const cJSON *doubted = command_json(*state, "import %s %s", before, after);
+    assert_near(rate_of(doubted), 1, 0);
+    assert_contains(printed(*state, doubted, "warnings"), "in flight suggest 8");
     /* Files that were copied a day apart say 0.07 a second, but 16 in flight for 2 s each say 8. */
     command_shell(*state, "touch -d @1780086400 %s", after);
     const cJSON *rough = command_json(*state, "import %s %s", before, after);
@@ -194,6 +200,71 @@ static void a_ttft_that_is_mostly_queueing_is_kept_out_of_the_calibration(void *
     }
 }
 
+static void a_pod_counts_once_whoever_scraped_it_and_however_it_is_labelled(void **state)
+{
+    static const struct {
+        const char *labels[2];
+        double pods;
+    } rows[] = {
+        {{"'pod':'a','job':'pods'", "'pod':'a','job':'services'"}, 1},
+        {{"'pod':'a','prometheus_replica':'0'", "'pod':'a','prometheus_replica':'1'"}, 1},
+        {{"'kubernetes_pod_name':'a'", "'kubernetes_pod_name':'b'"}, 2},
+        {{"'pod':'collector','exported_pod':'a'", "'pod':'collector','exported_pod':'b'"}, 2},
+        {{"'pod':'a','namespace':'east'", "'pod':'a','namespace':'west'"}, 2}};
+    static const char series[] =
+        "{'metric':{'__name__':'vllm:request_success_total',%s},'values':[[0,'%d'],[60,'%d']]}";
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const char *query = text_format(*state, "{'resultType':'matrix','result':[%s,%s]}",
+                                        text_format(*state, series, rows[i].labels[0], 100, 400),
+                                        text_format(*state, series, rows[i].labels[1], 90, 390));
+        const cJSON *result = command_json(
+            *state, "import %s", temporary_file(*state, "q.json", with_quotes(*state, query)));
+        assert_near(figure_at(result, "traffic.requests_per_s"), 5 * rows[i].pods, 1e-9);
+        assert_near(json_number_at(result, "scenario.replicas", 1), rows[i].pods, 0);
+    }
+}
+
+static void sglangs_ranks_are_replicas_unless_they_share_a_tp_group(void **state)
+{
+    const char *line = temporary_file(
+        *state, "run.sh", "python -m sglang.launch_server --model-path Qwen/Qwen3-8B --dp-size 2");
+    for (int shared = 0; shared < 2; shared++) {
+        const char *path = temporary_file(
+            *state, "m.prom",
+            text_format(*state,
+                        "sglang:max_total_num_tokens{dp_rank=\"0\",tp_rank=\"0\"} 9000\n"
+                        "sglang:max_total_num_tokens{dp_rank=\"1\",tp_rank=\"%d\"} 9000\n"
+                        "sglang:num_requests_total 500\n",
+                        shared));
+        for (int has_line = 0; has_line <= !shared; has_line++) {
+            const cJSON *result =
+                command_json(*state, "import %s %s --interval 100", path, has_line ? line : "");
+            assert_near(json_number_at(result, "scenario.replicas", 1), shared ? 1 : 2, 0);
+            assert_near(json_number_at(result, "scenario.data_parallel_size", 1), shared ? 2 : 1,
+                        0);
+            assert_near(figure_at(result, "traffic.requests_per_s"), 5, 1e-9);
+        }
+    }
+}
+
+/* Of 500 requests, 200 have one token, and the others take 20 ms for each. */
+static void requests_of_one_token_do_not_lower_the_tpot(void **state)
+{
+    for (int zeros = 0; zeros <= 200; zeros += 200) {
+        const char *more = text_format(
+            *state,
+            "vllm:request_generation_tokens_bucket{le='1.0'} 200\n"
+            "vllm:request_generation_tokens_count 500\nvllm:request_generation_tokens_sum 10000\n"
+            "vllm:request_time_per_output_token_seconds_bucket{le='0.01'} %d\n"
+            "vllm:request_time_per_output_token_seconds_count %d\n"
+            "vllm:request_time_per_output_token_seconds_sum 6\n",
+            zeros, 300 + zeros);
+        const cJSON *result =
+            command_json(*state, "import %s --interval 100", scrape(*state, 500, "", more));
+        assert_contains(printed(*state, result, "scenario.observed"), "tpot_s.mean=0.02,");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -205,6 +276,9 @@ int main(void)
         ARENA_TEST(old_and_new_names_are_never_added_and_ranks_share_the_blocks),
         ARENA_TEST(a_range_query_gives_the_course_of_the_load_and_the_roles),
         ARENA_TEST(scrapes_with_no_clock_are_timed_by_the_steps_of_a_busy_engine),
+        ARENA_TEST(a_pod_counts_once_whoever_scraped_it_and_however_it_is_labelled),
+        ARENA_TEST(sglangs_ranks_are_replicas_unless_they_share_a_tp_group),
+        ARENA_TEST(requests_of_one_token_do_not_lower_the_tpot),
         ARENA_TEST(a_ttft_that_is_mostly_queueing_is_kept_out_of_the_calibration),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -104,7 +104,7 @@ static void draw_frontier(Html *html, const cJSON *result, TuneMeasure measure)
                    .x = {.title = measure.title, .show = measure.show, .may_be_log = true},
                    .y = metric_axis(html, path)};
     add_deployments(html,
-                    chart_series(html, &chart, "the best at each cost", "c0", DRAW_LINE_AND_DOTS),
+                    chart_series(html, &chart, "the choice at each cost", "c0", DRAW_LINE_AND_DOTS),
                     measure, json_at(result, "frontier"));
     add_deployments(html, chart_series(html, &chart, "runners-up", "neutral", DRAW_DOTS), measure,
                     json_at(result, "runners_up"));
