@@ -143,7 +143,7 @@ static void add_course(Server *server, const MeasuredTraffic *traffic, cJSON *wo
     }
 }
 
-cJSON *measured_workload(Server *server, const MeasuredTraffic *traffic)
+cJSON *measured_workload(Server *server, const MeasuredTraffic *traffic, double context_tokens)
 {
     Arena *arena = server->arena;
     if (traffic->prompt_tokens == NULL || traffic->output_tokens == NULL) {
@@ -172,8 +172,7 @@ cJSON *measured_workload(Server *server, const MeasuredTraffic *traffic)
             round(fmin(fmax(traffic->rate_per_s * steady_s, MIN_REQUESTS), MAX_STEADY_REQUESTS)));
     }
     /* A prompt and its output are drawn apart, and should still fit the context together. */
-    const double context =
-        fmin(server_number(server, "max_model_len", KVSIM_MAX_TOKENS), KVSIM_MAX_TOKENS);
+    const double context = fmin(context_tokens, KVSIM_MAX_TOKENS);
     add_lengths(server, workload, "prompt_tokens", traffic->prompt_tokens,
                 floor(context - json_number_at(traffic->output_tokens, "mean", 1)));
     add_lengths(server, workload, "output_tokens", traffic->output_tokens,

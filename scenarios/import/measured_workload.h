@@ -9,7 +9,7 @@
 
 /* NULL if the traffic lacks a length; the server's `lacks` then says so. Without a rate, the
  * workload has no arrivals. */
-cJSON *measured_workload(Server *server, const MeasuredTraffic *traffic);
+cJSON *measured_workload(Server *server, const MeasuredTraffic *traffic, double context_tokens);
 /* The server's mean latencies as an --observed point, or NULL. */
 const char *measured_point(Server *server);
 

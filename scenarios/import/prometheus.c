@@ -142,8 +142,10 @@ static bool could_be_of(const Metrics *metrics, const MetricSamples *samples, si
             const double later_s = sample->time_s - point->time_s;
             seen[point->scrape] |= (sample->value > point->value || later_s > 0 ? AHEAD : 0) |
                                    (sample->value < point->value || later_s < 0 ? BEHIND : 0);
+            /* Replicas that have yet to serve anything all look alike. */
+            const bool is_unused = metrics->scrapes.items[point->scrape].tokens == 0;
             if (seen[point->scrape] == (AHEAD | BEHIND) ||
-                (fabs(later_s) < SAME_MOMENT_S && sample->value != point->value)) {
+                (fabs(later_s) < SAME_MOMENT_S && (sample->value != point->value || is_unused))) {
                 return false;
             }
         }

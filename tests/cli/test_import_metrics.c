@@ -265,6 +265,31 @@ static void requests_of_one_token_do_not_lower_the_tpot(void **state)
     }
 }
 
+/* vLLM's last edge for a context of 4,096 is 2,000. */
+static void prompts_that_were_served_fit_the_models_own_context(void **state)
+{
+    const char *out = temporary_path(*state, "out.json");
+    const char *text =
+        "vllm:request_success_total 1000\nvllm:generation_tokens_total 2000\n"
+        "vllm:request_prompt_tokens_bucket{le=\"2000\"} 0\n"
+        "vllm:request_prompt_tokens_count 1000\nvllm:request_prompt_tokens_sum 3300000\n";
+    command_json(*state, "import %s --model llama-2-7b --gpu h200 --interval 500 --out %s",
+                 temporary_file(*state, "m.prom", text), out);
+    const cJSON *run = first_run(command_json(*state, "run %s --count 2000 --policy lru", out));
+    assert_near(figure_at(run, "requests.rejected"), 0, 0);
+    assert_near(figure_at(run, "prompt_tokens") / 2000, 3300, 50);
+}
+
+static void replicas_that_were_first_scraped_before_any_request_all_count(void **state)
+{
+    const cJSON *result = command_json(
+        *state, "import %s %s %s %s", scrape(*state, 0, " 1780000000000", ""),
+        scrape(*state, 0, " 1780000000000", ""), scrape(*state, 300, " 1780000100000", ""),
+        scrape(*state, 700, " 1780000100000", ""));
+    assert_near(figure_at(result, "scenario.replicas"), 2, 0);
+    assert_near(rate_of(result), 10, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -279,6 +304,8 @@ int main(void)
         ARENA_TEST(a_pod_counts_once_whoever_scraped_it_and_however_it_is_labelled),
         ARENA_TEST(sglangs_ranks_are_replicas_unless_they_share_a_tp_group),
         ARENA_TEST(requests_of_one_token_do_not_lower_the_tpot),
+        ARENA_TEST(prompts_that_were_served_fit_the_models_own_context),
+        ARENA_TEST(replicas_that_were_first_scraped_before_any_request_all_count),
         ARENA_TEST(a_ttft_that_is_mostly_queueing_is_kept_out_of_the_calibration),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -192,6 +192,12 @@ static void an_slo_out_of_reach_gives_the_nearest_miss_and_exit_code_1(void **st
     assert_true(cJSON_IsFalse(json_at(ran.json, "nearest.met")));
     assert_contains(command_run(*state, "%s", line).out,
                     "No deployment that was tried meets the SLO");
+    assert_contains(
+        json_string_at(command_run(*state, "tune " SMALL TRAFFIC SLO
+                                           " --max-model-len 512 --vary replicas=8 --json")
+                           .json,
+                       "finding", ""),
+        "raise --max-model-len");
 }
 
 static void a_model_that_does_not_fit_as_given_is_spread_over_more_gpus(void **state)
@@ -224,7 +230,7 @@ static void slower_steps_may_take_more_of_the_listed_prefillers(void **state)
     const cJSON *tuned = command_json(
         *state,
         "tune " SMALL "--prompt-tokens 4000 --output-tokens 2 --count 200 --rate 12 --policy lru "
-                      "--slo 'ttft_s.p95<=1.5' --vary prefill-replicas=1..16 --fix replicas=1");
+        "--slo 'ttft_s.p95<=1.5' --vary prefill-replicas=1..16 --fix replicas=1");
     assert_true(figure_at(tuned, "range.slower_steps.values.prefill_replicas") >
                 figure_at(tuned, "best.values.prefill_replicas"));
 }

@@ -31,7 +31,10 @@ static void fuzz_one(Arena *arena, char *text, size_t length)
     REQUIRE(scenario_load_json(scenario_create(arena, "replay"), server_scenario(arena, server),
                                NULL, &error));
     const cJSON *document =
-        evidence.traffic.requests > 0 ? measured_workload(server, &evidence.traffic) : NULL;
+        evidence.traffic.requests > 0
+            ? measured_workload(server, &evidence.traffic,
+                                server_number(server, "max_model_len", KVSIM_MAX_TOKENS))
+            : NULL;
     Workload workload;
     REQUIRE(json_at(document, "arrivals") == NULL ||
             workload_read(arena, document, &workload, &error));

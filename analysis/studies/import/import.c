@@ -92,8 +92,9 @@ static void settle_traffic(Server *server, const ServerEvidence *evidence, cJSON
     const MeasuredTraffic *traffic = &evidence->traffic;
     const BenchmarkRuns *runs = &evidence->benchmarks;
     const char *const last_run = runs->count > 0 ? runs->items[runs->count - 1].source : NULL;
-    cJSON *workload =
-        traffic->requests > 0 && !has(server, "trace") ? measured_workload(server, traffic) : NULL;
+    cJSON *workload = traffic->requests > 0 && !has(server, "trace")
+                          ? measured_workload(server, traffic, import_context_tokens(server))
+                          : NULL;
     double replayed_hit_rate = NAN;
     if (workload != NULL) {
         server_set_json(server, (ServerSource){traffic->source, TRUST_RUNNING, false}, "workload",

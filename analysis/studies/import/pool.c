@@ -13,6 +13,7 @@ static const double SAME_MEMORY_SHARE = 0.01, NEAR_POOL_SHARE = 0.05;
 
 typedef struct {
     double kv_blocks, block_size; /* NaN if the engine would not start */
+    double context_tokens;        /* 0 if unlimited or unknown */
     bool is_hybrid;
 } PoolShape;
 
@@ -60,11 +61,11 @@ static PoolShape shape_of(const Server *server, bool of_prefillers, bool any_poo
     Scenario *scenario = scenario_create(arena, "replay");
     Plan plan;
     KvsimError ignored;
-    PoolShape shape = {NAN, NAN, false};
+    PoolShape shape = {NAN, NAN, 0, false};
     if (scenario_load_json(scenario, keys, NULL, &ignored) &&
         plan_configure(arena, scenario, &plan, &ignored)) {
         shape = (PoolShape){(double)plan.config.engine.kv_blocks, plan.config.engine.block_size,
-                            plan.config.kv_group_count > 1};
+                            plan.config.engine.max_model_len, plan.config.kv_group_count > 1};
     }
     arena_destroy(arena);
     return shape;
@@ -206,6 +207,12 @@ static bool guess_tensor_parallelism(Server *server, double blocks, KvsimError *
         }
     }
     return true;
+}
+
+double import_context_tokens(const Server *server)
+{
+    const double tokens = shape_of(server, false, true, NULL, NULL).context_tokens;
+    return tokens > 0 ? tokens : server_number(server, "max_model_len", KVSIM_MAX_TOKENS);
 }
 
 bool import_pools(Server *server, cJSON *result, KvsimError *error)

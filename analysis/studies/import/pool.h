@@ -8,5 +8,7 @@
 /* Adds "pools" to the result: for each role that has one, "role", "from", "kv_blocks",
  * "block_size", "logged_tokens" and, given a model and a GPU, "estimated_kv_blocks". */
 bool import_pools(Server *server, cJSON *result, KvsimError *error);
+/* The longest request that the server takes: its --max-model-len, or else its model's. */
+double import_context_tokens(const Server *server);
 
 #endif

@@ -104,6 +104,12 @@ static void say_nearest(TuneSentences *words, const Plan *plan)
         fleet_size_phrase(arena, nearest->size), fleet_gpus_phrase(arena, plan, nearest->size),
         design_description(arena, words->space, &nearest->blueprint->design),
         nearest->probe.verdict.reason);
+    if ((nearest->probe.verdict.misses & MISSED_BY_REJECTING) != 0 &&
+        nearest->probe.result != NULL && nearest->probe.result->ends[KVSIM_EXCEEDS_MODEL_LEN] > 0) {
+        text_add(&words->text,
+                 " Some prompts are longer than the engine takes, which more GPUs do not cure: "
+                 "raise --max-model-len, or accept the loss with --max-rejected.");
+    }
 }
 
 const char *decision_finding(Arena *arena, const Tuner *tuner, const GivenFleet *given,
