@@ -14,8 +14,10 @@ LTO := $(shell echo 'int main(void) { return 0; }' | \
 	$(CC) -flto=auto -x c - -o /dev/null 2>/dev/null && echo -flto=auto)
 endif
 PROGRAM_FLAGS = $(CFLAGS) $(LTO)
+# clang takes an external definition that is marked inline for an inline definition, and warns.
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wvla -Wformat=2 \
-	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wundef $(if $(WERROR),-Werror)
+	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wundef -Wno-static-in-inline \
+	$(if $(WERROR),-Werror)
 # No fused multiply-add: results must not depend on the processor or the compiler.
 LANGUAGE := -std=c11 -D_XOPEN_SOURCE=700 -ffp-contract=off -I. -I$(BUILD)/gen
 SANITIZERS := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \

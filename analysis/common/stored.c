@@ -25,7 +25,8 @@ static void fold(Arena *scratch, cJSON *member)
     }
     text_add_bytes(&text, line, strlen(line));
     /* The member changes in place, so that it keeps its key and its order. */
-    cJSON *raw = json_attach(scratch, json_object(scratch), "raw", cJSON_CreateRaw(text.bytes));
+    cJSON *owner = json_object(scratch);
+    cJSON *raw = json_attach(scratch, owner, "raw", cJSON_CreateRaw(text.bytes));
     cJSON_Delete(member->child);
     member->child = NULL;
     member->type = cJSON_Raw;

@@ -19,19 +19,20 @@ served() {
 
 trace="$work/</script><b>.csv"
 "$kvsim" trace generate --preset chat --count 1000 --quiet --out "$trace" >/dev/null
-served 0-run run --replicas 2 --tier dram:4GiB --rate-scale 8
-study 1-sweep sweep scenarios/examples/sweep.json
-served 2-capacity capacity --policy lru --slo 'ttft_s.p95<=0.5' --find replicas --rate-scale 8
-served 3-headroom headroom --window 2s
-served 4-tiers tiers
-study 5-cache cache --trace "$trace" --policy lru,belady
-study 6-size size --model llama-3.1-8b --gpu h100-sxm
-study 7-validate validate scenarios/examples/t4-long-context.json
-served 7-with-tune tune --policy lru --slo 'ttft_s.p95<=0.5' --rate-scale 8 --vary max-num-seqs=8,64
+study 0-sweep sweep scenarios/examples/sweep.json
+served 1-capacity capacity --policy lru --slo 'ttft_s.p95<=0.5' --find replicas --rate-scale 8
+served 2-headroom headroom --window 2s
+served 3-tiers tiers
+study 4-cache cache --trace "$trace" --policy lru,belady
+study 5-size size --model llama-3.1-8b --gpu h100-sxm
+study 6-validate validate scenarios/examples/t4-long-context.json
+served 7-tune tune --policy lru --slo 'ttft_s.p95<=0.5' --rate-scale 8 --vary max-num-seqs=8,64
 study 8-stats trace stats "$trace"
-sed 's|"fifo"|"</script><b>\\"fifo"|' "$work/0-run.json" >"$work/renamed"
-mv "$work/renamed" "$work/0-run.json"
-study 9-compare compare "$work/0-run.json" "$work/0-run.json" --base-policy lru --new-policy predictive
+# The run has the most charts, so it follows the results that leave it room on the page.
+served 9-run run --replicas 2 --tier dram:4GiB --rate-scale 8
+sed 's|"fifo"|"</script><b>\\"fifo"|' "$work/9-run.json" >"$work/renamed"
+mv "$work/renamed" "$work/9-run.json"
+study last-compare compare "$work/9-run.json" "$work/9-run.json" --base-policy lru --new-policy predictive
 "$kvsim" report "$work"/*.json --out "$work/report.html" >/dev/null
 
 {

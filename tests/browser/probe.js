@@ -4,7 +4,7 @@
 
 window.addEventListener("load", () => {
   const results = [...document.querySelectorAll("script[type='application/json']")];
-  const [run, sweep, capacity, headroom, tiers, cache, size, validate, tune, stats, compare] =
+  const [sweep, capacity, headroom, tiers, cache, size, validate, tune, stats, run, compare] =
     results.map((script, index) => ({
       ...JSON.parse(script.textContent || ""),
       article: document.getElementById(`result-${index + 1}`)

@@ -123,7 +123,8 @@ components() {
     earns 'backfill: p95 latency, mixed lengths, s' latency_s.p95 '' backfill=off \
         --workload "$here/mixed-lengths.json" $rtx
     earns 'feedback: p95 latency, short prompts in a small pool, s' latency_s.p95 '' feedback=off \
-        --preset chat --prompt-tokens 100 --kv-blocks 400 --clients 64 --count 4000 $rtx
+        --preset chat --prompt-tokens 100 --kv-blocks 400 --clients 64 --count 4000 $rtx \
+        --max-model-len 6400
     earns 'cohorts: p95 TTFT of the high priority, s' classes.ttft_s.p95 cohorts=on '' \
         --workload "$here/priorities.json" $rtx
 }
