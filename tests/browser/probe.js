@@ -116,11 +116,12 @@ window.addEventListener("load", () => {
   const [decision, ...otherHeadlines] = document.querySelectorAll("h1");
   check(capacity.finding.startsWith(textOf(decision).slice(0, -1)) && otherHeadlines.length === 0,
     "the page leads with the fleet that was chosen");
-  check(document.querySelectorAll(".card").length === 2, "the money and the confidence follow");
+  check(document.querySelectorAll(".card").length === 3,
+    "the money, the service and the confidence follow");
   checkBar(tune, "GPUs, today and recommended", 0, tune.current.gpus);
   check(document.querySelector(".plot > :not(.axes) text") === null, "no label covers a line");
   check(document.querySelector("b") === null, "names stay text");
-  check(textOf(run.article).includes("/script><b>.csv"), "the trace's name is shown");
+  check(textOf(document.body).includes("/script><b>.csv"), "the trace's name is shown");
   check(performance.getEntriesByType("resource").length === 0, "nothing is loaded");
   const { scrollWidth, clientWidth } = document.documentElement;
   check(scrollWidth <= clientWidth, "the page does not scroll sideways");
