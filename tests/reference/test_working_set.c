@@ -101,12 +101,12 @@ static void an_urgent_miss_is_never_held(void **state)
 
 /* ---- Fairness ---- */
 
-/* A long prompt takes 1.03 s, so with nobody ahead it is overdue at 605 + 4.6 s. */
+/* A long prompt takes 1.03 s. With only 0.75 of one ahead, it is overdue at 605 + 4.6 s. */
 static void an_overdue_request_starts_at_the_next_step(void **state)
 {
     Trial trial = two_conversations(*state, 22);
     const int32_t miss = add_miss(*state, &trial, 5, 30);
-    assert_starts("predictive:projection=off:patience=4.5", miss, 10);
+    assert_starts("predictive:projection=off:patience=6", miss, 10);
 }
 
 /* The first one's prefill of 30/32 s is a tenth of 9.4 s. */
@@ -120,14 +120,14 @@ static void overdue_requests_start_at_the_pace_of_their_share(void **state)
     assert_starts(policy, second, 16);
 }
 
-/* At 624 s the older has waited 19 s: little of 103 s, and most of 20.6 s. */
+/* At 624 s the older has waited 19 s: little of 77 s, and most of 23 s. */
 static void the_shortest_goes_first_unless_the_oldest_is_nearly_overdue(void **state)
 {
     Trial trial = two_conversations(*state, 22);
     const int32_t older = add_miss(*state, &trial, 5, 32);
     const int32_t shorter = add_miss(*state, &trial, 6, 30);
     assert_starts("predictive:projection=off:patience=100", shorter, 24);
-    assert_starts("predictive:projection=off:patience=20", older, 24);
+    assert_starts("predictive:projection=off:patience=30", older, 24);
 }
 
 /* ---- Tiers ---- */

@@ -11,27 +11,28 @@
 
 /* Who else would be ahead in a thrashing cache: some of the cached requests that wait now, and some
  * conversations that the GPU or a tier now serves without a queue. */
-#define CACHED_WAITING_SHARE 0.15
-#define GPU_HITS_PER_HELD 0.5
-#define MAX_GPU_HITS 3.0
-#define TIER_HITS_PER_HELD_SQUARED 0.25
+#define CACHED_WAITING_SHARE 0.16
+#define GPU_HITS_PER_HELD 0.55
+#define MAX_GPU_HITS 4.0
+#define TIER_HITS_PER_HELD_SQUARED 0.4
+#define UNDER_WAY_SHARE 0.75 /* what is left of the prefill that is running */
 
 /* In multiples of the wait until a request is overdue. */
-#define PASSABLE_LATENESS 0.6
+#define PASSABLE_LATENESS 0.5
 #define STEADY_LATENESS 1.5 /* pressure rises while requests start later, and falls otherwise */
 
-#define MIN_HELD_SHARE 0.25
+#define MIN_HELD_SHARE 0.3
 /* Retention is a power of a prompt's prefill time. About its root is the cost of one block, since
  * attention makes a long prefill quadratic. */
-#define MIN_RETENTION_POWER 0.45
-#define PRESSED_RETENTION_POWER 1.75
+#define MIN_RETENTION_POWER 0.42
+#define PRESSED_RETENTION_POWER 1.5
 #define NEGLIGIBLE_CROWDING 0.01
 
 enum {
     ARRIVALS_AVERAGED = 1024,
     ARRIVALS_CROWDED = 64, /* for about this long, it counts that a request was held */
     HOLDS_AVERAGED = 256,
-    STARTS_AVERAGED = 64
+    STARTS_AVERAGED = 76
 };
 
 /* Means over recent prompts, each as if it were computed whole. */
@@ -86,7 +87,8 @@ int64_t fairness_deadline_ns(Fairness *fairness, int64_t held)
     const double ahead = ahead_if_thrashing(fairness, MAX((double)held, fairness->usual_held),
                                             (double)(state.waiting - held));
     const double prefill_s = share_of(fairness->recent.prefill_squared, fairness->recent.prefill_s);
-    return state.now_ns + s_to_ns(MIN(fairness->patience * (1 + ahead) * prefill_s, MAX_WAIT_S));
+    const double wait_s = fairness->patience * (UNDER_WAY_SHARE + ahead) * prefill_s;
+    return state.now_ns + s_to_ns(MIN(wait_s, MAX_WAIT_S));
 }
 
 /* 1 at the deadline. */
@@ -155,10 +157,10 @@ const KvsimPart common_fairness = {
         (const KvsimParameter[]){
             {"fairness", 1, .choices = "off|on",
              .help = "off holds a request for as long as that pays"},
-            {"patience", 0.5, 0, 1000,
+            {"patience", 0.46, 0, 1000,
              .help = "a held request is overdue after this many times a long wait in a thrashing "
                      "cache"},
-            {"held_share", 0.5, 0.01, 1,
+            {"held_share", 0.45, 0.01, 1,
              .help = "the most GPU time that is set aside for the prefills of overdue requests"},
             {0}},
     .uses = (const KvsimPart *const[]){&common_tier_hits, NULL},

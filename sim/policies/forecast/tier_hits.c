@@ -39,6 +39,20 @@ static bool is_worth_reading(const KvsimConfig *config, const KvsimTier *tier)
            read_s < prefill_cost_s(config, blocks * config->engine.block_size);
 }
 
+static int64_t replica_share_blocks(const KvsimConfig *config, const KvsimTier *tier)
+{
+    const int64_t sharers = tier->fleet_wide ? MAX(config->fleet.replicas, 1) : 1;
+    return tier->capacity_bytes / MAX(tier->replication, 1) / sharers /
+           MAX(config->engine.block_bytes, 1);
+}
+
+/* Such a tier holds little that the GPU does not, and each of its hits evicts as a miss does. */
+static bool mirrors_gpu(const KvsimConfig *config, const KvsimTier *tier, int64_t blocks)
+{
+    return tier->write_policy == KVSIM_WRITE_THROUGH && !tier->fleet_wide &&
+           blocks <= config->engine.kv_blocks;
+}
+
 static void *create(KvsimHost *host)
 {
     TierHits *tiers = host->allocate(host, 1, sizeof *tiers);
@@ -46,12 +60,10 @@ static void *create(KvsimHost *host)
     *tiers = (TierHits){.host = host, .capacity_blocks = config->engine.kv_blocks};
     for (int32_t i = 0; i < config->tier_count && host->parameter(host, "tier_hits") != 0; i++) {
         const KvsimTier *tier = &config->tiers[i];
-        if (is_worth_reading(config, tier)) {
-            const int64_t sharers = tier->fleet_wide ? MAX(config->fleet.replicas, 1) : 1;
-            const int64_t bytes = tier->capacity_bytes / MAX(tier->replication, 1) / sharers;
+        const int64_t blocks = replica_share_blocks(config, tier);
+        if (is_worth_reading(config, tier) && !mirrors_gpu(config, tier, blocks)) {
             tiers->counted[tiers->count++] = i;
-            tiers->capacity_blocks =
-                MAX(tiers->capacity_blocks, bytes / config->engine.block_bytes);
+            tiers->capacity_blocks = MAX(tiers->capacity_blocks, blocks);
         }
     }
     return tiers;

@@ -1,7 +1,8 @@
 /* The tiers' share in the policy's decisions. A prefix that a tier holds counts as cached, a
  * waiting request's blocks are spared there too, and the working set may fill the largest tier.
  *
- * A tier counts only if it caches prefixes, and if reading it is quicker than computing. */
+ * A tier counts only if it caches prefixes beyond the GPU's, and if reading it is quicker than
+ * computing. */
 #ifndef SIM_POLICIES_FORECAST_TIER_HITS_H
 #define SIM_POLICIES_FORECAST_TIER_HITS_H
 

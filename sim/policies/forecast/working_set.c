@@ -273,9 +273,9 @@ const KvsimPart common_working_set = {
     .parameters =
         (const KvsimParameter[]){
             {"working_set", 1, .choices = "off|on", .help = "off holds no request back"},
-            {"cached_share", 0.75, 0, 1,
+            {"cached_share", 0.65, 0, 1,
              .help = "a request with this share of its prompt cached is never held"},
-            {"hold_cost", 0.2, 0, 1e6,
+            {"hold_cost", 0.1, 0, 1e6,
              .help = "the weight of a held request's wait, against the delay that it would cause"},
             {0}},
     .uses = (const KvsimPart *const[]){&common_reuse, &common_tier_hits, &common_fairness, NULL},
