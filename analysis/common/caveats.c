@@ -79,6 +79,21 @@ void caveats_of_fleet(Notes *notes, const char *policy, const KvsimResult *resul
     }
 }
 
+void caveats_of_scheduler(Notes *notes, const KvsimConfig *config, const KvsimResult *result)
+{
+    if (config->scheduler != KVSIM_SCHEDULER_VLLM || !config->engine.async_scheduling) {
+        return;
+    }
+    if (!config->vllm_0_19 && result->group_count > 1 && result->groups[0].preemptions > 0) {
+        notes_warn(notes, "The decoders preempt. Under async scheduling, vLLM's decoders free a "
+                          "victim's blocks a step later than here, so expect more preemptions.");
+    }
+    if (config->vllm_0_19 && config->pipeline_parallel_size > 1) {
+        notes_warn(notes, "This vLLM's pipeline can form other batches under async scheduling "
+                          "than kvsim does. --no-async-scheduling is modelled exactly.");
+    }
+}
+
 void caveats_of_idle_time(Notes *notes, const KvsimResult *result)
 {
     if (result->idle_s > 0) {
@@ -184,6 +199,7 @@ static void note_judged_ttft(Notes *notes, const Plan *plan, const KvsimResult *
 void caveats_of_answer(Notes *notes, const Plan *plan, const KvsimResult *result)
 {
     warn_of_short_run(notes, plan, result);
+    caveats_of_scheduler(notes, &plan->config, result);
     caveats_of_sessions(notes, plan, result);
     note_judged_ttft(notes, plan, result);
     caveats_of_cost(notes, plan);

@@ -11,6 +11,8 @@ void caveats_of_method(Notes *notes, const char *policy, const KvsimResult *resu
 void caveats_of_losses(Notes *notes, const char *policy, const KvsimResult *result);
 /* One replica had all the trouble, or a fleet option did nothing. */
 void caveats_of_fleet(Notes *notes, const char *policy, const KvsimResult *result);
+/* The replay went where the real scheduler is known to differ. */
+void caveats_of_scheduler(Notes *notes, const KvsimConfig *config, const KvsimResult *result);
 /* Time with nothing in flight was left out of the rates. */
 void caveats_of_idle_time(Notes *notes, const KvsimResult *result);
 /* The currency, and the prices that the costs assume. */

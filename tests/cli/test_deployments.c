@@ -112,6 +112,10 @@ static void what_the_engine_would_change_is_warned_of(void **state)
         {"--model qwen3-30b-a3b -dp 2 --no-data-parallel-lockstep", "always step together"},
         {"--engine sglang --no-enable-prefix-caching", "ignore_eos"},
         {"--prefill-replicas 1 --prefill pp=2", "to or from a pipeline"},
+        {"--engine vllm-0.19 -pp 2 --async-scheduling", "can form other batches"},
+        {"--prefill-replicas 1 --kv-blocks 100 --max-model-len 1600 --prompt-tokens 100 "
+         "--output-tokens 900 --clients 8",
+         "expect more preemptions"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const cJSON *result = command_json(*state, "run " LLAMA "%s", cases[i][0]);

@@ -103,6 +103,7 @@ static void note_service(const Runs *runs, Notes *notes)
     Text overloaded = {.arena = notes->arena};
     for (size_t i = 0; i < policies->count; i++) {
         caveats_of_fleet(notes, policies->items[i], runs->results[i]);
+        caveats_of_scheduler(notes, &runs->plan.config, runs->results[i]);
         if (runs->results[i]->overloaded) {
             text_add(&overloaded, "%s%s", overloaded.length > 0 ? ", " : "", policies->items[i]);
         }
