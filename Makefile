@@ -7,7 +7,7 @@ BUILD ?= build
 # Real traces and measurements, which are not in the repository.
 MEASURED_DATA ?= ../shared/data
 # Vectorizing the engine's small structs costs more in stalls than it saves.
-CFLAGS ?= -O3 -fno-tree-vectorize -g
+CFLAGS ?= -O3 -fno-tree-slp-vectorize -g
 # Link-time optimization where the toolchain has it; LTO= turns it off.
 ifeq ($(origin LTO),undefined)
 LTO := $(shell echo 'int main(void) { return 0; }' | \

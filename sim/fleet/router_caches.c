@@ -65,7 +65,8 @@ static void find_assured_blocks(Routing *routing, const Replica *any)
     const int32_t *restrict held = routing->max_cached_blocks;
     int32_t *restrict assured = routing->min_cached_blocks;
     for (int32_t member = 0, count = routing->host.member_count; member < count; member++) {
-        assured[member] = in_flight[member] > 0 ? 0 : held[member];
+        const int32_t blocks = held[member]; /* read either way, so that the loop has no branch */
+        assured[member] = in_flight[member] > 0 ? 0 : blocks;
     }
 }
 

@@ -69,12 +69,12 @@ static int32_t highest_score(KvsimRouterHost *host)
     double highest = scores[*best];
     int32_t ties = 1;
     for (const int32_t *member = best + 1; member < end; member++) {
-        if (scores[*member] > highest) {
-            best = member;
+        if (scores[*member] >= highest) {
+            const bool is_higher = scores[*member] > highest;
+            best = is_higher ? member : best;
+            ties = is_higher ? 1 : ties + 1;
             highest = scores[*member];
-            ties = 0;
         }
-        ties += scores[*member] == highest;
     }
     for (int32_t skip = ties > 1 ? random_below(host, ties) : 0; skip > 0;) {
         skip -= scores[*++best] == highest;

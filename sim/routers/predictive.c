@@ -204,6 +204,15 @@ static CrowdingTerms terms_of(ReturnTracker *tracker, const KvsimRouterRequest *
     };
 }
 
+/* Over serving members and others alike, so that the compiler can take several at a time. */
+static void score_hopefully(CrowdingTerms terms, const int32_t *max_credit, int32_t member_count,
+                            double *restrict scores)
+{
+    for (int32_t member = 0; member < member_count; member++) {
+        scores[member] = score_with(&terms, member, max_credit[member]);
+    }
+}
+
 /* A member that would lose to another even with all that it may have cached keeps that hopeful
  * score, and its caches are not searched. */
 static int32_t choose(void *state, const KvsimRouterRequest *request)
@@ -212,15 +221,18 @@ static int32_t choose(void *state, const KvsimRouterRequest *request)
     KvsimRouterHost *host = tracker->host;
     const CrowdingTerms terms = terms_of(tracker, request);
     const int32_t *max_credit = host->max_cached_blocks(host, request);
+    double *scores = host->scores;
+    score_hopefully(terms, max_credit, host->member_count, scores);
     double to_beat = -INFINITY;
-    for (int32_t i = 0; i < host->serving_count; i++) {
-        const int32_t member = host->serving[i];
-        double score = score_with(&terms, member, max_credit[member]);
-        if (score >= to_beat && max_credit[member] > 0) {
-            score = score_with(&terms, member, credit_blocks(host, request, member));
+    for (const int32_t *member = host->serving, *end = member + host->serving_count; member < end;
+         member++) {
+        if (scores[*member] >= to_beat) {
+            if (max_credit[*member] > 0) {
+                scores[*member] =
+                    score_with(&terms, *member, credit_blocks(host, request, *member));
+            }
+            to_beat = MAX(to_beat, scores[*member]);
         }
-        host->scores[member] = score;
-        to_beat = MAX(to_beat, score);
     }
     /* A member learns return times only from conversations that come back to it, so one whose
      * prefix has been evicted still moves only for a clear gain. */
