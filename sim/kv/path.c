@@ -24,9 +24,10 @@ static Path *allocate(PathMaker *maker, size_t spans)
     while ((size_t)1 << size_class < spans) {
         size_class++;
     }
-    Slab *slab = size_class < PATH_SIZE_CLASSES ? &maker->slabs[size_class] : NULL;
+    const bool has_slab = size_class < PATH_SIZE_CLASSES;
+    Slab *slab = has_slab ? &maker->slabs[size_class] : NULL;
     Path *path =
-        slab != NULL ? slab_take(slab) : arena_resize(maker->arena, NULL, 1, path_bytes(spans));
+        has_slab ? slab_take(slab) : arena_resize(maker->arena, NULL, 1, path_bytes(spans));
     path->slab = slab;
     path->references = 1;
     return path;

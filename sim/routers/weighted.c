@@ -84,7 +84,7 @@ typedef struct {
     const double *waiting, *in_flight, *min_kv_usage;
     const int32_t *max_gpu_blocks, *max_cpu_blocks; /* exact, but for KV events */
     double shortest, spread;                        /* of the queues */
-    bool is_cold;
+    bool weighs_cpu, is_cold;
 } ScoreTerms;
 
 static bool check(const double *values, int32_t max_members, KvsimError *error)
@@ -213,7 +213,7 @@ static double exact_score(const ScoreTerms *terms, int32_t member)
 {
     KvsimRouterHost *host = terms->host;
     int32_t gpu_blocks = terms->max_gpu_blocks[member];
-    int32_t cpu_blocks = terms->max_cpu_blocks != NULL ? terms->max_cpu_blocks[member] : 0;
+    int32_t cpu_blocks = terms->weighs_cpu ? terms->max_cpu_blocks[member] : 0;
     if (host->parameters[KV_EVENTS] != 0 && gpu_blocks > 0) {
         gpu_blocks = host->cached_blocks(host, &terms->hashed, member, KVSIM_LEVEL_GPU);
         cpu_blocks =
@@ -247,7 +247,7 @@ static int32_t score_hopefully(const ScoreTerms *terms)
         double score = base - per_waiting * (terms->waiting[member] - terms->shortest) -
                        per_usage * terms->min_kv_usage[member] +
                        per_gpu_block * terms->max_gpu_blocks[member];
-        if (terms->max_cpu_blocks != NULL) {
+        if (terms->weighs_cpu) {
             score += per_cpu_block * terms->max_cpu_blocks[member];
         }
         if (terms->is_cold) {
@@ -275,14 +275,13 @@ static void score_contenders(const ScoreTerms *terms, const int32_t *min_blocks)
         if (scores[member] >= to_beat && member != favourite) {
             const bool is_exact =
                 terms->in_flight[member] == 0 &&
-                (min_blocks == NULL || (terms->max_cpu_blocks == NULL &&
-                                        min_blocks[member] == terms->max_gpu_blocks[member]));
-            scores[member] =
-                is_exact
-                    ? score_with(terms, member, terms->min_kv_usage[member],
-                                 terms->max_gpu_blocks[member],
-                                 terms->max_cpu_blocks != NULL ? terms->max_cpu_blocks[member] : 0)
-                    : exact_score(terms, member);
+                (min_blocks == NULL ||
+                 (!terms->weighs_cpu && min_blocks[member] == terms->max_gpu_blocks[member]));
+            scores[member] = is_exact
+                                 ? score_with(terms, member, terms->min_kv_usage[member],
+                                              terms->max_gpu_blocks[member],
+                                              terms->weighs_cpu ? terms->max_cpu_blocks[member] : 0)
+                                 : exact_score(terms, member);
             to_beat = MAX(to_beat, scores[member]);
         }
     }
@@ -307,12 +306,13 @@ static int32_t choose(void *state, const KvsimRouterRequest *request)
     if (router->gpu_index == NULL) {
         terms.max_gpu_blocks = host->max_cached_blocks(host, &terms.hashed);
         min_blocks = host->min_cached_blocks(host);
-        const bool weighs_cpu = host->parameters[CPU_PREFIX_WEIGHT] > 0 && host->tier_count > 0;
-        terms.max_cpu_blocks = weighs_cpu ? terms.max_gpu_blocks : NULL;
+        terms.weighs_cpu = host->parameters[CPU_PREFIX_WEIGHT] > 0 && host->tier_count > 0;
+        terms.max_cpu_blocks = terms.max_gpu_blocks;
     } else {
         terms.max_gpu_blocks = host->index_match_all(router->gpu_index, terms.hashed.prompt);
     }
     if (router->cpu_index != NULL) {
+        terms.weighs_cpu = true;
         terms.max_cpu_blocks = host->index_match_all(router->cpu_index, terms.hashed.prompt);
     }
     terms.is_cold =

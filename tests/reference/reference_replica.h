@@ -70,8 +70,8 @@ typedef struct {
     PlainRequests running, waiting;
     VECTOR(uint64_t) new_states; /* named in the batch being formed, and so not computed yet */
     PlainBatch batches[2];       /* in flight, oldest first */
+    Wide clock_ps;               /* when the last batch formed so far ends */
     int32_t batch_count;
-    Wide clock_ps;    /* when the last batch formed so far ends */
     bool wants_batch; /* it forms a batch at this instant */
     int64_t steady_steps, last_context_tokens;
 } PlainReplica;

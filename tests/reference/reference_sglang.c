@@ -246,7 +246,7 @@ static SglangRequest *next_victim(const SglangServer *server)
 
 static void retract(SglangServer *server)
 {
-    while (!decodes_fit(server)) {
+    while (server->running.count > 0 && !decodes_fit(server)) {
         SglangRequest *victim = next_victim(server);
         leave_batch(server, victim);
         victim->outcome->preemptions++;

@@ -53,12 +53,10 @@ void report(Validation *validation, const char *check, const char *target, bool 
     fflush(stdout);
 }
 
-void require(bool succeeded, const KvsimError *error)
+void fail_with(const KvsimError *error)
 {
-    if (!succeeded) {
-        fprintf(stderr, "validate: %s\n", error->message);
-        exit(2);
-    }
+    fprintf(stderr, "validate: %s\n", error->message);
+    exit(2);
 }
 
 const cJSON *read_rows(const Validation *validation, const char *name)

@@ -33,7 +33,14 @@ extern const TimedRun timed_runs[TIMED_RUNS];
 /* A row with a target; it counts as a miss unless `met`. A NULL target only states a figure. */
 void report(Validation *validation, const char *check, const char *target, bool met,
             const char *format, ...) PRINTF_LIKE(5, 6);
-void require(bool succeeded, const KvsimError *error);
+_Noreturn void fail_with(const KvsimError *error);
+
+static inline void require(bool succeeded, const KvsimError *error)
+{
+    if (!succeeded) {
+        fail_with(error);
+    }
+}
 
 /* The rows of a CSV file of the data, as an array of objects of strings. Columns after a quoted
  * cell are left out. */

@@ -74,11 +74,11 @@ bool what_if_to_json(const TiersContext *context, Progress progress, cJSON *resu
     flow_to_json(context, &(TierFlow){NAN, NAN, NAN}, result);
     stack_to_json(context, stacks.items[0], json_add_object(arena, result, "baseline"));
     cJSON *cases = json_add_array(arena, result, "what_if");
-    for (size_t i = 1; i < stacks.count; i += 2) {
+    for (size_t i = 0; i < COUNT_OF(ASSUMED_HIT_RATES) && 2 * i + 2 < stacks.count; i++) {
         cJSON *pair = json_add_object(arena, cases, NULL);
-        json_add_number(arena, pair, "assumed_hit_rate", ASSUMED_HIT_RATES[i / 2]);
-        stack_to_json(context, stacks.items[i], json_add_object(arena, pair, "alone"));
-        stack_to_json(context, stacks.items[i + 1], json_add_object(arena, pair, "with_dram"));
+        json_add_number(arena, pair, "assumed_hit_rate", ASSUMED_HIT_RATES[i]);
+        stack_to_json(context, stacks.items[2 * i + 1], json_add_object(arena, pair, "alone"));
+        stack_to_json(context, stacks.items[2 * i + 2], json_add_object(arena, pair, "with_dram"));
     }
     return true;
 }

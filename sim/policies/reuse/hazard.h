@@ -73,7 +73,7 @@ static inline int64_t age_bin_start_ns(int32_t bin)
 {
     const int64_t sixteenth_s = 62500000;
     const int64_t times_root_two = 88388348;
-    return bin == 0 ? 0 : (bin % 2 == 1 ? sixteenth_s : times_root_two) << ((bin - 1) / 2);
+    return bin <= 0 ? 0 : (bin % 2 == 1 ? sixteenth_s : times_root_two) << ((bin - 1) / 2);
 }
 
 int32_t age_bin_of(int64_t age_ns);
