@@ -4,6 +4,7 @@
 #include <stdalign.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Precedes every allocation, and chains it to the others of its arena. */
 typedef struct Header {
@@ -166,6 +167,11 @@ void *arena_resize(Arena *arena, void *memory, size_t count, size_t item_bytes)
     header->older->newer = header;
     header->newer->older = header;
     return header + 1;
+}
+
+void *arena_alloc_table(Arena *arena, size_t count, size_t item_bytes)
+{
+    return memset(arena_resize(arena, NULL, count, item_bytes), 0, count * item_bytes);
 }
 
 void arena_free(void *memory)

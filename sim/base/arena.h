@@ -33,6 +33,9 @@ bool arena_run(ArenaWork *work, void *context, KvsimError *error);
 
 /* Zeroed memory. */
 NEVER_NULL void *arena_alloc(Arena *arena, size_t count, size_t item_bytes);
+/* The same for a hash table, whose fresh pages would fault once when read and again when written.
+ */
+NEVER_NULL void *arena_alloc_table(Arena *arena, size_t count, size_t item_bytes);
 #define ARENA_NEW(arena, Type) ((Type *)arena_alloc(arena, 1, sizeof(Type)))
 #define ARENA_ARRAY(arena, Type, count) ((Type *)arena_alloc(arena, (size_t)(count), sizeof(Type)))
 

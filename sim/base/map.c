@@ -21,7 +21,7 @@ static void grow(Arena *arena, Map *map)
 {
     const Map old = *map;
     const size_t capacity = old.capacity == 0 ? 16 : 2 * old.capacity;
-    map->slots = ARENA_ARRAY(arena, MapSlot, capacity);
+    map->slots = arena_alloc_table(arena, capacity, sizeof(MapSlot));
     map->capacity = capacity;
     for (size_t i = 0; i < old.capacity; i++) {
         if (old.slots[i].used) {

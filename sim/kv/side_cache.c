@@ -46,7 +46,7 @@ static void grow_table(SideCache *cache)
 {
     SpanEntry **old = cache->buckets;
     const size_t old_count = cache->bucket_count;
-    cache->buckets = ARENA_ARRAY(cache->arena, SpanEntry *, 4 * old_count);
+    cache->buckets = arena_alloc_table(cache->arena, 4 * old_count, sizeof(SpanEntry *));
     cache->bucket_count = 4 * old_count;
     for (size_t i = 0; i < old_count; i++) {
         for (SpanEntry *entry = old[i], *next = NULL; entry != NULL; entry = next) {

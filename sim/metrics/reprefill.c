@@ -5,19 +5,22 @@
 #include "sim/base/numbers.h"
 
 enum {
+    NOT_SEEN = -1,
+    INDEX_STRIDE = 16, /* spans */
+    SMALL_LOG_SPANS = 512,
     FIRST_SLOTS = 64,
-    GROWTH = 8,
-    MIN_REPLICA_SLOTS = 1 << 13,
-    FLEET_SLOTS = 1 << 18 /* of each generation, which is at most half full */
+    GROWTH = 4,
+    MIN_REPLICA_SPANS = 1 << 12,
+    FLEET_SPANS = 1 << 17 /* of each generation */
 };
 
 SeenPrefixes seen_prefixes_of(Arena *arena, int64_t replicas)
 {
-    uint32_t slots = FLEET_SLOTS;
-    while (slots > MIN_REPLICA_SLOTS && slots * replicas > FLEET_SLOTS) {
-        slots /= 2;
+    int64_t spans = FLEET_SPANS;
+    while (spans > MIN_REPLICA_SPANS && spans * replicas > FLEET_SPANS) {
+        spans /= 2;
     }
-    return (SeenPrefixes){.arena = arena, .max_slots = slots};
+    return (SeenPrefixes){.arena = arena, .max_spans = (size_t)spans};
 }
 
 static uint32_t tag_of(const Span *span)
@@ -26,7 +29,7 @@ static uint32_t tag_of(const Span *span)
 }
 
 /* The tag's slot, or the empty one where it would go. */
-static SeenSpan *probe(const SeenSpans *spans, uint32_t tag)
+static SeenSlot *probe(const SeenSpans *spans, uint32_t tag)
 {
     uint32_t index = tag & (spans->slot_count - 1);
     while (spans->slots[index].tag != 0 && spans->slots[index].tag != tag) {
@@ -35,38 +38,76 @@ static SeenSpan *probe(const SeenSpans *spans, uint32_t tag)
     return &spans->slots[index];
 }
 
-/* Nearly every probe misses the processor's cache, so those of one path go out together. */
-static void prefetch_after(const SeenSpans *spans, const Span *span, int32_t end_block)
+static void grow_index(Arena *arena, SeenSpans *spans)
 {
-    for (; spans->slots != NULL && span->end_block < end_block; span++) {
-        __builtin_prefetch(&spans->slots[tag_of(span + 1) & (spans->slot_count - 1)]);
-    }
-}
-
-/* It writes the zeros itself. A fresh page that is read first would fault again when written. */
-static SeenSpans emptied(Arena *arena, SeenSpan *old_slots, uint32_t count)
-{
-    SeenSpan *slots = arena_resize(arena, old_slots, count, sizeof *slots);
-    return (SeenSpans){memset(slots, 0, count * sizeof *slots), count, 0};
-}
-
-static void make_room(SeenPrefixes *seen)
-{
-    const SeenSpans full = seen->newer;
-    const uint32_t count = MIN(MAX(GROWTH * full.slot_count, FIRST_SLOTS), seen->max_slots);
-    if (count == full.slot_count) {
-        seen->newer = emptied(seen->arena, seen->older.slots, count);
-        seen->older = full;
-        return;
-    }
-    seen->newer = emptied(seen->arena, NULL, count);
-    seen->newer.used = full.used;
+    const SeenSpans full = *spans;
+    spans->slot_count = MAX(GROWTH * full.slot_count, FIRST_SLOTS);
+    spans->slots = arena_alloc_table(arena, spans->slot_count, sizeof(SeenSlot));
     for (uint32_t i = 0; i < full.slot_count; i++) {
         if (full.slots[i].tag != 0) {
-            *probe(&seen->newer, full.slots[i].tag) = full.slots[i];
+            *probe(spans, full.slots[i].tag) = full.slots[i];
         }
     }
     arena_free(full.slots);
+}
+
+static void start_generation(SeenPrefixes *seen)
+{
+    SeenSpans emptied = seen->older;
+    if (emptied.used > 0) {
+        memset(emptied.slots, 0, emptied.slot_count * sizeof(SeenSlot));
+    }
+    emptied.log.count = emptied.used = 0;
+    seen->older = seen->newer;
+    seen->newer = emptied;
+}
+
+/* The place in the log of the path's span at `index`, given its parent's. */
+static inline int32_t place_of(const SeenSpans *spans, const Path *path, int32_t index,
+                               int32_t parent)
+{
+    const uint32_t tag = tag_of(&path->spans[index]);
+    const bool has_next = parent != NOT_SEEN && (size_t)parent + 1 < spans->log.count;
+    if (has_next && spans->log.items[parent + 1].tag == tag) {
+        return parent + 1;
+    }
+    if (spans->used == 0 || (!has_next && index % INDEX_STRIDE != 0)) {
+        return NOT_SEEN;
+    }
+    const SeenSlot *slot = probe(spans, tag);
+    return slot->tag != 0 ? slot->place : NOT_SEEN;
+}
+
+static void index_next_place(Arena *arena, SeenSpans *spans, uint32_t tag)
+{
+    if (2 * spans->used >= spans->slot_count) {
+        grow_index(arena, spans);
+    }
+    *probe(spans, tag) = (SeenSlot){tag, (int32_t)spans->log.count};
+    spans->used++;
+}
+
+/* Logs a new span and those after it in its stride, which must be new too. Returns how many. */
+static int32_t append(Arena *arena, SeenSpans *spans, const Path *path, int32_t index,
+                      int32_t end_block)
+{
+    SeenSpan *added =
+        VECTOR_RESERVE(arena, &spans->log, spans->log.count + INDEX_STRIDE) + spans->log.count;
+    const int32_t max_count = INDEX_STRIDE - index % INDEX_STRIDE;
+    int32_t count = 0;
+    for (int32_t block = 0; count < max_count && block < end_block; count++) {
+        const Span *span = &path->spans[index + count];
+        block = MIN(span->end_block, end_block);
+        added[count] = (SeenSpan){tag_of(span), block};
+    }
+    spans->log.count += count;
+    return count;
+}
+
+/* Where a walk to the block must start. */
+static int32_t indexed_span_before(const Path *path, int32_t block)
+{
+    return path_span_of(path, block) / INDEX_STRIDE * INDEX_STRIDE;
 }
 
 void seen_prefixes_add(SeenPrefixes *seen, const Path *path, int32_t first_block, int32_t end_block)
@@ -75,22 +116,49 @@ void seen_prefixes_add(SeenPrefixes *seen, const Path *path, int32_t first_block
     if (first_block >= end_block) {
         return;
     }
-    const Span *span = &path->spans[path_span_of(path, first_block)];
-    prefetch_after(&seen->newer, span, end_block);
-    for (; first_block < end_block; span++) {
-        if (2 * seen->newer.used >= seen->newer.slot_count) {
-            make_room(seen);
-        }
-        first_block = MIN(span->end_block, end_block);
-        SeenSpan *slot = probe(&seen->newer, tag_of(span));
-        seen->newer.used += slot->tag == 0;
-        *slot = (SeenSpan){tag_of(span), MAX(slot->end_block, first_block)};
+    if (seen->newer.log.count >= seen->max_spans) {
+        start_generation(seen);
     }
+    SeenSpans *spans = &seen->newer;
+    if (spans->log.count >= SMALL_LOG_SPANS) { /* growing by steps would copy */
+        VECTOR_RESERVE(seen->arena, &spans->log, seen->max_spans + SMALL_LOG_SPANS);
+    }
+    int32_t index = indexed_span_before(path, first_block);
+    int32_t parent = NOT_SEEN;
+    do {
+        const int32_t place = place_of(spans, path, index, parent);
+        if (place != NOT_SEEN) {
+            SeenSpan *known = &spans->log.items[place];
+            known->end_block = MAX(known->end_block, MIN(path->spans[index].end_block, end_block));
+            parent = place;
+            index++;
+            continue;
+        }
+        if (index % INDEX_STRIDE == 0 || (size_t)parent + 1 != spans->log.count) {
+            index_next_place(seen->arena, spans, tag_of(&path->spans[index]));
+        }
+        index += append(seen->arena, spans, path, index, end_block);
+        parent = (int32_t)spans->log.count - 1;
+    } while (path->spans[index - 1].end_block < end_block);
 }
 
-static int32_t seen_end_block(const SeenSpans *spans, const Span *span)
+/* How far the path was seen without a gap, from `block` on. It stops soon after `limit`. */
+static int32_t seen_end_block(const SeenSpans *spans, const Path *path, int32_t block,
+                              int32_t limit)
 {
-    return spans->slots != NULL ? probe(spans, tag_of(span))->end_block : 0;
+    int32_t place = NOT_SEEN;
+    for (int32_t index = indexed_span_before(path, block); block < limit; index++) {
+        place = place_of(spans, path, index, place);
+        if (place == NOT_SEEN) {
+            break;
+        }
+        const int32_t span_end = path->spans[index].end_block;
+        block = MAX(block, MIN(spans->log.items[place].end_block, span_end));
+        if (block < span_end) {
+            break;
+        }
+    }
+    return block;
 }
 
 int32_t seen_prefixes_lost_blocks(const SeenPrefixes *seen, const Path *path, int32_t first_block,
@@ -100,19 +168,15 @@ int32_t seen_prefixes_lost_blocks(const SeenPrefixes *seen, const Path *path, in
     if (first_block >= limit) {
         return 0;
     }
-    int32_t end_block = first_block;
-    const Span *first = &path->spans[path_span_of(path, first_block)];
-    for (const Span *span = first; end_block < limit; span++) {
-        const int32_t newer = seen_end_block(&seen->newer, span);
-        const int32_t older = newer < span->end_block ? seen_end_block(&seen->older, span) : 0;
-        end_block = MAX(end_block, MIN(MAX(newer, older), span->end_block));
-        if (end_block < span->end_block) {
+    /* Each generation may know what follows the other's part. */
+    int32_t end_block = seen_end_block(&seen->newer, path, first_block, limit);
+    for (bool in_older = true; end_block < limit; in_older = !in_older) {
+        const int32_t further =
+            seen_end_block(in_older ? &seen->older : &seen->newer, path, end_block, limit);
+        if (further == end_block) {
             break;
         }
-        if (span == first) {
-            prefetch_after(&seen->newer, span, limit);
-            prefetch_after(&seen->older, span, limit);
-        }
+        end_block = further;
     }
     return MIN(end_block, limit) - first_block;
 }

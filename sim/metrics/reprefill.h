@@ -1,27 +1,37 @@
 /* Remembers which prefixes a replica has had in its cache, so that a later miss on one can be
  * counted as prefill that eviction caused.
  *
- * It keeps one small entry for each span of a path, in two generations: when the newer is full, the
- * older is forgotten. So memory is bounded, and a miss on a prefix that old is not counted. Paths
- * that share nothing cost nothing. */
+ * It logs each span of a path once, in two generations: when the newer is full, the older is
+ * forgotten. So memory is bounded, and a miss on a prefix that old is not counted. Paths that share
+ * nothing cost nothing.
+ *
+ * A hash table of every span would miss the processor's cache at each one. So a span is found as
+ * the entry after its parent's, and only branches and every few spans are in the index. */
 #ifndef SIM_METRICS_REPREFILL_H
 #define SIM_METRICS_REPREFILL_H
 
+#include "sim/base/vector.h"
 #include "sim/kv/path.h"
 
 typedef struct {
-    uint32_t tag; /* of the span's key; 0 is an empty slot */
+    uint32_t tag; /* of the span's key */
     int32_t end_block;
 } SeenSpan;
 
 typedef struct {
-    SeenSpan *slots;
+    uint32_t tag;  /* 0 is an empty slot */
+    int32_t place; /* in the log */
+} SeenSlot;
+
+typedef struct {
+    VECTOR(SeenSpan) log;
+    SeenSlot *slots;
     uint32_t slot_count, used;
 } SeenSpans;
 
 typedef struct {
     Arena *arena;
-    uint32_t max_slots;
+    size_t max_spans;
     SeenSpans newer, older;
 } SeenPrefixes;
 
