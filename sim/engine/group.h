@@ -31,7 +31,7 @@ typedef struct EngineGroup {
     bool decodes_steadily;
     bool tallies_idle;    /* its replicas hold blocks and queues while they run nothing */
     bool tiers_cache;     /* prefixes can be loaded from the tiers */
-    bool prefills_return; /* a request may come again after its prefill has finished */
+    bool prefills_return; /* a request may come again, even while its last prefill holds blocks */
 } EngineGroup;
 
 /* For a checked configuration. Of `run` it takes what holds for every group. The group must not

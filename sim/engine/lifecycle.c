@@ -162,8 +162,7 @@ void job_remove(Replica *replica, Job *job, KvsimEvent event)
         list_remove(job->state == JOB_READ ? &replica->read : &replica->exported, &job->place);
         replica->departures++;
     }
-    const bool may_return =
-        job->view.generated_tokens < job->output_tokens || replica->group->prefills_return;
+    const bool may_return = job->view.generated_tokens < job->output_tokens;
     kv_release(&replica->kv, &job->table, may_return);
     batches_forget(replica, job);
     job->state = JOB_OUTSIDE;

@@ -72,7 +72,7 @@ static void init_kv_cache(Replica *replica)
     kv->pool.keeps_runs_apart = replica->world->router_lags || radix;
     kv->pool.evicts_whole_leaves = kv->merges_duplicates = radix;
     kv->stores_lazily = eviction->queues_empty_blocks && group->level_count == 0 && !radix &&
-                        !group->config.plain_walk;
+                        !group->prefills_return && !group->config.plain_walk;
 }
 
 static Replica *create_above(World *world, const EngineGroup *group, int32_t index,

@@ -78,6 +78,18 @@ static void the_side_that_limits_is_named(void **state)
     }
 }
 
+/* An attempt takes 2 + 2 + 6 s, and times out. The idle prefiller still holds its blocks, so the
+ * retry finds one on each side, and takes 1 + 1 + 6 s. */
+static void a_retry_hits_the_prefill_of_its_earlier_attempt(void **state)
+{
+    const cJSON *run = first_run(command_json(
+        *state,
+        "run --trace %s " SPLIT
+        "--engine vllm-0.19 --timeout 8.5 --retries 1 --prefill max-num-batched-tokens=4",
+        trace_of(*state, "0,8,6\n")));
+    assert_near(figure_at(run, "requests.completed"), 1, 0);
+}
+
 /* The prompt's 8 MB leave the prefiller at half the rate at which the decoder could take them. */
 static void the_slower_end_of_a_link_sets_its_rate(void **state)
 {
@@ -384,6 +396,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(ttft_is_split_into_its_stages),
         ARENA_TEST(the_side_that_limits_is_named),
+        ARENA_TEST(a_retry_hits_the_prefill_of_its_earlier_attempt),
         ARENA_TEST(the_slower_end_of_a_link_sets_its_rate),
         ARENA_TEST(sglangs_token_limit_only_makes_the_pool_smaller),
         ARENA_TEST(what_the_engine_would_change_is_warned_of),
