@@ -33,6 +33,7 @@ static bool is_worth_reading(const KvsimConfig *config, const KvsimTier *tier)
 {
     const double blocks = TYPICAL_PROMPT_SHARE * (double)config->engine.kv_blocks;
     const double read_s =
+        ns_to_s(tier->latency_ns) +
         MAX(blocks * (double)config->engine.block_bytes / tier->bandwidth_bytes_per_s,
             share_of(blocks, tier->iops));
     return tier->capacity_bytes > 0 && tier->write_policy != KVSIM_WRITE_NONE &&
