@@ -130,6 +130,15 @@ bool launch_line_find(Arena *arena, const ShellScript *script, LaunchLine *line)
     return false;
 }
 
+/* Under any spelling that --vllm-args would take. The path is the server's, not one to open here.
+ */
+static bool names_config_file(Arena *arena, const char *word)
+{
+    const char *name = word + strspn(word, "-");
+    name = text_copy(arena, name, strcspn(name, ".="));
+    return word_is_flag(word) && words_include("conf confi config no-config", ' ', name);
+}
+
 /* A wrapper's own flags, as vLLM spells them; "" for one that is read here or has no bearing. */
 static const char *unwrapped(Arena *arena, const LaunchLine *line, const char *word)
 {
@@ -144,7 +153,7 @@ static const char *unwrapped(Arena *arena, const LaunchLine *line, const char *w
                        : text_format(arena, "%s%s", flags[i][1], word + strcspn(word, "="));
         }
     }
-    return is_flag_named(word, "config") || words_include("-- $@", ' ', word) ? "" : word;
+    return names_config_file(arena, word) || words_include("-- $@", ' ', word) ? "" : word;
 }
 
 static bool is_secret_flag(const char *word)

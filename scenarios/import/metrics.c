@@ -48,7 +48,7 @@ static bool choose_model(Server *server, MetricWindow *window, ServerSource sour
         best = named > 0 || (named == 0 && model->valuedouble > best->valuedouble) ? model : best;
     }
     window->model = best != NULL ? best->string : NULL;
-    if (count > 1) {
+    if (best != NULL && count > 1) {
         notes_warn(
             &server->notes,
             "The metrics are of %d models, and only %.200s is taken. --model chooses another.",

@@ -158,6 +158,8 @@ static void a_config_file_is_read_as_the_servers_version_reads_it(void **state)
     assert_null(json_at(result, "scenario.enable_prefix_caching"));
     assert_contains(sentences(*state, command_json(*state, "import %s", line), "lacks"),
                     "--config");
+    line = file_of(*state, "short.sh", text_format(*state, "vllm serve a/b --conf %s\n", config));
+    assert_null(json_at(command_json(*state, "import %s", line), "scenario.block_size"));
 }
 
 static void files_that_disagree_are_both_named(void **state)
