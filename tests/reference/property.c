@@ -126,20 +126,25 @@ static int64_t from_environment(const char *name, int64_t default_value)
     return text != NULL ? strtoll(text, NULL, 10) : default_value;
 }
 
+void property_holds_for_seed(Arena *arena, Property property, int64_t seed)
+{
+    Arena *scratch = arena_child(arena);
+    Trial trial = random_trial(scratch, (uint64_t)seed);
+    if (property.prepare != NULL) {
+        property.prepare(scratch, &trial, property.context);
+    }
+    if (breaks(scratch, property, &trial)) {
+        const Trial smallest = shrink(scratch, property, &trial);
+        trial_fail(scratch, &smallest, property.check(scratch, &smallest, property.context));
+    }
+    arena_destroy(scratch);
+}
+
 void property_holds(Arena *arena, Property property, int64_t trials)
 {
     const int64_t first_seed = from_environment("KVSIM_FIRST_SEED", 1);
     const int64_t end_seed = first_seed + from_environment("KVSIM_TRIALS", trials);
     for (int64_t seed = first_seed; seed < end_seed; seed++) {
-        Arena *scratch = arena_child(arena);
-        Trial trial = random_trial(scratch, (uint64_t)seed);
-        if (property.prepare != NULL) {
-            property.prepare(scratch, &trial, property.context);
-        }
-        if (breaks(scratch, property, &trial)) {
-            const Trial smallest = shrink(scratch, property, &trial);
-            trial_fail(scratch, &smallest, property.check(scratch, &smallest, property.context));
-        }
-        arena_destroy(scratch);
+        property_holds_for_seed(arena, property, seed);
     }
 }

@@ -25,5 +25,7 @@ typedef struct {
 /* Fails the test with the smallest trial that it can find. The environment's KVSIM_TRIALS and
  * KVSIM_FIRST_SEED, if set, replace `trials` and the first seed, 1. */
 void property_holds(Arena *arena, Property property, int64_t trials);
+/* For a corner that few seeds reach. */
+void property_holds_for_seed(Arena *arena, Property property, int64_t seed);
 
 #endif

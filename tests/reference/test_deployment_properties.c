@@ -161,6 +161,14 @@ static void every_request_ends_and_blocks_and_links_keep_their_limits(void **sta
     }
 }
 
+/* An SGLang prefiller's cut prompt lacks blocks that unread prompts hold. */
+static void a_prefiller_with_nothing_to_run_lets_time_pass(void **state)
+{
+    Fleets fleets = {.policies = every_policy(*state)};
+    property_holds_for_seed(*state, (Property){with_everything, fault_in_deployment, &fleets},
+                            5030980);
+}
+
 static const char *difference_without_fast_paths(Arena *arena, const Trial *trial, void *context)
 {
     (void)context;
@@ -184,6 +192,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(every_request_ends_and_blocks_and_links_keep_their_limits),
+        ARENA_TEST(a_prefiller_with_nothing_to_run_lets_time_pass),
         ARENA_TEST(fast_paths_change_no_result),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

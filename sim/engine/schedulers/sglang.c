@@ -170,6 +170,8 @@ static void continue_cut_prompt(Replica *replica, Batch *batch, Job *job)
                 kv_lacking_blocks(&replica->kv, &job->table, computed + tokens));
         batch_add(replica, batch, job, tokens);
         count_prompt(replica, batch, job, tokens);
+    } else {
+        replica->queue_changed = false; /* nothing can start until blocks come back */
     }
 }
 
