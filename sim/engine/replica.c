@@ -71,8 +71,10 @@ static void init_kv_cache(Replica *replica)
                                    !engine->reuse_empty_blocks_first;
     kv->pool.keeps_runs_apart = replica->world->router_lags || radix;
     kv->pool.evicts_whole_leaves = kv->merges_duplicates = radix;
+    /* A shared component may count the tree's leaves, and a second attempt may hit the first's. */
     kv->stores_lazily = eviction->queues_empty_blocks && group->level_count == 0 && !radix &&
-                        !group->prefills_return && !group->config.plain_walk;
+                        policy_spec_is_simple(&group->policy) && !group->prefills_return &&
+                        !group->config.plain_walk;
 }
 
 static Replica *create_above(World *world, const EngineGroup *group, int32_t index,

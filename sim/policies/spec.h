@@ -30,6 +30,12 @@ bool policy_spec_parse_eviction(Arena *arena, const Registry *registry, const ch
 /* The eviction component and those that it uses, for a bare cache. Other deciders are -1. */
 PolicySpec policy_spec_eviction_only(const PolicySpec *spec);
 
+/* Whether it has only the deciders, and no component that they share. */
+static inline bool policy_spec_is_simple(const PolicySpec *spec)
+{
+    return spec->component_count == DECISION_COUNT;
+}
+
 /* What the components keep on each request. */
 size_t policy_spec_job_bytes(const PolicySpec *spec);
 

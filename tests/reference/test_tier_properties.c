@@ -121,6 +121,10 @@ static const char *unread_tiers_leave_the_gpu_alone(Arena *arena, const Trial *t
 static void adding_a_tier_does_not_by_itself_push_blocks_off_the_gpu(void **state)
 {
     check_with_tiers(*state, unread_tiers_leave_the_gpu_alone);
+    /* A policy that learns returns beside LRU, whose fast path a tier turns off. */
+    PolicyTexts names = every_policy(*state);
+    property_holds_for_seed(
+        *state, (Property){with_tiers, unread_tiers_leave_the_gpu_alone, &names}, 5033602);
 }
 
 /* A fleet-wide tier is read all the same, for what another replica computed. */
