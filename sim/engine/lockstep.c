@@ -234,7 +234,7 @@ static int64_t plan_fast_forward(Lockstep *lockstep)
     lockstep->ramp.rise_ps = 0;
     FOR_EACH_RANK (rank, lockstep) {
         const Replica *replica = rank->replica;
-        if (replica->stepped.count > 0 || replica->queue_changed ||
+        if (replica->stepped.count + replica->read.count > 0 || replica->queue_changed ||
             (has_batch(rank) && !is_steady(replica))) {
             return 0;
         }

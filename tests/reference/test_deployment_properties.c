@@ -184,8 +184,9 @@ static const char *difference_without_fast_paths(Arena *arena, const Trial *tria
 static void fast_paths_change_no_result(void **state)
 {
     Fleets fleets = {.policies = every_policy(*state)};
-    property_holds(*state, (Property){with_everything, difference_without_fast_paths, &fleets},
-                   TRIALS);
+    const Property property = {with_everything, difference_without_fast_paths, &fleets};
+    property_holds(*state, property, TRIALS);
+    property_holds_for_seed(*state, property, 5046019); /* a copy ends between two dummy steps */
 }
 
 int main(void)
