@@ -26,7 +26,13 @@ typedef struct {
     int64_t ready_ns;    /* when the last transfer into them ends */
 } Match;
 
-typedef struct LooseRun LooseRun;
+/* Free blocks outside the tree, which wait their turn by release order. */
+typedef struct LooseRun {
+    struct LooseRun *newer;
+    int64_t blocks;
+    int64_t released_order;
+    bool cached;
+} LooseRun;
 
 typedef struct Pool {
     Copies copies;
