@@ -209,11 +209,16 @@ static inline double score_with(const ScoreTerms *terms, int32_t member, double 
     return score;
 }
 
+static int32_t max_cpu_blocks_of(const ScoreTerms *terms, int32_t member)
+{
+    return terms->weighs_cpu ? terms->max_cpu_blocks[member] : 0;
+}
+
 static double exact_score(const ScoreTerms *terms, int32_t member)
 {
     KvsimRouterHost *host = terms->host;
     int32_t gpu_blocks = terms->max_gpu_blocks[member];
-    int32_t cpu_blocks = terms->weighs_cpu ? terms->max_cpu_blocks[member] : 0;
+    int32_t cpu_blocks = max_cpu_blocks_of(terms, member);
     if (host->parameters[KV_EVENTS] != 0 && gpu_blocks > 0) {
         gpu_blocks = host->cached_blocks(host, &terms->hashed, member, KVSIM_LEVEL_GPU);
         cpu_blocks =
@@ -277,11 +282,10 @@ static void score_contenders(const ScoreTerms *terms, const int32_t *min_blocks)
                 terms->in_flight[member] == 0 &&
                 (min_blocks == NULL ||
                  (!terms->weighs_cpu && min_blocks[member] == terms->max_gpu_blocks[member]));
-            scores[member] = is_exact
-                                 ? score_with(terms, member, terms->min_kv_usage[member],
-                                              terms->max_gpu_blocks[member],
-                                              terms->weighs_cpu ? terms->max_cpu_blocks[member] : 0)
-                                 : exact_score(terms, member);
+            scores[member] = is_exact ? score_with(terms, member, terms->min_kv_usage[member],
+                                                   terms->max_gpu_blocks[member],
+                                                   max_cpu_blocks_of(terms, member))
+                                      : exact_score(terms, member);
             to_beat = MAX(to_beat, scores[member]);
         }
     }

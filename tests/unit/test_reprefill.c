@@ -2,6 +2,7 @@
 
 #include "sim/base/numbers.h"
 #include "sim/metrics/reprefill.h"
+#include "tests/reference/random_draws.h"
 #include "tests/support/testing.h"
 
 enum {
@@ -16,22 +17,16 @@ typedef struct {
     int32_t cached_blocks; /* how far it got */
 } Prompt;
 
-static int32_t draw(uint64_t *seed, int32_t below)
-{
-    *seed = hash_mix(*seed + 1);
-    return (int32_t)(*seed % (uint64_t)below);
-}
-
 /* It starts as an earlier one does, and goes its own way from some span on. */
-static void branch_from(Prompt *prompt, const Prompt *earlier, uint64_t *seed)
+static void branch_from(Prompt *prompt, const Prompt *earlier, gsl_rng *random)
 {
-    const int32_t shared = draw(seed, earlier->count + 1);
-    prompt->count = 1 + draw(seed, MAX_SPANS);
+    const int32_t shared = between(random, 0, earlier->count);
+    prompt->count = between(random, 1, MAX_SPANS);
     for (int32_t i = 0; i < prompt->count; i++) {
-        draw(seed, 2);
-        prompt->spans[i] = i < shared ? earlier->spans[i] : (Span){*seed, (i + 1) * SPAN_BLOCKS};
+        const uint64_t key = hash_mix(gsl_rng_get(random));
+        prompt->spans[i] = i < shared ? earlier->spans[i] : (Span){key, (i + 1) * SPAN_BLOCKS};
     }
-    prompt->spans[prompt->count] = (Span){~*seed, INT32_MAX};
+    prompt->spans[prompt->count] = (Span){hash_mix(gsl_rng_get(random)), INT32_MAX};
 }
 
 static int32_t longest_cached_before(const Prompt *prompts, int32_t index)
@@ -55,15 +50,15 @@ static void a_miss_counts_as_far_as_any_earlier_prompt_was_cached(void **state)
     path_maker_init(&maker, *state, 1);
     SeenPrefixes seen = seen_prefixes_of(*state, 1);
     Prompt *prompts = ARENA_ARRAY(*state, Prompt, PROMPTS);
-    uint64_t seed = 1;
+    gsl_rng *random = random_stream(*state, 1, "prompts", 0);
     for (int32_t i = 1; i < PROMPTS; i++) {
         Prompt *prompt = &prompts[i];
-        branch_from(prompt, &prompts[draw(&seed, i)], &seed);
+        branch_from(prompt, &prompts[between(random, 0, i - 1)], random);
         const Path *path = path_of_spans(&maker, prompt->spans, prompt->count + 1);
         const int32_t once_cached = longest_cached_before(prompts, i);
-        const int32_t hit = draw(&seed, once_cached + 1);
+        const int32_t hit = between(random, 0, once_cached);
         assert_int_equal(seen_prefixes_lost_blocks(&seen, path, hit, INT32_MAX), once_cached - hit);
-        prompt->cached_blocks = hit + draw(&seed, prompt->count * SPAN_BLOCKS - hit + 1);
+        prompt->cached_blocks = between(random, hit, prompt->count * SPAN_BLOCKS);
         seen_prefixes_add(&seen, path, hit, prompt->cached_blocks);
     }
 }
