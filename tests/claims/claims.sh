@@ -128,8 +128,16 @@ components() {
         --workload "$here/priorities.json" $rtx
 }
 
-# no_loss LABEL OPTION...: p95 latency is within 1% of lru's, and p95 TTFT within 2%, or
-# within max_ttft_loss if that is set.
+# ttft_limit LABEL USUAL: the two rows that docs/predictive.md lists as losses have their own.
+ttft_limit() {
+    case $1 in
+    'agent, H100') echo 10 ;;
+    'Llama-70B, 16 agents, 256 GiB') echo 1.35 ;;
+    *) echo "$2" ;;
+    esac
+}
+
+# no_loss LABEL OPTION...: p95 latency is within 1% of lru's, and p95 TTFT within 2%.
 no_loss() {
     label=$1
     shift
@@ -138,7 +146,7 @@ no_loss() {
     latency=$(show %g "100 * ($(figure predictive latency_s.p95) / $(figure lru latency_s.p95) - 1)")
     ttft=$(show %g "100 * ($(figure predictive ttft_s.p95) / $(figure lru ttft_s.p95) - 1)")
     $report "| $label | $(show %+.1f "$latency")% | $(show %+.1f "$ttft")% | $(figure lru preemptions) | $(figure predictive preemptions) |"
-    claim "$label" "$latency <= 1 && $ttft <= ${max_ttft_loss:-2}"
+    claim "$label" "$latency <= 1 && $ttft <= $(ttft_limit "$label" 2)"
 }
 
 # shellcheck disable=SC2016
@@ -162,28 +170,25 @@ presets() {
     for load in 0.5 1.5 2; do
         no_loss "Mooncake, four H100s, x$load" --trace "$mooncake" $h100 --replicas 4 --rate-scale $load
     done
-    for preset in chat code rag long-context bursty; do
+    for preset in chat code rag agent long-context bursty; do
         no_loss "$preset, H100" --preset $preset $h100
     done
-    max_ttft_loss=15
-    no_loss 'agent, H100' --preset agent $h100
-    max_ttft_loss=
     no_loss 'two priorities, RTX 4090' --workload "$here/priorities.json" $rtx
     no_loss '1,024 in, 1,024 out, RTX 4090' $rtx --prompt-tokens 1024 --output-tokens 1024 \
         --clients 128 --count 1000
 }
 
-# grid_rows LABEL MAX_TTFT_RATIO OPTION...
+# grid_rows LABEL OPTION...
 grid_rows() {
-    model=$1 max_ratio=$2
-    shift 2
+    model=$1
+    shift
     for tier in 0 64 256 1024; do
         for clients in 4 8 16 32 64; do
             three_ways "$@" --clients $clients --tier dram:${tier}GiB
             ratio=$(show %.2f "$(figure predictive ttft_s.p99) / $(figure lru ttft_s.p99)")
             label="$model, $clients agents, $tier GiB"
             echo "| $label | $(short "$lru") s | $(short "$riv") s | $(short "$predictive") s | $ratio |"
-            claim "$label" "$predictive <= 1.01 * $riv && $ratio <= $max_ratio"
+            claim "$label" "$predictive <= 1.01 * $riv && $ratio <= $(ttft_limit "$label" 1.25)"
         done
     done
 }
@@ -191,8 +196,8 @@ grid_rows() {
 # shellcheck disable=SC2016
 grid() {
     heading '| mean latency, with | `lru` | rival | `predictive` | its p99 TTFT over `lru`'"'"'s |'
-    grid_rows Qwen3-30B 1.25 $qwen
-    grid_rows Llama-70B 1.4 $llama70
+    grid_rows Qwen3-30B $qwen
+    grid_rows Llama-70B $llama70
 }
 
 for table in "$@"; do
